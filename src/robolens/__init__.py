@@ -1,0 +1,38 @@
+"""Exact statistics, ranked episodes and a frame-exact player for robot demonstration datasets.
+
+The names in `__all__` are the public interface. Each loads on first use, so importing is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from robolens.datasets.dataset import Dataset as Dataset
+    from robolens.datasets.opening import open_dataset as open_dataset
+    from robolens.errors import RobolensError as RobolensError
+    from robolens.findings import Finding as Finding
+    from robolens.parallel import running as running
+    from robolens.stats.features import summarize as summarize
+
+_HOMES = {
+    "Dataset": "datasets.dataset",
+    "Finding": "findings",
+    "RobolensError": "errors",
+    "open_dataset": "datasets.opening",
+    "running": "parallel",
+    "summarize": "stats.features",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'robolens' has no attribute {name!r}")
+    return getattr(import_module(f"robolens.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,71 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from robolens.cli.progress import ProgressBar
+
+if TYPE_CHECKING:
+    from robolens.datasets.dataset import Dataset
+
+Command = Callable[..., Any]
+Opener = Callable[..., "Dataset"]
+PATH = click.Path(path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+embodiment_option = click.option(
+    "--embodiment",
+    metavar="TAG|FILE",
+    help="A GR00T tag, a GR00T config file or a saved embodiment. Without it, one is inferred.",
+)
+review_option = click.option(
+    "--review", type=PATH, metavar="FILE", help="The file of verdicts, if not the dataset's own."
+)
+all_option = click.option(
+    "--all", "everything", is_flag=True, help="Take dropped episodes and trimmed frames too."
+)
+
+
+def dataset_options(command: Command) -> Command:
+    """Add the options that say where a dataset is. The command gets `opener`, to call with a name."""
+
+    @click.option("--root", type=PATH, metavar="DIR", help="The dataset's own folder, for a repo id.")
+    @click.option("--revision", metavar="REV", help="The branch, tag or commit to take from the Hub.")
+    @click.option("--force-download", is_flag=True, help="Fetch from the Hub again.")
+    @click.option("--fps", type=float, help="A raw recording's frame rate.  [default: 30]")
+    @wraps(command)
+    def with_opener(root: Path | None, revision: str | None, force_download: bool, **rest: Any) -> Any:
+        from robolens.datasets.opening import open_dataset
+
+        fps = rest.pop("fps")
+
+        def opener(name: str) -> "Dataset":
+            return open_dataset(name, root=root, revision=revision, force_download=force_download, fps=fps)
+
+        return command(opener=opener, **rest)
+
+    return with_opener
+
+
+def running_options(command: Command) -> Command:
+    """Add the options that say how work runs, and run the command under them with a progress bar."""
+
+    @click.option("--workers", type=int, metavar="N", help="Threads.  [default: the cores, up to 8]")
+    @click.option("--memory", metavar="SIZE", help="What the work may hold at once, as in 2GB.")
+    @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+    @wraps(command)
+    def under_settings(workers: int | None, memory: str | None, scheduler: str | None, **rest: Any) -> Any:
+        from robolens.parallel import running
+
+        with (
+            closing(ProgressBar()) as bar,
+            running(workers=workers, memory=memory, scheduler=scheduler, progress=bar),
+        ):
+            return command(**rest)
+
+    return under_settings

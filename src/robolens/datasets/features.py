@@ -1,0 +1,55 @@
+"""What a dataset holds for each frame."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column or camera.
+
+    Attributes:
+        dtype: A NumPy name, or `video`, `image` or `string`.
+        shape: One frame's shape; a scalar's is `(1,)`.
+        names: The dimensions' own names, flattened; empty where there isn't one for each.
+        declared: The entry as the dataset's metadata has it.
+    """
+
+    key: str
+    dtype: str
+    shape: tuple[int, ...]
+    names: tuple[str, ...] = ()
+    declared: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def width(self) -> int:
+        """The number of dimensions."""
+        return math.prod(self.shape)
+
+    @property
+    def is_camera(self) -> bool:
+        """Whether it holds pictures."""
+        return self.dtype in ("video", "image")
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether it holds numbers."""
+        return self.dtype.startswith(("float", "int", "uint", "bool")) and self.width > 0
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """A distinct label for each dimension: its name, else as in `action[3]`."""
+        if self.names and len(set(self.names)) == len(self.names):
+            return self.names
+        if self.names:
+            return tuple(f"{name}[{position}]" for position, name in enumerate(self.names))
+        if self.width == 1:
+            return (self.key,)
+        stem = self.key.removeprefix("observation.")
+        return tuple(f"{stem}[{','.join(map(str, at))}]" for at in product(*map(range, self.shape)))

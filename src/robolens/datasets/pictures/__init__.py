@@ -1,0 +1,1 @@
+"""One camera's pictures for one episode, wherever they are stored."""

@@ -1,0 +1,61 @@
+"""Numbers, lists and tables as people read them, for the terminal, notebooks and the app alike."""
+
+import math
+from collections.abc import Iterable, Sequence
+from html import escape
+
+_MOST_ROWS = 60
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """`value` to `digits` significant digits, with an exponent only where it is tiny or huge."""
+    if value is None or math.isnan(value):
+        return "–"
+    if 10**digits <= abs(value) < 1e12:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """As in "1 episode" and "1,200 episodes"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def id_ranges(ids: Iterable[int], most: int | None = 12) -> str:
+    """Ids as in "0-9, 12", cut short after `most` runs."""
+    runs: list[list[int]] = []
+    for each in sorted(set(ids)):
+        if runs and each == runs[-1][1] + 1:
+            runs[-1][1] = each
+        else:
+            runs.append([each, each])
+    text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs[:most])
+    rest = sum(last - first + 1 for first, last in runs[most:]) if most else 0
+    return f"{text} and {rest:,} more" if rest else text
+
+
+def episodes_named(ids: Sequence[int]) -> str:
+    """As in "episode 3" and "episodes 0-9, 12"."""
+    return f"episode{'' if len(ids) == 1 else 's'} {id_ranges(ids)}"
+
+
+def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A plain table for a notebook's display. All text is escaped; long tables are cut and say so."""
+    listed = list(rows)
+    head = "".join(f"<th>{escape(name)}</th>" for name in header)
+    body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in listed[:_MOST_ROWS])
+    if len(listed) > _MOST_ROWS:
+        rest = counted(len(listed) - _MOST_ROWS, "more row")
+        body += f'<tr><td colspan="{len(header)}" style="text-align:left">… {rest}</td></tr>'
+    return (
+        f'<table><caption style="caption-side:top;text-align:left;font-weight:600">{escape(caption)}'
+        f"</caption><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
+    )
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, int | float):
+        return f"<td>{number(value) if isinstance(value, float) else value}</td>"
+    # Jupyter would typeset text between dollar signs.
+    text = escape("" if value is None else str(value))
+    return f'<td class="tex2jax_ignore mathjax_ignore" style="text-align:left">{text}</td>'

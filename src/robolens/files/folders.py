@@ -1,0 +1,23 @@
+"""The user's own folders."""
+
+import os
+from pathlib import Path
+
+
+def cache_folder() -> Path:
+    """Where robolens keeps what it can make again."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("ROBOLENS_CACHE") or user_cache_path("robolens"))
+
+
+def data_folder() -> Path:
+    """Where robolens keeps the user's work when it cannot lie beside the dataset."""
+    from platformdirs import user_data_path
+
+    return Path(os.environ.get("ROBOLENS_DATA") or user_data_path("robolens"))
+
+
+def is_inside(path: Path, folder: Path) -> bool:
+    """Whether `path` is `folder` or lies under it, once links are followed."""
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

@@ -1,0 +1,1 @@
+"""Exact summaries of any view of a dataset."""
