@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from robolens.errors import RobolensError as RobolensError
     from robolens.findings import Finding as Finding
     from robolens.parallel import running as running
+    from robolens.review.store import open_review as open_review
     from robolens.stats.features import summarize as summarize
 
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "Finding": "findings",
     "RobolensError": "errors",
     "open_dataset": "datasets.opening",
+    "open_review": "review.store",
     "running": "parallel",
     "summarize": "stats.features",
 }

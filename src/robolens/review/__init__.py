@@ -1,0 +1,1 @@
+"""Verdicts on episodes: where they are kept, and what they leave."""

@@ -1,0 +1,60 @@
+"""Verdicts in the forms that other tools take."""
+
+import csv
+import io
+import json
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Sequence
+
+from robolens.datasets.dataset import Dataset
+from robolens.errors import RobolensError
+from robolens.review.records import Mark
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def marks_csv(marks: Iterable[Mark]) -> str:
+    """One line for each mark. A note that a spreadsheet would run gets an apostrophe in front."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["episode", "verdict", "trim_first", "trim_last", "note"])
+    for mark in marks:
+        note = re.sub(r"\r\n?", "\n", mark.note)
+        note = re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", note)
+        note = f"'{note}" if note.lstrip().startswith(_FORMULA_STARTS) or note.startswith("\t") else note
+        writer.writerow([mark.episode, mark.verdict, *(mark.trim or ("", "")), note])
+    return text.getvalue()
+
+
+def delete_command(dataset: Dataset, dropped: Sequence[int]) -> str:
+    """LeRobot's command for writing a copy of `dataset` without `dropped`, quoted for this system's shell."""
+    if dataset.format != "v3.0":
+        raise RobolensError(
+            f"LeRobot's delete command takes only v3.0 datasets, and {dataset.name} is {dataset.format}. "
+            "Use `robolens export`, which drops and trims episodes."
+        )
+    if not dropped:
+        raise RobolensError(f"No episode of {dataset.name} is marked drop, so there is nothing to delete.")
+    root = dataset.root.absolute()
+    # Beside a Hub snapshot is inside the cache, where nothing of the user's belongs.
+    beside = root.parent.name != "snapshots"
+    out = root.with_name(f"{root.name}_cleaned") if beside else f"{dataset.name.rpartition('/')[2]}_cleaned"
+    return command_line(
+        [
+            "lerobot-edit-dataset",
+            *("--repo_id", dataset.name.lstrip("-") or "dataset"),
+            *("--root", str(root), "--new_root", str(out)),
+            *("--operation.type", "delete_episodes"),
+            *("--operation.episode_indices", json.dumps(list(dropped))),
+        ]
+    )
+
+
+def command_line(words: Sequence[str]) -> str:
+    """`words` as one line that a POSIX shell, or PowerShell on Windows, reads back as those words."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    doubled = (re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) for word in words)
+    return " ".join(w if re.fullmatch(r"[\w\\/:-]+|--[\w.]+", w) else f"'{w}'" for w in doubled)
