@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 
 from robolens.cli import main
 
+pytest_plugins = ["tests.support.browser"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,0 +1,36 @@
+"""Which of a file's pictures belongs to which row."""
+
+import numpy as np
+
+from robolens.datasets.pictures.probe import VideoProbe
+from robolens.datasets.pictures.source import VideoWindow
+
+NO_PICTURE = -1
+
+
+def window_positions(probe: VideoProbe, window: VideoWindow, fps: float) -> range:
+    """The positions of the pictures that lie in `window`, whose ends may carry rounding errors."""
+    stop = np.inf if window.stop is None else window.stop
+    first, end = np.searchsorted(probe.times, np.array([window.start, stop]) - 0.5 / fps)
+    return range(int(first), int(end))
+
+
+def positions_by_time(
+    probe: VideoProbe, window: VideoWindow, timestamps: np.ndarray, fps: float
+) -> np.ndarray:
+    """`[rows]`: the window's picture within half a frame of each row's time, else `NO_PICTURE`."""
+    inside = window_positions(probe, window, fps)
+    if not inside:
+        return np.full(len(timestamps), NO_PICTURE)
+    times = probe.times[inside.start : inside.stop]
+    wanted = window.start + np.asarray(timestamps, np.float64).reshape(-1)
+    nearest = np.searchsorted((times[:-1] + times[1:]) / 2, wanted)
+    return np.where(np.abs(times[nearest] - wanted) <= 0.5 / fps, nearest + inside.start, NO_PICTURE)
+
+
+def row_positions(probe: VideoProbe, window: VideoWindow, timestamps: np.ndarray, fps: float) -> np.ndarray:
+    """`[rows]`: picture n for row n where the window has one for each row, and otherwise by time."""
+    inside = window_positions(probe, window, fps)
+    if len(inside) == len(timestamps):
+        return np.arange(inside.start, inside.stop)
+    return positions_by_time(probe, window, timestamps, fps)
