@@ -1,0 +1,1 @@
+"""The explorer: a session, and the views of it."""

@@ -1,0 +1,129 @@
+"""Results kept in the user's cache folder, so that a dataset opens at once the second time."""
+
+import hashlib
+import io
+import os
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from threading import Lock, Semaphore
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary, WeakValueDictionary
+
+import robolens
+from robolens.datasets.dataset import Dataset
+from robolens.errors import CancelledError, RobolensError
+from robolens.files import cache_folder, write_atomic
+from robolens.parallel import running, settings
+
+Value = TypeVar("Value")
+
+MOST_BYTES = 512 << 20
+_PASSES_AT_ONCE = 3
+_LEAST_MEMORY = 32 << 20
+_PLAIN = {"builtins": {"complex", "frozenset", "range", "set", "slice"}, "collections": {"OrderedDict"}}
+_NUMPY = {"dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar"}
+
+_passes = Semaphore(_PASSES_AT_ONCE)
+_computing: WeakValueDictionary[str, Any] = WeakValueDictionary()
+_first_seen: WeakKeyDictionary[Dataset, str] = WeakKeyDictionary()
+
+
+def fingerprint(dataset: Dataset) -> str | None:
+    """A digest of its files' names, sizes and times. None once they differ from when it was first asked."""
+    digest = _stamp(dataset._files())
+    return digest if _first_seen.setdefault(dataset, digest) == digest else None
+
+
+def remembered(
+    dataset: Dataset, settings: object, compute: Callable[[], Value], *, save: bool = True
+) -> Value:
+    """`compute()`, or what it gave before for the same files, `settings` (by their repr) and robolens."""
+    files = fingerprint(dataset)
+    if files is None:
+        return in_turn(compute)
+    identity = (_code(), files, dataset.name, dataset.fps, settings)
+    key = hashlib.sha256(ascii(identity).encode()).hexdigest()
+    path = cache_folder() / "results" / key
+    with _holding(_computing.setdefault(key, Lock())):  # visitors who ask together share one pass
+        with suppress(Exception):  # whatever is wrong with an entry, it is only a miss
+            return _load(path)
+        value = in_turn(compute)
+        if save and fingerprint(dataset) == files:
+            with suppress(RobolensError, OSError, pickle.PicklingError):
+                _save(path, value)
+        return value
+
+
+def in_turn(compute: Callable[[], Value]) -> Value:
+    """Run a pass over a dataset. Only a few run at once, and they share the memory budget."""
+    current = settings()
+    share = max(current.memory // _PASSES_AT_ONCE, _LEAST_MEMORY)
+    with _holding(_passes), running(memory=share, workers=current.workers):
+        return compute()
+
+
+@contextmanager
+def _holding(lock: Any) -> Iterator[None]:
+    cancel = settings().cancel
+    while not lock.acquire(timeout=0.1):
+        if cancel and cancel.is_set():
+            raise CancelledError("Cancelled.")
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _stamp(paths: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(map(os.path.abspath, paths)):
+        try:
+            status = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 files costs a second
+            # Tools that restore a file's modification time cannot restore its change time.
+            facts = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        except OSError:
+            facts = (path, -1, -1, -1)
+        digest.update(ascii(facts).encode())
+    return digest.hexdigest()
+
+
+@cache
+def _code() -> str:
+    """A checkout's code changes while its version doesn't."""
+    return robolens.__version__ + _stamp(Path(robolens.__file__).parent.rglob("*.py"))
+
+
+class _ResultsOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        package = module.partition(".")[0]
+        if name in _PLAIN.get(module, ()) or (package == "numpy" and name in _NUMPY):
+            return super().find_class(module, name)
+        found = super().find_class(module, name) if package == "robolens" else None
+        if isinstance(found, type) and found.__module__ == module:
+            return found
+        raise pickle.UnpicklingError(f"{module}.{name} is no part of a result")
+
+
+def _load(path: Path) -> Any:
+    content = path.read_bytes()
+    if content[:32] != hashlib.sha256(path.name.encode() + content[32:]).digest():
+        raise pickle.UnpicklingError("the entry is damaged")
+    value = _ResultsOnly(io.BytesIO(content[32:])).load()
+    with suppress(OSError):
+        path.touch()
+    return value
+
+
+def _save(path: Path, value: object) -> None:
+    body = pickle.dumps(value, protocol=5)
+    if len(body) > MOST_BYTES // 2:
+        return
+    write_atomic(path, hashlib.sha256(path.name.encode() + body).digest() + body)
+    total = 0
+    for entry in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime_ns):
+        total += entry.stat().st_size
+        if total > MOST_BYTES:
+            entry.unlink()

@@ -1,0 +1,160 @@
+"""Work that runs off the event loop, where the latest request wins."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from threading import Event, Thread
+from typing import Any
+
+import param
+
+from robolens.app.loop import Dispatch
+from robolens.errors import CancelledError, RobolensError
+from robolens.parallel import Settings, running
+
+Work = Callable[[], Any]
+
+_SECONDS_BETWEEN_REPORTS = 0.25
+_log = logging.getLogger("robolens")
+
+
+def explained(error: Exception) -> str:
+    """An error as the page shows it. One that isn't ours is logged with its traceback."""
+    if isinstance(error, RobolensError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Start the explorer with a smaller --memory."
+    _log.error("Unexpected error", exc_info=error)
+    return f"Something unexpected went wrong ({type(error).__name__}: {error}). The log has the details."
+
+
+class Job(param.Parameterized):
+    """One line of work. Its parameters change only on the event loop; with no loop it runs at once."""
+
+    value = param.Parameter(doc="What the last work returned. None while it runs, or if it failed.")
+    error = param.String(doc="Why there is no value.")
+    running = param.Boolean()
+    cancelled = param.Boolean()
+    progress = param.Range(default=(0, 0), doc="Steps done, and in all.")
+
+    def __init__(self, label: str, dispatch: Dispatch | None, settings: Settings) -> None:
+        super().__init__()
+        self.label = label
+        self._dispatch, self._settings = dispatch, settings
+        self._stop = Event()
+        self._finish: Future[Callable[[], None]] = Future()
+
+    def start(self, work: Work, then: Callable[[Any], object] | None = None) -> None:
+        """Run `work` in place of what is running, and call `then` with its value on the event loop."""
+        self._stop.set()
+        self._stop, self._finish = Event(), Future()
+        run = partial(self._run, work, then, self._stop, self._finish)
+        self._set(running=True)
+        if self._dispatch:
+            Thread(target=run, name=f"robolens: {self.label}", daemon=True).start()
+        else:
+            run()
+
+    def cancel(self) -> None:
+        """Stop the work, if any is running."""
+        if self.running:
+            self._stop.set()
+            self._set(cancelled=True)
+
+    def clear(self) -> None:
+        """Stop the work, and forget its outcome."""
+        self._stop.set()
+        self._set()
+
+    def wait(self) -> Any:
+        """The value, once there is one. A notebook's loop stands still in a cell, so this delivers it."""
+        while self.running:
+            self._finish.result()()
+        if self.error or self.cancelled:
+            raise RobolensError(self.error) if self.error else CancelledError("Cancelled.")
+        return self.value
+
+    def _set(self, **state: Any) -> None:
+        idle = {"value": None, "error": "", "running": False, "cancelled": False, "progress": (0, 0)}
+        self.param.update(idle | state)
+
+    def _run(
+        self, work: Work, then: Callable[[Any], object] | None, stop: Event, finish: Future[Any]
+    ) -> None:
+        dispatch = self._dispatch or (lambda function: function())
+        reported = time.monotonic()
+
+        def show_progress(done: int, total: int) -> None:
+            if not stop.is_set():
+                self.progress = (done, max(done, total))
+
+        def report(_label: str, done: int, total: int) -> None:
+            nonlocal reported
+            if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+                reported = time.monotonic()
+                dispatch(partial(show_progress, done, total))
+
+        def deliver() -> None:
+            if not stop.is_set():
+                stop.set()
+                self._set(**outcome)
+                if then and "value" in outcome:
+                    then(outcome["value"])
+
+        given = self._settings
+        try:
+            with running(
+                workers=given.workers,
+                memory=given.memory,
+                scheduler=given.client,
+                progress=report,
+                cancel=stop,
+            ):
+                outcome = {"value": work()}
+        except Exception as error:
+            outcome = {"error": "" if stop.is_set() else explained(error)}
+        finish.set_result(deliver)
+        if not stop.is_set():
+            dispatch(deliver)
+
+
+class Result(Job):
+    """A job that several views share. It runs when one needs it, and again once its inputs change.
+
+    `plan` reads the inputs on the event loop, and returns the work, or None while one is still awaited.
+    """
+
+    outdated = param.Event(doc="Fires when the inputs have changed.")
+
+    def __init__(
+        self, label: str, dispatch: Dispatch | None, settings: Settings, plan: Callable[[], Work | None]
+    ) -> None:
+        super().__init__(label, dispatch, settings)
+        self._plan = plan
+        self._asked = False
+        self.awaits: Result | None = None
+
+    def need(self) -> None:
+        """Start the work, unless it has been started since the inputs last changed."""
+        if not self._asked and (work := self._plan()):
+            self._asked = True
+            self.start(work)
+
+    def clear(self) -> None:
+        self._asked = False
+        super().clear()
+
+    def renew(self) -> None:
+        """Forget the outcome, and let the views that show it ask again."""
+        self.clear()
+        self.param.trigger("outdated")
+
+    def wait(self) -> Any:
+        if self.awaits:
+            with suppress(RobolensError):  # the plan passes it on where it matters
+                self.awaits.wait()
+        self.need()
+        return super().wait()

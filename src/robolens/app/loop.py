@@ -1,0 +1,41 @@
+"""How a worker thread hands its result to the thread that owns the page."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+import panel as pn
+from panel.io.state import set_curdoc
+
+Dispatch = Callable[[Callable[[], None]], None]
+
+
+def in_notebook() -> bool:
+    """Whether this runs in a Jupyter kernel."""
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+def current_dispatch() -> Dispatch | None:
+    """What runs a function on this page's or kernel's event loop. None in a script, which has no loop."""
+    document = pn.state.curdoc
+    if document is not None and document.session_context is not None:
+
+        def on_page(function: Callable[[], None]) -> None:
+            def callback() -> None:
+                with set_curdoc(document), pn.io.hold(document):
+                    function()
+
+            with suppress(AttributeError):  # the page has closed, and its document is taken apart
+                document.add_next_tick_callback(callback)
+
+        return on_page
+    if not in_notebook():
+        return None
+    loop = asyncio.get_event_loop()
+
+    def in_kernel(function: Callable[[], None]) -> None:
+        loop.call_soon_threadsafe(function)
+
+    return in_kernel

@@ -1,0 +1,69 @@
+"""Text for the page. Whatever is passed in stays text."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any
+
+import panel as pn
+
+from robolens.display import number
+from robolens.findings import Finding
+
+
+def html(content: str = "", **layout: Any) -> pn.pane.HTML:
+    """A pane for what the functions below return. It fills the width and has no margin."""
+    sizing = {} if "width" in layout else {"sizing_mode": "stretch_width"}
+    return pn.pane.HTML(content, **{"margin": 0, "disable_math": True} | sizing | layout)
+
+
+def heading(title: str, aside: str = "") -> str:
+    """A section's title, with a quiet remark beside it."""
+    return f"<h2>{escape(title)}<small>{escape(aside)}</small></h2>"
+
+
+def muted(text: str) -> str:
+    """A quiet paragraph."""
+    return f'<p class="muted">{escape(text)}</p>'
+
+
+def chip(text: str, tone: str = "") -> str:
+    """A short label. `tone` is a severity or `ok`."""
+    return f'<span class="chip {tone}">{escape(text)}</span>'
+
+
+def message(text: str, tone: str = "error") -> str:
+    """A sentence that must be seen. `tone` is a severity or `ok`."""
+    role = "alert" if tone == "error" else "status"
+    return f'<p class="message {tone}" role="{role}">{escape(text)}</p>'
+
+
+def command(text: str) -> str:
+    """Text to copy. One click selects all of it."""
+    return f"<pre>{escape(text)}</pre>"
+
+
+def finding(found: Finding) -> str:
+    """A finding's severity, message and remedy."""
+    remedy = muted(found.remedy) if found.remedy else ""
+    return f'<div class="finding">{chip(found.severity, found.severity)}<p>{escape(found.message)}</p>{remedy}</div>'
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A short table that needs no sorting. Numbers stand to the right."""
+    listed = list(rows)
+    numeric = [any(isinstance(row[at], int | float) for row in listed) for at in range(len(header))]
+
+    def line(tag: str, values: Sequence[object]) -> str:
+        cells = (
+            f'<{tag} class="{"number" if right else "text"}">{escape(_text(value))}</{tag}>'
+            for value, right in zip(values, numeric, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    return f"<table>{line('th', header)}{''.join(line('td', row) for row in listed)}</table>"
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return number(value)
+    return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)

@@ -1,0 +1,225 @@
+"""What one visitor has picked, and the results that follow from it. It knows no widgets."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import param
+
+from robolens.app import results
+from robolens.app.access import Access
+from robolens.app.jobs import Job, Result, Work
+from robolens.app.loop import current_dispatch
+from robolens.datasets.dataset import Dataset
+from robolens.embodiments.model import Embodiment
+from robolens.errors import RobolensError, unknown
+from robolens.parallel import settings
+
+if TYPE_CHECKING:
+    from robolens.review.store import Review
+
+VIEWS = ("overview", "distributions", "review", "normalisation", "embodiment", "verify", "export")
+_PICKS = ("embodiment", "state_key", "action_key", "horizon")
+
+
+class Session(param.Parameterized):
+    """Set a parameter and every view follows; use a view and the parameters follow.
+
+    Attributes:
+        access: What the page may read and write.
+        resolved: The `Embodiment` in force, with the keys and the horizon applied. Always computed.
+        verdicts: The dataset's `Review`. `kept` is the selection that they leave, with its note.
+        summaries: Of every feature, over what the verdicts leave. `unfiltered` is over all frames.
+        relative: Summaries of the relative actions, over what the verdicts leave.
+        ranking: What `rank` gives. Likewise `mse`, and `findings` for `check`.
+    """
+
+    dataset = param.ClassSelector(class_=Dataset)
+    embodiment = param.Parameter(doc="A tag, a file or an embodiment. None infers one.")
+    state_key = param.String(default=None, allow_None=True, doc="None infers it.")
+    action_key = param.String(default=None, allow_None=True, doc="None infers it.")
+    horizon = param.Integer(default=None, allow_None=True, doc="None takes the embodiment's own.")
+    episode = param.Integer(default=None, allow_None=True, doc="The id of the episode in the player.")
+    frame = param.Integer(default=0, bounds=(0, None))
+    focus = param.Parameter(doc="The feature and dimension that the player puts in front, or None.")
+    selected = param.Parameter(default=(), doc="The ids that Review is narrowed to. Empty for all.")
+    view = param.String(default="overview")
+
+    def __init__(
+        self, dataset: Dataset, *, access: Access | None = None, review: Path | None = None, **picks: Any
+    ) -> None:
+        place = {name: picks.pop(name) for name in ("episode", "frame", "view") if name in picks}
+        super().__init__(dataset=dataset, **picks)
+        self.access = access or Access()
+        self.dispatch = current_dispatch()
+        self._settings = settings()
+        self._review_files = {dataset.root: review}
+        self._on_close: list[Callable[[], object]] = []
+        self._marks: Any = None
+        save = not self.access.read_only
+
+        def of_dataset(function: Callable[..., Any], *more: Any) -> Callable[[], Work]:
+            return lambda: partial(function, self.dataset, self.review_file, *more)
+
+        self.resolved = self.result("Reading the embodiment", self._plan_resolved)
+        self.verdicts = self.result("Reading verdicts", of_dataset(results.verdicts))
+        self.kept = self.result("Reading verdicts", of_dataset(results.kept))
+        self.summaries = self.result("Summarising", of_dataset(results.summaries, False, save))
+        self.unfiltered = self.result("Summarising all frames", of_dataset(results.summaries, True, save))
+        self.relative = self.result(
+            "Summarising relative actions", lambda: self.plan(results.relative, self.review_file, save)
+        )
+        self.ranking = self.result("Ranking episodes", lambda: self.plan(results.ranking, save))
+        self.mse = self.result("Comparing state and action", lambda: self.plan(results.mse, save))
+        self.findings = self.result("Checking the dataset", self._plan_findings)
+
+        for result in (self.relative, self.ranking, self.mse, self.findings):
+            result.awaits = self.resolved
+
+        # These run before any view's watcher, so that no view sees a result of other inputs.
+        self.param.watch(self._changed, ["dataset", *_PICKS])
+        self.param.watch(self._moved, ["episode", "frame", "view"], onlychanged=False)
+        self.resolved.param.watch(self._embodiment_arrived, ["value", "error"])
+        self.verdicts.param.watch(self._note_marks, "value")
+        self.param.update(place)
+        self.resolved.need()
+
+    @property
+    def read_only(self) -> bool:
+        """Whether every write is turned off."""
+        return self.access.read_only
+
+    @property
+    def review_file(self) -> Path | None:
+        """The file of verdicts that was named for this dataset, if it isn't the dataset's own."""
+        return self._review_files.get(self.dataset.root)
+
+    def go_to(
+        self, episode: int, frame: int = 0, feature: str | None = None, dimension: int | None = None
+    ) -> None:
+        """Show that moment in the player, with that dimension in front."""
+        focus = None if feature is None or dimension is None else (feature, int(dimension))
+        self.dataset.select([episode])
+        selected = self.selected if episode in self.selected else ()
+        self.param.update(
+            episode=int(episode), frame=int(frame), focus=focus, selected=selected, view="review"
+        )
+
+    def review_episodes(self, episodes: Iterable[int]) -> None:
+        """Show Review narrowed to these episodes."""
+        ids = self.dataset.select(episodes).episodes
+        place = {} if self.episode in ids else {"episode": ids[0], "frame": 0}
+        self.param.update(selected=ids, view="review", **place)
+
+    @contextmanager
+    def changing_verdicts(self) -> Iterator["Review"]:
+        """The dataset's review, to mark or undo in. The views hear of it once it is on disk."""
+        self.access.require_writing()
+        try:
+            yield self.verdicts.wait()
+        finally:
+            self.reload_verdicts()
+
+    def reload_verdicts(self) -> None:
+        """Take in what has been marked since, here or by another tab or process."""
+        if self.verdicts.value is not None and self._note_marks():
+            self.verdicts.param.trigger("value")
+
+    def job(self, label: str) -> Job:
+        """A line of background work that ends with this session."""
+        job = Job(label, self.dispatch, self._settings)
+        self.on_close(job.clear)
+        return job
+
+    def result(self, label: str, plan: Callable[[], Work | None]) -> Result:
+        """As `job`, for work that runs when it is needed."""
+        result = Result(label, self.dispatch, self._settings, plan)
+        self.on_close(result.clear)
+        return result
+
+    def plan(self, function: Callable[..., Any], *more: Any) -> Work | None:
+        """The work `function(dataset, embodiment, *more)`, or None until the embodiment is known."""
+        if self.resolved.error:
+            return partial(_fail, self.resolved.error)
+        return self.resolved.value and partial(function, self.dataset, self.resolved.value, *more)
+
+    def on_close(self, callback: Callable[[], object]) -> None:
+        """Have `callback` called when the session ends."""
+        self._on_close.append(callback)
+
+    def close(self) -> None:
+        """Stop all work, and let go of views and results."""
+        while self._on_close:
+            self._on_close.pop()()
+
+    def _plan_resolved(self) -> Work:
+        return partial(results.resolved, self.dataset, *(getattr(self, name) for name in _PICKS))
+
+    def _plan_findings(self) -> Work | None:
+        if not (self.resolved.value or self.resolved.error):
+            return None
+        # An inferred embodiment is left to `check`, which also reports why there is none.
+        picked = self.embodiment is not None or self.state_key or self.action_key
+        embodiment: Embodiment | None = self.resolved.value if picked else None
+        return partial(results.findings, self.dataset, embodiment)
+
+    def _changed(self, *events: Any) -> None:
+        names = {event.name for event in events}
+        stale = [self.resolved, self.relative, self.ranking, self.mse, self.findings]
+        if "dataset" in names:
+            stale += [self.verdicts, self.kept, self.summaries, self.unfiltered]
+        for result in stale:
+            result.clear()
+        if "dataset" in names:
+            of_the_last = {*_PICKS, "episode", "frame", "focus", "selected"} - names
+            self.param.update({name: type(self).param[name].default for name in of_the_last})
+        self.resolved.need()
+        for result in stale:
+            result.param.trigger("outdated")
+
+    def _embodiment_arrived(self, *events: Any) -> None:
+        if self.resolved.value or self.resolved.error:
+            for result in (self.relative, self.ranking, self.mse, self.findings):
+                result.param.trigger("outdated")
+
+    def _note_marks(self, *events: Any) -> bool:
+        """Whether the marks differ from those last seen. What depends on them is renewed."""
+        before, self._marks = self._marks, self.verdicts.value and dict(self.verdicts.value.marks)
+        if None not in (before, self._marks) and _left_out(before) != _left_out(self._marks):
+            _renew(self.kept, self.summaries, self.relative)
+        return before != self._marks
+
+    def _moved(self, *events: Any) -> None:
+        before = {event.name: event.old for event in events}
+        try:
+            if self.view not in VIEWS:
+                raise unknown("view", self.view, VIEWS)
+            if self.episode is None:
+                return
+            if self.episode not in self.dataset.episodes:
+                self.dataset.select([self.episode])
+            if "frame" not in before and before.get("episode", self.episode) != self.episode:
+                self.frame = 0
+            if self.frame > (last := self.dataset.episodes[self.episode].length - 1):
+                raise RobolensError(f"Episode {self.episode} has frames 0 to {last}, not frame {self.frame}.")
+        except RobolensError:
+            with param.parameterized.discard_events(self):
+                self.param.update(before)
+            raise
+
+
+def _left_out(marks: Any) -> dict[int, object]:
+    return {id: (m.verdict == "drop", m.trim) for id, m in marks.items() if m.verdict == "drop" or m.trim}
+
+
+def _renew(*stale: Result) -> None:
+    for result in stale:
+        result.clear()
+    for result in stale:
+        result.param.trigger("outdated")
+
+
+def _fail(message: str) -> None:
+    raise RobolensError(message)

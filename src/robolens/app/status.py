@@ -1,0 +1,52 @@
+"""The strip that says how background work is going."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.jobs import Job, Result
+
+
+class Status(pn.viewable.Viewer):
+    """Progress with a Cancel button while a job runs; afterwards its error, or nothing."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        super().__init__()
+        self._jobs = jobs
+        self._text = markup.html(align="center")
+        self._button = pn.widgets.Button(margin=0, align="center", color="light", on_click=self._press)
+        self._row = pn.Row(self._text, self._button, margin=(4, 0), sizing_mode="stretch_width")
+        self.refresh()
+
+    def __panel__(self) -> pn.Row:
+        return self._row
+
+    def refresh(self) -> None:
+        """Show the jobs as they are now."""
+        running = [job for job in self._jobs if job.running]
+        cancelled = [job for job in self._jobs if job.cancelled]
+        lines = [markup.message(error) for error in dict.fromkeys(job.error for job in self._jobs) if error]
+        if running:
+            done, total = running[0].progress
+            amount = f' value="{done}" max="{total}"' if total else ""
+            lines.append(f'<p class="muted"><progress{amount}></progress>{escape(running[0].label)}…</p>')
+        elif cancelled:
+            lines.append(markup.muted(f"{cancelled[0].label} was cancelled."))
+        resumable = any(isinstance(job, Result) for job in cancelled)
+        self._text.object = "".join(lines)
+        self._button.param.update(
+            label="Cancel" if running else "Run again", visible=bool(running) or resumable
+        )
+        self._row.visible = bool(lines)
+
+    def _press(self, event: Any) -> None:
+        if any(job.running for job in self._jobs):
+            for job in self._jobs:
+                job.cancel()
+            return
+        for job in self._jobs:
+            if job.cancelled and isinstance(job, Result):
+                job.renew()

@@ -1,0 +1,97 @@
+"""What every view of a session has: background work with progress, errors in place, and an end."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import panel as pn
+import param
+
+from robolens.app import markup
+from robolens.app.jobs import Job, Result, explained
+from robolens.app.session import Session
+from robolens.app.status import Status
+from robolens.app.theme import use_look
+
+
+class View(pn.viewable.Viewer):
+    """A subclass builds its layout once in `__init__`, returns it from `__panel__`, and updates it in place."""
+
+    active = param.Boolean(default=True, doc="Whether it is in sight. A hidden view catches up when shown.")
+
+    def __init__(self, session: Session, **params: Any) -> None:
+        use_look()
+        super().__init__(**params)
+        self.session = session
+        self.alert = markup.html(visible=False)
+        self._watchers: list[Any] = []
+        self._jobs: list[Job] = []
+        self._overdue: dict[Callable[[], object], None] = {}
+        self.param.watch(self._catch_up, "active")
+        session.on_close(self.close)
+
+    def watch(self, callback: Callable[[], object], *names: str, of: Any = None) -> None:
+        """Call `callback()` when one of these parameters of the session, or of `of`, changes."""
+        source = self.session if of is None else of
+        self._watchers.append(source.param.watch(lambda *events: self._call(callback), list(names)))
+
+    def follow(self, callback: Callable[[], object], *results: Result) -> None:
+        """Have these results computed, and call `callback()` now and whenever one's value changes.
+
+        A value is None while it is being computed, and when it has failed or was cancelled.
+        """
+        for result in results:
+            self.watch(result.need, "outdated", of=result)
+            self._call(result.need)
+        for result in results:
+            self.watch(callback, "value", of=result)
+        self._call(callback)
+
+    def job(self, label: str) -> Job:
+        """A line of background work of this view's own."""
+        self._jobs.append(self.session.job(label))
+        return self._jobs[-1]
+
+    def status(self, *jobs: Job) -> Status:
+        """A strip with these jobs' progress and a Cancel button, or their errors. Empty when all is well."""
+        status = Status(jobs)
+        for job in jobs:
+            self.watch(status.refresh, "running", "progress", "error", "cancelled", of=job)
+        return status
+
+    def say(self, text: str = "", tone: str = "error") -> None:
+        """Show `text` in `alert`, or hide that. `tone` is a severity or `ok`."""
+        self.alert.param.update(object=markup.message(text, tone) if text else "", visible=bool(text))
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Clear `alert`, and show there any error that the block raises. For what a user sets off."""
+        self.say()
+        try:
+            yield
+        except Exception as error:
+            self.say(explained(error))
+
+    def close(self) -> None:
+        """Stop watching and working. A subclass that holds decoders or files extends this."""
+        while self._watchers:
+            watcher = self._watchers.pop()
+            watcher.inst.param.unwatch(watcher)
+        self._overdue.clear()
+        while self._jobs:
+            self._jobs.pop().clear()
+
+    def _call(self, callback: Callable[[], object]) -> None:
+        if not self.active:
+            self._overdue[callback] = None
+            return
+        try:
+            callback()
+        except Exception as error:
+            self.say(explained(error))
+
+    def _catch_up(self, event: Any) -> None:
+        while self.active and self._overdue:
+            callback = next(iter(self._overdue))
+            del self._overdue[callback]
+            self._call(callback)
