@@ -1,0 +1,130 @@
+"""Loading a part's rows as blocks of whole episodes, however the files split or order them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from robolens.datasets.arrow import to_numpy
+from robolens.datasets.block import Block
+from robolens.datasets.damage import unreadable
+from robolens.datasets.lerobot.parquet import UNREADABLE
+from robolens.datasets.lerobot.plan import Stretch
+from robolens.display import episodes_named
+from robolens.findings import Finding
+
+_BLOCK_VALUES = 1 << 22
+Rows = list[np.ndarray]  # the episode ids, the frame order, then one array for each key
+
+
+@dataclass(frozen=True)
+class ParquetPart:
+    """Some episodes of a LeRobot dataset.
+
+    Attributes:
+        episodes: `[episodes]` rising ids, with their `lengths`.
+        order: The column that puts an episode's rows in frame order, if there is one.
+    """
+
+    root: Path
+    stretches: tuple[Stretch, ...]
+    episodes: np.ndarray
+    lengths: np.ndarray
+    shapes: Mapping[str, tuple[int, ...]]
+    order: str | None
+    block_rows: int
+
+    @property
+    def rows(self) -> int:
+        return int(self.lengths.sum())
+
+    def blocks(self, keys: Sequence[str]) -> Iterator[Block]:
+        keys = list(dict.fromkeys(keys))
+        width = sum(prod(self.shapes[key]) for key in keys)
+        size = max(min(self.block_rows, _BLOCK_VALUES // max(width, 1)), 16)
+        findings: list[Finding] = []
+        held: list[Rows] = []
+        count, due = 0, size
+        for rows in self._read(keys, size, findings):
+            held.append(rows)
+            if (count := count + len(rows[0])) >= due:
+                block, rest = self._take_whole(held, keys, findings)
+                held, count = [rest], len(rest[0])
+                due = max(size, 2 * count)  # shuffled rows are otherwise joined again at every batch
+                if block.rows or block.findings:
+                    yield block
+        if count:
+            yield self._take_whole(held, keys, findings)[0]
+        elif findings:
+            yield Block(findings=tuple(findings))
+
+    def _read(self, keys: list[str], size: int, findings: list[Finding]) -> Iterator[Rows]:
+        wanted = [*keys, self.order] if self.order else keys
+        for stretch in self.stretches:
+            rows_read = 0
+            try:
+                for ids, batch in stretch.batches(self.root, wanted, size):
+                    columns = {key: self._column(batch, key, ids, stretch, findings) for key in keys}
+                    yield [ids, self._order(batch, columns), *columns.values()]
+                    rows_read += len(ids)
+            except UNREADABLE as error:
+                findings.append(unreadable(self.root, stretch.file, stretch.episodes_after(rows_read), error))
+
+    def _column(
+        self, batch: pa.RecordBatch, key: str, ids: np.ndarray, stretch: Stretch, findings: list[Finding]
+    ) -> np.ndarray:
+        shape = self.shapes[key]
+        try:
+            values, ragged = to_numpy(batch.column(key), shape)
+            if ragged is None:
+                return values
+            check, fault, ids = "ragged_rows", f"rows that don't have {prod(shape)} values", ids[ragged]
+        except (KeyError, TypeError):
+            values = np.full((len(batch), *shape), np.nan, np.float32)
+            check, fault = "missing_column", "no numbers"
+        if episodes := tuple(np.intersect1d(ids, stretch.episodes).tolist()):
+            message = (
+                f"{stretch.file} has {fault} for {key} in {episodes_named(episodes)}. They count as NaN."
+            )
+            remedy = "Write the file again like the others, or drop those episodes."
+            findings.append(
+                Finding(check, "error", message, None, None, key, None, episodes, stretch.file, remedy)
+            )
+        return values
+
+    def _order(self, batch: pa.RecordBatch, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        if self.order in columns:
+            return columns[self.order].reshape(-1)
+        try:
+            return to_numpy(batch.column(self.order or ""), (1,))[0][:, 0]
+        except (KeyError, TypeError):
+            return np.zeros(len(batch), np.int64)
+
+    def _take_whole(self, held: list[Rows], keys: list[str], findings: list[Finding]) -> tuple[Block, Rows]:
+        """The episodes whose rows have all come, and the rows of those still waited for."""
+        held = [rows for rows in held if len(rows[0])]
+        joined = [np.concatenate(each) if len(each) > 1 else each[0] for each in zip(*held, strict=True)]
+        ids, order, *columns = joined
+        position = np.searchsorted(self.episodes, ids).clip(max=len(self.episodes) - 1)
+        wanted = self.episodes[position] == ids
+        whole = np.bincount(position[wanted], minlength=len(self.episodes)) == self.lengths
+        taken = _in_frame_order(np.flatnonzero(wanted & whole[position]), ids, order)
+        waiting = np.flatnonzero(wanted & ~whole[position])
+        bounds = np.concatenate([[0], np.cumsum(self.lengths[whole])])
+        arrays = {key: column[taken] for key, column in zip(keys, columns, strict=True)}
+        block = Block(self.episodes[whole], bounds, np.zeros(whole.sum(), np.int64), arrays, tuple(findings))
+        findings.clear()
+        return block, [each[waiting] for each in joined]
+
+
+def _in_frame_order(rows: np.ndarray, ids: np.ndarray, order: np.ndarray) -> np.ndarray | slice:
+    """`rows` by episode and frame; as a slice where that is how they lie, which saves a copy."""
+    ids, order = ids[rows], order[rows]
+    if order.dtype.kind == "f" and np.isnan(order).any():
+        order = np.where(np.isin(ids, ids[np.isnan(order)]), 0, order)  # those episodes stay as stored
+    if not ((ids[1:] > ids[:-1]) | ((ids[1:] == ids[:-1]) & (order[1:] >= order[:-1]))).all():
+        return rows[np.lexsort((order, ids))]
+    return slice(rows[0], rows[-1] + 1) if len(rows) and rows[-1] - rows[0] < len(rows) else rows
