@@ -1,0 +1,106 @@
+"""The files in a tar archive, by its headers alone.
+
+`tarfile` takes a cut or damaged header for the archive's end, keeps every header that it has read,
+and reads an extended header of any size. A check can afford none of these.
+"""
+
+import os
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from robolens.errors import RobolensError
+from robolens.files.reading import LFS_POINTER
+
+_BLOCK = 512
+_END = bytes(_BLOCK)
+_MOST_EXTENDED = 1 << 20
+_FILE_KINDS = (b"0", b"\0", b"7")
+_PAX, _LONG_NAME = b"x", b"L"
+
+
+class TarError(RobolensError):
+    """Why an archive cannot be read further, worded to follow its name."""
+
+
+class CutError(TarError):
+    """The archive ends too soon."""
+
+
+class Member(NamedTuple):
+    """A file in an archive. Its headers begin at `start` and its `size` bytes at `offset`."""
+
+    name: str
+    start: int
+    offset: int
+    size: int
+
+
+def members(file: BinaryIO, start: int = 0) -> Iterator[Member]:
+    """The plain files from the header at `start` on. Raises `TarError` where the archive goes wrong."""
+    length = os.fstat(file.fileno()).st_size
+    at, name = start, None
+    while True:
+        file.seek(at)
+        header = file.read(_BLOCK)
+        if header == _END:
+            return _expect_end(file, at)
+        if (size := _size(header)) is None:
+            raise _error(header, at)
+        kind, offset = header[156:157], at + _BLOCK
+        if offset + size > length:
+            raise CutError(f"is cut short at byte {length:,}, within a member")
+        at = offset + -(-size // _BLOCK) * _BLOCK
+        if kind in (_PAX, _LONG_NAME):
+            if size > _MOST_EXTENDED:
+                raise TarError(f"has a header past the limit of {_MOST_EXTENDED >> 20} MiB at byte {start:,}")
+            extended = file.read(size)
+            name = (_pax_path(extended) if kind == _PAX else _text(extended)) or name
+            continue
+        if kind in _FILE_KINDS:
+            prefix = _text(header[345:500]) if header[257:263] == b"ustar\0" else ""
+            yield Member(name or f"{prefix}/{_text(header[:100])}".removeprefix("/"), start, offset, size)
+        start, name = at, None
+
+
+def _size(header: bytes) -> int | None:
+    """The size of what follows `header`, or None where that is no sound header."""
+    if len(header) < _BLOCK:
+        return None
+    try:
+        checksum, size = (int(f.strip(b"\0 ") or b"0", 8) for f in (header[148:156], header[124:136]))
+    except ValueError:
+        return None
+    # The checksum counts its own field as spaces. Zeros add nothing, and are most of a header.
+    total = sum(header.translate(None, b"\0")) - sum(header[148:156]) + 8 * ord(" ")
+    return size if checksum == total and size >= 0 else None
+
+
+def _error(header: bytes, at: int) -> TarError:
+    if at == 0 and not header:
+        return CutError("is empty")
+    if at == 0 and header.startswith(LFS_POINTER):
+        return TarError("is a Git LFS pointer")
+    if at == 0 and header.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")):
+        return TarError("is compressed, though named as a plain tar file")
+    if len(header) < _BLOCK:
+        return CutError(f"is cut short at byte {at + len(header):,}, before its end marker")
+    return TarError(f"has a damaged header at byte {at:,}" if at else "is not a tar file")
+
+
+def _expect_end(file: BinaryIO, at: int) -> None:
+    """A block of zeros marks the end. With more behind it, it is a hole that hides the rest."""
+    while rest := file.read(1 << 20):
+        if rest.strip(b"\0"):
+            raise TarError(f"has zeros for a header at byte {at:,}, which hide what follows from a loader")
+
+
+def _pax_path(records: bytes) -> str | None:
+    for record in records.split(b"\n"):
+        key, _, value = record.partition(b" ")[2].partition(b"=")
+        if key == b"path":
+            return _text(value)
+    return None
+
+
+def _text(field: bytes) -> str:
+    return field.partition(b"\0")[0].decode(errors="replace")
