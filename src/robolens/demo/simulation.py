@@ -1,0 +1,107 @@
+"""Thirty takes of a synthetic arm putting a cube on a plate, a few of them spoilt on purpose."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from robolens.demo.arm import HAND, JOINTS, WIDEST_GRIP, links, moved, reaching, turned
+
+FPS = 30
+CUBE = 0.04  # its side
+PLATE = (0.55, 0.29)  # its bearing and reach
+FAULTS = {4: "spike", 9: "idle start", 12: "jitter", 17: "lost frames", 21: "chatter", 26: "cut short"}
+
+_TAKES = 30
+_COLORS = ("red", "blue")
+_GRASP, _RELEASE = 0.36, 0.75  # as shares of a take
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    """One demonstration as it was recorded.
+
+    Attributes:
+        joints: float32 `[frames, 6]`; radians, and the gripper from 0 (shut) to 1.
+        cube: `[frames, 4, 4]`, the pose of the cube's centre.
+    """
+
+    task: str
+    color: str
+    joints: np.ndarray
+    cube: np.ndarray
+
+
+@cache
+def takes() -> tuple[Take, ...]:
+    """The same takes every time. `FAULTS` says what is wrong with which."""
+    return tuple(_take(number, FAULTS.get(number)) for number in range(_TAKES))
+
+
+def _take(number: int, fault: str | None) -> Take:
+    random = np.random.default_rng([7, number])
+    frames = int(random.uniform(3.2, 3.8) * FPS)
+    joints = reaching(_goals(random, frames))
+    held = slice(int(_GRASP * frames), int(_RELEASE * frames))
+    _disturb(joints, fault, random)
+    cube = _carried(joints, held)
+    recorded = _recorded(frames, fault)
+    joints = joints[recorded] + random.normal(0, 2e-4, (len(recorded), len(JOINTS)))  # encoder noise
+    color = _COLORS[number % len(_COLORS)]
+    return Take(f"Put the {color} cube on the plate", color, joints.astype(np.float32), cube[recorded])
+
+
+def _goals(random: np.random.Generator, frames: int) -> np.ndarray:
+    """`[frames, 5]` of bearing, reach, height, roll and grip: smooth strokes that overlap, as a person's do."""
+    near = random.uniform
+    home = (near(-0.06, 0.06), near(0.19, 0.21), near(0.14, 0.15), near(-0.08, 0.08), 0.1)
+    pick = (near(-0.7, -0.4), near(0.25, 0.31), near(0.1, 0.6))
+    place = (PLATE[0] + near(-0.05, 0.05), PLATE[1] + near(-0.012, 0.012), near(-0.5, -0.2))
+    across, up, grip = [0, 1, 3], [2], [4]
+    strokes = [
+        (0.00, 0.23, across, pick),
+        (0.04, 0.22, grip, near(0.88, 0.96)),
+        (0.10, 0.31, up, CUBE / 2),
+        (0.28, _GRASP, grip, CUBE / WIDEST_GRIP),
+        (_GRASP, 0.54, up, near(0.10, 0.13)),
+        (0.40, 0.69, across, place),
+        (0.56, _RELEASE, up, CUBE / 2 + 0.006),
+        (_RELEASE, 0.83, grip, near(0.88, 0.96)),
+        (0.78, 0.96, up, near(0.13, 0.15)),
+        (0.82, 1.00, across, (near(0.05, 0.2), near(0.19, 0.21), near(-0.08, 0.08))),
+    ]
+    time = np.linspace(0, 1, frames)[:, None]
+    aim = np.array(home)
+    goals = np.tile(aim, (frames, 1))
+    for start, end, dims, target in strokes:
+        share = np.clip((time - start) / (end - start), 0, 1) ** near(0.9, 1.1)
+        goals[:, dims] += share**3 * (10 - 15 * share + 6 * share**2) * (target - aim[dims])  # least jerk
+        aim[dims] = target
+    sway = np.sin(time * near(6, 16, 5) + near(0, 2 * np.pi, 5))
+    return goals + sway * (0.006, 0.002, 0, 0.015, 0)
+
+
+def _disturb(joints: np.ndarray, fault: str | None, random: np.random.Generator) -> None:
+    middle = len(joints) // 2
+    if fault == "spike":
+        joints[middle + 4 : middle + 6, JOINTS.index("elbow")] -= (0.55, 0.4)
+    elif fault == "jitter":
+        joints[middle - 10 : middle + 22, JOINTS.index("wrist_pitch")] += random.normal(0, 0.06, 32)
+    elif fault == "chatter":
+        joints[8:30, JOINTS.index("gripper")] = np.where(np.arange(22) // 2 % 2, 0.92, 0.15)
+
+
+def _recorded(frames: int, fault: str | None) -> np.ndarray:
+    """Which of the simulated frames the recorder kept."""
+    every = np.arange(frames)
+    if fault == "idle start":
+        return np.pad(every, (2 * FPS, 0))
+    if fault == "lost frames":
+        return np.delete(every, slice(frames // 2 - 2, frames // 2 + 9))
+    return every[: int(0.48 * frames)] if fault == "cut short" else every
+
+
+def _carried(joints: np.ndarray, held: slice) -> np.ndarray:
+    """The cube lies where the fingers close on it, goes with them, and stays where they open."""
+    between_fingers = links(joints).hand @ moved(z=HAND) @ turned("y", np.pi)
+    return between_fingers[np.clip(np.arange(len(joints)), held.start, held.stop)]
