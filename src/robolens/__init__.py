@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from robolens.errors import RobolensError as RobolensError
     from robolens.findings import Finding as Finding
     from robolens.parallel import running as running
+    from robolens.ranking.mse import rank_by_mse as rank_by_mse
+    from robolens.ranking.rank import rank as rank
     from robolens.review.store import open_review as open_review
     from robolens.stats.features import summarize as summarize
 
@@ -23,6 +25,8 @@ _HOMES = {
     "RobolensError": "errors",
     "open_dataset": "datasets.opening",
     "open_review": "review.store",
+    "rank": "ranking.rank",
+    "rank_by_mse": "ranking.mse",
     "running": "parallel",
     "summarize": "stats.features",
 }

@@ -1,0 +1,1 @@
+"""Which episodes are bad, why, and where."""
