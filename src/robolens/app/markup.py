@@ -42,10 +42,11 @@ def command(text: str) -> str:
     return f"<pre>{escape(text)}</pre>"
 
 
-def finding(found: Finding) -> str:
-    """A finding's severity, message and remedy."""
+def finding(found: Finding, link: str = "") -> str:
+    """A finding's severity, message and remedy. `link` is markup to follow the message."""
     remedy = muted(found.remedy) if found.remedy else ""
-    return f'<div class="finding">{chip(found.severity, found.severity)}<p>{escape(found.message)}</p>{remedy}</div>'
+    text = f"{chip(found.severity, found.severity)}<p>{escape(found.message)} {link}</p>{remedy}"
+    return f'<div class="finding">{text}</div>'
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

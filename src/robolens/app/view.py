@@ -15,7 +15,7 @@ from robolens.app.theme import use_look
 
 
 class View(pn.viewable.Viewer):
-    """A subclass builds its layout once in `__init__`, returns it from `__panel__`, and updates it in place."""
+    """A subclass builds its layout once, returns it from `__panel__`, and updates it in place."""
 
     active = param.Boolean(default=True, doc="Whether it is in sight. A hidden view catches up when shown.")
 

@@ -1,0 +1,54 @@
+"""Text with parts that can be clicked."""
+
+from collections.abc import Callable
+from html import escape
+from typing import Any, ClassVar
+
+import param
+from panel.custom import JSComponent
+
+from robolens.app.theme import css
+
+_SCRIPT = """
+export function render({ model, el }) {
+  const body = document.createElement("div");
+  const show = () => { body.innerHTML = model.content; };
+  body.addEventListener("click", (event) => {
+    const link = event.target.closest("[data-link]");
+    if (link) model.send_msg(Number(link.dataset.link));
+  });
+  model.on("content", show);
+  show();
+  return body;
+}
+"""
+
+
+class Links(JSComponent):
+    """Shows markup in which `link_to` has put buttons. One component serves a whole list."""
+
+    content = param.String()
+
+    _esm = _SCRIPT
+    _stylesheets: ClassVar[list[str]] = [css("text")]
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__(**{"margin": 0, "sizing_mode": "stretch_width"} | params)
+        self._actions: dict[int, Callable[[], object]] = {}
+        self._pending: dict[int, Callable[[], object]] = {}
+        self._made = 0
+
+    def link_to(self, text: str, action: Callable[[], object]) -> str:
+        """Markup for a button that calls `action`, to be part of the next `show_markup`."""
+        self._made += 1  # numbers are never used again, so a click on a list since replaced does nothing
+        self._pending[self._made] = action
+        return f'<button class="link" data-link="{self._made}">{escape(text)}</button>'
+
+    def show_markup(self, content: str) -> None:
+        """Replace what is shown."""
+        self._actions, self._pending = self._pending, {}
+        self.content = content
+
+    def _handle_msg(self, data: Any) -> None:
+        if isinstance(data, int) and data in self._actions:
+            self._actions[data]()

@@ -1,0 +1,50 @@
+"""Plots with one value for each episode."""
+
+import holoviews as hv
+import holoviews.plotting.bokeh
+import numpy as np
+
+from robolens.app import theme
+from robolens.app.plots.grid import layer, padded
+
+MOST_POINTS = 4_000
+_CELLS = 60  # along each axis, when points are thinned
+
+
+def plot_lengths(seconds: np.ndarray) -> hv.Histogram:
+    """How long the episodes are, from their `[episodes]` durations."""
+    counts, edges = np.histogram(seconds, bins=min(60, max(12, len(seconds))))
+    return hv.Histogram((edges, counts), "Length (s)", "Episodes").opts(
+        **theme.plot_options(height=140, yticks=3, color=theme.STATE, alpha=0.6, line_color=None)
+    )
+
+
+def plot_scatter(
+    ids: np.ndarray, across: tuple[str, np.ndarray], up: tuple[str, np.ndarray], flagged: np.ndarray
+) -> hv.Points:
+    """Episodes by two labelled `[episodes]` measures, thinned where they crowd."""
+    x, y = across[1], up[1]
+    shown = thinned(x, y, flagged)
+    colors = np.where(flagged, theme.SEVERITY_COLORS["warning"], theme.STATE)
+    points = hv.Points((x[shown], y[shown], ids[shown], colors[shown]), ["x", "y"], ["episode", "color"])
+    limits = {
+        name: padded(values[shown].min(), values[shown].max()) if len(shown) else (0, 1)
+        for name, values in (("xlim", x), ("ylim", y))
+    }
+    look = {"color": "color", "size": 8 if len(shown) < 500 else 5, "alpha": 0.8, "line_color": None}
+    return layer(points, nonselection_alpha=0.8, **look).opts(
+        **theme.plot_options(height=250, xlabel=across[0], ylabel=up[0], **limits),
+        hover_tooltips=[("Episode", "@episode"), (across[0], "@x"), (up[0], "@y")],
+    )
+
+
+def thinned(x: np.ndarray, y: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+    """The positions to draw, flagged ones last. Of many, one stands for each small cell, so outliers stay."""
+    order = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    order = order[np.argsort(~flagged[order], kind="stable")]
+    if len(order) > MOST_POINTS:
+        column, row = (
+            np.digitize(v[order], np.linspace(v[order].min(), v[order].max(), _CELLS)) for v in (x, y)
+        )
+        order = order[np.sort(np.unique(column * (_CELLS + 1) + row, return_index=True)[1])]
+    return order[::-1]

@@ -1,0 +1,114 @@
+"""Many small plots drawn as cells of one figure, since every Bokeh figure has a cost of its own."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.bokeh
+import numpy as np
+
+from robolens.app import theme
+from robolens.display import number
+
+_TITLE, _TICKS = 22, 30  # pixels above and below a cell's plot
+_GAP = 0.07  # between cells, as a share of one's width
+_TITLE_CHARACTERS = 126  # across a row
+
+Label = tuple[float, float, str]
+
+
+@dataclass(frozen=True)
+class Box:
+    """Where a cell's plot lies in the figure. x counts cells; y counts pixels, up to 0 at the top."""
+
+    left: float
+    bottom: float
+    width: float
+    height: float
+
+    def x(self, values: Any, span: tuple[float, float]) -> Any:
+        """Where `values` lie across it, if it spans `span`."""
+        return self.left + self.width * (np.asarray(values) - span[0]) / (span[1] - span[0])
+
+    def y(self, values: Any, span: tuple[float, float] = (0, 1)) -> Any:
+        """Likewise upwards."""
+        return self.bottom + self.height * (np.asarray(values) - span[0]) / (span[1] - span[0])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`count` cells, row by row. `inset` leaves room at each one's left for labels."""
+
+    count: int
+    inset: float = 0.0
+
+    @property
+    def columns(self) -> int:
+        return 4 if self.count > 9 else 3 if self.count > 4 else 2
+
+    @property
+    def row_height(self) -> int:
+        return 112 if self.count > 9 else 150
+
+    @property
+    def height(self) -> int:
+        return self.row_height * max(1, math.ceil(self.count / self.columns))
+
+    def box(self, cell: int) -> Box:
+        row, column = divmod(cell, self.columns)
+        bottom = _TICKS - (row + 1) * self.row_height
+        return Box(column + self.inset, bottom, 1 - _GAP - self.inset, self.row_height - _TITLE - _TICKS)
+
+    def cell_at(self, x: float, y: float) -> int | None:
+        """The cell under a point of the figure."""
+        column = min(max(math.floor(x + _GAP / 2), 0), self.columns - 1)
+        cell = math.floor(-y / self.row_height) * self.columns + column
+        return cell if 0 <= cell < self.count else None
+
+    def figure(self, titles: Sequence[str], layers: Iterable[hv.Element], **options: Any) -> hv.Overlay:
+        """The layers, with each cell's title above it."""
+        most = _TITLE_CHARACTERS // self.columns
+        boxes = [self.box(cell) for cell in range(self.count)]
+        placed = [
+            (box.left - self.inset, box.bottom + box.height + 12, _shortened(title, most))
+            for box, title in zip(boxes, titles, strict=True)
+        ]
+        frame = {"xlim": (-0.004, self.columns - _GAP / 3), "ylim": (-self.height, 0), "height": self.height}
+        bare = {"xaxis": None, "yaxis": None, "show_grid": False, "show_legend": False, "border": 0}
+        overlay = hv.Overlay([*layers, labels(placed, "left", text_font_size="12px", text_font_style="bold")])
+        return overlay.opts(**theme.plot_options(**frame | bare | options))
+
+
+def labels(placed: Sequence[Label], align: str, **style: Any) -> hv.Labels:
+    """Text at points of the figure."""
+    look = {"text_font": theme.FONT, "text_font_size": "10.5px", "text_color": theme.NEUTRAL}
+    return layer(hv.Labels(list(placed), ["x", "y"], "text"), text_align=align, **look | style)
+
+
+def layer(element: Any, **style: Any) -> Any:
+    """`element` in that style, bringing no tools of its own."""
+    return element.opts(default_tools=[], backend="bokeh", **style)
+
+
+def padded(low: float, high: float) -> tuple[float, float]:
+    """A span a little wider than `low` to `high`, and never empty."""
+    room = (high - low) * 0.03 if high - low > 1e-12 * abs(high) else max(abs(high) * 0.1, 0.1)
+    return low - room, high + room
+
+
+def ticks(span: tuple[float, float], most: int = 4) -> list[tuple[float, str]]:
+    """Round values within `span`, with as many digits as tell them apart."""
+    rough = (span[1] - span[0]) / most
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
+    values = [count * step for count in range(math.ceil(span[0] / step), math.floor(span[1] / step) + 1)]
+    digits = max(4, math.ceil(math.log10(max(map(abs, span)) / step)) + 1)
+    marks = [(value, number(value, digits)) for value in values]
+    return marks[::2] if any(len(text) > 7 for _, text in marks) else marks
+
+
+def _shortened(text: str, most: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"

@@ -1,0 +1,122 @@
+"""A small histogram for each dimension, all in one figure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+
+from robolens.app import theme
+from robolens.app.plots.grid import Box, Grid, labels, layer, padded, ticks
+from robolens.display import number
+
+_LEAST_HEIGHT = 0.05  # a tail of one frame must not vanish beside a peak of a million
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """One distribution: `[bins + 1]` edges and `[bins]` counts, with dashed lines at `marks`."""
+
+    name: str
+    edges: np.ndarray
+    counts: np.ndarray
+    color: str = theme.STATE
+    marks: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One cell: distributions over one axis, the last in front."""
+
+    title: str
+    bars: tuple[Bars, ...]
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """The values at the cell's left and right ends."""
+        ends = [float(end) for each in self.bars if each.counts.any() for end in each.edges[[0, -1]]]
+        ends += [mark for each in self.bars for mark in each.marks if np.isfinite(mark)]
+        return padded(min(ends, default=0), max(ends, default=0))
+
+
+def plot_histograms(
+    histograms: Sequence[Histogram], *, log: bool = False, over: Sequence[Any] = (), **options: Any
+) -> hv.Overlay:
+    """The cells of `Grid(len(histograms))`, each distribution scaled to its own peak, under `over`."""
+    grid = Grid(len(histograms))
+    bars, lines, values = [], [], []
+    for cell, histogram in enumerate(histograms):
+        box, span = grid.box(cell), histogram.span
+        lines.append((box.left, box.bottom, box.left + box.width, box.bottom, theme.NEUTRAL, 0.5, "solid"))
+        for value, text in ticks(span):
+            x = float(box.x(value, span))
+            lines.append((x, box.bottom, x, box.bottom - 3, theme.NEUTRAL, 0.5, "solid"))
+            values.append((max(x, box.left + 0.016 * len(text)), box.bottom - 11, text))
+        for each in histogram.bars:
+            bars += _rectangles(each, box, span, log)
+            places = [float(box.x(mark, span)) for mark in each.marks if np.isfinite(mark)]
+            lines += [(x, box.bottom, x, box.bottom + box.height, each.color, 0.9, "dashed") for x in places]
+    corners = ["x0", "y0", "x1", "y1"]
+    layers = [
+        layer(
+            hv.Rectangles(bars, corners, ["color", "what", "values", "frames"]),
+            fill_color="color",
+            fill_alpha=0.5,
+            line_color=None,
+            hover_tooltips=[("", "@what"), ("values", "@values"), ("frames", "@frames{0,0}")],
+            apply_ranges=False,
+        ),
+        *(
+            layer(
+                hv.Segments([line[:6] for line in lines if line[6] == dash], corners, ["color", "alpha"]),
+                color="color",
+                alpha="alpha",
+                line_dash=pattern,
+            )
+            for dash, pattern in (("solid", "solid"), ("dashed", (3, 3)))
+        ),
+        labels(values, "center"),
+    ]
+    return grid.figure([each.title for each in histograms], [*layers, *over], **options)
+
+
+def range_between(
+    histograms: Sequence[Histogram], left: float, right: float, y: float
+) -> tuple[int, float, float] | None:
+    """The cell, and the lowest and highest value, that a drag from `left` to `right` at `y` covers."""
+    grid = Grid(len(histograms))
+    cell = grid.cell_at((left + right) / 2, y)
+    if cell is None:
+        return None
+    box, (low, high) = grid.box(cell), histograms[cell].span
+    first, last = np.interp([left, right], [box.left, box.left + box.width], [low, high])
+    return cell, float(first), float(last)
+
+
+def highlight(histograms: Sequence[Histogram], chosen: tuple[int, float, float] | None) -> hv.Rectangles:
+    """A band over a range of one cell."""
+    corners = []
+    if chosen and chosen[0] < len(histograms):
+        box, span = Grid(len(histograms)).box(chosen[0]), histograms[chosen[0]].span
+        left, right = box.x(np.clip(chosen[1:], *span), span)
+        corners.append((left, box.bottom, right, box.bottom + box.height))
+    style = {"fill_color": theme.NEUTRAL, "fill_alpha": 0.18, "line_color": theme.NEUTRAL}
+    return layer(hv.Rectangles(corners), apply_ranges=False, **style)
+
+
+def _rectangles(bars: Bars, box: Box, span: tuple[float, float], log: bool) -> list[tuple[Any, ...]]:
+    if not bars.counts.any():
+        return []
+    heights = np.log1p(bars.counts) if log else bars.counts
+    tops = box.y(np.maximum(heights / heights.max(), _LEAST_HEIGHT))
+    edges = box.x(bars.edges, span)
+    spread = max(0.0, 0.008 - (edges[-1] - edges[0]) / 2)  # a constant has no width of its own
+    return [
+        (
+            *(edges[at] - spread, box.bottom, edges[at + 1] + spread, tops[at], bars.color, bars.name),
+            f"{number(bars.edges[at])} to {number(bars.edges[at + 1])}",
+            int(bars.counts[at]),
+        )
+        for at in np.flatnonzero(bars.counts)
+    ]
