@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from contextlib import closing
 from functools import wraps
@@ -29,6 +30,19 @@ review_option = click.option(
 all_option = click.option(
     "--all", "everything", is_flag=True, help="Take dropped episodes and trimmed frames too."
 )
+
+
+class SpacedNumbers(click.Command):
+    """Takes `--quantiles 0.1 0.5` as well as `--quantiles 0.1,0.5`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        joined: list[str] = []
+        for word in args:
+            if joined[-2:-1] == ["--quantiles"] and re.fullmatch(r"(0?\.\d+|[01](\.0*)?),?", word):
+                joined[-1] += f",{word}"
+            else:
+                joined.append(word)
+        return super().parse_args(ctx, joined)
 
 
 def dataset_options(command: Command) -> Command:

@@ -1,0 +1,86 @@
+"""`robolens info`."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from robolens.cli.options import Opener, dataset_options, json_option
+from robolens.cli.output import show, show_findings, show_json, show_table
+from robolens.display import counted, id_ranges
+
+if TYPE_CHECKING:
+    from robolens.datasets.dataset import Dataset
+
+_MOST_TASKS = 10
+_MOST_NAMES = 4
+
+
+@click.command("info")
+@click.argument("dataset")
+@json_option
+@dataset_options
+def command(dataset: str, as_json: bool, opener: Opener) -> None:
+    """Show what DATASET holds: its features, episodes and tasks, as the rows have them."""
+    opened = opener(dataset)
+    if as_json:
+        show_json(_document(opened))
+    else:
+        _describe(opened)
+    show_findings(opened.findings, err=True)
+
+
+def _document(dataset: "Dataset") -> dict[str, Any]:
+    return {
+        "name": dataset.name,
+        "root": dataset.root,
+        "format": dataset.format,
+        "robot_type": dataset.robot_type,
+        "fps": dataset.fps,
+        "frames": dataset.frames,
+        "cameras": dataset.cameras,
+        "features": {
+            key: {"dtype": feature.dtype, "shape": feature.shape, "names": feature.names or None}
+            for key, feature in dataset.features.items()
+        },
+        "episodes": [
+            {"episode": e.id, "length": e.length, "tasks": e.tasks} for e in dataset.episodes.values()
+        ],
+        "findings": dataset.findings,
+    }
+
+
+def _describe(dataset: "Dataset") -> None:
+    lengths = [episode.length for episode in dataset.episodes.values()] or [0]
+    minutes, seconds = divmod(round(dataset.frames / dataset.fps), 60)
+    duration = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min {seconds} s"
+    unit, row = ("episodes", "frames") if dataset.has_episodes else ("shards", "samples")
+    facts = {
+        "format": dataset.format,
+        "robot": dataset.robot_type,
+        unit: f"{len(dataset.episodes):,} ({id_ranges(dataset.episodes)}), of {min(lengths):,} to {max(lengths):,} {row}",
+        row: f"{dataset.frames:,}" + (f" at {dataset.fps:g} fps, {duration}" if dataset.has_episodes else ""),
+        "folder": dataset.root,
+    }
+    show(dataset.name + ("" if dataset.findings.ok else " (partial)"), bold=True)
+    for name, fact in facts.items():
+        if fact:
+            show(f"{name:<10}{fact}")
+    show()
+    show_table(
+        ["feature", "dtype", "shape", "names"],
+        [
+            [key, f.dtype, " x ".join(map(str, f.shape)), "" if f.is_camera else _abridged(f.names)]
+            for key, f in dataset.features.items()
+        ],
+    )
+    tasks = Counter(task for episode in dataset.episodes.values() for task in episode.tasks)
+    if tasks:
+        show()
+        show_table([unit, "task"], [[count, task] for task, count in tasks.most_common(_MOST_TASKS)])
+    if len(tasks) > _MOST_TASKS:
+        show(f"and {counted(len(tasks) - _MOST_TASKS, 'more task')}")
+
+
+def _abridged(names: tuple[str, ...]) -> str:
+    return ", ".join(names if len(names) <= _MOST_NAMES else [*names[:2], "...", names[-1]])

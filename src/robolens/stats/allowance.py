@@ -1,0 +1,32 @@
+"""How many values each quantile's bracket may keep."""
+
+from dataclasses import dataclass
+
+from robolens.parallel import settings
+from robolens.stats.bracket import Bracket
+
+_LEAST_WIDTH = 64
+_MOST_SENT = 2048  # what a part on a cluster sends back for one bracket from the first pass
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The `bytes` that the brackets of one pass share, and the `most` values that one may keep."""
+
+    bytes: int
+    most: int
+
+    @classmethod
+    def now(cls, first_pass: bool) -> "Allowance":
+        """Every part under way has brackets of its own, and half of the memory is left for blocks."""
+        current = settings()
+        most = _MOST_SENT if first_pass and current.client is not None else current.memory
+        return cls(current.memory // 2 // (current.workers + 2), most)
+
+    def bracket(self, quantile: float, rows: int, row_bytes: int) -> Bracket:
+        """A bracket over about `rows` values, where one value in every bracket takes `row_bytes`.
+
+        One that reaches from the nearer end to past its quantile cannot miss, so none needs more.
+        """
+        enough = int(2.5 * min(quantile, 1 - quantile) * rows)
+        return Bracket(quantile, max(min(enough, self.bytes // max(row_bytes, 1), self.most), _LEAST_WIDTH))

@@ -1,0 +1,71 @@
+"""Statistics of features, as they are stored."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.selection import Episodes
+from robolens.errors import RobolensError
+from robolens.findings import Finding, Findings
+from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
+from robolens.stats.pooling import Sources, pool
+from robolens.stats.summary import Summaries
+from robolens.stats.views import Column
+
+
+def summarize(
+    datasets: Sources,
+    features: str | Iterable[str] | None = None,
+    *,
+    episodes: Episodes = None,
+    quantiles: Iterable[float] = DEFAULT_QUANTILES,
+    everything: bool = False,
+    review: str | os.PathLike[str] | None = None,
+) -> Summaries:
+    """Exact statistics of each dimension, over one dataset or pooled over several.
+
+    Args:
+        features: The keys to summarise; by default every numeric one that the datasets share.
+        episodes: Ids, or text as in "0-9,12"; by default all.
+        quantiles: Between 0 and 1. They equal `numpy.quantile` on all values in float64.
+        everything: Take dropped episodes and trimmed frames too.
+        review: The file of verdicts, if not the dataset's own.
+    """
+    pooled = pool(datasets, episodes, everything, review)
+    first = pooled.datasets[0]
+    if features is None:
+        keys = [
+            key for key in first.numeric_keys if all(key in each.numeric_keys for each in pooled.datasets)
+        ]
+    else:
+        keys = [features] if isinstance(features, str) else list(features)
+    if not keys:
+        raise RobolensError(f"No feature is selected. Choose from: {', '.join(first.numeric_keys)}.")
+    notes = [note for key in keys for note in _compare(key, pooled.datasets)]
+    if features is None:
+        notes += _not_shared(keys, pooled.datasets)
+    summaries, findings = summarize_views(pooled.parts, {key: Column(key) for key in keys}, quantiles)
+    labels = {key: first.features[key].labels for key in keys}
+    return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *notes]))
+
+
+def _compare(key: str, datasets: Sequence[Dataset]) -> Iterator[Finding]:
+    first = datasets[0].numeric_feature(key)
+    for dataset in datasets[1:]:
+        other = dataset.numeric_feature(key)
+        if other.shape != first.shape:
+            raise RobolensError(
+                f"{key} has shape {list(first.shape)} in {datasets[0].name} but {list(other.shape)} in "
+                f"{dataset.name}, so they cannot be pooled. Take the datasets one at a time, or other features."
+            )
+        if first.names and other.names and first.names != other.names:
+            message = f"{datasets[0].name} and {dataset.name} name the dimensions of {key} differently."
+            remedy = "They are pooled by position. Make sure that they mean the same."
+            yield Finding("pooled_names", "warning", message, feature=key, remedy=remedy)
+
+
+def _not_shared(keys: Sequence[str], datasets: Sequence[Dataset]) -> Iterator[Finding]:
+    if others := sorted({key for dataset in datasets for key in dataset.numeric_keys} - set(keys)):
+        yield Finding(
+            "pooled_features", "warning", f"Left out, since not every dataset has them: {', '.join(others)}."
+        )
