@@ -1,0 +1,37 @@
+"""`robolens demo`"""
+
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from robolens.cli.options import PATH, running_options
+from robolens.cli.output import say
+
+_KINDS = {
+    "lerobot": ("robolens.demo", "write_demo", "explore"),
+    "raw": ("robolens.demo.raw", "write_raw_demo", "explore"),
+    "pack": ("robolens.demo.pack", "write_pack_demo", "check"),
+}
+
+
+@click.command("demo")
+@click.argument("out", type=PATH)
+@click.option(
+    "--kind",
+    type=click.Choice(list(_KINDS), case_sensitive=False),
+    default="lerobot",
+    show_default=True,
+    help="A LeRobot v3.0 dataset, the raw recording that it was converted from, or a training pack.",
+)
+@running_options
+def command(out: Path, kind: str) -> None:
+    """Write the synthetic demo into the new or empty folder OUT.
+
+    It has 30 episodes of an arm putting a cube on a plate, seen by two cameras. Six have a planted fault.
+    """
+    from robolens.review.handover import command_line
+
+    module, function, next_step = _KINDS[kind]
+    getattr(import_module(module), function)(out)
+    say(f"Wrote the synthetic demo to {out}. Try: {command_line(['robolens', next_step, str(out)])}")

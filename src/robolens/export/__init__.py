@@ -1,0 +1,1 @@
+"""Whole LeRobot datasets written out: cleaned, converted, or made from nothing."""
