@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from robolens.app.notebook import explore as explore
+    from robolens.checks.verify.verify import verify as verify
     from robolens.datasets.dataset import Dataset as Dataset
     from robolens.datasets.opening import open_dataset as open_dataset
     from robolens.errors import RobolensError as RobolensError
@@ -23,12 +25,14 @@ _HOMES = {
     "Dataset": "datasets.dataset",
     "Finding": "findings",
     "RobolensError": "errors",
+    "explore": "app.notebook",
     "open_dataset": "datasets.opening",
     "open_review": "review.store",
     "rank": "ranking.rank",
     "rank_by_mse": "ranking.mse",
     "running": "parallel",
     "summarize": "stats.features",
+    "verify": "checks.verify.verify",
 }
 
 __all__ = list(_HOMES)
