@@ -37,6 +37,11 @@ def fingerprint(dataset: Dataset) -> str | None:
     return digest if _first_seen.setdefault(dataset, digest) == digest else None
 
 
+def has_changed(dataset: Dataset) -> bool:
+    """Whether its files differ from when their fingerprint was first taken."""
+    return dataset in _first_seen and fingerprint(dataset) is None
+
+
 def remembered(
     dataset: Dataset, settings: object, compute: Callable[[], Value], *, save: bool = True
 ) -> Value:

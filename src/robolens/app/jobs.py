@@ -101,8 +101,11 @@ class Job(param.Parameterized):
             if not stop.is_set():
                 stop.set()
                 self._set(**outcome)
-                if then and "value" in outcome:
-                    then(outcome["value"])
+                try:
+                    if then and "value" in outcome:
+                        then(outcome["value"])
+                except Exception as error:
+                    self._set(error=explained(error))
 
         given = self._settings
         try:

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 import panel as pn
 from panel.io.state import set_curdoc
@@ -15,6 +16,13 @@ def in_notebook() -> bool:
     """Whether this runs in a Jupyter kernel."""
     ipython = sys.modules.get("IPython")
     return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+@cache
+def load_extension() -> None:
+    """In a notebook, send it Panel's and Bokeh's scripts, from the installed packages and only once."""
+    if in_notebook():
+        pn.extension("tabulator", inline=True)
 
 
 def current_dispatch() -> Dispatch | None:

@@ -29,6 +29,7 @@ class Session(param.Parameterized):
 
     Attributes:
         access: What the page may read and write.
+        review_files: The file of verdicts for each dataset that has one named, by its folder.
         resolved: The `Embodiment` in force, with the keys and the horizon applied. Always computed.
         verdicts: The dataset's `Review`. `kept` is the selection that they leave, with its note.
         summaries: Of every feature, over what the verdicts leave. `unfiltered` is over all frames.
@@ -55,7 +56,7 @@ class Session(param.Parameterized):
         self.access = access or Access()
         self.dispatch = current_dispatch()
         self._settings = settings()
-        self._review_files = {dataset.root: review}
+        self.review_files = {dataset.root: review}
         self._on_close: list[Callable[[], object]] = []
         self._marks: Any = None
         save = not self.access.read_only
@@ -94,7 +95,7 @@ class Session(param.Parameterized):
     @property
     def review_file(self) -> Path | None:
         """The file of verdicts that was named for this dataset, if it isn't the dataset's own."""
-        return self._review_files.get(self.dataset.root)
+        return self.review_files.get(self.dataset.root)
 
     def go_to(
         self, episode: int, frame: int = 0, feature: str | None = None, dimension: int | None = None

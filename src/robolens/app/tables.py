@@ -9,7 +9,8 @@ import panel as pn
 
 def table(frame: pd.DataFrame, *, rows: int = 20, **options: Any) -> pn.widgets.Tabulator:
     """A read-only table of `rows` a page, whose cells stay text. Its index must be unique."""
-    defaults = {
+    numeric = [name for name in frame if frame[name].dtype.kind in "iuf"]
+    defaults: dict[str, Any] = {
         "disabled": True,
         "show_index": False,
         "pagination": "remote",
@@ -17,12 +18,24 @@ def table(frame: pd.DataFrame, *, rows: int = 20, **options: Any) -> pn.widgets.
         "layout": "fit_columns",
         "sizing_mode": "stretch_width",
         "margin": 0,
-        "formatters": {name: {"type": "plaintext"} for name in frame if frame[name].dtype.kind not in "iuf"},
+        "formatters": {name: {"type": "plaintext"} for name in frame} | options.pop("formatters", {}),
+        "text_align": dict.fromkeys(numeric, "right"),
+        "header_align": dict.fromkeys(numeric, "right"),
     }
-    defaults["formatters"] |= options.pop("formatters", {})
-    return pn.widgets.Tabulator(frame, **defaults | options)
+    return pn.widgets.Tabulator(_rounded(frame), **defaults | options)
+
+
+def fill(widget: pn.widgets.Tabulator, frame: pd.DataFrame) -> None:
+    """Show other rows in the same columns, from the first page."""
+    widget.param.update(value=_rounded(frame), page=1, selection=[])
 
 
 def on_row(widget: pn.widgets.Tabulator, callback: Callable[[pd.Series], object]) -> None:
     """Call `callback` with the row that was clicked, however the table is sorted or paged."""
     widget.on_click(lambda event: callback(widget.value.iloc[event.row]))
+
+
+def _rounded(frame: pd.DataFrame) -> pd.DataFrame:
+    """Floats to four significant digits. They stay numbers, so that they sort as numbers."""
+    floats = [name for name in frame if frame[name].dtype.kind == "f"]
+    return frame.assign(**{name: frame[name].map(lambda value: float(f"{value:.4g}")) for name in floats})

@@ -14,7 +14,7 @@ _CELLS = 60  # along each axis, when points are thinned
 def plot_lengths(seconds: np.ndarray) -> hv.Histogram:
     """How long the episodes are, from their `[episodes]` durations."""
     counts, edges = np.histogram(seconds, bins=min(60, max(12, len(seconds))))
-    return hv.Histogram((edges, counts), "Length (s)", "Episodes").opts(
+    return hv.Histogram((edges, counts), kdims="Length (s)", vdims="Episodes").opts(
         **theme.plot_options(height=140, yticks=3, color=theme.STATE, alpha=0.6, line_color=None)
     )
 
@@ -48,3 +48,22 @@ def thinned(x: np.ndarray, y: np.ndarray, flagged: np.ndarray) -> np.ndarray:
         )
         order = order[np.sort(np.unique(column * (_CELLS + 1) + row, return_index=True)[1])]
     return order[::-1]
+
+
+def within(x: np.ndarray, y: np.ndarray, bounds: tuple[float, float, float, float]) -> np.ndarray:
+    """`[episodes]`: which lie in a box, drawn or not."""
+    left, bottom, right, top = bounds
+    return (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
+
+
+def nearest(x: np.ndarray, y: np.ndarray, point: tuple[float, float]) -> int | None:
+    """The position of the episode under a click, if any is."""
+    known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    if not len(known):
+        return None
+    across, up = (
+        (values[known] - at) / np.ptp(padded(values[known].min(), values[known].max()))
+        for values, at in zip((x, y), point, strict=True)
+    )
+    distances = np.hypot(across, up / 2)  # the plot is about twice as wide as it is high
+    return int(known[distances.argmin()]) if distances.min() < 0.025 else None

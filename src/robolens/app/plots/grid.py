@@ -83,7 +83,7 @@ class Grid:
 
 def labels(placed: Sequence[Label], align: str, **style: Any) -> hv.Labels:
     """Text at points of the figure."""
-    look = {"text_font": theme.FONT, "text_font_size": "10.5px", "text_color": theme.NEUTRAL}
+    look = {"text_font_size": "10.5px", "text_color": theme.NEUTRAL}
     return layer(hv.Labels(list(placed), ["x", "y"], "text"), text_align=align, **look | style)
 
 

@@ -1,5 +1,6 @@
 """A small histogram for each dimension, all in one figure."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -40,10 +41,8 @@ class Histogram:
         return padded(min(ends, default=0), max(ends, default=0))
 
 
-def plot_histograms(
-    histograms: Sequence[Histogram], *, log: bool = False, over: Sequence[Any] = (), **options: Any
-) -> hv.Overlay:
-    """The cells of `Grid(len(histograms))`, each distribution scaled to its own peak, under `over`."""
+def plot_histograms(histograms: Sequence[Histogram], *, log: bool = False, **options: Any) -> hv.Overlay:
+    """The cells of `Grid(len(histograms))`, each distribution scaled to its own peak."""
     grid = Grid(len(histograms))
     bars, lines, values = [], [], []
     for cell, histogram in enumerate(histograms):
@@ -78,20 +77,37 @@ def plot_histograms(
         ),
         labels(values, "center"),
     ]
-    return grid.figure([each.title for each in histograms], [*layers, *over], **options)
+    return grid.figure([each.title for each in histograms], layers, **options)
 
 
 def range_between(
-    histograms: Sequence[Histogram], left: float, right: float, y: float
+    histograms: Sequence[Histogram], bounds: tuple[float, float, float, float]
 ) -> tuple[int, float, float] | None:
-    """The cell, and the lowest and highest value, that a drag from `left` to `right` at `y` covers."""
+    """The cell that a dragged box lies on, and the lowest and highest value that it covers."""
+    left, bottom, right, top = bounds
     grid = Grid(len(histograms))
-    cell = grid.cell_at((left + right) / 2, y)
+    cell = grid.cell_at((left + right) / 2, (bottom + top) / 2)
     if cell is None:
         return None
     box, (low, high) = grid.box(cell), histograms[cell].span
-    first, last = np.interp([left, right], [box.left, box.left + box.width], [low, high])
-    return cell, float(first), float(last)
+    ends = np.interp([left, right], [box.left, box.left + box.width], [low, high])
+    digits = 3 - math.floor(math.log10(high - low))  # finer than a pixel
+    return cell, round(float(ends[0]), digits), round(float(ends[1]), digits)
+
+
+def bin_at(histograms: Sequence[Histogram], x: float, y: float) -> tuple[int, float, float] | None:
+    """The cell that a click lies on, and the ends of the nearest bar."""
+    clicked = range_between(histograms, (x, y, x, y))
+    if clicked is None:
+        return None
+    cell, value, _ = clicked
+    bins = [
+        bars.edges[at : at + 2].tolist()
+        for bars in histograms[cell].bars
+        for at in np.flatnonzero(bars.counts)
+    ]
+    low, high = min(bins, key=lambda ends: abs(sum(ends) / 2 - value), default=(value, value))
+    return cell, low, high
 
 
 def highlight(histograms: Sequence[Histogram], chosen: tuple[int, float, float] | None) -> hv.Rectangles:

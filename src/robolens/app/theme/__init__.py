@@ -8,6 +8,8 @@ from importlib.resources import files
 from typing import Any, ClassVar
 
 import panel as pn
+from bokeh.core.properties import value
+from bokeh.models import Text
 from panel.theme.base import Design, Inherit, Theme
 
 JOINT_COLORS = (
@@ -37,7 +39,11 @@ def css(name: str) -> str:
 def style_figure(figure: Any) -> None:
     """Give a Bokeh figure the app's look."""
     figure.update(background_fill_color=None, border_fill_color=None, outline_line_color=None)
+    figure.output_backend = "canvas"  # WebGL takes longer to start than these few shapes take to draw
     figure.toolbar.logo = None
+    for renderer in figure.renderers:
+        if isinstance(getattr(renderer, "glyph", None), Text):
+            renderer.glyph.text_font = value(FONT)
     text = {"text_font": FONT, "text_color": NEUTRAL, "text_font_size": "11px"}
     for axis in figure.axis:
         axis.update(axis_line_color=None, major_tick_line_color=None, minor_tick_line_color=None)
@@ -48,7 +54,7 @@ def style_figure(figure: Any) -> None:
         grid.grid_line_color = GRID
     for legend in figure.legend:
         legend.update(background_fill_color=None, border_line_color=None, padding=2, margin=2)
-        legend.update(**{f"label_{key}": value for key, value in text.items()})
+        legend.update(**{f"label_{key}": each for key, each in text.items()})
     if figure.title:
         figure.title.update(**text | {"text_font_size": "12px", "text_font_style": "normal"})
 

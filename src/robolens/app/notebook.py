@@ -1,0 +1,58 @@
+"""The explorer in a notebook cell."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from robolens.app.access import Access
+from robolens.app.library import Library
+from robolens.app.loop import load_extension
+from robolens.app.session import Session
+from robolens.app.shell import Explorer, define_components, view_class
+from robolens.app.view import View
+from robolens.datasets.opening import Source, open_dataset
+from robolens.demo import cached_demo
+from robolens.errors import unknown
+
+_PICKS = ("embodiment", "state_key", "action_key", "horizon", "episode", "frame")
+
+
+def explore(
+    dataset: Source | Session | None = None,
+    view: str | None = None,
+    *,
+    review: str | os.PathLike[str] | None = None,
+    read_only: bool = False,
+    **picks: Any,
+) -> View:
+    """The explorer, or one view of it, to show in a notebook cell.
+
+    What it shows is in its `session`: set `session.episode` or `session.frame` and the cell follows,
+    and the reverse.
+
+    Args:
+        dataset: A dataset, a folder or a repo id; the demo if not given. Or the `session` of an earlier
+            call, for views that move together.
+        view: `overview`, `distributions`, `review`, `normalisation`, `embodiment`, `verify` or `export`,
+            for that view alone.
+        review: The file of verdicts, if not the dataset's own.
+        read_only: Turn off every write.
+        picks: Where to start: `embodiment`, `state_key`, `action_key`, `horizon`, `episode`, `frame`.
+    """
+    kind = None if view is None else view_class(view)
+    if unexpected := picks.keys() - _PICKS:
+        raise unknown("option", min(unexpected), _PICKS)
+    define_components()
+    load_extension()
+    if isinstance(dataset, Session):
+        session = dataset
+        session.param.update(picks)
+    else:
+        opened = open_dataset(cached_demo() if dataset is None else dataset)
+        file = None if review is None else Path(review)
+        start = "review" if "episode" in picks else "overview"
+        session = Session(opened, access=Access(read_only=read_only), review=file, view=start, **picks)
+    if kind:
+        return kind(session)
+    return Explorer(session, Library([partial(open_dataset, session.dataset)], session.access))

@@ -1,0 +1,98 @@
+"""What is wrong with a dataset, worst first, each one click from the player."""
+
+from collections import Counter
+from functools import partial
+from html import escape
+
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.links import Links
+from robolens.app.session import Session
+from robolens.app.view import View
+from robolens.display import counted
+from robolens.findings import SEVERITIES, Finding, Findings
+
+_FINDINGS_AT_FIRST = 6
+_EPISODES = 8
+
+
+class Problems(View):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._findings, self._episodes = Links(), Links()
+        self._most = _FINDINGS_AT_FIRST
+        fill = {"margin": 0, "sizing_mode": "stretch_width"}
+        self._layout = pn.Column(
+            self.alert,
+            pn.Column(self._findings, self.status(session.findings), **fill),
+            pn.Column(self._episodes, self.status(session.ranking), **fill),
+            styles={"gap": "20px"},
+            **fill,
+        )
+        self.follow(self._show_episodes, session.ranking)
+        self.follow(self._show_findings, session.findings, session.ranking, session.verdicts)
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def _show_findings(self) -> None:
+        session = self.session
+        checked = session.findings.value
+        others = [
+            each.value.findings for each in (session.ranking, session.verdicts) if each.value is not None
+        ]
+        found = Findings(each for some in (checked or (), *others) for each in some)
+        tally = Counter(each.severity for each in found)
+        aside = ", ".join(counted(tally[severity], severity) for severity in SEVERITIES if tally[severity])
+        parts = [markup.heading("Findings", aside)]
+        if checked is not None and found.ok and not tally["warning"]:
+            sound = f"{markup.chip('sound', 'ok')}<p>The files, metadata and stored statistics agree.</p>"
+            parts.append(f'<div class="finding">{sound}</div>')
+        parts += [markup.finding(each, self._link(each)) for each in found[: self._most]]
+        if len(found) > self._most:
+            parts.append(
+                self._findings.link_to(f"Show more ({len(found) - self._most:,} left)", self._show_more)
+            )
+        self._findings.show_markup("".join(parts))
+
+    def _show_more(self) -> None:
+        self._most += 100
+        self._show_findings()
+
+    def _link(self, found: Finding) -> str:
+        ids = [id for id in found.episodes if id in self.session.dataset.episodes]
+        if len(ids) == 1:
+            return self._findings.link_to("Show", partial(self._open, ids[0], found))
+        if ids:
+            return self._findings.link_to(
+                f"Review these {len(ids):,}", partial(self.session.review_episodes, ids)
+            )
+        return ""
+
+    def _open(self, episode: int, found: Finding) -> None:
+        with self.reporting():
+            last = self.session.dataset.episodes[episode].length - 1
+            frame = min(max(found.frames[0], 0), last) if found.frames else 0
+            self.session.go_to(episode, frame, found.feature, found.dimension)
+
+    def _show_episodes(self) -> None:
+        ranking = self.session.ranking.value
+        if ranking is None:
+            self._episodes.show_markup(markup.heading("Suspicious episodes"))
+            return
+        flagged = ranking.flagged
+        parts = [markup.heading("Suspicious episodes", f"{len(flagged):,} of {len(ranking):,} flagged")]
+        for ranked in map(ranking.episode, flagged[:_EPISODES]):
+            first = ranked.findings[0]
+            link = self._episodes.link_to(
+                f"Episode {ranked.episode}", partial(self._open, ranked.episode, first)
+            )
+            chips = " ".join(markup.chip(label, "warning") for label in dict.fromkeys(ranked.labels[:3]))
+            parts.append(f'<div class="reason">{link}<p>{chips} {escape(first.message)}</p></div>')
+        if flagged:
+            text = f"Review the {counted(len(flagged), 'flagged episode')}"
+            parts.append(self._episodes.link_to(text, partial(self.session.review_episodes, flagged)))
+        else:
+            parts.append(markup.muted("None stands out from the others."))
+        self._episodes.show_markup("".join(parts))

@@ -1,0 +1,78 @@
+"""Episodes by any two measures. A click or a dragged box leads into Review."""
+
+import numpy as np
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.plot_pane import Bounds, PlotPane
+from robolens.app.plots.episodes import nearest, plot_scatter, within
+from robolens.app.session import Session
+from robolens.app.view import View
+from robolens.ranking.result import LABELS
+
+_SCORE = "Score"
+
+
+class Scatter(View):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        fill = {"margin": 0, "sizing_mode": "stretch_width"}
+        self._across = pn.widgets.Select(label="Across", **fill)
+        self._up = pn.widgets.Select(label="Up", **fill)
+        self._plot = PlotPane(self._open_nearest, self._open_within)
+        self._measures: dict[str, np.ndarray] = {}
+        self._layout = pn.Column(
+            markup.html(markup.heading("Episodes", "Click one, or drag a box, to review")),
+            pn.Row(self._across, self._up, styles={"gap": "12px"}, **fill),
+            self._plot,
+            self.alert,
+            styles={"gap": "8px"},
+            **fill,
+        )
+        for widget in (self._across, self._up):
+            self.watch(self._draw, "value", of=widget)
+        self.follow(self._take_ranking, session.ranking)
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def close(self) -> None:
+        self._plot.release()
+        super().close()
+
+    def _take_ranking(self) -> None:
+        ranking, self._measures = self.session.ranking.value, {}
+        self._layout.visible = ranking is not None
+        if ranking is None:
+            return
+        scores = {_SCORE: np.array([each.score for each in ranking])}
+        signals = {f"Score: {LABELS[name].lower()}": values for name, values in ranking.signals.items()}
+        measures = {**ranking.measures, **scores, "Episode": self._ids().astype(float), **signals}
+        for widget, usual in ((self._across, next(iter(measures))), (self._up, _SCORE)):
+            widget.param.update(
+                options=list(measures), value=widget.value if widget.value in measures else usual
+            )
+        self._measures = measures
+        self._draw()
+
+    def _draw(self) -> None:
+        if self._measures:
+            flagged = np.array([each.flagged for each in self.session.ranking.value])
+            x, y = self._points()
+            self._plot.draw(plot_scatter(self._ids(), (self._across.value, x), (self._up.value, y), flagged))
+
+    def _ids(self) -> np.ndarray:
+        return np.array([each.episode for each in self.session.ranking.value])
+
+    def _points(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._measures[self._across.value], self._measures[self._up.value]
+
+    def _open_nearest(self, x: float, y: float) -> None:
+        with self.reporting():
+            if self._measures and (at := nearest(*self._points(), (x, y))) is not None:
+                self.session.go_to(int(self._ids()[at]))
+
+    def _open_within(self, bounds: Bounds) -> None:
+        with self.reporting():
+            if self._measures and (ids := self._ids()[within(*self._points(), bounds)].tolist()):
+                self.session.review_episodes(ids)

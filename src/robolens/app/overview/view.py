@@ -1,0 +1,76 @@
+"""The Overview's layout, and its facts."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.overview.facts import Facts, facts_of, features_table, headline, tasks_table
+from robolens.app.overview.problems import Problems
+from robolens.app.overview.scatter import Scatter
+from robolens.app.plot_pane import PlotPane
+from robolens.app.plots.episodes import plot_lengths
+from robolens.app.session import Session
+from robolens.app.view import View
+
+
+class OverviewView(View):
+    """What this dataset is, and what is wrong with it, worst first."""
+
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
+        self._reading = self.job("Reading the episodes")
+        self._facts: Facts | None = None
+        self._headline, self._features, self._tasks = markup.html(), markup.html(), markup.html()
+        self._lengths = PlotPane()
+        parts = problems, scatter = Problems(session), Scatter(session)
+        fill = {"margin": 0, "sizing_mode": "stretch_width"}
+        lengths = pn.Column(
+            markup.html(markup.heading("Lengths")), self._lengths, styles={"gap": "6px"}, **fill
+        )
+        left = pn.Column(problems, styles={"flex": "6 1 0", "min-width": "0"}, **fill)
+        right = pn.Column(
+            scatter,
+            lengths,
+            self._features,
+            self._tasks,
+            styles={"gap": "16px", "flex": "5 1 0", "min-width": "0"},
+            **fill,
+        )
+        self._layout = pn.Column(
+            self._headline,
+            self.alert,
+            self.status(self._reading),
+            pn.Row(left, right, styles={"gap": "36px"}, **fill),
+            styles={"gap": "20px"},
+            **fill,
+        )
+        for part in parts:
+            self.param.watch(lambda event, part=part: setattr(part, "active", event.new), "active")
+        self.watch(self._show_dataset, "dataset")
+        self.watch(self._read_facts, "running", of=session.resolved)
+        self._show_dataset()
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def _show_dataset(self) -> None:
+        self._facts = None
+        self._headline.object = headline(self.session.dataset, None)
+        self._features.object, self._tasks.object = features_table(self.session.dataset), ""
+        self._lengths.draw(None)
+        self._read_facts()
+
+    def _read_facts(self) -> None:
+        indexed = not self.session.resolved.running
+        if indexed or self._facts is None:
+            self._reading.start(partial(facts_of, self.session.dataset, indexed), then=self._show_facts)
+
+    def _show_facts(self, facts: Facts) -> None:
+        self._headline.object = headline(self.session.dataset, facts)
+        self._tasks.object = tasks_table(facts)
+        if self._facts is None or not np.array_equal(facts.seconds, self._facts.seconds):
+            self._lengths.draw(plot_lengths(facts.seconds) if len(facts.seconds) else None)
+        self._facts = facts

@@ -1,0 +1,88 @@
+"""One visitor's page on a server."""
+
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.address import go_to_place, picks_in
+from robolens.app.library import Library
+from robolens.app.session import Session
+from robolens.app.shell import Explorer, define_components
+from robolens.app.theme import use_look
+from robolens.app.visitors import REFUSAL, is_welcome
+from robolens.errors import RobolensError
+from robolens.parallel import Settings, running
+
+
+@dataclass(frozen=True)
+class Site:
+    """What the owner chose at start-up.
+
+    Attributes:
+        embodiment: A tag or a file, for the named datasets. Likewise `review`, for the first of them.
+        problem: What went wrong at start-up, for every visitor to see.
+    """
+
+    library: Library
+    settings: Settings
+    embodiment: str | None = None
+    review: Path | None = None
+    allow_remote: bool = False
+    problem: str = ""
+
+
+def page(site: Site) -> pn.viewable.Viewable:
+    """The explorer at the place that the address names, or a refusal."""
+    document = pn.state.curdoc
+    if not (site.allow_remote or is_welcome(document.session_context.request)):
+        return notice(REFUSAL)
+    _dress(document)
+    define_components()
+    query = {
+        key: values[-1].decode(errors="replace") for key, values in pn.state.session_args.items() if values
+    }
+    given = site.settings
+    with running(workers=given.workers, memory=given.memory, scheduler=given.client):
+        session, problem = _session(site, query)
+    document.on_session_destroyed(lambda context: session.close())
+    explorer = Explorer(session, site.library, owns_page=True)
+    if problem or site.problem:
+        explorer.say(problem or site.problem)
+    return explorer.__panel__()
+
+
+def notice(text: str) -> pn.viewable.Viewable:
+    """A page with nothing but a message."""
+    _dress(pn.state.curdoc)
+    return markup.html(markup.message(text), margin=32, max_width=720)
+
+
+def _dress(document: Any) -> None:
+    pn.extension("tabulator", disconnect_notification="", notifications=False)
+    use_look()
+    document.template = files("robolens.app.theme").joinpath("page.html").read_text(encoding="utf-8")
+
+
+def _session(site: Site, query: dict[str, str]) -> tuple[Session, str]:
+    """The session at as much of the query's place as exists, and what was wrong with the rest."""
+    library, problem = site.library, ""
+    first = library.names[0]
+    try:
+        name = query.get("dataset", first)
+        dataset, picks = library.open(name), picks_in(query)
+    except RobolensError as error:
+        name, query, problem = first, {}, str(error)
+        dataset, picks = library.open(first), {}
+    if name in library.names:
+        picks.setdefault("embodiment", site.embodiment)
+    session = Session(dataset, access=library.access, **picks)
+    session.review_files[library.root_of(first)] = site.review
+    try:
+        go_to_place(session, query)
+    except RobolensError as error:
+        problem = str(error)
+    return session, problem

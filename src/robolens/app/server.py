@@ -1,0 +1,42 @@
+"""The explorer's own server, which listens on loopback only."""
+
+import errno
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from panel.io.server import get_server
+
+from robolens.app.page import Site, page
+from robolens.errors import RobolensError
+
+_USUAL_PORTS = range(5006, 5026)
+
+
+def serve(
+    site: Site, *, port: int | None, origins: Sequence[str], browser: bool, announce: Callable[[str], None]
+) -> None:
+    """Serve until interrupted, on `port` or the first free one from 5006. `announce` gets the address."""
+    server = _listening(site, _USUAL_PORTS if port is None else [port], origins)
+    server.start()
+    announce(f"http://localhost:{server.port}/")
+    if browser:
+        server.io_loop.add_callback(server.show, "/")
+    with suppress(KeyboardInterrupt):
+        server.io_loop.start()
+
+
+def _listening(site: Site, ports: Sequence[int], origins: Sequence[str]) -> Any:
+    for port in ports:
+        try:
+            return get_server(
+                {"/": lambda: page(site)},
+                address="127.0.0.1",
+                port=port,
+                websocket_origin=[f"localhost:{port}", f"127.0.0.1:{port}", *origins],
+                title="robolens",
+                location=False,
+            )
+        except OSError as error:
+            cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used ({error.strerror})"
+    raise RobolensError(f"Port {ports[-1]} {cause}. Choose another with --port.")

@@ -1,0 +1,110 @@
+"""The whole explorer: the tabs, the side bar, and each view once it is asked for."""
+
+from importlib import import_module
+from typing import Any
+
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.address import query_of
+from robolens.app.jobs import explained
+from robolens.app.library import Library
+from robolens.app.session import VIEWS, Session
+from robolens.app.side_bar import SideBar
+from robolens.app.top_bar import TopBar
+from robolens.app.view import View
+from robolens.errors import unknown
+
+_HOMES = {
+    "overview": ("overview", "OverviewView"),
+    "distributions": ("distributions", "DistributionsView"),
+    "review": ("review", "ReviewView"),
+    "normalisation": ("normalisation", "NormalisationView"),
+    "embodiment": ("editor", "EmbodimentEditor"),
+    "verify": ("verify", "VerifyView"),
+    "export": ("export", "ExportPanel"),
+}
+_PLACE = ("dataset", "embodiment", "state_key", "action_key", "horizon", "view", "episode", "frame")
+
+
+def view_class(name: str) -> Any:
+    """The class of the view with this name."""
+    if name not in VIEWS:
+        raise unknown("view", name, VIEWS)
+    package, attribute = _HOMES[name]
+    return getattr(import_module(f"robolens.app.{package}"), attribute)
+
+
+def define_components() -> None:
+    """Import every view. A browser learns of the custom components only once, as the page loads."""
+    for name in VIEWS:
+        try:
+            view_class(name)
+        except (ImportError, AttributeError):  # UNTIL-ALL-LAND
+            pass
+
+
+class Explorer(View):
+    """The explorer on one session. With `owns_page` it fills the window and keeps the address."""
+
+    def __init__(self, session: Session, library: Library, *, owns_page: bool = False) -> None:
+        super().__init__(session)
+        self._library = library
+        self._views: dict[str, View] = {}
+        self._bar = TopBar(
+            tabs={name: name.capitalize() for name in VIEWS},
+            read_only=session.read_only,
+            owns_page=owns_page,
+            margin=0,
+            sizing_mode="stretch_width",
+            styles={"flex": "none"},
+        )
+        fill = {"margin": 0, "sizing_mode": "stretch_width"}
+        self._slots = {name: pn.Column(visible=False, **fill) for name in VIEWS}
+        scrolling = {"height": "calc(100vh - 44px)" if owns_page else "792px", "overflow": "auto"}
+        scrolling |= {"padding": "16px", "scrollbar-width": "thin"}
+        side = pn.Column(
+            SideBar(session, library),
+            width=232,
+            margin=0,
+            styles=scrolling | {"flex": "none", "background": "var(--rl-surface)"},
+        )
+        self._problem = markup.html(visible=False)
+        for banner in (self.alert, self._problem):
+            banner.margin = (0, 0, 12, 0)
+        main = pn.Column(self.alert, self._problem, *self._slots.values(), styles=scrolling, **fill)
+        self._layout = pn.Column(self._bar, pn.Row(side, main, **fill), **fill)
+        self.watch(self._show_view, "view")
+        self.watch(self._show_place, *_PLACE)
+        self.watch(self.say, *_PLACE[:-2])
+        self.watch(self._show_problem, "error", of=session.resolved)
+        self.watch(lambda: setattr(session, "view", self._bar.view), "view", of=self._bar)
+        for show in (self._show_view, self._show_place, self._show_problem):
+            show()
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def _show_view(self) -> None:
+        shown = self._bar.view = self.session.view
+        for name, view in self._views.items():
+            if name != shown:
+                view.active = False
+        self.session.reload_verdicts()
+        if shown in self._views:
+            self._views[shown].active = True
+        else:
+            try:
+                self._views[shown] = view_class(shown)(self.session)
+                self._slots[shown].objects = [self._views[shown]]
+            except Exception as error:
+                self._slots[shown].objects = [markup.html(markup.message(explained(error)))]
+        for name, slot in self._slots.items():
+            slot.visible = name == shown
+
+    def _show_place(self) -> None:
+        self._bar.query = query_of(self.session, self._library)
+
+    def _show_problem(self) -> None:
+        error = self.session.resolved.error
+        self._problem.param.update(object=markup.message(error) if error else "", visible=bool(error))

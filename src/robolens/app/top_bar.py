@@ -1,0 +1,20 @@
+"""The bar with the tabs. On a page of its own it also keeps the address and switches the theme."""
+
+from importlib.resources import files
+from typing import ClassVar
+
+import param
+from panel.custom import JSComponent
+
+from robolens.app.theme import css
+
+
+class TopBar(JSComponent):
+    tabs = param.Dict(doc="Each view's title, by its name.")
+    view = param.String()
+    query = param.String()
+    read_only = param.Boolean()
+    owns_page = param.Boolean()
+
+    _esm = files("robolens.app").joinpath("top_bar.js").read_text(encoding="utf-8")
+    _stylesheets: ClassVar[list[str]] = [css("top_bar")]

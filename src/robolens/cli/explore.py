@@ -1,0 +1,141 @@
+"""`robolens explore`, and the same page under `panel serve`."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from robolens.cli.options import (
+    Command,
+    Opener,
+    dataset_options,
+    embodiment_option,
+    review_option,
+    running_options,
+)
+from robolens.cli.output import say
+from robolens.errors import RobolensError
+
+if TYPE_CHECKING:
+    from robolens.app.page import Site
+
+_for_good = ExitStack()  # holds a Dask client for as long as `panel serve` runs
+
+
+def _site_options(command: Command) -> Command:
+    options: list[Callable[[Command], Command]] = [
+        click.argument("datasets", nargs=-1, metavar="[DATASET]..."),
+        embodiment_option,
+        review_option,
+        click.option("--read-only", is_flag=True, help="Turn off every write."),
+        click.option(
+            "--folder",
+            "folders",
+            multiple=True,
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            metavar="DIR",
+            help="Let the page open and write what lies under this folder too.",
+        ),
+        click.option("--allow-remote", is_flag=True, help="Serve visitors from other machines."),
+        dataset_options,
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command("explore")
+@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="[default: 5006, or the next free]")
+@click.option(
+    "--origin",
+    "origins",
+    multiple=True,
+    metavar="HOST[:PORT]",
+    help="Another address that browsers reach it at, as through a tunnel to another port.",
+)
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@_site_options
+@running_options
+def command(port: int | None, origins: tuple[str, ...], no_browser: bool, **options: Any) -> None:
+    """Open the explorer in a browser: on each DATASET, or on the synthetic demo.
+
+    It listens on this machine only. The page opens datasets under those named here, the working
+    directory and the LeRobot cache.
+    """
+    from robolens.app.server import serve
+
+    serve(
+        _site(**options),
+        port=port,
+        origins=origins,
+        browser=not no_browser,
+        announce=lambda address: say(f"The explorer is at {address} (Ctrl+C stops it)"),
+    )
+
+
+def served_page(arguments: Sequence[str]) -> Any:
+    """One visitor's page under `panel serve`, given what follows `--args`."""
+    from robolens.app.page import notice, page
+
+    try:
+        return page(_served_site(tuple(arguments)))
+    except click.ClickException as error:
+        return notice(f"The arguments after --args are wrong. {error.format_message()}")
+    except RobolensError as error:
+        return notice(str(error))
+
+
+@cache
+def _served_site(arguments: tuple[str, ...]) -> "Site":
+    return _served.main(arguments, "explorer.py", standalone_mode=False)
+
+
+@click.command(add_help_option=False)
+@click.option("--workers", type=int)
+@click.option("--memory")
+@click.option("--scheduler")
+@_site_options
+def _served(workers: int | None, memory: str | None, scheduler: str | None, **options: Any) -> "Site":
+    from robolens.parallel import running
+
+    _for_good.enter_context(running(workers=workers, memory=memory, scheduler=scheduler))
+    try:
+        return _site(**options)
+    except RobolensError as error:
+        site = _site(**options | {"datasets": (), "embodiment": None, "review": None})
+        return replace(site, problem=f"{error} The synthetic demo is shown instead.")
+
+
+def _site(
+    opener: Opener,
+    datasets: tuple[str, ...],
+    embodiment: str | None,
+    review: Path | None,
+    read_only: bool,
+    folders: tuple[Path, ...],
+    allow_remote: bool,
+) -> "Site":
+    from robolens.app.access import Access
+    from robolens.app.library import Library
+    from robolens.app.page import Site
+    from robolens.datasets.opening import lerobot_home, open_dataset
+    from robolens.parallel import settings
+
+    if review and len(datasets) > 1:
+        raise RobolensError("--review holds the verdicts of one dataset. Name only that one.")
+    openers: list[Callable[[], Any]] = [partial(opener, name) for name in datasets]
+    if not datasets:
+        from robolens.demo import cached_demo
+
+        openers = [lambda: open_dataset(cached_demo())]
+    allowed = (*(folder.absolute() for folder in folders), Path.cwd(), lerobot_home())
+    library = Library(openers, Access(allowed, read_only))
+    if embodiment is not None:
+        from robolens.embodiments.resolve import load_embodiment
+
+        load_embodiment(library.open(library.names[0]), embodiment)  # a wrong one is refused at once
+    return Site(library, settings(), embodiment, review and review.absolute(), allow_remote)
