@@ -21,14 +21,14 @@ from robolens.demo.simulation import CUBE, PLATE, Take
 from robolens.demo.solids import Lens, Polygon, Solid, box, disc, flat, painted, shadows
 
 CAMERAS = ("front", "wrist")
-SIZE = (384, 288)
+SIZE = (320, 240)
 
 _FINER = 2  # drawn this many times larger, then averaged, for smooth edges
 _CANVAS = (SIZE[0] * _FINER, SIZE[1] * _FINER)
 _SHELL, _MOTOR, _METAL, _ACCENT = (250, 250, 252), (52, 58, 70), (150, 158, 172), (255, 150, 46)
 _MAT, _RULING, _SHADE, _BENCH = (62, 122, 124), (92, 148, 148), (44, 94, 99), (226, 200, 164)
 _CUBES = {"red": (244, 78, 68), "blue": (84, 150, 255)}
-_MAT_CENTRE, _MAT_SIZE, _SQUARE = (0.17, 0.0), (0.6, 0.8), 0.05
+_MAT_CENTRE, _MAT_SIZE, _SQUARE = (0.17, 0.0), (0.6, 0.8), 0.1
 
 
 def pictures(take: Take, camera: str, frames: Sequence[int] | None = None) -> Iterator[Image.Image]:
@@ -129,7 +129,7 @@ def _rulings(lens: Lens) -> list[list[Polygon]]:
     """The lines on the mat."""
     lines = []
     for axis in (0, 1):
-        size = (0.0016, _MAT_SIZE[1]) if axis == 0 else (_MAT_SIZE[0], 0.0016)
+        size = (0.0022, _MAT_SIZE[1]) if axis == 0 else (_MAT_SIZE[0], 0.0022)
         steps = np.arange(_SQUARE, _MAT_SIZE[axis] - 1e-9, _SQUARE) - _MAT_SIZE[axis] / 2
         lines += [box(*size) + _MAT_CENTRE + np.eye(2)[axis] * step for step in steps]
     return flat(np.array(lines), lens, _RULING)

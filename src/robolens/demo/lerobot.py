@@ -17,8 +17,8 @@ from robolens.export.rows import Rows
 from robolens.export.runs import Run
 from robolens.export.writer import write_lerobot
 
-_QUICK = Encoder("libx264", {"preset": "ultrafast", "crf": "20"}, "yuv420p")
-_KEYFRAME_GAP = 10
+_QUICK = Encoder("libx264", {"preset": "ultrafast", "qp": "24"}, "yuv420p")
+_KEYFRAME_GAP = 15
 
 
 @dataclass(frozen=True)

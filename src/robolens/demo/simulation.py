@@ -40,7 +40,7 @@ def takes() -> tuple[Take, ...]:
 
 def _take(number: int, fault: str | None) -> Take:
     random = np.random.default_rng([7, number])
-    frames = int(random.uniform(3.2, 3.8) * FPS)
+    frames = int(random.uniform(3.0, 3.5) * FPS)
     joints = reaching(_goals(random, frames))
     held = slice(int(_GRASP * frames), int(_RELEASE * frames))
     _disturb(joints, fault, random)
