@@ -9,7 +9,9 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from robolens.datasets.dataset import Dataset
+from robolens.display import episodes_named
 from robolens.errors import RobolensError
+from robolens.findings import Finding
 from robolens.review.records import Mark
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -26,6 +28,14 @@ def marks_csv(marks: Iterable[Mark]) -> str:
         note = f"'{note}" if note.lstrip().startswith(_FORMULA_STARTS) or note.startswith("\t") else note
         writer.writerow([mark.episode, mark.verdict, *(mark.trim or ("", "")), note])
     return text.getvalue()
+
+
+def trims_lost(marks: Iterable[Mark]) -> list[Finding]:
+    """A warning where a list of ids, or a deletion, would not carry out all that the marks say."""
+    ids = tuple(mark.episode for mark in marks if mark.trim and mark.verdict != "drop")
+    message = f"This goes by whole episodes, so the trims of {episodes_named(ids)} are not applied."
+    remedy = "`robolens export` applies them."
+    return [Finding("trims_not_applied", "warning", message, episodes=ids, remedy=remedy)] if ids else []
 
 
 def delete_command(dataset: Dataset, dropped: Sequence[int]) -> str:

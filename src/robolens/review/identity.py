@@ -1,6 +1,7 @@
 """Knowing an episode again by its rows, whatever id it has been given since."""
 
 import hashlib
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
@@ -16,7 +17,7 @@ from robolens.review.records import Mark, Record
 _RENUMBERED = ("index", "episode_index", "task_index")
 # Past this size a keystroke cannot wait for a pass, so twins are sought only among the nearest ids.
 _FRAMES_FOR_FULL_SEARCH = 2_000_000
-_NEAREST = 16
+_NEAREST = 8  # on either side
 
 _known: WeakKeyDictionary[Dataset, dict[int, str]] = WeakKeyDictionary()
 
@@ -39,7 +40,7 @@ def identified(dataset: Dataset, marks: Sequence[Mark]) -> list[Record]:
     for length, ids in _by_length(dataset, lengths.values()).items():
         if dataset.frames > _FRAMES_FOR_FULL_SEARCH:
             marked = np.flatnonzero([lengths.get(id) == length for id in ids])
-            near = np.unique(marked[:, None] + np.arange(-_NEAREST // 2, _NEAREST // 2 + 1))
+            near = np.unique(marked[:, None] + np.arange(-_NEAREST, _NEAREST + 1))
             ids = [ids[at] for at in near if 0 <= at < len(ids)]
         searched.update(ids)
     found = digests(dataset, searched)
@@ -49,7 +50,7 @@ def identified(dataset: Dataset, marks: Sequence[Mark]) -> list[Record]:
             mark,
             found[mark.episode],
             lengths[mark.episode],
-            tuple(id for id in alike[found[mark.episode]] if id != mark.episode),
+            _nearest(alike[found[mark.episode]], mark.episode),
             len(dataset.episodes),
         )
         for mark in marks
@@ -96,6 +97,11 @@ def _digest_part(keys: Sequence[str], part: Part) -> dict[int, str]:
                 digest.update(values[rows].data)
         found |= {id: digest.hexdigest()[:32] for id, _, digest in hashes}
     return found
+
+
+def _nearest(ids: Sequence[int], episode: int) -> tuple[int, ...]:
+    at = bisect_left(ids, episode)
+    return (*ids[max(0, at - _NEAREST) : at], *ids[at + 1 : at + 1 + _NEAREST])
 
 
 def _by_length(dataset: Dataset, lengths: Iterable[int]) -> dict[int, list[int]]:
