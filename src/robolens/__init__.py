@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from robolens.datasets.dataset import Dataset as Dataset
     from robolens.datasets.opening import open_dataset as open_dataset
     from robolens.errors import RobolensError as RobolensError
+    from robolens.export.exporting import export_dataset as export_dataset
     from robolens.findings import Finding as Finding
     from robolens.parallel import running as running
     from robolens.ranking.mse import rank_by_mse as rank_by_mse
@@ -26,6 +27,7 @@ _HOMES = {
     "Finding": "findings",
     "RobolensError": "errors",
     "explore": "app.notebook",
+    "export_dataset": "export.exporting",
     "open_dataset": "datasets.opening",
     "open_review": "review.store",
     "rank": "ranking.rank",
