@@ -1,11 +1,13 @@
 """What is wrong with the samples of one shard, each kind once however many samples have it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from robolens.display import counted
-from robolens.findings import Finding, Severity
+from robolens.display import counted, id_ranges
+from robolens.findings import Finding
 
+_FEW_SHARDS = 3
 _REMEDIES = {
     "pack_members": "Write each sample as KEY.cam0.jpg, KEY.cam1.jpg and KEY.meta.npz, with no dot in KEY.",
     "pack_members_apart": "Write a sample's members one after another; with GNU tar, give --sort=name.",
@@ -27,7 +29,6 @@ _REMEDIES = {
 @dataclass
 class _Fault:
     first: str
-    severity: Severity
     count: int = 0
     frames: tuple[int, int] | None = None
 
@@ -41,21 +42,27 @@ class Faults:
     _kinds: dict[str, _Fault] = field(default_factory=dict)
     _last: dict[str, str] = field(default_factory=dict)
 
-    def add(
-        self, check: str, key: str, what: str, frame: int | None = None, severity: Severity = "error"
-    ) -> None:
+    def add(self, check: str, key: str, what: str, frame: int | None = None) -> None:
         """`what` follows the sample's name, as in "has no cam0.jpg"."""
-        fault = self._kinds.setdefault(check, _Fault(f"Sample {key} of {self.path} {what}.", severity))
+        fault = self._kinds.setdefault(check, _Fault(f"Sample {key} of {self.path} {what}."))
         fault.count += self._last.get(check) != key
         self._last[check] = key
         if frame is not None:
             fault.frames = (fault.frames[0] if fault.frames else frame, frame)
 
+    def extend(self, later: "Faults") -> None:
+        """Take in those of later samples of the same shard."""
+        for check, other in later._kinds.items():
+            fault = self._kinds.setdefault(check, _Fault(other.first))
+            fault.count += other.count
+            if other.frames:
+                fault.frames = ((fault.frames or other.frames)[0], other.frames[1])
+
     def findings(self) -> list[Finding]:
         return [
             Finding(
                 check,
-                fault.severity,
+                "error",
                 fault.first + (f" Likewise {counted(fault.count - 1, 'more sample')}." * (fault.count > 1)),
                 episode=self.shard,
                 frames=fault.frames,
@@ -64,3 +71,17 @@ class Faults:
             )
             for check, fault in self._kinds.items()
         ]
+
+
+def across_shards(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """The same findings, but one for a fault that more than a few shards have."""
+    kinds: dict[str, list[Finding]] = {}
+    for finding in findings:
+        kinds.setdefault(finding.check, []).append(finding)
+    for first, *rest in kinds.values():
+        if len(rest) < _FEW_SHARDS:
+            yield from (first, *rest)
+        else:
+            others = [id for each in rest for id in each.episodes]
+            message = f"{first.message} The same is so in {len(others):,} more shards: {id_ranges(others)}."
+            yield replace(first, message=message, episodes=(*first.episodes, *others), frames=None)

@@ -14,7 +14,7 @@ from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.features import Feature
 from robolens.datasets.pack import layout
-from robolens.datasets.pack.faults import Faults
+from robolens.datasets.pack.faults import Faults, across_shards
 from robolens.datasets.pack.manifest import read_manifest
 from robolens.datasets.pack.meta import Meta, SampleError, Widths, read_meta
 from robolens.datasets.pack.shard import REWRITE, Shard, scan_shard
@@ -72,7 +72,7 @@ class PackDataset(Dataset):
 
     @cached_property
     def findings(self) -> Findings:
-        findings = [*self.manifest.findings, *(each for shard in self.shards for each in shard.findings)]
+        findings = [*self.manifest.findings, *across_shards(f for each in self.shards for f in each.findings)]
         if self.widths is None:
             message = f"{self.root} has no sample whose numbers can be read."
             remedy = "`robolens check` says what is wrong with them." if self.episodes else REWRITE

@@ -1,0 +1,1 @@
+"""Is a converted dataset what its raw recording holds, and if not, why?"""

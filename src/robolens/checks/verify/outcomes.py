@@ -1,0 +1,50 @@
+"""The table of episodes by check."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from robolens.checks.verify.causes import KINDS
+from robolens.checks.verify.conversion import Conversion
+from robolens.checks.verify.pictures import Seen
+from robolens.checks.verify.result import NOT_CHECKED, OK, SOURCE, EpisodeOutcome, check_names
+from robolens.checks.verify.rows import Compared
+from robolens.datasets.raw.take import Take
+from robolens.findings import Finding
+
+_ORDER_LABELS = {
+    "episode_duplicated": "duplicate",
+    "episode_extra": "no folder",
+    "episodes_out_of_order": "out of order",
+}
+
+
+def outcomes(
+    rows: Mapping[int, Compared],
+    pictures: Mapping[int, Seen],
+    takes: Sequence[Take],
+    order: Iterable[Finding],
+    conversion: Conversion,
+) -> tuple[EpisodeOutcome, ...]:
+    """An outcome for each episode, and one for each take that has none, where it belongs among them."""
+    blank = dict.fromkeys(check_names(conversion), NOT_CHECKED)
+    misplaced = {id: _ORDER_LABELS[f.check] for f in order if f.check in _ORDER_LABELS for id in f.episodes}
+    made = {each.take.id for each in rows.values() if each.take}
+    placed = [
+        ((take.id, 0), EpisodeOutcome(None, take.folder.name, blank | {SOURCE: "no episode"}))
+        for take in takes
+        if take.id not in made
+    ]
+    for id, compared in rows.items():
+        seen = pictures.get(id) or Seen(id, {}, (), ())
+        take = compared.take
+        mismatches = sorted(
+            (*compared.mismatches, *seen.mismatches), key=lambda each: list(KINDS).index(each.cause.check)
+        )
+        troubles = (*(take.findings if take else ()), *compared.findings, *seen.findings)
+        damaged = any(each.severity == "error" for each in troubles)
+        checked = [*compared.checked, *(key for key, count in seen.compared.items() if count)]
+        cells = blank | dict.fromkeys(checked, OK) | {SOURCE: misplaced.get(id, "damaged" if damaged else OK)}
+        cells |= {each.column: each.cause.kind.label for each in reversed(mismatches)}
+        placed.append(
+            ((id, 1), EpisodeOutcome(id, take.folder.name if take else None, cells, tuple(mismatches)))
+        )
+    return tuple(outcome for _, outcome in sorted(placed, key=lambda each: each[0]))

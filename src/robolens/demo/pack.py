@@ -1,0 +1,84 @@
+"""The demo as a training pack: normalised values, action chunks and square pictures."""
+
+import io
+import json
+import os
+import tarfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from robolens.datasets.pack import layout
+from robolens.demo.drawing import CAMERAS, pictures
+from robolens.demo.simulation import FPS, takes
+from robolens.files import staged_folder
+from robolens.parallel import map_parts
+
+_CHUNK = 16
+_SIDE = 256
+_TAKES_PER_SHARD = 5
+
+
+def write_pack_demo(out: str | os.PathLike[str]) -> Path:
+    """Write the pack into the new or empty folder `out`, and return that."""
+    states = np.concatenate([take.joints[:-1] for take in takes()])
+    tasks = list(dict.fromkeys(take.task for take in takes()))
+    episodes = range(len(takes()))
+    runs = [episodes[first : first + _TAKES_PER_SHARD] for first in episodes[::_TAKES_PER_SHARD]]
+    shards = {f"shard-{number:05d}.tar": run for number, run in enumerate(runs)}
+    manifest = {
+        "shards": list(shards),
+        "chunk": _CHUNK,
+        "samples": len(states),
+        "episodes": len(episodes),
+        "image_size": _SIDE,
+        "fps": FPS,
+    }
+    with staged_folder(Path(out)) as folder:
+        packer = _Packer(folder, states.mean(axis=0), states.std(axis=0), tasks)
+        list(map_parts(packer.write_shard, shards.items(), "Drawing the demo", local=True))
+        for name, value in [(layout.MANIFEST, manifest), (layout.TASKS, dict(enumerate(tasks)))]:
+            (folder / name).write_text(json.dumps(value, indent=2), encoding="utf-8")
+    return Path(out)
+
+
+@dataclass(frozen=True)
+class _Packer:
+    folder: Path
+    mean: np.ndarray
+    std: np.ndarray
+    tasks: list[str]
+
+    def write_shard(self, shard: tuple[str, Sequence[int]]) -> None:
+        name, episodes = shard
+        with tarfile.open(self.folder / name, "w") as archive:
+            for member, data in (each for episode in episodes for each in self._members(episode)):
+                header = tarfile.TarInfo(member)
+                header.size = len(data)
+                archive.addfile(header, io.BytesIO(data))
+
+    def _members(self, episode: int) -> Iterator[tuple[str, bytes]]:
+        take = takes()[episode]
+        joints = ((take.joints - self.mean) / self.std).astype(np.float32)
+        frames, width = range(len(joints) - 1), joints.shape[1]
+        for frame, *views in zip(frames, *(pictures(take, each, frames) for each in CAMERAS), strict=True):
+            key = f"{episode:04d}_{frame:06d}"
+            for member, view in zip(layout.CAMERAS.values(), views, strict=True):
+                ImageOps.fit(view, (_SIDE, _SIDE), Image.Resampling.BILINEAR).save(
+                    jpeg := io.BytesIO(), "JPEG"
+                )
+                yield f"{key}.{member}", jpeg.getvalue()
+            steps = frame + 1 + np.arange(_CHUNK)
+            np.savez(
+                npz := io.BytesIO(),
+                state=joints[frame],
+                action_chunk=joints[steps.clip(max=len(joints) - 1)],
+                action_is_pad=steps >= len(joints),
+                state_dim=width,
+                action_dim=width,
+                task_index=self.tasks.index(take.task),
+            )
+            yield f"{key}.{layout.META}", npz.getvalue()
