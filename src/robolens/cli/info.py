@@ -55,10 +55,11 @@ def _describe(dataset: "Dataset") -> None:
     minutes, seconds = divmod(round(dataset.frames / dataset.fps), 60)
     duration = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min {seconds} s"
     unit, row = ("episodes", "frames") if dataset.has_episodes else ("shards", "samples")
+    spread = f"of {min(lengths):,} to {max(lengths):,} {row}"
     facts = {
         "format": dataset.format,
         "robot": dataset.robot_type,
-        unit: f"{len(dataset.episodes):,} ({id_ranges(dataset.episodes)}), of {min(lengths):,} to {max(lengths):,} {row}",
+        unit: f"{len(dataset.episodes):,} ({id_ranges(dataset.episodes)}), {spread}",
         row: f"{dataset.frames:,}" + (f" at {dataset.fps:g} fps, {duration}" if dataset.has_episodes else ""),
         "folder": dataset.root,
     }

@@ -47,7 +47,7 @@ def open_dataset(
                 return _open_folder(folder, text if is_repo_id else None, fps)
         elif path.exists() or not is_repo_id:
             return _open_folder(path, None, fps)
-        elif _kind(lerobot_home() / text) and not (revision or force_download):
+        if _kind(lerobot_home() / text) and not (revision or force_download):
             return _open_folder(lerobot_home() / text, text, fps)
     except (OSError, ValueError) as error:
         raise RobolensError(f"{text} cannot be opened: {getattr(error, 'strerror', error)}.") from error

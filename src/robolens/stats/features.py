@@ -56,7 +56,7 @@ def _compare(key: str, datasets: Sequence[Dataset]) -> Iterator[Finding]:
         if other.shape != first.shape:
             raise RobolensError(
                 f"{key} has shape {list(first.shape)} in {datasets[0].name} but {list(other.shape)} in "
-                f"{dataset.name}, so they cannot be pooled. Take the datasets one at a time, or other features."
+                f"{dataset.name}, so they cannot be pooled. Take them one at a time, or other features."
             )
         if first.names and other.names and first.names != other.names:
             message = f"{datasets[0].name} and {dataset.name} name the dimensions of {key} differently."

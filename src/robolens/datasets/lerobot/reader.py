@@ -17,11 +17,11 @@ from robolens.datasets.lerobot.part import ParquetPart
 from robolens.datasets.lerobot.plan import divide, stretches
 from robolens.datasets.lerobot.schema import true_features
 from robolens.datasets.lerobot.tables import episode_tables
+from robolens.datasets.lerobot.videos import Videos
 from robolens.datasets.pictures.source import NoPictures, Pictures, VideoWindow
 from robolens.datasets.selection import Episodes
 from robolens.display import episodes_named
 from robolens.errors import MissingPictureError, RobolensError, unknown
-from robolens.files import as_float
 from robolens.findings import Finding, Findings
 from robolens.parallel import settings
 
@@ -89,13 +89,7 @@ class LeRobotDataset(Dataset):
 
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
         """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""
-        listed = self.listed[episode].fields if episode in self.listed else {}
-        start, stop = (as_float(listed.get(f"videos/{camera}/{end}_timestamp")) for end in ("from", "to"))
-        files = self.layout.video_files(episode, listed, camera)
-        if not files or (self.format == "v3.0" and start is None):
-            return None
-        file = self._find_video(files, camera)
-        return VideoWindow(self.root / file, start or 0.0, stop if self.format == "v3.0" else None)
+        return self._videos.declared(episode, camera)
 
     def pictures(self, episode: int, camera: str) -> Pictures:
         if camera not in self.cameras:
@@ -108,7 +102,7 @@ class LeRobotDataset(Dataset):
         from robolens.datasets.pictures.video import VideoPictures
 
         try:
-            if (window := self.video_window(episode, camera)) is None:
+            if (window := self._videos.own(episode, camera)) is None:
                 return NoPictures("The episode table names no video for this episode.")
             times = np.arange(length) / self.fps
             if "timestamp" in self.numeric_keys:
@@ -139,6 +133,10 @@ class LeRobotDataset(Dataset):
     def _listing(self) -> tuple[dict[int, Listed], list[Finding]]:
         return read_episodes(self.root, self.format)
 
+    @cached_property
+    def _videos(self) -> Videos:
+        return Videos(self.root, self.layout, self.listed, self._fetch)
+
     def _lost_rows(self) -> Iterator[Finding]:
         """Damaged files, and listed episodes that have no rows."""
         lost: dict[str | None, list[int]] = {file: [] for file in self.index.damaged}
@@ -165,20 +163,6 @@ class LeRobotDataset(Dataset):
             message = f"No file has rows of {episodes_named(ids)}, which the metadata lists.{where}"
             remedy = "Copy the dataset again, or write a copy without them with `robolens export`."
             yield Finding("missing_episode", "error", message, episodes=tuple(ids), path=file, remedy=remedy)
-
-    def _find_video(self, files: Sequence[str], camera: str) -> str:
-        for file in files:
-            if self._fetch and not (self.root / file).exists():
-                self._fetch(file)
-            if (self.root / file).exists():
-                return file
-        # A v2 video is known by its name and its camera's folder, in whichever chunk it lies.
-        tail = (camera, files[0].rpartition("/")[2])
-        return files[0] if self.format == "v3.0" else self._videos_by_name.get(tail, files[0])
-
-    @cached_property
-    def _videos_by_name(self) -> Mapping[tuple[str, ...], str]:
-        return {tuple(file.split("/")[-2:]): file for file in walk(self.root, "videos", "")}
 
     def _still_reader(self, episode: int, camera: str) -> Callable[[int], bytes | None]:
         table = cache(lambda: self.table(episode, [camera]))
