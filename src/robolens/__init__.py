@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from robolens.checks.verify.verify import verify as verify
     from robolens.datasets.dataset import Dataset as Dataset
     from robolens.datasets.opening import open_dataset as open_dataset
+    from robolens.embodiments.resolve import load_embodiment as load_embodiment
     from robolens.errors import RobolensError as RobolensError
     from robolens.export.exporting import export_dataset as export_dataset
     from robolens.findings import Finding as Finding
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from robolens.ranking.rank import rank as rank
     from robolens.review.store import open_review as open_review
     from robolens.stats.features import summarize as summarize
+    from robolens.stats.relative import summarize_relative as summarize_relative
 
 _HOMES = {
     "Dataset": "datasets.dataset",
@@ -28,12 +30,14 @@ _HOMES = {
     "RobolensError": "errors",
     "explore": "app.notebook",
     "export_dataset": "export.exporting",
+    "load_embodiment": "embodiments.resolve",
     "open_dataset": "datasets.opening",
     "open_review": "review.store",
     "rank": "ranking.rank",
     "rank_by_mse": "ranking.mse",
     "running": "parallel",
     "summarize": "stats.features",
+    "summarize_relative": "stats.relative",
     "verify": "checks.verify.verify",
 }
 

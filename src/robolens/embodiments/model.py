@@ -1,18 +1,50 @@
-"""Which columns mean what."""
+"""Groups of columns, and how actions relate to states."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
 
-Pose = Literal["xyz_rot6d", "xyz_rotvec", "matrix", "xyz_quat_xyzw", "xyz_quat_wxyz", "xyz_euler"]
+from robolens.display import counted, html_table, id_ranges
+from robolens.embodiments.gr00t.config import Config
+from robolens.errors import unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Pose = Literal[
+    "xyz_rot6d", "xyz_rotvec", "matrix", "xyz_quat_xyzw", "xyz_quat_wxyz", "xyz_euler", "xyz_euler_degrees"
+]
+Encoding = Literal["mean_std", "sin_cos"]
+
+POSE_WIDTHS: dict[Pose, int] = {
+    "xyz_rot6d": 9,
+    "xyz_rotvec": 6,
+    "matrix": 16,
+    "xyz_quat_xyzw": 7,
+    "xyz_quat_wxyz": 7,
+    "xyz_euler": 6,
+    "xyz_euler_degrees": 6,
+}
+_COLUMNS = ["action group", "feature", "dimensions", "state group", "learned as", "pose"]
 
 
 @dataclass(frozen=True)
 class Group:
-    """Named dimensions of one feature, by their flat positions."""
+    """Named dimensions of one feature, by their flat positions.
+
+    Attributes:
+        encoding: How GR00T feeds it to the network, where that isn't by its range.
+    """
 
     name: str
     feature: str
     dims: tuple[int, ...]
+    encoding: Encoding | None = field(default=None, kw_only=True)
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        """Its start and its end (not included), where it is one slice."""
+        start, end = self.dims[0], self.dims[-1] + 1
+        return (start, end) if self.dims == tuple(range(start, end)) else None
 
 
 @dataclass(frozen=True)
@@ -50,6 +82,8 @@ class Embodiment:
         action_steps: The frames of one action window, counted from the present one.
         state_steps: Likewise for the state. The last is the one that actions are seen from.
         notes: How it was arrived at, in sentences for the user.
+        inferred: Whether nobody has said which groups are relative.
+        config: The GR00T config that it stands for, until it is edited.
     """
 
     name: str
@@ -58,8 +92,41 @@ class Embodiment:
     action_steps: tuple[int, ...] = tuple(range(16))
     state_steps: tuple[int, ...] = (0,)
     notes: tuple[str, ...] = ()
+    inferred: bool = False
+    config: Config | None = field(default=None, repr=False)
 
     @property
     def horizon(self) -> int:
         """The number of steps in an action window."""
         return len(self.action_steps)
+
+    def state(self, name: str | None) -> Group:
+        """The state group `name`, or an error that lists them."""
+        for group in self.states:
+            if group.name == name:
+                return group
+        raise unknown("state group", name, [group.name for group in self.states], self.name)
+
+    def action(self, name: str) -> ActionGroup:
+        """The action group `name`, or an error that lists them."""
+        for group in self.actions:
+            if group.name == name:
+                return group
+        raise unknown("action group", name, [group.name for group in self.actions], self.name)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each action group."""
+        import pandas as pd
+
+        return pd.DataFrame(self._rows(), columns=_COLUMNS).set_index(_COLUMNS[0])
+
+    def _rows(self) -> list[list[str | None]]:
+        return [
+            [g.name, g.feature, id_ranges(g.dims), g.state, "relative" if g.relative else "absolute", g.pose]
+            for g in self.actions
+        ]
+
+    def _repr_html_(self) -> str:
+        caption = f"Embodiment {self.name}, over {counted(self.horizon, 'step')}"
+        notes = html_table("", ["notes"], ([note] for note in self.notes)) if self.notes else ""
+        return html_table(caption, _COLUMNS, self._rows()) + notes

@@ -1,0 +1,1 @@
+"""Which columns mean what."""

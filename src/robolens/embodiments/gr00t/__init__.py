@@ -1,0 +1,1 @@
+"""GR00T's tags and config files, read and written without GR00T."""

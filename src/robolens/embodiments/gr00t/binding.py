@@ -1,0 +1,60 @@
+"""A GR00T config joined with a dataset's modality file."""
+
+from dataclasses import replace
+
+from robolens.datasets.dataset import Dataset
+from robolens.embodiments.gr00t.config import Config, Modality
+from robolens.embodiments.gr00t.tags import TAG_NAMES
+from robolens.embodiments.modality import ModalityFile, modality_path
+from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group, Pose
+from robolens.embodiments.validation import validated
+from robolens.errors import RobolensError
+
+POSES: dict[str, Pose] = {"XYZ_ROT6D": "xyz_rot6d", "XYZ_ROTVEC": "xyz_rotvec", "DEFAULT": "matrix"}
+
+
+def from_config(dataset: Dataset, config: Config) -> Embodiment:
+    """The embodiment that GR00T would train with. It reads no rows, and pairs only relative groups."""
+    name = TAG_NAMES[config.tag]
+    if not modality_path(dataset).exists():
+        raise RobolensError(
+            f"{modality_path(dataset)} does not exist, and the config of {name} needs it to find its groups "
+            f"({', '.join(config.action.keys)}). Copy one there, or export one from the explorer's "
+            "Embodiment view."
+        )
+    file = ModalityFile.read(dataset)
+    actions = tuple(_action(file.group("action", key), config) for key in config.action.keys)
+    # GR00T looks a state_key up in the modality file, whether or not the config lists it as a state.
+    named = [action.state for action in actions if action.state and action.state not in config.state.keys]
+    states = tuple(
+        replace(file.group("state", key), encoding=_encoding(key, config.state))
+        for key in (*config.state.keys, *dict.fromkeys(named))
+    )
+    notes = (f"The groups are those of GR00T's {name} config, with the slices in meta/modality.json.",)
+    embodiment = Embodiment(
+        name, states, actions, config.action.steps, config.state.steps, notes, config=config
+    )
+    return validated(dataset, embodiment)
+
+
+def _action(group: Group, config: Config) -> ActionGroup:
+    how = config.action_config(group.name)
+    relative = how.rep == "RELATIVE"
+    pose = POSES[how.format] if how.type == "EEF" else None
+    if pose and not relative and len(group.dims) != POSE_WIDTHS[pose]:
+        pose = None  # GR00T takes the format into account only for what is relative
+    return ActionGroup(
+        group.name,
+        group.feature,
+        group.dims,
+        state=(how.state_key or group.name) if relative else None,
+        relative=relative,
+        pose=pose,
+        encoding=_encoding(group.name, config.action),
+    )
+
+
+def _encoding(key: str, modality: Modality) -> Encoding | None:
+    if key in modality.sin_cos_keys:
+        return "sin_cos"
+    return "mean_std" if key in modality.mean_std_keys else None

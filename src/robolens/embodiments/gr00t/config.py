@@ -1,0 +1,61 @@
+"""A GR00T modality config as plain values."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ActionConfig:
+    """How one action key is learned. `rep`, `type` and `format` are the names of GR00T's enums."""
+
+    rep: str = "ABSOLUTE"
+    type: str = "NON_EEF"
+    format: str = "DEFAULT"
+    state_key: str | None = None
+
+
+@dataclass(frozen=True)
+class Modality:
+    """The keys of one modality, and the steps at which they are read."""
+
+    steps: tuple[int, ...] = (0,)
+    keys: tuple[str, ...] = ()
+    sin_cos_keys: tuple[str, ...] = ()
+    mean_std_keys: tuple[str, ...] = ()
+    action_configs: tuple[ActionConfig, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Config:
+    """What GR00T holds for one tag. `tag` is the tag's value, as in `new_embodiment`."""
+
+    tag: str
+    state: Modality = Modality()
+    action: Modality = Modality()
+    video: Modality = Modality()
+    language: Modality = Modality()
+
+    @property
+    def has_action_configs(self) -> bool:
+        """Whether it says how actions are learned. Without that, GR00T keeps no relative statistics."""
+        return self.action.action_configs is not None
+
+    @property
+    def relative_keys(self) -> tuple[str, ...]:
+        """The action keys that are learned as seen from a state."""
+        return tuple(key for key in self.action.keys if self.action_config(key).rep == "RELATIVE")
+
+    def action_config(self, key: str) -> ActionConfig:
+        """How the action `key` is learned."""
+        configs = self.action.action_configs
+        return configs[self.action.keys.index(key)] if configs else ActionConfig()
+
+    def fingerprinted(self, key: str) -> dict[str, Any]:
+        """The values that GR00T hashes into the fingerprint of `key`'s relative statistics."""
+        return {
+            "embodiment_tag": self.tag,
+            "action_key": key,
+            "action_delta_indices": list(self.action.steps),
+            "state_delta_indices": list(self.state.steps),
+            **vars(self.action_config(key)),
+        }

@@ -1,0 +1,101 @@
+"""The config of a tag: built in, or from a config file."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from robolens import limits
+from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
+from robolens.embodiments.gr00t.tags import BUILT_IN, NEW_EMBODIMENT, TAG_NAMES, TAGS, tag_value
+from robolens.errors import RobolensError
+from robolens.files import read_text
+
+_MODALITIES = ("state", "action", "video", "language")
+_TAGS_LISTED = (
+    f"The built-in tags are {', '.join(TAG_NAMES[tag] for tag in BUILT_IN)}. "
+    f"These need a config file: {', '.join(name for name, tag in TAGS.items() if tag not in BUILT_IN)}."
+)
+
+
+def load_config(tag: str | None = None, path: str | os.PathLike[str] | None = None) -> Config:
+    """The config of `tag` once the file at `path` has run. Without a tag, the one that the file sets.
+
+    The file is Python and runs with the user's rights: only ever pass one that the user named.
+    """
+    value = None if tag is None else tag_value(tag)
+    own = {} if path is None else _run(Path(path).expanduser())
+    value = value or (next(iter(own)) if len(own) == 1 else NEW_EMBODIMENT)
+    if config := own.get(value) or BUILT_IN.get(value):
+        return config
+    if path is None:
+        raise RobolensError(
+            f"The tag {TAG_NAMES[value]} has no built-in config. Give the config file that registers it "
+            f"(--modality-config-path in `norm gr00t`, else --embodiment FILE). {_TAGS_LISTED}"
+        )
+    instead = ", ".join(TAG_NAMES[each] for each in own)
+    raise RobolensError(
+        f"{path} registers no config for the tag {TAG_NAMES[value]}"
+        + (f", only for {instead}. Name one of those." if own else ". It must call register_modality_config.")
+        + f" {_TAGS_LISTED}"
+    )
+
+
+def _run(path: Path) -> dict[str, Config]:
+    if path.suffix.lower() != ".py" or not path.is_file():
+        cause = "does not exist" if not path.exists() else "is not a .py file"
+        raise RobolensError(
+            f"The config file {path} {cause}. Give the Python file that calls register_modality_config. "
+            + _TAGS_LISTED
+        )
+    built_in = {
+        tag: {name: asdict(getattr(config, name)) for name in ("video", "state", "action")}
+        for tag, config in BUILT_IN.items()
+    }
+    request = {"path": str(path.absolute()), "source": read_text(path), "tags": TAGS, "built_in": built_in}
+    # -B leaves no bytecode beside the file; -P keeps robolens's own modules from hiding its neighbours.
+    command = [sys.executable, "-B", "-P", str(Path(__file__).with_name("stand_in.py"))]
+    try:
+        done = subprocess.run(
+            command, input=json.dumps(request).encode(), capture_output=True, timeout=limits.CONFIG_SECONDS
+        )
+        answer = json.loads(done.stdout)
+    except subprocess.TimeoutExpired:
+        raise RobolensError(
+            f"The config file {path} was still running after {limits.CONFIG_SECONDS} seconds. "
+            "It should do no more than register a config."
+        ) from None
+    except (OSError, ValueError):
+        raise RobolensError(
+            f"The config file {path} ended its process before it had finished. "
+            "It should do no more than register a config."
+        ) from None
+    if "error" in answer:
+        raise RobolensError(_failure(path, answer["error"], answer["places"]))
+    return {tag: _config(tag, plain) for tag, plain in answer["configs"].items() if tag in TAG_NAMES}
+
+
+def _failure(path: Path, error: str, places: list[tuple[str, int]]) -> str:
+    own = [line for file, line in places if file == str(path.absolute())]
+    where = f" at line {own[-1]}" if own and own[-1] else ""
+    if places and places[-1][0] != str(path.absolute()):
+        where += f", in {places[-1][0]} at line {places[-1][1]}"
+    way_out = "Mend it there."
+    if "gr00t" in error and error.startswith(("ModuleNotFoundError", "ImportError")):
+        way_out = (
+            "Of GR00T it can import only gr00t.configs.data.embodiment_configs, gr00t.data.embodiment_tags "
+            "and gr00t.data.types."
+        )
+    return f"The config file {path} failed{where}: {error.rstrip('.')}. {way_out}"
+
+
+def _config(tag: str, plain: dict[str, Any]) -> Config:
+    return Config(tag, **{name: _modality(**plain[name]) for name in _MODALITIES if name in plain})
+
+
+def _modality(action_configs: list[list[Any]] | None, **lists: list[Any]) -> Modality:
+    configs = None if action_configs is None else tuple(ActionConfig(*each) for each in action_configs)
+    return Modality(**{name: tuple(each) for name, each in lists.items()}, action_configs=configs)

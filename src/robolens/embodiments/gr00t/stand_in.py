@@ -1,0 +1,180 @@
+"""A program that runs a config file against stand-ins for the GR00T modules that it imports.
+
+It runs in a process of its own, so that nothing the file imports, prints or changes reaches robolens.
+It reads `{path, source, tags, built_in}` as JSON from stdin, and answers on stdout with the `{configs}`
+that the file set, or `{error, places}`. It imports only the standard library, to start quickly.
+"""
+
+import enum
+import json
+import operator
+import os
+import sys
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+class ActionRepresentation(enum.Enum):
+    RELATIVE = "relative"
+    DELTA = "delta"
+    ABSOLUTE = "absolute"
+
+
+class ActionType(enum.Enum):
+    EEF = "eef"
+    NON_EEF = "non_eef"
+
+
+class ActionFormat(enum.Enum):
+    DEFAULT = "default"
+    XYZ_ROT6D = "xyz+rot6d"
+    XYZ_ROTVEC = "xyz+rotvec"
+
+
+@dataclass
+class ActionConfig:
+    rep: Any
+    type: Any
+    format: Any
+    state_key: Any = None
+
+    def __post_init__(self) -> None:
+        self.rep = _member(ActionRepresentation, self.rep)
+        self.type = _member(ActionType, self.type)
+        self.format = _member(ActionFormat, self.format)
+        if not isinstance(self.state_key, str | None):
+            raise TypeError(f"state_key must be text or None, not {self.state_key!r}")
+
+
+@dataclass
+class ModalityConfig:
+    delta_indices: Any
+    modality_keys: Any
+    sin_cos_embedding_keys: Any = None
+    mean_std_embedding_keys: Any = None
+    action_configs: Any = None
+
+    def __post_init__(self) -> None:
+        if self.action_configs is not None:
+            self.action_configs = [_action_config(each) for each in self.action_configs]
+        _plain(self)  # so that a mistake is reported at its own line
+
+
+def _member(kind: type[enum.Enum], value: Any) -> enum.Enum:
+    if isinstance(value, kind):
+        return value
+    if isinstance(value, str) and value.upper() in kind.__members__:
+        return kind[value.upper()]
+    raise ValueError(f"{value!r} is no {kind.__name__}; those are {', '.join(kind.__members__)}")
+
+
+def _action_config(value: Any) -> ActionConfig:
+    return ActionConfig(**(value if isinstance(value, dict) else vars(value)))
+
+
+def _names(value: Any, field: str) -> list[str]:
+    if isinstance(value, str) or not all(isinstance(each, str) for each in value or ()):
+        raise TypeError(f"{field} must be a list of names, not {value!r}")
+    return list(value or ())
+
+
+def _plain(modality: Any) -> dict[str, Any]:
+    modality = ModalityConfig(**modality) if isinstance(modality, dict) else modality
+    if not isinstance(modality, ModalityConfig):
+        raise TypeError(f"each modality must be a ModalityConfig, not {modality!r}")
+    keys, configs = _names(modality.modality_keys, "modality_keys"), modality.action_configs
+    if configs is not None:
+        configs = [
+            [c.rep.name, c.type.name, c.format.name, c.state_key] for c in map(_action_config, configs)
+        ]
+        if len(configs) != len(keys):
+            raise ValueError(f"there are {len(configs)} action_configs for {len(keys)} modality_keys")
+    return {
+        "steps": [operator.index(step) for step in modality.delta_indices],
+        "keys": keys,
+        "sin_cos_keys": _names(modality.sin_cos_embedding_keys, "sin_cos_embedding_keys"),
+        "mean_std_keys": _names(modality.mean_std_embedding_keys, "mean_std_embedding_keys"),
+        "action_configs": configs,
+    }
+
+
+def _plain_config(config: Any) -> dict[str, Any]:
+    if not isinstance(config, dict):
+        raise TypeError(f"a config must be a dict of ModalityConfig by modality, not {type(config).__name__}")
+    return {str(name): _plain(modality) for name, modality in config.items()}
+
+
+def _built_in(plain: dict[str, Any]) -> ModalityConfig:
+    return ModalityConfig(plain["steps"], plain["keys"], action_configs=plain["action_configs"])
+
+
+def _install(name: str, **members: Any) -> None:
+    module = sys.modules.setdefault(name, ModuleType(name))
+    vars(module).update(members, __path__=[])
+    if "." in name:
+        parent, _, child = name.rpartition(".")
+        _install(parent, **{child: module})
+
+
+def _run(request: dict[str, Any]) -> dict[str, Any]:
+    tags: Any = enum.Enum("EmbodimentTag", request["tags"])  # type: ignore[misc]
+    configs = {
+        tag: {name: _built_in(plain) for name, plain in config.items()}
+        for tag, config in request["built_in"].items()
+    }
+    before = {tag: _plain_config(config) for tag, config in configs.items()}
+    registered = []
+
+    def register_modality_config(config: Any, embodiment_tag: Any = tags.NEW_EMBODIMENT) -> None:
+        _plain_config(config)
+        registered.append(_member(tags, embodiment_tag).value)
+        configs[registered[-1]] = config
+
+    classes = (ActionConfig, ActionFormat, ActionRepresentation, ActionType, ModalityConfig)
+    types = {each.__name__: each for each in classes} | {"EmbodimentTag": tags}
+    _install("gr00t.data.types", **types)
+    _install("gr00t.data.embodiment_tags", EmbodimentTag=tags)
+    _install(
+        "gr00t.configs.data.embodiment_configs",
+        MODALITY_CONFIGS=configs,
+        register_modality_config=register_modality_config,
+        **types,
+    )
+    path = Path(request["path"])
+    module = ModuleType(path.stem)
+    module.__file__ = str(path)
+    sys.modules.setdefault(path.stem, module)
+    sys.path.append(str(path.parent))
+    exec(compile(request["source"], str(path), "exec"), vars(module))
+    after = {str(getattr(tag, "value", tag)): _plain_config(config) for tag, config in configs.items()}
+    return {tag: config for tag, config in after.items() if tag in registered or config != before.get(tag)}
+
+
+def _failure(error: BaseException, path: str) -> dict[str, Any]:
+    """The error, with its lines in the config file and its neighbours, outermost first."""
+    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    if isinstance(error, SyntaxError):
+        places.append((error.filename or path, error.lineno))
+    own = [
+        place
+        for place in places
+        if place[0] != __file__
+        and place[0].startswith(str(Path(path).parent))
+        and "-packages" not in place[0]
+    ]
+    text = error.msg if isinstance(error, SyntaxError) else str(error)
+    return {"error": f"{type(error).__name__}: {text}".removesuffix(": "), "places": own}
+
+
+if __name__ == "__main__":
+    asked = json.load(sys.stdin)
+    with os.fdopen(os.dup(1), "w") as answer:
+        os.dup2(2, 1)  # what the file prints must not mix with the answer
+        try:
+            result = {"configs": _run(asked)}
+        except BaseException as raised:
+            result = _failure(raised, asked["path"])
+        json.dump(result, answer)

@@ -1,0 +1,152 @@
+"""Groups of dimensions, going by their names."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from robolens.datasets.features import Feature
+from robolens.embodiments import names
+from robolens.embodiments.model import Pose
+from robolens.embodiments.names import Words
+
+# How the names of a rotation's dimensions end. None is a rotation whose names leave its notation open.
+_QUATERNION = r"(?:q|quat|quaternion|r|rot|rotation|ori|orient|orientation)?"
+_ROTATIONS: tuple[tuple[Pose | None, tuple[str, ...]], ...] = (
+    ("xyz_quat_xyzw", tuple(f"{_QUATERNION} ?{axis}" for axis in "xyzw")),
+    ("xyz_quat_wxyz", tuple(f"{_QUATERNION} ?{axis}" for axis in "wxyz")),
+    ("xyz_euler", ("roll", "pitch", "yaw")),
+    ("xyz_euler", (r"(?:euler|rpy) (?:\d|[xyz])",) * 3),
+    ("xyz_rotvec", ("wx", "wy", "wz")),
+    ("xyz_rotvec", (r"(?:rotvec|rot vec|axis angle|axisangle) (?:\d|[xyz])",) * 3),
+    ("xyz_rot6d", (r"(?:6 d|rot 6) \w+",) * 6),
+    (None, (r"(?:quat|quaternion) \d",) * 4),
+    (None, tuple(f"(?:r|(?:rot|rotation|ori|orientation) ){axis}" for axis in "xyz")),
+)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Dimensions of one feature that belong together.
+
+    Attributes:
+        name: Empty where their names say nothing.
+        rotation: Whether it is a rotation with no position, or in a notation that isn't known.
+    """
+
+    name: str
+    feature: str
+    dims: tuple[int, ...]
+    pose: Pose | None = None
+    rotation: bool = False
+
+
+def dimension_words(feature: Feature) -> list[Words]:
+    """The words of each dimension's own name; none where it has no name."""
+    sections = feature.declared.get("names")
+    if isinstance(sections, dict) and len(sections) > 1 and feature.names:
+        listed = [
+            f"{key} {name}" for key, each in sections.items() if isinstance(each, list) for name in each
+        ]
+        if len(listed) == feature.width:
+            return [names.words(name) for name in listed]
+    return [names.words(name) for name in feature.names] or [()] * feature.width
+
+
+def clusters(feature: Feature, *, alone: bool) -> list[Cluster]:
+    """A feature's dimensions in groups. Unless it is `alone` on its side, its key names them too."""
+    own, key = dimension_words(feature), names.words(feature.key)
+    prefix = "" if alone else names.joined(names.essence(key)) or names.joined(key)
+    found = _poses(feature.key, own)
+    taken = {dim for cluster in found for dim in cluster.dims}
+    members: dict[str, list[int]] = defaultdict(list)
+    for dim, name in _group_names(own, [dim for dim in range(feature.width) if dim not in taken]).items():
+        members[name].append(dim)
+    found += [Cluster(name, feature.key, tuple(dims)) for name, dims in members.items()]
+    if len(found) == 1 and not found[0].pose:
+        return [described(found[0], prefix or found[0].name, key)]
+    found.sort(key=lambda cluster: cluster.dims)
+    if len(found) == 1 and prefix:
+        return [Cluster(prefix, feature.key, found[0].dims, found[0].pose)]
+    return [Cluster(names.joined([prefix, c.name]), c.feature, c.dims, c.pose, c.rotation) for c in found]
+
+
+def described(cluster: Cluster, name: str, title: Words) -> Cluster:
+    """`cluster` as `name`, with the pose or rotation that the `title` of the whole speaks of."""
+    text, width = " ".join(title), len(cluster.dims)
+    titles: tuple[tuple[Pose, int, str], ...] = (
+        ("xyz_rot6d", 9, "rot 6|9 d|rotation 6"),
+        ("xyz_rotvec", 6, "rotvec|axis angle"),
+        ("xyz_euler", 6, "euler|rpy"),
+        ("xyz_quat_xyzw", 7, "xyzw"),
+        ("xyz_quat_wxyz", 7, "wxyz"),
+        ("matrix", 16, "matrix|transform|pose"),
+    )
+    pose = next((pose for pose, needed, said in titles if width == needed and re.search(said, text)), None)
+    turned = re.search(r"\b(?:quat|quaternion|orientation|rotation|rot|rotvec|euler|rpy|pose)\b", text)
+    rotation = not pose and (cluster.rotation or (bool(turned) and width > 2 and names.part(title) != "arm"))
+    return Cluster(name, cluster.feature, cluster.dims, pose, rotation)
+
+
+def _poses(key: str, own: Sequence[Words]) -> list[Cluster]:
+    texts = [" ".join(names.essence(name)) for name in own]
+
+    def reads(start: int, endings: Sequence[str]) -> bool:
+        run = texts[start : start + len(endings)]
+        return len(run) == len(endings) and all(
+            re.search(f"(?:^| ){ending}$", text) for ending, text in zip(endings, run, strict=True)
+        )
+
+    found, dim = [], 0
+    while dim < len(own) - 2:
+        moved = reads(dim, "xyz") and not reads(dim, "xyzw")
+        start = dim + 3 * moved
+        pose, endings = next((each for each in _ROTATIONS if reads(start, each[1])), (None, ()))
+        dims = tuple(range(dim, start + len(endings)))
+        # A shoulder's roll, pitch and yaw are three joints.
+        joints = not moved and pose == "xyz_euler" and names.part(own[dim]) not in ("", "eef")
+        if not endings or joints or names.is_rate(own[dim]):
+            dim += 1
+            continue
+        part = names.part(own[dim])
+        name = names.joined([names.side(own[dim]), part if part in ("base", "head") else "eef"])
+        if moved and pose:
+            found.append(Cluster(name, key, dims, pose))
+        else:
+            found += [Cluster(f"{name}_position", key, dims[:3])] * moved
+            found.append(Cluster(f"{name}_rotation", key, dims[3 * moved :], rotation=True))
+        dim = dims[-1] + 1
+    return found
+
+
+def _group_names(own: Sequence[Words], dims: Sequence[int]) -> dict[int, str]:
+    stems = Counter(names.stem(own[dim]) for dim in dims)
+    owners = {names.owner(own[dim]) for dim in dims} - {""}
+    repeats: Counter[Words] = Counter()
+    result = {}
+    for dim in dims:
+        name = own[dim]
+        side, part, stem = names.side(name), names.part(name), names.stem(name)
+        repeats[name] += 1
+        if part in ("waist", "base") and _starts_an_arm(own, dim):
+            part = "arm"
+        elif not part and stem[-1:] in (("x",), ("y",), ("z",)) and not names.is_rate(name):
+            part = names.joined([word for word in stem[:-1] if word != side]) or "position"
+        elif not part and len(stems) > 1 and stems[stem] > 1:
+            part = names.joined([word for word in stem if word != side])
+        number = names.owner(name) if len(owners) > 1 else ""
+        if part and repeats[name] > 1:
+            number = str(repeats[name])
+        rate = names.quantity(name) if names.is_rate(name) else ""
+        result[dim] = names.joined([side, part, number, rate or ""])
+    return result
+
+
+def _starts_an_arm(own: Sequence[Words], dim: int) -> bool:
+    """Many arms call their first joint `waist` or `base`. A body's waist has no side, and several joints."""
+    following = own[dim + 1] if dim + 1 < len(own) else ()
+    return (
+        "shoulder" in following
+        and names.side(following) == names.side(own[dim])
+        and (dim == 0 or names.part(own[dim - 1]) != names.part(own[dim]))
+    )

@@ -1,0 +1,185 @@
+"""Which state dimension follows each action dimension: by name, else by position, else by motion."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from robolens.datasets.features import Feature
+from robolens.embodiments import names
+from robolens.embodiments.evidence import Place, Sample, Verdict
+from robolens.embodiments.grouping import Cluster, dimension_words
+from robolens.embodiments.names import Words
+
+_MOST_COMPARED = 256 * 256
+_CLOSE, _VERY_CLOSE = 0.6, 0.25
+_CLEAR_MARGIN = 1.3
+
+
+@dataclass(frozen=True)
+class Match:
+    """The state that follows an action, and how that is known: `name`, `position` or `motion`."""
+
+    state: Place
+    way: str
+
+
+@dataclass(frozen=True)
+class _Name:
+    key: Words
+    own: Words
+
+
+def match(
+    states: Sequence[Feature], actions: Sequence[Feature], groups: Sequence[Cluster], sample: Sample
+) -> dict[Place, Match]:
+    """A state for each action dimension in `groups` that surely has one."""
+    search = _Search(_positions(states), _positions(actions), sample)
+    search.groups = [[p for dim in g.dims if (p := (g.feature, dim)) in search.actions] for g in groups]
+    # A pose's rotation wraps or flips sign, so it goes where its position goes.
+    search.carried = {(g.feature, dim) for g in groups if g.pose for dim in g.dims[3:]}
+    search.by_name()
+    state_places, action_places = _places(states), _places(actions)
+    if len(state_places) == len(action_places):
+        search.by_position(dict(zip(action_places, state_places, strict=True)))
+    search.by_motion()
+    search.beside_their_neighbours()
+    return search.found
+
+
+def _places(features: Sequence[Feature]) -> list[Place]:
+    return [(feature.key, dim) for feature in features for dim in range(feature.width)]
+
+
+def _positions(features: Sequence[Feature]) -> dict[Place, _Name]:
+    """The dimensions that may be positions, with their names."""
+    found = {}
+    for feature in features:
+        key = names.words(feature.key)
+        for dim, own in enumerate(dimension_words(feature)):
+            if not names.is_rate(key + own):
+                found[feature.key, dim] = _Name(key, own if names.stem(own) else (str(dim),))
+    return found
+
+
+def _by_spelling(places: dict[Place, _Name], spell: Callable[[_Name], Words]) -> dict[object, Place]:
+    """The places by name. `motor_3` of six is not `motor_3` of seven, so a name includes its series' size."""
+    spelled = {place: names.essence(spell(name)) for place, name in places.items()}
+    series = Counter(map(names.stem, spelled.values()))
+    first = {}
+    for name in spelled.values():
+        first.setdefault(names.stem(name), name)  # nor is `joint_1` of 0 to 5 that of 1 to 6
+    repeats: Counter[Words] = Counter()
+    found: dict[object, Place] = {}
+    for place, name in spelled.items():
+        repeats[name] += 1
+        if stem := names.stem(name):
+            found[name, repeats[name], series[stem], first[stem] if series[stem] > 1 else ()] = place
+    return found
+
+
+@dataclass
+class _Search:
+    states: dict[Place, _Name]
+    actions: dict[Place, _Name]
+    sample: Sample
+    groups: list[list[Place]] = field(default_factory=list)
+    carried: set[Place] = field(default_factory=set)
+    found: dict[Place, Match] = field(default_factory=dict)
+
+    def by_name(self) -> None:
+        """Equal names pair unless the values contradict it. Names that both say `pos` need no values."""
+        proposed: dict[Place, Place] = {}
+        for spell in (lambda name: name.key + name.own, lambda name: name.own):
+            states, taken = _by_spelling(self.states, spell), set(proposed.values())
+            for name, action in _by_spelling(self.actions, spell).items():
+                if name in states and states[name] not in taken:
+                    proposed.setdefault(action, states[name])
+        unsure = {a: s for a, s in proposed.items() if not self._both_say_position(a, s)}
+        verdicts = self._judged(unsure)
+        overall = Counter(verdicts.values())
+        for group in self.groups:
+            votes = Counter(verdicts[place] for place in group if place in verdicts)
+            if votes and not votes[Verdict.FOLLOWS] and not votes[Verdict.CONTRADICTS]:
+                votes = overall
+            if votes[Verdict.FOLLOWS] >= votes[Verdict.CONTRADICTS]:
+                self.found |= {place: Match(proposed[place], "name") for place in group if place in proposed}
+
+    def by_position(self, proposed: dict[Place, Place]) -> None:
+        """Where the widths agree, dimensions pair with those opposite that are seen to follow them."""
+        free = self._free(proposed)
+        verdicts = self._judged(free)
+        for group in self.groups:
+            votes = Counter(verdicts[place] for place in group if place in verdicts)
+            if votes[Verdict.FOLLOWS] > votes[Verdict.CONTRADICTS]:
+                followed = [place for place in group if verdicts.get(place) is Verdict.FOLLOWS]
+                self.found |= {place: Match(free[place], "position") for place in followed}
+
+    def by_motion(self) -> None:
+        """What is left pairs where each is clearly the other's closest."""
+        taken = {each.state for each in self.found.values()}
+        states = [place for place in self.states if place not in taken]
+        actions = [p for group in self.groups for p in group if p not in self.found and p not in self.carried]
+        if not 0 < len(actions) * len(states) <= _MOST_COMPARED:
+            return
+        distances = self.sample.distances(actions, states)
+        closest = {}
+        for row, column in enumerate(distances.argmin(axis=1)):
+            best = distances[row, column]
+            rivals = np.concatenate([np.delete(distances[row], column), np.delete(distances[:, column], row)])
+            if best < _CLOSE and (rivals > best * _CLEAR_MARGIN + 1e-6).all():
+                closest[actions[row]] = (states[column], best)
+        moving = {place for place, row in zip(actions, distances, strict=True) if np.isfinite(row).any()}
+        for group in self.groups:
+            # One loose match among many dimensions that have none is chance.
+            matched = sum(place in closest or place in self.found for place in group)
+            enough = matched > sum(place in moving and place not in closest for place in group)
+            for place in group:
+                if place in closest and (enough or closest[place][1] < _VERY_CLOSE):
+                    self.found[place] = Match(closest[place][0], "motion")
+
+    def beside_their_neighbours(self) -> None:
+        """A parked joint shows nothing by itself, but lies where the joints around it lie."""
+        shifts: dict[str, set[Place]] = defaultdict(set)
+        for place in self.found:
+            shifts[place[0]].add(self._shift(place))
+        for group in filter(None, self.groups):
+            known = [place for place in group if place in self.found]
+            shift = {self._shift(place) for place in known} or shifts[group[0][0]]
+            if len(shift) != 1:
+                continue
+            [(key, offset)] = shift
+            free = self._free({place: (key, place[1] + offset) for place in group})
+            verdicts = self._judged(free)
+            votes = Counter(verdicts.values())
+            if len(known) + votes[Verdict.FOLLOWS] >= votes[Verdict.UNRELATED] + votes[Verdict.CONTRADICTS]:
+                for place, state in free.items():
+                    if verdicts.get(place) is not Verdict.CONTRADICTS:
+                        self.found[place] = Match(state, "position")
+
+    def _shift(self, action: Place) -> Place:
+        key, dim = self.found[action].state
+        return key, dim - action[1]
+
+    def _free(self, proposed: dict[Place, Place]) -> dict[Place, Place]:
+        taken = {each.state for each in self.found.values()}
+        return {
+            action: state
+            for action, state in proposed.items()
+            if action in self.actions
+            and action not in self.found
+            and state in self.states
+            and state not in taken
+        }
+
+    def _judged(self, proposed: dict[Place, Place]) -> dict[Place, Verdict]:
+        actions = [place for place in proposed if place not in self.carried]
+        return dict(zip(actions, self.sample.verdicts(actions, [proposed[a] for a in actions]), strict=True))
+
+    def _both_say_position(self, action: Place, state: Place) -> bool:
+        """Of a joint, that is: `eef_pos_x` is as often a step as a place."""
+        return all(
+            names.quantity(said) == "position" and names.part(said) not in ("", "eef", "base")
+            for said in (name.key + name.own for name in (self.actions[action], self.states[state]))
+        )

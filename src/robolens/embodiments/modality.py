@@ -1,0 +1,116 @@
+"""`meta/modality.json`: named slices of the state and the action."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robolens.datasets.dataset import Dataset
+from robolens.embodiments.model import Group
+from robolens.errors import RobolensError, unknown
+from robolens.files import as_int, read_json
+from robolens.findings import Finding, Findings
+
+DEFAULT_KEYS = {"state": "observation.state", "action": "action"}
+
+
+def modality_path(dataset: Dataset) -> Path:
+    """Where GR00T looks for it."""
+    return dataset.root / "meta" / "modality.json"
+
+
+@dataclass(frozen=True)
+class ModalityFile:
+    """A modality file's content. Each entry is checked against `dataset` when it is asked for."""
+
+    dataset: Dataset
+    path: Path
+    content: Mapping[str, Any]
+
+    @classmethod
+    def read(cls, dataset: Dataset, path: Path | None = None) -> "ModalityFile":
+        """The file at `path`, else the dataset's own."""
+        path = path or modality_path(dataset)
+        content = read_json(path)
+        if not isinstance(content, dict) or not (content.get("state") or content.get("action")):
+            raise RobolensError(
+                f'{path} names no groups. It needs "state" and "action", each as in '
+                '{"arm": {"start": 0, "end": 7}}.'
+            )
+        return cls(dataset, path, content)
+
+    def entries(self, section: str) -> Mapping[str, Any]:
+        """The entries of `state`, `action`, `video` or `annotation`, by name."""
+        entries = self.content.get(section) or {}
+        if not isinstance(entries, dict):
+            raise RobolensError(f"In {self.path}, {section!r} must be an object that maps names to entries.")
+        return entries
+
+    def groups(self, side: str) -> tuple[Group, ...]:
+        """All groups of `state` or `action`."""
+        return tuple(self.group(side, name) for name in self.entries(side))
+
+    def group(self, side: str, name: str) -> Group:
+        """One group of `state` or `action`. A slice is never shortened to fit."""
+        if name not in self.entries(side):
+            raise unknown(f"{side} group", name, self.entries(side), str(self.path))
+        entry, about = self.entries(side)[name], f"In {self.path}, the {side} group {name!r}"
+        if not isinstance(entry, dict):
+            raise RobolensError(f'{about} must be written as in {{"start": 0, "end": 7}}.')
+        key = entry.get("original_key") or DEFAULT_KEYS[side]
+        feature = self.dataset.features.get(key) if isinstance(key, str) else None
+        if feature is None or not feature.is_numeric:
+            absent = unknown("numeric feature", key, self.dataset.numeric_keys, self.dataset.name)
+            raise RobolensError(f'{about} needs another "original_key". {absent}')
+        if feature.width == 1:
+            return Group(name, key, (0,))
+        start, end = as_int(entry.get("start")), as_int(entry.get("end"))
+        if start is None or end is None:
+            raise RobolensError(
+                f'{about} needs whole numbers as "start" and "end", but has {entry.get("start")!r} '
+                f"and {entry.get('end')!r}."
+            )
+        if not 0 <= start < end <= feature.shape[0]:
+            fault = "empty" if start >= end else "out of range"
+            raise RobolensError(
+                f"{about} is the slice {start}:{end}, which is {fault}: "
+                f"{key} has {feature.shape[0]} dimensions. Give a slice within 0:{feature.shape[0]}."
+            )
+        inner = math.prod(feature.shape[1:])
+        return Group(name, key, tuple(range(start * inner, end * inner)))
+
+
+def modality_findings(dataset: Dataset) -> Findings:
+    """All that is wrong with the dataset's modality file, where it has one."""
+    path = modality_path(dataset)
+    if not path.exists() and not path.is_symlink():
+        return Findings()
+    remedy = "Mend the entry, or export a new file from the explorer's Embodiment view."
+    return Findings(
+        Finding("modality", "error", message, path=str(path), remedy=remedy) for message in _faults(dataset)
+    )
+
+
+def _faults(dataset: Dataset) -> Iterator[str]:
+    try:
+        file = ModalityFile.read(dataset)
+        sections = {name: file.entries(name) for name in (*DEFAULT_KEYS, "video", "annotation")}
+    except RobolensError as error:
+        yield str(error)
+        return
+    for side in DEFAULT_KEYS:
+        for name in sections[side]:
+            try:
+                file.group(side, name)
+            except RobolensError as error:
+                yield str(error)
+    for section, prefix, kind, known in (
+        ("video", "observation.images.", "camera", dataset.cameras),
+        ("annotation", "annotation.", "feature", [*dataset.features, "task_index"]),
+    ):
+        for name, entry in sections[section].items():
+            key = (entry.get("original_key") if isinstance(entry, dict) else None) or prefix + name
+            if key not in known:
+                absent = unknown(kind, key, dict.fromkeys(known), dataset.name)
+                yield f'In {file.path}, the {section} entry {name!r} needs another "original_key". {absent}'

@@ -1,0 +1,124 @@
+"""From what the user names to an embodiment that fits the dataset."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from robolens import limits
+from robolens.datasets.dataset import Dataset
+from robolens.embodiments.gr00t.binding import from_config
+from robolens.embodiments.gr00t.config import Config
+from robolens.embodiments.gr00t.loading import load_config
+from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES, TAGS, find_tag
+from robolens.embodiments.inference import INFERRED, infer
+from robolens.embodiments.keys import find_keys
+from robolens.embodiments.modality import ModalityFile, modality_path
+from robolens.embodiments.model import Embodiment, Group
+from robolens.embodiments.named_groups import from_modality, with_pairs
+from robolens.embodiments.saved import from_document, is_saved
+from robolens.embodiments.validation import validated
+from robolens.errors import RobolensError, unknown
+from robolens.files import as_int, read_json
+
+Source = str | os.PathLike[str] | Embodiment | None
+AnyGroup = TypeVar("AnyGroup", bound=Group)
+
+
+def load_embodiment(
+    dataset: Dataset,
+    source: Source = None,
+    *,
+    state_key: str | None = None,
+    action_key: str | None = None,
+    horizon: int | None = None,
+    run_config: bool = True,
+) -> Embodiment:
+    """The embodiment that `source` names, checked against `dataset`.
+
+    Args:
+        source: A GR00T tag, a GR00T config file, a saved embodiment, a modality file or "inferred".
+            Without one, the groups are those of the dataset's `meta/modality.json`, else inferred.
+        state_key: The feature to read the state from, in place of the usual one.
+        action_key: Likewise for the action.
+        horizon: The number of steps in an action window, in place of the embodiment's own.
+        run_config: False refuses a config file, which is Python code.
+    """
+    usual_state, usual_action = find_keys(dataset) if state_key or action_key else (None, None)
+    state_key = None if state_key == usual_state else state_key
+    action_key = None if action_key == usual_action else action_key
+    if source is None and modality_path(dataset).exists() and not (state_key or action_key):
+        embodiment = _from_own_modality(dataset)
+    elif source is None or (isinstance(source, str) and source.strip().lower() == INFERRED):
+        embodiment = infer(dataset, state_key, action_key)
+    else:
+        named = source if isinstance(source, Embodiment) else _named(dataset, source, run_config)
+        states, actions = _read_from(named.states, state_key), _read_from(named.actions, action_key)
+        embodiment = replace(named, states=states, actions=actions)
+    return validated(dataset, with_horizon(embodiment, horizon))
+
+
+def with_horizon(embodiment: Embodiment, horizon: int | None) -> Embodiment:
+    """`embodiment` with `horizon` steps, one a frame. Its own steps stay if there are that many."""
+    if horizon is None or horizon == embodiment.horizon:
+        return embodiment
+    count = as_int(str(horizon))
+    if count is None or not 1 <= count <= limits.HORIZON:
+        raise RobolensError(f"The horizon must be from 1 to {limits.HORIZON:,} steps, not {horizon}.")
+    first = embodiment.action_steps[0] if embodiment.action_steps else 0
+    steps, config = tuple(range(first, first + count)), embodiment.config
+    config = config and replace(config, action=replace(config.action, steps=steps))
+    return replace(embodiment, action_steps=steps, config=config)
+
+
+def fitting_tags(dataset: Dataset) -> list[str]:
+    """The names of the built-in tags that fit the dataset's modality file."""
+
+    def fits(config: Config) -> bool:
+        try:
+            return bool(from_config(dataset, config))
+        except RobolensError:
+            return False
+
+    return [TAG_NAMES[tag] for tag, config in BUILT_IN.items() if fits(config)]
+
+
+def _from_own_modality(dataset: Dataset) -> Embodiment:
+    try:
+        return from_modality(ModalityFile.read(dataset))
+    except RobolensError as error:
+        raise RobolensError(f"{error} To go without that file, use the embodiment {INFERRED!r}.") from None
+
+
+def _named(dataset: Dataset, source: str | os.PathLike[str], run_config: bool) -> Embodiment:
+    text = os.fspath(source)
+    if isinstance(source, str) and find_tag(text):
+        return _from_gr00t(dataset, load_config(text))
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for an unknown user
+    if path.suffix.lower() == ".py":
+        if not run_config:
+            raise RobolensError(
+                f"{path.name} is Python code, which runs only when it is named on the command line or in "
+                "Python. Start robolens with --embodiment FILE."
+            )
+        return _from_gr00t(dataset, load_config(path=path))
+    if path.name == text and path.suffix.lower() != ".json" and not os.path.lexists(path):
+        raise unknown("embodiment tag or file", text, [*TAGS, INFERRED])
+    if "\0" in text or not text:
+        raise RobolensError(f"{text!r} is not a path. Give a tag, or the path of a file.")
+    document = read_json(path)
+    if not is_saved(document):
+        return from_modality(ModalityFile.read(dataset, path))
+    return replace(from_document(document, str(path)), notes=(f"The groups are those saved in {path.name}.",))
+
+
+def _from_gr00t(dataset: Dataset, config: Config) -> Embodiment:
+    return with_pairs(from_config(dataset, config), ModalityFile.read(dataset))
+
+
+def _read_from(groups: Sequence[AnyGroup], key: str | None) -> tuple[AnyGroup, ...]:
+    """`groups` with `key` in place of the first one's feature, unless some read `key` already."""
+    if key is None or any(group.feature == key for group in groups):
+        return tuple(groups)
+    return tuple(replace(g, feature=key) if g.feature == groups[0].feature else g for g in groups)

@@ -1,0 +1,159 @@
+"""The embodiment file: versioned JSON that every command takes with `--embodiment`."""
+
+import json
+import os
+import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, get_args
+
+from robolens import limits
+from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group
+from robolens.errors import RobolensError, unknown
+from robolens.files import as_int, read_json, write_atomic
+
+FORMAT = "robolens-embodiment"
+VERSION = 1
+
+_GROUP_FIELDS = ("name", "feature", "dims", "encoding")
+_ACTION_FIELDS = (*_GROUP_FIELDS, "state", "relative", "pose")
+_FIELDS = ("format", "version", "name", "action_steps", "state_steps", "states", "actions")
+
+
+def save_embodiment(embodiment: Embodiment, path: str | os.PathLike[str]) -> Path:
+    """Write `embodiment` as JSON. A file from a newer robolens at that path is left as it is."""
+    path = Path(path).expanduser()
+    try:
+        existing = read_json(path)
+    except RobolensError:
+        existing = None
+    if is_saved(existing):
+        _refuse_newer(existing, str(path))
+    write_atomic(path, to_text(embodiment))
+    return path
+
+
+def to_text(embodiment: Embodiment) -> str:
+    """The file's content, with each list of numbers on one line."""
+    text = json.dumps(to_document(embodiment), indent=2, ensure_ascii=False)
+    return re.sub(r"\[\n[-\d,\s]+\]", lambda numbers: json.dumps(json.loads(numbers[0])), text) + "\n"
+
+
+def to_document(embodiment: Embodiment) -> dict[str, Any]:
+    """`embodiment` as values for JSON."""
+
+    def entry(group: Group, fields: Collection[str]) -> dict[str, Any]:
+        given = {field: getattr(group, field) for field in fields if field != "encoding" or group.encoding}
+        return given | {"dims": list(group.dims)}
+
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "name": embodiment.name,
+        "action_steps": list(embodiment.action_steps),
+        "state_steps": list(embodiment.state_steps),
+        "states": [entry(group, _GROUP_FIELDS) for group in embodiment.states],
+        "actions": [entry(group, _ACTION_FIELDS) for group in embodiment.actions],
+    }
+
+
+def is_saved(document: object) -> bool:
+    """Whether `document` means to be a saved embodiment, as a modality file does not."""
+    return isinstance(document, dict) and not {"format", "version", "states", "actions"}.isdisjoint(document)
+
+
+def from_document(document: object, source: str) -> Embodiment:
+    """The embodiment in `document`, which came from `source`. It is not yet checked against a dataset."""
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise RobolensError(
+            f'{source} is not a saved embodiment, which has "format": "{FORMAT}". '
+            "Save one from the explorer's Embodiment view."
+        )
+    _refuse_newer(document, source)
+    try:
+        if as_int(document.get("version")) != VERSION:
+            raise RobolensError(f'"version" must be {VERSION}, not {document.get("version")!r}.')
+        _refuse_others(document, _FIELDS, "the file")
+        return Embodiment(
+            _text(document, "name", "the file"),
+            tuple(Group(**_group(each, _GROUP_FIELDS)) for each in _listed(document, "states")),
+            tuple(_action(each) for each in _listed(document, "actions")),
+            _numbers(document, "action_steps", "the file"),
+            _numbers(document, "state_steps", "the file"),
+        )
+    except RobolensError as error:
+        raise RobolensError(f"The embodiment in {source} cannot be read. {error}") from None
+
+
+def _refuse_newer(document: Mapping[str, Any], source: str) -> None:
+    version = as_int(document.get("version")) or 0
+    if version > VERSION and document.get("format") == FORMAT:
+        raise RobolensError(
+            f"{source} has version {version} of the embodiment format, from a newer robolens; this one reads "
+            f"up to version {VERSION}. Upgrade robolens. The file is left as it is."
+        )
+
+
+def _refuse_others(entry: Mapping[str, Any], fields: Collection[str], where: str) -> None:
+    """A misspelt "relative" must not silently make a group absolute."""
+    for field in entry:
+        if field not in fields:
+            raise unknown("field", field, fields, where)
+
+
+def _listed(document: Mapping[str, Any], field: str) -> list[dict[str, Any]]:
+    entries = document.get(field)
+    if not isinstance(entries, list) or not all(isinstance(each, dict) for each in entries):
+        raise RobolensError(f'"{field}" must be a list of groups, each with "name", "feature" and "dims".')
+    return entries
+
+
+def _group(entry: Mapping[str, Any], fields: Collection[str]) -> dict[str, Any]:
+    name = _text(entry, "name", "each group")
+    where = f"the group {name!r}"
+    _refuse_others(entry, fields, where)
+    return {
+        "name": name,
+        "feature": _text(entry, "feature", where),
+        "dims": _numbers(entry, "dims", where),
+        "encoding": _choice(entry, "encoding", get_args(Encoding), where),
+    }
+
+
+def _action(entry: Mapping[str, Any]) -> ActionGroup:
+    group = _group(entry, _ACTION_FIELDS)
+    where = f"the group {group['name']!r}"
+    relative = str(entry.get("relative") or False).strip().lower()
+    if relative not in ("true", "false"):
+        raise RobolensError(f'In {where}, "relative" must be true or false, not {entry["relative"]!r}.')
+    state = None if entry.get("state") is None else _text(entry, "state", where)
+    pose = _choice(entry, "pose", POSE_WIDTHS, where)
+    return ActionGroup(**group, state=state, relative=relative == "true", pose=pose)
+
+
+def _text(entry: Mapping[str, Any], field: str, where: str) -> str:
+    value = entry.get(field)
+    if not isinstance(value, str):
+        raise RobolensError(f'In {where}, "{field}" must be text, not {value!r:.60}.')
+    return value
+
+
+def _choice(entry: Mapping[str, Any], field: str, known: Collection[str], where: str) -> Any:
+    if entry.get(field) is None:
+        return None
+    value = _text(entry, field, where).strip().lower()
+    if value not in known:
+        raise unknown(field, entry[field], known, where)
+    return value
+
+
+def _numbers(entry: Mapping[str, Any], field: str, where: str) -> tuple[int, ...]:
+    listed = entry.get(field)
+    if isinstance(listed, list) and len(listed) <= limits.DIMENSIONS:
+        numbers = [number for number in map(as_int, listed) if number is not None]
+        if len(numbers) == len(listed):
+            return tuple(numbers)
+    raise RobolensError(
+        f'In {where}, "{field}" must be a list of up to {limits.DIMENSIONS:,} whole numbers, '
+        f"not {listed!r:.60}."
+    )

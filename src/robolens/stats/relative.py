@@ -1,0 +1,115 @@
+"""Statistics of actions as seen from the state, for each step of the horizon."""
+
+import os
+from collections.abc import Iterable, Mapping
+
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.selection import Episodes, Selection
+from robolens.display import counted
+from robolens.embodiments.model import Embodiment
+from robolens.embodiments.resolve import Source, load_embodiment
+from robolens.embodiments.validation import validated
+from robolens.errors import RobolensError
+from robolens.findings import Finding, Findings
+from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
+from robolens.stats.pooling import Sources, pool
+from robolens.stats.summary import Summaries
+from robolens.stats.windows import RelativeView, window_frames
+
+
+def summarize_relative(
+    datasets: Sources,
+    embodiment: Source = None,
+    *,
+    horizon: int | None = None,
+    episodes: Episodes = None,
+    quantiles: Iterable[float] = DEFAULT_QUANTILES,
+    everything: bool = False,
+    review: str | os.PathLike[str] | None = None,
+) -> Summaries:
+    """Exact statistics of relative actions: `[steps, dims]` for each action group.
+
+    The groups are those that the embodiment marks relative, or all that are paired where it is inferred.
+    Only whole windows count, and none crosses an episode's end. The other arguments are `summarize`'s.
+
+    Args:
+        embodiment: A GR00T tag, a GR00T config file or a saved embodiment. By default it is inferred.
+        horizon: The steps in a window. By default the embodiment's own, else 16.
+    """
+    pooled = pool(datasets, episodes, everything, review)
+    first, *others = pooled.datasets
+    resolved = load_embodiment(first, embodiment, horizon=horizon)
+    views = relative_views(first, resolved)
+    if not views:
+        raise _nothing_relative(first, resolved)
+    for other in others:
+        _require_alike(first, views, other, load_embodiment(other, embodiment, horizon=horizon))
+    require_windows([(dataset, dataset.select()) for dataset in pooled.datasets], resolved)
+    summaries, findings = summarize_views(pooled.parts, views, quantiles)
+    if not any(summary.count for summary in summaries.values()):
+        raise _too_short(resolved, "those selected are all shorter")
+    labels = {
+        name: [first.features[view.action.feature].labels[dim] for dim in view.action.dims]
+        for name, view in views.items()
+    }
+    chosen = [Finding("embodiment", "note", " ".join(resolved.notes))] if resolved.inferred else []
+    return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *chosen]))
+
+
+def relative_views(dataset: Dataset, embodiment: Embodiment) -> dict[str, RelativeView]:
+    """A view for each group that is relative. Where nobody has said which are, for each that is paired."""
+    _require_episodes(dataset)
+    return {
+        group.name: RelativeView(group, embodiment.state(group.state), embodiment.action_steps)
+        for group in validated(dataset, embodiment).actions
+        if group.relative or (embodiment.inferred and group.state is not None)
+    }
+
+
+def require_windows(selected: Iterable[tuple[Dataset, Selection]], embodiment: Embodiment) -> None:
+    """Refuse, before any row is read, where no selected episode is long enough for one window."""
+    longest = 0
+    for dataset, selection in selected:
+        for id in selection.episodes:
+            first, last = selection.trims.get(id, (0, dataset.episodes[id].length - 1))
+            longest = max(longest, last - first + 1)
+            if longest >= window_frames(embodiment.action_steps):
+                return
+    raise _too_short(embodiment, f"the longest has {longest:,}")
+
+
+def _too_short(embodiment: Embodiment, but: str) -> RobolensError:
+    return RobolensError(
+        f"No episode is long enough for the horizon: a window of {counted(embodiment.horizon, 'step')} "
+        f"takes {counted(window_frames(embodiment.action_steps), 'frame')}, and {but}. Choose a shorter horizon."
+    )
+
+
+def _require_episodes(dataset: Dataset) -> None:
+    if not dataset.has_episodes:
+        raise RobolensError(
+            f"{dataset.name} is a pack: its samples name no episode and follow no order in time, so they "
+            "make no windows of relative actions. Take the dataset that it was made from."
+        )
+
+
+def _nothing_relative(dataset: Dataset, embodiment: Embodiment) -> RobolensError:
+    if embodiment.inferred:
+        cause = f"No action of {dataset.name} is paired with a state. {' '.join(embodiment.notes)}"
+    else:
+        cause = f"No action group of the embodiment {embodiment.name} is relative."
+    return RobolensError(
+        f"{cause} To choose for yourself, save an embodiment from the explorer's Embodiment view and give it "
+        "with --embodiment FILE."
+    )
+
+
+def _require_alike(
+    first: Dataset, views: Mapping[str, RelativeView], other: Dataset, embodiment: Embodiment
+) -> None:
+    theirs = relative_views(other, embodiment)
+    if differing := [name for name, view in views.items() if theirs.get(name) != view]:
+        raise RobolensError(
+            f"{first.name} and {other.name} differ in the dimensions or pairing of {', '.join(differing)}, "
+            "so they cannot be pooled. Take them one at a time, or give one saved embodiment for both."
+        )
