@@ -1,0 +1,102 @@
+"""What a signal is given, and what it hands back.
+
+A signal is a module of `signals` with two functions. `measure(batch)` runs on the workers, and
+reduces frames to a tuple of arrays that have an entry for each episode. `judge(scene, *arrays)`
+compares those across episodes, and yields `Evidence` about episodes and `Trait`s of the dataset.
+A signal that needs only the outline has no `measure`.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robolens.display import number
+from robolens.findings import Severity
+from robolens.ranking.outline import Outline
+from robolens.ranking.profile import Profile
+from robolens.ranking.robust import Cohorts
+
+NEARLY_ALL = 0.8
+
+
+@dataclass(frozen=True)
+class Clue:
+    """A sentence, and the curve and the first and last frame that it is about."""
+
+    text: str
+    curve: int | None = None
+    frames: Sequence[int] | np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`[episodes]` sizes, where 1 is the line between normal and not, and the clue for a position."""
+
+    check: str
+    sizes: np.ndarray
+    clue: Callable[[int], Clue]
+
+    @classmethod
+    def by_curve(cls, check: str, sizes: np.ndarray, clue: Callable[[int, int], Clue]) -> "Evidence":
+        """From `[episodes, columns]`, by each episode's worst column, which `clue` is given too."""
+        if not sizes.shape[1]:
+            sizes = np.zeros((len(sizes), 1))
+        worst = sizes.argmax(axis=1)
+        return cls(check, sizes.max(axis=1), lambda at: clue(at, int(worst[at])))
+
+
+@dataclass(frozen=True)
+class Trait:
+    """Something true of nearly every episode, and so no reason to single one out."""
+
+    check: str
+    text: str
+    remedy: str
+    curve: int | None = None
+    severity: Severity = "note"
+
+
+Verdicts = Iterator[Evidence | Trait]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """The episodes being compared."""
+
+    profile: Profile
+    outline: Outline
+    cohorts: Cohorts
+
+    def name(self, curve: int) -> str:
+        """As in "the measured elbow"."""
+        return self.profile.joints.name(curve)
+
+    def names(self, curves: np.ndarray) -> str:
+        """The first few by label, as in "elbow, wrist and 3 more"."""
+        labels = list(dict.fromkeys(self.profile.joints.label(curve) for curve in curves))
+        if len(labels) > 4:
+            labels[3:] = [f"{len(labels) - 3} more"]
+        return " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
+
+    def amount(self, curve: int, size: float) -> str:
+        """A scaled difference, in the dataset's units and against the curve's range."""
+        share = (
+            f"{abs(size):.0%} of"
+            if abs(size) < 2
+            else f"{number(float(abs(size)), 2 + (abs(size) >= 100))} times"
+        )
+        return f"{number(abs(float(size * self.profile.scales.range[curve])), 3)} ({share} its range)"
+
+    def value(self, curve: int, scaled: float) -> str:
+        """A scaled value, in the dataset's units."""
+        scales = self.profile.scales
+        value = float(scaled * scales.range[curve] + scales.centre[curve])
+        return number(value if abs(value) > 1e-5 * scales.range[curve] else 0, 3)
+
+    def seconds(self, frames: float) -> str:
+        return f"{frames / self.profile.fps:,.1f} s"
+
+    def shared(self, holds: np.ndarray) -> np.ndarray:
+        """Whether `[episodes, ...]` holds in nearly all episodes. One or two make no habit."""
+        return (holds.mean(axis=0) >= NEARLY_ALL) & (len(holds) > 2)

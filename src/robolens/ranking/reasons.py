@@ -1,0 +1,128 @@
+"""From the signals' evidence to each episode's score, and to its reasons in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from robolens.findings import Finding
+from robolens.ranking.evidence import Clue, Evidence
+from robolens.ranking.joints import Joints
+from robolens.ranking.result import FLAGGED_AT, LABELS
+
+NOTED_AT = 0.75
+_MOST_REASONS = 4
+CHECKS = tuple(LABELS)
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """`weight` is the score gained each time the size doubles past the line: less, the vaguer the signal.
+
+    `explains` has the signals that this fault sets off besides its own.
+    """
+
+    weight: float
+    remedy: str
+    explains: str = ""
+
+
+_ALL = " ".join(CHECKS)
+_KINDS = {
+    "non_finite": _Kind(1, "Drop the episode, or trim those frames away."),
+    "duplicate": _Kind(1, "Keep one of the two."),
+    "units": _Kind(1, "Convert the episode, or drop it.", _ALL),
+    "swapped": _Kind(1, "Put the columns back in order, or drop the episode.", _ALL),
+    "copied": _Kind(
+        1, "Drop the episode: it teaches a policy to stay where it is.", "lag jump jitter offset residual"
+    ),
+    "sign_flip": _Kind(1, "Keep the quaternion's sign continuous."),
+    "wrap": _Kind(
+        1, "Unwrap the angle, or drop the episode.", "spike jump jitter limit stuck offset zero residual path"
+    ),
+    "chatter": _Kind(1, "Drop the episode if the grasp fails.", "spike jitter jump stuck residual path"),
+    "spike": _Kind(1, "Repair the frames, or drop the episode.", "jump residual path"),
+    "jitter": _Kind(1, "Smooth the episode, or drop it.", "jump residual"),
+    "limit": _Kind(0.7, "Drop the episode if the limit spoils the motion.", "stuck jump residual path"),
+    "stuck": _Kind(1, "Drop the episode, and look at the joint and its sensor.", "jump offset residual path"),
+    "jump": _Kind(1, "Drop the episode, or trim it to one side of the jump.", "residual"),
+    "lag": _Kind(1, "Shift the action into step, or drop the episode.", "residual"),
+    "offset": _Kind(1, "Check that session's calibration.", "zero residual path"),
+    "zero": _Kind(0.7, "Check that session's calibration.", "path"),
+    "idle_start": _Kind(0.7, "Trim the start.", "too_long"),
+    "idle_end": _Kind(0.7, "Trim the end.", "too_long"),
+    "too_short": _Kind(0.7, "Drop the episode if the task is not done.", "path"),
+    "too_long": _Kind(0.7, "Look for retries and pauses, and trim or drop the episode.", "lag residual path"),
+    "residual": _Kind(0.5, "Look for a collision or an overload.", "path"),
+    "path": _Kind(0.4, "Watch it: it may be a failure, another task, or welcome variety."),
+}
+_LARGEST = 1000  # sizes past this say nothing more
+
+
+def scores_of(evidence: Sequence[Evidence], count: int) -> np.ndarray:
+    """`[episodes, CHECKS]`. Up to the line a score is the size itself, and beyond it grows with its log."""
+    scores = np.zeros((count, len(CHECKS)))
+    for each in evidence:
+        column = scores[:, CHECKS.index(each.check)]
+        np.maximum(column, _score(each), out=column)
+    # An infinite size claims no score, only the name of the leap that other signals have seen.
+    named = np.any([np.isinf(each.sizes) for each in evidence], axis=0)
+    leap = scores[named][:, [CHECKS.index("spike"), CHECKS.index("jump")]].max(axis=1)
+    scores[named, CHECKS.index("wrap")] = np.maximum(leap, scores[named, CHECKS.index("wrap")])
+    return scores
+
+
+def reasons_for(at: int, scores: np.ndarray, evidence: Sequence[Evidence]) -> list[tuple[str, float, Clue]]:
+    """One episode's checks, scores and clues, from its row of `scores`. Mere consequences are left out."""
+    raised = {CHECKS[column]: float(scores[column]) for column in np.flatnonzero(scores >= NOTED_AT)}
+    clues = {
+        check: max((each for each in evidence if each.check == check), key=lambda each: each.sizes[at]).clue(
+            at
+        )
+        for check in raised
+    }
+    for cause in CHECKS:  # most specific first
+        for effect in _KINDS[cause].explains.split() if cause in raised else ():
+            if (
+                effect in raised
+                and CHECKS.index(effect) > CHECKS.index(cause)
+                and _explains(raised[cause], clues[cause], raised[effect], clues[effect])
+            ):
+                raised[cause] = max(raised[cause], raised.pop(effect))
+    return [
+        (check, raised[check], clues[check])
+        for check in sorted(raised, key=lambda c: -raised[c])[:_MOST_REASONS]
+    ]
+
+
+def finding(check: str, score: float, clue: Clue, episode: int, length: int, joints: Joints) -> Finding:
+    feature, dimension = (None, None) if clue.curve is None else joints.columns.places[clue.curve]
+    first, last = (
+        (0, 0) if clue.frames is None else (min(max(int(each), 0), length - 1) for each in clue.frames)
+    )
+    return Finding(
+        check,
+        "warning" if score >= FLAGGED_AT else "note",
+        clue.text[0].upper() + clue.text[1:],
+        episode=episode,
+        frames=None if clue.frames is None else (first, last),
+        feature=feature,
+        dimension=dimension,
+        remedy=_KINDS[check].remedy,
+    )
+
+
+def _score(evidence: Evidence) -> np.ndarray:
+    sizes = np.nan_to_num(evidence.sizes.astype(float), posinf=0)
+    if evidence.check != "non_finite":  # approach the ceiling, so that gross faults still have an order
+        sizes = np.where(sizes > 1, 1 + (sizes - 1) / (1 + (sizes - 1) / _LARGEST), sizes)
+    return np.where(sizes > 1, 1 + _KINDS[evidence.check].weight * np.log2(np.maximum(sizes, 1)), sizes)
+
+
+def _explains(score: float, cause: Clue, other_score: float, effect: Clue) -> bool:
+    """Whether the cause is sure enough, and is at the same time as the effect."""
+    if score < min(FLAGGED_AT, other_score) or score < other_score / 3:
+        return False
+    if cause.frames is None or effect.frames is None or cause.curve is None:
+        return True
+    return bool(cause.frames[0] - 2 <= effect.frames[1] and effect.frames[0] <= cause.frames[1] + 2)

@@ -1,0 +1,82 @@
+"""Waiting before the motion starts, or after it has ended."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from robolens.findings import Finding
+from robolens.ranking.batch import Batch
+from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.robust import median
+
+
+def measure(batch: Batch) -> tuple[np.ndarray, ...]:
+    """`[episodes, 2]`: the frames spent at the first pose and at the last; and spent there without a tremor."""
+    scales, measured = batch.profile.scales, batch.profile.joints.measured
+    curves = np.flatnonzero(scales.moving[measured])
+    values, lengths = batch.values[:, curves], batch.lengths
+    noise = scales.noise[curves, None]
+    rests = []
+    for leeway in (
+        np.maximum(np.where(scales.gripper[curves, None], 0.1, 0.04), 4 * noise),
+        1e-4 + 3 * noise,
+    ):
+        counts = []
+        for end in (0, -1):
+            away = (np.abs(values - values[..., end, None]) > leeway.astype(np.float32)).any(axis=1)
+            away[:, :-1] &= away[:, 1:]  # one stray frame is no motion
+            count = lengths - away.shape[1] + away[:, ::-1].argmax(axis=1) - 1 if end else away.argmax(axis=1)
+            counts.append(np.where(away.any(axis=1), count.clip(0), lengths))
+        rests.append(np.stack(counts, axis=1).astype(np.float32))
+    return tuple(rests)
+
+
+def judge(scene: Scene, idle: np.ndarray, frozen: np.ndarray) -> Verdicts:
+    tempo, lengths, cohorts = scene.profile.scales.tempo, scene.outline.lengths, scene.cohorts
+    usual = cohorts.usual(idle)
+    if not scene.profile.scales.moving.any():
+        yield Trait(
+            "idle_start",
+            "Nothing moves in nearly any episode.",
+            "See whether the right features were recorded.",
+            severity="warning",
+        )
+        return
+    if scene.shared((idle[:, 0] > 2 * tempo) & (idle[:, 0] > 0.15 * lengths)):
+        text = f"Nearly every episode starts with the robot at rest, usually for {scene.seconds(float(median(idle[:, 0])))}."
+        yield Trait("idle_start", text, "A policy may learn to wait for ever. Trim the starts.")
+
+    # A final hold is normal, so the end is given more time.
+    floor = np.array([1.5, 2.5]) * tempo
+    sizes = np.maximum(*(_beyond(scene, each, floor) for each in (idle, frozen))) ** 1.5
+
+    def start(at: int) -> Clue:
+        if idle[at, 0] == lengths[at]:
+            return Clue("The robot never moves.", None, (0, lengths[at] - 1))
+        text = f"The robot rests for the first {scene.seconds(idle[at, 0])}, where {scene.seconds(usual[at, 0])} is usual."
+        return Clue(text, None, (0, int(idle[at, 0]) - 1))
+
+    def end(at: int) -> Clue:
+        text = f"The robot rests for the last {scene.seconds(idle[at, 1])}, where {scene.seconds(usual[at, 1])} is usual."
+        return Clue(text, None, (lengths[at] - int(idle[at, 1]), lengths[at] - 1))
+
+    never = idle[:, 0] == lengths
+    yield Evidence(
+        "idle_start", np.where(never & ~scene.shared(never), np.maximum(sizes[:, 0], 8), sizes[:, 0]), start
+    )
+    yield Evidence("idle_end", np.where(never, 0, sizes[:, 1]), end)
+
+
+def _beyond(scene: Scene, frames: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    extra = frames - scene.cohorts.usual(frames)
+    return extra.clip(0) / np.maximum(4 * scene.cohorts.spread(extra), floor)
+
+
+def suggested_trim(findings: Sequence[Finding], length: int, margin: int) -> tuple[int, int] | None:
+    """The frames to keep, given an episode's findings. `margin` spares the slow edges of the motion."""
+    idle = {each.check: each.frames for each in findings if each.frames}
+    first = max(idle["idle_start"][1] + 1 - margin, 0) if "idle_start" in idle else 0
+    last = min(idle["idle_end"][0] - 1 + 2 * margin, length - 1) if "idle_end" in idle else length - 1
+    if idle.get("idle_start") == (0, length - 1) or first >= last or (first, last) == (0, length - 1):
+        return None
+    return first, last

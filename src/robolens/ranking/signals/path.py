@@ -1,0 +1,55 @@
+"""A route that no other episode of the task takes."""
+
+import numpy as np
+
+from robolens.ranking.batch import extent, peak
+from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.robust import LEAST_COHORT
+
+
+def judge(scene: Scene) -> Verdicts:
+    scales, outline, cohorts = scene.profile.scales, scene.outline, scene.cohorts
+    curves = np.flatnonzero(scales.moving[scene.profile.joints.measured])
+    if len(outline.lengths) < LEAST_COHORT or not len(curves):
+        return
+    path = outline.path[:, curves]
+    weights = np.where(scales.gripper[curves], 0.4, 1).astype(np.float32)[:, None]
+    deviations = path - cohorts.usual(path)
+
+    def clue(at: int, which: int) -> Clue:
+        size, point = peak(np.abs(deviations[at, which]))
+        points = extent(np.abs(deviations[at, which]), point, 0.4)
+        text = f"The path is unlike the others: {scene.name(curves[which])} is up to {scene.amount(curves[which], float(size))} from the usual one."
+        return Clue(text, curves[which], outline.path_frames[at, points])
+
+    # As a whole, against the episodes that are most like it.
+    distance = cohorts.isolation((path * weights).reshape(len(path), -1))
+    apart = cohorts.excess(distance, 0.08, times=1.6) / cohorts.caution
+    worst = (deviations**2 * weights**2).sum(axis=2).argmax(axis=1)
+    yield Evidence("path", apart**2, lambda at: clue(at, worst[at]))
+
+    # In a few joints, by going where the others don't, at that stage or any near it.
+    low, high = path.copy(), path.copy()
+    for shift in (1, 2, 3):
+        for bound, reduce in ((low, np.minimum), (high, np.maximum)):
+            reduce(bound[..., shift:], path[..., :-shift], out=bound[..., shift:])
+            reduce(bound[..., :-shift], path[..., shift:], out=bound[..., :-shift])
+    beyond = np.maximum(path - cohorts.usual(high, 0.85), cohorts.usual(low, 0.15) - path).clip(0)
+    outside = np.sort(beyond * weights**0.5, axis=2)[..., -3:].mean(axis=2)
+    joint = np.sqrt((np.sort(outside, axis=1)[:, -3:] ** 2).sum(axis=1))
+    furthest = outside.argmax(axis=1)
+    yield Evidence(
+        "path",
+        (cohorts.excess(joint, 0.3, times=2) / cohorts.caution) ** 2,
+        lambda at: clue(at, furthest[at]),
+    )
+
+    # By leaving out a joint that nearly all the others use.
+    used = np.ptp(path, axis=2)
+    due = cohorts.usual(used, 0.1)
+
+    def unused(at: int, which: int) -> Clue:
+        text = f"{scene.name(curves[which])} hardly moves, though it does in nearly every other episode."
+        return Clue(text, curves[which], (0, outline.lengths[at] - 1))
+
+    yield Evidence.by_curve("path", due / (used + 0.01) / 10 / cohorts.caution[:, None], unused)

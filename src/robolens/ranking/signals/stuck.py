@@ -1,0 +1,60 @@
+"""A joint that stands still while its command moves."""
+
+import numpy as np
+
+from robolens.ranking.batch import Batch, compact
+from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.runs import Runs
+
+
+def measure(batch: Batch) -> tuple[np.ndarray, ...]:
+    """For each pair's worst standstill: how far the command went unanswered, the frames, the command's travel."""
+    scales, followers = batch.profile.scales, batch.profile.joints.followers
+    quiet = (0.0002 + np.minimum(2 * scales.noise[followers], 0.01))[:, None]
+    speeds = batch.speeds[:, compact(followers)]
+    state = np.ascontiguousarray(batch.followers)
+    # Exact standstill is a dead sensor or a locked joint, and is told even from the slowest motion.
+    exact, rough = (_worst(batch, state, speeds <= limit) for limit in (1e-7, quiet))
+    better = exact[0] >= rough[0]
+    return tuple(
+        np.where(better if a.ndim == 2 else better[..., None], a, b)
+        for a, b in zip(exact, rough, strict=True)
+    )
+
+
+def _worst(batch: Batch, state: np.ndarray, still: np.ndarray) -> tuple[np.ndarray, ...]:
+    scales, followers = batch.profile.scales, batch.profile.joints.followers
+    runs = Runs.of(still, batch.lengths, least=max(4, scales.tempo // 3))
+    (low, high), (least, most) = runs.bounds(state), runs.bounds(batch.expected)
+    travel = most - least
+    unanswered = (np.minimum(travel, np.maximum(most - high, low - least)) - 4 * (high - low)).clip(0)
+
+    # A gripper stops on what it holds while the command closes further, and lets go when that returns.
+    flat, expected = state.reshape(-1), batch.expected.reshape(-1)
+    one_sided = np.minimum(most - high, low - least) < 0.1
+    gap = expected[runs.last] - flat[runs.last]
+    catches_up = (np.abs(gap) > 0.1) & ((flat[runs.last + 1] - flat[runs.last]) * gap > 0.6 * gap**2)
+    holding = scales.gripper[followers][runs.owner % len(followers)] & one_sided & ~catches_up
+    return runs.worst(np.where(holding, (unanswered - 0.7).clip(0), unanswered), travel)
+
+
+def judge(scene: Scene, unanswered: np.ndarray, frames: np.ndarray, travel: np.ndarray) -> Verdicts:
+    scales, followers = scene.profile.scales, scene.profile.joints.followers
+    dead = scene.shared(
+        (unanswered > 0.25) & (frames[..., 1] - frames[..., 0] > 0.9 * scene.outline.lengths[:, None])
+    )
+    if len(curves := followers[dead]):
+        text = f"The state of {scene.names(curves)} never answers its command, in nearly every episode."
+        yield Trait(
+            "stuck", text, "See whether the joint is driven and its sensor recorded.", curves[0], "warning"
+        )
+
+    def clue(at: int, pair: int) -> Clue:
+        curve, (first, last) = followers[pair], frames[at, pair]
+        text = (
+            f"{scene.name(curve)} stands still for {scene.seconds(last - first + 1)} while its command moves"
+        )
+        return Clue(f"{text} by {scene.amount(curve, travel[at, pair])}.", curve, (first, last))
+
+    floor = 0.08 * scales.leeway[followers]
+    yield Evidence.by_curve("stuck", scene.cohorts.excess(unanswered, floor, gross=5 * floor), clue)
