@@ -29,13 +29,6 @@ class _PrefixedCommand(click.Command):
         return super().parse_args(ctx, list(map(respelled, args)))
 
 
-def _cameras(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    pairs = [(name, key or name) for name, _, key in (each.partition("=") for each in given)]
-    if len(dict(pairs)) < len(pairs):
-        raise click.BadParameter("a raw camera is named twice.")
-    return dict(pairs)
-
-
 @click.command("verify", cls=_PrefixedCommand)
 @click.argument("dataset", required=False)
 @click.option("--raw-dir", type=PATH, required=True, metavar="RAW", help="The raw recording's folder.")
@@ -63,7 +56,6 @@ def _cameras(ctx: click.Context, param: click.Parameter, given: tuple[str, ...])
     "--camera",
     "cameras",
     multiple=True,
-    callback=_cameras,
     metavar="RAW[=KEY]",
     help="Compare this raw camera with that feature. Repeat it for each.  [default: all, by name]",
 )
@@ -79,11 +71,13 @@ def command(
 
     Each flag is also accepted with the prefix --args., as in --args.raw-dir.
     """
+    from robolens.checks.verify.conversion import parse_cameras
     from robolens.checks.verify.verify import open_recording, verify
 
     if not (name := dataset or repo_id) or (dataset and repo_id and dataset != repo_id):
         raise click.UsageError("Name the converted dataset once, as DATASET or with --repo-id.")
-    result = verify(open_recording(raw_dir), opener(name), **options)
+    cameras = parse_cameras(options.pop("cameras"))
+    result = verify(open_recording(raw_dir), opener(name), cameras=cameras, **options)
     if as_json:
         counts = {"frames": result.frames, "pictures": result.pictures}
         episodes = [each.to_dict() for each in result.episodes]

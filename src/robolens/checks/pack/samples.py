@@ -40,7 +40,8 @@ class Opened:
 def open_samples(rules: Rules, drawn: tuple[Shard, np.ndarray]) -> Opened:
     """Hold a shard, cut down to the samples at those positions, to the rules."""
     shard, frames = drawn
-    faults, last_frames, extra = Faults(shard.id, shard.path), 0, set()
+    faults, last_frames = Faults(shard.id, shard.path), 0
+    extra: set[str] = set()
     try:
         for frame, sample in zip(frames.tolist(), shard.samples(), strict=True):
             broken = list(_pictures(sample, rules.size))

@@ -1,7 +1,7 @@
 """What a faithful conversion looks like."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from robolens import limits
@@ -62,6 +62,16 @@ def row_keys(dataset: Dataset, state_key: str | None, action_key: str | None) ->
     return dataset.numeric_feature(state).key, dataset.numeric_feature(action).key
 
 
+def parse_cameras(texts: Iterable[str]) -> dict[str, str]:
+    """The key for each raw camera, from texts as in `head=observation.images.top`, or just `head`."""
+    pairs = [
+        (name.strip(), key.strip() or name.strip()) for name, _, key in (t.partition("=") for t in texts)
+    ]
+    if len(dict(pairs)) < len(pairs):
+        raise RobolensError("A raw camera is named twice. Give each once, as in head=observation.images.top.")
+    return dict(pairs)
+
+
 def pair_cameras(
     raw: RawDataset, dataset: Dataset, given: Mapping[str, str] | None
 ) -> tuple[dict[str, str], list[Finding]]:
@@ -73,7 +83,7 @@ def pair_cameras(
             if _key_of(key, dataset) is None:
                 raise unknown("camera", key, dataset.cameras, dataset.name)
     named = given or {name: name for name in raw.camera_folders}
-    pairs = {name: key for name, wanted in named.items() if (key := _key_of(wanted, dataset))}
+    pairs = {name: found for name, wanted in named.items() if (found := _key_of(wanted, dataset))}
     findings = []
     remedy = "Name the cameras to compare with --camera RAW=KEY, or give --no-check-videos."
     if absent := [name for name in named if name not in pairs]:

@@ -43,7 +43,7 @@ def shrunk(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def stands_out(got: np.ndarray, raw: np.ndarray, levels: int = _VISIBLE // 2) -> bool:
     """Whether enough values differ by more than `levels`. If not, no other candidate can be nearer."""
-    return np.count_nonzero(np.abs(got - raw) > levels) >= _ENOUGH
+    return int(np.count_nonzero(np.abs(got - raw) > levels)) >= _ENOUGH
 
 
 def error_ratio(got: np.ndarray, expected: np.ndarray, other: np.ndarray) -> float:

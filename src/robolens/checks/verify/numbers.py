@@ -87,7 +87,7 @@ def _shifted(overlay: Overlay, most: int) -> Iterator[tuple[int, np.ndarray, np.
 def _rearranged(got: np.ndarray, raw: np.ndarray, atol: float) -> tuple[Cause, ...]:
     """The causes where each bad column is a raw one in another place, other units or both."""
     bad = np.flatnonzero(~np.isclose(got, raw, atol=atol).all(axis=0))
-    free, probes = list(bad), np.linspace(0, len(got) - 1, 8).astype(int)
+    free, probes = bad.tolist(), np.linspace(0, len(got) - 1, 8).astype(int)
     moved: dict[int, int] = {}
     scaled: dict[float, list[int]] = {}
     for dim in bad.tolist():

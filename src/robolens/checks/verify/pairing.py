@@ -1,6 +1,6 @@
 """Which take each episode was made from. Finding it keeps a skipped take from failing all later ones."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -17,6 +17,8 @@ from robolens.parallel import map_parts
 # At this misfit or more, an episode isn't known to come from its take at all.
 UNRELATED = 0.25
 _FRAMES_PER_JOB = 20_000
+# How sketches are seen, and the misfit past which an episode is looked for that way.
+_SEARCHES: list[tuple[Callable[[np.ndarray], np.ndarray], float]] = [(np.asarray, 0), (unordered, UNRELATED)]
 
 
 def pair_episodes(
@@ -34,7 +36,7 @@ def pair_episodes(
     findings += [finding for each in results.values() for finding in each.findings]
     raw = {id: sketch for id, sketch in sketches.items() if sketch is not None}
 
-    for form, good_enough in [(np.asarray, 0.0), (unordered, UNRELATED)]:
+    for form, good_enough in _SEARCHES:
         doubtful = {id: form(each.sketch) for id, each in results.items() if each.misfit > good_enough}
         if not doubtful or len(takes) < 2:
             break

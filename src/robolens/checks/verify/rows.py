@@ -56,7 +56,8 @@ class RowsJob:
     def run(self) -> tuple[list[Compared], list[Finding]]:
         """Each episode that can be read, and what went wrong in reading."""
         keys = [*self.conversion.offsets, *([] if self.tasks is None else [TASK_INDEX])]
-        compared, findings = [], []
+        compared: list[Compared] = []
+        findings: list[Finding] = []
         for block in (block for part in self.parts for block in part.blocks(keys)):
             findings += block.findings
             for episode, rows in block.spans():

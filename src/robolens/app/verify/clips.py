@@ -1,0 +1,70 @@
+"""An episode and its take as one clip for the player."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from robolens.app.player.clip import Band, Camera, Clip, Curve, Plot, Style
+from robolens.checks.verify.conversion import Conversion
+from robolens.checks.verify.mismatch import to_findings
+from robolens.checks.verify.overlay import GAIN, DifferencePictures, Traces, traces
+from robolens.checks.verify.result import EpisodeOutcome
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.features import Feature
+from robolens.datasets.raw.take import Take
+
+_DIMS_PER_PLOT = 7
+
+
+def compared_clip(
+    dataset: Dataset, outcome: EpisodeOutcome, take: Take, conversion: Conversion, camera: str | None
+) -> Clip:
+    """The raw `camera`, its converted twin and their difference, over the curves, bad ones first."""
+    episode = outcome.episode
+    assert episode is not None
+    plots = [
+        plot
+        for key, each in traces(dataset, episode, take, conversion).items()
+        for plot in _plots(dataset.features[key], each)
+    ]
+    if all(plot.folded for plot in plots):
+        plots = [Plot(plot.title, plot.curves) for plot in plots]
+    bands = [
+        Band(
+            f"{each.column.rpartition('.')[2]}: {each.cause.kind.label}",
+            each.frames,
+            to_findings([each], dataset.features)[0].message,
+            each.cause.kind.severity,
+        )
+        for each in outcome.mismatches
+    ]
+    cameras: tuple[Camera, ...] = ()
+    if camera is not None:
+        raw = partial(take.pictures, camera)
+        converted = partial(dataset.pictures, episode, conversion.cameras[camera])
+        cameras = (
+            Camera("raw", raw, f"raw {camera}"),
+            Camera("converted", converted),
+            Camera("difference", lambda: DifferencePictures(raw(), converted()), f"difference × {GAIN}"),
+        )
+    plots.sort(key=lambda plot: plot.folded)
+    return Clip(dataset.episodes[episode].length, dataset.fps, cameras, tuple(plots), tuple(bands))
+
+
+def _plots(feature: Feature, both: Traces) -> Iterator[Plot]:
+    sides: list[tuple[np.ndarray, str, Style]] = [
+        (both.raw, "raw", "solid"),
+        (both.converted, "converted", "dashed"),
+        (both.difference, "difference", "residual"),
+    ]
+    for first in range(0, feature.width, _DIMS_PER_PLOT):
+        dims = range(first, min(first + _DIMS_PER_PLOT, feature.width))
+        curves = [
+            Curve(feature.labels[dim], values[: len(both.converted), dim], name, dim - first, style)
+            for dim in dims
+            for values, name, style in sides
+            if dim < values.shape[1]
+        ]
+        title = feature.key if len(dims) == feature.width else f"{feature.key} {dims[0]}–{dims[-1]}"
+        yield Plot(title, tuple(curves), folded=not both.differs[dims.start : dims.stop].any())

@@ -1,0 +1,45 @@
+"""The table of episodes by check."""
+
+from collections.abc import Callable
+from html import escape
+
+import pandas as pd
+import panel as pn
+
+from robolens.app import tables
+from robolens.checks.verify.result import NOT_CHECKED, OK, EpisodeOutcome, Verification
+
+_MARKS = {OK: "✓", NOT_CHECKED: "–"}
+_ROWS = 6
+
+
+def in_order(result: Verification) -> list[EpisodeOutcome]:
+    """Those that fail come first."""
+    return sorted(result.episodes, key=lambda each: each.ok)
+
+
+def outcome_table(result: Verification, choose: Callable[[EpisodeOutcome], object]) -> pn.widgets.Tabulator:
+    """A row for each of `in_order(result)`. A click calls `choose`."""
+    listed = in_order(result)
+    # Columns go by position: a camera may be called anything, "task" included.
+    fields = [f"check{at}" for at in range(len(result.checks))]
+    rows = [
+        [each.episode, each.folder or "–", *(_MARKS.get(text, text) for text in each.outcomes.values())]
+        for each in listed
+    ]
+    frame = pd.DataFrame(rows, columns=["episode", "folder", *fields]).astype({"episode": "Int64"})
+    widget = tables.table(
+        frame,
+        rows=_ROWS,
+        layout="fit_data_stretch",
+        titles=dict(zip(fields, map(escape, result.headings), strict=True)),
+        selectable=1,
+    )
+    widget.style.map(_colour, subset=fields)
+    tables.on_row(widget, lambda row: choose(listed[row.name]))
+    return widget
+
+
+def _colour(text: str) -> str:
+    tone = {_MARKS[OK]: "ok", _MARKS[NOT_CHECKED]: "muted"}.get(text, "error")
+    return f"color: var(--rl-{tone})"

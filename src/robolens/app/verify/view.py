@@ -1,0 +1,164 @@
+"""The Verify view: what differs and why, and each episode beside its take."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.player.clip import Clip
+from robolens.app.player.player import Player
+from robolens.app.session import Session
+from robolens.app.verify.clips import compared_clip
+from robolens.app.verify.form import VerifyForm
+from robolens.app.verify.table import in_order, outcome_table
+from robolens.app.view import View
+from robolens.checks.verify.result import EpisodeOutcome, Verification
+from robolens.checks.verify.verify import open_recording, verify
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.raw.take import Take
+
+_FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
+_REPORT_HEIGHT = 218
+_INTRODUCTION = (
+    "Give the recording that this dataset was converted from. Its episodes, frames, state, action, task and "
+    "pictures are compared with the dataset's; a mismatch is shown at its first frame, with its likely cause."
+)
+_ONLY_LEROBOT = {
+    "raw": "This is a raw recording. Open the dataset that was converted from it, and give this folder here.",
+    "pack": "This is a training pack, which has no recording to compare with. Overview lists its findings.",
+}
+
+
+class VerifyView(View):
+    """Compares the session's dataset with a raw recording: `raw`, or the one typed in the page."""
+
+    def __init__(self, session: Session, raw: str | Path | None = None, **params: Any) -> None:
+        super().__init__(session, **params)
+        self.form = VerifyForm(self._start)
+        self.player = Player(sizing_mode="stretch_both", min_height=440)
+        self.result: Verification | None = None
+        self.shown: EpisodeOutcome | None = None
+        self._takes: dict[str, Take] = {}
+        self._verifying, self._loading = self.job("Verifying"), self.job("Reading the episode")
+        self._hint = markup.html()
+        self._findings = markup.html(styles={"max-height": f"{_REPORT_HEIGHT}px", "overflow-y": "auto"})
+        self._table = pn.Column(**_FILL)
+        self._title = markup.html(align="center")
+        self._camera = pn.widgets.RadioButtonGroup(margin=0)
+        self._report = pn.Row(
+            pn.Column(self._findings, styles={"flex": "2 1 0", "min-width": "0"}, **_FILL),
+            pn.Column(self._table, styles={"flex": "3 1 0", "min-width": "0"}, **_FILL),
+            styles={"gap": "24px", "flex": "none"},
+            **_FILL,
+        )
+        self._stage = pn.Column(
+            pn.Row(self._title, self._camera, styles={"flex": "none"}, **_FILL),
+            self.player,
+            margin=0,
+            sizing_mode="stretch_both",
+            styles={"gap": "6px"},
+        )
+        self._layout = pn.Column(
+            self.form,
+            self.alert,
+            self.status(self._verifying, self._loading),
+            self._hint,
+            self._report,
+            self._stage,
+            styles={"gap": "10px", "min-height": "var(--rl-view-height, 760px)"},
+            **_FILL,
+        )
+        self.watch(self._reset, "dataset")
+        self.watch(self._camera_chosen, "value", of=self._camera)
+        self._reset()
+        if raw is not None:
+            self.form.folder.value = str(raw)
+            self._start()
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def show(self, outcome: EpisodeOutcome) -> None:
+        """Open that episode in the player, at its first bad frame and on a camera that is at fault."""
+        assert self.result
+        self.shown = None  # so that choosing the camera loads nothing yet
+        names = {key: name for name, key in self.result.conversion.cameras.items()}
+        if faulty := [names[each.column] for each in outcome.mismatches if each.column in names]:
+            self._camera.value = faulty[0]
+        self.shown = outcome
+        self._load(outcome.first_bad_frame or 0)
+
+    def close(self) -> None:
+        self.player.close()
+        super().close()
+
+    def _reset(self) -> None:
+        self._verifying.clear()
+        self._loading.clear()
+        self.result = self.shown = None
+        self.player.show(None)
+        refusal = _ONLY_LEROBOT.get(self.session.dataset.format)
+        self.form.button.disabled = self.form.folder.disabled = refusal is not None
+        self._hint.param.update(object=markup.muted(refusal or _INTRODUCTION), visible=True)
+        self._report.visible = self._stage.visible = False
+
+    def _start(self) -> None:
+        with self.reporting():
+            self._reset()
+            folder = self.session.access.readable(self.form.folder.value)
+            keys = {"state_key": self.session.state_key, "action_key": self.session.action_key}
+            work = partial(self._verify, folder, self.session.dataset, self.form.options() | keys)
+            self._verifying.start(work, then=self._show_result)
+
+    def _verify(
+        self, folder: Path, dataset: Dataset, options: dict[str, Any]
+    ) -> tuple[Verification, list[Take]]:
+        recording = open_recording(folder)
+        self.session.access.readable(recording.root)  # it may have been found beside what was typed
+        return verify(recording, dataset, **options), recording.takes
+
+    def _show_result(self, done: tuple[Verification, list[Take]]) -> None:
+        result = self.result = done[0]
+        self._takes = {take.folder.name: take for take in done[1]}
+        summary = markup.message(result.summary, "ok" if result.ok else "error")
+        self._findings.object = summary + "".join(map(markup.finding, result.findings))
+        cameras = list(result.conversion.cameras)
+        self._camera.param.update(options=cameras, value=next(iter(cameras), None), visible=len(cameras) > 1)
+        table = outcome_table(result, self._row_chosen)
+        self._table.objects = [table]
+        self._hint.visible, self._report.visible = False, True
+        paired = [(at, e) for at, e in enumerate(in_order(result)) if e.episode is not None and e.folder]
+        if paired:
+            table.selection = [paired[0][0]]
+            self.show(paired[0][1])
+
+    def _row_chosen(self, outcome: EpisodeOutcome) -> None:
+        with self.reporting():
+            self.show(outcome)
+
+    def _camera_chosen(self) -> None:
+        if self.shown:
+            self._load(self.player.frame)
+
+    def _load(self, frame: int) -> None:
+        assert self.result and self.shown
+        episode, folder = self.shown.episode, self.shown.folder
+        self._stage.visible = True
+        self.player.visible = episode is not None and folder is not None
+        if folder is None or episode is None:
+            self._loading.clear()
+            self.player.show(None)
+            alone = f"No folder holds episode {episode}" if folder is None else f"No episode holds {folder}"
+            self._title.object = markup.heading(alone, "so there is nothing to lay side by side")
+            return
+        first = self.shown.first_bad_frame
+        aside = f"against folder {folder}" + ("" if first is None else f", first bad at frame {first}")
+
+        def play(clip: Clip) -> None:
+            self._title.object = markup.heading(f"Episode {episode}", aside)
+            self.player.show(clip, frame=frame)
+
+        sides = (self.session.dataset, self.shown, self._takes[folder])
+        self._loading.start(partial(compared_clip, *sides, self.result.conversion, self._camera.value), play)

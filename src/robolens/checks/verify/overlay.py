@@ -1,0 +1,69 @@
+"""One episode laid over its take, for a person to look at."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robolens.checks.verify.conversion import Conversion
+from robolens.checks.verify.likeness import difference
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.pictures.source import Pictures
+from robolens.datasets.raw.take import Take
+from robolens.errors import MissingPictureError
+
+GAIN = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Traces:
+    """One feature, each side `[frames, dims]`. The `difference` covers the frames that both have.
+
+    Attributes:
+        differs: `[dims]`, whether each is ever out of tolerance.
+    """
+
+    raw: np.ndarray
+    converted: np.ndarray
+    difference: np.ndarray
+    differs: np.ndarray
+
+
+def traces(dataset: Dataset, episode: int, take: Take, conversion: Conversion) -> dict[str, Traces]:
+    """The state and the action as they should be, and as they are."""
+    joints = take.joints(conversion.array).values
+    rows = max(0, len(joints) - conversion.action_shift)
+    result = {}
+    for key, values in dataset.read(episode, conversion.offsets).items():
+        converted = values.reshape(len(values), -1).astype(np.float64)
+        raw = joints[conversion.offsets[key] :][:rows]
+        frames, dims = np.minimum(converted.shape, raw.shape)
+        got, due = converted[:frames, :dims], raw[:frames, :dims]
+        with np.errstate(all="ignore"):
+            close = np.isclose(got, due, atol=conversion.atol)
+            # Rounding noise would fill a strip that scales to its content.
+            result[key] = Traces(raw, converted, np.where(close, 0, got - due), ~close.all(axis=0))
+    return result
+
+
+class DifferencePictures(Pictures):
+    """The absolute difference of two sources, `GAIN` times brighter, at the size of the first."""
+
+    def __init__(self, raw: Pictures, converted: Pictures) -> None:
+        self._sources = raw, converted
+
+    def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
+        from PIL import Image
+
+        # Each source shrinks in its own way, which would show as a difference along every edge.
+        raw, converted = (source.picture(frame) for source in self._sources)
+        if raw.ndim != 3 or converted.ndim != 3:
+            raise MissingPictureError("Depth pictures are not compared.")
+        if converted.shape != raw.shape:
+            converted = np.asarray(Image.fromarray(converted).resize(raw.shape[1::-1]))
+        image = Image.fromarray(np.minimum(difference(raw, converted), 255 // GAIN) * GAIN)
+        image.thumbnail(fit or image.size, Image.Resampling.BOX)
+        return np.asarray(image)
+
+    def close(self) -> None:
+        for source in self._sources:
+            source.close()
