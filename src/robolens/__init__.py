@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from robolens.app.notebook import explore as explore
+    from robolens.checks.check import check as check
     from robolens.checks.verify.verify import verify as verify
     from robolens.datasets.dataset import Dataset as Dataset
     from robolens.datasets.opening import open_dataset as open_dataset
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
     from robolens.errors import RobolensError as RobolensError
     from robolens.export.exporting import export_dataset as export_dataset
     from robolens.findings import Finding as Finding
+    from robolens.norms.trainers.gr00t.files import gr00t_stats_valid as gr00t_stats_valid
+    from robolens.norms.trainers.gr00t.files import norm_gr00t as norm_gr00t
+    from robolens.norms.trainers.lerobot import norm_lerobot as norm_lerobot
+    from robolens.norms.trainers.openpi import norm_openpi as norm_openpi
+    from robolens.norms.trainers.wallx import norm_wallx as norm_wallx
     from robolens.parallel import running as running
     from robolens.ranking.mse import rank_by_mse as rank_by_mse
     from robolens.ranking.rank import rank as rank
@@ -28,9 +34,15 @@ _HOMES = {
     "Dataset": "datasets.dataset",
     "Finding": "findings",
     "RobolensError": "errors",
+    "check": "checks.check",
     "explore": "app.notebook",
     "export_dataset": "export.exporting",
+    "gr00t_stats_valid": "norms.trainers.gr00t.files",
     "load_embodiment": "embodiments.resolve",
+    "norm_gr00t": "norms.trainers.gr00t.files",
+    "norm_lerobot": "norms.trainers.lerobot",
+    "norm_openpi": "norms.trainers.openpi",
+    "norm_wallx": "norms.trainers.wallx",
     "open_dataset": "datasets.opening",
     "open_review": "review.store",
     "rank": "ranking.rank",

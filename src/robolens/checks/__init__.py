@@ -1,0 +1,1 @@
+"""Is the data sound? One check a file; `check.py` runs them."""

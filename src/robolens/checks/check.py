@@ -1,0 +1,142 @@
+"""Runs every check that applies to a dataset."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from robolens.checks import trainers
+from robolens.checks.grouping import Case, grouped
+from robolens.checks.isolation import Isolation
+from robolens.checks.merging import escalated, merged
+from robolens.checks.metadata.columns import check_columns, check_features, read_schemas
+from robolens.checks.metadata.episodes import check_episodes
+from robolens.checks.metadata.pointers import check_files, check_ranges
+from robolens.checks.metadata.totals import check_splits, check_totals
+from robolens.checks.metadata.version import check_templates, check_version
+from robolens.checks.rows.numbering import check_shared_indices
+from robolens.checks.rows.scan import Scan, scan_rows
+from robolens.checks.rows.tasks import check_tasks
+from robolens.checks.video.shots import VideoFile
+from robolens.checks.video.survey import survey_videos
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.lerobot.reader import LeRobotDataset
+from robolens.datasets.opening import Source, open_dataset
+from robolens.embodiments.keys import find_keys
+from robolens.embodiments.modality import modality_findings
+from robolens.errors import CancelledError, RobolensError, unknown
+from robolens.findings import Finding, Findings
+from robolens.norms.stored import stored_findings
+from robolens.parallel import settings
+
+if TYPE_CHECKING:
+    from robolens.embodiments.model import Embodiment
+    from robolens.embodiments.resolve import Source as EmbodimentSource
+
+
+def check(
+    dataset: Source, *, deep: bool = False, embodiment: "EmbodimentSource" = None, trainer: str | None = None
+) -> Findings:
+    """Is the dataset sound? Compares what it declares with what its files hold, and changes nothing.
+
+    Args:
+        dataset: A LeRobot dataset, a raw recording or a training pack: open, or as a folder or repo id.
+        deep: Also decode every picture; of a pack, take every sample.
+        embodiment: A GR00T tag, a config file or a saved embodiment. Without it, one is inferred.
+        trainer: "lerobot", "gr00t" or "openpi": what that trainer will refuse counts as an error.
+
+    Returns:
+        The findings, worst first. Their `ok` says that none is an error.
+    """
+    trainer = None if trainer is None else trainer.lower()
+    if trainer is not None and trainer not in trainers.REFUSED:
+        raise unknown("trainer", trainer, trainers.REFUSED)
+    dataset = open_dataset(dataset)
+    if dataset.format == "pack":
+        from robolens.checks.pack.check import check_packs
+
+        return (check_packs([dataset], samples=0) if deep else check_packs([dataset])).findings
+    with Isolation() as isolation:
+        findings = list(_findings(dataset, deep, embodiment, trainer, isolation))
+    return Findings(trainers.as_refused_by(trainer, findings) if trainer else findings)
+
+
+def _findings(
+    dataset: Dataset, deep: bool, source: "EmbodimentSource", trainer: str | None, isolation: Isolation
+) -> Iterator[Finding]:
+    if settings().client is None and dataset.cameras and (dataset.root / "videos").is_dir():
+        isolation.warm(1)
+    met, scan, embodiment = list(dataset.findings), Scan(), None
+    if dataset.episodes:
+        if source is not None:
+            from robolens.embodiments.resolve import load_embodiment
+
+            embodiment = load_embodiment(dataset, source)
+        scan = scan_rows(dataset) if isinstance(dataset, LeRobotDataset) else scan
+        met += [*scan.findings, *_statistics(dataset, embodiment)]
+    elif dataset.findings.ok:
+        remedy = "Copy or download it again, with its rows."
+        met.append(Finding("no_rows", "error", f"{dataset.name} has no rows.", remedy=remedy))
+    # What keeps rows from being read comes first, and what the statistics say last.
+    yield from merged(escalated(each for each in met if each.severity == "error" and each.episodes))
+    videos: list[VideoFile] = []
+    if isinstance(dataset, LeRobotDataset):
+        yield from _metadata(dataset, scan, trainer)
+        videos, cases = survey_videos(dataset, scan.irregular, isolation)
+        yield from grouped(cases)
+    yield from grouped(_pictures(dataset, deep, embodiment, videos, isolation))
+    yield from merged(escalated(each for each in met if each.severity != "error" or not each.episodes))
+    yield from trainers.check_format(dataset, trainer)
+
+
+def _metadata(dataset: LeRobotDataset, scan: Scan, trainer: str | None) -> Iterator[Finding]:
+    schemas = read_schemas(dataset)
+    yield from check_version(dataset)
+    yield from check_templates(dataset)
+    yield from check_totals(dataset)
+    yield from grouped(
+        [
+            *check_episodes(dataset),
+            *check_files(dataset),
+            *check_ranges(dataset, scan.first_indices),
+            *check_tasks(dataset, scan.tasks),
+            *check_columns(dataset, schemas),
+            *check_features(dataset),
+            *scan.cases,
+            *check_shared_indices(scan.first_indices, dataset.episodes),
+        ]
+    )
+    yield from check_splits(dataset)
+    yield from modality_findings(dataset)
+    yield from trainers.check_loading(dataset, schemas, scan.first_indices, trainer)
+
+
+def _statistics(dataset: Dataset, embodiment: "Embodiment | None") -> Findings:
+    try:
+        return stored_findings(dataset, embodiment)
+    except CancelledError:
+        raise
+    except RobolensError as error:
+        message = f"The statistics could not be checked. {error}"
+        remedy = "Mend that, and run `robolens check` again."
+        return Findings([Finding("stats_unchecked", "error", message, remedy=remedy)])
+
+
+def _pictures(
+    dataset: Dataset,
+    deep: bool,
+    embodiment: "Embodiment | None",
+    videos: list[VideoFile],
+    isolation: Isolation,
+) -> Iterator[Case]:
+    cases = []
+    if any(feature.dtype == "image" for feature in dataset.features.values()):
+        from robolens.checks.video.stills import check_stills
+
+        cases = list(check_stills(dataset, decode=not deep))
+        yield from cases
+    if deep and dataset.episodes:
+        from robolens.checks.deep.screening import screen_pictures
+
+        state, action = find_keys(dataset)
+        joints = embodiment.states[0].feature if embodiment and embodiment.states else state or action
+        lacking = {(case.episodes[0], case.fault.feature) for case in cases if case.frames}
+        yield from screen_pictures(dataset, joints, videos, lacking, isolation)

@@ -1,0 +1,1 @@
+"""What the metadata declares, against what is there."""

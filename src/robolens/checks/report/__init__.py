@@ -1,0 +1,1 @@
+"""The report that `check --html` writes: one page that needs nothing else."""

@@ -1,0 +1,1 @@
+"""The bookkeeping columns: timestamps, frame numbers, indices and tasks."""

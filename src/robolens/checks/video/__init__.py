@@ -1,0 +1,1 @@
+"""Cameras against rows, without decoding."""

@@ -1,0 +1,98 @@
+"""The pictures in each episode's window, against its rows."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from robolens.checks.grouping import EXPORT, Case, Fault
+from robolens.checks.rows.timestamps import TOLERANCE_SECONDS
+from robolens.checks.video.shots import Shot, VideoFile
+from robolens.datasets.pictures.matching import NO_PICTURE, positions_by_time, window_positions
+from robolens.datasets.pictures.probe import VideoProbe
+from robolens.display import counted, number
+
+_CUT = Fault(
+    "damaged_video", "error", "The video of {feature} for {} is cut short", "Copy or download it again."
+)
+_COUNT = Fault(
+    "video_length",
+    "error",
+    "{feature} has another number of pictures than rows in {}",
+    "Watch where they part, then convert the episode again, trim it or drop it.",
+)
+_PAST_END = Fault(
+    "window_past_end",
+    "error",
+    "The window of {feature} runs past the end of its file for {}",
+    "Correct from_timestamp and to_timestamp in the episode table, or copy the video again.",
+)
+_INCLUSIVE = Fault(
+    "window_end",
+    "warning",
+    "The window of {feature} ends on the last picture, not after it, for {}",
+    "Add one frame to to_timestamp in the episode table: tools that cut by it lose that picture.",
+)
+_BY_TIME = Fault(
+    "video_timing",
+    "warning",
+    "{feature} has one picture for each row of {}, but a trainer that goes by time sees other pictures",
+    EXPORT,
+)
+_TOLERANCE = Fault(
+    "video_tolerance",
+    "warning",
+    "The pictures of {feature} in {} lie further from their rows' times than the 0.1 ms that LeRobot allows",
+    f"Raise its tolerance_s. {EXPORT}",
+)
+
+
+def check_counts(
+    file: VideoFile, probe: VideoProbe, fps: float, timestamps: Mapping[int, np.ndarray]
+) -> Iterator[Case]:
+    """`timestamps` has `[rows]` seconds for the episodes in which they aren't frame / fps."""
+    openings = {window_positions(probe, shot.window, fps).start for shot in file.shots}
+    for shot in file.shots:
+        if not shot.rows:
+            continue
+        inside = window_positions(probe, shot.window, fps)
+        if len(inside) == shot.rows:
+            times = timestamps.get(shot.episode, np.arange(shot.rows) / fps)
+            yield from _check_times(file, shot, probe, fps, times)
+            continue
+        difference = len(inside) - shot.rows
+        detail = f"{counted(len(inside), 'picture')} for {counted(shot.rows, 'row')}"
+        detail += f", {abs(difference)} too {'many' if difference > 0 else 'few'}"
+        stop, end = shot.window.stop, probe.times[-1] + 1 / fps
+        if probe.cut_short and inside.stop == len(probe):
+            fault, detail = _CUT, f"{file.name} has {detail}"
+        elif stop is not None and (stop - end) * fps > 0.5:
+            fault, detail = _PAST_END, f"{detail}, as {file.name} ends at {number(end, 6)} s"
+        elif stop is not None and difference == -1 and inside.stop not in {*openings, len(probe)}:
+            fault, detail = _INCLUSIVE, ""
+        else:
+            fault = _COUNT
+        frames = (len(inside), shot.rows - 1) if fault in (_CUT, _PAST_END) and difference < 0 else None
+        yield Case(fault.of(file.camera), (shot.episode,), detail, frames, file.name, abs(difference))
+    if probe.cut_short and all(len(window_positions(probe, s.window, fps)) == s.rows for s in file.shots):
+        yield Case(_CUT.of(file.camera), file.episodes, f"{file.name} is incomplete", path=file.name)
+
+
+def _check_times(
+    file: VideoFile, shot: Shot, probe: VideoProbe, fps: float, times: np.ndarray
+) -> Iterator[Case]:
+    first = window_positions(probe, shot.window, fps).start
+    own = np.arange(first, first + len(times))
+    apart = np.abs(shot.window.start + times - probe.times[own])
+    if not np.isfinite(apart).all() or (apart <= TOLERANCE_SECONDS + np.abs(times) * 2.0**-23).all():
+        return
+    by_time = positions_by_time(probe, shot.window, times, fps)
+    worst = float(apart.max())
+    if len(wrong := np.flatnonzero(by_time != own)):
+        detail = f"they are up to {number(worst * fps, 3)} frames apart, from frame {wrong[0]} on"
+        if (by_time == NO_PICTURE).any():
+            detail += ", and some rows get none"
+        frames = (int(wrong[0]), int(wrong[-1]))
+        yield Case(_BY_TIME.of(file.camera), (shot.episode,), detail, frames, file.name, worst)
+    else:
+        detail = f"by up to {number(worst * 1e3, 2)} ms"
+        yield Case(_TOLERANCE.of(file.camera), (shot.episode,), detail, path=file.name, size=worst)

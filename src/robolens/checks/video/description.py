@@ -1,0 +1,90 @@
+"""A camera's pictures, against what `info.json` says of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from robolens.checks.grouping import Case, Fault
+from robolens.datasets.features import Feature
+from robolens.display import number
+
+_CODECS = {
+    "avc": "h264",
+    "avc1": "h264",
+    "libx264": "h264",
+    "h265": "hevc",
+    "hvc1": "hevc",
+    "hev1": "hevc",
+    "libx265": "hevc",
+    "av01": "av1",
+    "libsvtav1": "av1",
+    "libaom-av1": "av1",
+    "libdav1d": "av1",
+    "mp4v": "mpeg4",
+    "libvpx-vp9": "vp9",
+}
+_CORRECT = "Correct the camera's entry in meta/info.json."
+_SIZE = Fault(
+    "picture_size",
+    "error",
+    "The pictures of {feature} are not of the declared size in {}",
+    "Correct its shape in meta/info.json, or scale the pictures that differ from the rest.",
+)
+_AXES = Fault(
+    "picture_axes",
+    "note",
+    "{feature} is declared with its channels first",
+    "Nothing, if its names say so too. LeRobot itself writes [height, width, 3].",
+)
+_CODEC = Fault("video_codec", "warning", "{feature} is not in the declared codec in {}", _CORRECT)
+_RATE = Fault(
+    "video_rate",
+    "warning",
+    "The video of {feature} has another frame rate than the dataset in {}",
+    "Encode it again at the dataset's rate, as `robolens export` does.",
+)
+_DEPTH = Fault("picture_depth", "warning", "{feature} is not the declared kind of picture in {}", _CORRECT)
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    """What a camera's pictures really are. Stills have no `codec` or `fps`."""
+
+    width: int
+    height: int
+    is_depth: bool
+    codec: str | None = None
+    fps: float | None = None
+
+
+def check_description(
+    camera: Feature, stream: Stream, fps: float, episodes: tuple[int, ...], path: str | None = None
+) -> Iterator[Case]:
+    def case(fault: Fault, detail: str) -> Case:
+        return Case(fault.of(camera.key), episodes, detail, path=path)
+
+    shape, size = camera.shape, (stream.height, stream.width)
+    channels_first = shape[:2] != size and shape[1:] == size
+    if channels_first:
+        yield case(_AXES, f"its shape is {list(shape)}")
+    elif shape[:2] != size:
+        yield case(_SIZE, f"shape {list(shape)} declared, {size[0]} high and {size[1]} wide found")
+    facts = _facts(camera)
+    codec = str(facts.get("codec") or "").strip().lower()[:40]
+    if codec and stream.codec and _CODECS.get(codec, codec.partition("_")[0]) != stream.codec:
+        yield case(_CODEC, f"{codec} declared, {stream.codec} found")
+    if stream.fps and abs(stream.fps / fps - 1) > 0.02:
+        yield case(_RATE, f"{fps:g} fps declared, {number(stream.fps)} found")
+    channels = shape[0 if channels_first else -1] if len(shape) == 3 else 1
+    if stream.is_depth and not facts.get("is_depth_map") and channels != 1:
+        yield case(_DEPTH, "colour declared, depth found")
+
+
+def _facts(camera: Feature) -> dict[str, Any]:
+    tables = [camera.declared.get(name) for name in ("video_info", "info")]
+    return {
+        key.removeprefix("video."): value
+        for table in tables
+        if isinstance(table, dict)
+        for key, value in table.items()
+    }

@@ -1,0 +1,89 @@
+"""Looks into every video file, each in a process that may die of it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from robolens.checks.grouping import Case
+from robolens.checks.isolation import DecoderError, Isolation
+from robolens.checks.video.description import Stream, check_description
+from robolens.checks.video.files import check_presence, stopped_decoder
+from robolens.checks.video.inspection import inspect_video
+from robolens.checks.video.places import locate_videos
+from robolens.checks.video.shots import VideoFile
+from robolens.checks.video.windows import check_overlaps
+from robolens.datasets.block import Part
+from robolens.datasets.lerobot.reader import LeRobotDataset
+from robolens.parallel import map_parts
+
+_FILES_AT_ONCE = 32
+_ROWS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """Some files, and the rows of those of their episodes whose timestamps aren't frame / fps."""
+
+    files: Sequence[VideoFile]
+    parts: Sequence[Part]
+
+
+def survey_videos(
+    dataset: LeRobotDataset, irregular: Collection[int], isolation: Isolation
+) -> tuple[list[VideoFile], list[Case]]:
+    """The files that can be read, and what is wrong with any."""
+    located, cases = locate_videos(dataset)
+    cases += [case for file in located for case in check_overlaps(file, dataset.fps)]
+    present, absences = check_presence(located)
+    cases += absences
+    runs = list(_runs(present))
+    batches = (_batch(dataset, run, irregular) for run in runs)
+    work = partial(_inspect_batch, isolation, dataset.fps)
+    results = (
+        each for batch in map_parts(work, batches, "Reading videos", total=len(runs)) for each in batch
+    )
+    readable = []
+    for file, (stream, found) in zip(present, results, strict=True):
+        cases += found
+        if stream:
+            readable.append(file)
+            camera = dataset.features[file.camera]
+            cases += check_description(camera, stream, dataset.fps, file.episodes, file.name)
+    return readable, cases
+
+
+def _runs(files: Sequence[VideoFile]) -> Iterator[list[VideoFile]]:
+    run: list[VideoFile] = []
+    rows = 0
+    for file in files:
+        run.append(file)
+        rows += sum(shot.rows or 0 for shot in file.shots)
+        if len(run) == _FILES_AT_ONCE or rows >= _ROWS_AT_ONCE:
+            yield run
+            run, rows = [], 0
+    if run:
+        yield run
+
+
+def _batch(dataset: LeRobotDataset, files: Sequence[VideoFile], irregular: Collection[int]) -> _Batch:
+    ids = {id for file in files for id in file.episodes if id in irregular}
+    return _Batch(files, dataset.parts(ids) if ids else ())
+
+
+def _inspect_batch(isolation: Isolation, fps: float, batch: _Batch) -> list[tuple[Stream | None, list[Case]]]:
+    timestamps = {
+        id: block["timestamp"][rows].reshape(-1).astype(np.float64)
+        for part in batch.parts
+        for block in part.blocks(["timestamp"])
+        for id, rows in block.spans()
+    }
+    results = []
+    for file in batch.files:
+        its_own = {id: timestamps[id] for id in file.episodes if id in timestamps}
+        try:
+            results.append(isolation.call(inspect_video, file, fps, its_own))
+        except DecoderError as error:
+            results.append((None, [stopped_decoder(file, error)]))
+    return results

@@ -1,0 +1,54 @@
+"""How the episodes that share a video file divide it between them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from robolens.checks.grouping import Case, Fault
+from robolens.checks.video.shots import Shot, VideoFile
+from robolens.datasets.pictures.probe import VideoProbe
+from robolens.display import counted
+
+_OVERLAP = Fault(
+    "window_overlap",
+    "error",
+    "The windows of {feature} overlap for {}, so that one episode shows another's pictures",
+    "Correct from_timestamp, to_timestamp and the file numbers in the episode table, or convert again.",
+)
+_UNCLAIMED = Fault(
+    "unclaimed_pictures",
+    "warning",
+    "The video of {feature} has pictures that no episode claims",
+    "That is harmless after episodes were removed. Otherwise the episodes in that file may be shifted: "
+    "`robolens check --deep` shows whether they are.",
+)
+
+
+def check_overlaps(file: VideoFile, fps: float) -> Iterator[Case]:
+    furthest: Shot | None = None
+    for shot in sorted(file.shots, key=lambda each: each.window.start):
+        if furthest and (shared := min(_end(furthest, fps), _end(shot, fps)) - shot.window.start) * fps > 0.5:
+            frames = round(min(shared * fps, 1e15))
+            pair = (furthest.episode, shot.episode)
+            yield Case(
+                _OVERLAP.of(file.camera), pair, f"by {counted(frames, 'frame')}", None, file.name, frames
+            )
+        if furthest is None or _end(shot, fps) > _end(furthest, fps):
+            furthest = shot
+
+
+def check_unclaimed(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Case]:
+    if any(shot.window.stop is None for shot in file.shots):
+        return
+    claimed = np.zeros(len(probe), bool)
+    for shot in file.shots:
+        end = max(_end(shot, fps), shot.window.start + (shot.rows or 0) / fps)
+        first, stop = np.searchsorted(probe.times, np.array([shot.window.start, end]) - 0.5 / fps)
+        claimed[first:stop] = True
+    if spare := int((~claimed).sum()):
+        detail = f"{spare} of the {len(probe)} in {file.name}"
+        yield Case(_UNCLAIMED.of(file.camera), file.episodes, detail, path=file.name, size=spare)
+
+
+def _end(shot: Shot, fps: float) -> float:
+    return shot.window.start + (shot.rows or 0) / fps if shot.window.stop is None else shot.window.stop
