@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from robolens.datasets.dataset import Dataset as Dataset
     from robolens.datasets.opening import open_dataset as open_dataset
     from robolens.embodiments.resolve import load_embodiment as load_embodiment
+    from robolens.embodiments.saved import save_embodiment as save_embodiment
     from robolens.errors import RobolensError as RobolensError
     from robolens.export.exporting import export_dataset as export_dataset
     from robolens.findings import Finding as Finding
@@ -48,6 +49,7 @@ _HOMES = {
     "rank": "ranking.rank",
     "rank_by_mse": "ranking.mse",
     "running": "parallel",
+    "save_embodiment": "embodiments.saved",
     "summarize": "stats.features",
     "summarize_relative": "stats.relative",
     "verify": "checks.verify.verify",

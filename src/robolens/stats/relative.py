@@ -79,9 +79,10 @@ def require_windows(selected: Iterable[tuple[Dataset, Selection]], embodiment: E
 
 
 def _too_short(embodiment: Embodiment, but: str) -> RobolensError:
+    frames = counted(window_frames(embodiment.action_steps), "frame")
     return RobolensError(
         f"No episode is long enough for the horizon: a window of {counted(embodiment.horizon, 'step')} "
-        f"takes {counted(window_frames(embodiment.action_steps), 'frame')}, and {but}. Choose a shorter horizon."
+        f"takes {frames}, and {but}. Choose a shorter horizon."
     )
 
 

@@ -39,13 +39,12 @@ def for_gr00t(embodiment: Embodiment) -> Embodiment:
 
 def modality_text(dataset: Dataset, embodiment: Embodiment) -> str:
     """`meta/modality.json`. What the dataset's present one says of anything else is carried over."""
-    return json.dumps(_modality_file(dataset, for_gr00t(embodiment)), indent=4, ensure_ascii=False) + "\n"
+    return json.dumps(_modality_file(dataset, embodiment), indent=4, ensure_ascii=False) + "\n"
 
 
 def config_text(dataset: Dataset, embodiment: Embodiment) -> str:
     """The config file that goes with `modality_text`."""
-    exported = for_gr00t(embodiment)
-    config, file = exported.config, _modality_file(dataset, exported)
+    config, file = for_gr00t(embodiment).config, _modality_file(dataset, embodiment)
     assert config is not None
     language = tuple(f"annotation.{name}" for name in file["annotation"])[:1]
     modalities = {
@@ -102,8 +101,11 @@ def _modality_file(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
         present = ModalityFile.read(dataset).content
     sections = {name: section for name, section in present.items() if isinstance(section, dict) and section}
     content: dict[str, Any] = {}
-    for side, groups in (("state", embodiment.states), ("action", embodiment.actions)):
+    sliced = in_slices(embodiment)
+    for side, groups in (("state", sliced.states), ("action", sliced.actions)):
         content[side] = {g.name: _entry(dataset, side, g, sections.get(side, {}).get(g.name)) for g in groups}
+        if embodiment.config:  # it took only some of the file's groups, and changed none
+            content[side] = sections.get(side, {}) | content[side]
     cameras: dict[str, Any] = {}
     for key in dataset.cameras:
         cameras[unused(key.rpartition(".")[2], cameras)] = {"original_key": key}

@@ -1,0 +1,117 @@
+"""The editor's right side: each file as it would be written, and the ways to get it."""
+
+import shlex
+from html import escape
+from io import BytesIO
+from pathlib import Path
+
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.editor.outputs import OUTPUTS
+from robolens.app.session import Session
+from robolens.app.view import View
+from robolens.embodiments.model import Embodiment
+from robolens.embodiments.saved import save_embodiment
+from robolens.embodiments.slices import in_slices
+from robolens.errors import RobolensError
+from robolens.files import write_atomic
+
+_PREVIEW = (
+    "height:max(220px,calc(var(--rl-view-height,760px) - 380px));margin:0;overflow:auto;white-space:pre"
+)
+
+
+class Files(View):
+    """Shows, downloads and saves the embodiment that was last given to `show`."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._embodiment: Embodiment | None = None
+        self._text = ""
+        self._confirmed: Path | None = None
+        fill = {"margin": 0, "sizing_mode": "stretch_width"}
+        self.kind = pn.widgets.RadioButtonGroup(options=list(OUTPUTS), **fill)
+        self.folder = pn.widgets.TextInput(label="Folder", disabled=session.read_only, **fill)
+        self.save = pn.widgets.Button(
+            label="Save", color="primary", margin=0, align="end", on_click=self._save
+        )
+        self.download = pn.widgets.FileDownload(
+            callback=lambda: BytesIO(self._text.encode()),
+            label="Download",
+            filename="file",
+            margin=0,
+            align="end",
+        )
+        self._about, self._preview, self._use = markup.html(), markup.html(), markup.html()
+        self._layout = pn.Column(
+            self.kind,
+            self._about,
+            self._preview,
+            pn.Row(self.folder, self.save, self.download, styles={"gap": "8px"}, **fill),
+            self.alert,
+            self._use,
+            styles={"gap": "10px"},
+            **fill,
+        )
+        self.watch(self._show_kind, "value", of=self.kind)
+        self.watch(self._show_kind, "dataset")
+        self.watch(self._show_file, "value", of=self.folder)
+        self._show_kind()
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def show(self, embodiment: Embodiment | None) -> None:
+        """Offer the files of `embodiment`."""
+        self._embodiment = embodiment
+        self._show_file()
+
+    def _show_kind(self) -> None:
+        self.folder.value = str(OUTPUTS[self.kind.value].folder(self.session.dataset))
+        self._show_file()
+
+    def _show_file(self) -> None:
+        output, embodiment = OUTPUTS[self.kind.value], self._embodiment
+        self._text, self._confirmed, about, use = "", None, markup.muted(output.about), ""
+        self.say()
+        if embodiment is not None:
+            name = self.download.filename = output.file_name(embodiment)
+            about = markup.heading(name) + about
+            try:
+                self._text = output.text(self.session.dataset, embodiment)
+                words = output.use(
+                    str(self.session.dataset.root), str(Path(self.folder.value, name)), embodiment
+                )
+                use = markup.command(shlex.join(["robolens", *words]))
+                about += self._cut_note(embodiment)
+            except RobolensError as error:
+                about += markup.message(str(error), "warning")
+        self._about.object, self._use.object = about, use
+        self._preview.object = f'<pre style="{_PREVIEW}">{escape(self._text)}</pre>' if self._text else ""
+        self.save.param.update(label="Save", disabled=self.session.read_only or not self._text)
+        self.download.disabled = not self._text
+
+    def _cut_note(self, embodiment: Embodiment) -> str:
+        if self.kind.value == "robolens":
+            return ""
+        kept = {group.name for group in in_slices(embodiment).states + in_slices(embodiment).actions}
+        cut = dict.fromkeys(g.name for g in embodiment.actions + embodiment.states if g.name not in kept)
+        return markup.muted(f"Cut into unbroken slices for this file: {', '.join(cut)}.") if cut else ""
+
+    def _save(self, event: object) -> None:
+        if self._embodiment is None or not self._text:
+            return
+        with self.reporting():
+            name = OUTPUTS[self.kind.value].file_name(self._embodiment)
+            path = self.session.access.writable(self.session.access.writable(self.folder.value) / name)
+            if path.is_file() and path != self._confirmed and path.read_bytes() != self._text.encode():
+                self._confirmed, self.save.label = path, "Replace"
+                self.say(f"{path} exists, with other content. Press Replace to write over it.", "warning")
+                return
+            if self.kind.value == "robolens":
+                save_embodiment(self._embodiment, path)
+            else:
+                write_atomic(path, self._text, way_out="Choose another folder, or download the file.")
+            self._confirmed, self.save.label = None, "Save"
+            self.say(f"Saved {path}.", "ok")

@@ -1,0 +1,110 @@
+"""The editor's rows of groups: one component, however many groups and dimensions there are."""
+
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any, ClassVar
+
+import param
+from panel.custom import JSComponent
+
+from robolens.app.theme import css, joint_color
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.features import BOOKKEEPING
+from robolens.embodiments import editing
+from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Group, Pose
+
+_POSE_TITLES: dict[Pose, str] = {
+    "xyz_rot6d": "xyz + rot6d",
+    "xyz_rotvec": "xyz + rotation vector",
+    "matrix": "4 × 4 matrix",
+    "xyz_quat_xyzw": "xyz + quaternion xyzw",
+    "xyz_quat_wxyz": "xyz + quaternion wxyz",
+    "xyz_euler": "xyz + Euler, radians",
+    "xyz_euler_degrees": "xyz + Euler, degrees",
+}
+Request = dict[str, Any]
+
+
+def _source(name: str) -> str:
+    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+
+
+class Groups(JSComponent):
+    """Shows `content`, from `described`, and passes on what the user asks for, for `changed`."""
+
+    content = param.Dict(default={})
+    revision = param.Integer(doc="Rises with each answer, so that a refused change is undone on the page.")
+
+    _esm = _source("groups.js")
+    _stylesheets: ClassVar[list[str]] = [css("text"), _source("groups.css")]
+
+    def __init__(self, on_request: Callable[[Request], object], **params: Any) -> None:
+        super().__init__(**params)
+        self._on_request = on_request
+
+    def _handle_msg(self, data: Any) -> None:
+        if isinstance(data, dict):
+            self._on_request(data)
+
+
+def described(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
+    """All that the page shows of `embodiment`, as plain values."""
+
+    def dimensions(group: Group) -> list[dict[str, Any]]:
+        labels = dataset.features[group.feature].labels
+        return [
+            {"dim": dim, "label": labels[dim], "color": joint_color(at)} for at, dim in enumerate(group.dims)
+        ]
+
+    def row(group: Group) -> dict[str, Any]:
+        shown = {"name": group.name, "feature": group.feature, "dims": dimensions(group)}
+        if not isinstance(group, ActionGroup):
+            return shown
+        opposite = (
+            [each["label"] for each in dimensions(embodiment.state(group.state))] if group.state else []
+        )
+        return shown | {
+            "state": group.state,
+            "relative": group.relative,
+            "pose": group.pose,
+            "opposite": opposite,
+        }
+
+    def side(groups: tuple[Group, ...]) -> dict[str, Any]:
+        used = dict.fromkeys(group.feature for group in groups)
+        taken = {(group.feature, dim) for group in groups for dim in group.dims}
+        free = {key: [d for d in range(dataset.features[key].width) if (key, d) not in taken] for key in used}
+        return {
+            "groups": [row(group) for group in groups],
+            "loose": [row(Group("", key, tuple(dims))) for key, dims in free.items() if dims],
+            "others": [key for key in dataset.numeric_keys if key not in used and key not in BOOKKEEPING],
+        }
+
+    poses = [
+        {"value": pose, "title": title, "width": POSE_WIDTHS[pose]} for pose, title in _POSE_TITLES.items()
+    ]
+    return {"actions": side(embodiment.actions), "states": side(embodiment.states), "poses": poses}
+
+
+def changed(dataset: Dataset, embodiment: Embodiment, request: Request) -> Embodiment:
+    """`embodiment` after a request from the page, which names groups by their position."""
+    side: editing.Side = "states" if request.get("side") == "states" else "actions"
+    groups, at, value = getattr(embodiment, side), request.get("at"), request.get("value")
+    name = groups[at].name if isinstance(at, int) and 0 <= at < len(groups) else None
+    match request.get("do"), name:
+        case "rename", str(name):
+            return editing.renamed(embodiment, side, name, str(value))
+        case "remove", str(name):
+            return editing.removed(embodiment, side, name)
+        case "state" | "pose" as field, str(name):
+            return editing.configured(embodiment, name, **{field: str(value) if value else None})
+        case "relative", str(name):
+            return editing.configured(embodiment, name, relative=value == "relative")
+        case "regroup", _:
+            return editing.regrouped(
+                embodiment, side, request["feature"], set(map(int, request["dims"])), name
+            )
+        case "add", _:
+            feature = dataset.numeric_feature(str(value))
+            return editing.regrouped(embodiment, side, feature.key, range(feature.width))
+    return embodiment

@@ -1,0 +1,74 @@
+"""The files that an embodiment can be saved as."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from robolens.datasets.dataset import Dataset
+from robolens.embodiments.gr00t.export import config_text, for_gr00t, modality_text
+from robolens.embodiments.gr00t.tags import TAG_NAMES
+from robolens.embodiments.model import Embodiment
+from robolens.embodiments.saved import to_text
+from robolens.embodiments.wallx import keys_text
+
+
+@dataclass(frozen=True)
+class Output:
+    """One kind of file.
+
+    Attributes:
+        name: The file's name, where `{}` stands for the embodiment's.
+        use: The words after `robolens` of a command that takes the file, given the dataset and the file.
+        in_dataset: Whether it belongs in the dataset's `meta` folder.
+    """
+
+    name: str
+    about: str
+    text: Callable[[Dataset, Embodiment], str]
+    use: Callable[[str, str, Embodiment], list[str]]
+    in_dataset: bool = False
+
+    def file_name(self, embodiment: Embodiment) -> str:
+        """A name that any file system takes, and that Python can import."""
+        return self.name.format(re.sub(r"\W+", "_", embodiment.name).strip("_").lower()[:60] or "robot")
+
+    def folder(self, dataset: Dataset) -> Path:
+        """Where it is saved unless the user says otherwise."""
+        return dataset.root / "meta" if self.in_dataset else Path()
+
+
+def _norm_gr00t(dataset: str, file: str, embodiment: Embodiment) -> list[str]:
+    config = for_gr00t(embodiment).config
+    assert config is not None
+    tag = TAG_NAMES[config.tag]
+    return ["norm", "gr00t", dataset, "--embodiment-tag", tag, "--modality-config-path", file]
+
+
+OUTPUTS = {
+    "robolens": Output(
+        "{}_embodiment.json",
+        "All that is set here. Every command takes it with --embodiment.",
+        lambda dataset, embodiment: to_text(embodiment),
+        lambda dataset, file, embodiment: ["stats", dataset, "--relative", "--embodiment", file],
+    ),
+    "modality.json": Output(
+        "modality.json",
+        "The groups' slices. GR00T reads it from the dataset's meta folder, and needs the config too.",
+        modality_text,
+        lambda dataset, file, embodiment: ["check", dataset],
+        in_dataset=True,
+    ),
+    "GR00T config": Output(
+        "{}_config.py",
+        "The horizon, and how each group is learned. It needs modality.json too.",
+        config_text,
+        _norm_gr00t,
+    ),
+    "wall-x keys": Output(
+        "{}_wallx_keys.json",
+        "The groups' slices, under the names that wall-x gives them.",
+        keys_text,
+        lambda dataset, file, embodiment: ["norm", "wallx", dataset, "--keys", file, "--output-dir", "."],
+    ),
+}

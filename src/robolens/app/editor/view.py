@@ -1,0 +1,132 @@
+"""The Embodiment view: every change takes effect in the session at once, and can be undone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import panel as pn
+
+from robolens.app import markup
+from robolens.app.editor.files import Files
+from robolens.app.editor.groups import Groups, Request, changed, described
+from robolens.app.session import Session
+from robolens.app.view import View
+from robolens.embodiments.inference import INFERRED
+from robolens.embodiments.model import Embodiment
+from robolens.embodiments.resolve import load_embodiment, with_horizon
+from robolens.embodiments.validation import validated
+
+_MOST_UNDONE = 100
+_ITS_OWN = {"state_key": None, "action_key": None, "horizon": None}
+
+
+class EmbodimentEditor(View):
+    """Rename, split and pair the groups of the session's embodiment, and save or export it."""
+
+    def __init__(self, session: Session, **params: object) -> None:
+        super().__init__(session, **params)
+        self._shown: Embodiment | None = None
+        self._earlier: list[Embodiment] = []
+        self._opening = self.job("Reading the embodiment")
+        fill = {"margin": 0, "sizing_mode": "stretch_width"}
+        button = {"margin": 0, "align": "end"}
+        self.title = pn.widgets.TextInput(label="Name", width=170, margin=0)
+        self.horizon = pn.widgets.IntInput(label="Horizon", value=None, width=80, margin=0)
+        self.path = pn.widgets.TextInput(label="Start from a file", placeholder="A saved embodiment…", **fill)
+        self.undo = pn.widgets.Button(label="Undo", on_click=self._undo, **button)
+        self.infer = pn.widgets.Button(label="Infer again", on_click=lambda _: self._open(INFERRED), **button)
+        self.groups = Groups(self._requested, **fill)
+        self.files = Files(session)
+        left = pn.Column(
+            pn.Row(self.title, self.horizon, self.path, self.infer, self.undo, styles={"gap": "8px"}, **fill),
+            self.status(self._opening),
+            self.alert,
+            self.groups,
+            styles={"gap": "10px", "flex": "2 1 600px", "min-width": "0"},
+            **fill,
+        )
+        beside = {"flex": "1 1 380px", "min-width": "0", "position": "sticky", "top": "0"}
+        right = pn.Column(
+            markup.html(markup.muted("Save as"), styles={"font-size": "12px"}),
+            self.files,
+            styles=beside | {"gap": "3px"},
+            **fill,
+        )
+        self._layout = pn.Row(left, right, styles={"gap": "28px", "flex-wrap": "wrap"}, **fill)
+        self.watch(self._forget, "dataset")
+        self.follow(self._arrived, session.resolved)
+        self.watch(self._arrived, "error", of=session.resolved)
+        self.watch(self._title_typed, "value", of=self.title)
+        self.watch(self._horizon_typed, "value", of=self.horizon)
+        self.watch(self._path_typed, "value", of=self.path)
+
+    def __panel__(self) -> pn.Row:
+        return self._layout
+
+    def _forget(self) -> None:
+        self._opening.clear()
+        self._earlier.clear()
+        self._show(self.session.resolved.value)
+
+    def _arrived(self) -> None:
+        """While the next embodiment is being read, the last one stays."""
+        if self.session.resolved.value or self.session.resolved.error or not self._shown:
+            self._show(self.session.resolved.value)
+
+    def _show(self, embodiment: Embodiment | None) -> None:
+        dataset = self.session.dataset
+        if embodiment is not None and (embodiment.inferred or embodiment.config):
+            embodiment = replace(embodiment, name=dataset.robot_type or dataset.root.name)
+        self._shown = embodiment
+        self.title.param.update(value=embodiment.name if embodiment else "", disabled=not embodiment)
+        self.horizon.param.update(value=embodiment.horizon if embodiment else None, disabled=not embodiment)
+        self.undo.disabled = not self._earlier
+        content = described(dataset, embodiment) if embodiment else {}
+        self.groups.param.update(content=content, revision=self.groups.revision + 1)
+        self.files.show(embodiment)
+
+    def _requested(self, request: Request) -> None:
+        self._edit(lambda embodiment: changed(self.session.dataset, embodiment, request))
+
+    def _title_typed(self) -> None:
+        if self._shown and self.title.value != self._shown.name:
+            self._edit(
+                lambda embodiment: replace(embodiment, name=self.title.value.strip() or embodiment.name)
+            )
+
+    def _horizon_typed(self) -> None:
+        if self._shown and self.horizon.value != self._shown.horizon:
+            self._edit(lambda embodiment: with_horizon(embodiment, self.horizon.value))
+
+    def _path_typed(self) -> None:
+        if self.path.value.strip():
+            with self.reporting():
+                self._open(str(self.session.access.readable(self.path.value)))
+
+    def _edit(self, change: Callable[[Embodiment], Embodiment]) -> None:
+        with self.reporting():
+            if self._shown is not None and (edited := change(self._shown)) != self._shown:
+                own = replace(edited, notes=(), inferred=False, config=None)
+                self._take(validated(self.session.dataset, own))
+                return
+        self._show(self._shown)
+
+    def _open(self, source: str) -> None:
+        self.say()
+        load = partial(load_embodiment, self.session.dataset, source, run_config=False)
+        self._opening.start(load, then=self._take)
+
+    def _take(self, embodiment: Embodiment) -> None:
+        if self._shown is not None:
+            self._earlier = [*self._earlier[-_MOST_UNDONE:], self._shown]
+        self.path.value = ""
+        self._apply(embodiment)
+
+    def _undo(self, event: object) -> None:
+        if self._earlier:
+            self.say()
+            self._apply(self._earlier.pop())
+
+    def _apply(self, embodiment: Embodiment) -> None:
+        self._show(embodiment)
+        self.session.param.update(embodiment=embodiment, **_ITS_OWN)
