@@ -1,0 +1,28 @@
+"""Handing the browser a file that took a while to make."""
+
+from base64 import b64encode
+
+from panel.custom import JSComponent
+
+_SCRIPT = """
+export function render({ model }) {
+  model.on("msg:custom", ({ name, content }) => {
+    const bytes = Uint8Array.from(atob(content), (character) => character.charCodeAt(0));
+    const link = document.createElement("a");
+    link.href = URL.createObjectURL(new Blob([bytes]));
+    link.download = name;
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), 60000);
+  });
+}
+"""
+
+
+class Saver(JSComponent):
+    """Shows nothing. Panel's own download button would make the file on the event loop."""
+
+    _esm = _SCRIPT
+
+    def offer(self, name: str, content: bytes) -> None:
+        """Have the browser save `content` as `name`."""
+        self._send_msg({"name": name, "content": b64encode(content).decode()})

@@ -1,0 +1,243 @@
+"""Pick a trainer and a scheme, see each dimension as its network will, and take the files."""
+
+import os
+from functools import partial
+from typing import Any
+
+import panel as pn
+
+from robolens.app import markup, theme
+from robolens.app.links import Links
+from robolens.app.normalisation.report import files_report, show_findings
+from robolens.app.normalisation.request import EMBODIMENT_FILE, Request, delta_mask, relative_groups
+from robolens.app.normalisation.saver import Saver
+from robolens.app.normalisation.table import CSS, dimensions_table
+from robolens.app.session import Session
+from robolens.app.view import View
+from robolens.embodiments.model import Embodiment
+from robolens.norms.compute import is_partial
+from robolens.norms.hazards import Hazard
+from robolens.norms.outliers import Outlier, frame_of
+from robolens.norms.result import Norms
+from robolens.norms.scaling import TRAINERS
+from robolens.norms.seen import seen
+from robolens.norms.trainers.lerobot import EXCLUDED
+
+_FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
+_SCROLLS = {"height": "100%", "overflow-y": "auto", "overflow-x": "hidden"}
+_LEGEND = "Each dimension as the network gets it. The band is [−1, 1]; heights go by the square root."
+
+
+class NormalisationView(View):
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
+        self._previewing = session.result("Computing statistics", self._plan_preview)
+        self._seeing = session.result("Normalising", self._plan_seen)
+        self._writing, self._tracing = self.job("Making the files"), self.job("Finding the frame")
+        self._request: Request | None = None
+        self._adjusting = False
+        self._make_widgets()
+        self._layout = self._arranged()
+        self.watch(self._dataset_changed, "dataset")
+        self._dataset_changed()
+        self.watch(self._choices_changed, "value", of=self.trainer)
+        for widget in (self.relative, self.detail, self.folder, self.partial):
+            self.watch(self._ask, "value", of=widget)
+        for widget in (self.scheme, self.stored):
+            self.watch(self._seeing.renew, "value", of=widget)
+        self.follow(self._embodiment_changed, session.resolved)
+        self.follow(self._ask, session.kept)
+        self.follow(self._show_preview, self._previewing)
+        self.follow(self._show_seen, self._seeing)
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def _make_widgets(self) -> None:
+        choice = partial(pn.widgets.RadioButtonGroup, margin=0)
+        self.trainer = choice(options={trainer.title: name for name, trainer in TRAINERS.items()})
+        self.scheme = choice(options=list(TRAINERS["gr00t"].schemes))
+        self.relative = choice(options={"Absolute": False, "Relative": True})
+        self.stored = choice(options={"True": False, "Stored": True})
+        self.detail = pn.widgets.TextInput(
+            label="Delta mask", width=140, margin=0, align="end", visible=False
+        )
+        self.folder = pn.widgets.TextInput(label="Folder", placeholder="The dataset's meta/", **_FILL)
+        self.partial = pn.widgets.Checkbox(label="Leave out what cannot be read", margin=0, visible=False)
+        self.write = pn.widgets.Button(label="Write files", color="primary", margin=0, on_click=self._write)
+        self.download = pn.widgets.Button(label="Download", margin=0, on_click=self._download)
+        self._table = markup.html(stylesheets=[theme.css("text"), CSS])
+        self._files, self._command = markup.html(), markup.html()
+        self._findings, self._saver = Links(), Saver(width=0, height=0, margin=0)
+
+    def _arranged(self) -> pn.Column:
+        named = {
+            "Trainer": self.trainer,
+            "Scheme": self.scheme,
+            "Statistics": self.stored,
+            "Actions": self.relative,
+        }
+        controls = pn.FlexBox(
+            *(pn.Column(_caption(text), widget, margin=0) for text, widget in named.items()),
+            self.detail,
+            gap="8px 20px",
+            align_items="flex-end",
+            styles={"flex": "none"},
+            **_FILL,
+        )
+        side = pn.Column(
+            self._files,
+            self.folder,
+            self.partial,
+            pn.Row(self.write, self.download, self._saver, margin=0, styles={"gap": "8px"}),
+            self.alert,
+            self.status(self._writing, self._tracing),
+            self._command,
+            self._findings,
+            margin=0,
+            styles={"gap": "10px", "flex": "1 1 0", "min-width": "280px", "max-width": "520px", **_SCROLLS},
+        )
+        table = pn.Column(self._table, margin=0, styles={"flex": "2.1 1 0", "min-width": "0", **_SCROLLS})
+        session = self.session
+        return pn.Column(
+            controls,
+            self.status(session.resolved, session.kept, self._previewing, self._seeing),
+            pn.Row(table, side, styles={"gap": "24px", "flex": "1 1 0", "min-height": "0"}, **_FILL),
+            styles={"gap": "12px", "height": "var(--rl-view-height, 760px)"},
+            **_FILL,
+        )
+
+    def _dataset_changed(self) -> None:
+        self._adjusting = True
+        self.folder.value, self.partial.value = "", False
+        self.trainer.value = "lerobot" if self.session.dataset.format == "v3.0" else "gr00t"
+        self._adjusting = False
+        self._choices_changed()
+
+    def _embodiment_changed(self) -> None:
+        if (embodiment := self.session.resolved.value) is not None:
+            self._adjusting = True
+            if not embodiment.inferred:
+                self.relative.value = any(group.relative for group in embodiment.actions)
+            if embodiment.config is not None:
+                self.trainer.value = "gr00t"
+            self._adjusting = False
+        self._choices_changed()
+
+    def _choices_changed(self) -> None:
+        """Offer what this trainer has, starting from its defaults."""
+        if self._adjusting:
+            return
+        trainer, embodiment = TRAINERS[self.trainer.value], self.session.resolved.value
+        unpaired = trainer.name == "gr00t" and embodiment is not None and not relative_groups(embodiment)
+        self._adjusting = True
+        self.relative.disabled = trainer.name == "wallx" or unpaired
+        self.relative.value &= not self.relative.disabled
+        if trainer.name == "lerobot":
+            self.detail.param.update(label="Exclude names with", value=",".join(EXCLUDED))
+        elif embodiment is not None:
+            self.detail.param.update(label="Delta mask", value=delta_mask(self.session.dataset, embodiment))
+        if self.scheme.options != list(trainer.schemes):
+            self.scheme.param.update(options=list(trainer.schemes), value=trainer.schemes[0])
+        self._adjusting = False
+        self._ask()
+
+    def _ask(self) -> None:
+        if self._adjusting:
+            return
+        self.detail.visible = self.relative.value and self.trainer.value in ("lerobot", "openpi")
+        self._request = None
+        with self.reporting():
+            self._request = self._requested()
+        self._command.object = _command(self._request) if self._request else ""
+        self._previewing.renew()
+
+    def _requested(self) -> Request | None:
+        session, typed = self.session, self.folder.value.strip()
+        embodiment, pick = session.resolved.value, session.embodiment
+        if embodiment is None or session.kept.value is None:
+            return None
+        keys = (session.state_key, session.action_key)
+        # Only GR00T takes its horizon from the embodiment, and only openpi and wall-x take keys.
+        overridden = (any(keys) and self.trainer.value in ("gr00t", "lerobot")) or (
+            session.horizon is not None and self.trainer.value == "gr00t"
+        )
+        source = None if isinstance(pick, Embodiment) or overridden else os.fspath(pick or "")
+        return Request(
+            session.dataset,
+            embodiment,
+            source,
+            self.trainer.value,
+            self.relative.value,
+            self.detail.value.strip(),
+            keys,
+            session.access.readable(typed) if typed else None,
+            session.review_file,
+            self.partial.value,
+        )
+
+    def _plan_preview(self) -> Any:
+        return self._request and self._request.preview
+
+    def _plan_seen(self) -> Any:
+        preview = self._previewing.value
+        if preview is None or self._adjusting:
+            return None
+        return partial(seen, preview.computed, self.scheme.value, self.stored.value)
+
+    def _show_preview(self) -> None:
+        preview = self._previewing.value
+        self.write.disabled = preview is None or self.session.read_only
+        self.download.disabled = preview is None
+        aside = "This explorer is read-only" if self.session.read_only else ""
+        self._files.object = markup.heading("Files", aside) + (files_report(preview) if preview else "")
+        if preview is None:
+            self._findings.show_markup("")
+        else:
+            show_findings(self._findings, preview, self._go_to)
+            self.partial.visible = is_partial(preview.computed)
+            self.stored.disabled = not any(each.place.path.exists() for each in preview.computed.plan.sheets)
+            self.stored.value &= not self.stored.disabled
+        self._seeing.renew()
+
+    def _show_seen(self) -> None:
+        rows, preview = self._seeing.value, self._previewing.value
+        if rows is not None and preview is not None:
+            self._table.object = markup.muted(_LEGEND) + dimensions_table(rows, preview.hazards)
+        elif preview is None:  # on a change of scheme the old table stays, and keeps its scroll position
+            self._table.object = ""
+
+    def _go_to(self, hazard: Hazard, outlier: Outlier) -> None:
+        entry = hazard.measured.entry
+        dimension = entry.dims[outlier.column % len(entry.dims)]
+
+        def show(frame: int) -> None:
+            with self.reporting():
+                self.session.go_to(outlier.episode, frame, entry.feature.key, dimension)
+
+        self._tracing.start(partial(frame_of, hazard.measured, outlier), then=show)
+
+    def _write(self, event: Any = None) -> None:
+        with self.reporting():
+            if self._request is not None:
+                self.session.access.writable(self._request.out)
+                self._writing.start(self._request.write, then=self._written)
+
+    def _written(self, norms: Norms) -> None:
+        self._previewing.renew()
+        self.session.findings.renew()
+        names = " and ".join(path.name for path in norms.written)
+        self.say(f"Wrote {names}." if names else "The files were up to date already.", "ok")
+
+    def _download(self, event: Any = None) -> None:
+        if self._request is not None:
+            self._writing.start(self._request.download, then=lambda file: self._saver.offer(*file))
+
+
+def _caption(text: str) -> pn.pane.HTML:
+    return markup.html(markup.muted(text), styles={"font-size": "12px", "margin-bottom": "3px"}, width=70)
+
+
+def _command(request: Request) -> str:
+    saved = f"Writing also saves this embodiment as {EMBODIMENT_FILE}, which the command names."
+    return markup.command(request.command()) + (markup.muted(saved) if request.saved else "")

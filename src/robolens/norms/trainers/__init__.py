@@ -1,0 +1,1 @@
+"""One module for each trainer, which says what its files hold."""
