@@ -1,5 +1,6 @@
 """Timing whole processes side by side, and printing ratios against their targets."""
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -9,9 +10,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import robolens
 from robolens.files import cache_folder
 
 ROBOLENS = [sys.executable, "-m", "robolens"]
+
+# An installed package has its bytecode, as the baselines' libraries do; a checkout may not.
+compileall.compile_dir(Path(robolens.__file__).parent, quiet=2)
 
 # A child's peak counts its parent's memory up to the exec, so a small process stands in between.
 _WATCHER = """

@@ -14,6 +14,7 @@ from robolens.stats.engine import summarize_views
 from robolens.stats.views import Column
 
 QUANTILES = (0, 0.01, 0.1, 1 / 3, 0.5, 0.99, 1)
+TAILS = (0.01, 0.96)
 KINDS = {
     "normal": lambda random, n: random.normal(size=n),
     "far from zero": lambda random, n: random.normal(1e6, 1, n),
@@ -48,8 +49,13 @@ def split(values, cuts, blocks=2):
     return [MemoryPart(pieces[start : start + blocks]) for start in range(0, len(pieces), blocks)]
 
 
-def summary_of(parts, quantiles=QUANTILES):
-    return summarize_views(parts, {"x": Column("x")}, quantiles)[0]["x"]
+def summary_of(parts, quantiles=QUANTILES, histograms=True):
+    return summarize_views(parts, {"x": Column("x")}, quantiles, histograms)[0]["x"]
+
+
+def assert_exact_both_ways(parts, values):
+    assert_exact(summary_of(parts), values)
+    assert_exact(summary_of(parts, TAILS, histograms=False), values, TAILS)
 
 
 def assert_exact(summary, values, quantiles=QUANTILES):
@@ -82,13 +88,13 @@ def splits(draw):
 def test_any_split_gives_numpys_figures(case, workers):
     values, cuts = case
     with running(workers=workers):
-        assert_exact(summary_of(split(values, cuts)), values)
+        assert_exact_both_ways(split(values, cuts), values)
 
 
 @given(splits())
 def test_figures_stay_exact_when_almost_nothing_can_be_kept(no_room, case):
     values, cuts = case
-    assert_exact(summary_of(split(values, cuts)), values)
+    assert_exact_both_ways(split(values, cuts), values)
 
 
 @given(splits())
@@ -104,10 +110,11 @@ def test_histograms_count_exactly_and_ignore_the_split(case):
             np.testing.assert_array_equal(counts, np.histogram(column, edges)[0])
 
 
-def test_tails_take_one_pass_even_over_sorted_values():
+@pytest.mark.parametrize("histograms", [True, False])
+def test_tails_take_one_pass_even_over_sorted_values(histograms):
     values = np.sort(np.random.default_rng(0).normal(size=(50_000, 2)), axis=0)
     parts = split(values, range(0, 50_000, 2500))
-    assert_exact(summary_of(parts, (0.01, 0.99)), values, (0.01, 0.99))
+    assert_exact(summary_of(parts, TAILS, histograms), values, TAILS)
     assert {part.reads for part in parts} == {1}
 
 
@@ -121,7 +128,7 @@ def test_a_missed_quantile_is_found_by_reading_again(no_room):
 def test_parts_of_different_types_merge_exactly(no_room):
     random = np.random.default_rng(0)
     arrays = [random.normal(0, 9, (900, 1)).astype(dtype) for dtype in ("f4", "f8", "i2", "f4", "i8", "?")]
-    assert_exact(summary_of([MemoryPart([array]) for array in arrays]), np.concatenate(arrays, dtype="f8"))
+    assert_exact_both_ways([MemoryPart([array]) for array in arrays], np.concatenate(arrays, dtype="f8"))
 
 
 def test_sums_do_not_depend_on_the_number_of_workers():

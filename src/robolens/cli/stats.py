@@ -61,6 +61,7 @@ def command(
     common: dict[str, Any] = {
         "episodes": episodes,
         "quantiles": [*DEFAULT_QUANTILES, *_numbers(quantiles)],
+        "histograms": False,
         "everything": everything,
         "review": review,
     }

@@ -35,7 +35,7 @@ def row_shape(array: pa.Array) -> tuple[int, ...] | None:
             return None
         distinct, counts = np.unique(sizes, return_counts=True)
         shape.append(int(distinct[counts.argmax()]))
-        array = _plain(array.flatten() if not array.null_count else array.values)
+        array = _plain(array.values)
         if not shape[-1]:
             break
     return tuple(shape) or (1,)

@@ -56,7 +56,7 @@ def compute(plan: Plan) -> Computed:
         names = {name for entry in entries for name in (*_ALWAYS, *entry.fields)}
         quantiles = sorted({q for name in names if (q := quantile_of(name)) is not None})
         views = {at: entry.view for at, entry in enumerate(entries)}
-        summaries, found = summarize_views(tracker.parts(), views, quantiles)
+        summaries, found = summarize_views(tracker.parts(), views, quantiles, histograms=False)
         flaws += [*(flaw for source in sources for flaw in _of_opening(source, plan)), *found]
         for at, (sheet, entry) in enumerate(listed):
             figures = figures_of(summaries[at], (*_ALWAYS, *entry.fields))

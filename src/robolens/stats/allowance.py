@@ -26,7 +26,10 @@ class Allowance:
     def bracket(self, quantile: float, rows: int, row_bytes: int) -> Bracket:
         """A bracket over about `rows` values, where one value in every bracket takes `row_bytes`.
 
-        One that reaches from the nearer end to past its quantile cannot miss, so none needs more.
+        It keeps to the nearer end, and so cannot miss, wherever that can be afforded.
         """
-        enough = int(2.5 * min(quantile, 1 - quantile) * rows)
-        return Bracket(quantile, max(min(enough, self.bytes // max(row_bytes, 1), self.most), _LEAST_WIDTH))
+        affordable = max(min(self.bytes // max(row_bytes, 1), self.most), _LEAST_WIDTH)
+        to_the_end = int(min(quantile, 1 - quantile) * rows) + 3
+        if to_the_end <= affordable:
+            return Bracket(round(quantile), max(to_the_end, _LEAST_WIDTH))
+        return Bracket(quantile, affordable)

@@ -24,6 +24,7 @@ from robolens.stats.views import View
 
 Key = TypeVar("Key", bound=Hashable)
 DEFAULT_QUANTILES = (0.01, 0.99)
+_TAIL = 0.05
 
 
 @dataclass
@@ -43,16 +44,20 @@ class _Search:
 
 
 def summarize_views(
-    parts: Sequence[Part], views: Mapping[Key, View], quantiles: Iterable[float] = DEFAULT_QUANTILES
+    parts: Sequence[Part],
+    views: Mapping[Key, View],
+    quantiles: Iterable[float] = DEFAULT_QUANTILES,
+    histograms: bool = True,
 ) -> tuple[dict[Key, Summary], Findings]:
     """Summarise each view over all `parts`, reading them once for all views together.
 
     Quantiles are those of `numpy.quantile` on the finite values in float64. The findings tell of rows
-    that could not be read and of values that aren't finite.
+    that could not be read and of values that aren't finite. Going without `histograms` is faster.
     """
     wanted = _checked(quantiles)
     ledgers = [Ledger(view) for view in views.values()]
-    opening = Opening(wanted, sum(part.rows for part in parts), Allowance.now(first_pass=True))
+    sorts = histograms or len(wanted) > 2 or any(_TAIL < quantile < 1 - _TAIL for quantile in wanted)
+    opening = Opening(wanted, sorts, sum(part.rows for part in parts), Allowance.now(first_pass=True))
     findings = Findings(condensed(sweep(parts, ledgers, "Summarising", opening)))
     if any(ledger.shape is None for ledger in ledgers):
         causes = [f"{finding.message} {finding.remedy or ''}" for finding in findings[:1]]
@@ -95,8 +100,7 @@ def _search_again(parts: Sequence[Part], searches: Sequence[_Search]) -> None:
     tallies: dict[tuple[int, int, float, float], tuple[Tally, int]] = {}
     previous = None
     for search in searches:
-        assert search.tally.histogram is not None
-        low, high, below, count = search.tally.histogram.bin_of(search.rank)
+        low, high, below, count = search.tally.range_of(search.rank)
         search.tally.brackets.clear()
         place = (id(search.ledger), search.dim, low, high)
         if place not in tallies:

@@ -19,6 +19,7 @@ def summarize(
     *,
     episodes: Episodes = None,
     quantiles: Iterable[float] = DEFAULT_QUANTILES,
+    histograms: bool = True,
     everything: bool = False,
     review: str | os.PathLike[str] | None = None,
 ) -> Summaries:
@@ -28,6 +29,7 @@ def summarize(
         features: The keys to summarise; by default every numeric one that the datasets share.
         episodes: Ids, or text as in "0-9,12"; by default all.
         quantiles: Between 0 and 1. They equal `numpy.quantile` on all values in float64.
+        histograms: Whether to count them too. `plot()` needs them; going without is faster.
         everything: Take dropped episodes and trimmed frames too.
         review: The file of verdicts, if not the dataset's own.
     """
@@ -44,7 +46,9 @@ def summarize(
     notes = [note for key in keys for note in _compare(key, pooled.datasets)]
     if features is None:
         notes += _not_shared(keys, pooled.datasets)
-    summaries, findings = summarize_views(pooled.parts, {key: Column(key) for key in keys}, quantiles)
+    summaries, findings = summarize_views(
+        pooled.parts, {key: Column(key) for key in keys}, quantiles, histograms
+    )
     labels = {key: first.features[key].labels for key in keys}
     return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *notes]))
 

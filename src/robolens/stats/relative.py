@@ -24,6 +24,7 @@ def summarize_relative(
     horizon: int | None = None,
     episodes: Episodes = None,
     quantiles: Iterable[float] = DEFAULT_QUANTILES,
+    histograms: bool = True,
     everything: bool = False,
     review: str | os.PathLike[str] | None = None,
 ) -> Summaries:
@@ -45,7 +46,7 @@ def summarize_relative(
     for other in others:
         _require_alike(first, views, other, load_embodiment(other, embodiment, horizon=horizon))
     require_windows([(dataset, dataset.select()) for dataset in pooled.datasets], resolved)
-    summaries, findings = summarize_views(pooled.parts, views, quantiles)
+    summaries, findings = summarize_views(pooled.parts, views, quantiles, histograms)
     if not any(summary.count for summary in summaries.values()):
         raise _too_short(resolved, "those selected are all shorter")
     labels = {

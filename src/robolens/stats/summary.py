@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robolens.display import counted, html_table
-from robolens.errors import unknown
+from robolens.errors import RobolensError, unknown
 from robolens.findings import Findings
 from robolens.stats.histogram import MOST_BINS, Histogram
 
@@ -64,6 +64,8 @@ class Summary:
         """
         histogram = self._histograms[dimension]
         if histogram is None:
+            if self.non_finite.flat[dimension] < self.count:
+                raise RobolensError("This summary has no histograms. Summarise without `histograms=False`.")
             return np.zeros(1), np.zeros(0, np.int64)
         if (low := self.min.flat[dimension]) == self.max.flat[dimension]:
             return np.array([low - 0.5, low + 0.5]), histogram.counts

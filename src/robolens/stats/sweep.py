@@ -14,9 +14,9 @@ from robolens.parallel import map_parts
 from robolens.stats.allowance import Allowance
 from robolens.stats.nonfinite import locate_non_finite
 from robolens.stats.tally import Tally
-from robolens.stats.views import View
+from robolens.stats.views import View, pieces
 
-_TILE_VALUES = 1 << 13  # transposing this many at a time stays within the processor's first cache
+_TILE_VALUES = 1 << 17  # transposing this many at a time stays within the processor's cache
 
 
 @dataclass
@@ -33,15 +33,15 @@ class Ledger:
 
     def add(self, block: Block) -> bool:
         """Take in the view of a block. Returns whether any of its values didn't count."""
-        values = self.view(block)
-        self.shape = values.shape[1:]
-        self.rows += len(values)
-        by_dimension = _by_dimension(values)
-        counted = -sum(tally.count for _, tally in self.tallies)
-        for dim, tally in self.tallies:
-            tally.add(by_dimension[dim])
-            counted += tally.count
-        return counted < values.size
+        skipped = sum(tally.count for _, tally in self.tallies)
+        for values in pieces(self.view, block):
+            self.shape = values.shape[1:]
+            self.rows += len(values)
+            skipped += values.size
+            by_dimension = _by_dimension(values)
+            for dim, tally in self.tallies:
+                tally.add(by_dimension[dim])
+        return skipped > sum(tally.count for _, tally in self.tallies)
 
     def merge(self, other: "Ledger") -> None:
         if other.shape is None:
@@ -60,6 +60,7 @@ class Opening:
     """How a first pass over `rows` frames sets up its tallies, once a block shows what the views give."""
 
     quantiles: tuple[float, ...]
+    sorts: bool
     rows: int
     allowance: Allowance
 
@@ -67,11 +68,13 @@ class Opening:
         length = int(block.lengths[0])
         columns = {key: column[:length] for key, column in block.columns.items()}
         episode = Block(block.episodes[:1], block.bounds[:2], block.first_frames[:1], columns)
-        samples = [_by_dimension(ledger.view(episode)) for ledger in ledgers]
+        samples = [_by_dimension(next(pieces(ledger.view, episode))) for ledger in ledgers]
         row_bytes = len(self.quantiles) * sum(len(sample) * sample.itemsize for sample in samples)
         for ledger, sample in zip(ledgers, samples, strict=True):
             rows = self.rows * max(math.ceil(sample.shape[1] / length), 1)  # some give several rows a frame
-            tally = Tally([self.allowance.bracket(each, rows, row_bytes) for each in self.quantiles])
+            tally = Tally(
+                [self.allowance.bracket(each, rows, row_bytes) for each in self.quantiles], sorts=self.sorts
+            )
             ledger.tallies = [(dim, tally.emptied()) for dim in range(len(sample))]
 
 
@@ -120,8 +123,6 @@ def _by_dimension(values: np.ndarray) -> np.ndarray:
     flat = values.reshape(rows, dims)
     transposed = np.empty((dims, rows), dtype)
     tile = max(_TILE_VALUES // max(dims, 1), 64)
-    tiles = rows // tile
-    whole = transposed[:, : tiles * tile].reshape(dims, tiles, tile).transpose(1, 0, 2)
-    np.copyto(whole, flat[: tiles * tile].reshape(tiles, tile, dims).transpose(0, 2, 1))
-    transposed[:, tiles * tile :] = flat[tiles * tile :].T
+    for start in range(0, rows, tile):
+        transposed[:, start : start + tile] = flat[start : start + tile].T
     return transposed

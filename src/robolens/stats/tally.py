@@ -15,11 +15,14 @@ class Tally:
 
     Attributes:
         within: Only values from the first of these up to the second count.
+        sorts: Whether values are sorted as they come, which gives the histogram and feeds any number
+            of brackets cheaply. For just the two tails, picking them out is several times faster.
         squares: The sum of squared distances from the mean.
     """
 
     brackets: list[Bracket]
     within: tuple[float, float] | None = None
+    sorts: bool = True
     count: int = 0
     mean: float = 0.0
     squares: float = 0.0
@@ -29,37 +32,52 @@ class Tally:
 
     def emptied(self) -> "Tally":
         """A tally that has seen nothing, but starts from the brackets that this one has reached."""
-        return Tally([bracket.emptied() for bracket in self.brackets], self.within)
+        return Tally([bracket.emptied() for bracket in self.brackets], self.within, self.sorts)
 
     def add(self, values: np.ndarray) -> None:
-        """Take in `[rows]` floats. Sorted, they give all but the moments by a few binary searches."""
+        """Take in `[rows]` floats."""
         if self.within:
             values = values[(values >= np.float64(self.within[0])) & (values < np.float64(self.within[1]))]
-        ordered = np.sort(values)
-        if len(ordered) and not (math.isfinite(ordered[0]) and math.isfinite(ordered[-1])):
-            ordered = ordered[np.isfinite(ordered)]
-        if not (count := len(ordered)):
+        if not (count := len(values)):
             return
-        exact = ordered.astype(np.float64)
-        low, high = min(self.low, exact.item(0)), max(self.high, exact.item(-1))
-        self._merge_histogram(Histogram.of(exact, low, high), low, high)
-        for bracket in self.brackets:
-            bracket.add(ordered, exact, self.count + count)
-        # The median is within one std of the mean, so sums centred on it lose no digits.
-        median = exact.item(count // 2)
-        exact -= median
+        low, high = float(values.min()), float(values.max())
+        if not (math.isfinite(low) and math.isfinite(high)):
+            self.add(values[np.isfinite(values)])
+            return
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        if self.sorts:
+            ordered = np.sort(values)
+            exact = ordered.astype(np.float64)
+            self._merge_histogram(Histogram.of(exact, self.low, self.high))
+            for bracket in self.brackets:
+                bracket.add_sorted(ordered, exact, self.count + count)
+        else:
+            exact = values.astype(np.float64)
+            for bracket in self.brackets:
+                bracket.add(values, self.count + count)
+        # No value lies further than sqrt(count) stds from the mean, so sums centred on one lose few digits.
+        centre = exact.item(count // 2)
+        exact -= centre
         shift = float(np.einsum("i->", exact)) / count
         squares = float(np.einsum("i,i->", exact, exact)) - count * shift * shift
-        self._merge_moments(count, median + shift, max(squares, 0.0))
+        self._merge_moments(count, centre + shift, max(squares, 0.0))
 
     def merge(self, other: "Tally") -> None:
         """Take in what `other` has seen. `other` is used up."""
-        if other.histogram is None:
+        if not other.count:
             return
-        self._merge_histogram(other.histogram, min(self.low, other.low), max(self.high, other.high))
+        self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+        if other.histogram:
+            self._merge_histogram(other.histogram)
         self._merge_moments(other.count, other.mean, other.squares)
         for mine, theirs in zip(self.brackets, other.brackets, strict=True):
             mine.merge(theirs, self.count)
+
+    def range_of(self, rank: int) -> tuple[float, float, int, int]:
+        """The narrowest range known to hold the value of this rank, the values below it, and those in it."""
+        if self.histogram:
+            return self.histogram.bin_of(rank)
+        return self.low, math.nextafter(self.high, math.inf), 0, self.count
 
     def value(self, rank: int) -> float | None:
         """The value with this many before it; None where every bracket missed it."""
@@ -69,9 +87,8 @@ class Tally:
             return self.high
         return next((value for each in self.brackets if (value := each.value(rank)) is not None), None)
 
-    def _merge_histogram(self, histogram: Histogram, low: float, high: float) -> None:
-        self.histogram = self.histogram.merged(histogram, low, high) if self.histogram else histogram
-        self.low, self.high = low, high
+    def _merge_histogram(self, other: Histogram) -> None:
+        self.histogram = self.histogram.merged(other, self.low, self.high) if self.histogram else other
 
     def _merge_moments(self, count: int, mean: float, squares: float) -> None:
         gap, share = mean - self.mean, count / (self.count + count)

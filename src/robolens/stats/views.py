@@ -1,6 +1,6 @@
 """Views turn a block into the rows that get summarised."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -21,6 +21,11 @@ class View(Protocol):
 
         An array whose rows are contiguous in memory (`[..., rows]`, transposed) saves a copy.
         """
+
+
+def pieces(view: View, block: Block) -> Iterator[np.ndarray]:
+    """A view's rows in one or more arrays. A view whose rows are large offers `pieces(block)` itself."""
+    return view.pieces(block) if hasattr(view, "pieces") else iter([view(block)])
 
 
 @dataclass(frozen=True)

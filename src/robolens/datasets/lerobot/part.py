@@ -48,7 +48,7 @@ class ParquetPart:
         findings: list[Finding] = []
         held: list[Rows] = []
         count, due = 0, size
-        for rows in self._read(keys, size, findings):
+        for rows in self._read(keys, max(size // 8, 16), findings):
             held.append(rows)
             if (count := count + len(rows[0])) >= due:
                 block, rest = self._take_whole(held, keys, findings)
