@@ -19,7 +19,7 @@ import pytest
 from tests.support.datasets import BITS
 
 EXPLORER = Path(__file__).parents[2] / "apps" / "explorer.py"
-PATIENCE_SECONDS = 90
+PATIENCE_SECONDS = 60
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
 

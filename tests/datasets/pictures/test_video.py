@@ -104,6 +104,11 @@ def test_rows_past_a_short_window_do_not_show_the_next_episode(streamable):
     assert shown(source, range(20)) == [*range(25, 42), None, None, None]
 
 
+def test_a_window_that_ends_at_the_last_picture_of_the_file_includes_it(streamable):
+    assert shown(pictures(streamable, 20, start=50 / FPS, stop=69 / FPS), [0, 19]) == [50, 69]
+    assert shown(pictures(streamable, 20, start=40 / FPS, stop=59 / FPS), [0, 19]) == [40, None]
+
+
 def test_equal_counts_win_over_timestamps(streamable):
     assert shown(pictures(streamable, first_time=0.05), range(COUNT)) == list(range(COUNT))
 

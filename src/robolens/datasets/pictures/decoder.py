@@ -9,7 +9,8 @@ import numpy as np
 from robolens import limits
 from robolens.datasets.pictures.container import open_video
 from robolens.datasets.pictures.probe import VideoProbe
-from robolens.errors import MissingPictureError
+from robolens.errors import CancelledError, MissingPictureError
+from robolens.parallel import settings
 
 if TYPE_CHECKING:
     from av import VideoFrame
@@ -104,9 +105,13 @@ class Decoder:
         yield from context.decode(None)
 
     def _advance(self) -> "VideoFrame | None":
-        for frame in self._frames or ():
+        cancel = settings().cancel
+        for passed, frame in enumerate(self._frames or ()):
             if frame.is_corrupt:
                 break
             if frame.pts is not None and frame.pts >= self._wanted:
                 return frame if frame.pts == self._wanted else None
+            if cancel and passed > _SEEK_COST and cancel.is_set():
+                self._stop()
+                raise CancelledError("Cancelled.")
         return None

@@ -1,5 +1,7 @@
 """Which of a file's pictures belongs to which row."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from robolens.datasets.pictures.probe import VideoProbe
@@ -31,6 +33,9 @@ def positions_by_time(
 def row_positions(probe: VideoProbe, window: VideoWindow, timestamps: np.ndarray, fps: float) -> np.ndarray:
     """`[rows]`: picture n for row n where the window has one for each row, and otherwise by time."""
     inside = window_positions(probe, window, fps)
+    # Some writers end a window at its last picture, not after it. At the file's end that is no neighbour's.
+    if len(inside) == len(timestamps) - 1 and inside.stop == len(probe) - 1 and window.stop is not None:
+        inside = window_positions(probe, replace(window, stop=window.stop + 1 / fps), fps)
     if len(inside) == len(timestamps):
         return np.arange(inside.start, inside.stop)
     return positions_by_time(probe, window, timestamps, fps)

@@ -1,0 +1,87 @@
+// Decides which pictures to ask Python for. One request is in flight, and only an urgent one replaces it.
+
+import { range } from "./dom.js";
+
+// A stretch is refilled to its far end once a frame is lacking before its near end.
+const AHEAD = { near: 12, far: 30 };
+const BEHIND = { near: 10, far: 24 };
+const PLAYING = { near: 36, far: 48 };
+const UPCOMING_FRAMES = 12;
+const BATCH_SECONDS = 0.12;
+const PATIENCE_MS = 10_000;
+
+export class Fetcher {
+  constructor(player) {
+    this.player = player;
+    this.serial = 0;
+    this.pending = null;
+    this.gone = null;
+    this.justFetched = null;
+  }
+
+  /** Asks for whatever is most needed now. */
+  update() {
+    const { scene, cache, frame } = this.player;
+    if (!scene?.cameras.length || !this.player.visible) return;
+    if (this.pending) {
+      const { clip, frames, urgent } = this.pending;
+      const willDo = clip === scene.clip && (urgent || frames.includes(frame));
+      if (willDo || cache.get(scene.clip, frame)) return;
+    }
+    const request = this.plan();
+    if (!request || request.clip === this.gone) return;
+    this.pending = { kind: "pictures", serial: ++this.serial, seconds: BATCH_SECONDS, ...request };
+    this.player.send(this.pending);
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.giveUp(), PATIENCE_MS);
+  }
+
+  receive(answer) {
+    if (answer.serial === this.serial) {
+      this.justFetched = this.pending?.urgent ? this.pending.frames[0] : null;
+      this.stop();
+    }
+    if (answer.gone) this.gone = answer.clip;
+    else this.player.cache.add(answer);
+  }
+
+  stop() {
+    clearTimeout(this.timer);
+    this.pending = null;
+  }
+
+  giveUp() {
+    this.stop();
+    this.update();
+  }
+
+  plan() {
+    const { scene, cache, clock, frame, resting, dragging, upcoming } = this.player;
+    const sizes = this.player.stage.sizes;
+    const lacking = (frames, clip = scene.clip) => frames.filter((at) => !fits(cache.get(clip, at), sizes));
+    const ask = (frames, more) => ({ clip: scene.clip, frames, sizes, ...more });
+    const entry = cache.get(scene.clip, frame);
+    if (!entry) return ask([frame], { urgent: true });
+    if (dragging) return null;
+
+    if (clock.playing) {
+      const coming = clock.coming(PLAYING.far);
+      const starved = lacking(coming.slice(0, 4)).length > 0;
+      const seconds = starved ? BATCH_SECONDS / 2 : BATCH_SECONDS;
+      return lacking(coming.slice(0, PLAYING.near)).length ? ask(lacking(coming), { seconds }) : null;
+    }
+    // A frame that has only just come is still in the decoder, so having it in full costs no seek.
+    if (entry.sizes && (resting || frame === this.justFetched)) return ask([frame], { sizes: null });
+    const ahead = (count) => lacking(range(frame + 1, Math.min(frame + count, scene.frames - 1)));
+    const behind = (count) => lacking(range(Math.max(frame - count, 0), frame - 1));
+    if (ahead(AHEAD.near).length) return ask(ahead(AHEAD.far));
+    if (behind(BEHIND.near).length) return ask(behind(BEHIND.far));
+    if (!resting || upcoming?.cameras !== sizes.length) return null;
+    const opening = lacking(range(0, Math.min(UPCOMING_FRAMES, upcoming.frames) - 1), upcoming.clip);
+    return opening.length ? ask(opening, { clip: upcoming.clip }) : null;
+  }
+}
+
+function fits(entry, sizes) {
+  return entry && (!entry.sizes || sizes.every(([width], camera) => entry.sizes[camera][0] >= width));
+}

@@ -1,0 +1,166 @@
+// The plots, one to a group of joints, each with a legend that gives the values at the cursor.
+
+import { figure } from "./axis.js";
+import { drawChart, extent } from "./chart.js";
+import { h, icon, setText } from "./dom.js";
+
+const READ_STYLES = ["solid", "dashed", "other"];
+const ROW_HEIGHT = 16;
+const LABEL_CHARACTERS = 17;
+const LEAST_ROWS = 4;
+
+export class Plots {
+  constructor(player) {
+    this.player = player;
+    this.element = h("div.plots");
+    this.folds = new Map(); // what the user has folded or opened, by title, which outlasts the clip
+    this.plots = [];
+    this.hovered = null;
+  }
+
+  setPlots(described) {
+    let index = 0;
+    const top = this.element.scrollTop;
+    this.plots = described.map((plot) => {
+      const curves = plot.curves.map((curve) => ({ ...curve, index: index++ }));
+      return this.build({ ...plot, curves, folded: this.folds.get(plot.title) ?? plot.folded });
+    });
+    this.hovered = null;
+    this.element.replaceChildren(...this.plots.map((plot) => plot.element));
+    this.element.scrollTop = top;
+  }
+
+  /** Opens and scrolls to the plot of the joint that is in front. */
+  reveal() {
+    const plot = this.plots.find((each) => this.frontOf(each));
+    if (!plot) return;
+    this.fold(plot, false);
+    const { offsetTop, offsetHeight } = plot.element;
+    const lowest = offsetTop + offsetHeight - this.element.clientHeight;
+    this.element.scrollTop = Math.min(Math.max(this.element.scrollTop, lowest), offsetTop);
+  }
+
+  draw() {
+    for (const plot of this.plots) this.drawOne(plot);
+    this.showValues();
+  }
+
+  showValues() {
+    const { curves, frame } = this.player;
+    for (const plot of this.plots.filter((each) => !each.folded)) {
+      for (const { cell, index } of plot.readings) {
+        setText(cell, figure(curves.value(index, frame), plot.resolution));
+      }
+    }
+  }
+
+  frontOf(plot) {
+    const { front } = this.player;
+    const here = front && (front.plot ?? plot.title) === plot.title;
+    return here && plot.curves.some((curve) => curve.label === front.joint) ? front.joint : null;
+  }
+
+  fold(plot, folded) {
+    plot.folded = folded;
+    plot.element.classList.toggle("folded", folded);
+    plot.toggle.setAttribute("aria-expanded", !folded);
+  }
+
+  drawOne(plot) {
+    if (plot.folded) return;
+    const { window, scene, bands } = this.player;
+    const points = this.player.curves.covering(window.first, window.last);
+    const front = this.frontOf(plot);
+    const lit = this.hovered?.plot === plot ? this.hovered.label : front;
+    const limitsOf = (curves) => {
+      const leading = curves.filter((curve) => curve.label === front);
+      return extent(leading.length ? leading : curves, points, window);
+    };
+    const shared = { points, window, bands, trim: scene.trim, inFront: (c) => !lit || c.label === lit };
+    const curves = plot.curves.filter((curve) => curve.style !== "residual");
+    const residuals = plot.curves.filter((curve) => curve.style === "residual");
+    const limits = limitsOf(curves);
+    plot.resolution = (limits[1] - limits[0]) / 1000;
+    drawChart(plot.main, { ...shared, curves, limits });
+    if (plot.strip) {
+      // A floor keeps mere rounding from filling the strip.
+      const reach = Math.max(...largestSizes(residuals, front, points, window), plot.resolution * 10);
+      drawChart(plot.strip, { ...shared, curves: residuals, limits: [-reach, reach] });
+    }
+    for (const [label, row] of plot.rows) row.setAttribute("aria-pressed", label === front);
+  }
+
+  build(plot) {
+    const columns = READ_STYLES.map((style) => plot.curves.find((c) => c.style === style)).filter(Boolean);
+    const joints = Map.groupBy(plot.curves, (curve) => curve.label);
+    plot.readings = [];
+    plot.prefix = sharedPrefix([...joints.keys()]);
+    plot.rows = new Map(
+      [...joints].map(([label, curves]) => [label, this.row(plot, label, curves, columns)]),
+    );
+    plot.main = h("canvas.main");
+    const residual = plot.curves.find((curve) => curve.style === "residual");
+    plot.strip = residual && h("canvas.strip");
+    const onclick = () => {
+      this.folds.set(plot.title, !plot.folded);
+      this.fold(plot, !plot.folded);
+      this.draw();
+    };
+    plot.toggle = h("button.title", { onclick, title: plot.title }, icon("down"), h("span", {}, plot.title));
+    const heads = columns.map(({ name, style }) => h(`span.value.${style}`, { title: name }, name));
+    const charts = h("div.charts.track", { role: "figure", "aria-label": plot.title }, plot.main, plot.strip);
+    const legend = h("div.legend", {}, ...plot.rows.values(), residual && h("p", {}, residual.name));
+    plot.element = h("section.plot", {}, h("header", {}, plot.toggle, ...heads), charts, legend);
+    plot.element.style.setProperty(
+      "--rows",
+      `${Math.max(joints.size + (residual ? 1.5 : 0), LEAST_ROWS) * ROW_HEIGHT}px`,
+    );
+    plot.element.style.flexGrow = Math.min(joints.size, 4);
+    this.fold(plot, plot.folded);
+    return plot;
+  }
+
+  row(plot, label, curves, columns) {
+    const cells = columns.map(({ style }) => {
+      const cell = h("span.value");
+      const curve = curves.find((each) => each.style === style);
+      if (curve) plot.readings.push({ cell, index: curve.index });
+      return cell;
+    });
+    const hover = (hovered) => {
+      this.hovered = hovered;
+      this.drawOne(plot);
+    };
+    const listeners = {
+      onclick: () => this.player.putInFront(this.frontOf(plot) === label ? null : label, plot.title),
+      onpointerenter: () => hover({ plot, label }),
+      onpointerleave: () => hover(null),
+    };
+    const name = h("span.name", {}, h("bdi", {}, label.slice(plot.prefix)));
+    const row = h("button.joint", { title: label, ...listeners }, h("i"), name, ...cells);
+    row.style.setProperty("--joint", curves[0].colour);
+    return row;
+  }
+}
+
+/** How many characters of whole words all labels start with, where they are too long to show. */
+function sharedPrefix(labels) {
+  if (labels.length < 2 || labels.every((label) => label.length <= LABEL_CHARACTERS)) return 0;
+  const wordStarts = [...labels[0].matchAll(/(?<=[._/ -])\p{L}|(?<=\p{Ll})\p{Lu}/gu)].map(
+    ({ index }) => index,
+  );
+  const shared = (end) =>
+    labels.every((label) => label.length > end && label.startsWith(labels[0].slice(0, end)));
+  return wordStarts.findLast(shared) ?? 0;
+}
+
+function largestSizes(curves, front, points, window) {
+  const leading = curves.filter((curve) => curve.label === front);
+  const [start, end] = points.between(window.first, window.last);
+  return (leading.length ? leading : curves).map((curve) =>
+    points
+      .of(curve.index)
+      .subarray(start, end)
+      .reduce((most, value) => Math.max(most, Math.abs(value) || 0), 0),
+  );
+}

@@ -1,0 +1,167 @@
+// One page of the queue. Python sorts, filters and pages; a row is only ever known by its episode's id.
+
+import { h, icon, iconButton } from "../../player/js/dom.js";
+
+const VERDICTS = ["keep", "drop", "unsure"];
+
+export class Table {
+  constructor(command) {
+    this.command = command;
+    this.head = h("div.row.head", { role: "row" });
+    this.body = h("div.rows", { role: "rowgroup" });
+    this.foot = h("div.foot");
+    this.summary = h("summary");
+    this.remarks = h("div");
+    this.details = h("details.remarks", {}, this.summary, this.remarks);
+    this.goTo = h("input.field.goto", {
+      "aria-label": "Go to episode",
+      placeholder: "Go to…",
+      inputmode: "numeric",
+    });
+    this.goTo.addEventListener("keydown", ({ key }) => {
+      if (key !== "Enter" || !this.goTo.value) return;
+      command("open", { episode: this.goTo.value });
+      this.goTo.value = "";
+      this.goTo.closest(".root").focus();
+    });
+    this.pager = h("div.pager");
+    const grid = h("div.grid", { role: "table", "aria-label": "Episodes" }, this.head, this.body);
+    this.parts = [grid, this.details, this.foot, h("div.paging", {}, this.goTo, this.pager)];
+  }
+
+  show(table, choices) {
+    const before = this.table;
+    this.table = table;
+    for (const part of this.parts) part.hidden = !table.rows;
+    if (!table.rows) return;
+    this.showHead(table, choices);
+    const empty = h("p.nothing", {}, `No ${table.noun} matches these filters.`);
+    this.body.replaceChildren(...(table.total ? table.rows.map((row) => this.row(row)) : [empty]));
+    if (table.rows[0]?.episode !== before?.rows?.[0]?.episode) this.body.scrollTop = 0;
+    if (table.current !== before?.current || table.page !== before?.page) this.scrollToCurrent();
+    this.showFoot(table);
+  }
+
+  /** Ticks or unticks a row. With Shift, also those back to the row that was last ticked. */
+  tick(episode, stretch) {
+    const ids = this.table.rows.map((row) => row.episode);
+    const at = ids.indexOf(episode);
+    const from = stretch && ids.includes(this.anchor) ? ids.indexOf(this.anchor) : at;
+    const episodes = at < 0 ? [episode] : ids.slice(Math.min(from, at), Math.max(from, at) + 1);
+    this.anchor = episode;
+    this.command("tick", { episodes, on: !this.table.rows[at]?.ticked });
+  }
+
+  scrollToCurrent() {
+    const row = this.body.querySelector("[aria-current=true]");
+    if (!row) return;
+    const { body } = this;
+    const lowest = row.offsetTop + 3 * row.offsetHeight - body.clientHeight;
+    body.scrollTop = Math.min(Math.max(body.scrollTop, lowest), row.offsetTop - row.offsetHeight);
+  }
+
+  showHead({ noun, measure, ticked, total }, choices = {}) {
+    const sorter = (order, text, rising) => {
+      const active = choices.order === order;
+      const up = rising !== choices.reverse;
+      const onclick = () => this.command("choose", { order, reverse: active && !choices.reverse });
+      const sort = active ? (up ? "ascending" : "descending") : null;
+      const button = h(
+        "button",
+        { onclick, title: text },
+        h("span", {}, text),
+        active && icon(up ? "up" : "down"),
+      );
+      return h("span", { role: "columnheader", "aria-sort": sort }, button);
+    };
+    const all = checkbox("Select all", ticked > 0, () =>
+      this.command("tick", { episodes: null, on: !ticked }),
+    );
+    all.firstChild.indeterminate = ticked > 0 && ticked < total;
+    const plain = (text) => h("span", { role: "columnheader" }, noun === "episode" && text);
+    const first = sorter("episode", noun[0].toUpperCase() + noun.slice(1), true);
+    this.head.replaceChildren(
+      all,
+      first,
+      sorter(measure.order, measure.text, false),
+      plain("Reasons"),
+      plain("Verdict"),
+    );
+    this.parts[0].classList.toggle("unjudged", noun !== "episode");
+  }
+
+  row({ episode, task, value, share, flagged, reasons, verdict, note, trim, ticked }) {
+    const open = (event, reason = null) => {
+      if (event.target.closest("label") || (!reason && event.target.closest(".chip"))) return;
+      if (event.shiftKey || event.ctrlKey || event.metaKey) this.tick(episode, event.shiftKey);
+      else this.command("open", { episode, reason });
+    };
+    const chips = reasons.map(([label, severity, title]) =>
+      h(`button.chip.${severity}`, { title, tabindex: -1, onclick: (event) => open(event, label) }, label),
+    );
+    const bar = h(`i.bar.${flagged ? "warning" : ""}`);
+    bar.style.setProperty("--share", share);
+    const extras = [trim && `Trimmed to frames ${trim[0]}–${trim[1]}`, note].filter(Boolean).join("\n");
+    const cell = (name, attributes, ...content) =>
+      h(`span.${name}`, { role: "cell", ...attributes }, ...content);
+    return h(
+      "div.row",
+      {
+        role: "row",
+        "data-episode": episode,
+        "aria-current": episode === this.table.current,
+        title: task,
+        onclick: open,
+      },
+      checkbox(`Select episode ${episode}`, ticked, (event) => this.tick(episode, event.shiftKey)),
+      cell("id", {}, episode),
+      cell("figure", {}, value, bar),
+      cell("reasons", {}, ...chips),
+      cell(
+        `verdict.${verdict ?? ""}`,
+        { title: extras || null },
+        extras && icon(note ? "note" : "trim"),
+        verdict,
+      ),
+    );
+  }
+
+  showFoot({ noun, tally, total, first, rows, page, pages, remarks }) {
+    const count = (number) => number.toLocaleString("en");
+    const decided = tally.keep + tally.drop + tally.unsure;
+    const meter = h("div.meter", { role: "progressbar", "aria-valuenow": decided, "aria-valuemax": total });
+    for (const verdict of VERDICTS) {
+      meter.appendChild(h(`i.${verdict}`)).style.width = `${(100 * tally[verdict]) / (total || 1)}%`;
+    }
+    const counts = VERDICTS.map((verdict) =>
+      h(`span.count.${verdict}`, {}, `${count(tally[verdict])} ${verdict}`),
+    );
+    this.foot.replaceChildren(
+      meter,
+      h("span", {}, `${count(decided)} of ${count(total)} reviewed`),
+      ...counts,
+    );
+    this.foot.hidden = noun !== "episode";
+
+    const turner = (name, label, to) => {
+      const button = iconButton(name, label, "", () => this.command("turn", { page: to }));
+      button.disabled = to < 0 || to >= pages;
+      return button;
+    };
+    this.pager.replaceChildren(
+      total ? `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}` : "",
+      turner("back", "Previous page", page - 1),
+      turner("forward", "Next page", page + 1),
+    );
+    this.details.hidden = !remarks.length;
+    this.summary.className = remarks.find(([severity]) => severity !== "note")?.[0] ?? "";
+    this.summary.textContent = `${remarks.length} ${remarks.length === 1 ? "finding" : "findings"} on the whole dataset`;
+    this.remarks.replaceChildren(...remarks.map(([severity, text]) => h(`p.${severity}`, {}, text)));
+  }
+}
+
+function checkbox(label, checked, onclick) {
+  const box = h("input", { type: "checkbox", "aria-label": label, tabindex: -1, onclick });
+  box.checked = checked;
+  return h("label", {}, box);
+}
