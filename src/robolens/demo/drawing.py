@@ -28,6 +28,7 @@ _CANVAS = (SIZE[0] * _FINER, SIZE[1] * _FINER)
 _SHELL, _MOTOR, _METAL, _ACCENT = (250, 250, 252), (52, 58, 70), (150, 158, 172), (255, 150, 46)
 _MAT, _RULING, _SHADE, _BENCH = (62, 122, 124), (92, 148, 148), (44, 94, 99), (226, 200, 164)
 _CUBES = {"red": (244, 78, 68), "blue": (84, 150, 255)}
+_BENCH_CENTRE = (0.28, 0.0)
 _MAT_CENTRE, _MAT_SIZE, _SQUARE = (0.17, 0.0), (0.6, 0.8), 0.1
 
 
@@ -146,7 +147,10 @@ def _room() -> Image.Image:
     lens = _front_lens(1)
     wall = np.linspace((222, 228, 236), (120, 132, 150), _CANVAS[1]).astype(np.uint8)
     room = Image.fromarray(wall[:, None]).resize(_CANVAS)
-    for outline, color in [(box(1.1, 1.6) + (0.28, 0), _BENCH), (box(*_MAT_SIZE, 0.012) + _MAT_CENTRE, _MAT)]:
+    for outline, color in [
+        (box(1.1, 1.6) + _BENCH_CENTRE, _BENCH),
+        (box(*_MAT_SIZE, 0.012) + _MAT_CENTRE, _MAT),
+    ]:
         _drawn(room, flat(outline[None], lens, color)[0])
     return _drawn(room, _rulings(lens)[0])
 

@@ -52,7 +52,7 @@ def _take(number: int, fault: str | None) -> Take:
 
 
 def _goals(random: np.random.Generator, frames: int) -> np.ndarray:
-    """`[frames, 5]` of bearing, reach, height, roll and grip: smooth strokes that overlap, as a person's do."""
+    """`[frames, 5]` of bearing, reach, height, roll and grip: smooth strokes that overlap."""
     near = random.uniform
     home = (near(-0.06, 0.06), near(0.19, 0.21), near(0.14, 0.15), near(-0.08, 0.08), 0.1)
     pick = (near(-0.7, -0.4), near(0.25, 0.31), near(0.1, 0.6))

@@ -97,7 +97,7 @@ def shadows(solids: Sequence[Solid], lens: Lens, color: Color) -> list[list[Poly
         corners = solid.corners(len(lens.pose))
         pixels, depth = lens.seen(corners - corners[..., 2:] / _SUN[2] * _SUN)
         outline = np.take_along_axis(pixels, np.argmax(pixels @ directions, axis=1)[..., None], axis=1)
-        shown = (depth > _NEAREST).all(axis=1, keepdims=True)
+        shown = depth.min(axis=1, keepdims=True) > _NEAREST
         _collect(layer, outline[:, None], shown, np.broadcast_to(color, (*shown.shape, 3)), lens)
     return layer
 

@@ -34,7 +34,7 @@ def carried_info(dataset: LeRobotDataset, episodes: Sequence[int]) -> dict[str, 
     splits = dataset.info.get("splits")
     if not isinstance(splits, dict) or len(splits) < 2:
         return info
-    renumbered = {}
+    renumbered: dict[str, str] = {}
     for name, span in splits.items():
         if ends := re.fullmatch(r"\s*(\d{1,18})\s*:\s*(\d{1,18})\s*", str(span)):
             start, stop = (bisect_left(episodes, int(end)) for end in ends.groups())

@@ -17,7 +17,7 @@ _COLOUR = ("color_range", "colorspace", "color_primaries", "color_trc")
 
 @dataclass(frozen=True)
 class Encoder:
-    """One of FFmpeg's encoders with its options, and the pixel format to give it, if not the pictures' own."""
+    """One of FFmpeg's encoders with its options, and its pixel format if not the pictures' own."""
 
     name: str
     options: Mapping[str, str]
@@ -43,7 +43,7 @@ _LOSSLESS = (
 
 
 def encoders_for(codec: str, *, lossless: bool) -> tuple[Encoder, ...]:
-    """What to try, in order, for pictures that came from `codec`: that one first, so that a camera has one."""
+    """What to try, in order, for pictures that came from `codec`: that codec first."""
     if lossless:
         return tuple(
             sorted(_LOSSLESS, key=lambda each: each.name != _FAITHFUL.get(codec, _LOSSLESS[-1]).name)

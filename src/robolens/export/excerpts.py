@@ -13,8 +13,8 @@ from robolens.datasets.pictures.probe import probe_video
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_named, id_ranges
 from robolens.errors import RobolensError
-from robolens.export.depth import is_depth
 from robolens.export.footage import Excerpt
+from robolens.norms.depth import is_depth
 from robolens.parallel import map_parts
 
 

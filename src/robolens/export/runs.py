@@ -44,7 +44,8 @@ def find_run(path: Path, positions: range) -> Run | None:
     container, stream = open_video(path)
     with container:
         header = stream.codec_context.extradata or b""
-        shown, size = [], 0
+        shown: list[int | None] = []
+        size = 0
         for packet in _packets(container, stream, probe, positions):
             if not shown and not _resets_decoder(probe.codec, header, bytes(packet)):
                 return None
@@ -104,7 +105,7 @@ def _packets(
 
 
 def _resets_decoder(codec: str, header: bytes, packet: bytes) -> bool:
-    """H.264 and HEVC also flag keyframes that count on from earlier pictures. Only an IDR one starts afresh."""
+    """H.264 and HEVC also flag keyframes that count on from earlier pictures; an IDR one starts afresh."""
     if codec not in ("h264", "hevc"):
         return True
     if len(header) < (7 if codec == "h264" else 23) or header[0] != 1:

@@ -85,7 +85,7 @@ def whereabouts(dataset: Dataset, records: Sequence[Record]) -> list[int | None]
 
 
 def _digest_part(keys: Sequence[str], part: Part) -> dict[int, str]:
-    found = {}
+    found: dict[int, str] = {}
     for block in part.blocks(keys):
         hashes = [(id, rows, hashlib.sha256()) for id, rows in block.spans()]
         for key in keys if block.rows else ():
