@@ -1,4 +1,4 @@
-"""Memory and growth in time from 3 to 30 million frames (8,400 to 84,000 episodes), relative windows included.
+"""Memory and growth in time from 3 to 30 million frames, with ten times the episodes and relative windows.
 
 The datasets take about 17 GB of disk and a few minutes to generate.
 """

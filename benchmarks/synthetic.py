@@ -28,9 +28,8 @@ from gr00t.data.types import ModalityConfig
 groups = ["left_arm", "right_arm", "left_hand", "right_hand"]
 reps = ["RELATIVE", "RELATIVE", "ABSOLUTE", "ABSOLUTE"]
 actions = [{"rep": rep, "type": "NON_EEF", "format": "DEFAULT"} for rep in reps]
-register_modality_config(
-    {"state": ModalityConfig([0], groups), "action": ModalityConfig(list(range(16)), groups, action_configs=actions)}
-)
+action = ModalityConfig(list(range(16)), groups, action_configs=actions)
+register_modality_config({"state": ModalityConfig([0], groups), "action": action})
 """
 
 

@@ -92,11 +92,11 @@ class Server:
     Use it in a `with` block. `kill()` and then `start()` bring it back on the same port.
     """
 
-    def __init__(self, *arguments, path="/", cwd=None, env=None):
+    def __init__(self, *arguments, path="/", cwd=None, env=None, python=sys.executable):
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}{path}"
-        self._command = [sys.executable, *(str(each).replace("{port}", str(self.port)) for each in arguments)]
+        self._command = [python, *(str(each).replace("{port}", str(self.port)) for each in arguments)]
         self._options = {"cwd": cwd, "env": os.environ | (env or {})}
 
     def start(self):

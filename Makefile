@@ -1,0 +1,51 @@
+# `make run` and `make test` set up all that they need, in .venv.
+
+PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 python,$(shell \
+	$(name) -c "import sys; sys.version_info >= (3, 11) and print('$(name)')" 2>/dev/null)))
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run test lint format bench screenshots test-release test-lerobot browser
+
+run: $(VENV)/.run  ## Serve the explorer on the demo, or on DATASET=...
+	$(BIN)/robolens explore $(if $(DATASET),"$$DATASET") $(ARGS)
+
+test: browser  ## Run the tests. ROBOLENS_TEST_DATA adds those on real datasets.
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.develop  ## Check style, types and layers.
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.develop
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+bench: browser  ## Measure every ratio in docs/performance.md, or ONLY="stats scale".
+	$(BIN)/python -m benchmarks $(ONLY)
+
+test-release: browser  ## Install every way that the README names, and test the oldest and newest versions.
+	$(BIN)/python -m tests.release $(ONLY)
+
+test-lerobot: $(VENV)/.develop  ## Open exports with the real lerobot package. Downloads PyTorch.
+	$(BIN)/python -m tests.lerobot_proof
+
+browser: $(VENV)/.develop
+	$(BIN)/python -m tests.support.chromium
+
+$(VENV)/pyvenv.cfg:
+	$(if $(PYTHON),,$(error robolens needs Python 3.11 or later. Install it, or name it with PYTHON=...))
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.run: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	@echo "Installing robolens into $(VENV). This takes a minute or two, once."
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.develop: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
+	@echo "Installing robolens and its development tools into $(VENV). This takes a few minutes, once."
+	$(INSTALL) --editable ".[test,lint]"
+	@touch $@ $(VENV)/.run

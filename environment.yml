@@ -1,0 +1,26 @@
+# conda env create -f environment.yml, from the robolens folder
+name: robolens
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - av>=17.0
+  - bokeh>=3.8
+  - click>=8.2
+  - filelock>=3.16
+  - holoviews>=1.22
+  - huggingface_hub>=1.2
+  - numpy>=2.1
+  - pandas>=2.2.3
+  - panel>=1.9
+  - param>=2.3
+  - pillow>=11.0
+  - platformdirs>=4.3
+  - pyarrow>=21.0
+  - rich>=14.0
+  - scipy>=1.15
+  - jupyterlab>=4.4
+  - pip
+  - pip:
+      - .
