@@ -67,6 +67,7 @@ class Job(param.Parameterized):
     def clear(self) -> None:
         """Stop the work, and forget its outcome."""
         self._stop.set()
+        self._finish = Future()
         self._set()
 
     def wait(self) -> Any:

@@ -19,16 +19,18 @@ class PlotPane(pn.viewable.Viewer):
         self,
         on_tap: Callable[[float, float], object] | None = None,
         on_drag: Callable[[Bounds], object] | None = None,
+        css_class: str = "plot",
     ) -> None:
         super().__init__()
         self._on_tap, self._on_drag = on_tap, on_drag
         self._streams: list[hv.streams.Stream] = []
-        self._pane = pn.pane.HoloViews(
-            margin=0, sizing_mode="stretch_width", linked_axes=False, visible=False
-        )
+        fill: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
+        self._pane = pn.pane.HoloViews(linked_axes=False, **fill)
+        # The column hides it: Panel fails when a drawn plot's own layout changes under a design.
+        self._column = pn.Column(self._pane, css_classes=[css_class], visible=False, **fill)
 
-    def __panel__(self) -> pn.pane.HoloViews:
-        return self._pane
+    def __panel__(self) -> pn.Column:
+        return self._column
 
     def draw(self, plot: Any, over: hv.DynamicMap | None = None) -> None:
         """Show `plot`, or nothing for None. `over` is a layer that changes by itself."""
@@ -43,7 +45,7 @@ class PlotPane(pn.viewable.Viewer):
             self._streams = [tap, drag]
             frame = plot.opts.get("plot", backend="bokeh").kwargs if isinstance(plot, hv.Overlay) else {}
             plot = (plot * surface if over is None else plot * surface * over).opts(**frame, backend="bokeh")
-        self._pane.param.update(object=plot, visible=plot is not None)
+        self._pane.object, self._column.visible = plot, plot is not None
 
     def release(self) -> None:
         """HoloViews keeps streams in a registry of its own, and their subscribers with them."""

@@ -25,6 +25,7 @@ def resolved(
     from robolens.embodiments.resolve import load_embodiment
 
     dataset.select()  # reads the index here, so that no view has to on the event loop
+    dataset.findings  # noqa: B018 - likewise
     fingerprint(dataset)  # of the files as the index found them
     return load_embodiment(dataset, source, state_key=state_key, action_key=action_key, horizon=horizon)
 

@@ -1,7 +1,7 @@
 """What one visitor has picked, and the results that follow from it. It knows no widgets."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -171,14 +171,9 @@ class Session(param.Parameterized):
         stale = [self.resolved, self.relative, self.ranking, self.mse, self.findings]
         if "dataset" in names:
             stale += [self.verdicts, self.kept, self.summaries, self.unfiltered]
-        for result in stale:
-            result.clear()
-        if "dataset" in names:
-            of_the_last = {*_PICKS, "episode", "frame", "focus", "selected"} - names
-            self.param.update({name: type(self).param[name].default for name in of_the_last})
+        last = {*_PICKS, "episode", "frame", "focus", "selected"} - names if "dataset" in names else ()
+        _renew(stale, lambda: self.param.update({name: type(self).param[name].default for name in last}))
         self.resolved.need()
-        for result in stale:
-            result.param.trigger("outdated")
 
     def _embodiment_arrived(self, *events: Any) -> None:
         if self.resolved.value or self.resolved.error:
@@ -189,7 +184,7 @@ class Session(param.Parameterized):
         """Whether the marks differ from those last seen. What depends on them is renewed."""
         before, self._marks = self._marks, self.verdicts.value and dict(self.verdicts.value.marks)
         if None not in (before, self._marks) and _left_out(before) != _left_out(self._marks):
-            _renew(self.kept, self.summaries, self.relative)
+            _renew([self.kept, self.summaries, self.relative])
         return before != self._marks
 
     def _moved(self, *events: Any) -> None:
@@ -215,11 +210,15 @@ def _left_out(marks: Any) -> dict[int, object]:
     return {id: (m.verdict == "drop", m.trim) for id, m in marks.items() if m.verdict == "drop" or m.trim}
 
 
-def _renew(*stale: Result) -> None:
-    for result in stale:
-        result.clear()
-    for result in stale:
-        result.param.trigger("outdated")
+def _renew(stale: list[Result], meanwhile: Callable[[], object] = lambda: None) -> None:
+    """Forget these results at once. Views hear of it only afterwards, so none sees old beside new."""
+    with ExitStack() as stack:
+        for result in stale:
+            stack.callback(result.param.trigger, "outdated")
+        for result in stale:
+            stack.enter_context(param.parameterized.batch_call_watchers(result))
+            result.clear()
+        meanwhile()
 
 
 def _fail(message: str) -> None:

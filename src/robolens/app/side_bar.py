@@ -66,7 +66,7 @@ class SideBar(View):
 
     def _pick(self, name: str) -> None:
         if not self._showing:
-            setattr(self.session, name, self._picks[name].value)
+            setattr(self.session, name, _picked(self._picks[name].value))
 
     def _show(self) -> None:
         session, resolved = self.session, self.session.resolved.value
@@ -76,10 +76,12 @@ class SideBar(View):
         self._showing = True
         try:
             self._dataset.param.update(options=named | {f"…/{k}": v for k, v in others.items()}, value=name)
-            self._picks["embodiment"].param.update(options=self._embodiments(), value=session.embodiment)
+            self._picks["embodiment"].param.update(
+                options=self._embodiments(), value=session.embodiment or ""
+            )
             for key, side in (("state_key", "states"), ("action_key", "actions")):
                 options = self._keys(getattr(session, key), getattr(resolved, side, ()))
-                self._picks[key].param.update(options=options, value=getattr(session, key))
+                self._picks[key].param.update(options=options, value=getattr(session, key) or "")
             placeholder = str(resolved.horizon) if resolved else ""
             self._picks["horizon"].param.update(value=session.horizon, placeholder=placeholder)
         finally:
@@ -93,13 +95,17 @@ class SideBar(View):
             self._own = picked
         own, titles = self._own, {"Inferred" if tag == INFERRED else tag: tag for tag in tags}
         title = f"{own.name} (yours)" if isinstance(own, Embodiment) else Path(str(own)).name
-        return {"Automatic": None} | ({} if own is None else {title: own}) | titles
+        return {"Automatic": ""} | ({} if own is None else {title: own}) | titles
 
-    def _keys(self, picked: str | None, groups: Iterable[Group]) -> dict[str, str | None]:
+    def _keys(self, picked: str | None, groups: Iterable[Group]) -> dict[str, str]:
         in_force = [] if picked else list(dict.fromkeys(group.feature for group in groups))
         automatic = f"{', '.join(in_force)} (auto)" if in_force else "Automatic"
         keys = [key for key in self.session.dataset.numeric_keys if key not in BOOKKEEPING]
-        return {automatic: None} | {key: key for key in [*keys, *filter(None, [picked])]}
+        return {automatic: ""} | {key: key for key in [*keys, *filter(None, [picked])]}
+
+
+def _picked(value: Any) -> Any:
+    return None if value == "" else value  # a select cannot show None as chosen
 
 
 def _described(embodiment: Embodiment) -> str:

@@ -17,8 +17,9 @@ from robolens.app.plots.histograms import Histogram, bin_at, highlight, plot_his
 from robolens.app.plots.summaries import bars_of, fans_of
 from robolens.app.session import Session
 from robolens.app.view import View
+from robolens.findings import Findings
 
-_STATISTICS = ("min", "q01", "q25", "q50", "q75", "q99", "max", "mean", "std")
+_STATISTICS = ("min", "q01", "q50", "q99", "max", "mean", "std")
 
 
 class DistributionsView(View):
@@ -34,8 +35,8 @@ class DistributionsView(View):
         self._choice = pn.widgets.Select(width=220, margin=0)
         self._scale = pn.widgets.RadioButtonGroup(options=["Linear", "Log"], margin=0)
         self._legend, self._partial = markup.html(align="center"), markup.html(visible=False)
-        self._grid, self._fans = PlotPane(self._choose_bin, self._choose_range), PlotPane()
-        self._table = tables.table(_quantiles(Sheet(()), None), rows=2 * MOST_CELLS, pagination=None)
+        self._grid, self._fans = PlotPane(self._choose_bin, self._choose_range, "histograms"), PlotPane()
+        self._table = tables.table(_quantiles(Sheet(()), None), pagination=None, widths={"Dimension": "22%"})
         self._no_fans = markup.html()
         self._in_range, self._moves = InRange(session), Moves(session)
         self._layout = self._arranged(fill)
@@ -104,7 +105,8 @@ class DistributionsView(View):
     def _draw(self) -> None:
         summaries, sheet = self.session.summaries.value, self._sheets.get(self._choice.value)
         self._body.visible = ready = None not in (summaries, sheet, self.session.kept.value)
-        errors = [each.message for each in summaries.findings if each.severity == "error"] if ready else []
+        found = Findings([*self.session.dataset.findings, *summaries.findings] if ready else [])
+        errors = [each.message for each in found if each.severity == "error"]
         text = f"These figures are partial. {' '.join(errors[:2])}"
         self._partial.param.update(
             object=markup.message(text, "warning") if errors else "", visible=bool(errors)
@@ -115,7 +117,7 @@ class DistributionsView(View):
         if before[:3] == self._drawn[:3]:
             return
         self._histograms = [
-            Histogram(cell.title, tuple(_bars(summaries, place) for place in reversed(cell.places)))
+            Histogram(cell.title, tuple(_bars(summaries, place) for place in cell.places))
             for cell in sheet.cells
         ]
         self._legend.object = _legend(sheet)

@@ -23,10 +23,11 @@ class Problems(View):
         self._findings, self._episodes = Links(), Links()
         self._most = _FINDINGS_AT_FIRST
         fill = {"margin": 0, "sizing_mode": "stretch_width"}
+        self._ranked = pn.Column(self._episodes, self.status(session.ranking), **fill)
         self._layout = pn.Column(
             self.alert,
             pn.Column(self._findings, self.status(session.findings), **fill),
-            pn.Column(self._episodes, self.status(session.ranking), **fill),
+            self._ranked,
             styles={"gap": "20px"},
             **fill,
         )
@@ -78,6 +79,7 @@ class Problems(View):
 
     def _show_episodes(self) -> None:
         ranking = self.session.ranking.value
+        self._ranked.visible = self.session.dataset.has_episodes
         if ranking is None:
             self._episodes.show_markup(markup.heading("Suspicious episodes"))
             return

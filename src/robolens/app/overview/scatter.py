@@ -19,7 +19,7 @@ class Scatter(View):
         fill = {"margin": 0, "sizing_mode": "stretch_width"}
         self._across = pn.widgets.Select(label="Across", **fill)
         self._up = pn.widgets.Select(label="Up", **fill)
-        self._plot = PlotPane(self._open_nearest, self._open_within)
+        self._plot = PlotPane(self._open_nearest, self._open_within, "scatter")
         self._measures: dict[str, np.ndarray] = {}
         self._layout = pn.Column(
             markup.html(markup.heading("Episodes", "Click one, or drag a box, to review")),

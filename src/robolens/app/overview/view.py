@@ -27,24 +27,18 @@ class OverviewView(View):
         self._lengths = PlotPane()
         parts = problems, scatter = Problems(session), Scatter(session)
         fill = {"margin": 0, "sizing_mode": "stretch_width"}
-        lengths = pn.Column(
-            markup.html(markup.heading("Lengths")), self._lengths, styles={"gap": "6px"}, **fill
-        )
-        left = pn.Column(problems, styles={"flex": "6 1 0", "min-width": "0"}, **fill)
-        right = pn.Column(
-            scatter,
-            lengths,
-            self._features,
-            self._tasks,
-            styles={"gap": "16px", "flex": "5 1 0", "min-width": "0"},
-            **fill,
-        )
+        wide, narrow = ({"gap": "16px", "flex": f"{share} 1 0", "min-width": "0"} for share in (6, 5))
+
+        def row(left: list[Any], right: list[Any]) -> pn.Row:
+            columns = pn.Column(*left, styles=wide, **fill), pn.Column(*right, styles=narrow, **fill)
+            return pn.Row(*columns, styles={"gap": "36px"}, **fill)
+
         self._layout = pn.Column(
-            self._headline,
+            row([self._headline], [self._lengths]),
             self.alert,
             self.status(self._reading),
-            pn.Row(left, right, styles={"gap": "36px"}, **fill),
-            styles={"gap": "20px"},
+            row([problems], [scatter, self._features, self._tasks]),
+            styles={"gap": "12px"},
             **fill,
         )
         for part in parts:

@@ -15,7 +15,7 @@ def plot_lengths(seconds: np.ndarray) -> hv.Histogram:
     """How long the episodes are, from their `[episodes]` durations."""
     counts, edges = np.histogram(seconds, bins=min(60, max(12, len(seconds))))
     return hv.Histogram((edges, counts), kdims="Length (s)", vdims="Episodes").opts(
-        **theme.plot_options(height=140, yticks=3, color=theme.STATE, alpha=0.6, line_color=None)
+        **theme.plot_options(height=112, yticks=3, color=theme.STATE, alpha=0.6, line_color=None)
     )
 
 

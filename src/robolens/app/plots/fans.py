@@ -36,17 +36,18 @@ def plot_fans(fans: Sequence[Fan], **options: Any) -> hv.Overlay:
         for at in range(len(y) // 2):
             bands.append({"x": np.r_[x, x[::-1]], "y": np.r_[y[at], y[-1 - at, ::-1]], "color": fan.color})
         if len(y) % 2:
-            middles.append({"x": x, "y": y[len(y) // 2], "color": fan.color})
-        for value, text in ticks(span):
+            middle = y[len(y) // 2]
+            middles += [(*ends, fan.color) for ends in zip(x, middle, x[1:], middle[1:], strict=False)]
+        for value, text in ticks(span, 4 if grid.columns > 3 else 5):
             level = float(box.y(value, span))
             rules.append((x[0], level, x[-1], level))
             heights.append((box.left - 0.015, level, text))
-        steps.append((x[0], box.bottom - 10, f"{fan.steps[0]:+}"))
+        steps.append((x[0], box.bottom - 10, f"{fan.steps[0]}"))
         steps.append((x[-1] - 0.11, box.bottom - 10, f"{fan.steps[-1]:+} frames"))
     layers = [
         layer(hv.Segments(rules), color=theme.GRID),
         layer(hv.Polygons(bands, vdims="color"), fill_color="color", fill_alpha=0.22, line_color=None),
-        layer(hv.Contours(middles, vdims="color"), line_color="color", line_width=1.5),
+        layer(hv.Segments(middles, vdims="color"), color="color", line_width=1.5),
         labels(heights, "right"),
         labels(steps, "center"),
     ]

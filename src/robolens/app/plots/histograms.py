@@ -12,7 +12,7 @@ from robolens.app import theme
 from robolens.app.plots.grid import Box, Grid, labels, layer, padded, ticks
 from robolens.display import number
 
-_LEAST_HEIGHT = 0.05  # a tail of one frame must not vanish beside a peak of a million
+_LEAST_HEIGHT = 0.04  # a tail of one frame must not vanish beside a peak of a million
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Bars:
 
 @dataclass(frozen=True)
 class Histogram:
-    """One cell: distributions over one axis, the last in front."""
+    """One cell: distributions over one axis, the first filled and any other as an outline."""
 
     title: str
     bars: tuple[Bars, ...]
@@ -45,23 +45,29 @@ def plot_histograms(histograms: Sequence[Histogram], *, log: bool = False, **opt
     """The cells of `Grid(len(histograms))`, each distribution scaled to its own peak."""
     grid = Grid(len(histograms))
     bars, lines, values = [], [], []
+    outlines: dict[str, list[tuple[float, float]]] = {}
     for cell, histogram in enumerate(histograms):
         box, span = grid.box(cell), histogram.span
         lines.append((box.left, box.bottom, box.left + box.width, box.bottom, theme.NEUTRAL, 0.5, "solid"))
-        for value, text in ticks(span):
-            x = float(box.x(value, span))
+        for value, text in _ticks(histogram, 5 if grid.columns > 3 else 6):
+            x, half = float(box.x(value, span)), 0.016 * len(text)
             lines.append((x, box.bottom, x, box.bottom - 3, theme.NEUTRAL, 0.5, "solid"))
-            values.append((max(x, box.left + 0.016 * len(text)), box.bottom - 11, text))
-        for each in histogram.bars:
-            bars += _rectangles(each, box, span, log)
+            values.append(
+                (np.clip(x, box.left + half, box.left + box.width - half / 2), box.bottom - 11, text)
+            )
+        for position, each in enumerate(histogram.bars):
+            rectangles = _rectangles(each, box, span, log)
+            bars += [(*rectangle, 0.0 if position else 0.55) for rectangle in rectangles]
+            if position:
+                outlines.setdefault(each.color, []).extend(_outline(rectangles))
             places = [float(box.x(mark, span)) for mark in each.marks if np.isfinite(mark)]
             lines += [(x, box.bottom, x, box.bottom + box.height, each.color, 0.9, "dashed") for x in places]
     corners = ["x0", "y0", "x1", "y1"]
     layers = [
         layer(
-            hv.Rectangles(bars, corners, ["color", "what", "values", "frames"]),
+            hv.Rectangles(bars, corners, ["color", "what", "values", "frames", "alpha"]),
             fill_color="color",
-            fill_alpha=0.5,
+            fill_alpha="alpha",
             line_color=None,
             hover_tooltips=[("", "@what"), ("values", "@values"), ("frames", "@frames{0,0}")],
             apply_ranges=False,
@@ -75,6 +81,7 @@ def plot_histograms(histograms: Sequence[Histogram], *, log: bool = False, **opt
             )
             for dash, pattern in (("solid", "solid"), ("dashed", (3, 3)))
         ),
+        *(layer(hv.Curve(points), color=color, line_width=1.2) for color, points in outlines.items()),
         labels(values, "center"),
     ]
     return grid.figure([each.title for each in histograms], layers, **options)
@@ -117,8 +124,27 @@ def highlight(histograms: Sequence[Histogram], chosen: tuple[int, float, float] 
         box, span = Grid(len(histograms)).box(chosen[0]), histograms[chosen[0]].span
         left, right = box.x(np.clip(chosen[1:], *span), span)
         corners.append((left, box.bottom, right, box.bottom + box.height))
-    style = {"fill_color": theme.NEUTRAL, "fill_alpha": 0.18, "line_color": theme.NEUTRAL}
+    style = {"fill_color": theme.NEUTRAL, "fill_alpha": 0.2, "line_color": None}
     return layer(hv.Rectangles(corners), apply_ranges=False, **style)
+
+
+def _ticks(histogram: Histogram, most: int) -> list[tuple[float, str]]:
+    ends = {float(end) for each in histogram.bars if each.counts.any() for end in each.edges[[0, -1]]}
+    if not ends:
+        return [(0, "no finite value")]
+    return [(end, f"always {number(end)}") for end in ends] if len(ends) == 1 else ticks(histogram.span, most)
+
+
+def _outline(rectangles: list[tuple[Any, ...]]) -> list[tuple[float, float]]:
+    """One line over the tops of the bars, broken where there are none."""
+    points: list[tuple[float, float]] = []
+    for left, bottom, right, top, *_ in rectangles:
+        if points and points[-2][0] == left:
+            del points[-2:]
+        else:
+            points.append((left, bottom))
+        points += [(left, top), (right, top), (right, bottom), (np.nan, np.nan)]
+    return points
 
 
 def _rectangles(bars: Bars, box: Box, span: tuple[float, float], log: bool) -> list[tuple[Any, ...]]:

@@ -51,7 +51,7 @@ def style_figure(figure: Any) -> None:
         axis.update(axis_label_text_font_style="normal")
         axis.update(**{f"{part}_{k}": v for part in ("major_label", "axis_label") for k, v in text.items()})
     for grid in figure.grid:
-        grid.grid_line_color = GRID
+        grid.grid_line_color = grid.grid_line_color and GRID
     for legend in figure.legend:
         legend.update(background_fill_color=None, border_line_color=None, padding=2, margin=2)
         legend.update(**{f"label_{key}": each for key, each in text.items()})
