@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from robolens.checks import trainers
 from robolens.checks.grouping import Case, grouped
 from robolens.checks.isolation import Isolation
-from robolens.checks.merging import escalated, merged
+from robolens.checks.merging import escalated, merged, untold
 from robolens.checks.metadata.columns import check_columns, check_features, read_schemas
 from robolens.checks.metadata.episodes import check_episodes
 from robolens.checks.metadata.pointers import check_files, check_ranges
@@ -64,26 +64,26 @@ def _findings(
 ) -> Iterator[Finding]:
     if settings().client is None and dataset.cameras and (dataset.root / "videos").is_dir():
         isolation.warm(1)
-    met, scan, embodiment = list(dataset.findings), Scan(), None
+    met, scan, statistics, embodiment = list(dataset.findings), Scan(), Findings(), None
     if dataset.episodes:
         if source is not None:
             from robolens.embodiments.resolve import load_embodiment
 
             embodiment = load_embodiment(dataset, source)
         scan = scan_rows(dataset) if isinstance(dataset, LeRobotDataset) else scan
-        met += [*scan.findings, *_statistics(dataset, embodiment)]
+        met += scan.findings
+        statistics = _statistics(dataset, embodiment)
     elif dataset.findings.ok:
         remedy = "Copy or download it again, with its rows."
         met.append(Finding("no_rows", "error", f"{dataset.name} has no rows.", remedy=remedy))
-    # What keeps rows from being read comes first, and what the statistics say last.
-    yield from merged(escalated(each for each in met if each.severity == "error" and each.episodes))
+    yield from merged(escalated(met))
     videos: list[VideoFile] = []
     if isinstance(dataset, LeRobotDataset):
         yield from _metadata(dataset, scan, trainer)
         videos, cases = survey_videos(dataset, scan.irregular, isolation)
         yield from grouped(cases)
     yield from grouped(_pictures(dataset, deep, embodiment, videos, isolation))
-    yield from merged(escalated(each for each in met if each.severity != "error" or not each.episodes))
+    yield from merged(escalated(untold(statistics, met)))
     yield from trainers.check_format(dataset, trainer)
 
 

@@ -9,6 +9,7 @@ from robolens.findings import SEVERITIES, Finding, Findings, Severity
 
 EXPORT = "`robolens export` writes a copy in which this is put right."
 _MOST_EXAMPLES = 3
+_SHORT_DETAIL = 80
 
 
 @dataclass(frozen=True)
@@ -68,12 +69,13 @@ def _finding(fault: Fault, cases: Sequence[Case]) -> Finding:
     what = fault.what.format(named, feature=fault.feature)
     details = cases[0].detail
     if any(case.detail != details for case in cases):
+        shown = cases[: _MOST_EXAMPLES if len(details) <= _SHORT_DETAIL else 1]
         details = "; ".join(
             f"{case.detail} ({episodes_named(case.episodes)})" if len(ids) > 1 else case.detail
-            for case in cases[:_MOST_EXAMPLES]
+            for case in shown
         )
-        if len(cases) > _MOST_EXAMPLES:
-            details += f"; and {len(cases) - _MOST_EXAMPLES:,} more"
+        if len(cases) > len(shown):
+            details += f"; and {len(cases) - len(shown):,} more"
     return Finding(
         fault.check,
         fault.severity,

@@ -12,7 +12,10 @@ _MOST_APART = 3
 
 
 def escalated(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Each with the severity that it has for a trainer, and with a remedy."""
     for each in findings:
+        if not each.remedy:
+            each = replace(each, remedy="Nothing, if that is as intended.")
         lost_table = each.check in ("missing_file", "damaged_file") and (each.path or "").startswith("meta/")
         yield replace(each, severity="error") if each.check in _FATAL or lost_table else each
 
@@ -36,3 +39,14 @@ def merged(findings: Iterable[Finding]) -> Iterator[Finding]:
             frames=None,
             dimension=first.dimension if all(each.dimension == first.dimension for each in others) else None,
         )
+
+
+def untold(findings: Iterable[Finding], known: Iterable[Finding]) -> Iterator[Finding]:
+    """Those that add to `known`: two passes that meet the same damage tell of it once."""
+    told: dict[object, set[int]] = {}
+    for each in known:
+        told.setdefault((each.check, each.path, each.feature), set()).update(each.episodes)
+    for each in findings:
+        episodes = told.get((each.check, each.path, each.feature))
+        if episodes is None or not episodes.issuperset(each.episodes):
+            yield each

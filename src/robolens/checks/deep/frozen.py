@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from robolens.checks.deep.black import is_black
-from robolens.checks.deep.trace import Trace, runs
+from robolens.checks.deep.trace import SAME_LEVELS, Trace, runs
 from robolens.checks.grouping import Case, Fault, frames_named
 
 _LEAST_SECONDS, _LEAST_REPEATS = 0.15, 3
@@ -18,7 +18,6 @@ _LEAP = 2.0  # times the changes that follow it
 _LEAP_LEVELS = 30
 _SOME_TRAVEL, _MUCH_TRAVEL = 0.08, 0.3  # of a joint's usual range in an episode
 _MOSTLY_SEEN = 0.9
-_SAME_LEVELS = 1.5  # a live camera's noise survives encoding; a repeated picture has none
 
 _REMEDY = "Trim or drop those frames, and look at the camera's cable and driver."
 _FROZEN = Fault("frozen_picture", "error", "{feature} is frozen while the robot moves in {}", _REMEDY)
@@ -63,8 +62,8 @@ def find_pauses(trace: Trace, joints: np.ndarray, fps: float) -> Pauses:
             after = np.nan_to_num(trace.changes[0, last + 1 : last + 6])
             leaps = len(after) > 1 and trace.peaks[last + 1] >= _LEAP_LEVELS
             leaps = leaps and after[0] >= _LEAP * after[1:].max()
-            if not leaps and np.quantile(trace.peaks[first : last + 1], 0.25) > _SAME_LEVELS:
-                continue
+            if not leaps and np.quantile(trace.peaks[first : last + 1], 0.25) > SAME_LEVELS:
+                continue  # a live camera's noise survives encoding; a repeated picture has none
             travel, path = np.ptp(joints[first - 1 : last + 1], axis=0), steps[first - 1 : last].sum(axis=0)
             found.append(Pause((first - 1, last), travel, path, bool(leaps), last - first + 2 == frames))
     return Pauses(found, np.ptp(joints, axis=0), steps.sum(axis=0))
@@ -76,14 +75,12 @@ class FrozenJudge:
 
     camera: str
     _suspects: list[tuple[int, Pause]] = field(default_factory=list)
-    _episodes: int = 0
     _travel: np.ndarray | float = 0.0
     _moved: np.ndarray | int = 0
     _seen: np.ndarray | int = 0
 
     def add(self, episode: int, pauses: Pauses) -> None:
         unseen = sum((pause.path for pause in pauses.found), np.zeros_like(pauses.path))
-        self._episodes += 1
         self._travel = self._travel + pauses.travel
         self._moved = self._moved + (pauses.path > 0)
         self._seen = self._seen + (unseen < (1 - _MOSTLY_SEEN) * pauses.path)
@@ -97,14 +94,13 @@ class FrozenJudge:
         usual = np.where(moved, self._travel / np.maximum(moved, 1), np.inf)
         # Of the other episodes in which a joint moves, most must show it.
         seen = np.asarray(self._seen) >= np.maximum(0.6 * (moved - 1), 1)
-        lifeless = sum(pause.whole for _, pause in self._suspects) > 0.9 * self._episodes
         for episode, pause in self._suspects:
             share = pause.travel / usual
             length = pause.frames[1] - pause.frames[0] + 1
             # A few joints prove nothing: fingers that twitch have a small range and show in no picture.
             in_sight = seen.any() and np.quantile(share[seen], 0.7) > _MUCH_TRAVEL
             merely_late = length <= 2 * abs(lags.get(episode, 0))
-            if lifeless and pause.whole:
+            if pause.whole and not in_sight:
                 yield Case(_LIFELESS.of(self.camera), (episode,))
             elif (pause.leaps and share.max() > _SOME_TRAVEL) or (in_sight and not merely_late):
                 detail = frames_named(*pause.frames)

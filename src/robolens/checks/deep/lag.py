@@ -110,9 +110,12 @@ class LagJudge:
         if len(curves) < 2 or typical[usual] > clear or usual in (0, 2 * zero):
             usual = zero
         odd = {}
-        for episode, curve in zip(self._curves, relative, strict=True):
-            best = int(curve.argmin())
-            if abs(best - usual) >= _LEAST_LAG and curve[best] < _CLEAR_IN_ONE * curve[usual]:
+        for episode, curve in self._curves.items():
+            best = int(np.nanargmin(curve))
+            if (
+                min(abs(best - usual), abs(best - zero)) >= _LEAST_LAG
+                and curve[best] < _CLEAR_IN_ONE * curve[usual]
+            ):
                 odd[episode] = best - zero
         return usual - zero, odd
 

@@ -14,7 +14,8 @@ SPANS = (1, 2, 4, 8)
 
 _FIT = (64, 64)
 _HEAD = 7
-_CODEC_NOISE = 10  # grey levels by which a thumbnail of one picture varies from frame to frame
+# The grey levels by which one picture varies: between plain repeats, from frame to frame, at a keyframe.
+SAME_LEVELS, _NOISE_LEVELS, _KEYFRAME_LEVELS = 1.5, 10, 28
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ def trace_pictures(pictures: Pictures, frames: int) -> Trace:
     anchors = np.arange(frames)
     recent: deque[np.ndarray] = deque(maxlen=max(SPANS))
     head: list[np.ndarray] = []
-    anchor, why_missing, depth_scale = np.zeros(0), None, 0.0
+    anchor = origin = np.zeros(0)
+    why_missing, depth_scale = None, 0.0
     with pictures:
         for frame in range(frames):
             alive()
@@ -70,15 +72,22 @@ def trace_pictures(pictures: Pictures, frames: int) -> Trace:
                     changes[row, frame] = distance(grey, recent[-span])
             if recent:
                 peaks[frame] = np.abs(grey - recent[-1]).max()
-            if recent and np.abs(grey - anchor).max() <= _CODEC_NOISE:
+            if recent and np.abs(grey - anchor).max() <= _NOISE_LEVELS:
                 anchors[frame] = anchors[frame - 1]
+            elif recent and _is_refresh(grey, origin, peaks[max(frame - 3, 0) : frame]):
+                anchors[frame], anchor = anchors[frame - 1], grey
             else:
-                anchor = grey
+                anchor = origin = grey
             brightest[frame] = grey.max()
             recent.append(grey)
             if len(head) == frame < _HEAD:
                 head.append(grey)
     return Trace(changes, peaks, brightest, anchors, head, recent[-1] if recent else None, why_missing)
+
+
+def _is_refresh(grey: np.ndarray, origin: np.ndarray, peaks_before: np.ndarray) -> bool:
+    """Whether a keyframe has merely encoded anew the picture that was being repeated."""
+    return bool((peaks_before <= SAME_LEVELS).all() and np.abs(grey - origin).max() <= _KEYFRAME_LEVELS)
 
 
 def distance(one: np.ndarray, other: np.ndarray) -> float:

@@ -44,7 +44,7 @@ def curves(
     margin = (high / 2 - low / 2) * 0.1 or abs(high) * 0.1 or 1.0
     low, high = max(low - margin, -1e308), min(high + margin, 1e308)
     shapes = []
-    for value in _ticks(low, high, 4):
+    for value in _ticks(low, high, 6):
         y = _scaled(value, low, high, _BOTTOM, _TOP)
         shapes.append(f'<path class="grid" d="M{_LEFT} {y:.1f}H{_RIGHT}"/>')
         shapes.append(f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{number(value)}</text>')

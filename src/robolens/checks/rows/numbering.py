@@ -1,6 +1,6 @@
 """`frame_index` counts each episode's frames, and `index` the whole dataset's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -22,11 +22,11 @@ _START = Fault("frame_start", "warning", "frame_index does not start at 0 in {}"
 _SHARED = Fault("row_numbers", "warning", "index repeats another episode's numbers in {}", EXPORT)
 
 
-def check_numbering(block: Block, frames: np.ndarray) -> Iterator[Case]:
+def check_numbering(block: Block, keys: Sequence[str], frames: np.ndarray) -> Iterator[Case]:
     """`frames` is `[rows]`, each row's place in its episode."""
     starts, reported = block.bounds[:-1], set()
     for key, fault in _STEPS.items():
-        if key not in block.columns:
+        if key not in keys:
             continue
         numbers = block[key].reshape(-1).astype(np.float64)
         broken = (np.diff(numbers, prepend=0) != 1) & (frames > 0)

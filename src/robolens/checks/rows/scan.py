@@ -11,8 +11,10 @@ from robolens.checks.rows.numbering import check_numbering
 from robolens.checks.rows.timestamps import check_timestamps, off_the_grid
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
+from robolens.embodiments.keys import find_keys
 from robolens.findings import Finding
 from robolens.parallel import map_parts
+from robolens.stats.nonfinite import locate_non_finite
 
 _KEYS = ("timestamp", "frame_index", "index", "task_index")
 
@@ -36,8 +38,12 @@ class Scan:
 
 def scan_rows(dataset: Dataset) -> Scan:
     keys = [key for key in _KEYS if key in dataset.numeric_keys and dataset.features[key].width == 1]
+    joints = find_keys(dataset)  # the statistics read these, and report their NaN
+    floats = [
+        key for key in dataset.numeric_keys if "float" in dataset.features[key].dtype and key not in joints
+    ]
     whole = Scan()
-    for scan in map_parts(partial(_scan_part, keys, dataset.fps), dataset.parts(), "Checking rows"):
+    for scan in map_parts(partial(_scan_part, keys, floats, dataset.fps), dataset.parts(), "Checking rows"):
         whole.cases += scan.cases
         whole.findings += scan.findings
         whole.irregular |= scan.irregular
@@ -46,15 +52,16 @@ def scan_rows(dataset: Dataset) -> Scan:
     return whole
 
 
-def _scan_part(keys: Sequence[str], fps: float, part: Part) -> Scan:
+def _scan_part(keys: Sequence[str], floats: Sequence[str], fps: float, part: Part) -> Scan:
     scan = Scan()
-    for block in part.blocks(keys):
+    for block in part.blocks([*keys, *floats]):
         scan.findings += block.findings
         if not block.rows:
             continue
+        scan.findings += (finding for key in floats for finding in locate_non_finite(block, key))
         frames = np.arange(block.rows) - np.repeat(block.bounds[:-1], block.lengths)
         with np.errstate(all="ignore"):  # damaged columns hold anything
-            scan.cases += check_numbering(block, frames)
+            scan.cases += check_numbering(block, keys, frames)
             if "timestamp" in keys:
                 irregular = off_the_grid(block, frames, fps)
                 scan.irregular |= irregular

@@ -52,7 +52,7 @@ def check_timestamps(block: Block, episodes: Collection[int], fps: float) -> Ite
             stored = block["timestamp"][rows].reshape(-1)
             seconds = stored.astype(np.float64)
             if not np.isfinite(seconds * fps).all():
-                continue  # the statistics locate these
+                continue  # reported like any other NaN
             rounding = np.abs(seconds).max() * (2.0**-23 if stored.dtype.itemsize <= 4 else 2.0**-52)
             if abs(first := seconds[0] * fps) >= 0.5:
                 detail = f"they start at {number(seconds[0])} s, which is frame {number(first, 3)}"

@@ -88,7 +88,7 @@ def _check_times(
     by_time = positions_by_time(probe, shot.window, times, fps)
     worst = float(apart.max())
     if len(wrong := np.flatnonzero(by_time != own)):
-        detail = f"they are up to {number(worst * fps, 3)} frames apart, from frame {wrong[0]} on"
+        detail = f"they are up to {worst * fps:.1f} frames apart, from frame {wrong[0]} on"
         if (by_time == NO_PICTURE).any():
             detail += ", and some rows get none"
         frames = (int(wrong[0]), int(wrong[-1]))

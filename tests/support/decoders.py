@@ -1,0 +1,31 @@
+"""Decoders that misbehave on cue. They stand here because a child process must be able to import them."""
+
+import faulthandler
+import time
+
+from robolens.checks.deep.viewing import view_video
+from robolens.checks.isolation import alive
+from robolens.checks.video.inspection import inspect_video
+
+
+def plod(seconds):
+    for _ in range(10 * seconds):
+        time.sleep(0.1)
+        alive()
+    return seconds
+
+
+def inspect_badly(file, *rest):
+    """Crashes on episode 1 and hangs on episode 2."""
+    if file.episodes == (1,):
+        faulthandler._sigsegv()
+    if file.episodes == (2,):
+        time.sleep(600)
+    return inspect_video(file, *rest)
+
+
+def view_badly(episode, *rest):
+    """Crashes on episode 3."""
+    if episode == 3:
+        faulthandler._sigsegv()
+    return view_video(episode, *rest)
