@@ -65,7 +65,7 @@ def test_the_delete_command_reads_back_word_for_word(cli, root):
     cli("mark", root, "0,2", "drop")
     assert shlex.split(cli("marks", root, "--delete-command").stdout) == [
         *("lerobot-edit-dataset", "--repo_id", root.name, "--root", str(root)),
-        *("--new_root", f"{root}_cleaned", "--operation.type", "delete_episodes"),
+        *("--new_root", f"{root}_pruned", "--operation.type", "delete_episodes"),
         *("--operation.episode_indices", "[0, 2]"),
     ]
 

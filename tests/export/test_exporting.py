@@ -227,7 +227,7 @@ def test_a_killed_export_leaves_no_dataset_and_the_next_clears_up(source, tmp_pa
     before = snapshot(source)
     program = (
         "import os, sys, robolens\n"
-        "with robolens.running(progress=lambda label, done, total: label == 'Writing rows' and os._exit(9)):\n"
+        "with robolens.running(progress=lambda label, *_: label == 'Writing rows' and os._exit(9)):\n"
         "    robolens.export_dataset(*sys.argv[1:])"
     )
     assert subprocess.run([sys.executable, "-c", program, source, tmp_path / "out"]).returncode == 9

@@ -5,6 +5,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import robolens
+from robolens.datasets.pictures.probe import probe_video
 from robolens.datasets.selection import Selection
 from robolens.export import footage
 from tests.support import exports
@@ -91,6 +92,14 @@ def test_any_end_is_exact_among_pictures_that_refer_ahead(tmp_path):
     result = robolens.export_dataset(source, tmp_path / "out", format="v3.0", episodes=ends)
     assert shown(result.path) == expected(ends, [14] * 8)
     assert 0 < len(encoded(result)) < 8
+
+
+@pytest.mark.parametrize(("keyframes", "copied"), [(2, ["v3.0"]), (10, [])])
+def test_open_groups_that_lerobot_cannot_seek_in_are_encoded_again(tmp_path, keyframes, copied):
+    source = filmed(tmp_path / "arm", [20], codec="libx265", keyframes=keyframes)
+    results = [robolens.export_dataset(source, tmp_path / each, format=each) for each in ("v2.1", "v3.0")]
+    assert [result.format for result in results if not encoded(result)] == copied
+    assert not probe_video(results[0].path / FIRST_VIDEO).open_groups
 
 
 def test_files_roll_over_by_time(tmp_path, monkeypatch):

@@ -31,7 +31,7 @@ RELEASES = {
 LENGTHS = (24, 31, 20, 28, 26)
 KEPT = {0: range(24), 2: range(10, 20), 3: range(7, 23), 4: range(26)}
 TASKS = {0: "lift the cube", 1: "push it", 2: "把方块放进碗里", 3: "lift the cube", 4: "push it"}
-CODECS = {"libsvtav1": 2, "libx264": 10, "libx265": 2, "mpeg4": 10}  # frames between keyframes
+CODECS = {"libsvtav1": 2, "libx264": 10, "libx265": 10, "mpeg4": 10}  # frames between keyframes
 
 
 def main():
@@ -136,7 +136,7 @@ def prove_demo(root, python):
     review.mark(29, "unsure")
     program, *words = shlex.split(delete_command(review.dataset, review.dropped))
     subprocess.run([python.with_name(program), *words], check=True, capture_output=True)
-    cleaned = robolens.open_dataset(root.with_name("demo_cleaned"))
+    cleaned = robolens.open_dataset(root.with_name("demo_pruned"))
     left = [take for id, take in enumerate(takes()) if id not in (4, 26)]
     for id, take in zip(cleaned.episodes, left, strict=True):
         np.testing.assert_array_equal(cleaned.read(id)["action"], take.joints[1:])

@@ -99,7 +99,8 @@ def test_two_tabs_add_to_each_other_and_undo_only_their_own(root, review):
 def test_processes_that_write_at_once_lose_nothing(root):
     program = (
         "import sys, robolens; review = robolens.open_review(sys.argv[1]); print(flush=True); input()\n"
-        "for step in range(40): review.mark(0, **{sys.argv[2]: str(step) if sys.argv[2] == 'note' else (0, step % 30)})"
+        "for step in range(40):\n"
+        "    review.mark(0, **{'note': str(step)} if sys.argv[2] == 'note' else {'trim': (0, step % 30)})"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     writers = [subprocess.Popen([sys.executable, "-c", program, root, f], **pipes) for f in ("note", "trim")]

@@ -1,7 +1,6 @@
 """The demo as a LeRobot dataset: a faithful conversion of its takes."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -26,12 +25,12 @@ class _Drawn:
     take: Take
     camera: str
 
-    def __call__(self, spare: Path, rate: Fraction) -> Run:
+    def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
         frames = range(len(self.take.joints) - 1)
         drawn = (
             av.VideoFrame.from_ndarray(np.asarray(each)) for each in pictures(self.take, self.camera, frames)
         )
-        encode(drawn, spare, rate, [_QUICK], _KEYFRAME_GAP)
+        encode(drawn, spare, blueprint.rate, [_QUICK], _KEYFRAME_GAP)
         return whole_file(spare, len(frames))
 
 

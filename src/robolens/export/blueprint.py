@@ -69,6 +69,11 @@ class Blueprint:
         return self.video_path.format(video_key=camera, **_place(number))
 
 
+def nearest_format(format: str) -> str:
+    """The format in which a dataset of `format` is copied unless another is asked for."""
+    return "v3.0" if format == "v3.0" else "v2.1"
+
+
 def pointer(stem: str, number: int) -> dict[str, int]:
     """How a v3.0 episode table points at the `number`-th file of a kind."""
     return {f"{stem}/chunk_index": number // CHUNK_SIZE, f"{stem}/file_index": number % CHUNK_SIZE}

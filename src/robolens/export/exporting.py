@@ -12,7 +12,7 @@ from robolens.datasets.opening import open_dataset
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import episodes_named
 from robolens.errors import RobolensError, unknown
-from robolens.export.blueprint import FORMATS, Blueprint
+from robolens.export.blueprint import FORMATS, Blueprint, nearest_format
 from robolens.export.carried import carried_fields, carried_info, carried_modality, carry_files
 from robolens.export.columns import SourceRows
 from robolens.export.excerpts import find_excerpts
@@ -98,7 +98,7 @@ def _source(dataset: Dataset | str | os.PathLike[str]) -> LeRobotDataset:
 
 def _format(source: Dataset, format: str | None) -> str:
     if format is None:
-        return "v3.0" if source.format == "v3.0" else "v2.1"
+        return nearest_format(source.format)
     if format.strip().lower() not in FORMATS:
         raise unknown("format", format, FORMATS)
     return format.strip().lower()
@@ -137,7 +137,7 @@ def _told(written: Written, selection: Selection) -> Iterator[Finding]:
     for camera, encoded in written.encoded.items():
         if ids := tuple(selection.episodes[new] for new in encoded):
             message = (
-                f"{camera} was encoded again for {episodes_named(ids)}, where the kept frames "
-                "don't begin and end as its keyframes allow."
+                f"{camera} was encoded again for {episodes_named(ids)}, "
+                "where its keyframes don't allow a copy."
             )
             yield Finding("video_encoded", "note", message, episodes=ids, feature=camera)

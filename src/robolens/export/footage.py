@@ -26,12 +26,14 @@ from robolens.parallel import map_parts
 # LeRobot compares times in float32, whose steps pass its tolerance of 0.1 ms at 1,024 seconds.
 _LONGEST_FILE_SECONDS = 1000
 _LONGEST_KEYFRAME_GAP = 30
+# LeRobot seeks past the pictures that lead up to an open group's keyframe; newer releases manage one.
+_SEEKABLE_LEADING = {"v2.1": 0, "v3.0": 1}
 
 
 class Clip(Protocol):
     """One camera's pictures for one episode, wherever they come from."""
 
-    def __call__(self, spare: Path, rate: Fraction) -> Run:
+    def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
         """The pictures as a run. If they must be encoded first, that goes to the file `spare`."""
 
 
@@ -43,14 +45,16 @@ class Excerpt:
     positions: range | np.ndarray
     lossless: bool = False
 
-    def __call__(self, spare: Path, rate: Fraction) -> Run:
-        if isinstance(self.positions, range) and (run := find_run(self.path, self.positions)):
+    def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
+        run = find_run(self.path, self.positions) if isinstance(self.positions, range) else None
+        if run and run.leading <= _SEEKABLE_LEADING[blueprint.format]:
             return run
         probe = probe_video(self.path)
         encoders = encoders_for(probe.codec, lossless=self.lossless or probe.is_depth)
         gap = int(np.clip(round(len(probe) / max(1, len(probe.keyframes))), 2, _LONGEST_KEYFRAME_GAP))
         with closing(Decoder(self.path, probe)) as decoder:
-            encode((decoder.frame(int(position)) for position in self.positions), spare, rate, encoders, gap)
+            frames = (decoder.frame(int(position)) for position in self.positions)
+            encode(frames, spare, blueprint.rate, encoders, gap)
         return whole_file(spare, len(self.positions))
 
 
@@ -85,7 +89,7 @@ def write_footage(folder: Path, blueprint: Blueprint, camera: str, clips: Sequen
 
     def prepare(episode: int) -> tuple[Run, list[np.ndarray]]:
         try:
-            run = clips[episode](scratch / f"{episode}.mp4", rate)
+            run = clips[episode](scratch / f"{episode}.mp4", blueprint)
             return run, _samples(run, entry)
         except OSError:
             raise  # FFmpeg's "no space left" is both

@@ -25,6 +25,7 @@ class Run:
 
     Attributes:
         delay: By how many frames decoding runs ahead of display.
+        leading: The most pictures that are decoded after a keyframe but shown before it.
         size: The packets' bytes.
         kind: Runs of one kind can follow each other in a file.
     """
@@ -32,6 +33,7 @@ class Run:
     path: Path
     positions: range
     delay: int
+    leading: int
     size: int
     kind: tuple[object, ...]
 
@@ -45,18 +47,26 @@ def find_run(path: Path, positions: range) -> Run | None:
     with container:
         header = stream.codec_context.extradata or b""
         shown: list[int | None] = []
-        size = 0
+        size, keys = 0, []
         for packet in _packets(container, stream, probe, positions):
             if not shown and not _resets_decoder(probe.codec, header, bytes(packet)):
                 return None
+            if packet.is_keyframe:
+                keys.append(len(shown))
             shown.append(packet.pts)
             size += packet.size
     wanted = probe.pts[positions.start : positions.stop]
     if None in shown or not np.array_equal(np.sort(np.array(shown)), wanted):
         return None  # a picture at either end refers to one outside
-    delay = int(np.max(np.arange(len(shown)) - np.searchsorted(wanted, np.array(shown))))
+    lateness = np.arange(len(shown)) - np.searchsorted(wanted, np.array(shown))
+    delay, leading = int(lateness.max()), int(-lateness[keys].min(initial=0))
     return Run(
-        path, positions, delay, size, (probe.codec, probe.width, probe.height, probe.pixel_format, header)
+        path,
+        positions,
+        delay,
+        leading,
+        size,
+        (probe.codec, probe.width, probe.height, probe.pixel_format, header),
     )
 
 

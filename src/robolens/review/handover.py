@@ -33,8 +33,8 @@ def marks_csv(marks: Iterable[Mark]) -> str:
 def trims_lost(marks: Iterable[Mark]) -> list[Finding]:
     """A warning where a list of ids, or a deletion, would not carry out all that the marks say."""
     ids = tuple(mark.episode for mark in marks if mark.trim and mark.verdict != "drop")
-    message = f"This goes by whole episodes, so the trims of {episodes_named(ids)} are not applied."
-    remedy = "`robolens export` applies them."
+    message = f"Lists of ids go by whole episodes, so the trims of {episodes_named(ids)} are not applied."
+    remedy = "An export applies them."
     return [Finding("trims_not_applied", "warning", message, episodes=ids, remedy=remedy)] if ids else []
 
 
@@ -50,7 +50,7 @@ def delete_command(dataset: Dataset, dropped: Sequence[int]) -> str:
     root = dataset.root.absolute()
     # Beside a Hub snapshot is inside the cache, where nothing of the user's belongs.
     beside = root.parent.name != "snapshots"
-    out = root.with_name(f"{root.name}_cleaned") if beside else f"{dataset.name.rpartition('/')[2]}_cleaned"
+    out = root.with_name(f"{root.name}_pruned") if beside else f"{dataset.name.rpartition('/')[2]}_pruned"
     return command_line(
         [
             "lerobot-edit-dataset",

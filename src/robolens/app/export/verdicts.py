@@ -1,0 +1,105 @@
+"""The verdicts so far, and the forms in which other tools take them."""
+
+import json
+from io import BytesIO
+from typing import Any
+
+import pandas as pd
+import panel as pn
+
+from robolens.app import markup, tables
+from robolens.app.session import Session
+from robolens.app.view import View
+from robolens.display import counted
+from robolens.errors import RobolensError
+from robolens.review.handover import delete_command, trims_lost
+from robolens.review.store import Review
+
+_COLUMNS = ["episode", "verdict", "frames kept", "note"]
+_MOST_IDS_SHOWN = 300
+_BORDERED = {"margin": 0, "stylesheets": [":host .bk-btn { border: 1px solid var(--rl-border) !important; }"]}
+_FILL = {"margin": 0, "sizing_mode": "stretch_width"}
+
+
+class VerdictList(View):
+    """A click on a row opens its episode in the player."""
+
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
+        widths = {"episode": 90, "verdict": 90, "frames kept": 115}
+        self.table = tables.table(_frame(None), rows=10, widths=widths, selectable=False)
+        self.csv = pn.widgets.FileDownload(
+            callback=self._csv, label="Verdicts as CSV", filename="verdicts.csv", **_BORDERED
+        )
+        self.ids = pn.widgets.FileDownload(
+            callback=self._ids, label="Kept ids as JSON", filename="kept.json", **_BORDERED
+        )
+        self._heading, self._handover = markup.html(), markup.html()
+        self._none = markup.html(markup.muted("None yet. Keep, drop and trim episodes in Review."))
+        self._downloads = pn.Row(self.csv, self.ids, styles={"gap": "8px"}, **_FILL)
+        self._layout = pn.Column(
+            self._heading,
+            self.alert,
+            self.status(session.verdicts),
+            self._none,
+            self.table,
+            self._handover,
+            self._downloads,
+            styles={"gap": "12px"},
+            **_FILL,
+        )
+        tables.on_row(self.table, self._open)
+        self.follow(self._show, session.verdicts)
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def _show(self) -> None:
+        review: Review | None = self.session.verdicts.value
+        marks = review.marks if review else {}
+        tables.fill(self.table, _frame(review))
+        self.table.visible, self.csv.visible, self.ids.visible = bool(marks), bool(marks), bool(review)
+        heading = markup.heading("Verdicts", f"on {counted(len(marks), 'episode')}" if marks else "")
+        self._none.visible = bool(review and not marks)
+        self._heading.object = heading + "".join(map(markup.finding, review.findings if review else ()))
+        self._handover.object = _handover(review) if review else ""
+
+    def _open(self, row: pd.Series) -> None:
+        with self.reporting():
+            self.session.go_to(int(row["episode"]))
+
+    def _csv(self) -> BytesIO:
+        # The byte-order mark tells Excel that it is UTF-8.
+        return BytesIO(self.session.verdicts.wait().to_csv().encode("utf-8-sig"))
+
+    def _ids(self) -> BytesIO:
+        return BytesIO(json.dumps(self.session.verdicts.wait().kept).encode())
+
+
+def _frame(review: Review | None) -> pd.DataFrame:
+    marks = review.marks.values() if review else ()
+    rows = [
+        (m.episode, m.verdict or "", f"{m.trim[0]} to {m.trim[1]}" if m.trim else "", m.note) for m in marks
+    ]
+    return pd.DataFrame(rows, columns=_COLUMNS).astype({"episode": int})
+
+
+def _handover(review: Review) -> str:
+    kept = review.kept
+    shown = (
+        markup.command(str(kept))
+        if len(kept) <= _MOST_IDS_SHOWN
+        else markup.muted("Too many to show: download them below.")
+    )
+    parts = [markup.heading("Kept episodes", "for a trainer's list of episodes") + shown]
+    if dropped := review.dropped:
+        try:
+            command = markup.command(delete_command(review.dataset, dropped))
+            command += markup.muted("It rebuilds stats.json its own way, so run robolens norm on its output.")
+        except RobolensError as error:
+            command = markup.muted(str(error))
+        parts.append(markup.heading("Delete with LeRobot") + command)
+    parts += [markup.finding(finding) for finding in trims_lost(review.marks.values())]
+    return "".join(
+        f'<section style="display:grid;gap:6px;margin-top:12px">{part}</section>' for part in parts
+    )

@@ -1,0 +1,89 @@
+import json
+import shlex
+
+import pytest
+from playwright.sync_api import expect
+
+import robolens
+from robolens.app.access import Access
+from robolens.app.export import ExportPanel
+from robolens.app.session import Session
+from tests.support.browser import panel_serve
+from tests.support.datasets import CAMERA, arm_episodes, painted, stamp, write_dataset
+from tests.support.exports import Stored
+
+NOTE = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def root(tmp_path):
+    root = write_dataset(tmp_path / "open/arm", arm_episodes([20] * 3), version="v3.0", cameras=[CAMERA])
+    review = robolens.open_review(root)
+    review.mark(0, "drop", note=NOTE)
+    review.mark(2, "keep", trim=(3, 9))
+    return root
+
+
+def panel(root, **access):
+    return ExportPanel(Session(robolens.open_dataset(root), access=Access((root.parent,), **access)))
+
+
+def test_the_command_shown_writes_what_the_button_does(root, cli):
+    form = panel(root).form
+    form.format.value, form.cameras.value = "v2.1", []
+    form.start.param.trigger("clicks")
+    pressed = Stored(root.with_name("arm_cleaned"))
+    form.folder.value = str(root.with_name("it's typed"))
+    cli(*shlex.split(form._same_command())[1:])
+    typed = Stored(root.with_name("it's typed"))
+    assert (typed.info, typed.rows) == (pressed.info, pressed.rows)
+    assert (typed.info["total_frames"], typed.info["video_path"]) == (27, None)
+
+
+@pytest.mark.parametrize(
+    ("read_only", "out", "words"), [(True, "open/out", "read-only"), (False, "out", "outside")]
+)
+def test_it_writes_only_where_the_page_may(root, tmp_path, read_only, out, words):
+    form = panel(root, read_only=read_only).form
+    form.folder.value = str(tmp_path / out)
+    form.start.param.trigger("clicks")
+    assert form.start.disabled == read_only
+    assert words in form.alert.object
+    assert not (tmp_path / out).exists()
+
+
+def test_it_follows_the_verdicts_and_the_dataset(root):
+    view = panel(root)
+    with view.session.changing_verdicts() as review:
+        review.mark(1, "unsure")
+    assert view.verdicts.table.value["verdict"].tolist() == ["drop", "unsure", "keep"]
+    view.session.dataset = robolens.open_dataset(write_dataset(root.with_name("other")))
+    assert (len(view.verdicts.table.value), view.form.format.value, view.form.cameras.value) == (
+        0,
+        "v2.1",
+        [],
+    )
+    assert view.form.folder.value == str(root.with_name("other_cleaned"))
+
+
+@pytest.mark.browser
+def test_a_visitor_downloads_the_verdicts_and_exports(root, page):
+    with panel_serve(root, cwd=root.parent) as server:
+        page.goto(f"{server.url}?view=export")
+        expect(page.get_by_text(NOTE, exact=True)).to_be_visible(timeout=60_000)
+        expect(page.get_by_text("--operation.episode_indices '[0]'")).to_be_visible()
+        downloads = {}
+        for label in ("Verdicts as CSV", "Kept ids as JSON"):
+            with page.expect_download() as download:
+                page.get_by_text(label).click()
+            downloads[label] = download.value.path().read_text(encoding="utf-8-sig")
+        assert downloads["Verdicts as CSV"].splitlines()[1:] == [f"0,drop,,,{NOTE}", "2,keep,3,9,"]
+        assert json.loads(downloads["Kept ids as JSON"]) == [1, 2]
+
+        start = page.get_by_role("button", name="Export", exact=True).last
+        start.click()
+        expect(page.get_by_text("(v3.0, 2 episodes, 27 frames)")).to_be_visible(timeout=60_000)
+        start.click()
+        expect(page.get_by_role("alert")).to_contain_text("already has content", timeout=30_000)
+    pictures = Stored(root.with_name("arm_cleaned")).pictures(1, CAMERA)
+    assert list(map(painted, pictures)) == [stamp(2, frame) for frame in range(3, 10)]
