@@ -41,7 +41,7 @@ class Sample:
         return [np.stack([each[key][:, dim] for key, dim in places], axis=1) for each in self._episodes]
 
     def verdicts(self, actions: Sequence[Place], states: Sequence[Place]) -> list[Verdict]:
-        """For each action and its state, what most episodes say. A few faulty ones are outvoted."""
+        """For each action of one group and its state, what most episodes say: a few may be faulty."""
         if not actions:
             return []
         votes = np.zeros((len(Verdict), len(actions)))
@@ -118,10 +118,12 @@ def _verdicts(action: np.ndarray, state: np.ndarray, lags: Sequence[int]) -> np.
     other_units = smaller < larger / 4
     level = _correlation(action, state)
     rate = _correlation(action[:-1], np.diff(state, axis=0)) if frames > 8 else np.zeros_like(level)
-    follows = near | (error < 0.55 * larger) | ((level > 0.8) & ~other_units)
-    idle = np.ptp(action, axis=0) == 0
+    # A velocity looks like its position a quarter of a swing later, so only an exact match outweighs this.
+    is_rate = (rate > 0.5) & (rate > level + 0.2) & (error > 0.05 * larger)
+    follows = near | (~is_rate & ((error < 0.55 * larger) | ((level > 0.8) & ~other_units)))
+    at_zero = (np.abs(action) + np.abs(state)).mean(axis=0) < 0.05 * np.median(measured)
+    idle = (np.ptp(action, axis=0) == 0) | at_zero
     apart = np.abs(action.mean(axis=0) - state.mean(axis=0)) > 3 * larger
-    is_rate = (rate > 0.5) & (rate > level + 0.2)
     return np.select(
         [follows, idle, other_units | apart | is_rate],
         [Verdict.FOLLOWS, Verdict.SILENT, Verdict.CONTRADICTS],

@@ -10,6 +10,7 @@ from robolens.embodiments import names
 from robolens.embodiments.model import Pose
 from robolens.embodiments.names import Words
 
+_TURNED = r"\b(?:quat|quaternion|ori|orientation|rotation|rot|rotvec|euler|rpy)\b"
 # How the names of a rotation's dimensions end. None is a rotation whose names leave its notation open.
 _QUATERNION = r"(?:q|quat|quaternion|r|rot|rotation|ori|orient|orientation)?"
 _ROTATIONS: tuple[tuple[Pose | None, tuple[str, ...]], ...] = (
@@ -83,7 +84,7 @@ def described(cluster: Cluster, name: str, title: Words) -> Cluster:
         ("matrix", 16, "matrix|transform|pose"),
     )
     pose = next((pose for pose, needed, said in titles if width == needed and re.search(said, text)), None)
-    turned = re.search(r"\b(?:quat|quaternion|orientation|rotation|rot|rotvec|euler|rpy|pose)\b", text)
+    turned = re.search(_TURNED, text) or "pose" in title
     rotation = not pose and (cluster.rotation or (bool(turned) and width > 2 and names.part(title) != "arm"))
     return Cluster(name, cluster.feature, cluster.dims, pose, rotation)
 
@@ -99,7 +100,8 @@ def _poses(key: str, own: Sequence[Words]) -> list[Cluster]:
 
     found, dim = [], 0
     while dim < len(own) - 2:
-        moved = reads(dim, "xyz") and not reads(dim, "xyzw")
+        quaternion = reads(dim, "xyzw") and texts[dim][:-1] == texts[dim + 3][:-1]
+        moved = reads(dim, "xyz") and not quaternion and not re.search(_TURNED, texts[dim])
         start = dim + 3 * moved
         pose, endings = next((each for each in _ROTATIONS if reads(start, each[1])), (None, ()))
         dims = tuple(range(dim, start + len(endings)))

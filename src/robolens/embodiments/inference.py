@@ -41,6 +41,7 @@ def infer(dataset: Dataset, state_key: str | None = None, action_key: str | None
         commanded = [each for cluster in commanded for each in _examined(cluster, sample)]
     matches = match(states, actions, [each for each in commanded if not each.rotation], sample)
     measured = _clusters(states)
+    matches = _without_misread_rotations(matches, measured)
 
     state_groups: dict[str, Group] = {}
     action_groups: dict[str, ActionGroup] = {}
@@ -86,6 +87,21 @@ def _examined(cluster: Cluster, sample: Sample) -> list[Cluster]:
     return without_quaternions(cluster, sample) if cluster.rotation else [cluster]
 
 
+def _without_misread_rotations(
+    matches: Mapping[Place, Match], measured: Sequence[Cluster]
+) -> dict[Place, Match]:
+    """Small turns look alike in every notation, so a state that is named as a rotation pairs only by name."""
+    turning = {
+        (cluster.feature, dim)
+        for cluster in measured
+        if cluster.rotation or cluster.pose
+        for dim in cluster.dims[3 if cluster.pose else 0 :]
+    }
+    return {
+        place: found for place, found in matches.items() if found.way == "name" or found.state not in turning
+    }
+
+
 def _pieces(
     dataset: Dataset, cluster: Cluster, matches: Mapping[Place, Match]
 ) -> Iterator[tuple[Cluster, list[Place]]]:
@@ -107,7 +123,8 @@ def _pieces(
         return
     largest = max(by_feature.values(), key=len)
     for key, dims in by_feature.items():
-        name = cluster.name if dims is largest else _rest_name(dataset, cluster, dims)
+        unnamed_joints = key and not cluster.name and len(dims) > 1
+        name = cluster.name if dims is largest or unnamed_joints else _rest_name(dataset, cluster, dims)
         piece = replace(cluster, name=name or ("eef" if cluster.pose else ""), dims=tuple(dims))
         yield piece, [matches[cluster.feature, dim].state for dim in dims] if key else []
 
@@ -129,4 +146,4 @@ def _why_unpaired(feature: Feature, cluster: Cluster) -> str:
 def _keys_note(side: str, features: Sequence[Feature]) -> str:
     if not features:
         return f"No feature looks like the {side}."
-    return f"The {side} is {', '.join(feature.key for feature in features)}."
+    return f"The {side} is read from {', '.join(repr(feature.key) for feature in features)}."

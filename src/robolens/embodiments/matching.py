@@ -37,8 +37,8 @@ def match(
     """A state for each action dimension in `groups` that surely has one."""
     search = _Search(_positions(states), _positions(actions), sample)
     search.groups = [[p for dim in g.dims if (p := (g.feature, dim)) in search.actions] for g in groups]
-    # A pose's rotation wraps or flips sign, so it goes where its position goes.
-    search.carried = {(g.feature, dim) for g in groups if g.pose for dim in g.dims[3:]}
+    # A pose's rotation wraps or flips sign, so its values say little.
+    search.turning = {(g.feature, dim) for g in groups if g.pose for dim in g.dims[3:]}
     search.by_name()
     state_places, action_places = _places(states), _places(actions)
     if len(state_places) == len(action_places):
@@ -85,26 +85,31 @@ class _Search:
     actions: dict[Place, _Name]
     sample: Sample
     groups: list[list[Place]] = field(default_factory=list)
-    carried: set[Place] = field(default_factory=set)
+    turning: set[Place] = field(default_factory=set)
     found: dict[Place, Match] = field(default_factory=dict)
 
     def by_name(self) -> None:
-        """Equal names pair unless the values contradict it. Names that both say `pos` need no values."""
+        """Equal names pair unless the values contradict it. Where all say `pos`, no row is read."""
         proposed: dict[Place, Place] = {}
         for spell in (lambda name: name.key + name.own, lambda name: name.own):
             states, taken = _by_spelling(self.states, spell), set(proposed.values())
             for name, action in _by_spelling(self.actions, spell).items():
                 if name in states and states[name] not in taken:
                     proposed.setdefault(action, states[name])
-        unsure = {a: s for a, s in proposed.items() if not self._both_say_position(a, s)}
-        verdicts = self._judged(unsure)
+        decided = all(a in proposed and self._both_say_position(a, proposed[a]) for a in self.actions)
+        verdicts = self._judged(
+            {} if decided else {a: s for a, s in proposed.items() if a not in self.turning}
+        )
         overall = Counter(verdicts.values())
         for group in self.groups:
             votes = Counter(verdicts[place] for place in group if place in verdicts)
             if votes and not votes[Verdict.FOLLOWS] and not votes[Verdict.CONTRADICTS]:
                 votes = overall
             if votes[Verdict.FOLLOWS] >= votes[Verdict.CONTRADICTS]:
-                self.found |= {place: Match(proposed[place], "name") for place in group if place in proposed}
+                for place in (place for place in group if place in proposed):
+                    # A name such as `motor_6` is too weak to stand against its own values.
+                    if verdicts.get(place) is not Verdict.CONTRADICTS or names.part(self.actions[place].own):
+                        self.found[place] = Match(proposed[place], "name")
 
     def by_position(self, proposed: dict[Place, Place]) -> None:
         """Where the widths agree, dimensions pair with those opposite that are seen to follow them."""
@@ -120,7 +125,7 @@ class _Search:
         """What is left pairs where each is clearly the other's closest."""
         taken = {each.state for each in self.found.values()}
         states = [place for place in self.states if place not in taken]
-        actions = [p for group in self.groups for p in group if p not in self.found and p not in self.carried]
+        actions = [p for group in self.groups for p in group if p not in self.found and p not in self.turning]
         if not 0 < len(actions) * len(states) <= _MOST_COMPARED:
             return
         distances = self.sample.distances(actions, states)
@@ -130,6 +135,8 @@ class _Search:
             rivals = np.concatenate([np.delete(distances[row], column), np.delete(distances[:, column], row)])
             if best < _CLOSE and (rivals > best * _CLEAR_MARGIN + 1e-6).all():
                 closest[actions[row]] = (states[column], best)
+        verdicts = self._judged({action: state for action, (state, _) in closest.items()})
+        closest = {place: each for place, each in closest.items() if verdicts[place] is Verdict.FOLLOWS}
         moving = {place for place, row in zip(actions, distances, strict=True) if np.isfinite(row).any()}
         for group in self.groups:
             # One loose match among many dimensions that have none is chance.
@@ -155,7 +162,7 @@ class _Search:
             votes = Counter(verdicts.values())
             if len(known) + votes[Verdict.FOLLOWS] >= votes[Verdict.UNRELATED] + votes[Verdict.CONTRADICTS]:
                 for place, state in free.items():
-                    if verdicts.get(place) is not Verdict.CONTRADICTS:
+                    if verdicts[place] is not Verdict.CONTRADICTS:
                         self.found[place] = Match(state, "position")
 
     def _shift(self, action: Place) -> Place:
@@ -174,8 +181,13 @@ class _Search:
         }
 
     def _judged(self, proposed: dict[Place, Place]) -> dict[Place, Verdict]:
-        actions = [place for place in proposed if place not in self.carried]
-        return dict(zip(actions, self.sample.verdicts(actions, [proposed[a] for a in actions]), strict=True))
+        verdicts: dict[Place, Verdict] = {}
+        for group in self.groups:
+            actions = [place for place in group if place in proposed]
+            verdicts |= zip(
+                actions, self.sample.verdicts(actions, [proposed[a] for a in actions]), strict=True
+            )
+        return verdicts
 
     def _both_say_position(self, action: Place, state: Place) -> bool:
         """Of a joint, that is: `eef_pos_x` is as often a step as a place."""

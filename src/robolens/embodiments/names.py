@@ -39,7 +39,7 @@ _PARTS = {
     "base": _set("base wheel wheels chassis"),
     "eef": _set("ee eef tcp effector cartesian tool"),
 }
-_JOINT = _set("joint joints")
+_JOINT = _set("joint joints j")
 
 
 def words(name: str) -> Words:

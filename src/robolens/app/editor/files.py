@@ -1,6 +1,5 @@
 """The editor's right side: each file as it would be written, and the ways to get it."""
 
-import shlex
 from html import escape
 from io import BytesIO
 from pathlib import Path
@@ -16,10 +15,10 @@ from robolens.embodiments.saved import save_embodiment
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
 from robolens.files import write_atomic
+from robolens.review.handover import command_line
 
-_PREVIEW = (
-    "height:max(220px,calc(var(--rl-view-height,760px) - 380px));margin:0;overflow:auto;white-space:pre"
-)
+_PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); margin: 0; overflow: auto"
+_BORDERED = ":host .bk-btn { height: 28px; border: 1px solid var(--rl-border) !important; }"
 
 
 class Files(View):
@@ -40,6 +39,7 @@ class Files(View):
             callback=lambda: BytesIO(self._text.encode()),
             label="Download",
             filename="file",
+            stylesheets=[_BORDERED],
             margin=0,
             align="end",
         )
@@ -83,7 +83,7 @@ class Files(View):
                 words = output.use(
                     str(self.session.dataset.root), str(Path(self.folder.value, name)), embodiment
                 )
-                use = markup.command(shlex.join(["robolens", *words]))
+                use = markup.command(command_line(["robolens", *words]))
                 about += self._cut_note(embodiment)
             except RobolensError as error:
                 about += markup.message(str(error), "warning")

@@ -33,7 +33,8 @@ function patch(shown, wanted, focused) {
 }
 
 function select(attributes, current, options) {
-  const option = ({ value, title, disabled }) => h("option", { value, disabled, selected: value === current }, title);
+  const option = ({ value, title, disabled }) =>
+    h("option", { value, disabled, selected: value === current }, title);
   return h("select", attributes, options.map(option));
 }
 
@@ -72,7 +73,13 @@ function settings(group, content) {
   const way = (value, title, on, disabled) =>
     h(
       "button",
-      { "data-do": "relative", value, "aria-pressed": String(on), disabled, title: disabled && "Pair it first" },
+      {
+        "data-do": "relative",
+        value,
+        "aria-pressed": String(on),
+        disabled,
+        title: disabled && "Pair it first",
+      },
       title,
     );
   return [
@@ -102,7 +109,11 @@ function row(group, at, side, content, picked) {
     spellcheck: "false",
   });
   const label = `Remove ${kind} group ${group.name}`;
-  const remove = h("button", { class: "remove", "data-do": "remove", "aria-label": label, title: label }, "×");
+  const remove = h(
+    "button",
+    { class: "remove", "data-do": "remove", "aria-label": label, title: label },
+    "×",
+  );
   const dimensions = chips(group, side, picked);
   const cells = side === "actions" ? [...settings(group, content), remove, dimensions] : [dimensions, remove];
   return h("div", { class: "row", "data-at": at }, name, cells);
@@ -123,7 +134,10 @@ function tools(side, { groups, others }, picked) {
   return [
     h("span", {}, `${picked.dims.size} selected`),
     h("button", { class: "primary", "data-do": "regroup" }, "New group"),
-    select({ "data-do": "regroup", "aria-label": "Move to" }, "", [{ value: "", title: "Move to…" }, ...targets]),
+    select({ "data-do": "regroup", "aria-label": "Move to" }, "", [
+      { value: "", title: "Move to…" },
+      ...targets,
+    ]),
     h("button", { "data-do": "clear" }, "Cancel"),
   ];
 }
@@ -131,15 +145,25 @@ function tools(side, { groups, others }, picked) {
 function section(side, content, picked) {
   const { groups, loose } = content[side];
   const features = [...new Set(groups.map(({ feature }) => feature))].join(", ");
-  const columns = side === "actions" ? ["Name", "Measured against", "Learned as", "Format"] : ["Name", "Dimensions"];
+  const columns =
+    side === "actions" ? ["Name", "Measured against", "Learned as", "Format"] : ["Name", "Dimensions"];
   const ungrouped = (group) =>
-    h("div", { class: "row loose" }, h("span", { class: "muted" }, "In no group"), chips(group, side, picked));
+    h(
+      "div",
+      { class: "row loose" },
+      h("span", { class: "muted" }, "In no group"),
+      chips(group, side, picked),
+    );
   return h(
     "section",
     { class: side, "data-side": side },
     h("header", {}, h("h2", {}, TITLES[side], h("small", {}, features)), tools(side, content[side], picked)),
     groups.length > 0
-      ? h("div", { class: "row columns" }, columns.map((title) => h("span", {}, title)))
+      ? h(
+          "div",
+          { class: "row columns" },
+          columns.map((title) => h("span", {}, title)),
+        )
       : h("p", { class: "muted" }, "There are none. Add a feature to start one."),
     groups.map((group, at) => row(group, at, side, content, picked)),
     loose.map(ungrouped),
@@ -151,22 +175,30 @@ export function render({ model }) {
   let picked = {};
 
   function draw() {
-    const sections = model.content.poses ? Object.keys(TITLES).map((side) => section(side, model.content, picked)) : [];
+    const sections = model.content.poses
+      ? Object.keys(TITLES).map((side) => section(side, model.content, picked))
+      : [];
     patch(body, h("div", { class: "groups" }, sections), body.getRootNode().activeElement);
   }
 
   function pick(chip, side, extend) {
     const [dim, { feature }] = [Number(chip.dataset.dim), chip.parentNode.dataset];
-    if (picked.side !== side || picked.feature !== feature) picked = { side, feature, dims: new Set(), last: dim };
+    if (picked.side !== side || picked.feature !== feature)
+      picked = { side, feature, dims: new Set(), last: dim };
     if (extend) {
-      for (let each = Math.min(dim, picked.last); each <= Math.max(dim, picked.last); each++) picked.dims.add(each);
+      for (let each = Math.min(dim, picked.last); each <= Math.max(dim, picked.last); each++)
+        picked.dims.add(each);
     } else if (!picked.dims.delete(dim)) picked.dims.add(dim);
     picked = picked.dims.size ? { ...picked, last: dim } : {};
   }
 
   function act(control) {
     const { side } = control.closest("[data-side]").dataset;
-    const request = { do: control.dataset.do, side, at: Number(control.closest("[data-at]")?.dataset.at ?? -1) };
+    const request = {
+      do: control.dataset.do,
+      side,
+      at: Number(control.closest("[data-at]")?.dataset.at ?? -1),
+    };
     if (request.do === "regroup") {
       const at = control.value === "" ? -1 : Number(control.value);
       model.send_msg({ ...request, at, feature: picked.feature, dims: [...picked.dims] });
@@ -198,7 +230,14 @@ export function render({ model }) {
     delete event.target.dataset.typing;
     draw();
   });
-  model.on("content", draw);
+  // A selection outlives a renaming, but not another dataset or other groups.
+  const layout = () =>
+    JSON.stringify(Object.keys(TITLES).map((side) => model.content[side]?.groups.map((g) => g.dims)));
+  let known = layout();
+  model.on("content", () => {
+    if (known !== layout()) [known, picked] = [layout(), {}];
+    draw();
+  });
   model.on("revision", draw);
   draw();
   return body;

@@ -35,7 +35,7 @@ class Output:
 
     def folder(self, dataset: Dataset) -> Path:
         """Where it is saved unless the user says otherwise."""
-        return dataset.root / "meta" if self.in_dataset else Path()
+        return dataset.root / "meta" if self.in_dataset else Path.cwd()
 
 
 def _norm_gr00t(dataset: str, file: str, embodiment: Embodiment) -> list[str]:
@@ -54,14 +54,14 @@ OUTPUTS = {
     ),
     "modality.json": Output(
         "modality.json",
-        "The groups' slices. GR00T reads it from the dataset's meta folder, and needs the config too.",
+        "The groups' slices, which GR00T reads from the meta folder.",
         modality_text,
         lambda dataset, file, embodiment: ["check", dataset],
         in_dataset=True,
     ),
     "GR00T config": Output(
         "{}_config.py",
-        "The horizon, and how each group is learned. It needs modality.json too.",
+        "How each group is learned. It needs modality.json too.",
         config_text,
         _norm_gr00t,
     ),

@@ -106,8 +106,9 @@ class EmbodimentEditor(View):
     def _edit(self, change: Callable[[Embodiment], Embodiment]) -> None:
         with self.reporting():
             if self._shown is not None and (edited := change(self._shown)) != self._shown:
-                own = replace(edited, notes=(), inferred=False, config=None)
-                self._take(validated(self.session.dataset, own))
+                if edited.action_steps == self._shown.action_steps:  # another horizon keeps the tag
+                    edited = replace(edited, notes=(), inferred=False, config=None)
+                self._take(validated(self.session.dataset, edited))
                 return
         self._show(self._shown)
 

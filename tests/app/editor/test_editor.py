@@ -1,0 +1,150 @@
+import json
+
+import pytest
+
+from robolens import load_embodiment, save_embodiment
+from robolens.app.access import Access
+from robolens.app.editor import EmbodimentEditor
+from robolens.app.session import Session
+from tests.support.browser import panel_serve
+from tests.support.datasets import snapshot
+from tests.support.robots import ARM_MODALITY, CONFIG, arm, moves, robot
+
+
+@pytest.fixture
+def editor(tmp_path):
+    folder = tmp_path / "allowed"
+    editor = EmbodimentEditor(Session(arm(folder / "arm"), access=Access((folder,))))
+    editor.files.folder.value = str(folder)
+    return editor
+
+
+def ask(editor, do, value=None, at=0, side="actions"):
+    editor.groups._handle_msg({"do": do, "side": side, "at": at, "value": value})
+
+
+def press(button):
+    button.clicks += 1
+
+
+def test_an_edit_reaches_the_session_s_results_and_can_be_undone(editor):
+    ask(editor, "rename", "limb")
+    editor.horizon.value = 5
+    assert {name: each.mean.shape for name, each in editor.session.relative.wait().items()} == {
+        "limb": (5, 3)
+    }
+    press(editor.undo)
+    press(editor.undo)
+    assert (editor.session.resolved.value.actions[0].name, editor.horizon.value) == ("arm", 16)
+    assert editor.undo.disabled
+
+
+def test_the_editor_follows_the_session(editor, tmp_path):
+    editor.session.horizon = 7
+    assert editor.horizon.value == 7
+    ask(editor, "remove")
+    editor.session.dataset = robot(tmp_path / "other", lambda random: moves(random, 2))
+    assert [group["name"] for group in editor.groups.content["actions"]["groups"]] == ["joints"]
+    assert editor.undo.disabled
+
+
+@pytest.mark.parametrize(
+    ("do", "value", "message"),
+    [("rename", "gripper", "already"), ("rename", " ", "not empty"), ("state", "gripper", "same width")],
+)
+def test_a_refused_edit_is_explained_and_changes_nothing(editor, do, value, message):
+    before = editor.session.resolved.value
+    ask(editor, do, value)
+    assert message in editor.alert.object
+    assert editor.session.resolved.value == before
+
+
+def test_a_file_with_other_content_is_replaced_only_when_asked_twice(editor):
+    path = editor.session.dataset.root / "meta/modality.json"
+    ask(editor, "rename", "limb")
+    editor.files.kind.value = "modality.json"
+    press(editor.files.save)
+    assert json.loads(path.read_text()) == ARM_MODALITY
+    press(editor.files.save)
+    assert list(json.loads(path.read_text())["action"]) == ["limb", "gripper"]
+
+
+def test_nothing_is_written_outside_the_allowed_folders_or_when_read_only(editor, tmp_path):
+    before = snapshot(tmp_path)
+    editor.files.folder.value = str(tmp_path)
+    press(editor.files.save)
+    assert "outside the folders" in editor.files.alert.object
+    locked = EmbodimentEditor(Session(editor.session.dataset, access=Access((tmp_path,), read_only=True)))
+    locked.files.folder.value = str(tmp_path)
+    press(locked.files.save)
+    assert locked.files.save.disabled
+    assert "read-only" in locked.files.alert.object
+    assert snapshot(tmp_path) == before
+
+
+def test_a_typed_path_opens_a_saved_file_but_never_runs_a_config(editor, tmp_path):
+    folder = tmp_path / "allowed"
+    (folder / "config.py").write_text(f"open({str(folder / 'ran')!r}, 'w').close()\n{CONFIG}")
+    editor.path.value = str(folder / "config.py")
+    assert "Python code" in editor._opening.error
+    assert not (folder / "ran").exists()
+    editor.path.value = str(
+        save_embodiment(load_embodiment(editor.session.dataset, horizon=3), folder / "e.json")
+    )
+    assert editor.session.resolved.value.horizon == 3
+
+
+def test_a_broken_modality_file_can_be_left_behind(tmp_path):
+    editor = EmbodimentEditor(Session(arm(tmp_path, modality={"state": {"arm": {"start": 0, "end": 9}}})))
+    assert editor.files.save.disabled
+    press(editor.infer)
+    assert editor.session.resolved.value.action("arm").state == "arm"
+    assert not editor.files.save.disabled
+
+
+@pytest.mark.browser
+def test_groups_are_split_named_paired_and_saved_by_clicking(page, tmp_path):
+    from playwright.sync_api import expect
+
+    names = [f"<b>{at}</b>" for at in range(7)]
+    dataset = robot(tmp_path / "robot", lambda random: moves(random, 7), names)
+    with panel_serve(dataset.root, cwd=tmp_path) as server:
+        page.goto(f"{server.url}?view=embodiment")
+        dimensions = page.locator(".actions .dimension")
+        expect(dimensions).to_have_text(names)
+        dimensions.nth(0).click()
+        dimensions.nth(5).click(modifiers=["Shift"])
+        page.get_by_role("button", name="New group").click()
+        page.get_by_label("Name of action group 2").fill("tool")
+        page.keyboard.press("Enter")
+        page.get_by_label("Format of tool").select_option("xyz_rotvec")
+
+        first = page.get_by_label("Name of action group 1")
+        first.fill("tool")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_contain_text("named 'tool' already")
+        expect(first).to_have_value("joints")
+        first.fill("gripper")
+        page.get_by_role("button", name="Absolute").first.click()  # which also ends the typing
+        expect(page.get_by_label("How gripper is learned").get_by_role("button", pressed=True)).to_have_text(
+            "Absolute"
+        )
+        page.get_by_label("State of gripper").select_option("")
+        expect(page.get_by_role("button", name="Relative").first).to_be_disabled()
+        page.get_by_role("button", name="Undo").click()
+        expect(page.get_by_label("State of gripper")).to_have_value("gripper")
+
+        page.get_by_role("button", name="Save").click()
+        expect(page.get_by_text("Saved ")).to_be_visible()
+        page.get_by_role("button", name="wall-x keys").click()
+        expect(page.get_by_role("heading", name="test_arm_wallx_keys.json")).to_be_visible()
+        with page.expect_download() as download:
+            page.get_by_text("Download", exact=True).click()
+        keys = json.loads(download.value.path().read_text())
+
+    assert keys["action"] == {"master_gripper": [6, 7], "master_tool": [0, 6]}
+    saved = load_embodiment(dataset, tmp_path / "test_arm_embodiment.json")
+    assert [(g.name, g.span, g.state, g.relative, g.pose) for g in saved.actions] == [
+        ("gripper", (6, 7), "gripper", False, None),
+        ("tool", (0, 6), "tool", True, "xyz_rotvec"),
+    ]
