@@ -166,6 +166,11 @@ def extent(curves: np.ndarray, at: np.ndarray, share: float) -> np.ndarray:
     return np.stack([first, last], axis=-1).astype(np.int32)
 
 
+def count_true(mask: np.ndarray) -> np.ndarray:
+    """Along the last axis, several times faster than a sum."""
+    return np.bitwise_count(np.packbits(mask, axis=-1)).sum(axis=-1, dtype=np.int32)
+
+
 def compact(positions: np.ndarray) -> np.ndarray | slice:
     """`positions` as a slice where they are consecutive, since that saves a copy."""
     if len(positions) and (np.diff(positions) == 1).all():

@@ -15,18 +15,23 @@ from robolens.display import number
 from robolens.findings import Severity
 from robolens.ranking.outline import Outline
 from robolens.ranking.profile import Profile
-from robolens.ranking.robust import Cohorts
+from robolens.ranking.robust import Cohorts, quantiles
 
 NEARLY_ALL = 0.8
+_PARKED = 12
 
 
 @dataclass(frozen=True)
 class Clue:
-    """A sentence, and the curve and the first and last frame that it is about."""
+    """A sentence, and the curve and the first and last frame that it is about.
+
+    One that is `far_reaching` upsets tracking on other curves and frames too.
+    """
 
     text: str
-    curve: int | None = None
-    frames: Sequence[int] | np.ndarray | None = None
+    curve: int | None
+    frames: Sequence[int] | np.ndarray
+    far_reaching: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,32 @@ class Scene:
     outline: Outline
     cohorts: Cohorts
 
+    @property
+    def doubt(self) -> float:
+        """A factor on every floor, near 1 unless the episodes are too few to show what is normal."""
+        return 1 + 15 / len(self.outline.lengths) ** 2
+
+    def floor(self, arm: float, gripper: float | None = None) -> np.ndarray:
+        """`[curves]`, the least size that matters, in ranges. A nudge fills a parked joint's range."""
+        scales = self.profile.scales
+        parked = np.where(scales.moving, 1, (_PARKED + 800 * scales.noise) * self.doubt)
+        return (np.where(scales.gripper, gripper or arm, arm) * parked * self.doubt).astype(np.float32)
+
+    def beyond_quirks(self, sizes: np.ndarray, curves: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """`[episodes, curves]` sizes, made smaller where many episodes cross the line on some curve.
+
+        That is how this robot is, as fingers twitch now here and now there. Arms, grippers and
+        parked joints are taken apart, so that one kind's quirks don't hide another's faults.
+        """
+        scales = self.profile.scales
+        kinds = np.where(scales.moving, scales.gripper, 2)[curves]
+        quirks = np.ones(len(kinds), np.float32)
+        for kind in set(kinds.tolist()):
+            common, rare = quantiles(sizes[:, kinds == kind].max(axis=1), 0.7, 0.93)
+            # Quirks shade into the ordinary episodes, where a batch of faults stands apart from them.
+            quirks[kinds == kind] = np.clip(min(1.5 * rare, 8 * common), 1, 5 if kind else 2.5)
+        return sizes / quirks
+
     def name(self, curve: int) -> str:
         """As in "the measured elbow"."""
         return self.profile.joints.name(curve)
@@ -93,6 +124,10 @@ class Scene:
         scales = self.profile.scales
         value = float(scaled * scales.range[curve] + scales.centre[curve])
         return number(value if abs(value) > 1e-5 * scales.range[curve] else 0, 3)
+
+    def whole(self, at: int) -> tuple[int, int]:
+        """The first and last frame of the episode at this position."""
+        return 0, int(self.outline.lengths[at]) - 1
 
     def seconds(self, frames: float) -> str:
         return f"{frames / self.profile.fps:,.1f} s"

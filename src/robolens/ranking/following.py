@@ -75,12 +75,13 @@ def _lags(episodes: list[np.ndarray], scales: Scales, joints: Joints) -> tuple[n
 
 
 def _stop(state: np.ndarray, action: np.ndarray) -> np.ndarray:
-    """`[pairs]`, a value that the state reaches in many episodes, and never passes though told to."""
-    reached, asked = state.max(axis=2), action.max(axis=2)
-    stop = quantiles(reached, 0.9)[0]
+    """`[pairs]`, a value at which the state stops in many episodes, however much further it is sent."""
+    reached, asked = quantiles(state, 0.95, axis=2)[0], action.max(axis=2)
+    stop = quantiles(reached, 0.7)[0]
     held = (np.abs(reached - stop) < 0.01) & (asked > stop + 0.02)
-    spread = np.ptp(np.where(held, asked, asked[held.argmax(axis=0), np.arange(len(stop))]), axis=0)
-    return np.where((held.mean(axis=0) > 0.25) & (spread > 0.02), stop, np.inf)
+    spread = np.where(held, asked, -np.inf).max(axis=0) - np.where(held, asked, np.inf).min(axis=0)
+    passed = (reached > stop + 0.05).mean(axis=0)
+    return np.where((held.mean(axis=0) > 0.25) & (spread > 0.03) & (passed < 0.15), stop, np.inf)
 
 
 def _miss(residual: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ class Judged:
 
     ids: np.ndarray
     lengths: np.ndarray
-    prints: np.ndarray
+    prints: tuple[np.ndarray, ...]
     signals: dict[str, np.ndarray]
     measures: dict[str, np.ndarray]
     reasons: dict[int, tuple[Finding, ...]]
@@ -57,7 +57,7 @@ def judge_round(dataset: Dataset, profile: Profile, measured: Measured) -> Judge
     return Judged(
         ids,
         outline.lengths,
-        duplicate.fingerprints(scene),
+        measured[duplicate.__name__],
         {check: scores[:, column] for column, check in enumerate(CHECKS) if check in ran},
         _measures(scene, measured),
         reasons,
@@ -72,7 +72,7 @@ def with_duplicates(rounds: list[Judged], joints: Joints) -> Judged:
     whole = Judged(
         ids,
         np.concatenate([each.lengths for each in rounds]),
-        np.concatenate([each.prints for each in rounds]),
+        tuple(map(np.concatenate, zip(*(each.prints for each in rounds), strict=True))),
         {
             check: np.concatenate([each.signals.get(check, np.zeros(len(each.ids))) for each in rounds])
             for check in CHECKS
@@ -84,7 +84,7 @@ def with_duplicates(rounds: list[Judged], joints: Joints) -> Judged:
         list({(t.check, t.feature, t.dimension): t for each in rounds for t in each.traits}.values()),
     )
     scores = np.zeros(len(ids))
-    for verdict in duplicate.judge(ids, whole.lengths, whole.prints):
+    for verdict in duplicate.judge(ids, whole.lengths, *whole.prints):
         if isinstance(verdict, Trait):
             whole.traits.append(_stated(verdict, joints))
             continue

@@ -11,6 +11,7 @@ from robolens.ranking import signals
 from robolens.ranking.batch import Batch, batches
 from robolens.ranking.outline import Outline
 from robolens.ranking.profile import Profile
+from robolens.ranking.signals import duplicate
 
 Measured = dict[str, tuple[np.ndarray, ...]]
 """Arrays with an entry for each episode: under "ids", "outline", and each signal's module name."""
@@ -22,7 +23,7 @@ def signals_for(profile: Profile) -> tuple[ModuleType, ...]:
 
 def measure_part(part: Part, profile: Profile) -> tuple[list[Measured], list[Finding]]:
     columns = profile.joints.columns
-    measuring = [each for each in signals_for(profile) if hasattr(each, "measure")]
+    measuring = [each for each in (*signals_for(profile), duplicate) if hasattr(each, "measure")]
     measured, findings = [], []
     for block in part.blocks(columns.keys):
         findings += block.findings

@@ -42,11 +42,6 @@ class Scales:
         """The frames of the stretches that curves are summed over."""
         return max(4, round(self.tempo / 4))
 
-    @property
-    def leeway(self) -> np.ndarray:
-        """`[curves]`, a factor on every floor. A parked joint's range is so small that a nudge fills it."""
-        return np.where(self.moving, 1, 4).astype(np.float32)
-
 
 @dataclass(frozen=True, eq=False)
 class Following:

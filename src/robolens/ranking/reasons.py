@@ -27,32 +27,38 @@ class _Kind:
     explains: str = ""
 
 
-_ALL = " ".join(CHECKS)
+_SYMPTOMS = (
+    "chatter spike jitter limit stuck jump lag offset zero idle_start idle_end too_short residual path"
+)
+_UPSET = ("limit", "stuck", "residual")
+
+# A cause stands before what it explains.
 _KINDS = {
     "non_finite": _Kind(1, "Drop the episode, or trim those frames away."),
     "duplicate": _Kind(1, "Keep one of the two."),
-    "units": _Kind(1, "Convert the episode, or drop it.", _ALL),
-    "swapped": _Kind(1, "Put the columns back in order, or drop the episode.", _ALL),
-    "copied": _Kind(
-        1, "Drop the episode: it teaches a policy to stay where it is.", "lag jump jitter offset residual"
-    ),
     "sign_flip": _Kind(1, "Keep the quaternion's sign continuous."),
-    "wrap": _Kind(
-        1, "Unwrap the angle, or drop the episode.", "spike jump jitter limit stuck offset zero residual path"
+    "wrap": _Kind(1, "Unwrap the angle, or drop the episode.", f"units {_SYMPTOMS}"),
+    "swapped": _Kind(1, "Put the columns back in order, or drop the episode.", f"units {_SYMPTOMS}"),
+    "units": _Kind(1, "Convert the episode, or drop it.", _SYMPTOMS),
+    "copied": _Kind(
+        1, "Drop the episode: it teaches a policy to stay put.", "lag jump jitter stuck residual"
+    ),
+    "idle_start": _Kind(0.7, "Trim the start.", "too_long limit"),
+    "idle_end": _Kind(0.7, "Trim the end.", "too_long limit"),
+    "pause": _Kind(0.7, "Drop the episode unless the task calls for waiting.", "too_long limit"),
+    "too_short": _Kind(0.7, "Drop the episode if the task is not done.", "path"),
+    "too_long": _Kind(
+        0.7, "Look for retries and pauses, and trim or drop it.", "lag stuck limit residual path"
     ),
     "chatter": _Kind(1, "Drop the episode if the grasp fails.", "spike jitter jump stuck residual path"),
     "spike": _Kind(1, "Repair the frames, or drop the episode.", "jump residual path"),
     "jitter": _Kind(1, "Smooth the episode, or drop it.", "jump residual"),
+    "jump": _Kind(1, "Drop the episode, or trim it to one side of the jump."),
+    "lag": _Kind(1, "Shift the action into step, or drop the episode.", "stuck residual"),
     "limit": _Kind(0.7, "Drop the episode if the limit spoils the motion.", "stuck jump residual path"),
     "stuck": _Kind(1, "Drop the episode, and look at the joint and its sensor.", "jump offset residual path"),
-    "jump": _Kind(1, "Drop the episode, or trim it to one side of the jump.", "residual"),
-    "lag": _Kind(1, "Shift the action into step, or drop the episode.", "residual"),
     "offset": _Kind(1, "Check that session's calibration.", "zero residual path"),
     "zero": _Kind(0.7, "Check that session's calibration.", "path"),
-    "idle_start": _Kind(0.7, "Trim the start.", "too_long"),
-    "idle_end": _Kind(0.7, "Trim the end.", "too_long"),
-    "too_short": _Kind(0.7, "Drop the episode if the task is not done.", "path"),
-    "too_long": _Kind(0.7, "Look for retries and pauses, and trim or drop the episode.", "lag residual path"),
     "residual": _Kind(0.5, "Look for a collision or an overload.", "path"),
     "path": _Kind(0.4, "Watch it: it may be a failure, another task, or welcome variety."),
 }
@@ -81,13 +87,9 @@ def reasons_for(at: int, scores: np.ndarray, evidence: Sequence[Evidence]) -> li
         )
         for check in raised
     }
-    for cause in CHECKS:  # most specific first
-        for effect in _KINDS[cause].explains.split() if cause in raised else ():
-            if (
-                effect in raised
-                and CHECKS.index(effect) > CHECKS.index(cause)
-                and _explains(raised[cause], clues[cause], raised[effect], clues[effect])
-            ):
+    for cause in sorted(raised, key=list(_KINDS).index):
+        for effect in [each for each in raised if each != cause and cause in raised]:
+            if _explains(cause, effect, raised, clues):
                 raised[cause] = max(raised[cause], raised.pop(effect))
     return [
         (check, raised[check], clues[check])
@@ -97,15 +99,13 @@ def reasons_for(at: int, scores: np.ndarray, evidence: Sequence[Evidence]) -> li
 
 def finding(check: str, score: float, clue: Clue, episode: int, length: int, joints: Joints) -> Finding:
     feature, dimension = (None, None) if clue.curve is None else joints.columns.places[clue.curve]
-    first, last = (
-        (0, 0) if clue.frames is None else (min(max(int(each), 0), length - 1) for each in clue.frames)
-    )
+    first, last = (min(max(int(each), 0), length - 1) for each in clue.frames)
     return Finding(
         check,
         "warning" if score >= FLAGGED_AT else "note",
         clue.text[0].upper() + clue.text[1:],
         episode=episode,
-        frames=None if clue.frames is None else (first, last),
+        frames=(first, last),
         feature=feature,
         dimension=dimension,
         remedy=_KINDS[check].remedy,
@@ -119,10 +119,14 @@ def _score(evidence: Evidence) -> np.ndarray:
     return np.where(sizes > 1, 1 + _KINDS[evidence.check].weight * np.log2(np.maximum(sizes, 1)), sizes)
 
 
-def _explains(score: float, cause: Clue, other_score: float, effect: Clue) -> bool:
-    """Whether the cause is sure enough, and is at the same time as the effect."""
-    if score < min(FLAGGED_AT, other_score) or score < other_score / 3:
+def _explains(cause: str, effect: str, scores: dict[str, float], clues: dict[str, Clue]) -> bool:
+    """Whether `cause` is sure enough, and in the right place, to account for `effect`."""
+    if scores[cause] < min(FLAGGED_AT, scores[effect]) or scores[cause] < scores[effect] / 3:
         return False
-    if cause.frames is None or effect.frames is None or cause.curve is None:
-        return True
-    return bool(cause.frames[0] - 2 <= effect.frames[1] and effect.frames[0] <= cause.frames[1] + 2)
+    one, other = clues[cause], clues[effect]
+    if one.far_reaching and effect in _UPSET:
+        return bool(abs(other.frames[1] - one.frames[0]) > 2)  # unless it is the release of a stuck arm
+    if effect not in _KINDS[cause].explains.split():
+        return False
+    shared = min(one.frames[1], other.frames[1]) - max(one.frames[0], other.frames[0])
+    return bool(shared >= (0.25 * (other.frames[1] - other.frames[0]) if one.curve is None else -2))

@@ -35,6 +35,7 @@ LABELS = {
     "zero": "Another zero",
     "idle_start": "Idle start",
     "idle_end": "Idle end",
+    "pause": "Long pause",
     "too_short": "Cut short",
     "too_long": "Too long",
     "residual": "Poor tracking",

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from robolens.ranking.profile import Rotations
-from robolens.ranking.robust import median
+from robolens.ranking.robust import median, quantiles
 
 
 def find_rotations(episodes: Sequence[np.ndarray]) -> Rotations:
     """Tell them by their values, in any units. Each episode is `[curves, frames]`."""
     low, high = (np.array([end(each, axis=1) for each in episodes]) for end in (np.min, np.max))
     leaps = np.array([np.abs(np.diff(each)).max(axis=1, initial=0) for each in episodes])
-    quaternions = _quaternions(episodes, (high > low).any(axis=0))
+    quaternions = _quaternions(episodes)
     taken = {first + at for first, _ in quaternions for at in range(4)}
     angles = []
     for curve in np.flatnonzero((leaps > 0.9 * (high - low)).any(axis=0)).tolist():
@@ -42,31 +43,26 @@ def unflip(values: np.ndarray, usual: np.ndarray) -> np.ndarray:
     return flips
 
 
-def _quaternions(episodes: Sequence[np.ndarray], varies: np.ndarray) -> tuple[tuple[int, np.ndarray], ...]:
-    """Four neighbours of steady length, none of which could be left out or only switches."""
-    sample = np.concatenate([each[:, :: max(1, each.shape[1] // 16)] for each in episodes], axis=1).astype(
-        float
-    )
-    squares = sample**2
-    found: list[tuple[int, np.ndarray]] = []
-    if len(sample) < 4:
+def _quaternions(episodes: Sequence[np.ndarray]) -> tuple[tuple[int, np.ndarray], ...]:
+    """Four neighbours that vary smoothly, and make up for each other so that their length doesn't."""
+    squares = np.hstack([each[:, :: max(1, each.shape[1] // 16)] for each in episodes]).astype(float) ** 2
+    if len(squares) < 4:
         return ()
-    lengths = squares[:-3] + squares[1:-2] + squares[2:-1] + squares[3:]
-    usual = median(lengths, axis=1)
-    steady = (np.abs(lengths - usual[:, None]) < 2e-3 * usual[:, None]).mean(axis=1) > 0.8
-    for first in np.flatnonzero(steady).tolist():
-        four = slice(first, first + 4)
-        switches = (squares[four].std(axis=1) < 1e-7 * usual[first]) & (
-            squares[four].mean(axis=1) > 0.9 * usual[first]
-        )
-        better = (
-            first + 1 < len(steady) and steady[first + 1] and lengths[first + 1].std() < lengths[first].std()
-        )
-        if varies[four].sum() >= 2 and not (switches.any() or better or (found and first < found[-1][0] + 4)):
-            starts = np.array([each[four, 0] for each in episodes], float)
-            found.append((first, np.linalg.eigh(starts.T @ starts)[1][:, -1] * 1.0))
-            found[-1][1][:] *= 1 if median(starts @ found[-1][1]) >= 0 else -1
+    wobble = _wobble(squares[:-3] + squares[1:-2] + squares[2:-1] + squares[3:])
+    graded = (np.diff(np.sort(squares)) > 0).mean(axis=1) > 0.2 if squares.shape[1] > 1 else False
+    varies = np.sort(sliding_window_view(_wobble(squares) * graded, 4))[:, -2]
+    misfit = np.where(varies > 0, wobble / varies, np.inf)
+    found: list[tuple[int, np.ndarray]] = []
+    for first in np.argsort(misfit, kind="stable")[: np.count_nonzero(misfit < 0.01)].tolist():
+        if all(abs(first - other) >= 4 for other, _ in found):
+            starts = np.array([each[first : first + 4, 0] for each in episodes], float)
+            axis = np.linalg.eigh(starts.T @ starts)[1][:, -1]
+            found.append((first, axis if median(starts @ axis) >= 0 else -axis))
     return tuple(found)
+
+
+def _wobble(curves: np.ndarray) -> np.ndarray:
+    return quantiles(np.abs(curves - median(curves, axis=1)[:, None]), 0.75, axis=1)[0]
 
 
 def _angle(curves: list[np.ndarray]) -> tuple[float, float] | None:
@@ -75,8 +71,9 @@ def _angle(curves: list[np.ndarray]) -> tuple[float, float] | None:
     low, high = pooled.min(), pooled.max()
     steps = np.abs(np.concatenate([np.diff(each) for each in curves])) / (high - low)
     on_a_circle = min(abs(low + high), abs(low)) < 0.02 * (high - low)
-    # A gripper leaps from end to end too, but then rests at the ends.
-    keeps_moving = (steps > 0).mean() > 0.5 and np.mean((pooled == low) | (pooled == high)) < 0.02
+    # A gripper leaps from end to end too, but always lands on the same values.
+    landings = np.concatenate([each[1:] for each in curves])[steps > 0.85]
+    keeps_moving = (steps > 0).mean() > 0.3 and 2 * len(set(landings.tolist())) > min(len(landings), 8)
     if not (
         on_a_circle
         and keeps_moving

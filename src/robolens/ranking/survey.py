@@ -86,24 +86,36 @@ def _scales(episodes: list[np.ndarray], joints: Joints) -> Scales:
     lows, highs = quantiles(points, 0.015, 0.985, axis=2)  # one short of the extremes, which spikes own
     low, high = quantiles(lows, 0.1)[0], quantiles(highs, 0.9)[0]
     centre, span = (low + high) / 2, high - low
-    bends = np.array([np.abs(np.diff(each, 2)).sum(axis=1) / max(each.shape[1] - 2, 1) for each in episodes])
-    noise = median(bends).astype(float)
-    used = quantiles(highs - lows, 0.8)[0]
     varies = span > 1e-6 * np.abs(centre)
-    moving = varies & (used > 0.3 * span) & (used > 12 * noise)
-    moving = moving if moving.any() else varies
-    span = np.where(moving, span, np.maximum(span, 50 * noise))
+    at_ends = (np.abs(points - centre[:, None]) > 0.4 * span[:, None]).mean(axis=(0, 2)) > 0.85
+    steps = [np.diff(each) for each in episodes]
+    bends = np.array([np.abs(np.diff(each)).sum(axis=1) / max(each.shape[1] - 1, 1) for each in steps])
+    noise, flicker = quantiles(bends, 0.5, 0.95)
+    pace = np.sqrt([np.einsum("cf,cf->c", each, each, dtype=float) / max(each.shape[1], 1) for each in steps])
+
+    # A parked joint varies between episodes more than within them, or only flickers. An action with
+    # no state may be a delta or a torque, which is rough by nature.
+    roughness = median(pace / (points.std(axis=2) + 1e-9 * span + 1e-300))
+    free = np.arange(len(span)) >= joints.states
+    free[joints.leaders] = False
+    smooth = max(0.3, 15 / median(np.array([each.shape[1] for each in episodes])))
+    allowed = np.where(free, 1.2, np.where(joints.named_gripper, 2 * smooth, smooth))
+    moving = varies & (quantiles(highs - lows, 0.8)[0] > 0.3 * span) & (roughness < allowed)
+    moving[joints.followers] &= varies[joints.leaders]
+    moving[joints.leaders] &= moving[joints.followers] | ~varies[joints.followers]
+    moving[joints.leaders] |= moving[joints.followers]
+    for side in joints.sides.values():
+        moving[side] = moving[side] if moving[side].any() else varies[side]
+    gripper = joints.named_gripper | (moving & at_ends)
+    for one, other in ((joints.followers, joints.leaders), (joints.leaders, joints.followers)):
+        gripper[one] |= gripper[other]
 
     # A joint that few episodes use is measured by those few, and a constant by its neighbours.
     rare = np.max([np.ptp(each, axis=1) for each in episodes], axis=0)
+    noise = np.where(moving, noise, flicker)
     span = np.where(varies, span, np.where(rare > 1e-6 * np.abs(centre), rare, 0))
     for side in joints.sides.values():
         span[side] = np.where(span[side] > 0, span[side], span[side].max() or np.abs(centre[side]).max() or 1)
-
-    position = np.abs(points - centre[:, None]) / span[:, None]
-    gripper = joints.named_gripper | (moving & ((position > 0.4).mean(axis=(0, 2)) > 0.85))
-    for one, other in ((joints.followers, joints.leaders), (joints.leaders, joints.followers)):
-        gripper[one] |= gripper[other]
     return Scales(centre, span, (noise / span).astype(np.float32), moving, gripper, tempo=0)
 
 

@@ -15,7 +15,10 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     values = batch.values[:, compact(grippers)]
     # A stroke crosses from the lower third of this episode's values to the upper third, or back.
     low, high = batch.low[:, grippers, None], batch.high[:, grippers, None]
-    middle, margin = (low + high) / 2, np.maximum((high - low) / 8, 0.12 * scales.leeway[grippers, None])
+    middle, margin = (
+        (low + high) / 2,
+        np.maximum((high - low) / 8, np.where(scales.moving, 0.12, 1.5)[grippers, None]),
+    )
     side = (values > middle + margin).view(np.int8) - (values < middle - margin).view(np.int8)
     flat = side.reshape(-1)
     entries = np.flatnonzero((flat != 0) & ((flat != np.roll(flat, 1)) | _starts(side.shape)))
@@ -45,7 +48,7 @@ def judge(scene: Scene, most: np.ndarray, frames: np.ndarray, total: np.ndarray)
         scene.cohorts.excess(most, 4.5, gross=8, times=2),
         scene.cohorts.excess(total, 9.5, times=2.5),
     )
-    yield Evidence.by_curve("chatter", np.maximum(quick, many) ** 2, clue)
+    yield Evidence.by_curve("chatter", scene.beyond_quirks(np.maximum(quick, many), grippers) ** 2, clue)
 
 
 def _starts(shape: tuple[int, ...]) -> np.ndarray:

@@ -2,48 +2,53 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, compact
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.batch import Batch, compact, count_true
+from robolens.ranking.evidence import NEARLY_ALL, Clue, Evidence, Scene, Trait, Verdicts
 from robolens.ranking.following import same_units
 
 
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """For each pair: the steps that the state takes, those that the action takes with it, and their frames."""
-    joints = batch.profile.joints
-    gain, shift = (each.astype(np.float32)[:, None] for each in same_units(batch.profile.scales, joints))
+    """For each pair, the steps that the state takes and those that the action takes with it.
+
+    Then the share of the arm's steps in which all its joints do so, and the frames of those.
+    """
+    joints, scales = batch.profile.joints, batch.profile.scales
+    gain, shift = (each.astype(np.float32)[:, None] for each in same_units(scales, joints))
     gap = batch.values[:, compact(joints.leaders)] * gain
     gap += shift
     gap -= batch.followers
     equal = np.abs(gap, out=gap) < 2e-5
+    equal = equal[..., :-1] & equal[..., 1:]
     moves = batch.speeds[:, compact(joints.followers), :-1] > 3e-4
-    copies = equal[..., :-1] & equal[..., 1:] & moves
-    frames = np.stack([copies.argmax(axis=2), copies.shape[2] - copies[..., ::-1].argmax(axis=2)], axis=2)
-    return moves.sum(axis=2, dtype=np.int32), copies.sum(axis=2, dtype=np.int32), frames.astype(np.int32)
+
+    arm = (scales.moving & ~scales.gripper)[joints.followers]
+    arm_moves = moves[:, arm].any(axis=1)
+    together = equal[:, arm].all(axis=1) & arm_moves
+    frames = np.stack([together.argmax(axis=1), together.shape[1] - together[:, ::-1].argmax(axis=1)], axis=1)
+    share = together.sum(axis=1) / (arm_moves.sum(axis=1) + 10)
+    return count_true(moves), count_true(moves & equal), share, frames
 
 
-def judge(scene: Scene, moves: np.ndarray, copies: np.ndarray, frames: np.ndarray) -> Verdicts:
-    joints = scene.profile.joints
-    shares = copies / (moves + 1e-9)
-    used = moves >= 3
-    habit = ((shares > 0.9) & used).sum(axis=0) >= np.maximum(0.8 * used.sum(axis=0), min(len(moves), 3))
+def judge(
+    scene: Scene, moves: np.ndarray, copies: np.ndarray, share: np.ndarray, frames: np.ndarray
+) -> Verdicts:
+    joints, used = scene.profile.joints, moves >= 3
+    copying = (used & (copies > 0.9 * moves)).sum(axis=0)
+    habit = copying >= np.maximum(NEARLY_ALL * used.sum(axis=0), min(len(moves), 3))
     if len(curves := joints.leaders[habit]):
         text = f"In nearly every episode the action of {scene.names(curves)} is a copy of the same frame's state."
-        yield Trait(
-            "copied",
-            text,
-            "Record the commands, or use the next frame's state as the action.",
-            curves[0],
-            "warning",
-        )
-    shares = np.where(habit, 0, copies / (moves + 10.0))
-    overall = copies[:, ~habit].sum(axis=1) / (moves[:, ~habit].sum(axis=1) + 10.0)
+        remedy = "Record the commands, or use the next frame's state as the action."
+        yield Trait("copied", text, remedy, curves[0], "warning")
 
-    def clue(at: int, pair: int) -> Clue:
-        hit = (shares[at] > shares[at, pair] / 3).sum()
-        who = scene.name(joints.leaders[pair]) if hit == 1 else f"The action of {hit} joints"
-        text = f"{who} is a copy of the same frame's state in {copies[at, pair] / moves[at, pair]:.0%} of the motion."
-        return Clue(text, joints.leaders[pair], frames[at, pair])
+    def in_one(at: int, pair: int) -> Clue:
+        curve = joints.leaders[pair]
+        return Clue(f"{scene.name(curve)} is a copy of the same frame's state.", curve, scene.whole(at))
 
-    sizes = scene.cohorts.excess(shares, 0.15, gross=0.3)
-    boost = np.maximum(scene.cohorts.excess(overall, 0.05, gross=0.1) / (sizes.max(axis=1) + 1e-9), 1)
-    yield Evidence.by_curve("copied", sizes * boost[:, None], clue)
+    def in_all(at: int) -> Clue:
+        text = f"The action is a copy of the same frame's state in {share[at]:.0%} of the motion."
+        return Clue(text, None, frames[at])
+
+    nearly_always = (copies / (moves + 1) - 0.9).clip(0) * 40
+    yield Evidence.by_curve("copied", np.where(habit, 0, nearly_always), in_one)
+    if not scene.shared(share > 0.5):
+        yield Evidence("copied", scene.cohorts.excess(share, 0.05, gross=0.1), in_all)

@@ -47,7 +47,7 @@ def judge(scene: Scene, idle: np.ndarray, frozen: np.ndarray) -> Verdicts:
         yield Trait("idle_start", text, "A policy may learn to wait for ever. Trim the starts.")
 
     # A final hold is normal, so the end is given more time.
-    floor = np.array([1.5, 2.5]) * tempo
+    floor = np.array([1.5, 3]) * (cohorts.usual(lengths) / 12).clip(tempo, 2 * tempo)[:, None]
     sizes = np.maximum(*(_beyond(scene, each, floor) for each in (idle, frozen))) ** 1.5
 
     def start(at: int) -> Clue:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robolens.display import number
+
 from robolens.ranking.batch import Batch, ahead, extent, peak
 from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
 
@@ -13,6 +13,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     bends = ahead(batch.steps)
     # Speeding up or slowing down bends a curve one way. Only what goes to and fro is shaking.
     net = np.abs(np.diff(batch.steps[..., ::beat], append=np.float32(0)))
+    net += 0.15 * np.abs(np.diff(batch.values[..., ::beat], append=batch.values[..., -1:]))  # haste is uneven
     shaking = (batch.by_beat(np.abs(bends, out=bends)) - net).clip(0) / beat
     pairs = (shaking[..., :-1] + shaking[..., 1:]) / 2
     lasting = np.minimum(
@@ -26,31 +27,33 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 
 
 def judge(scene: Scene, level: np.ndarray, frames: np.ndarray, quiet: np.ndarray) -> Verdicts:
-    scales, cohorts = scene.profile.scales, scene.cohorts
-    noisy = (
-        scales.moving & scene.shared(quiet > 0.03) & (np.arange(level.shape[1]) < scene.profile.joints.states)
-    )
+    profile, cohorts = scene.profile, scene.cohorts
+    noisy = (profile.scales.moving & scene.shared(quiet > 0.03))[: profile.joints.states]
     if len(curves := np.flatnonzero(noisy)):
         text = f"The state of {scene.names(curves)} is noisy in nearly every episode."
         yield Trait("jitter", text, "Look at the sensor, or filter these dimensions.", curves[0])
+    usual_level, usual_quiet = cohorts.usual(level), cohorts.usual(quiet)
 
-    def says(at: int, curve: int, sizes: np.ndarray, floor: float) -> str:
-        times = sizes[at, curve] / max(usual[id(sizes)][at, curve], floor / 1000)
-        how = (
-            f"{number(float(times), 2)} times as much as usual"
-            if times < 100
+    def says(curve: int, size: float, usual: float) -> str:
+        often = (
+            f"{size / usual:.0f} times as much as usual"
+            if size < 100 * usual
             else "where it is usually smooth"
         )
-        return f"{scene.name(curve)} jitters by about {scene.amount(curve, sizes[at, curve] / 2)}, {how}"
+        return f"{scene.name(curve)} jitters by about {scene.amount(curve, size / 2)}, {often}"
 
-    usual = {id(level): cohorts.usual(level), id(quiet): cohorts.usual(quiet)}
-    bursts = cohorts.excess(level, np.where(scales.gripper, 0.02, 0.008) * scales.leeway, gross=0.2, times=2)
-    steady = cohorts.excess(quiet, 0.004 * scales.leeway, gross=0.03)
+    def burst(at: int, curve: int) -> Clue:
+        return Clue(f"{says(curve, level[at, curve], usual_level[at, curve])}.", curve, frames[at, curve])
+
+    def steady(at: int, curve: int) -> Clue:
+        text = f"{says(curve, quiet[at, curve], usual_quiet[at, curve])}, all along."
+        return Clue(text, curve, scene.whole(at))
+
+    floor = scene.floor(0.025, gripper=0.03)
     yield Evidence.by_curve(
-        "jitter", bursts, lambda at, c: Clue(f"{says(at, c, level, 0.01)}.", c, frames[at, c])
+        "jitter", scene.beyond_quirks(cohorts.excess(level, floor, gross=10 * floor, times=2)), burst
     )
+    floor = scene.floor(0.004)
     yield Evidence.by_curve(
-        "jitter",
-        steady,
-        lambda at, c: Clue(f"{says(at, c, quiet, 0.01)}, all along.", c, (0, scene.outline.lengths[at] - 1)),
+        "jitter", scene.beyond_quirks(cohorts.excess(quiet, floor, gross=8 * floor)), steady
     )

@@ -2,53 +2,66 @@
 
 import numpy as np
 
-from robolens.display import counted
 from robolens.ranking.batch import Batch, peak, pick
 from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.profile import Scales
 from robolens.ranking.robust import quantiles
 
 _AROUND = np.array([*range(-8, -1), *range(2, 9)])
 
 
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """Each curve's worst step and its frame; then the same for all together, and who took part."""
+    """For each curve's worst leap: how far it stands out, its frame, and the values before and after.
+
+    Then for all curves together: the share that leap at once, that frame, and their leaps there.
+    """
     scales = batch.profile.scales
     leaps = np.abs(batch.leaps)
     size, at = peak(leaps)
     bustle = quantiles(pick(leaps, at[..., None] + _AROUND), 0.85, axis=2)[0]
+    ends = pick(batch.values, at[..., None] + np.arange(2))
 
     # Each curve has one vote, of up to 1, so that a gripper's switching cannot carry it alone.
-    line = (0.004 + 4 * scales.noise).astype(np.float32)[:, None]
-    votes = np.divide(leaps, leaps + (line + batch.speeds - leaps), out=leaps)
+    votes = np.square(np.divide(leaps, batch.speeds + _least(scales)[:, None], out=leaps), out=leaps)
     weights = (scales.moving * np.where(scales.gripper, 0.3, 1)).astype(np.float32)
-    together, when = peak(np.einsum("ecf,ecf,c->ef", votes, votes, weights / max(weights.sum(), 4)))
-    rows = np.arange(len(when))
-    return (size - bustle).clip(0), pick(batch.steps, at), at, together, when, batch.leaps[rows, :, when]
+    together, when = peak(np.einsum("ecf,c->ef", votes, weights / max(weights.sum(), 4)))
+    return (size - bustle).clip(0), at, ends, together, when, batch.leaps[np.arange(len(when)), :, when]
 
 
 def judge(scene: Scene, *measured: np.ndarray) -> Verdicts:
-    clear, steps, frames, together, when, leaps = measured
-    scales = scene.profile.scales
-
-    def in_one(at: int, curve: int) -> Clue:
-        text = f"{scene.name(curve)} jumps by {scene.amount(curve, steps[at, curve])} from one frame to the next."
-        return Clue(text, curve, (frames[at, curve], frames[at, curve] + 1))
+    clear, frames, ends, together, when, leaps = measured
+    scales, cohorts = scene.profile.scales, scene.cohorts
+    lost = cohorts.excess(together, 0.06 * scene.doubt, gross=0.25 * scene.doubt)
 
     def in_many(at: int) -> Clue:
-        sizes = np.abs(leaps[at]) * scales.moving / (0.004 + 4 * scales.noise)
-        curve, count = (
-            int(sizes.argmax()),
-            max(int((sizes[side] > 1).sum()) for side in scene.profile.joints.sides.values()),
+        sizes = np.abs(leaps[at]) * scales.moving / _least(scales)
+        count = max((sizes[side] > 1).sum() for side in scene.profile.joints.sides.values())
+        curve = int((sizes * np.where(scales.gripper, 0.3, 1)).argmax())
+        how = scene.amount(curve, leaps[at, curve])
+        text = f"Several joints jump at once, as when frames are lost: {scene.name(curve)} by {how}."
+        alone = f"{scene.name(curve)} jumps by {how} from one frame to the next."
+        return Clue(
+            text if count > 1 else alone, curve, (when[at], when[at] + 1), far_reaching=bool(count > 1)
         )
-        text = f"{counted(max(count, 1), 'joint jumps', 'joints jump')} at once, as when frames are lost: {scene.name(curve)} by"
-        return Clue(f"{text} {scene.amount(curve, leaps[at, curve])}.", curve, (when[at], when[at] + 1))
 
-    yield Evidence("jump", scene.cohorts.excess(together, 0.06, gross=0.25), in_many)
-    yield Evidence.by_curve("jump", lone_sizes(scene, clear), in_one)
+    def in_one(at: int, curve: int) -> Clue:
+        frame, (before, after) = frames[at, curve], ends[at, curve]
+        if lost[at] > 0.7 and frame == when[at]:
+            return in_many(at)
+        text = (
+            f"{scene.name(curve)} jumps by {scene.amount(curve, after - before)} from one frame to the next."
+        )
+        return Clue(text, curve, (frame, frame + 1))
+
+    yield Evidence("jump", lost, in_many)
+    # A gripper may be at the end of its range, and anywhere within it a frame before or after.
+    switched = scales.gripper & (np.abs(np.abs(ends).max(axis=2) - 0.5) < 0.08)
+    floor = np.maximum(scene.floor(0.15, gripper=0.35), 5 * scales.noise) * np.where(switched, 3.5, 1)
+    yield Evidence.by_curve(
+        "jump", scene.beyond_quirks(cohorts.excess(clear, floor, gross=3 * floor)), in_one
+    )
 
 
-def lone_sizes(scene: Scene, clear: np.ndarray) -> np.ndarray:
-    """`[episodes, curves]`. A gripper may cross its whole range in a step."""
-    scales = scene.profile.scales
-    floor = np.maximum(np.where(scales.gripper, 1.2, 0.15) * scales.leeway, 5 * scales.noise)
-    return scene.cohorts.excess(clear, floor, gross=3 * floor)
+def _least(scales: Scales) -> np.ndarray:
+    """`[curves]`, the leap that begins to count."""
+    return (0.004 + 4 * scales.noise).astype(np.float32)

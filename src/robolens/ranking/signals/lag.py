@@ -46,7 +46,7 @@ def judge(scene: Scene, extra: np.ndarray, top: np.ndarray, at_usual: np.ndarray
         return Clue(
             f"The state {how.replace('-0', '0')} frames, where a lag of {round(others)} is usual.",
             None,
-            (0, scene.outline.lengths[at] - 1),
+            scene.whole(at),
         )
 
     yield Evidence("lag", np.abs(deviation) / line * trust, clue)

@@ -25,7 +25,7 @@ def judge(scene: Scene) -> Verdicts:
 
     def long(at: int) -> Clue:
         text = f"It lasts {scene.seconds(lengths[at])}, {lengths[at] / usual[at]:.1f} times the usual {scene.seconds(usual[at])}."
-        return Clue(text, None, (usual[at], lengths[at] - 1))
+        return Clue(text, None, scene.whole(at))
 
     shorter = (-longer).clip(0)
     yield Evidence(

@@ -23,11 +23,13 @@ def judge(scene: Scene) -> Verdicts:
     # Only the part that holds nearly throughout counts, as a gripper's grasp does not.
     steady = np.maximum(low - cohorts.usual(low), cohorts.usual(high) - high)
     steady = np.minimum(steady, np.maximum(low - usual, usual - high) * 2).clip(0)
-    line = np.maximum(5 * cohorts.spread(middle - usual), 0.04 * scales.leeway[followers])
+    line = np.maximum(5 * cohorts.spread(middle - usual), scene.floor(0.04)[followers])
 
     def clue(at: int, pair: int) -> Clue:
         curve, gap = followers[pair], middle[at, pair] - usual[at, pair]
         text = f"{scene.name(curve)} stays {scene.amount(curve, gap)} {'above' if gap > 0 else 'below'} where its command usually puts it."
-        return Clue(text, curve, (0, scene.outline.lengths[at] - 1))
+        return Clue(text, curve, scene.whole(at))
 
-    yield Evidence.by_curve("offset", np.minimum(steady, np.abs(middle - usual)) / line, clue)
+    yield Evidence.by_curve(
+        "offset", scene.beyond_quirks(np.minimum(steady, np.abs(middle - usual)) / line, followers), clue
+    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from robolens.ranking.batch import extent, peak
 from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
-from robolens.ranking.robust import LEAST_COHORT
+from robolens.ranking.robust import LEAST_COHORT, quantiles, spread_out
 
 
 def judge(scene: Scene) -> Verdicts:
@@ -44,12 +44,43 @@ def judge(scene: Scene) -> Verdicts:
         lambda at: clue(at, furthest[at]),
     )
 
+    # By holding its joints in a relation that the others never have.
+    strange, blame = _strangeness(scene, path)
+    yield Evidence(
+        "path",
+        (cohorts.excess(strange, 4, times=1.45) / cohorts.caution) ** 3,
+        lambda at: clue(at, blame[at]),
+    )
+
     # By leaving out a joint that nearly all the others use.
     used = np.ptp(path, axis=2)
     due = cohorts.usual(used, 0.1)
 
     def unused(at: int, which: int) -> Clue:
         text = f"{scene.name(curves[which])} hardly moves, though it does in nearly every other episode."
-        return Clue(text, curves[which], (0, outline.lengths[at] - 1))
+        return Clue(text, curves[which], scene.whole(at))
 
-    yield Evidence.by_curve("path", due / (used + 0.01) / 10 / cohorts.caution[:, None], unused)
+    yield Evidence.by_curve("path", due / (used + 0.02) / 15 / cohorts.caution[:, None], unused)
+
+
+def _strangeness(scene: Scene, path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`[episodes]`: the Mahalanobis distance of each one's oddest poses, and the curve most to blame."""
+    poses = path.transpose(0, 2, 1)
+    strange, blame = np.zeros(len(path), np.float32), np.zeros(len(path), int)
+    for judged, against in scene.cohorts.groups:
+        others = poses[against[spread_out(len(against), 128)]].astype(float)
+        kept = others
+        for _ in range(2):  # the second fit leaves out the oddest episodes of the first
+            flat = kept.reshape(-1, kept.shape[2])
+            centre = flat.mean(axis=0)
+            inverse = np.linalg.inv(
+                (flat - centre).T @ (flat - centre) / len(flat) + 0.04**2 * np.eye(len(centre))
+            )
+            odd = (((others - centre) @ inverse) * (others - centre)).sum(axis=2).max(axis=1)
+            kept = others[odd <= quantiles(odd, 0.85)[0]]
+        own = (poses[judged] - centre).astype(np.float32)
+        terms = (own @ inverse.astype(np.float32)) * own
+        squares = terms.sum(axis=2)
+        strange[judged] = np.sqrt(np.sort(squares, axis=1)[:, -3:].mean(axis=1).clip(0))
+        blame[judged] = terms[np.arange(len(own)), squares.argmax(axis=1)].argmax(axis=1)
+    return strange, blame

@@ -34,7 +34,11 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 
 def judge(scene: Scene, height: np.ndarray, clear: np.ndarray, frames: np.ndarray) -> Verdicts:
     scales = scene.profile.scales
-    floor = np.maximum(np.where(scales.gripper, 0.1, 0.06) * scales.leeway, 3 * scales.noise)
+    floor = np.maximum(scene.floor(0.06, gripper=0.16), 3 * scales.noise)
+    # A gripper that goes from end to end for a few frames was switched on purpose, if briefly.
+    clear = np.where(
+        scales.gripper & (np.abs(height - 1) < 0.05) & (frames[..., 1] - frames[..., 0] > 1), 0, clear
+    )
     if len(curves := np.flatnonzero(scene.shared(clear > 3 * floor))):
         text = f"Nearly every episode has a spike in {scene.names(curves)}."
         yield Trait("spike", text, "Look at the sensor and its cable, or filter these dimensions.", curves[0])
@@ -44,4 +48,6 @@ def judge(scene: Scene, height: np.ndarray, clear: np.ndarray, frames: np.ndarra
         text = f"{scene.name(curve)} spikes by {scene.amount(curve, height[at, curve])}"
         return Clue(f"{text} for {counted(last - first + 1, 'frame')}.", curve, (first, last))
 
-    yield Evidence.by_curve("spike", scene.cohorts.excess(clear, floor, gross=4 * floor), clue)
+    yield Evidence.by_curve(
+        "spike", scene.beyond_quirks(scene.cohorts.excess(clear, floor, gross=4 * floor)), clue
+    )

@@ -1,5 +1,7 @@
 """A joint that stands still while its command moves."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from robolens.ranking.batch import Batch, compact
@@ -25,21 +27,28 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 def _worst(batch: Batch, state: np.ndarray, still: np.ndarray) -> tuple[np.ndarray, ...]:
     scales, followers = batch.profile.scales, batch.profile.joints.followers
     runs = Runs.of(still, batch.lengths, least=max(4, scales.tempo // 3))
-    (low, high), (least, most) = runs.bounds(state), runs.bounds(batch.expected)
+    # A joint that is merely quicker than usual waits for its command at first.
+    settled = replace(runs, first=runs.first + np.minimum(scales.beat // 2 + 1, runs.last - runs.first))
+    (low, high), (least, most) = runs.bounds(state), settled.bounds(batch.expected)
     travel = most - least
     unanswered = (np.minimum(travel, np.maximum(most - high, low - least)) - 4 * (high - low)).clip(0)
+
+    unanswered *= np.minimum((runs.last - runs.first) / scales.tempo, 1) ** 2  # a brief one is only friction
 
     # A gripper stops on what it holds while the command closes further, and lets go when that returns.
     flat, expected = state.reshape(-1), batch.expected.reshape(-1)
     one_sided = np.minimum(most - high, low - least) < 0.1
     gap = expected[runs.last] - flat[runs.last]
     catches_up = (np.abs(gap) > 0.1) & ((flat[runs.last + 1] - flat[runs.last]) * gap > 0.6 * gap**2)
-    holding = scales.gripper[followers][runs.owner % len(followers)] & one_sided & ~catches_up
+    arrival = low - flat[runs.first - np.minimum(runs.frames[:, 0], scales.tempo)]
+    towards = np.sign(most - high - low + least)
+    was_closing = np.maximum(arrival * towards, (expected[runs.first] - low) * towards) > 0.03
+    holding = scales.gripper[followers][runs.owner % len(followers)] & one_sided & was_closing & ~catches_up
     return runs.worst(np.where(holding, (unanswered - 0.7).clip(0), unanswered), travel)
 
 
 def judge(scene: Scene, unanswered: np.ndarray, frames: np.ndarray, travel: np.ndarray) -> Verdicts:
-    scales, followers = scene.profile.scales, scene.profile.joints.followers
+    followers = scene.profile.joints.followers
     dead = scene.shared(
         (unanswered > 0.25) & (frames[..., 1] - frames[..., 0] > 0.9 * scene.outline.lengths[:, None])
     )
@@ -56,5 +65,6 @@ def judge(scene: Scene, unanswered: np.ndarray, frames: np.ndarray, travel: np.n
         )
         return Clue(f"{text} by {scene.amount(curve, travel[at, pair])}.", curve, (first, last))
 
-    floor = 0.08 * scales.leeway[followers]
-    yield Evidence.by_curve("stuck", scene.cohorts.excess(unanswered, floor, gross=5 * floor), clue)
+    floor = scene.floor(0.1, gripper=0.15)[followers]
+    sizes = scene.cohorts.excess(unanswered, floor, gross=5 * floor)
+    yield Evidence.by_curve("stuck", scene.beyond_quirks(sizes, followers), clue)

@@ -30,7 +30,7 @@ def _swaps(scene: Scene, curves: Sequence[int], own: np.ndarray, due: np.ndarray
     scales = scene.profile.scales
     span, centre = scales.range[curves, None], scales.centre[curves, None]
     miss = np.abs(own - due).mean(axis=2)
-    allowed = np.maximum(scene.cohorts.usual(miss, 0.7), 0.01 * scales.leeway[curves])
+    allowed = np.maximum(scene.cohorts.usual(miss, 0.7), scene.floor(0.01)[curves])
     misfit = miss / allowed
     sizes, partners = np.zeros(len(own)), np.zeros((len(own), 2), int)
     rows = np.flatnonzero(misfit.max(axis=1) > 2)
@@ -57,6 +57,6 @@ def _swaps(scene: Scene, curves: Sequence[int], own: np.ndarray, due: np.ndarray
     def clue(at: int) -> Clue:
         one, other = (curves[each] for each in partners[at])
         text = f"{scene.name(one)} and {scene.profile.joints.label(other)} seem swapped: {why}."
-        return Clue(text, one, (0, scene.outline.lengths[at] - 1))
+        return Clue(text, one, scene.whole(at))
 
     return Evidence("swapped", sizes, clue)

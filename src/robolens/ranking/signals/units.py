@@ -22,6 +22,13 @@ def judge(scene: Scene) -> Verdicts:
         by_size * by_motion > 0, np.sign(by_size) * np.minimum(np.abs(by_size), 1.5 * np.abs(by_motion)), 0
     )
     agreed *= motion > 1e-7 * (size + 1e-9)
+    # A gripper that merely stays shut is small too, but has lost the shape of its curve.
+    shape = values - values.mean(axis=2, keepdims=True)
+    usual = cohorts.usual(shape)
+    alike = (shape * usual).mean(axis=2) > 0.5 * motion * usual.std(axis=2)
+    # And where all the joints move little, the episode is idle or unfinished.
+    lively = median(by_motion[:, scales.moving], axis=1)[:, None] > -0.5 if scales.moving.any() else True
+    agreed *= (agreed > 0) | (lively & (alike | ~scales.gripper))
 
     def says(at: int, who: str, log: float, curve: int) -> Clue:
         factor = float(np.exp(log))
@@ -33,9 +40,7 @@ def judge(scene: Scene) -> Verdicts:
         guess = next(
             (name for known, name in _KNOWN.items() if abs(np.log(factor / known)) < 0.35), "other units"
         )
-        return Clue(
-            f"{who} is about {how} its usual size, as with {guess}.", curve, (0, outline.lengths[at] - 1)
-        )
+        return Clue(f"{who} is about {how} its usual size, as with {guess}.", curve, scene.whole(at))
 
     for name, side in scene.profile.joints.sides.items():
         if (curves := np.flatnonzero(known[:, side].any(axis=0)) + side.start).size > 1:

@@ -52,9 +52,9 @@ def judge(scene: Scene, size: np.ndarray, frames: np.ndarray, known: np.ndarray)
 
     # Only the name depends on units: in any others the same step is a jump or a spike, of no less a score.
     full = np.any([np.abs(size * scales.range / turn - 1) < 0.04 for turn in _TURNS], axis=0)
-    yield Evidence.by_curve(
-        "wrap", np.where(full & (size > 1) & (size > 3 * scene.cohorts.usual(size)), np.inf, 0), once
-    )
+    full &= (size > 1) & (size > 3 * scene.cohorts.usual(size))
+    alone = scene.outline.high - scene.outline.low < size + 2
+    yield Evidence.by_curve("wrap", np.where(full & alone, np.inf, 0), once)
 
 
 def tally(events: list[np.ndarray], episodes: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from robolens.ranking.robust import median, quantiles
 
 
 def judge(scene: Scene) -> Verdicts:
-    scales, outline, cohorts = scene.profile.scales, scene.outline, scene.cohorts
+    outline, cohorts = scene.outline, scene.cohorts
     if len(outline.lengths) < 3:
         return
     # Another way of doing the task moves some of these landmarks; another zero moves them all.
@@ -18,7 +18,7 @@ def judge(scene: Scene) -> Verdicts:
     deviations = landmarks - cohorts.usual(landmarks)
     shift = median(deviations, axis=2)
     common = np.minimum(deviations * np.sign(shift)[..., None], np.abs(shift)[..., None]).clip(0)
-    floor = (np.where(scales.gripper, 0.08, 0.05) * scales.leeway)[:, None]
+    floor = scene.floor(0.05, gripper=0.08)[:, None]
     stds = common / np.maximum(cohorts.spread(deviations), floor)
     sizes = np.minimum(stds.mean(axis=2), 3 * stds.min(axis=2)) / 4 / cohorts.caution[:, None]
 
@@ -27,7 +27,7 @@ def judge(scene: Scene) -> Verdicts:
         return Clue(
             f"{text} other episodes from start to end, as with another zero.",
             curve,
-            (0, outline.lengths[at] - 1),
+            scene.whole(at),
         )
 
     yield Evidence.by_curve("zero", sizes**2, clue)
