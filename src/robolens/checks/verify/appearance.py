@@ -62,7 +62,7 @@ def _guesses(name: str, cameras: Mapping[str, Footage]) -> Iterator[tuple[Cause,
         raw = footage.raw(frame, size)
         return None if raw is None else np.ascontiguousarray(change(raw))
 
-    for other in cameras.keys() - {name}:
+    for other in sorted(cameras.keys() - {name}):
         why = f"the cameras are swapped, {' with '.join(sorted([name, other]))}"
         yield Cause("cameras_swapped", why), partial(cameras[other].raw, size=footage.size)
     for cause, change in _CHANGES.items():

@@ -55,6 +55,7 @@ KINDS = {
     "picture_resized": Kind("resized", "Encode the pictures at their recorded size."),
     "video_early": Kind("video early", "Encode picture t for row t; in v3.0, check from_timestamp too."),
     "video_late": Kind("video late", "Encode picture t for row t; in v3.0, check from_timestamp too."),
+    "video_frozen": Kind("frozen", "See that the converter reads a new picture for each row."),
     "width_mismatch": _plain("other width", "Name the right ones with --array, --state-key, --action-key."),
     "frame_count": _plain("other count", "Convert every frame but those that have no action."),
     "values_differ": _plain("differs", "Convert it again, and see that the recording is the same one."),
@@ -64,7 +65,7 @@ KINDS = {
     "picture_differs": _plain("differs", "Encode the video again from this episode, at a better quality."),
     "missing_picture": _plain("missing", "Encode or copy the video again; `robolens check` says more."),
     "picture_differs_in_part": _plain(
-        "differs in part", "Look at it in the Verify view: it may be frozen, or another take's.", "warning"
+        "differs in part", "Look at it in the Verify view: it may be another take's.", "warning"
     ),
 }
 

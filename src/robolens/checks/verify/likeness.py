@@ -7,8 +7,8 @@ are shrunk, which averages away sensor and codec noise, and judged only where th
 import numpy as np
 
 MOST_MEAN_DIFFERENCE = 10
+FAINT = 10  # levels of 255: the least difference that is told from noise
 _WIDEST = 192
-_VISIBLE = 10  # levels of 255: codecs smear smaller changes over neighbouring frames
 _ENOUGH = 12  # values
 _CLEARLY = 0.35  # the ratio of squared errors
 
@@ -41,14 +41,14 @@ def shrunk(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return picture.astype(np.int16)
 
 
-def stands_out(got: np.ndarray, raw: np.ndarray, levels: int = _VISIBLE // 2) -> bool:
+def stands_out(got: np.ndarray, raw: np.ndarray, levels: int = FAINT // 2) -> bool:
     """Whether enough values differ by more than `levels`. If not, no other candidate can be nearer."""
     return int(np.count_nonzero(np.abs(got - raw) > levels)) >= _ENOUGH
 
 
-def error_ratio(got: np.ndarray, expected: np.ndarray, other: np.ndarray) -> float:
+def error_ratio(got: np.ndarray, expected: np.ndarray, other: np.ndarray, levels: int = FAINT) -> float:
     """The error of `got` from `other` over that from `expected`, where those differ; 1 if they don't."""
-    where = np.flatnonzero(np.abs(expected - other) > _VISIBLE)
+    where = np.flatnonzero(np.abs(expected - other) > levels)
     if len(where) < _ENOUGH:
         return 1.0
     values = got.take(where).astype(np.float32)
@@ -58,9 +58,9 @@ def error_ratio(got: np.ndarray, expected: np.ndarray, other: np.ndarray) -> flo
     return (from_other + 1) / (from_expected + 1)
 
 
-def vote(got: np.ndarray, expected: np.ndarray, other: np.ndarray) -> int:
+def vote(got: np.ndarray, expected: np.ndarray, other: np.ndarray, levels: int = FAINT) -> int:
     """1 where `got` clearly shows `other`, -1 where it clearly shows `expected`, else 0."""
-    ratio = error_ratio(got, expected, other)
+    ratio = error_ratio(got, expected, other, levels)
     return (ratio < _CLEARLY) - (ratio > 1 / _CLEARLY)
 
 

@@ -13,8 +13,9 @@ from robolens.checks.verify.footage import Footage
 from robolens.checks.verify.likeness import MOST_MEAN_DIFFERENCE
 from robolens.checks.verify.mismatch import Mismatch
 from robolens.checks.verify.rows import Compared
-from robolens.checks.verify.timing import shifted
+from robolens.checks.verify.timing import frozen, shifted
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.pictures.source import NoPictures
 from robolens.datasets.raw import layout
 from robolens.datasets.raw.take import RESTORE, Take
 from robolens.display import counted
@@ -58,9 +59,15 @@ def _episode(dataset: Dataset, conversion: Conversion, rows: Compared, take: Tak
         for footage in cameras.values():
             for frame in sorted({*samples, *studied}):
                 footage.look([frame], keep=frame in studied)
+        # A video may have been made from a camera that isn't compared itself.
+        others = {
+            name: Footage(NoPictures(""), stack.enter_context(take.pictures(name)), 0, take.frames)
+            for name in take.cameras()
+            if name not in cameras
+        }
         for name, key in conversion.cameras.items():
             blank = Mismatch(rows.episode, key, Cause("picture_differs"))
-            mismatches += _camera(blank, name, cameras, cameras[name].look(studied), rows.busiest)
+            mismatches += _camera(blank, name, cameras | others, cameras[name].look(studied), rows.busiest)
     return Seen(
         rows.episode,
         {key: len(cameras[name].shots) for name, key in conversion.cameras.items()},
@@ -81,7 +88,10 @@ def _camera(
 
     resized = [frame for frame, shot in shots.items() if shot.mean is None]
     unlike = [frame for frame, shot in shots.items() if (shot.mean or 0) > MOST_MEAN_DIFFERENCE]
-    if found := altered(name, cameras, seen) or (None if resized else shifted(footage, seen, busiest)):
+    found = altered(name, cameras, seen)
+    if not found and not resized:
+        found = frozen(footage, seen) or shifted(footage, seen, busiest)
+    if found:
         cause, frames = found
         yield mismatch(cause, list({*frames, *unlike, *resized}))
     elif resized:

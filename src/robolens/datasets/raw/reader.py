@@ -60,8 +60,7 @@ class RawDataset(Dataset):
     @cached_property
     def camera_folders(self) -> list[str]:
         """The cameras that any take has, by their folders' names."""
-        names = {name for take in self.takes for name in layout.subfolders(take.folder / layout.PICTURES)}
-        return sorted(names)
+        return sorted({name for take in self.takes for name in take.cameras()})
 
     @cached_property
     def episodes(self) -> Mapping[int, Episode]:

@@ -72,6 +72,10 @@ class Take:
         findings = [self._unreadable(why, frames, names) for why, frames in troubles.items()]
         return Joints(values, known, tuple(findings))
 
+    def cameras(self) -> list[str]:
+        """The names of its cameras' folders."""
+        return layout.subfolders(self.folder / layout.PICTURES)
+
     def picture_files(self, camera: str) -> dict[int, str]:
         """The name of each frame's file in that camera's folder."""
         return layout.frame_files(self.camera_folder(camera), _PICTURE_SUFFIXES)
