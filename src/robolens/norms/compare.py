@@ -116,8 +116,8 @@ def differences(measured: Measured, stored: Mapping[str, Any]) -> list[Differenc
         with np.errstate(all="ignore"):
             gap = np.where(np.isfinite(theirs), abs(theirs - ours), np.inf)
             noise = magnitude * (_SUM_NOISE if name in ("mean", "std") else _NOISE)
-            # Noise excuses a large gap only where there is no range to speak of.
-            told = (gap > noise) | ((gap > MATTERS * span) & (span > noise) & (gap > 1e-6 * magnitude))
+            # A gap that matters is excused only by usual noise, a tenth of the worst, or by having no range.
+            told = gap > np.where((gap > MATTERS * span) & (span > noise), noise / 10, noise)
             share = np.where(told & np.isfinite(ours), gap / span, 0)
         for dim in np.flatnonzero(share.max(axis=0) > _WORTH_A_NOTE).tolist():
             at = int(share[:, dim].argmax())

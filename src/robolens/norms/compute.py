@@ -7,10 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from robolens.datasets.block import Part
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
-from robolens.norms.extremes import Tracker
-from robolens.norms.parts import parts_for
 from robolens.norms.plan import Entry, Plan, Sheet, Source, quantile_of
 from robolens.norms.scaling import Figures
 from robolens.stats import nonfinite
@@ -22,7 +21,7 @@ _ALWAYS = ("mean", "std", "min", "max", "q01", "q99")
 _MOST_CAUSES = 3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Measured:
     """One entry's true statistics. `figures` has those that are stored, and the usual six besides."""
 
@@ -30,7 +29,6 @@ class Measured:
     entry: Entry
     summary: Summary
     figures: Figures
-    tracker: Tracker
 
 
 @dataclass(frozen=True)
@@ -52,15 +50,15 @@ def compute(plan: Plan) -> Computed:
     everything = [(sheet, entry) for sheet in plan.sheets for entry in sheet.entries]
     for sources, listed in by_sources(everything, itemgetter(0)):
         entries = [entry for _, entry in listed]
-        tracker = Tracker(parts_for(sources, entries), [e.probe for e in entries if e.probe and e.inputs])
+        parts = [part for _, part in parts_of(sources)]
         names = {name for entry in entries for name in (*_ALWAYS, *entry.fields)}
         quantiles = sorted({q for name in names if (q := quantile_of(name)) is not None})
         views = {at: entry.view for at, entry in enumerate(entries)}
-        summaries, found = summarize_views(tracker.parts(), views, quantiles, histograms=False)
+        summaries, found = summarize_views(parts, views, quantiles, histograms=False)
         flaws += [*(flaw for source in sources for flaw in _of_opening(source, plan)), *found]
         for at, (sheet, entry) in enumerate(listed):
             figures = figures_of(summaries[at], (*_ALWAYS, *entry.fields))
-            measured.append(Measured(sheet, entry, summaries[at], figures, tracker))
+            measured.append(Measured(sheet, entry, summaries[at], figures))
     return Computed(plan, tuple(measured), Findings([*flaws, *_unexplained(measured, flaws)]))
 
 
@@ -72,6 +70,11 @@ def by_sources(
         sources = sheet_of(items[0]).sources
         yield sources, [item for item in items if sheet_of(item).sources == sources]
         items = [item for item in items if sheet_of(item).sources != sources]
+
+
+def parts_of(sources: Sequence[Source]) -> list[tuple[int, Part]]:
+    """Each part with the position of its source."""
+    return [(at, part) for at, source in enumerate(sources) for part in source.dataset.parts(source.counted)]
 
 
 def figures_of(summary: Summary, fields: Sequence[str]) -> dict[str, np.ndarray]:

@@ -1,6 +1,6 @@
 """Dimensions that cannot be normalised well, each with what the trainer will make of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,13 +9,10 @@ from robolens.display import counted, episodes_named, number
 from robolens.findings import Finding, Severity
 from robolens.norms.compare import told_apart
 from robolens.norms.compute import Computed, Measured
-from robolens.norms.outliers import Outlier, outliers
+from robolens.norms.outliers import Outlier, Suspect, outliers
 from robolens.norms.scaling import Scheme, Trainer, is_clipped, scale
+from robolens.norms.traits import Traits, schemes_of, traits_of
 
-_STILL = 0.01  # of the range of the entry's typical dimension
-_STILL_ALONE = 1e-3  # of its own magnitude
-_EQUAL = 1e-4  # q01 to q99, as a share of the range
-_STRETCHED = 0.2  # likewise
 _MOST_APART = 2  # more dimensions than this with one trait make one finding
 
 
@@ -32,43 +29,31 @@ class Hazard:
 def hazards(computed: Computed) -> list[Hazard]:
     """Those of every dimension that reaches the network."""
     trainer = computed.plan.trainer
-    return [hazard for each in computed.measured if each.entry.inputs for hazard in _of_entry(trainer, each)]
+    traits = {each: traits_of(trainer, each) for each in computed.measured if each.entry.inputs}
+    found = outliers(
+        [(each, dim) for each, kinds in traits.items() for dim in (*kinds.equal, *kinds.stretched)]
+    )
+    return [hazard for each, kinds in traits.items() for hazard in _told(trainer, each, kinds, found)]
 
 
-def _of_entry(trainer: Trainer, measured: Measured) -> Iterator[Hazard]:
-    entry = measured.entry
-    low, high, q01, q99 = (entry.by_step(measured.figures[name]) for name in ("min", "max", "q01", "q99"))
-    with np.errstate(all="ignore"):
-        span, magnitude = (high - low).max(axis=0), np.maximum(abs(low), abs(high)).max(axis=0)
-        cores = np.where(high > low, (q99 - q01) / (high - low), 1)
-    moving = np.sort(span[span > 0])
-    typical = float(moving[len(moving) // 2]) if len(moving) else 0.0
-    kinds: dict[str, list[int]] = {"zero": [], "constant": [], "still": [], "equal": [], "stretched": []}
-    for dim in (dim for dim in entry.inputs if np.isfinite(span[dim])):
-        if span[dim] == 0:
-            kinds["constant" if magnitude[dim] else "zero"].append(dim)
-        elif span[dim] < max(_STILL * typical * (not entry.relative), _STILL_ALONE * magnitude[dim]):
-            kinds["still"].append(dim)
-        elif cores[:, dim].min() <= _EQUAL and "q01-q99" in _schemes(trainer, measured, [dim]):
-            kinds["equal"].append(dim)
-        elif cores[:, dim].min() < _STRETCHED:
-            kinds["stretched"].append(dim)
-
-    if kinds["zero"]:
-        yield _constant(trainer, measured, kinds["zero"], "note")
-    for dims in _batched(kinds["constant"]):
+def _told(
+    trainer: Trainer, measured: Measured, traits: Traits, found: Mapping[Suspect, list[Outlier]]
+) -> Iterator[Hazard]:
+    if traits.zero:
+        yield _constant(trainer, measured, traits.zero, "note")
+    for dims in _batched(traits.constant):
         yield _constant(trainer, measured, dims, "warning")
-    for dims in _batched(kinds["still"]):
-        yield _still(trainer, measured, dims, float(span[dims].max()), typical)
-    for dims in _batched(kinds["equal"]):
-        yield _equal(trainer, measured, dims)
+    for dims in _batched(traits.still):
+        yield _still(trainer, measured, dims, float(traits.spans[dims].max()), traits.typical)
+    for dims in _batched(traits.equal):
+        yield replace(_equal(trainer, measured, dims), outliers=tuple(found[measured, dims[0]]))
     # One jolt often stretches several joints, and is told once.
     by_cause: dict[object, list[tuple[int, list[Outlier]]]] = {}
-    for dim in sorted(kinds["stretched"], key=lambda dim: cores[:, dim].min()):
-        found = outliers(measured, dim)
-        by_cause.setdefault(found[0].key if found else None, []).append((dim, found))
+    for dim in traits.stretched:
+        own = found[measured, dim]
+        by_cause.setdefault(own[0].key if own else None, []).append((dim, own))
     for together in by_cause.values():
-        yield _stretched(trainer, measured, together, int(cores[:, together[0][0]].argmin()))
+        yield _stretched(trainer, measured, together, int(traits.cores[:, together[0][0]].argmin()))
 
 
 def _constant(trainer: Trainer, measured: Measured, dims: list[int], severity: Severity) -> Hazard:
@@ -91,8 +76,8 @@ def _constant(trainer: Trainer, measured: Measured, dims: list[int], severity: S
 
 
 def _still(trainer: Trainer, measured: Measured, dims: list[int], span: float, typical: float) -> Hazard:
-    beside = f", where a typical dimension has {number(typical, 3)}" if typical > 10 * span else ""
-    largest = max(_largest(trainer, scheme, measured, dims) for scheme in _schemes(trainer, measured, dims))
+    beside = f", where a typical dimension moves by {number(typical, 3)}" if typical > 10 * span else ""
+    largest = max(_largest(trainer, scheme, measured, dims) for scheme in schemes_of(trainer, measured, dims))
     message = (
         f"{_subject(measured, dims)} nearly constant: a range of {'at most ' * (len(dims) > 1)}"
         f"{number(span, 3)}{beside}. Normalising magnifies what may be mere noise to full scale, "
@@ -117,8 +102,7 @@ def _equal(trainer: Trainer, measured: Measured, dims: list[int]) -> Hazard:
     trait = f"{_subject(measured, dims)} used so rarely that q01 {equals} q99{value}"
     message = f"{trait}. By quantiles, {trainer.title} {outcome}."
     other = "min-max" if "min-max" in trainer.schemes else "mean-std"
-    hazard = _hazard("equal_quantiles", "warning", message, f"Normalise it by {other}.", measured, dims)
-    return replace(hazard, outliers=tuple(outliers(measured, dims[0])))
+    return _hazard("equal_quantiles", "warning", message, f"Normalise it by {other}.", measured, dims)
 
 
 def _stretched(
@@ -132,7 +116,7 @@ def _stretched(
     for outlier in (outlier for _, found in together for outlier in found):
         by_episode.setdefault(outlier.key, outlier)
     found = tuple(by_episode.values())
-    schemes = _schemes(trainer, measured, dims[:1])
+    schemes = schemes_of(trainer, measured, dims[:1])
     outcomes = []
     if "min-max" in schemes:
         always = f", which {trainer.title} always uses here," if len(schemes) == 1 else ""
@@ -168,7 +152,7 @@ def _where(measured: Measured, found: Sequence[Outlier]) -> str:
         return ""
     worst, sources = found[0], measured.sheet.sources
     of = f" of {sources[worst.source].dataset.name}" if len(sources) > 1 else ""
-    frame = f", frame {worst.frames[0]}" if worst.frames else ""
+    frame = f", frame {worst.frames[0]}"
     rest = [each.episode for each in found[1:]]
     also = counted(len(rest), "other episode") if of else episodes_named(rest)
     return f" (episode {worst.episode}{of}{frame}{f'; also {also}' if rest else ''})"
@@ -181,12 +165,6 @@ def _hazard(
     dimension = entry.dims[dims[0]] if len(dims) == 1 else None
     finding = Finding(check, severity, message, feature=entry.feature.key, dimension=dimension, remedy=remedy)
     return Hazard(finding, measured, tuple(dims))
-
-
-def _schemes(trainer: Trainer, measured: Measured, dims: Sequence[int]) -> Sequence[Scheme]:
-    """Those that may be applied to `dims`, and whose statistics are at hand."""
-    fixed = measured.entry.inputs[dims[0]]
-    return [fixed] if fixed else [scheme for scheme in trainer.schemes if scheme != "q10-q90"]
 
 
 def _largest(trainer: Trainer, scheme: Scheme, measured: Measured, dims: list[int]) -> float:

@@ -11,7 +11,7 @@ from robolens.embodiments.keys import find_keys
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.norms.place import Place
-from robolens.norms.plan import Entry, Probe, whole
+from robolens.norms.plan import Entry, whole
 from robolens.norms.scaling import Trainer
 from robolens.norms.scope import Scope
 from robolens.stats.views import Column
@@ -89,9 +89,7 @@ def feature_entry(
     """A whole feature under its own key. `is_action` is None where it doesn't reach the network."""
     feature, view = dataset.features[key], Column(key, dtype=dtype)
     inputs = {} if is_action is None else dict.fromkeys(whole(feature))
-    return Entry(
-        key, view, tuple(fields), feature, whole(feature), inputs, bool(is_action), probe=Probe(view)
-    )
+    return Entry(key, view, tuple(fields), feature, whole(feature), inputs, bool(is_action))
 
 
 def misplaced(

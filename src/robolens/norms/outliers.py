@@ -1,60 +1,92 @@
-"""The episodes and frames in which a dimension lies far outside its usual range."""
+"""The episodes and frames in which a dimension lies far outside its usual range.
 
+Finding them takes a pass of its own, which only a dataset that has some pays for.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
-from robolens.norms.compute import Measured
-from robolens.norms.extremes import peak_frame
+import numpy as np
+
+from robolens.datasets.block import Block, Part
+from robolens.norms.compute import Measured, by_sources, parts_of
+from robolens.norms.plan import Probe
+from robolens.parallel import map_parts
+
+_MOST = 50  # episodes kept for one dimension
+Suspect = tuple[Measured, int]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Outlier:
-    """One episode's extreme, on the `high` or the low side of a `column` of the entry's probe.
+    """One episode's worst value of a dimension. `frames` run from the state to the action that gave it."""
 
-    `frames` run from the state to the action that gave it, and are None until `frame_of` is asked.
-    """
-
+    excess: float
     source: int
     episode: int
-    frames: tuple[int, int] | None
-    column: int
-    high: bool
+    frames: tuple[int, int]
+    dim: int
 
     @property
     def key(self) -> tuple[int, int]:
         return self.source, self.episode
 
 
-def outliers(measured: Measured, dim: int) -> list[Outlier]:
-    """Worst first, the episodes with a value further beyond q01 or q99 than those are apart."""
-    entry, probe = measured.entry, measured.entry.probe
-    extremes = measured.tracker.extremes(probe) if probe else None
-    if probe is None or extremes is None:
-        return []
-    excess: dict[tuple[int, int], float] = {}
-    found: dict[tuple[int, int], Outlier] = {}
-    for position, step in enumerate(probe.steps):
-        at, column = entry.steps.index(step) if entry.steps else 0, position * len(entry.dims) + dim
-        q01, q99 = (float(entry.by_step(measured.figures[name])[at, dim]) for name in ("q01", "q99"))
-        for side, fence in enumerate([q99 + (q99 - q01), -q01 + (q99 - q01)]):
-            for value, source, episode, frame in zip(
-                *(array[side, column].tolist() for array in vars(extremes).values()), strict=True
-            ):
-                # The first step tells the frame best, so a later one has to be clearly worse to replace it.
-                if (beyond := (value - fence) * (0.5 if position else 1)) > excess.get((source, episode), 0):
-                    frames = probe.frames(frame, step) if frame >= 0 else None
-                    if frames:  # a padded window reaches past the episode's end
-                        last = measured.sheet.sources[source].dataset.episodes[episode].length - 1
-                        frames = (frames[0], min(frames[1], last))
-                    excess[source, episode] = beyond
-                    found[source, episode] = Outlier(source, episode, frames, column, high=side == 0)
-    return [found[key] for key in sorted(found, key=lambda key: (-excess[key], key))]
+@dataclass(frozen=True)
+class _Fence:
+    """`low` and `high` are `[steps]`: as far beyond q01 and q99 as those are apart."""
+
+    probe: Probe
+    dim: int
+    low: np.ndarray
+    high: np.ndarray
 
 
-def frame_of(measured: Measured, outlier: Outlier) -> int:
-    """The frame at which to open the player. This may read the episode."""
-    probe = measured.entry.probe
-    if outlier.frames or probe is None:
-        return outlier.frames[0] if outlier.frames else 0
-    source = measured.sheet.sources[outlier.source]
-    row = peak_frame(source, outlier.episode, probe, outlier.column, outlier.high)
-    return probe.frames(row, probe.steps[0])[0]
+def outliers(suspects: Sequence[Suspect]) -> dict[Suspect, list[Outlier]]:
+    """For each entry's dimension, the episodes that reach past its fence, worst first."""
+    found: dict[Suspect, list[Outlier]] = {suspect: [] for suspect in suspects}
+    for sources, together in by_sources(suspects, lambda suspect: suspect[0].sheet):
+        work = partial(_of_part, [_fence(*suspect) for suspect in together])
+        for lists in map_parts(work, parts_of(sources), "Tracing outliers"):
+            for suspect, more in zip(together, lists, strict=True):
+                found[suspect] = sorted([*found[suspect], *more], reverse=True)[:_MOST]
+    return found
+
+
+def _fence(measured: Measured, dim: int) -> _Fence:
+    entry = measured.entry
+    steps = [entry.steps.index(step) if entry.steps else 0 for step in entry.probe.steps]
+    q01, q99 = (entry.by_step(measured.figures[name])[steps, dim] for name in ("q01", "q99"))
+    return _Fence(entry.probe, dim, q01 - (q99 - q01), q99 + (q99 - q01))
+
+
+def _of_part(fences: Sequence[_Fence], placed: tuple[int, Part]) -> list[list[Outlier]]:
+    source, part = placed
+    probes = dict.fromkeys(fence.probe for fence in fences)
+    found: list[list[Outlier]] = [[] for _ in fences]
+    with np.errstate(all="ignore"):
+        for block in part.blocks([key for probe in probes for key in probe.view.keys]):
+            seen = {probe: probe.view(block) for probe in probes} if block.rows else {}
+            for fence, listed in zip(fences, found, strict=True):
+                if len(values := seen.get(fence.probe, np.zeros(0))):
+                    by_step = values.reshape(len(values), len(fence.probe.steps), -1)[:, :, fence.dim]
+                    listed += _beyond(fence, by_step, block, source)
+    return found
+
+
+def _beyond(fence: _Fence, values: np.ndarray, block: Block, source: int) -> Iterator[Outlier]:
+    """`values` is `[rows, steps]`."""
+    excess = np.where(np.isfinite(values), np.maximum(values - fence.high, fence.low - values), 0)
+    excess[:, 1:] /= 2  # the first step tells the frame best, so the last must be clearly worse to count
+    rows, steps = np.nonzero(excess > 0)
+    counts = np.maximum(block.lengths - fence.probe.reach, 0)
+    owners = np.searchsorted(np.cumsum(counts), rows, side="right")
+    order = np.argsort(-excess[rows, steps], kind="stable")
+    for at in order[np.sort(np.unique(owners[order], return_index=True)[1])][:_MOST]:
+        owner, first = owners[at], block.first_frames[owners[at]]
+        state, action = fence.probe.frames(rows[at] - counts[:owner].sum(), fence.probe.steps[steps[at]])
+        frames = (int(first + state), int(first + min(action, block.lengths[owner] - 1)))
+        yield Outlier(
+            float(excess[rows[at], steps[at]]), source, int(block.episodes[owner]), frames, fence.dim
+        )

@@ -67,6 +67,7 @@ class Entry:
             the scheme that the trainer insists on for it, if any.
         steps: The horizon's steps, where the statistics are `[steps, ...]`.
         relative: Whether a state has been subtracted.
+        stand_in: Its probe, where the view itself has more than one row or step for a frame.
     """
 
     name: str
@@ -78,8 +79,12 @@ class Entry:
     is_action: bool = False
     steps: tuple[int, ...] = ()
     relative: bool = False
-    probe: Probe | None = None
+    stand_in: Probe | None = None
     fingerprint: str | None = None
+
+    @property
+    def probe(self) -> Probe:
+        return self.stand_in or Probe(self.view)
 
     @property
     def labels(self) -> tuple[str, ...]:

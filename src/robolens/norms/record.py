@@ -81,7 +81,9 @@ def record_of(trainer: str, sheet: Sheet, written: Mapping[str, Any]) -> Record 
     datasets = tuple(map(_left_out, sheet.sources))
     if not sheet.entries or not (sheet.settings or any(each.dropped or each.trims for each in datasets)):
         return None
-    digests = {entry.name: _digest(written.get(entry.name)) for entry in sheet.entries}
+    # The bookkeeping's statistics can be the same whoever writes them, so they tell nothing.
+    telling = [entry for entry in sheet.entries if entry.inputs] or sheet.entries
+    digests = {entry.name: _digest(written.get(entry.name)) for entry in telling}
     return Record(sheet.place.path.name, sheet.place.section, trainer, sheet.settings, datasets, digests)
 
 
@@ -142,7 +144,8 @@ def _digest(entry: Any) -> str:
 
 
 def _parse(value: dict[str, Any]) -> Record:
-    settings = {name: _whole(v) if _SETTINGS[name] is int else v for name, v in value["settings"].items()}
+    given = value["settings"]
+    settings: dict[str, Any] = {n: _whole(each) if _SETTINGS[n] is int else each for n, each in given.items()}
     if not all(isinstance(each, _SETTINGS[name]) for name, each in settings.items()):
         raise TypeError
     if not all(isinstance(word, str) for word in settings.get("exclude", [])):

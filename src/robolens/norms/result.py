@@ -63,9 +63,10 @@ class Norms:
 def carry_out(plan: Plan, check: bool) -> Norms:
     """Compute afresh, then write the plan's files or compare them."""
     computed = compute(plan)
+    written: list[Path] = []
     if check:
         found = [*accepted_flaws(computed), *compare(computed)]
-        written, unchanged = [], list(dict.fromkeys(sheet.place.path for sheet in plan.sheets))
+        unchanged = list(dict.fromkeys(sheet.place.path for sheet in plan.sheets))
         found += [hazard.finding for hazard in hazards(computed)]
     else:
         ready = draft(computed)

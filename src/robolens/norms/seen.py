@@ -8,16 +8,14 @@ import numpy as np
 
 from robolens.datasets.block import Part
 from robolens.norms.compare import Difference, differences, stored_figures
-from robolens.norms.compute import Computed, Measured, by_sources
-from robolens.norms.parts import parts_for
+from robolens.norms.compute import Computed, Measured, by_sources, parts_of
 from robolens.norms.scaling import SCHEME_FIELDS, Scale, Scheme, Trainer, is_clipped, scale
 from robolens.parallel import map_parts
-from robolens.stats.views import View
+from robolens.stats.views import View, pieces
 
 BINS = 60
-REACH: dict[bool, float] = {True: 5.0, False: 1.5}
-"""How far to each side a histogram goes, by whether the scheme is mean-std. Both put ±1 on bin edges."""
-
+# How far to each side a histogram goes. Each puts ±1 on the edges of bins.
+_REACH_CLIPPED, _REACH_BOUNDED, _REACH_STD = 1.0, 1.5, 5.0
 _SLACK = 1e-5  # rounding must not put a minimum outside [-1, 1]
 
 
@@ -68,7 +66,7 @@ def seen(computed: Computed, scheme: Scheme, by_stored: bool = False) -> list[Se
             _lens(trainer, scheme, each, figures if by_stored else {})
             for each, figures in zip(together, theirs, strict=True)
         ]
-        parts = [part for _, part in parts_for(sources, [each.entry for each in together])]
+        parts = [part for _, part in parts_of(sources)]
         totals = [np.zeros((len(lens.dims), BINS + 3), np.int64) for lens in lenses]
         for counted in map_parts(partial(_count, lenses), parts, "Normalising"):
             totals = [total + more for total, more in zip(totals, counted, strict=True)]
@@ -87,23 +85,27 @@ def _lens(trainer: Trainer, scheme: Scheme, measured: Measured, stored: Mapping[
         for part in ("origin", "gain", "shift")
     )
     clipped = np.array([is_clipped(trainer, name, entry.is_action) for name in schemes.values()])
-    reach = np.array([REACH[name == "mean-std"] for name in schemes.values()])
+    by_std = np.array([name == "mean-std" for name in schemes.values()])
+    reach = np.where(clipped, _REACH_CLIPPED, np.where(by_std, _REACH_STD, _REACH_BOUNDED))
     return _Lens(entry.view, Scale(origin, gain, shift), tuple(schemes), clipped, reach)
 
 
 def _count(lenses: Sequence[_Lens], part: Part) -> list[np.ndarray]:
     """For each lens `[dims, BINS + 3]`: the counts, and last the number outside [-1, 1]."""
     totals = [np.zeros((len(lens.dims), BINS + 3), np.int64) for lens in lenses]
-    for block in part.blocks([key for lens in lenses for key in lens.view.keys]):
-        for lens, total in zip(lenses, totals, strict=True):
-            with np.errstate(all="ignore"):
-                if not block.rows or not len(values := lens.view(block)):
-                    continue
-                by_step = values.reshape(len(values), len(lens.scale.origin), -1)
-                for at, dim in enumerate(lens.dims):
-                    scaled = Scale(*(each[:, at] for each in vars(lens.scale).values()))(by_step[:, :, dim])
-                    total[at] += _binned(scaled[np.isfinite(scaled)], lens.clipped[at], lens.reach[at])
+    with np.errstate(all="ignore"):
+        for block in part.blocks([key for lens in lenses for key in lens.view.keys]):
+            for lens, total in zip(lenses, totals, strict=True) if block.rows else ():
+                for values in filter(len, pieces(lens.view, block)):
+                    _add(lens, values.reshape(len(values), len(lens.scale.origin), -1), total)
     return totals
+
+
+def _add(lens: _Lens, values: np.ndarray, total: np.ndarray) -> None:
+    """`values` is `[rows, steps, dims]`."""
+    for at, dim in enumerate(lens.dims):
+        scaled = Scale(*(each[:, at] for each in vars(lens.scale).values()))(values[:, :, dim])
+        total[at] += _binned(scaled[np.isfinite(scaled)], lens.clipped[at], lens.reach[at])
 
 
 def _binned(values: np.ndarray, clipped: bool, reach: float) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Action windows as openpi and LeRobot make them: the state subtracted by position."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,8 @@ from robolens import limits
 from robolens.datasets.block import Block
 from robolens.errors import RobolensError
 from robolens.norms.plan import Probe
+
+_PIECE_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,26 @@ class Windows:
         return (self.state, self.action)
 
     def __call__(self, block: Block) -> np.ndarray:
+        return next(self._made(block, block.rows))
+
+    def pieces(self, block: Block) -> Iterator[np.ndarray]:
+        """The same windows a few megabytes at a time, however long the horizon."""
+        return self._made(block, max(_PIECE_VALUES // (len(self.steps) * block[self.action][0].size), 1))
+
+    def _made(self, block: Block, most: int) -> Iterator[np.ndarray]:
         starts = np.arange(block.rows)
         lasts = np.repeat(block.bounds[1:] - 1, block.lengths)
         if not self.padded:
             starts = starts[starts + self.steps[-1] <= lasts]
-        rows = np.minimum(np.add.outer(self.steps, starts), lasts[starts])
         state, action = block.flat(self.state), block.flat(self.action)
         columns = np.ascontiguousarray(action.T, np.result_type(state, action, np.float32))
-        windows = columns.take(rows, axis=1)  # [dims, steps, windows]
-        with np.errstate(invalid="ignore", over="ignore"):  # what isn't finite is counted afterwards
-            for dim in self.relative:
-                windows[dim] -= state[starts, dim]
-        return windows.reshape(len(columns), -1).T if self.pooled else windows.T
+        for some in np.split(starts, range(most, len(starts), most)):
+            rows = np.minimum(np.add.outer(self.steps, some), lasts[some])
+            windows = columns.take(rows, axis=1)  # [dims, steps, windows]
+            with np.errstate(invalid="ignore", over="ignore"):  # what isn't finite is counted afterwards
+                for dim in self.relative:
+                    windows[dim] -= state[some, dim]
+            yield windows.reshape(len(columns), -1).T if self.pooled else windows.T
 
     def probe(self) -> Probe:
         """The first and the last step, one of which meets every frame."""

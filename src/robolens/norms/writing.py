@@ -35,7 +35,8 @@ class Draft:
 
 def draft(computed: Computed) -> Draft:
     """Do all that can fail or take long, so that writing is quick and changes all or nothing."""
-    findings, sampled = accepted_flaws(computed), {}
+    findings = accepted_flaws(computed)
+    sampled: dict[str, Any] = {}
     for sheet in computed.plan.sheets:
         if sheet.cameras:
             from robolens.norms.cameras import sample_cameras

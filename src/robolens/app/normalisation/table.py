@@ -11,7 +11,7 @@ from robolens.norms.scaling import SCHEME_FIELDS
 from robolens.norms.seen import BINS, Seen
 
 MOST_ROWS = 300
-_BAR, _HEIGHT, _GAP = 3, 22, 5
+_BAR, _HEIGHT, _GAP = 3, 28, 5
 _WIDTH = (BINS + 2) * _BAR + 2 * _GAP
 _LABELS = {
     "constant_dimension": "constant",
@@ -22,10 +22,11 @@ _LABELS = {
 
 CSS = f"""
 table.seen {{ table-layout: fixed; }}
-.seen th {{ position: sticky; top: 0; z-index: 1; padding-top: 7px; background: var(--rl-bg); }}
+.seen th {{ position: sticky; top: 0; z-index: 1; padding-block: 6px 0; background: var(--rl-bg); }}
 .seen th:not(.entry) {{ color: var(--rl-muted); }}
-.seen td {{ padding-block: 2px; vertical-align: middle; }}
+.seen td {{ padding-block: 2px; }}
 .seen td, .seen th {{ overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }}
+.seen td, .seen th {{ vertical-align: middle; }}
 .seen .entry {{ color: var(--rl-text); font-weight: 600; }}
 .seen .entry small {{ margin-left: 6px; color: var(--rl-muted); font-weight: 400; }}
 .seen .name {{ display: flex; gap: 6px; align-items: baseline; }}
@@ -34,7 +35,7 @@ table.seen {{ table-layout: fixed; }}
 .seen svg {{ display: block; width: {_WIDTH}px; height: {_HEIGHT}px; }}
 .seen svg rect {{ fill: var(--rl-surface); }}
 .seen svg text {{ fill: var(--rl-muted); font-size: 11px; text-anchor: middle; }}
-.seen svg .beyond {{ fill: var(--rl-warning); }}
+.seen svg .beyond {{ fill: var(--rl-muted); }}
 """
 
 
@@ -58,10 +59,11 @@ def _heading(row: Seen) -> str:
     pair = ", ".join(SCHEME_FIELDS[row.scheme])
     step = f' title="At step {entry.steps[-1]}. Each step has its own."' if entry.steps else ""
     ticks = [-1, 0, 1] if row.reach < 2 else [-4, -1, 1, 4]
-    axis = "".join(f'<text x="{_x(tick, row.reach):.0f}" y="16">{tick}</text>' for tick in ticks)
+    axis = "".join(f'<text x="{_x(tick, row.reach):.0f}" y="19">{tick}</text>' for tick in ticks)
+    scheme = f"{row.scheme} by step" if entry.steps else row.scheme
     title, beyond = escape(entry.title), "Clipped" if row.clipped else "Outside"
     return (
-        f'<tr><th class="entry" title="{title}">{title}<small>{row.scheme}</small></th>'
+        f'<tr><th class="entry" title="{title}">{title}<small>{scheme}</small></th>'
         f"<th><svg>{axis.replace('>-', '>−')}</svg></th>"
         f'<th class="number" title="The share of values beyond ±1">{beyond}</th>'
         '<th class="number" title="The largest magnitude that the network gets">Largest</th>'

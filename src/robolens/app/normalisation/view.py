@@ -17,7 +17,7 @@ from robolens.app.view import View
 from robolens.embodiments.model import Embodiment
 from robolens.norms.compute import is_partial
 from robolens.norms.hazards import Hazard
-from robolens.norms.outliers import Outlier, frame_of
+from robolens.norms.outliers import Outlier
 from robolens.norms.result import Norms
 from robolens.norms.scaling import TRAINERS
 from robolens.norms.seen import seen
@@ -25,7 +25,10 @@ from robolens.norms.trainers.lerobot import EXCLUDED
 
 _FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 _SCROLLS = {"height": "100%", "overflow-y": "auto", "overflow-x": "hidden"}
-_LEGEND = "Each dimension as the network gets it. The band is [−1, 1]; heights go by the square root."
+_LEGEND = (
+    "What the network gets. The band is [−1, 1], a bar set apart holds all beyond the axis, "
+    "and heights go by the square root."
+)
 
 
 class NormalisationView(View):
@@ -33,7 +36,7 @@ class NormalisationView(View):
         super().__init__(session, **params)
         self._previewing = session.result("Computing statistics", self._plan_preview)
         self._seeing = session.result("Normalising", self._plan_seen)
-        self._writing, self._tracing = self.job("Making the files"), self.job("Finding the frame")
+        self._writing = self.job("Making the files")
         self._request: Request | None = None
         self._adjusting = False
         self._make_widgets()
@@ -91,7 +94,7 @@ class NormalisationView(View):
             self.partial,
             pn.Row(self.write, self.download, self._saver, margin=0, styles={"gap": "8px"}),
             self.alert,
-            self.status(self._writing, self._tracing),
+            self.status(self._writing),
             self._command,
             self._findings,
             margin=0,
@@ -153,7 +156,7 @@ class NormalisationView(View):
         self._previewing.renew()
 
     def _requested(self) -> Request | None:
-        session, typed = self.session, self.folder.value.strip()
+        session, typed = self.session, (self.folder.value or "").strip()
         embodiment, pick = session.resolved.value, session.embodiment
         if embodiment is None or session.kept.value is None:
             return None
@@ -169,7 +172,7 @@ class NormalisationView(View):
             source,
             self.trainer.value,
             self.relative.value,
-            self.detail.value.strip(),
+            (self.detail.value or "").strip(),
             keys,
             session.access.readable(typed) if typed else None,
             session.review_file,
@@ -209,13 +212,8 @@ class NormalisationView(View):
 
     def _go_to(self, hazard: Hazard, outlier: Outlier) -> None:
         entry = hazard.measured.entry
-        dimension = entry.dims[outlier.column % len(entry.dims)]
-
-        def show(frame: int) -> None:
-            with self.reporting():
-                self.session.go_to(outlier.episode, frame, entry.feature.key, dimension)
-
-        self._tracing.start(partial(frame_of, hazard.measured, outlier), then=show)
+        with self.reporting():
+            self.session.go_to(outlier.episode, outlier.frames[0], entry.feature.key, entry.dims[outlier.dim])
 
     def _write(self, event: Any = None) -> None:
         with self.reporting():

@@ -119,7 +119,7 @@ def relative_entry(dataset: Dataset, horizon: int, words: Sequence[str]) -> Entr
             "or train without --relative."
         )
     windows = Windows(state, action, horizon_steps(horizon), tuple(dims), padded=False)
-    return replace(entry, view=windows, probe=windows.probe(), relative=True)
+    return replace(entry, view=windows, stand_in=windows.probe(), relative=True)
 
 
 def _checked_relative(

@@ -88,7 +88,7 @@ def plan(
     actions = inputs.feature_entry(first, action, _FIELDS, is_action=True)
     entries = (
         replace(states, name="state", view=Column(state, states.dims)),
-        replace(actions, name="actions", view=windows, probe=windows.probe(), relative=bool(relative)),
+        replace(actions, name="actions", view=windows, stand_in=windows.probe(), relative=bool(relative)),
     )
     settings = {"horizon": horizon, "delta_mask": "".join(mask.split())} if relative else {}
     sheet = Sheet(place, scope.sources(place, datasets), entries, settings)

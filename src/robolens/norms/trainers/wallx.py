@@ -13,7 +13,7 @@ from robolens.files import as_int, read_json
 from robolens.norms import inputs
 from robolens.norms.inputs import DatasetSource, EmbodimentSource, PathLike
 from robolens.norms.place import Place
-from robolens.norms.plan import Entry, Plan, Probe, Sheet
+from robolens.norms.plan import Entry, Plan, Sheet
 from robolens.norms.result import Norms, carry_out
 from robolens.norms.scaling import WALLX
 from robolens.norms.scope import ONE_REVIEW, Scope
@@ -92,7 +92,7 @@ def plan(
 def _entry(dataset: Dataset, name: str, group: Group, is_action: bool) -> Entry:
     view, feature = Column(group.feature, group.dims), dataset.features[group.feature]
     every = dict.fromkeys(range(len(group.dims)))
-    return Entry(name, view, _FIELDS, feature, group.dims, every, is_action, probe=Probe(view))
+    return Entry(name, view, _FIELDS, feature, group.dims, every, is_action)
 
 
 def _sliced(dataset: Dataset, keys: Any, features: tuple[str, str]) -> Iterator[Entry]:

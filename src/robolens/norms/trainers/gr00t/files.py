@@ -147,7 +147,7 @@ def _exported(dataset: Dataset, source: EmbodimentSource, scope: Scope) -> Embod
         agrees = False
     if not agrees:  # no fingerprint covers the slices, so GR00T would never notice
         _ask_for_modality(
-            scope, "GR00T takes its groups from meta/modality.json, which lacks this embodiment's"
+            scope, "GR00T slices by meta/modality.json, and that doesn't hold this embodiment's groups"
         )
     return embodiment
 

@@ -68,12 +68,12 @@ def _entries(dataset: Dataset, embodiment: Embodiment) -> Iterator[Entry]:
             is_action=True,
             steps=view.steps,
             relative=True,
-            probe=Probe(replace(view, steps=ends), ends, window_frames(ends) - 1),
+            stand_in=Probe(replace(view, steps=ends), ends, window_frames(ends) - 1),
             fingerprint=fingerprints.of_action(embodiment.config, name),
         )
 
 
 def _merged(prints: Mapping[str, Any], stored: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
     """Other tags' entries stay."""
-    merged = {FINGERPRINTS: {}} | stored | fresh
-    return merged | {FINGERPRINTS: fingerprints.stored_prints(stored) | dict(prints)}
+    known = {FINGERPRINTS: fingerprints.stored_prints(stored) | dict(prints)}
+    return known | stored | fresh | known
