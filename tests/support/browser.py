@@ -142,10 +142,10 @@ class Server:
         self._folder.cleanup()
 
 
-def panel_serve(*arguments, app=EXPLORER, **options):
-    """A `Server` for `panel serve APP --args ARGUMENTS`."""
+def panel_serve(*arguments, app=EXPLORER, serve=(), **options):
+    """A `Server` for `panel serve APP SERVE --args ARGUMENTS`."""
     where = ["--address", "127.0.0.1", "--port", "{port}", "--allow-websocket-origin", "127.0.0.1:{port}"]
-    command = ["-m", "panel", "serve", app, *where, *(["--args", *arguments] if arguments else [])]
+    command = ["-m", "panel", "serve", app, *where, *serve, *(["--args", *arguments] if arguments else [])]
     return Server(*command, path=f"/{Path(app).stem}", **options)
 
 

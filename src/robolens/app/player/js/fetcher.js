@@ -21,8 +21,8 @@ export class Fetcher {
 
   /** Asks for whatever is most needed now. */
   update() {
-    const { scene, cache, frame } = this.player;
-    if (!scene?.cameras.length || !this.player.visible) return;
+    const { scene, cache, frame, stage, visible } = this.player;
+    if (!scene || !visible || !stage.sizes.length) return; // there are no cameras, or none is laid out yet
     if (this.pending) {
       const { clip, frames, urgent } = this.pending;
       const willDo = clip === scene.clip && (urgent || frames.includes(frame));

@@ -37,6 +37,7 @@ export class Stage {
     this.element.hidden = !cameras.length;
     this.painted = null;
     this.hasShown = false;
+    this.sizes = [];
     this.arrange();
   }
 

@@ -35,8 +35,7 @@ export class Table {
     for (const part of this.parts) part.hidden = !table.rows;
     if (!table.rows) return;
     this.showHead(table, choices);
-    const empty = h("p.nothing", {}, `No ${table.noun} matches these filters.`);
-    this.body.replaceChildren(...(table.total ? table.rows.map((row) => this.row(row)) : [empty]));
+    this.showRows(table);
     if (table.rows[0]?.episode !== before?.rows?.[0]?.episode) this.body.scrollTop = 0;
     if (table.current !== before?.current || table.page !== before?.page) this.scrollToCurrent();
     this.showFoot(table);
@@ -50,6 +49,20 @@ export class Table {
     const episodes = at < 0 ? [episode] : ids.slice(Math.min(from, at), Math.max(from, at) + 1);
     this.anchor = episode;
     this.command("tick", { episodes, on: !this.table.rows[at]?.ticked });
+  }
+
+  /** Replaces only the rows that differ. One that went while it was being clicked would lose the click. */
+  showRows({ rows, current, noun }) {
+    const { body } = this;
+    if (!rows.length) return body.replaceChildren(h("p.nothing", {}, `No ${noun} matches these filters.`));
+    rows.forEach((row, index) => {
+      const [shown, signature] = [body.children[index], JSON.stringify(row)];
+      const element = shown?.signature === signature ? shown : Object.assign(this.row(row), { signature });
+      element.setAttribute("aria-current", row.episode === current);
+      if (!shown) body.append(element);
+      else if (element !== shown) shown.replaceWith(element);
+    });
+    while (body.children.length > rows.length) body.lastChild.remove();
   }
 
   scrollToCurrent() {
@@ -109,7 +122,6 @@ export class Table {
       {
         role: "row",
         "data-episode": episode,
-        "aria-current": episode === this.table.current,
         title: task,
         onclick: open,
       },

@@ -1,0 +1,246 @@
+"""The Review view without a browser: commands in, the desk's parameters out."""
+
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import robolens
+from robolens.app.access import Access
+from robolens.app.review import ReviewView
+from robolens.app.session import Session
+from robolens.review.store import open_review
+from tests.support.datasets import CAMERA, arm_episodes, snapshot, write_dataset
+from tests.support.packs import write_pack
+from tests.support.recordings import arm_takes, write_raw
+
+SPIKED, IDLE = 17, 40
+
+
+@pytest.fixture
+def view(arm):
+    return view_of(arm)
+
+
+def view_of(root, **options):
+    return ReviewView(Session(robolens.open_dataset(root), **options))
+
+
+def do(view, name, **arguments):
+    if name in ("judge", "note", "trim", "accept_trim", "step"):
+        arguments.setdefault("seen", view.desk.heading["episode"])
+    view.desk._handle_msg({"kind": "command", "name": name, "arguments": arguments})
+
+
+def listed(view):
+    return [row["episode"] for row in view.desk.table["rows"]]
+
+
+def saved(root):
+    return {id: (mark.verdict, mark.trim, mark.note) for id, mark in open_review(root).marks.items()}
+
+
+def curves(view, style):
+    return {curve.label: curve.values for curve in view.desk.clip.curves if curve.style == style}
+
+
+def test_it_opens_on_the_worst_episode(view, arm):
+    worst = [each.episode for each in robolens.rank(arm)]
+    assert listed(view) == worst[:50] and set(worst[:2]) == {SPIKED, IDLE}
+    assert view.session.episode == view.desk.heading["episode"] == worst[0]
+    assert not view.alert.visible
+
+
+def test_each_order_starts_from_its_own_top(view):
+    dataset = view.session.dataset
+    rows = {id: dataset.read(id) for id in dataset.episodes}
+    mse = {id: ((r["action"] - r["observation.state"]) ** 2).mean(axis=1).sum() for id, r in rows.items()}
+    do(view, "choose", order="mse")
+    assert listed(view) == sorted(mse, key=mse.get, reverse=True)[:50]
+    for choices, top in [
+        ({"order": "spike"}, SPIKED),
+        ({"order": "length"}, IDLE),
+        ({"order": "episode"}, 1),
+    ]:
+        do(view, "choose", **choices)
+        assert listed(view)[0] == view.session.episode == top
+    do(view, "choose", reverse=True)
+    do(view, "turn", page=99)
+    assert listed(view) == sorted(rows)[:20][::-1]
+
+
+def test_filters_combine_and_may_leave_nothing(view):
+    do(view, "choose", order="episode", task="STACK")
+    assert listed(view) == list(range(12, 124, 6))
+    do(view, "choose", reason="spike")
+    assert listed(view) == [] and view.desk.heading["episode"] == 12
+    do(view, "choose", task="")
+    assert listed(view) == [SPIKED]
+
+
+def test_a_reason_leads_to_its_frames_and_its_joint(view):
+    do(view, "open", episode=3)
+    do(view, "open", episode=SPIKED, reason="Spike")
+    band = view.desk.clip.bands[view.desk.cue["band"]]
+    assert band.joint == "elbow" and band.frames[0] <= 22 <= band.frames[1]
+    assert (view.session.episode, view.session.frame) == (SPIKED, band.frames[0])
+
+
+def test_python_moves_the_player_and_the_player_moves_python(view):
+    view.session.go_to(123, 9, "action", 2)
+    assert (view.desk.heading["episode"], view.desk.frame, view.desk.cue["front"][1]) == (123, 9, "wrist")
+    assert 123 in listed(view)
+    view.desk._handle_msg({"kind": "rested", "view": "a", "cued": view.desk.cue["serial"], "frame": 30})
+    assert view.session.frame == 30
+    view.session.review_episodes([8, 9])
+    assert sorted(listed(view)) == [8, 9]
+    do(view, "widen")
+    assert view.desk.table["total"] == 120
+
+
+def test_the_curves_are_the_rows_of_that_episode(view):
+    do(view, "open", episode=62)
+    rows = view.session.dataset.read(62)
+    state, action = rows["observation.state"][:, 1], rows["action"][:, 1]
+    np.testing.assert_array_equal(curves(view, "solid")["elbow"], state)
+    np.testing.assert_array_equal(curves(view, "dashed")["elbow"], action)
+    np.testing.assert_allclose(
+        curves(view, "residual")["elbow"], [*(action[:-1] - state[1:]), np.nan], atol=1e-6
+    )
+    do(view, "usual", on=True)
+    assert np.mean((curves(view, "low")["elbow"] <= state) & (state <= curves(view, "high")["elbow"])) > 0.3
+
+
+def test_two_episodes_play_side_by_side_for_as_long_as_the_longer(view):
+    do(view, "compare", episode=IDLE)
+    do(view, "open", episode=7)
+    assert [camera.key for camera in view.desk.clip.cameras] == [CAMERA, f"{CAMERA} of episode {IDLE}"]
+    assert view.desk.clip.frames == len(curves(view, "other")["wrist"]) == 105
+    view.desk.frame = 90
+    assert (view.session.frame, view.desk.frame) == (39, 90)
+
+
+def test_verdicts_move_on_and_undo_comes_back(view, arm):
+    first, second, third = listed(view)[:3]
+    do(view, "judge", verdict="drop", seen=first)
+    do(view, "judge", verdict="keep", seen=first)  # pressed before the page had moved on
+    assert saved(arm) == {first: ("drop", None, ""), second: ("keep", None, "")}
+    assert view.session.episode == third
+    assert view.desk.table["tally"] == {"keep": 1, "drop": 1, "unsure": 0}
+    do(view, "undo")
+    assert list(saved(arm)) == [first] and view.session.episode == second
+    do(view, "choose", verdict="none")
+    assert view.desk.table["total"] == 119
+
+
+def test_a_verdict_goes_to_the_episode_seen_when_python_has_moved_meanwhile(view, arm):
+    seen = view.session.episode
+    view.session.episode = 99
+    do(view, "judge", verdict="drop", seen=seen)
+    assert list(saved(arm)) == [seen]
+
+
+def test_a_trim_is_set_at_the_playhead_or_accepted(view, arm):
+    do(view, "open", episode=7)
+    for end, trim in [
+        ({"first": 5}, (5, 39)),
+        ({"last": 30}, (5, 30)),
+        ({"first": 35}, (35, 39)),
+        ({}, None),
+    ]:
+        do(view, "trim", **end)
+        assert view.desk.clip.trim == trim
+    do(view, "accept_trim")
+    assert "No idle start" in view.alert.object
+    do(view, "open", episode=IDLE)
+    do(view, "accept_trim")
+    assert 45 <= saved(arm)[IDLE][1][0] <= 61 and view.desk.heading["suggested"] is None
+
+
+def test_a_selection_takes_one_change_and_one_undo(view, arm):
+    do(view, "choose", task="stack")
+    do(view, "tick", episodes=None, on=True)
+    do(view, "tick", episodes=[12], on=False)
+    do(view, "trim", first=4)  # their lengths differ, so this is several changes
+    do(view, "note", text="blurred")
+    do(view, "judge", verdict="unsure")
+    assert saved(arm) == {id: ("unsure", (4, 39 + id % 7), "blurred") for id in range(18, 124, 6)}
+    assert (view.desk.table["ticked"], view.desk.table["tally"]["unsure"]) == (0, 18)
+    for _ in range(3):
+        do(view, "undo")
+    assert saved(arm) == {} and not view.desk.heading["canUndo"]
+
+
+def test_a_verdict_that_is_not_saved_says_so_and_stays_put(arm, tmp_path):
+    view = view_of(arm, review=tmp_path / "taken" / "review.jsonl")
+    (tmp_path / "taken").write_text("a file where the folder should be")
+    episode = view.session.episode
+    do(view, "judge", verdict="drop")
+    assert "not saved" in view.alert.object
+    assert (view.session.episode, view.desk.heading["verdict"]) == (episode, None)
+
+
+def test_read_only_refuses_whatever_the_page_sends(arm):
+    view, before = view_of(arm, access=Access(read_only=True)), snapshot(arm)
+    do(view, "judge", verdict="drop")
+    assert view.alert.visible and view.desk.heading["readOnly"] and snapshot(arm) == before
+
+
+def test_marks_from_elsewhere_show_at_the_next_move(view, arm):
+    open_review(arm).mark(listed(view)[1], "keep", note="from a script")
+    do(view, "step", by=1)
+    assert (view.desk.heading["verdict"], view.desk.heading["note"]) == ("keep", "from a script")
+
+
+@pytest.mark.parametrize(("typed", "words"), [("61", "61"), ("seven", "whole number")])
+def test_an_unknown_episode_is_a_message(view, typed, words):
+    episode = view.session.episode
+    do(view, "open", episode=typed)
+    assert words in view.alert.object and view.session.episode == episode
+
+
+def test_still_groups_and_other_features_start_folded(tmp_path):
+    episodes = arm_episodes(joints=4)
+    for columns in episodes.values():
+        for values in columns.values():
+            values[:, :2] = 0.5
+        columns["observation.effort"] = columns["action"] * 3
+    joints = ["left_shoulder", "left_elbow", "right_shoulder", "right_elbow"]
+    view = view_of(write_dataset(tmp_path, episodes, names={"action": joints, "observation.state": joints}))
+    folded = {plot.curves[0].label: plot.folded for plot in view.desk.clip.plots}
+    assert folded == {"left_shoulder": True, "right_shoulder": False, "effort[0]": True}
+
+
+def test_another_dataset_starts_afresh(view, tmp_path):
+    do(view, "choose", task="stack")
+    do(view, "judge", verdict="drop")
+    view.session.dataset = robolens.open_dataset(write_dataset(tmp_path / "other"))
+    assert sorted(listed(view)) == [0, 1, 2, 3] and view.desk.table["tally"]["drop"] == 0
+    assert not view.desk.clip.cameras and not view.desk.heading["canUndo"] and not view.alert.visible
+
+
+def test_a_closed_session_lets_go_of_the_player(arm):
+    view = view_of(arm)
+    session, desk = view.session, weakref.ref(view.desk)
+    session.close()
+    del view
+    gc.collect()
+    assert desk() is None
+
+
+def test_a_raw_recording_is_ranked_and_a_pack_is_only_browsed(tmp_path):
+    takes = arm_takes(cameras=["head"])
+    takes[2].joints[12, 3] += 5
+    raw = view_of(write_raw(tmp_path / "raw", takes))
+    assert raw.session.episode == 2 and raw.desk.clip.cameras and not raw.alert.visible
+    pack = view_of(write_pack(tmp_path / "pack"))
+    assert pack.desk.heading["title"] == "Shard 0" and not pack.desk.heading["judged"]
+    assert pack.desk.clip.plots and not pack.session.ranking.error and not pack.alert.visible
+
+
+@pytest.mark.parametrize("name", ["g1_bottle", "gr1_pick_place", "dual_arm_open", "piper_grape"])
+def test_real_datasets_open_with_state_and_action_together(test_data, name):
+    view = view_of(test_data / "real" / name)
+    assert curves(view, "residual") and not view.alert.visible
+    assert not all(plot.folded for plot in view.desk.clip.plots)
