@@ -14,6 +14,7 @@ from robolens.errors import RobolensError
 from robolens.stats.poses import NOTATIONS, is_zero
 
 _RUN_STEPS = 1 << 14  # windows times steps worked on at once, so that temporaries stay in the cache
+_BATCH_WINDOWS = 1 << 13
 _PIECE_VALUES = 1 << 23
 
 
@@ -51,15 +52,7 @@ class RelativeView:
     def pieces(self, block: Block) -> Iterator[np.ndarray]:
         """The same rows, some tens of megabytes at a time, however long the horizon or an episode."""
         most = _PIECE_VALUES // (len(self.steps) * len(self.action.dims))
-        runs: list[_Run] = []
-        windows = 0
-        for run in self._runs(block):
-            if runs and windows + run.windows > most:
-                yield self._filled(block, runs)
-                runs, windows = [], 0
-            runs.append(run)
-            windows += run.windows
-        yield self._filled(block, runs)
+        return (self._filled(block, runs) for runs in _batches(self._runs(block), most))
 
     def anchors(self, block: Block) -> np.ndarray:
         """`[windows]`, the block's row of the state that each is seen from."""
@@ -78,14 +71,14 @@ class RelativeView:
     def _filled(self, block: Block, runs: Sequence[_Run]) -> np.ndarray:
         steps, dims = len(self.steps), len(self.action.dims)
         out = np.empty((steps, dims, sum(run.windows for run in runs)), np.float32)
-        if runs:
-            # Only the rows that the runs reach are converted, and the runs count from the first of those.
-            first, last = runs[0].row, runs[-1].row + runs[-1].windows + self.steps[-1] - self.steps[0]
-            ends = np.cumsum([run.windows for run in runs]).tolist()
-            places = [
-                (slice(run.row - first, run.row - first + run.windows), out[:, :, end - run.windows : end])
-                for run, end in zip(runs, ends, strict=True)
-            ]
+        done = 0
+        for batch in filter(None, _batches(runs, _BATCH_WINDOWS)):
+            # Only the rows that a batch reaches are converted, and its runs count from the first of those.
+            first, last = batch[0].row, batch[-1].row + batch[-1].windows + self._offsets[-1]
+            places = []
+            for row, windows in batch:
+                places.append((slice(row - first, row - first + windows), out[:, :, done : done + windows]))
+                done += windows
             with np.errstate(all="ignore"):  # what isn't finite is counted and reported
                 (self._poses if self.action.pose else self._joints)(block, slice(first, last), places)
         shape = (4, 4) if self.action.pose == "matrix" else (dims,)
@@ -153,6 +146,19 @@ class RelativeView:
                 f"those values of {group.feature} are no pose written as {self.action.pose}. Check the "
                 "group's dimensions and format, or drop or trim that episode."
             )
+
+
+def _batches(runs: Sequence[_Run], most: int) -> Iterator[list[_Run]]:
+    """`runs` in lists of up to `most` windows, or of one run. There is always one list, if empty."""
+    batch: list[_Run] = []
+    windows = 0
+    for run in runs:
+        if batch and windows + run.windows > most:
+            yield batch
+            batch, windows = [], 0
+        batch.append(run)
+        windows += run.windows
+    yield batch
 
 
 def _columns(block: Block, group: Group, rows: slice, dtype: DTypeLike) -> np.ndarray:

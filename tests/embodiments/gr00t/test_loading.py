@@ -71,6 +71,17 @@ def test_a_config_may_change_a_built_in_one_for_itself_alone(path):
     assert len(load_config("libero_sim").action.steps) == 16
 
 
+def test_a_config_may_copy_a_built_in_one_as_a_dataclass(path):
+    text = CONFIG.split("KEYS")[0] + (
+        "import copy, dataclasses\n"
+        'config = copy.deepcopy(MODALITY_CONFIGS["robocasa_gr1_tabletop"])\n'
+        'config["action"] = dataclasses.replace(config["action"], delta_indices=[0, 3])\n'
+        "register_modality_config(config)"
+    )
+    config = loaded(path, text)
+    assert (config.tag, config.action.steps, len(config.relative_keys)) == ("new_embodiment", (0, 3), 4)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

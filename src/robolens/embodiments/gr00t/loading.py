@@ -55,7 +55,8 @@ def _run(path: Path) -> dict[str, Config]:
         tag: {name: asdict(getattr(config, name)) for name in ("video", "state", "action")}
         for tag, config in BUILT_IN.items()
     }
-    request = {"path": str(path.absolute()), "source": read_text(path), "tags": TAGS, "built_in": built_in}
+    place = {"path": str(path.absolute()), "folder": str(path.absolute().parent), "name": path.stem}
+    request = place | {"source": read_text(path), "tags": TAGS, "built_in": built_in}
     # -B leaves no bytecode beside the file; -P keeps robolens's own modules from hiding its neighbours.
     command = [sys.executable, "-B", "-P", str(Path(__file__).with_name("stand_in.py"))]
     try:

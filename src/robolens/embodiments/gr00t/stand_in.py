@@ -1,20 +1,23 @@
 """A program that runs a config file against stand-ins for the GR00T modules that it imports.
 
 It runs in a process of its own, so that nothing the file imports, prints or changes reaches robolens.
-It reads `{path, source, tags, built_in}` as JSON from stdin, and answers on stdout with the `{configs}`
-that the file set, or `{error, places}`. It imports only the standard library, to start quickly.
+It reads `{path, folder, name, source, tags, built_in}` as JSON from stdin, and answers on stdout with the
+`{configs}` that the file set, or `{error, places}`. Every command with a config waits for it, so it does
+without `dataclasses`, `pathlib` and `typing`, which would double its time.
 """
+
+from __future__ import annotations
 
 import enum
 import json
 import operator
 import os
 import sys
-import traceback
-from dataclasses import dataclass
-from pathlib import Path
 from types import ModuleType
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class ActionRepresentation(enum.Enum):
@@ -34,32 +37,41 @@ class ActionFormat(enum.Enum):
     XYZ_ROTVEC = "xyz+rotvec"
 
 
-@dataclass
+class _Fields:
+    """GR00T's configs are dataclasses, so a file may use `dataclasses.replace` on one."""
+
+    def __get__(self, instance: object, owner: Any) -> Any:
+        from dataclasses import make_dataclass
+
+        names = [name for name in owner.__init__.__annotations__ if name != "return"]
+        return vars(make_dataclass(owner.__name__, names))["__dataclass_fields__"]
+
+
 class ActionConfig:
-    rep: Any
-    type: Any
-    format: Any
-    state_key: Any = None
+    __dataclass_fields__ = _Fields()
 
-    def __post_init__(self) -> None:
-        self.rep = _member(ActionRepresentation, self.rep)
-        self.type = _member(ActionType, self.type)
-        self.format = _member(ActionFormat, self.format)
-        if not isinstance(self.state_key, str | None):
-            raise TypeError(f"state_key must be text or None, not {self.state_key!r}")
+    def __init__(self, rep: Any, type: Any, format: Any, state_key: Any = None) -> None:
+        if not isinstance(state_key, str | None):
+            raise TypeError(f"state_key must be text or None, not {state_key!r}")
+        self.rep, self.type = _member(ActionRepresentation, rep), _member(ActionType, type)
+        self.format, self.state_key = _member(ActionFormat, format), state_key
 
 
-@dataclass
 class ModalityConfig:
-    delta_indices: Any
-    modality_keys: Any
-    sin_cos_embedding_keys: Any = None
-    mean_std_embedding_keys: Any = None
-    action_configs: Any = None
+    __dataclass_fields__ = _Fields()
 
-    def __post_init__(self) -> None:
-        if self.action_configs is not None:
-            self.action_configs = [_action_config(each) for each in self.action_configs]
+    def __init__(
+        self,
+        delta_indices: Any,
+        modality_keys: Any,
+        sin_cos_embedding_keys: Any = None,
+        mean_std_embedding_keys: Any = None,
+        action_configs: Any = None,
+    ) -> None:
+        self.delta_indices, self.modality_keys = delta_indices, modality_keys
+        self.sin_cos_embedding_keys = sin_cos_embedding_keys
+        self.mean_std_embedding_keys = mean_std_embedding_keys
+        self.action_configs = None if action_configs is None else list(map(_action_config, action_configs))
         _plain(self)  # so that a mistake is reported at its own line
 
 
@@ -143,27 +155,26 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
         register_modality_config=register_modality_config,
         **types,
     )
-    path = Path(request["path"])
-    module = ModuleType(path.stem)
-    module.__file__ = str(path)
-    sys.modules.setdefault(path.stem, module)
-    sys.path.append(str(path.parent))
-    exec(compile(request["source"], str(path), "exec"), vars(module))
+    module = ModuleType(request["name"])
+    module.__file__ = request["path"]
+    sys.modules.setdefault(request["name"], module)
+    sys.path.append(request["folder"])
+    exec(compile(request["source"], request["path"], "exec", dont_inherit=True), vars(module))
     after = {str(getattr(tag, "value", tag)): _plain_config(config) for tag, config in configs.items()}
     return {tag: config for tag, config in after.items() if tag in registered or config != before.get(tag)}
 
 
-def _failure(error: BaseException, path: str) -> dict[str, Any]:
+def _failure(error: BaseException, path: str, folder: str) -> dict[str, Any]:
     """The error, with its lines in the config file and its neighbours, outermost first."""
+    import traceback
+
     places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError):
         places.append((error.filename or path, error.lineno))
     own = [
         place
         for place in places
-        if place[0] != __file__
-        and place[0].startswith(str(Path(path).parent))
-        and "-packages" not in place[0]
+        if place[0] != __file__ and place[0].startswith(folder) and "-packages" not in place[0]
     ]
     text = error.msg if isinstance(error, SyntaxError) else str(error)
     return {"error": f"{type(error).__name__}: {text}".removesuffix(": "), "places": own}
@@ -176,5 +187,5 @@ if __name__ == "__main__":
         try:
             result = {"configs": _run(asked)}
         except BaseException as raised:
-            result = _failure(raised, asked["path"])
+            result = _failure(raised, asked["path"], asked["folder"])
         json.dump(result, answer)
