@@ -5,6 +5,7 @@ PYTHON ?= $(firstword $(foreach name,python3 python3.13 python3.12 python3.11 py
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+BIOME := $(if $(shell command -v npx),npx --yes @biomejs/biome@2.6.11)
 
 .PHONY: run test lint format bench screenshots test-release test-lerobot browser
 
@@ -19,10 +20,12 @@ lint: $(VENV)/.develop  ## Check style, types and layers.
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(if $(BIOME),$(BIOME) ci --error-on-warnings,@echo "JavaScript and CSS were not checked: that needs Node.js.")
 
 format: $(VENV)/.develop
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+	$(if $(BIOME),$(BIOME) check --write)
 
 bench: browser  ## Measure every ratio in docs/performance.md, or ONLY="stats scale".
 	$(BIN)/python -m benchmarks $(ONLY)
@@ -32,6 +35,9 @@ test-release: browser  ## Install every way that the README names, and test the 
 
 test-lerobot: $(VENV)/.develop  ## Open exports with the real lerobot package. Downloads PyTorch.
 	$(BIN)/python -m tests.lerobot_proof
+
+screenshots: browser  ## Take the pictures in docs/images again.
+	$(BIN)/python -m docs.screenshots
 
 browser: $(VENV)/.develop
 	$(BIN)/python -m tests.support.chromium

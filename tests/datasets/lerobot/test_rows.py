@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robolens
+from robolens import limits
 from robolens.datasets.lerobot import plan
 from robolens.datasets.lerobot import reader as reader_module
 from tests.support.datasets import arm_episodes, edit_json, write_dataset
@@ -212,3 +213,12 @@ def test_two_takes_under_one_id_are_not_blended(v2):
         ("repeated_episode", 7),
         ("missing_episode", 2),
     }
+
+
+def test_an_episode_past_the_limits_is_refused_before_it_is_loaded(root, monkeypatch):
+    monkeypatch.setattr(limits, "EPISODE_FRAMES", 50)
+    dataset = assert_holds(root, {id: EPISODES[id] for id in (2, 7, 1001)}, quiet=False)
+    assert [(f.check, f.episode) for f in dataset.findings] == [("episode_too_long", 3)]
+    monkeypatch.setattr(limits, "EPISODE_VALUES", 46 * 3)
+    with pytest.raises(robolens.RobolensError, match=r"Episode 1001 .* more values than the limit"):
+        robolens.summarize(root, "action")

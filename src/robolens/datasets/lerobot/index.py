@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow.parquet as pq
 
+from robolens import limits
 from robolens.datasets.arrow import to_ids
 from robolens.datasets.lerobot.layout import Layout, episode_in_name
 from robolens.datasets.lerobot.parquet import UNREADABLE, leaves, opened
@@ -64,6 +65,8 @@ def build_index(root: Path, layout: Layout) -> RowIndex:
             for episode, piece in found:
                 pieces.setdefault(episode, []).append(piece)
     findings = [_without_id(piece) for id in [id for id in pieces if id < 0] for piece in pieces.pop(id)]
+    endless = [id for id, its in pieces.items() if sum(piece.rows for piece in its) > limits.EPISODE_FRAMES]
+    findings += [_too_long(id, pieces.pop(id)) for id in endless]
     repeats = _remove_repeats(root, pieces)
     findings += [_repeated(file, ids, file in layout.strays) for file, ids in repeats.items()]
     return RowIndex(dict(sorted(pieces.items())), damaged, repeats, findings)
@@ -154,13 +157,20 @@ def _marks(path: Path, groups: Mapping[int, set[int]]) -> list[tuple[int, int]]:
             table = reader.read_row_groups(wanted, columns["episode_index"] + columns[order], False)
         ids, frames = (to_ids(table[key].combine_chunks()) for key in ("episode_index", order))
         return [(id, int(frames[ids == id].min())) for id in groups]
-    except (*UNREADABLE, KeyError, StopIteration):
+    except (*UNREADABLE, StopIteration):
         return []
 
 
 def _without_id(piece: Piece) -> Finding:
     message = f"{piece.file} has {counted(piece.rows, 'row')} with no valid episode_index, left out."
     return Finding("rows_without_episode", "error", message, path=piece.file, remedy="Fill in their ids.")
+
+
+def _too_long(episode: int, pieces: Sequence[Piece]) -> Finding:
+    file, rows = pieces[0].file, sum(piece.rows for piece in pieces)
+    message = f"Episode {episode} in {file} has {rows:,} rows, past the limit of {limits.EPISODE_FRAMES:,}."
+    remedy = "Check its episode_index column, or split it. It is left out."
+    return Finding("episode_too_long", "error", message, episode, path=file, remedy=remedy)
 
 
 def _repeated(file: str, episodes: Sequence[int], stray: bool) -> Finding:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-UNREADABLE = (OSError, pa.ArrowException, ValueError, TypeError, IndexError, OverflowError)
+UNREADABLE = (OSError, pa.ArrowException, ValueError, TypeError, LookupError, OverflowError)
 """What reading a damaged file can raise."""
 
 _STREAM_BYTES = 1 << 20

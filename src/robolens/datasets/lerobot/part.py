@@ -8,12 +8,14 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from robolens import limits
 from robolens.datasets.arrow import to_numpy
 from robolens.datasets.block import Block
 from robolens.datasets.damage import unreadable
 from robolens.datasets.lerobot.parquet import UNREADABLE
 from robolens.datasets.lerobot.plan import Stretch
 from robolens.display import episodes_named
+from robolens.errors import RobolensError
 from robolens.findings import Finding
 
 _BLOCK_VALUES = 1 << 22
@@ -44,6 +46,11 @@ class ParquetPart:
     def blocks(self, keys: Sequence[str]) -> Iterator[Block]:
         keys = list(dict.fromkeys(keys))
         width = sum(prod(self.shapes[key]) for key in keys)
+        if int(self.lengths.max()) * width > limits.EPISODE_VALUES:
+            raise RobolensError(
+                f"Episode {self.episodes[self.lengths.argmax()]} of {self.root} has more values than the limit "
+                f"of {limits.EPISODE_VALUES:,}. Take fewer features, or leave that episode out."
+            )
         size = max(min(self.block_rows, _BLOCK_VALUES // max(width, 1)), 16)
         findings: list[Finding] = []
         held: list[Rows] = []

@@ -141,8 +141,9 @@ class LeRobotDataset(Dataset):
         """Damaged files, and listed episodes that have no rows."""
         lost: dict[str | None, list[int]] = {file: [] for file in self.index.damaged}
         named = {episode_in_name(file): file for file in self.index.damaged}
+        explained = {finding.episode for finding in self.index.findings}
         for id, listed in self.listed.items():
-            if id not in self.index.pieces and listed.length != 0:
+            if id not in self.index.pieces and id not in explained and listed.length != 0:
                 lost.setdefault(named.get(id) or self.layout.data_file(id, listed.fields), []).append(id)
         present = set(self.layout.data_files)
         rest = []
