@@ -107,10 +107,11 @@ def test_the_overview_keeps_text_as_text_and_its_scatter_selects_into_review(ser
     page.get_by_role("button", name="Switch between light and dark").click()
     expect(page.locator("html")).to_have_css("color-scheme", "light")
 
-    expect(page.get_by_text("The files, metadata").or_(page.locator(".finding")).first).to_be_visible()
+    expect(page.get_by_text("LeRobot looks them up by position")).to_be_visible()
+    expect(page.locator(".scatter .bk-Canvas")).to_be_visible()
     figure = page.locator(".scatter .bk-Canvas").bounding_box()
     left, top = figure["x"], figure["y"]
-    drag(page, (left + 60, top + 60), (left + figure["width"] - 15, top))
+    drag(page, (left + 60, top + 80), (left + figure["width"] - 15, top))
     expect(page).to_have_url(re.compile(r"\?episode=11&frame=\d+$"))
 
 

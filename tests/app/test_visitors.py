@@ -91,7 +91,7 @@ def test_a_closed_tab_leaves_no_session_behind(tmp_path, page):
         page.goto(server.url)
         page.locator(".scatter .bk-Canvas").wait_for()
         page.get_by_role("tab", name="Distributions").click()
-        page.locator(".in-range .tabulator-cell").first.click()
+        page.locator(".in-range .tabulator-cell:visible").first.click()
         page.get_by_role("img", name="top").and_(page.locator("[data-frame]")).wait_for()
         for name in ("Normalisation", "Embodiment", "Verify", "Export"):
             page.get_by_role("tab", name=name).click()

@@ -1,5 +1,6 @@
 """Text for the page. Whatever is passed in stays text."""
 
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
@@ -18,12 +19,12 @@ def html(content: str = "", **layout: Any) -> pn.pane.HTML:
 
 def heading(title: str, aside: str = "") -> str:
     """A section's title, with a quiet remark beside it."""
-    return f"<h2>{escape(title)}<small>{escape(aside)}</small></h2>"
+    return f"<h2>{escape(title)} <small>{escape(aside)}</small></h2>"
 
 
 def muted(text: str) -> str:
     """A quiet paragraph."""
-    return f'<p class="muted">{escape(text)}</p>'
+    return f'<p class="muted">{_prose(text)}</p>'
 
 
 def chip(text: str, tone: str = "") -> str:
@@ -34,7 +35,7 @@ def chip(text: str, tone: str = "") -> str:
 def message(text: str, tone: str = "error") -> str:
     """A sentence that must be seen. `tone` is a severity or `ok`."""
     role = "alert" if tone == "error" else "status"
-    return f'<p class="message {tone}" role="{role}">{escape(text)}</p>'
+    return f'<p class="message {tone}" role="{role}">{_prose(text)}</p>'
 
 
 def command(text: str) -> str:
@@ -45,7 +46,7 @@ def command(text: str) -> str:
 def finding(found: Finding, link: str = "") -> str:
     """A finding's severity, message and remedy. `link` is markup to follow the message."""
     remedy = muted(found.remedy) if found.remedy else ""
-    text = f"{chip(found.severity, found.severity)}<p>{escape(found.message)} {link}</p>{remedy}"
+    text = f"{chip(found.severity, found.severity)}<p>{_prose(found.message)} {link}</p>{remedy}"
     return f'<div class="finding">{text}</div>'
 
 
@@ -62,6 +63,11 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         return f"<tr>{''.join(cells)}</tr>"
 
     return f"<table>{line('th', header)}{''.join(line('td', row) for row in listed)}</table>"
+
+
+def _prose(text: str) -> str:
+    """Messages quote our commands in backticks, as suits a terminal."""
+    return re.sub(r"`((?:robolens|git|pip|dask) [^`]*)`", r"<code>\1</code>", escape(text))
 
 
 def _text(value: object) -> str:

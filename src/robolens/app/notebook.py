@@ -13,7 +13,7 @@ from robolens.app.shell import Explorer, define_components, view_class
 from robolens.app.view import View
 from robolens.datasets.opening import Source, open_dataset
 from robolens.demo import cached_demo
-from robolens.errors import unknown
+from robolens.errors import RobolensError, unknown
 
 _PICKS = ("embodiment", "state_key", "action_key", "horizon", "episode", "frame")
 
@@ -23,6 +23,7 @@ def explore(
     view: str | None = None,
     *,
     review: str | os.PathLike[str] | None = None,
+    raw: str | os.PathLike[str] | None = None,
     read_only: bool = False,
     **picks: Any,
 ) -> View:
@@ -37,12 +38,15 @@ def explore(
         view: `overview`, `distributions`, `review`, `normalisation`, `embodiment`, `verify` or `export`,
             for that view alone.
         review: The file of verdicts, if not the dataset's own.
+        raw: For the view `verify`, the recording to compare with.
         read_only: Turn off every write.
         picks: Where to start: `embodiment`, `state_key`, `action_key`, `horizon`, `episode`, `frame`.
     """
     kind = None if view is None else view_class(view)
     if unexpected := picks.keys() - _PICKS:
         raise unknown("option", min(unexpected), _PICKS)
+    if raw is not None and view != "verify":
+        raise RobolensError('`raw` is for the Verify view. Give view="verify" too.')
     define_components()
     load_extension()
     if isinstance(dataset, Session):
@@ -54,5 +58,5 @@ def explore(
         start = "review" if "episode" in picks else "overview"
         session = Session(opened, access=Access(read_only=read_only), review=file, view=start, **picks)
     if kind:
-        return kind(session)
+        return kind(session) if raw is None else kind(session, raw=raw)
     return Explorer(session, Library([partial(open_dataset, session.dataset)], session.access))

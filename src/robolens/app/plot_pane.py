@@ -37,13 +37,14 @@ class PlotPane(pn.viewable.Viewer):
         self.release()
         if plot is not None and self._on_tap and self._on_drag:
             on_tap, on_drag = self._on_tap, self._on_drag
-            # Events are taken on a layer of their own, so that a drag selects and fades nothing.
-            surface = hv.Points([]).opts(default_tools=[], hooks=[_draggable], backend="bokeh")
+            # Streams get a layer of their own, so that they outlive no plot of the caller's.
+            surface = hv.Points([]).opts(default_tools=[], backend="bokeh")
             tap, drag = hv.streams.SingleTap(source=surface), hv.streams.BoundsXY(source=surface)
             tap.add_subscriber(lambda x, y: None in (x, y) or on_tap(x, y))
             drag.add_subscriber(lambda bounds: bounds and on_drag(bounds))
             self._streams = [tap, drag]
             frame = plot.opts.get("plot", backend="bokeh").kwargs if isinstance(plot, hv.Overlay) else {}
+            frame["hooks"] = [*frame.get("hooks", []), _draggable]
             plot = (plot * surface if over is None else plot * surface * over).opts(**frame, backend="bokeh")
         self._pane.object, self._column.visible = plot, plot is not None
 
@@ -58,7 +59,7 @@ class PlotPane(pn.viewable.Viewer):
 def _draggable(plot: Any, element: Any) -> None:
     figure = plot.state
     if not any(isinstance(tool, BoxSelectTool) for tool in figure.tools):
-        tool = BoxSelectTool(renderers=[plot.handles["glyph_renderer"]], persistent=False)
+        tool = BoxSelectTool(renderers=[])  # it reports the box, and selects and fades nothing
         tool.overlay.update(fill_color=theme.ACCENT, fill_alpha=0.12, line_color=theme.ACCENT, line_width=1)
         figure.add_tools(tool)
-        figure.toolbar.active_drag = tool
+    figure.toolbar.active_drag = next(tool for tool in figure.tools if isinstance(tool, BoxSelectTool))

@@ -58,6 +58,7 @@ class Session(param.Parameterized):
         self._settings = settings()
         self.review_files = {dataset.root: review}
         self._on_close: list[Callable[[], object]] = []
+        self._jobs: list[Job] = []
         self._marks: Any = None
         save = not self.access.read_only
 
@@ -131,13 +132,13 @@ class Session(param.Parameterized):
     def job(self, label: str) -> Job:
         """A line of background work that ends with this session."""
         job = Job(label, self.dispatch, self._settings)
-        self.on_close(job.clear)
+        self._jobs.append(job)
         return job
 
     def result(self, label: str, plan: Callable[[], Work | None]) -> Result:
         """As `job`, for work that runs when it is needed."""
         result = Result(label, self.dispatch, self._settings, plan)
-        self.on_close(result.clear)
+        self._jobs.append(result)
         return result
 
     def plan(self, function: Callable[..., Any], *more: Any) -> Work | None:
@@ -154,6 +155,9 @@ class Session(param.Parameterized):
         """Stop all work, and let go of views and results."""
         while self._on_close:
             self._on_close.pop()()
+        for job in self._jobs:
+            with param.parameterized.discard_events(job):  # the page that would show it is gone
+                job.clear()
 
     def _plan_resolved(self) -> Work:
         return partial(results.resolved, self.dataset, *(getattr(self, name) for name in _PICKS))

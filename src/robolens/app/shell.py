@@ -38,10 +38,7 @@ def view_class(name: str) -> Any:
 def define_components() -> None:
     """Import every view. A browser learns of the custom components only once, as the page loads."""
     for name in VIEWS:
-        try:
-            view_class(name)
-        except (ImportError, AttributeError):  # UNTIL-ALL-LAND
-            pass
+        view_class(name)
 
 
 class Explorer(View):

@@ -97,7 +97,9 @@ class DistributionsView(View):
         kinds = sheets(self.session.dataset, resolved.value)
         self._sheets = {f"{kind}/{title}": sheet for kind in kinds for title, sheet in kinds[kind].items()}
         groups = {kind: {title: f"{kind}/{title}" for title in kinds[kind]} for kind in kinds}
-        chosen = self._choice.value if self._choice.value in self._sheets else next(iter(self._sheets), None)
+        chosen = self._choice.value
+        if chosen not in self._sheets or chosen == next(iter(self._choice.values), None):
+            chosen = next(iter(self._sheets), None)
         self._choice.param.update(groups=groups, value=chosen)
         self._draw()
         self._draw_fans()

@@ -46,7 +46,7 @@ class Scatter(View):
         if ranking is None:
             return
         scores = {_SCORE: np.array([each.score for each in ranking])}
-        signals = {f"Score: {LABELS[name].lower()}": values for name, values in ranking.signals.items()}
+        signals = {f"Score: {LABELS[name]}": values for name, values in ranking.signals.items()}
         measures = {**ranking.measures, **scores, "Episode": self._ids().astype(float), **signals}
         for widget, usual in ((self._across, next(iter(measures))), (self._up, _SCORE)):
             widget.param.update(

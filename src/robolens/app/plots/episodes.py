@@ -13,7 +13,7 @@ _CELLS = 60  # along each axis, when points are thinned
 
 def plot_lengths(seconds: np.ndarray) -> hv.Histogram:
     """How long the episodes are, from their `[episodes]` durations."""
-    counts, edges = np.histogram(seconds, bins=min(60, max(12, len(seconds))))
+    counts, edges = np.histogram(seconds, bins=min(60, max(12, round(4 * len(seconds) ** 0.5))))
     return hv.Histogram((edges, counts), kdims="Length (s)", vdims="Episodes").opts(
         **theme.plot_options(height=112, yticks=3, color=theme.STATE, alpha=0.6, line_color=None)
     )
@@ -32,7 +32,7 @@ def plot_scatter(
         for name, values in (("xlim", x), ("ylim", y))
     }
     look = {"color": "color", "size": 8 if len(shown) < 500 else 5, "alpha": 0.8, "line_color": None}
-    return layer(points, nonselection_alpha=0.8, **look).opts(
+    return layer(points, **look).opts(
         **theme.plot_options(height=250, xlabel=across[0], ylabel=up[0], **limits),
         hover_tooltips=[("Episode", "@episode"), (across[0], "@x"), (up[0], "@y")],
     )

@@ -1,0 +1,102 @@
+"""Take the manual's screenshots on the synthetic demo: `python -m docs.screenshots [VIEW]...`."""
+
+import io
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import Page, expect
+
+from robolens import open_review
+from robolens.demo import write_demo
+from robolens.demo.raw import write_raw_demo
+from tests.support.browser import Server, launched_chromium
+
+IMAGES = Path(__file__).parent / "images"
+
+
+def overview(page: Page) -> None:
+    page.locator(".scatter .bk-Canvas").wait_for()
+
+
+def distributions(page: Page) -> None:
+    page.get_by_text("Largest moves").wait_for()
+
+
+def review(page: Page) -> None:
+    page.get_by_role("row").get_by_text("Spike").first.click()
+    expect(page.locator("canvas[data-frame]").first).not_to_have_attribute("data-frame", "0")
+
+
+def normalisation(page: Page) -> None:
+    page.locator(".bk-Canvas").first.wait_for()
+
+
+def embodiment(page: Page) -> None:
+    page.get_by_text("gripper").first.wait_for()
+
+
+def verify(page: Page) -> None:
+    page.get_by_label("Raw recording").fill("raw")
+    page.get_by_label("Raw recording").press("Enter")
+    page.locator("canvas[data-frame]").first.wait_for()
+
+
+def export(page: Page) -> None:
+    page.get_by_role("button", name="Export").first.wait_for()
+
+
+VIEWS = {
+    each.__name__: each
+    for each in (overview, distributions, review, normalisation, embodiment, verify, export)
+}
+
+
+def prepare(folder: Path, with_raw: bool) -> None:
+    """The demo with a few verdicts, and its recording with two cameras swapped in one take."""
+    verdicts = open_review(write_demo(folder / "demo"))
+    verdicts.mark([12, 21], "drop")
+    verdicts.mark(9, "keep", trim=(60, verdicts.dataset.episodes[9].length - 1))
+    if with_raw:
+        take = write_raw_demo(folder / "raw") / "0003"
+        one, other = sorted({picture.parent for picture in take.rglob("*.jpg")})
+        aside = one.rename(take / "aside")
+        other.rename(one)
+        aside.rename(other)
+
+
+def settle(page: Page) -> bytes:
+    """A screenshot once no work is under way and nothing has moved for a second."""
+    page.mouse.move(0, 0)
+    before, now = b"", page.screenshot()
+    while now != before or page.locator("progress:visible").count():
+        page.wait_for_timeout(1000)
+        before, now = now, page.screenshot()
+    return now
+
+
+def main(names: list[str]) -> None:
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder, launched_chromium() as browser:
+        prepare(Path(folder), "verify" in names)
+        command = ["-m", "robolens", "explore", "demo", "--port", "{port}", "--no-browser"]
+        with Server(*command, cwd=folder, env={"ROBOLENS_CACHE": str(Path(folder, "cache"))}) as server:
+            for name in names:
+                scheme = "dark" if name == "review" else "light"
+                with browser.new_context(
+                    viewport={"width": 1440, "height": 900}, color_scheme=scheme
+                ) as context:
+                    context.set_default_timeout(120_000)
+                    page = context.new_page()
+                    page.goto(f"{server.url}?view={name}")
+                    VIEWS[name](page)
+                    image = Image.open(io.BytesIO(settle(page))).convert("RGB")
+                palette = image.quantize(
+                    method=Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE
+                )
+                palette.save(IMAGES / f"{name}.png", optimize=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(VIEWS))
