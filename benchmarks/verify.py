@@ -86,7 +86,7 @@ def main() -> None:
     small, large = side_by_side(
         *([*ROBOLENS, "check", folder / name, "--samples", 0] for name in ("20", "200"))
     )
-    detail = f"{small.seconds:.1f} s, {small.peak_bytes >> 20} MiB; {large.seconds:.1f} s, {large.peak_bytes >> 20} MiB"
+    detail = "; ".join(f"{each.seconds:.1f} s, {each.peak_bytes >> 20} MiB" for each in (small, large))
     report(
         "check on a pack, 20,000 samples against 2,000",
         large.seconds / small.seconds,

@@ -29,7 +29,7 @@ def compared_clip(
         for plot in _plots(dataset.features[key], each)
     ]
     if all(plot.folded for plot in plots):
-        plots = [Plot(plot.title, plot.curves) for plot in plots]
+        plots[0] = Plot(plots[0].title, plots[0].curves)
     bands = [
         Band(
             f"{each.column.rpartition('.')[2]}: {each.cause.kind.label}",
@@ -55,16 +55,17 @@ def compared_clip(
 def _plots(feature: Feature, both: Traces) -> Iterator[Plot]:
     sides: list[tuple[np.ndarray, str, Style]] = [
         (both.raw, "raw", "solid"),
-        (both.converted, "converted", "dashed"),
+        (both.converted, "dataset", "dashed"),
         (both.difference, "difference", "residual"),
     ]
     for first in range(0, feature.width, _DIMS_PER_PLOT):
         dims = range(first, min(first + _DIMS_PER_PLOT, feature.width))
+        differs = bool(both.differs[dims.start : dims.stop].any())
         curves = [
             Curve(feature.labels[dim], values[: len(both.converted), dim], name, dim - first, style)
             for dim in dims
             for values, name, style in sides
-            if dim < values.shape[1]
+            if dim < values.shape[1] and (differs or style != "residual")
         ]
         title = feature.key if len(dims) == feature.width else f"{feature.key} {dims[0]}–{dims[-1]}"
-        yield Plot(title, tuple(curves), folded=not both.differs[dims.start : dims.stop].any())
+        yield Plot(title, tuple(curves), folded=not differs)

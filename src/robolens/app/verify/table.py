@@ -24,20 +24,31 @@ def outcome_table(result: Verification, choose: Callable[[EpisodeOutcome], objec
     # Columns go by position: a camera may be called anything, "task" included.
     fields = [f"check{at}" for at in range(len(result.checks))]
     rows = [
-        [each.episode, each.folder or "–", *(_MARKS.get(text, text) for text in each.outcomes.values())]
+        [_text(each.episode), _text(each.folder), *(_MARKS.get(t, t) for t in each.outcomes.values())]
         for each in listed
     ]
-    frame = pd.DataFrame(rows, columns=["episode", "folder", *fields]).astype({"episode": "Int64"})
+    frame = pd.DataFrame(rows, columns=["episode", "folder", *fields])
     widget = tables.table(
         frame,
         rows=_ROWS,
         layout="fit_data_stretch",
         titles=dict(zip(fields, map(escape, result.headings), strict=True)),
-        selectable=1,
+        selectable=False,
+        text_align={"episode": "right"},
+        sortable=False,
     )
     widget.style.map(_colour, subset=fields)
-    tables.on_row(widget, lambda row: choose(listed[row.name]))
+
+    def clicked(row: pd.Series) -> None:
+        widget.selection = [row.name]
+        choose(listed[row.name])
+
+    tables.on_row(widget, clicked)
     return widget
+
+
+def _text(value: object) -> str:
+    return "–" if value is None else str(value)
 
 
 def _colour(text: str) -> str:

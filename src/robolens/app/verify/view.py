@@ -20,7 +20,14 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.raw.take import Take
 
 _FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
-_REPORT_HEIGHT = 218
+# The fade shows that more findings lie below.
+_SCROLLING = {
+    "max-height": "218px",
+    "overflow-y": "auto",
+    "scrollbar-width": "thin",
+    "padding-bottom": "20px",
+    "mask-image": "linear-gradient(to top, transparent, black 20px)",
+}
 _INTRODUCTION = (
     "Give the recording that this dataset was converted from. Its episodes, frames, state, action, task and "
     "pictures are compared with the dataset's; a mismatch is shown at its first frame, with its likely cause."
@@ -37,28 +44,27 @@ class VerifyView(View):
     def __init__(self, session: Session, raw: str | Path | None = None, **params: Any) -> None:
         super().__init__(session, **params)
         self.form = VerifyForm(self._start)
-        self.player = Player(sizing_mode="stretch_both", min_height=440)
+        self.player = Player(sizing_mode="stretch_width", styles={"flex": "1 0 440px"})
         self.result: Verification | None = None
         self.shown: EpisodeOutcome | None = None
         self._takes: dict[str, Take] = {}
         self._verifying, self._loading = self.job("Verifying"), self.job("Reading the episode")
         self._hint = markup.html()
-        self._findings = markup.html(styles={"max-height": f"{_REPORT_HEIGHT}px", "overflow-y": "auto"})
+        self._findings = markup.html(styles=_SCROLLING)
         self._table = pn.Column(**_FILL)
         self._title = markup.html(align="center")
         self._camera = pn.widgets.RadioButtonGroup(margin=0)
         self._report = pn.Row(
-            pn.Column(self._findings, styles={"flex": "2 1 0", "min-width": "0"}, **_FILL),
-            pn.Column(self._table, styles={"flex": "3 1 0", "min-width": "0"}, **_FILL),
+            pn.Column(self._findings, styles={"flex": "1 1 0", "min-width": "0"}, **_FILL),
+            pn.Column(self._table, styles={"flex": "1 1 0", "min-width": "0"}, **_FILL),
             styles={"gap": "24px", "flex": "none"},
             **_FILL,
         )
         self._stage = pn.Column(
             pn.Row(self._title, self._camera, styles={"flex": "none"}, **_FILL),
             self.player,
-            margin=0,
-            sizing_mode="stretch_both",
-            styles={"gap": "6px"},
+            styles={"gap": "6px", "flex": "1 0 auto"},
+            **_FILL,
         )
         self._layout = pn.Column(
             self.form,
@@ -67,7 +73,7 @@ class VerifyView(View):
             self._hint,
             self._report,
             self._stage,
-            styles={"gap": "10px", "min-height": "var(--rl-view-height, 760px)"},
+            styles={"gap": "10px", "height": "var(--rl-view-height, 760px)", "min-height": "min-content"},
             **_FILL,
         )
         self.watch(self._reset, "dataset")

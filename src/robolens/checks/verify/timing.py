@@ -37,7 +37,11 @@ def shifted(footage: Footage, seen: Sequence[int], busiest: Sequence[int]) -> tu
     believed = {shift: shown for shift in shifts if (shown := _witnesses(footage, frames, shift))}
     if not believed:
         return None
-    witnesses = sorted({frame for shown in believed.values() for frame in shown})
+    witnesses = [
+        frame
+        for frame in sorted({frame for shown in believed.values() for frame in shown})
+        if all(footage.raw(frame + shift) is not None for shift in believed)
+    ]
     shift = min(believed, key=lambda each: _error(footage, witnesses, each))
     word, sign = ("early", "+") if shift > 0 else ("late", "-")
     shows = f"row t shows the recording's picture t {sign} {abs(shift)}"
@@ -47,7 +51,7 @@ def shifted(footage: Footage, seen: Sequence[int], busiest: Sequence[int]) -> tu
 
 def frozen(footage: Footage, seen: Sequence[int]) -> tuple[Cause, list[int]] | None:
     """Whether the video shows one picture throughout, and the frames at which the scene has moved on."""
-    if len(seen) < _BOLD_VOTES or any(stands_out(footage.got(t), footage.got(seen[0]), FAINT) for t in seen):
+    if len(seen) < _BOLD_VOTES or any(stands_out(footage.got(t), footage.got(seen[0]), _BOLD) for t in seen):
         return None
     raws = {frame: raw for frame in seen if (raw := footage.raw(frame)) is not None}
     first = next(iter(raws.values()), None)
@@ -65,7 +69,7 @@ def _is_suspect(footage: Footage, frame: int) -> bool:
         nearest = min((error_ratio(got, own, other) for other in others if other is not None), default=1)
         if not 0.8 < nearest < 2:
             return nearest < 1
-    return stands_out(got, own, _BOLD)
+    return _is_wrong(footage, frame)
 
 
 def _search(footage: Footage, frame: int) -> int:
@@ -80,7 +84,7 @@ def _witnesses(footage: Footage, frames: Sequence[int], shift: int) -> list[int]
     bold, faint = (_votes(footage, frames, shift, levels) for levels in (_BOLD, FAINT))
     in_favour, against = ([frame for frame in frames if bold[frame] == side] for side in (1, -1))
     # Held pictures make a video that is one frame early look right at times.
-    if len(in_favour) >= _BOLD_VOTES and len(against) <= (len(in_favour) // 2 if shift == 1 else 0):
+    if len(in_favour) >= _BOLD_VOTES and len(against) <= (2 * len(in_favour) if shift == 1 else 0):
         witnesses = in_favour
     elif len(witnesses := _longest_run(bold)) >= 2 * _BOLD_VOTES:
         # It is right elsewhere, as before a dropped picture.
@@ -91,10 +95,20 @@ def _witnesses(footage: Footage, frames: Sequence[int], shift: int) -> list[int]
             return []
     if shift == -1 and len({frame % 2 for frame in witnesses}) == 1:
         return []  # with a keyframe every two frames, it is the ones between that are held
-    left = sum(min(_error(footage, [frame], each) for each in (shift, shift - 1)) for frame in frames)
-    if left > _MOST_LEFT * _error(footage, frames, 0):
-        return []
+    wrong = [t for t in frames if t in witnesses or (t not in against and _is_wrong(footage, t))]
+    if np.median([_left(footage, frame, shift) for frame in wrong]) > _MOST_LEFT:
+        return []  # nearer to that frame, perhaps, but not a picture of it
     return [frame for frame in frames if frame in witnesses or faint[frame] > 0]
+
+
+def _is_wrong(footage: Footage, frame: int) -> bool:
+    own = footage.raw(frame)
+    return own is not None and stands_out(footage.got(frame), own, _BOLD)
+
+
+def _left(footage: Footage, frame: int, shift: int) -> float:
+    """The share of a frame's error that `shift` leaves."""
+    return _error(footage, [frame], shift) / (_error(footage, [frame], 0) + 1)
 
 
 def _error(footage: Footage, frames: Sequence[int], shift: int) -> float:
