@@ -19,7 +19,7 @@ from benchmarks import rival_tools
 from benchmarks.faults import FAULTS
 from benchmarks.harness import report
 from benchmarks.planting import Planted, Source
-from tests.support.robots import write_robot
+from tests.support.takes import write_robot
 
 Outcome = tuple[Planted, dict[str, bool]]
 

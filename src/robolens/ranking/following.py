@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robolens.ranking.correlation import correlate
 from robolens.ranking.joints import Joints
 from robolens.ranking.profile import Following, Scales
 from robolens.ranking.robust import median, quantiles, spread_out
@@ -56,22 +57,19 @@ def same_units(scales: Scales, joints: Joints) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _lags(episodes: list[np.ndarray], scales: Scales, joints: Joints) -> tuple[np.ndarray, np.ndarray]:
-    reach, stride = 2 * scales.tempo, max(1, scales.tempo // 8)
-    frames = max(each.shape[1] for each in episodes)
-    size = 1 << (frames + reach).bit_length()
-    speeds = np.zeros((2, len(episodes), len(joints.followers), size), np.float32)
+    if not len(joints.followers):
+        return np.zeros(0, int), np.zeros(0)
+    lengths = np.array([each.shape[1] for each in episodes])
+    curves = np.zeros((2, len(episodes), len(joints.followers), lengths.max() + scales.beat), np.float32)
     for at, each in enumerate(episodes):
-        change = each[:, stride:] - each[:, :-stride]
-        speeds[:, at, :, : change.shape[1]] = change[joints.followers], change[joints.leaders]
-    speeds /= np.sqrt(np.einsum("sepf,sepf->sep", speeds, speeds))[..., None] + 1e-3
-    state, action = np.fft.rfft(speeds)
-    lags = np.arange(-scales.tempo // 2, reach + 1)
-    correlation = np.abs(np.fft.irfft((state * action.conj()).mean(axis=0), size)[:, lags])
+        curves[:, at, :, : lengths[at]] = each[joints.followers], each[joints.leaders]
+    lags = np.arange(-scales.tempo // 2, 2 * scales.tempo + 1)
+    correlation = np.abs(correlate(curves, lengths, lags, scales.beat // 2, axis=0))
     correlation -= 1e-5 * np.abs(lags)  # of equal peaks, the nearest
-    fit = correlation.max(axis=1)
-    fit = np.where((fit > _LEAST_FIT) & scales.moving[joints.followers], fit, 0)
+    best = correlation.max(axis=1)
+    fit = np.where((best > _LEAST_FIT) & scales.moving[joints.followers], best, 0)
     overall = lags[(fit @ correlation).argmax()] if fit.any() else 0
-    return np.where(correlation.max(axis=1) > _LEAST_FIT, lags[correlation.argmax(axis=1)], overall), fit
+    return np.where(best > _LEAST_FIT, lags[correlation.argmax(axis=1)], overall), fit
 
 
 def _stop(state: np.ndarray, action: np.ndarray) -> np.ndarray:

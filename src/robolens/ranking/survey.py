@@ -87,7 +87,9 @@ def _scales(episodes: list[np.ndarray], joints: Joints) -> Scales:
     low, high = quantiles(lows, 0.1)[0], quantiles(highs, 0.9)[0]
     centre, span = (low + high) / 2, high - low
     varies = span > 1e-6 * np.abs(centre)
-    at_ends = (np.abs(points - centre[:, None]) > 0.4 * span[:, None]).mean(axis=(0, 2)) > 0.85
+    # A gripper is open or shut nearly all the time, though how far it shuts depends on what it holds.
+    extreme = np.abs(points - (lows + highs)[..., None] / 2) >= 0.42 * (highs - lows)[..., None]
+    at_ends = median(extreme.mean(axis=2)) > 0.9
     steps = [np.diff(each) for each in episodes]
     bends = np.array([np.abs(np.diff(each)).sum(axis=1) / max(each.shape[1] - 1, 1) for each in steps])
     noise, flicker = quantiles(bends, 0.5, 0.95)

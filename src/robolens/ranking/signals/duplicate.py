@@ -1,5 +1,7 @@
 """An episode that is another one again: exactly, but for noise, or cut differently."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from robolens.ranking.batch import Batch
@@ -75,6 +77,12 @@ def _nearest(lengths: np.ndarray, prints: np.ndarray) -> tuple[np.ndarray, np.nd
 def _projected(values: np.ndarray, width: int) -> np.ndarray:
     """`[episodes, width]`, whose rms difference is about that of `[episodes, ...]`."""
     flat = values.reshape(len(values), -1).astype(float)
-    # Signs that look random, and are the same in every run and version.
-    signs = np.where(np.arange(flat.shape[1] * width) ** 2 * 0.7548776662466927 % 1 < 0.5, -1.0, 1.0)
-    return np.einsum("ef,wf->ew", flat, signs.reshape(width, -1)) / np.sqrt(flat.shape[1])
+    return np.einsum("ef,wf->ew", flat, _signs(width, flat.shape[1])) / np.sqrt(flat.shape[1])
+
+
+@lru_cache(maxsize=4)
+def _signs(rows: int, columns: int) -> np.ndarray:
+    """They look random, and are the same in every process and version."""
+    return np.where(np.arange(rows * columns) ** 2 * 0.7548776662466927 % 1 < 0.5, -1.0, 1.0).reshape(
+        rows, -1
+    )

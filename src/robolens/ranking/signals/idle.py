@@ -50,6 +50,10 @@ def judge(scene: Scene, idle: np.ndarray, frozen: np.ndarray) -> Verdicts:
     floor = np.array([1.5, 3]) * (cohorts.usual(lengths) / 12).clip(tempo, 2 * tempo)[:, None]
     sizes = np.maximum(*(_beyond(scene, each, floor) for each in (idle, frozen))) ** 1.5
 
+    # A curve that wanders as fast as ever, but has not yet got far, is not at rest.
+    passed = np.stack([scene.outline.path_frames, lengths[:, None] - 1 - scene.outline.path_frames], axis=1)
+    sizes /= np.where(((passed < idle[..., None]).mean(axis=2) > 0.8 * idle / lengths[:, None]), 2, 1)
+
     def start(at: int) -> Clue:
         if idle[at, 0] == lengths[at]:
             return Clue("The robot never moves.", None, (0, lengths[at] - 1))

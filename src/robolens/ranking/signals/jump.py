@@ -13,7 +13,7 @@ _AROUND = np.array([*range(-8, -1), *range(2, 9)])
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """For each curve's worst leap: how far it stands out, its frame, and the values before and after.
 
-    Then for all curves together: the share that leap at once, that frame, and their leaps there.
+    Then for the state, the action and both: the share that leap at once, that frame, and their leaps there.
     """
     scales = batch.profile.scales
     leaps = np.abs(batch.leaps)
@@ -24,14 +24,23 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     # Each curve has one vote, of up to 1, so that a gripper's switching cannot carry it alone.
     votes = np.square(np.divide(leaps, batch.speeds + _least(scales)[:, None], out=leaps), out=leaps)
     weights = (scales.moving * np.where(scales.gripper, 0.3, 1)).astype(np.float32)
-    together, when = peak(np.einsum("ecf,c->ef", votes, weights / max(weights.sum(), 4)))
-    return (size - bustle).clip(0), at, ends, together, when, batch.leaps[np.arange(len(when)), :, when]
+    shares = [
+        np.einsum("ecf,c->ef", votes[:, side], weights[side] / max(weights[side].sum(), 3))
+        for side in batch.profile.joints.sides.values()
+    ]
+    together, when = peak(np.stack([*shares, sum(shares) / len(shares)], axis=1))
+    leaps = batch.leaps[np.arange(len(when))[:, None], :, when]
+    return (size - bustle).clip(0), at, ends, together, when, leaps
 
 
 def judge(scene: Scene, *measured: np.ndarray) -> Verdicts:
     clear, frames, ends, together, when, leaps = measured
     scales, cohorts = scene.profile.scales, scene.cohorts
-    lost = cohorts.excess(together, 0.06 * scene.doubt, gross=0.25 * scene.doubt)
+    least = np.r_[np.full(together.shape[1] - 1, 0.1), 0.06] * scene.doubt
+    by_side = cohorts.excess(together, least, gross=4 * least)
+    lost, when, leaps = (
+        each[np.arange(len(each)), by_side.argmax(axis=1)] for each in (by_side, when, leaps)
+    )
 
     def in_many(at: int) -> Clue:
         sizes = np.abs(leaps[at]) * scales.moving / _least(scales)

@@ -2,31 +2,31 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, ahead, peak, pick
+from robolens.ranking.batch import Batch, peak, pick
+from robolens.ranking.correlation import correlate
 from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
 
 _MOST_PAIRS = 6
 
 
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """The frames of lag beyond the usual, and the correlation of speeds there and at the usual lag."""
-    scales, fit = batch.profile.scales, batch.profile.following.fit
-    best = np.argsort(-fit.round(2), kind="stable")[:_MOST_PAIRS]
-    best = best[fit[best] > 0]
-    stride, reach = max(1, scales.tempo // 8), 2 * scales.tempo
-    speeds = ahead(np.stack([batch.followers[:, best], batch.expected[:, best]]), stride)
-    speeds /= np.sqrt(np.einsum("sepf,sepf->sep", speeds, speeds))[..., None] + 1e-2
-    size = -(-(speeds.shape[3] + reach) // 128) * 128
-    state, action = np.fft.rfft(speeds, size)
-    lags = np.arange(-reach, reach + 1)
-    correlation = np.fft.irfft((state * action.conj()).sum(axis=1), size)[:, lags] / max(len(best), 1)
-    top, at = peak(correlation)
-    before, after = pick(correlation, at - 1), pick(correlation, at + 1)
-    between = ((after - before) / (2 * (2 * top - before - after) + 1e-9)).clip(-0.5, 0.5)
-    return np.where(top > 0.3, lags[at] + between, 0), top, correlation[:, reach]
+    """The frames of lag beyond the usual, by the pairs that follow best, and the correlation there."""
+    scales, following = batch.profile.scales, batch.profile.following
+    best = np.argsort(-following.fit.round(2), kind="stable")[:_MOST_PAIRS]
+    best = best[following.fit[best] > 0]
+    if not len(best):
+        return np.zeros(len(batch.lengths)), np.zeros(len(batch.lengths))
+    start = int(following.lag[best].max().clip(0, batch.values.shape[2] - 2 * scales.beat))
+    curves = np.stack([batch.followers[:, best, start:], batch.expected[:, best, start:]])
+    lags = np.arange(-2 * scales.tempo, 2 * scales.tempo + 1)
+    correlation = correlate(curves, batch.lengths - start, lags, scales.beat // 2, axis=1)
+    top, at = peak(correlation - 1e-5 * np.abs(lags))
+    before, there, after = (pick(correlation, at + step) for step in (-1, 0, 1))
+    between = ((after - before) / (2 * (2 * there - before - after) + 1e-6)).clip(-0.5, 0.5)
+    return np.where(top > 0.3, lags[at] + between, 0), top
 
 
-def judge(scene: Scene, extra: np.ndarray, top: np.ndarray, at_usual: np.ndarray) -> Verdicts:
+def judge(scene: Scene, extra: np.ndarray, top: np.ndarray) -> Verdicts:
     profile, cohorts = scene.profile, scene.cohorts
     lag = profile.following.usual_lag or 0
     if lag < 0:

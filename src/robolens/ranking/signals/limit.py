@@ -54,6 +54,12 @@ def judge(scene: Scene, *measured: np.ndarray) -> Verdicts:
         return Evidence.by_curve("limit", scene.beyond_quirks(sizes, arm), clue)
 
     cut, frames, level, pinned, its_frames, its_level, resting = measured
+    # An action with no state may be a speed, which is often steady, and 0 at rest.
+    positions = (arm < scene.profile.joints.states) | np.isin(arm, scene.profile.joints.leaders)
+    cut, pinned = (
+        cut * positions,
+        pinned * (positions | (np.abs(its_level + (scales.centre / scales.range)[arm]) > 0.01)),
+    )
     # A stay where other episodes don't go is more surely a limit than one in mid-range.
     low, high = quantiles(outline.low[:, arm], 0.2)[0], quantiles(outline.high[:, arm], 0.8)[0]
     outer = np.where((level <= low + 0.01) | (level >= high - 0.01), 1, 0.6)

@@ -23,7 +23,7 @@ def judge(scene: Scene) -> Verdicts:
     # Only the part that holds nearly throughout counts, as a gripper's grasp does not.
     steady = np.maximum(low - cohorts.usual(low), cohorts.usual(high) - high)
     steady = np.minimum(steady, np.maximum(low - usual, usual - high) * 2).clip(0)
-    line = np.maximum(5 * cohorts.spread(middle - usual), scene.floor(0.04)[followers])
+    line = np.maximum(4 * cohorts.spread(middle - usual), scene.floor(0.04)[followers])
 
     def clue(at: int, pair: int) -> Clue:
         curve, gap = followers[pair], middle[at, pair] - usual[at, pair]

@@ -48,7 +48,7 @@ def judge(scene: Scene) -> Verdicts:
     strange, blame = _strangeness(scene, path)
     yield Evidence(
         "path",
-        (cohorts.excess(strange, 4, times=1.45) / cohorts.caution) ** 3,
+        (cohorts.excess(strange, 4, times=1.5) / cohorts.caution) ** 3,
         lambda at: clue(at, blame[at]),
     )
 

@@ -48,8 +48,8 @@ def judge(scene: Scene, mean: np.ndarray, *worst: np.ndarray) -> Verdicts:
     largest, frames, beyond, its_frames = worst
     plain = np.maximum(
         cohorts.excess(largest, floor, gross=5 * floor),
-        cohorts.excess(mean, floor / 2, gross=2 * floor, times=3),
+        cohorts.excess(mean, 0.6 * floor, gross=2 * floor, times=3),
     )
     yield evidence(scene.beyond_quirks(plain, followers), largest, frames)
-    sizes = cohorts.excess(beyond, 1.2 * floor, gross=5 * floor, times=2)
+    sizes = cohorts.excess(beyond, 1.45 * floor, gross=5 * floor, times=2)
     yield evidence(scene.beyond_quirks(sizes, followers), beyond, its_frames)

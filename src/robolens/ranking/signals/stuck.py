@@ -27,8 +27,9 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 def _worst(batch: Batch, state: np.ndarray, still: np.ndarray) -> tuple[np.ndarray, ...]:
     scales, followers = batch.profile.scales, batch.profile.joints.followers
     runs = Runs.of(still, batch.lengths, least=max(4, scales.tempo // 3))
-    # A joint that is merely quicker than usual waits for its command at first.
-    settled = replace(runs, first=runs.first + np.minimum(scales.beat // 2 + 1, runs.last - runs.first))
+    # A joint that is merely quicker or slower than usual is out of step at either end.
+    margin = np.minimum(scales.beat // 2 + 1, (runs.last - runs.first) // 2)
+    settled = replace(runs, first=runs.first + margin, last=runs.last - margin)
     (low, high), (least, most) = runs.bounds(state), settled.bounds(batch.expected)
     travel = most - least
     unanswered = (np.minimum(travel, np.maximum(most - high, low - least)) - 4 * (high - low)).clip(0)

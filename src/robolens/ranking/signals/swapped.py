@@ -28,7 +28,7 @@ def judge(scene: Scene) -> Verdicts:
 def _swaps(scene: Scene, curves: Sequence[int], own: np.ndarray, due: np.ndarray, why: str) -> Evidence:
     """`own` and `due` are `[episodes, curves, points]`: where each curve is, and where it should be."""
     scales = scene.profile.scales
-    span, centre = scales.range[curves, None], scales.centre[curves, None]
+    span, centre, moving = scales.range[curves, None], scales.centre[curves, None], scales.moving[curves]
     miss = np.abs(own - due).mean(axis=2)
     allowed = np.maximum(scene.cohorts.usual(miss, 0.7), scene.floor(0.01)[curves])
     misfit = miss / allowed
@@ -49,6 +49,7 @@ def _swaps(scene: Scene, curves: Sequence[int], own: np.ndarray, due: np.ndarray
         after = np.minimum(np.maximum(there / allowed, back / mine), np.maximum(there / mine, back / allowed))
         before = np.sqrt(misfit[each, first, None] * misfit)
         gain = np.where(after < 4, before / np.maximum(after, 1) / 3, 0)
+        gain *= (moving[first, None] | moving) | (gain > 3)  # parked joints change places by chance
         gain[each, first] = 0
         better = gain.max(axis=1) > sizes[rows]
         sizes[rows[better]] = gain.max(axis=1)[better]

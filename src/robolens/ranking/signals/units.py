@@ -57,7 +57,9 @@ def judge(scene: Scene) -> Verdicts:
                 ),
             )
     line = (
-        np.maximum(4 * cohorts.spread(by_size), np.where(scales.moving & ~scales.gripper, 1.6, 2.4))
+        np.maximum(
+            4 * cohorts.spread(by_size), np.where(scales.moving & ~scales.gripper & (agreed > 0), 1.6, 2.5)
+        )
         * cohorts.caution[:, None]
     )
     yield Evidence.by_curve(
