@@ -48,8 +48,8 @@ class ParquetPart:
         width = sum(prod(self.shapes[key]) for key in keys)
         if int(self.lengths.max()) * width > limits.EPISODE_VALUES:
             raise RobolensError(
-                f"Episode {self.episodes[self.lengths.argmax()]} of {self.root} has more values than the limit "
-                f"of {limits.EPISODE_VALUES:,}. Take fewer features, or leave that episode out."
+                f"Episode {self.episodes[self.lengths.argmax()]} of {self.root} has more values than the "
+                f"limit of {limits.EPISODE_VALUES:,}. Take fewer features, or leave that episode out."
             )
         size = max(min(self.block_rows, _BLOCK_VALUES // max(width, 1)), 16)
         findings: list[Finding] = []
