@@ -16,7 +16,8 @@ RECORD_FRAMES = """(left) => {
 HIGHEST_RED_PIXEL = """(canvas) => {
     const {data, width, height} = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
     for (let at = 0; at < data.length; at += 4) {
-        if (data[at] > data[at + 2] + 80 && data[at + 3] > 99) return [(at / 4) % width / width, at / 4 / width / height];
+        const red = data[at] > data[at + 2] + 80 && data[at + 3] > 99;
+        if (red) return [(at / 4) % width / width, at / 4 / width / height];
     }
 }"""
 

@@ -11,6 +11,7 @@ from robolens.embodiments.pairs import comparable
 
 Column = tuple[str, int]  # a feature, and a flat position in it
 
+_NOT_PLOTTED = (*BOOKKEEPING, "action_chunk", "action_is_pad")  # a pack's chunks have a view of their own
 _JOINTS_PER_PLOT = 12  # as many as there are colours
 _MOST_PLOTS = 40
 _WIDEST_EXTRA = 48
@@ -47,7 +48,7 @@ def joint_groups(dataset: Dataset, embodiment: Embodiment | None) -> tuple[Joint
     plotted = {column for group in groups for joint in group.joints for column in joint.columns}
     for key in dataset.numeric_keys:
         feature = dataset.features[key]
-        if key not in BOOKKEEPING and feature.width <= _WIDEST_EXTRA:
+        if key not in _NOT_PLOTTED and feature.width <= _WIDEST_EXTRA:
             rest = [(dim, label) for dim, label in enumerate(feature.labels) if (key, dim) not in plotted]
             joints = tuple(Joint(label, dim, state=(key, dim)) for dim, label in rest)
             groups.append(JointGroup(key, joints, extra=True))

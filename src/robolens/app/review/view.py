@@ -23,7 +23,7 @@ class ReviewView(View):
         self.desk = Desk(self._run, sizing_mode="stretch_width", styles={"flex": "1 0 440px"})
         self._screen, self._marking = Screen(session, self.desk, self._draw), Marking(session)
         self._groups: tuple[JointGroup, ...] = ()
-        self._chunks = pn.Column(sizing_mode="stretch_width", margin=0, visible=False)
+        self._chunks = pn.Column(sizing_mode="stretch_width", margin=(12, 0, 0, 0), visible=False)
         screen, saving = self._screen, self._marking.saving
         self._ranking_status = pn.Row(self.status(session.ranking), sizing_mode="stretch_width", margin=0)
         self._mse_status = pn.Row(self.status(session.mse), sizing_mode="stretch_width", margin=0)

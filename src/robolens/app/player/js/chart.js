@@ -30,15 +30,15 @@ export function extent(curves, points, window) {
   return [low - margin, high + margin];
 }
 
-/** Draws `curves` between the values `limits`. Those that `inFront` rejects fade. */
-export function drawChart(canvas, { curves, limits, inFront, points, window, bands, trim }) {
+/** Draws `curves` between the values `limits`. Those that `inFront` rejects fade. `marks` are own ticks. */
+export function drawChart(canvas, { curves, limits, marks, inFront, points, window, bands, trim }) {
   const surface = freshContext(canvas);
   if (!surface) return;
   const { context, width, height } = surface;
   const x = (frame) => AXIS_WIDTH + window.share(frame) * (width - AXIS_WIDTH);
   const y = (value) =>
     height - PADDING - ((value - limits[0]) / (limits[1] - limits[0])) * (height - 2 * PADDING);
-  drawGrid(surface, window, limits, y);
+  drawGrid(surface, window, marks ?? ticks(...limits, Math.max(height / 26, 2.5)), y);
 
   context.beginPath();
   context.rect(AXIS_WIDTH, 0, width, height);
@@ -87,8 +87,7 @@ export function drawTrim({ context, height, colour }, trim, frames, x) {
   }
 }
 
-function drawGrid({ context, width, height, colour }, window, limits, y) {
-  const { step, values } = ticks(...limits, Math.max(height / 26, 2.5));
+function drawGrid({ context, width, height, colour }, window, { step, values }, y) {
   context.textAlign = "right";
   context.textBaseline = "middle";
   for (const value of values) {

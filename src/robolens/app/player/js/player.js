@@ -69,6 +69,7 @@ export class Player {
     if (!scene) return;
     this.curves = new CurveStore(scene, this.send);
     this.plots.setPlots(scene.plots);
+    this.tracks.style.setProperty("--legend", `${scene.plots.length && this.plots.legendWidth}px`);
     this.plots.reveal();
     this.showChoice();
   }
@@ -196,7 +197,9 @@ export class Player {
   draw() {
     if (!this.scene) return;
     const { clientWidth: width, clientHeight: height } = this.element;
-    this.stage.arrange({ width, height, alone: !this.scene.plots.length });
+    const controls = this.tracks.offsetTop - this.stage.element.offsetTop - this.stage.element.offsetHeight;
+    const spare = height - controls - this.timeline.element.offsetHeight - this.plots.leastHeight;
+    this.stage.arrange({ width, height, spare, alone: !this.scene.plots.length });
     this.timeline.draw();
     this.plots.draw();
   }

@@ -7,7 +7,8 @@ import { h, icon, setText } from "./dom.js";
 const READ_STYLES = ["solid", "dashed", "other"];
 const ROW_HEIGHT = 16;
 const LABEL_CHARACTERS = 17;
-const LEAST_ROWS = 4;
+const HEADER_HEIGHT = 24;
+const WIDTHS = { name: 132, value: 50 };
 
 export class Plots {
   constructor(player) {
@@ -28,6 +29,15 @@ export class Plots {
     this.hovered = null;
     this.element.replaceChildren(...this.plots.map((plot) => plot.element));
     this.element.scrollTop = top;
+  }
+
+  /** The height at which no plot is out of sight. */
+  get leastHeight() {
+    return this.plots.reduce((sum, plot) => sum + HEADER_HEIGHT + (plot.folded ? 0 : plot.height), 0);
+  }
+
+  get legendWidth() {
+    return WIDTHS.name + WIDTHS.value * Math.max(2, ...this.plots.map((plot) => plot.columns));
   }
 
   /** Opens and scrolls to the plot of the joint that is in front. */
@@ -68,7 +78,7 @@ export class Plots {
 
   drawOne(plot) {
     if (plot.folded) return;
-    const { window, scene, bands } = this.player;
+    const { window, scene } = this.player;
     const points = this.player.curves.covering(window.first, window.last);
     const front = this.frontOf(plot);
     const lit = this.hovered?.plot === plot ? this.hovered.label : front;
@@ -76,6 +86,10 @@ export class Plots {
       const leading = curves.filter((curve) => curve.label === front);
       return extent(leading.length ? leading : curves, points, window);
     };
+    // A band over the whole clip would only tint the plot.
+    const bands = this.player.bands.filter(
+      ({ frames }) => frames && frames[1] - frames[0] < scene.frames - 2,
+    );
     const shared = { points, window, bands, trim: scene.trim, inFront: (c) => !lit || c.label === lit };
     const curves = plot.curves.filter((curve) => curve.style !== "residual");
     const residuals = plot.curves.filter((curve) => curve.style === "residual");
@@ -84,8 +98,11 @@ export class Plots {
     drawChart(plot.main, { ...shared, curves, limits });
     if (plot.strip) {
       // A floor keeps mere rounding from filling the strip.
-      const reach = Math.max(...largestSizes(residuals, front, points, window), plot.resolution * 10);
-      drawChart(plot.strip, { ...shared, curves: residuals, limits: [-reach, reach] });
+      const largest = Math.max(...largestSizes(residuals, front, points, window), plot.resolution * 10);
+      const step = 10 ** Math.floor(Math.log10(largest));
+      const reach = Math.ceil(largest / step) * step;
+      const marks = { step, values: [-reach, reach] };
+      drawChart(plot.strip, { ...shared, curves: residuals, limits: [-reach, reach], marks });
     }
     for (const [label, row] of plot.rows) row.setAttribute("aria-pressed", label === front);
   }
@@ -94,6 +111,7 @@ export class Plots {
     const columns = READ_STYLES.map((style) => plot.curves.find((c) => c.style === style)).filter(Boolean);
     const joints = Map.groupBy(plot.curves, (curve) => curve.label);
     plot.readings = [];
+    plot.columns = columns.length;
     plot.prefix = sharedPrefix([...joints.keys()]);
     plot.rows = new Map(
       [...joints].map(([label, curves]) => [label, this.row(plot, label, curves, columns)]),
@@ -111,10 +129,8 @@ export class Plots {
     const charts = h("div.charts.track", { role: "figure", "aria-label": plot.title }, plot.main, plot.strip);
     const legend = h("div.legend", {}, ...plot.rows.values(), residual && h("p", {}, residual.name));
     plot.element = h("section.plot", {}, h("header", {}, plot.toggle, ...heads), charts, legend);
-    plot.element.style.setProperty(
-      "--rows",
-      `${Math.max(joints.size + (residual ? 1.5 : 0), LEAST_ROWS) * ROW_HEIGHT}px`,
-    );
+    plot.height = Math.max(ROW_HEIGHT * (joints.size + (residual ? 1 : 0)), residual ? 104 : 64);
+    plot.element.style.setProperty("--least", `${plot.height}px`);
     plot.element.style.flexGrow = Math.min(joints.size, 4);
     this.fold(plot, plot.folded);
     return plot;

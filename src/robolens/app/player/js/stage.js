@@ -1,11 +1,9 @@
 // The cameras: one canvas each, painted together.
 
-import { h, range, setText } from "./dom.js";
+import { clamp, h, range, setText } from "./dom.js";
 
 const GAP = 4;
-const HEIGHT_SHARE = { usual: 0.38, enlarged: 0.7, empty: 0.11 };
-const CONTROLS_HEIGHT = 100;
-const MOST_STRETCH = 1.12;
+const HEIGHT_SHARE = { blank: 0.11, least: 0.29, usual: 0.38, most: 0.43, enlarged: 0.7 };
 const THUMBNAIL_SHARE = 0.16;
 const SIZE_STEP = 32; // so that a small change of layout doesn't outdate the cache
 
@@ -17,14 +15,14 @@ export class Stage {
     this.sizes = [];
     this.aspect = 4 / 3;
     this.enlarged = null;
-    this.room = { width: 0, height: 0, alone: false };
+    this.room = { width: 0, height: 0, spare: 0, least: 0, alone: false };
   }
 
   /** Empties the canvases for another clip, so that no picture of the last one passes for its own. */
   setCameras(cameras) {
     const signature = JSON.stringify(cameras);
     if (signature !== this.signature) {
-      if (cameras.length !== this.tiles.length) this.enlarged = null;
+      if (cameras.length !== this.tiles.length) [this.enlarged, this.room.least] = [null, Infinity];
       this.signature = signature;
       this.tiles = cameras.map((camera, index) => cameraTile(camera, () => this.enlarge(index)));
       this.element.replaceChildren(...this.tiles.map((tile) => tile.element));
@@ -84,21 +82,30 @@ export class Stage {
     this.arrange();
   }
 
+  mostHeight(fullRowHeight) {
+    const { height, spare, least, alone } = this.room;
+    if (alone) return Math.max(spare, height * HEIGHT_SHARE.least);
+    if (this.enlarged !== null) return height * HEIGHT_SHARE.enlarged;
+    if (this.blank) return height * HEIGHT_SHARE.blank;
+    // A row that nearly fills the width may be a little taller, so that it does.
+    const share = fullRowHeight < height * HEIGHT_SHARE.most ? HEIGHT_SHARE.most : HEIGHT_SHARE.usual;
+    return clamp(least, height * HEIGHT_SHARE.least, height * share);
+  }
+
+  /** `room` is the player's size, with the height that its plots can `spare`, and whether it has none. */
   arrange(room = this.room) {
-    this.room = room;
+    // The cameras give way to the plots, but don't grow back with each episode: that would be restless.
+    const least = room.height === this.room.height ? this.room.least : Infinity;
+    this.room = { ...room, least: Math.min(least, room.spare) };
     const { width } = room;
     const count = this.tiles.length;
     if (!count || !width) return;
     const enlarged = this.enlarged !== null;
-    const mode = enlarged ? "enlarged" : this.blank ? "empty" : "usual";
-    const height = room.alone ? room.height - CONTROLS_HEIGHT : room.height * HEIGHT_SHARE[mode];
-    const aspect = this.blank ? (width - GAP * (count - 1)) / count / height : this.aspect;
+    const tileWidth = (width - GAP * (count - 1)) / count;
+    const height = this.mostHeight(tileWidth / this.aspect);
+    const aspect = this.blank ? tileWidth / height : this.aspect;
     const side = enlarged && count > 1 ? width * THUMBNAIL_SHARE : 0;
-    // A row that nearly fills the width may be a little taller, so that it does.
-    const rowHeight = (width - GAP * (count - 1)) / count / aspect;
-    const fills = !room.alone && !enlarged && rowHeight < height * MOST_STRETCH;
-    const tallest = fills ? Math.max(height, rowHeight) : height;
-    const boxes = bestGrid(enlarged ? 1 : count, 0, width - side, tallest, aspect);
+    const boxes = bestGrid(enlarged ? 1 : count, 0, width - side, height, aspect);
     if (side) {
       const thumbnails = bestGrid(count - 1, width - side + GAP, side - GAP, boxes[0].height, aspect);
       boxes.unshift(...thumbnails.splice(0, this.enlarged));
