@@ -15,7 +15,7 @@ from robolens.display import number
 from robolens.findings import Severity
 from robolens.ranking.outline import Outline
 from robolens.ranking.profile import Profile
-from robolens.ranking.robust import Cohorts, quantiles
+from robolens.ranking.robust import LEAST_COHORT, Cohorts, quantiles
 
 NEARLY_ALL = 0.8
 _PARKED = 12
@@ -76,7 +76,7 @@ class Scene:
     @property
     def doubt(self) -> float:
         """A factor on every floor, near 1 unless the episodes are too few to show what is normal."""
-        return 1 + 15 / len(self.outline.lengths) ** 2
+        return 1 + 15 / max(len(self.outline.lengths), 3) ** 2
 
     def floor(self, arm: float, gripper: float | None = None) -> np.ndarray:
         """`[curves]`, the least size that matters, in ranges. A nudge fills a parked joint's range."""
@@ -93,10 +93,10 @@ class Scene:
         scales = self.profile.scales
         kinds = np.where(scales.moving, scales.gripper, 2)[curves]
         quirks = np.ones(len(kinds), np.float32)
-        for kind in set(kinds.tolist()):
-            common, rare = quantiles(sizes[:, kinds == kind].max(axis=1), 0.7, 0.93)
+        for kind in set(kinds.tolist()) if len(sizes) >= LEAST_COHORT else ():
+            common, rare = quantiles(sizes[:, kinds == kind].max(axis=1), 0.55, 0.93)
             # Quirks shade into the ordinary episodes, where a batch of faults stands apart from them.
-            quirks[kinds == kind] = np.clip(min(1.5 * rare, 8 * common), 1, 5 if kind else 2.5)
+            quirks[kinds == kind] = np.clip(min(1.5 * rare, 11 * common), 1, 5 if kind else 2.5)
         return sizes / quirks
 
     def name(self, curve: int) -> str:

@@ -115,7 +115,7 @@ def _measures(scene: Scene, measured: Measured) -> dict[str, np.ndarray]:
     }
     if profile.following.usual_lag is not None:
         measures["Tracking error (% of range)"] = percent(
-            measured[residual.__name__][2], moving[profile.joints.followers]
+            measured[residual.__name__][0], moving[profile.joints.followers]
         )
         measures["Lag (frames)"] = profile.following.usual_lag + measured[lag.__name__][0]
     return measures

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from robolens import limits
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.opening import open_dataset
@@ -74,7 +75,9 @@ def rank_by_mse(
 
     shares: list[_Gaps] = []
     found = list(dataset.findings)
-    measure = partial(_measure_part, state=state, action=action, lag=lag, by_joint=scale)
+    measure = partial(
+        _measure_part, state=state, action=action, lag=min(lag, limits.EPISODE_VALUES), by_joint=scale
+    )
     for gaps, findings in map_parts(measure, dataset.parts(episodes), "Comparing state and action"):
         shares += gaps
         found += findings

@@ -71,6 +71,8 @@ class Cohorts:
         The line is `times` what four in five episodes stay under, and at least `floor`. A size
         that is `gross` in itself, and far above the median, is past it however many share it.
         """
+        if len(sizes) == 1:
+            return sizes / np.maximum(gross, floor)
         upper = self.usual(sizes, 0.8)
         if len(self.groups) > 1:  # a small cohort may be quiet by chance
             upper = np.maximum(upper, median(upper))

@@ -84,13 +84,17 @@ def _in_common_units(episodes: list[np.ndarray], joints: Joints) -> list[np.ndar
 def _scales(episodes: list[np.ndarray], joints: Joints) -> Scales:
     points = np.array([each[:, np.arange(64) * (each.shape[1] - 1) // 63] for each in episodes], float)
     lows, highs = quantiles(points, 0.015, 0.985, axis=2)  # one short of the extremes, which spikes own
+    steps = [np.diff(each) for each in episodes]
+    # Where a curve that is usually smooth leaps, its ends say nothing about its range.
+    leap = np.array([np.abs(each).max(axis=1, initial=0) for each in steps]) / (highs - lows)
+    torn = (leap > 0.5) & (median(leap) < 0.25)
+    lows, highs = np.where(torn, median(lows), lows), np.where(torn, median(highs), highs)
     low, high = quantiles(lows, 0.1)[0], quantiles(highs, 0.9)[0]
     centre, span = (low + high) / 2, high - low
     varies = span > 1e-6 * np.abs(centre)
     # A gripper is open or shut nearly all the time, though how far it shuts depends on what it holds.
     extreme = np.abs(points - (lows + highs)[..., None] / 2) >= 0.42 * (highs - lows)[..., None]
     at_ends = median(extreme.mean(axis=2)) > 0.9
-    steps = [np.diff(each) for each in episodes]
     bends = np.array([np.abs(np.diff(each)).sum(axis=1) / max(each.shape[1] - 1, 1) for each in steps])
     noise, flicker = quantiles(bends, 0.5, 0.95)
     pace = np.sqrt([np.einsum("cf,cf->c", each, each, dtype=float) / max(each.shape[1], 1) for each in steps])

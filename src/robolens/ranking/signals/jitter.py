@@ -20,7 +20,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
         np.minimum(pairs[..., :-2], pairs[..., 2:]), 2 * np.minimum(shaking[..., 1:-2], shaking[..., 2:-1])
     )
     level, at = peak(lasting)
-    frames = (extent(lasting, at, 0.3) + np.array([0, 4], np.int32)) * beat
+    frames = (extent(pairs[..., :-2] + pairs[..., 2:], at, 0.3) + np.array([1, 3], np.int32)) * beat
     ordered = np.sort(np.where(batch.inside(shaking.shape[2], beat), shaking, np.inf), axis=2)
     quiet = ordered[np.arange(len(level)), :, batch.lengths // beat // 3]
     return level, frames, quiet
@@ -28,7 +28,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 
 def judge(scene: Scene, level: np.ndarray, frames: np.ndarray, quiet: np.ndarray) -> Verdicts:
     profile, cohorts = scene.profile, scene.cohorts
-    noisy = (profile.scales.moving & scene.shared(quiet > 0.03))[: profile.joints.states]
+    noisy = (profile.scales.moving & scene.shared(quiet > 0.015))[: profile.joints.states]
     if len(curves := np.flatnonzero(noisy)):
         text = f"The state of {scene.names(curves)} is noisy in nearly every episode."
         yield Trait("jitter", text, "Look at the sensor, or filter these dimensions.", curves[0])

@@ -12,7 +12,7 @@ def judge(scene: Scene) -> Verdicts:
     low, middle, high = quantiles(gaps, 0.2, 0.5, 0.8, axis=2)
     usual = cohorts.usual(middle)
     arm = (scales.moving & ~scales.gripper)[followers]
-    if len(curves := followers[arm & (scene.shared(low > 0.1) | scene.shared(high < -0.1))]):
+    if len(curves := followers[arm & (scene.shared(low > 0.05) | scene.shared(high < -0.05))]):
         gap = median(middle[:, list(followers).index(curves[0])])
         text = (
             f"In nearly every episode the state of {scene.names(curves)} keeps a steady distance from its "

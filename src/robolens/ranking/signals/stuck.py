@@ -50,9 +50,9 @@ def _worst(batch: Batch, state: np.ndarray, still: np.ndarray) -> tuple[np.ndarr
 
 def judge(scene: Scene, unanswered: np.ndarray, frames: np.ndarray, travel: np.ndarray) -> Verdicts:
     followers = scene.profile.joints.followers
-    dead = scene.shared(
-        (unanswered > 0.25) & (frames[..., 1] - frames[..., 0] > 0.9 * scene.outline.lengths[:, None])
-    )
+    leaders, used = scene.profile.joints.leaders, scene.outline.high - scene.outline.low
+    scales = scene.profile.scales
+    dead = scales.moving[leaders] & scene.shared((used[:, followers] == 0) & (used[:, leaders] > 0.3))
     if len(curves := followers[dead]):
         text = f"The state of {scene.names(curves)} never answers its command, in nearly every episode."
         yield Trait(
