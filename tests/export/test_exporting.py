@@ -1,12 +1,17 @@
 import json
+import shutil
 import subprocess
 import sys
 import threading
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import robolens
 from robolens.export import blueprint, rows, writer
@@ -258,3 +263,60 @@ def test_real_datasets_convert(test_data, tmp_path, name, options):
     for camera in copy.cameras:
         with source.pictures(old, camera) as given, copy.pictures(new, camera) as copied:
             np.testing.assert_array_equal(copied.picture(last), given.picture(last))
+
+
+@pytest.fixture(scope="module")
+def mutable(tmp_path_factory):
+    root = write_dataset(tmp_path_factory.mktemp("mutable") / "arm", arm_episodes([3, 3]), cameras=[CAMERA])
+    (root / "meta/modality.json").write_text(json.dumps({"video": {"top": {}}}))
+    return root
+
+
+PLACES = [
+    ("info.json", "splits"),
+    ("info.json", "features", "timestamp"),
+    *(
+        ("info.json", "features", key, name)
+        for key in ("action", CAMERA)
+        for name in ("dtype", "shape", "names", "info")
+    ),
+    ("modality.json", "video"),
+    ("modality.json", "video", "top"),
+    ("episodes.jsonl", "extra"),
+]
+ODD = [
+    None,
+    0,
+    -1,
+    2.5,
+    "",
+    "image",
+    "string",
+    "language",
+    "int8",
+    "float128",
+    [],
+    [0],
+    [3, 1],
+    {},
+    {"a": "0:1", "b": []},
+]
+
+
+@given(st.sampled_from(PLACES), st.sampled_from(ODD), st.sampled_from(FORMATS))
+def test_odd_metadata_gives_a_sound_copy_or_one_of_our_errors(mutable, tmp_path_factory, place, odd, format):
+    root = shutil.copytree(mutable, tmp_path_factory.mktemp("odd") / "arm")
+    path = root / "meta" / place[0]
+    document = json_lines(path)[0] if path.suffix == ".jsonl" else json.loads(path.read_text())
+    reduce(getitem, place[1:-1], document)[place[-1]] = odd
+    path.write_text(json.dumps(document))
+    try:
+        out = robolens.export_dataset(root, root.with_name("out"), format=format).path
+    except robolens.RobolensError:
+        assert list(root.parent.iterdir()) == [root]
+    else:
+        stored = Stored(out)
+        np.testing.assert_array_equal(
+            stored.column(1, "action").reshape(3, 3), arm_episodes([3, 3])[1]["action"]
+        )
+        assert robolens.open_dataset(out).findings == ()

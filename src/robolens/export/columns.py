@@ -19,6 +19,8 @@ from robolens.export.rows import IMAGE_TYPE, Rows
 from robolens.export.tasks import TaskTable
 from robolens.findings import Finding
 
+_STORABLE = {np.dtype(code).name for code in "?bhiqBHIQefd"}
+
 
 @dataclass(frozen=True)
 class _Column:
@@ -131,13 +133,8 @@ def _planned(feature: Feature | None, stored: pa.ChunkedArray | None) -> _Column
     if not all(shape):
         return _Column(entry | {"dtype": dtype, "shape": list(shape)}, stored.type)
     # The declared type stands unless the stored values need more.
-    if (
-        feature
-        and feature.is_numeric
-        and feature.dtype in np.sctypeDict
-        and np.can_cast(dtype, feature.dtype)
-    ):
-        dtype = np.dtype(feature.dtype).name
+    if feature and feature.dtype in _STORABLE and np.can_cast(dtype, feature.dtype):
+        dtype = feature.dtype
     fits = declared.get("shape") == list(shape) or (feature is not None and bool(feature.names))
     return _Column(entry | {"dtype": dtype, "shape": list(shape), "names": entry["names"] if fits else None})
 

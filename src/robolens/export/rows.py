@@ -22,6 +22,8 @@ BOOKKEEPING_TYPES = {
 IMAGE_TYPE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 _GROUP_BYTES = 4 << 20
+# A dictionary of measurements or pictures costs time both ways and saves nothing.
+_REPEATING = ["timestamp", "frame_index", "episode_index", "task_index"]
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,7 @@ class RowFiles:
             path = self._folder / self._blueprint.data_file(self._number)
             path.parent.mkdir(parents=True, exist_ok=True)
             sink = pa.OSFile(str(path), "wb")
-            self._open = sink, pq.ParquetWriter(sink, table.schema)
+            self._open = sink, pq.ParquetWriter(sink, table.schema, use_dictionary=_REPEATING)
         self._held.append(table)
         self._held_bytes += size
         if self._held_bytes > _GROUP_BYTES:

@@ -17,7 +17,7 @@ class TaskTable:
     def __init__(self, dataset: Dataset) -> None:
         self._dataset = dataset
         self._positions = {id: position for position, id in enumerate(sorted(dataset.tasks))}
-        self.texts = [dataset.tasks[id] for id in self._positions]
+        self.texts = [_storable(dataset.tasks[id]) for id in self._positions]
         self._unnamed: list[int] = []
 
     @property
@@ -46,7 +46,7 @@ class TaskTable:
                 for id in self._positions.keys() & set(np.unique(np.ma.compressed(column)).tolist()):
                     copy[column == id] = self._positions[id]
                     if self._dataset.tasks[id] in self._dataset.episodes[episode].tasks:
-                        tasks.append(self._dataset.tasks[id])
+                        tasks.append(self.texts[self._positions[id]])
         return Rows(renumbered, positions[rows], tuple(dict.fromkeys(tasks)))
 
     def _position(self, episode: int, id: int) -> int:
@@ -55,7 +55,14 @@ class TaskTable:
         listed = self._dataset.episodes[episode].tasks
         if len(listed) != 1 and episode not in self._unnamed[-1:]:
             self._unnamed.append(episode)
-        text = listed[0] if len(listed) == 1 else "unknown task" if id < 0 else f"unknown task {id}"
+        text = (
+            _storable(listed[0]) if len(listed) == 1 else "unknown task" if id < 0 else f"unknown task {id}"
+        )
         if text not in self.texts:
             self.texts.append(text)
         return self.texts.index(text)
+
+
+def _storable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which parquet cannot hold."""
+    return text.encode(errors="replace").decode()

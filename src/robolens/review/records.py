@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -55,8 +56,8 @@ def read_records(path: Path) -> tuple[list[Record], list[Finding]]:
     """The records in the order written, and a finding for any lines that hold none."""
     lines = [
         (n, text)
-        for n, line in enumerate(_text(path).split("\n"), 1)
-        if (text := line.strip("\ufeff\0 \t\r"))
+        for n, line in enumerate(re.split("\r\n?|\n", _text(path)), 1)
+        if (text := line.strip("\ufeff\0 \t"))
     ]
     parsed = [(number, _parse(text, path)) for number, text in lines]
     records = [record for _, record in parsed if record]
