@@ -90,7 +90,7 @@ def test_a_newer_file_is_neither_read_nor_written_over(dataset, tmp_path):
     ],
 )
 def test_a_saved_file_that_cannot_hold_is_refused_with_the_cause(dataset, tmp_path, path, value, message):
-    with pytest.raises(RobolensError, match=message):
+    with pytest.raises(RobolensError, match=f"file.json.*{message}"):
         load_embodiment(dataset, dumped(tmp_path, altered(SAVED, path, value)))
 
 

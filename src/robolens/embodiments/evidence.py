@@ -85,7 +85,7 @@ class Sample:
         # A pack's shard has to be read past its pictures, and one says as much as many.
         wanted = ids[:: stride or 1][: _EPISODES if self.dataset.has_episodes else 1]
         values = np.cumsum([self.dataset.episodes[id].length * width for id in wanted])
-        return wanted[: max(1, np.count_nonzero(values <= _VALUES))]
+        return wanted[: max(1, int((values <= _VALUES).sum()))]
 
 
 def _mended(values: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ _NEITHER = {
     *("timestamp", "timestamps", "time", "mask", "pad", "is", "annotation", "language", "next", "prev"),
     *("image", "images", "depth", "camera", "intrinsics", "extrinsics", "pointcloud", "tactile", "audio"),
 }
+_MOST_PIECES = 64
 _MOST_DIMENSIONS = 512  # more are a picture, a point cloud or an embedding
 
 
@@ -23,7 +24,7 @@ def find_keys(dataset: Dataset) -> tuple[str | None, str | None]:
     states, actions = state_features(dataset), action_features(dataset)
     if not states or not actions:
         return (states[0].key if states else None), (actions[0].key if actions else None)
-    couples = ((state, action) for state in states for action in actions)
+    couples = ((state, action) for state in states[:_MOST_PIECES] for action in actions[:_MOST_PIECES])
     state, action = max(couples, key=lambda couple: _likeness(*couple))
     return state.key, action.key
 

@@ -67,7 +67,7 @@ def _by_spelling(places: dict[Place, _Name], spell: Callable[[_Name], Words]) ->
     """The places by name. `motor_3` of six is not `motor_3` of seven, so a name includes its series' size."""
     spelled = {place: names.essence(spell(name)) for place, name in places.items()}
     series = Counter(map(names.stem, spelled.values()))
-    first = {}
+    first: dict[Words, Words] = {}
     for name in spelled.values():
         first.setdefault(names.stem(name), name)  # nor is `joint_1` of 0 to 5 that of 1 to 6
     repeats: Counter[Words] = Counter()

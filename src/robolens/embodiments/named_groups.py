@@ -50,7 +50,7 @@ def _paired(
         return action, RATE
     if not action.pose:
         shape = _shape(file.dataset, action, sample)
-        if shape.rotation or (entry.get("rotation_type") and len(action.dims) > 1):
+        if shape.rotation or (entry.get("rotation_type") and len(action.dims) > 1 and not shape.pose):
             return action, ROTATION
         posed = replace(action, pose=shape.pose)
     else:

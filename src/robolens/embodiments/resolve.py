@@ -56,7 +56,8 @@ def load_embodiment(
         named = source if isinstance(source, Embodiment) else _named(dataset, source, run_config)
         states, actions = _read_from(named.states, state_key), _read_from(named.actions, action_key)
         embodiment = replace(named, states=states, actions=actions)
-    return validated(dataset, with_horizon(embodiment, horizon))
+    origin = "" if source is None or isinstance(source, Embodiment) else os.fspath(source)
+    return validated(dataset, with_horizon(embodiment, horizon), origin)
 
 
 def with_horizon(embodiment: Embodiment, horizon: int | None) -> Embodiment:

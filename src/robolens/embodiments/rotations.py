@@ -46,7 +46,7 @@ def _values(cluster: Cluster, sample: Sample) -> np.ndarray:
 
 
 def _mostly(errors: np.ndarray) -> bool:
-    return np.count_nonzero(np.abs(errors) < _TOLERANCE) > 0.9 * len(errors)
+    return int((np.abs(errors) < _TOLERANCE).sum()) > 0.9 * len(errors)
 
 
 def _orthonormal(first: np.ndarray, second: np.ndarray) -> bool:

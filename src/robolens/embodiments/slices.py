@@ -36,11 +36,11 @@ def in_slices(embodiment: Embodiment) -> Embodiment:
                 "dimensions are out of order or have gaps. Make the group absolute, or rewrite the dataset."
             )
         for number, (start, end) in enumerate(cuts, start=1):
-            own, measured = piece(action, start, end, number), state and piece(state, start, end, number)
+            own = piece(action, start, end, number)
+            measured = piece(state, start, end, number) if state else None
+            paired = measured.name if measured else None
             pose = action.pose if len(cuts) == 1 else None
-            actions.append(
-                replace(action, name=own.name, dims=own.dims, state=measured and measured.name, pose=pose)
-            )
+            actions.append(replace(action, name=own.name, dims=own.dims, state=paired, pose=pose))
             if state and measured:
                 state_pieces[state.name].append(measured)
     states = [

@@ -11,10 +11,12 @@ from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Gro
 from robolens.errors import RobolensError, unknown
 
 
-def validated(dataset: Dataset, embodiment: Embodiment) -> Embodiment:
-    """`embodiment`, once it is known to be sound and to fit `dataset`."""
+def validated(dataset: Dataset, embodiment: Embodiment, source: str = "") -> Embodiment:
+    """`embodiment`, once it is known to be sound and to fit `dataset`. An error names its `source`."""
     for problem in _problems(dataset, embodiment):
-        raise RobolensError(f"The embodiment {embodiment.name} does not fit {dataset.name}. {problem}")
+        raise RobolensError(
+            f"The embodiment {source or embodiment.name} does not fit {dataset.name}. {problem}"
+        )
     return embodiment
 
 

@@ -39,11 +39,17 @@ def test_an_edit_reaches_the_session_s_results_and_can_be_undone(editor):
     assert editor.undo.disabled
 
 
-def test_the_editor_follows_the_session(editor, tmp_path):
+def test_the_editor_follows_the_session(editor, tmp_path, caplog):
     editor.session.horizon = 7
     assert editor.horizon.value == 7
     ask(editor, "remove")
-    editor.session.dataset = robot(tmp_path / "other", lambda random: moves(random, 2))
+    editor.files.kind.value = "modality.json"
+    other = robot(
+        tmp_path / "other", lambda random: dict(zip(("state", "actions"), moves(random, 2), strict=True))
+    )
+    editor.session.dataset = other
+    assert not caplog.records
+    assert editor.files.folder.value == str(other.root / "meta")
     assert [group["name"] for group in editor.groups.content["actions"]["groups"]] == ["joints"]
     assert editor.undo.disabled
 

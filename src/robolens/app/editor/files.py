@@ -22,7 +22,7 @@ _BORDERED = ":host .bk-btn { height: 28px; border: 1px solid var(--rl-border) !i
 
 
 class Files(View):
-    """Shows, downloads and saves the embodiment that was last given to `show`."""
+    """Shows, downloads and saves the embodiment that was last given to `offer`."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -55,17 +55,21 @@ class Files(View):
             **fill,
         )
         self.watch(self._show_kind, "value", of=self.kind)
-        self.watch(self._show_kind, "dataset")
         self.watch(self._show_file, "value", of=self.folder)
         self._show_kind()
 
     def __panel__(self) -> pn.Column:
         return self._layout
 
-    def show(self, embodiment: Embodiment | None) -> None:
+    def offer(self, embodiment: Embodiment | None) -> None:
         """Offer the files of `embodiment`."""
         self._embodiment = embodiment
         self._show_file()
+
+    def forget(self) -> None:
+        """Drop what belonged to the last dataset."""
+        self._embodiment = None
+        self._show_kind()
 
     def _show_kind(self) -> None:
         self.folder.value = str(OUTPUTS[self.kind.value].folder(self.session.dataset))
@@ -81,7 +85,7 @@ class Files(View):
             try:
                 self._text = output.text(self.session.dataset, embodiment)
                 words = output.use(
-                    str(self.session.dataset.root), str(Path(self.folder.value, name)), embodiment
+                    str(self.session.dataset.root), str(Path(self.folder.value or "", name)), embodiment
                 )
                 use = markup.command(command_line(["robolens", *words]))
                 about += self._cut_note(embodiment)
@@ -104,7 +108,7 @@ class Files(View):
             return
         with self.reporting():
             name = OUTPUTS[self.kind.value].file_name(self._embodiment)
-            path = self.session.access.writable(self.session.access.writable(self.folder.value) / name)
+            path = self.session.access.writable(self.session.access.writable(self.folder.value or "") / name)
             if path.is_file() and path != self._confirmed and path.read_bytes() != self._text.encode():
                 self._confirmed, self.save.label = path, "Replace"
                 self.say(f"{path} exists, with other content. Press Replace to write over it.", "warning")

@@ -46,12 +46,8 @@ class EmbodimentEditor(View):
             **fill,
         )
         beside = {"flex": "1 1 380px", "min-width": "0", "position": "sticky", "top": "0"}
-        right = pn.Column(
-            markup.html(markup.muted("Save as"), styles={"font-size": "12px"}),
-            self.files,
-            styles=beside | {"gap": "3px"},
-            **fill,
-        )
+        label = markup.html(markup.muted("Save as"), styles={"font-size": "12px"})
+        right = pn.Column(label, self.files, styles=beside | {"gap": "4px"}, **fill)
         self._layout = pn.Row(left, right, styles={"gap": "28px", "flex-wrap": "wrap"}, **fill)
         self.watch(self._forget, "dataset")
         self.follow(self._arrived, session.resolved)
@@ -66,6 +62,7 @@ class EmbodimentEditor(View):
     def _forget(self) -> None:
         self._opening.clear()
         self._earlier.clear()
+        self.files.forget()
         self._show(self.session.resolved.value)
 
     def _arrived(self) -> None:
@@ -83,25 +80,24 @@ class EmbodimentEditor(View):
         self.undo.disabled = not self._earlier
         content = described(dataset, embodiment) if embodiment else {}
         self.groups.param.update(content=content, revision=self.groups.revision + 1)
-        self.files.show(embodiment)
+        self.files.offer(embodiment)
 
     def _requested(self, request: Request) -> None:
         self._edit(lambda embodiment: changed(self.session.dataset, embodiment, request))
 
     def _title_typed(self) -> None:
         if self._shown and self.title.value != self._shown.name:
-            self._edit(
-                lambda embodiment: replace(embodiment, name=self.title.value.strip() or embodiment.name)
-            )
+            name = (self.title.value or "").strip() or self._shown.name
+            self._edit(lambda embodiment: replace(embodiment, name=name))
 
     def _horizon_typed(self) -> None:
         if self._shown and self.horizon.value != self._shown.horizon:
             self._edit(lambda embodiment: with_horizon(embodiment, self.horizon.value))
 
     def _path_typed(self) -> None:
-        if self.path.value.strip():
+        if typed := (self.path.value or "").strip():
             with self.reporting():
-                self._open(str(self.session.access.readable(self.path.value)))
+                self._open(str(self.session.access.readable(typed)))
 
     def _edit(self, change: Callable[[Embodiment], Embodiment]) -> None:
         with self.reporting():

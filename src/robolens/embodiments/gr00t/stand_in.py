@@ -97,11 +97,10 @@ def _plain(modality: Any) -> dict[str, Any]:
     modality = ModalityConfig(**modality) if isinstance(modality, dict) else modality
     if not isinstance(modality, ModalityConfig):
         raise TypeError(f"each modality must be a ModalityConfig, not {modality!r}")
-    keys, configs = _names(modality.modality_keys, "modality_keys"), modality.action_configs
-    if configs is not None:
-        configs = [
-            [c.rep.name, c.type.name, c.format.name, c.state_key] for c in map(_action_config, configs)
-        ]
+    keys, configs = _names(modality.modality_keys, "modality_keys"), None
+    if modality.action_configs is not None:
+        listed = map(_action_config, modality.action_configs)
+        configs = [[c.rep.name, c.type.name, c.format.name, c.state_key] for c in listed]
         if len(configs) != len(keys):
             raise ValueError(f"there are {len(configs)} action_configs for {len(keys)} modality_keys")
     return {
@@ -132,7 +131,8 @@ def _install(name: str, **members: Any) -> None:
 
 
 def _run(request: dict[str, Any]) -> dict[str, Any]:
-    tags: Any = enum.Enum("EmbodimentTag", request["tags"])  # type: ignore[misc]
+    make_enum: Any = enum.Enum
+    tags = make_enum("EmbodimentTag", request["tags"])
     configs = {
         tag: {name: _built_in(plain) for name, plain in config.items()}
         for tag, config in request["built_in"].items()
