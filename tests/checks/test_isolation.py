@@ -41,6 +41,7 @@ def test_work_that_gets_on_may_outlast_the_patience():
 
 def test_a_decoder_that_fails_on_one_file_costs_only_that_file(healthy, monkeypatch):
     monkeypatch.setattr(limits, "DECODER_SECONDS", 4)
+    monkeypatch.setattr(survey, "vouch_for", lambda *_: None)
     monkeypatch.setattr(survey, "inspect_video", decoders.inspect_badly)
     monkeypatch.setattr(screening, "view_video", decoders.view_badly)
     findings = check(healthy(video=True), deep=True)
@@ -58,7 +59,8 @@ def test_a_script_needs_no_main_guard_and_the_working_directory_is_not_imported(
     script = tmp_path / "script.py"
     script.write_text(
         "import sys, robolens\n"
-        "print(robolens.check('.').ok, {'av', 'pandas', 'scipy', 'bokeh', 'PIL'} & set(sys.modules))"
+        "findings = robolens.check('.', deep=True)\n"
+        "print(findings.ok, {'av', 'pandas', 'scipy', 'bokeh', 'PIL'} & set(sys.modules))"
     )
     run = subprocess.run([sys.executable, script], cwd=root, capture_output=True, text=True, check=True)
     assert (run.stdout, run.stderr) == ("True set()\n", "")

@@ -25,7 +25,6 @@ from robolens.embodiments.modality import modality_findings
 from robolens.errors import CancelledError, RobolensError, unknown
 from robolens.findings import Finding, Findings
 from robolens.norms.stored import stored_findings
-from robolens.parallel import settings
 
 if TYPE_CHECKING:
     from robolens.embodiments.model import Embodiment
@@ -62,8 +61,6 @@ def check(
 def _findings(
     dataset: Dataset, deep: bool, source: "EmbodimentSource", trainer: str | None, isolation: Isolation
 ) -> Iterator[Finding]:
-    if settings().client is None and dataset.cameras and (dataset.root / "videos").is_dir():
-        isolation.warm(1)
     met, scan, statistics, embodiment = list(dataset.findings), Scan(), Findings(), None
     if dataset.episodes:
         if source is not None:

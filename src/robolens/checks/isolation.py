@@ -57,11 +57,6 @@ class Isolation:
                 self._children.append(child)
         return child.call(function, arguments, self._patience)
 
-    def warm(self, count: int) -> None:
-        """Start children now, so that their imports overlap with other work."""
-        with self._lock:
-            self._children += [_Child() for _ in range(count - len(self._children))]
-
     def __enter__(self) -> Self:
         return self
 

@@ -48,7 +48,8 @@ def trace_pictures(pictures: Pictures, frames: int) -> Trace:
     anchors = np.arange(frames)
     recent: deque[np.ndarray] = deque(maxlen=max(SPANS))
     head: list[np.ndarray] = []
-    anchor = origin = np.zeros(0)
+    anchor: np.ndarray = np.zeros(0)
+    origin = anchor
     why_missing, depth_scale = None, 0.0
     with pictures:
         for frame in range(frames):

@@ -22,7 +22,7 @@ class Joint:
 
 def joints_of(dataset: Dataset, embodiment: Embodiment | None) -> list[Joint]:
     """By the embodiment's groups, or without one by feature."""
-    if embodiment is None:
+    if embodiment is None or not (embodiment.states or embodiment.actions):
         features = [dataset.features[key] for key in dataset.numeric_keys if key not in BOOKKEEPING]
         return [
             Joint(feature.key, label, {"action" if "action" in feature.key else "state": (feature.key, dim)})

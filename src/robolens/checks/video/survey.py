@@ -1,4 +1,4 @@
-"""Looks into every video file, each in a process that may die of it."""
+"""Looks into every video file. FFmpeg gets those in doubt, in a process that may die of them."""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from robolens.checks.grouping import Case
 from robolens.checks.isolation import DecoderError, Isolation
 from robolens.checks.video.description import Stream, check_description
 from robolens.checks.video.files import check_presence, stopped_decoder
-from robolens.checks.video.inspection import inspect_video
+from robolens.checks.video.inspection import inspect_video, vouch_for
 from robolens.checks.video.places import locate_videos
 from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.windows import check_overlaps
@@ -79,9 +79,12 @@ def _inspect_batch(isolation: Isolation, fps: float, batch: _Batch) -> list[tupl
         for block in part.blocks(["timestamp"])
         for id, rows in block.spans()
     }
-    results = []
+    results: list[tuple[Stream | None, list[Case]]] = []
     for file in batch.files:
         its_own = {id: timestamps[id] for id in file.episodes if id in timestamps}
+        if stream := vouch_for(file, fps, its_own):
+            results.append((stream, []))
+            continue
         try:
             results.append(isolation.call(inspect_video, file, fps, its_own))
         except DecoderError as error:
