@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -46,11 +47,12 @@ def _episode(dataset: Dataset, conversion: Conversion, rows: Compared, take: Tak
     samples = _evenly(range(frames), conversion.samples)
     studied = {*_evenly(samples, _MOST_STUDIED), *rows.busiest[:_BUSY_PROBES]}
     mismatches: list[Mismatch] = []
+    files = {name: take.picture_files(name) for name in conversion.cameras}
     with ExitStack() as stack:
         cameras = {
             name: Footage(
                 stack.enter_context(dataset.pictures(rows.episode, key)),
-                stack.enter_context(take.pictures(name)),
+                stack.enter_context(take.pictures(name, files[name])),
                 frames,
                 take.frames,
             )
@@ -72,7 +74,11 @@ def _episode(dataset: Dataset, conversion: Conversion, rows: Compared, take: Tak
         rows.episode,
         {key: len(cameras[name].shots) for name, key in conversion.cameras.items()},
         tuple(mismatches),
-        tuple(each for name in cameras for each in _raw_files(rows.episode, take, name, cameras[name])),
+        tuple(
+            each
+            for name in cameras
+            for each in _raw_files(rows.episode, take.camera_folder(name), files[name], cameras[name])
+        ),
     )
 
 
@@ -125,13 +131,12 @@ def _differs_in_part(footage: Footage, frame: int) -> bool:
     return raw is not None and np.mean(np.abs(footage.got(frame) - raw) > _FOREIGN_LEVELS) > _FOREIGN_SHARE
 
 
-def _raw_files(episode: int, take: Take, name: str, footage: Footage) -> Iterator[Finding]:
-    files = take.picture_files(name)
+def _raw_files(episode: int, folder: Path, files: Mapping[int, str], footage: Footage) -> Iterator[Finding]:
     missing = [frame for frame in range(footage.frames) if frame not in files]
     broken = sorted(frame for frame in footage.broken if frame in files)
     for check, frames in [("missing_jpeg", missing), ("broken_jpeg", broken)]:
         if frames:
-            path = take.camera_folder(name) / files.get(frames[0], f"{frames[0]:0{layout.DIGITS}d}.jpg")
+            path = folder / files.get(frames[0], f"{frames[0]:0{layout.DIGITS}d}.jpg")
             message = f"{path} is missing." if frames is missing else f"{path}: {footage.broken[frames[0]]}"
             message += f" The same holds for {counted(len(frames) - 1, 'more frame')}." * (len(frames) > 1)
             span = (frames[0], frames[-1])

@@ -1,7 +1,7 @@
 """Where a raw recording keeps its files. Every dataset that opens asks this, so it imports little."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 METADATA = "metadata.json"
@@ -32,7 +32,9 @@ def take_names(root: Path) -> list[str]:
 
 def subfolders(folder: Path) -> list[str]:
     """The names of the folders in `folder` that aren't hidden, sorted."""
-    return sorted(each.name for each in _entries(folder) if each.is_dir() and not each.name.startswith("."))
+    return sorted(
+        each.name for each in _entries(folder) if _is(each.is_dir) and not each.name.startswith(".")
+    )
 
 
 def frame_files(folder: Path, suffixes: tuple[str, ...]) -> dict[int, str]:
@@ -40,7 +42,7 @@ def frame_files(folder: Path, suffixes: tuple[str, ...]) -> dict[int, str]:
     names = {}
     for entry in _entries(folder):
         stem, _, suffix = entry.name.partition(".")
-        if _is_number(stem) and suffix.lower() in suffixes:
+        if _is_number(stem) and suffix.lower() in suffixes and _is(entry.is_file):
             frame = int(stem)
             if frame not in names or len(stem) == DIGITS:
                 names[frame] = entry.name
@@ -48,7 +50,14 @@ def frame_files(folder: Path, suffixes: tuple[str, ...]) -> dict[int, str]:
 
 
 def _numbered(folder: Path) -> Iterator[str]:
-    return (each.name for each in _entries(folder) if _is_number(each.name) and each.is_dir())
+    return (each.name for each in _entries(folder) if _is_number(each.name) and _is(each.is_dir))
+
+
+def _is(kind: Callable[[], bool]) -> bool:
+    try:
+        return kind()
+    except OSError:  # a link that leads in a circle, or where access is denied
+        return False
 
 
 def _is_number(text: str) -> bool:

@@ -1,7 +1,6 @@
 """One episode's folder in a raw recording: a take."""
 
 import os
-import stat
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +18,8 @@ from robolens.files import as_int, read_json
 from robolens.findings import Finding
 
 RESTORE = "Copy it again from the machine that recorded it."
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_FIRST_READ = 1 << 14
 _PICTURE_SUFFIXES = ("jpg", "jpeg", "png")
 
 
@@ -83,11 +84,11 @@ class Take:
     def camera_folder(self, camera: str) -> Path:
         return self.folder / layout.PICTURES / camera
 
-    def pictures(self, camera: str) -> Pictures:
-        """That camera's pictures, the last frame's included."""
+    def pictures(self, camera: str, files: dict[int, str] | None = None) -> Pictures:
+        """That camera's pictures, the last frame's included. `files` saves listing them again."""
         from robolens.datasets.pictures.stills import StillPictures
 
-        read = partial(_read_picture, self.camera_folder(camera), self.picture_files(camera))
+        read = partial(_read_picture, self.camera_folder(camera), files or self.picture_files(camera))
         return StillPictures(self.frames, read)
 
     def _unreadable(self, why: str, frames: list[int], names: dict[int, str]) -> Finding:
@@ -153,13 +154,18 @@ def read_row(path: str, array: str) -> np.ndarray:
 
 
 def _read(path: str) -> bytes:
-    status = os.stat(path)  # noqa: PTH116 - building a Path would cost as much as reading the file
-    if not stat.S_ISREG(status.st_mode):
-        raise OSError(0, "it is not a file")
-    if status.st_size > limits.ARCHIVE_MEMBER_BYTES:
-        raise OSError(0, f"it is past the limit of {limits.ARCHIVE_MEMBER_BYTES >> 20} MiB")
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        return file.readall()
+    """A file's bytes. Most are tiny, and take three system calls here where `open` makes eight."""
+    descriptor = os.open(path, _READING)
+    try:
+        data = os.read(descriptor, _FIRST_READ)
+        if len(data) < _FIRST_READ:
+            return data
+        if os.fstat(descriptor).st_size > limits.ARCHIVE_MEMBER_BYTES:
+            raise OSError(0, f"it is past the limit of {limits.ARCHIVE_MEMBER_BYTES >> 20} MiB")
+        with os.fdopen(descriptor, "rb", closefd=False) as file:
+            return data + file.read()
+    finally:
+        os.close(descriptor)
 
 
 def _read_picture(folder: Path, names: dict[int, str], frame: int) -> bytes:
