@@ -66,6 +66,19 @@ def test_in_rounds_faults_are_found_and_so_are_copies_across_rounds(tmp_path, mo
     assert progress[-1][0] == progress[-1][1]
 
 
+def test_a_round_that_differs_as_a_whole_is_not_taken_for_normal(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking_module, "_ROUND", 12)
+    episodes = robot_episodes(48)
+    for id in range(12):
+        episodes[id] = {key: np.degrees(values) for key, values in episodes[id].items()}
+        episodes[id + 12][ACTION] = episodes[id + 12][STATE]
+    ranking = rank(write_robot(tmp_path, episodes))
+    assert {id: ranking.episode(id).labels[0] for id in ranking.flagged} == dict.fromkeys(
+        range(12), "Other units"
+    )
+    assert [each.episodes for each in ranking.findings if each.check == "copied"] == [tuple(range(12, 24))]
+
+
 def test_an_episode_is_judged_among_those_of_its_task(tmp_path):
     random = np.random.default_rng(0)
     tasks = {id: "wipe" if id % 4 == 0 else "stack" for id in range(40)}

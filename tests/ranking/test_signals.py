@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from robolens import rank
+from robolens.embodiments.model import ActionGroup, Embodiment, Group
 from robolens.ranking.result import LABELS
 from tests.support.takes import ACTION, GRIPPER, NAMES, STATE, robot_episodes, write_robot
 
@@ -207,7 +208,9 @@ def test_a_trait_of_every_episode_is_one_finding_and_flags_none(tmp_path, check)
     episodes = robot_episodes(16)
     for episode in episodes.values():
         HABITS[check](episode)
-    ranking = rank(write_robot(tmp_path, episodes))
+    joints = tuple(range(len(NAMES)))  # inference would not pair a state that ignores its command
+    paired = Embodiment("arm", (Group("arm", STATE, joints),), (ActionGroup("arm", ACTION, joints, "arm"),))
+    ranking = rank(write_robot(tmp_path, episodes), paired)
     assert [each.check for each in ranking.findings].count(check) == 1
     assert ranking.flagged == []
 

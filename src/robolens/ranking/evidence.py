@@ -15,7 +15,7 @@ from robolens.display import number
 from robolens.findings import Severity
 from robolens.ranking.outline import Outline
 from robolens.ranking.profile import Profile
-from robolens.ranking.robust import LEAST_COHORT, Cohorts, quantiles
+from robolens.ranking.robust import Cohorts, quantiles
 
 NEARLY_ALL = 0.8
 _PARKED = 12
@@ -36,11 +36,15 @@ class Clue:
 
 @dataclass(frozen=True)
 class Evidence:
-    """`[episodes]` sizes, where 1 is the line between normal and not, and the clue for a position."""
+    """`[episodes]` sizes, where 1 is the line between normal and not, and the clue for a position.
+
+    One that `renames` other checks has no score of its own: where its size isn't 0, it takes theirs.
+    """
 
     check: str
     sizes: np.ndarray
     clue: Callable[[int], Clue]
+    renames: tuple[str, ...] = ()
 
     @classmethod
     def by_curve(cls, check: str, sizes: np.ndarray, clue: Callable[[int, int], Clue]) -> "Evidence":
@@ -93,7 +97,7 @@ class Scene:
         scales = self.profile.scales
         kinds = np.where(scales.moving, scales.gripper, 2)[curves]
         quirks = np.ones(len(kinds), np.float32)
-        for kind in set(kinds.tolist()) if len(sizes) >= LEAST_COHORT else ():
+        for kind in set(kinds.tolist()) if len(sizes) > 1 else ():
             common, rare = quantiles(sizes[:, kinds == kind].max(axis=1), 0.55, 0.93)
             # Quirks shade into the ordinary episodes, where a batch of faults stands apart from them.
             quirks[kinds == kind] = np.clip(min(1.5 * rare, 11 * common), 1, 5 if kind else 2.5)

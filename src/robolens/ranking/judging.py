@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
+from robolens.display import episodes_named
 from robolens.findings import Finding
 from robolens.ranking.evidence import Evidence, Scene, Trait
 from robolens.ranking.joints import Joints
@@ -31,8 +32,8 @@ class Judged:
 
     @property
     def overall(self) -> np.ndarray:
-        """Each episode's worst signal, rounded so that the last digits of its units decide no order."""
-        return np.max(list(self.signals.values()), axis=0).round(4)
+        """Each episode's worst signal."""
+        return np.max(list(self.signals.values()), axis=0)
 
 
 def judge_round(dataset: Dataset, profile: Profile, measured: Measured) -> Judged:
@@ -44,7 +45,7 @@ def judge_round(dataset: Dataset, profile: Profile, measured: Measured) -> Judge
         for each in signal.judge(scene, *measured.get(signal.__name__, ()))
     ]
     evidence = [each for each in verdicts if isinstance(each, Evidence)]
-    scores = scores_of(evidence, len(ids)).round(4)
+    scores = scores_of(evidence, len(ids))
     reasons, trims = {}, {}
     for at in np.flatnonzero(scores.max(axis=1) >= NOTED_AT).tolist():
         id, length = int(ids[at]), int(outline.lengths[at])
@@ -81,20 +82,38 @@ def with_duplicates(rounds: list[Judged], joints: Joints) -> Judged:
         {name: np.concatenate([each.measures[name] for each in rounds]) for name in rounds[0].measures},
         {id: found for each in rounds for id, found in each.reasons.items()},
         {id: trim for each in rounds for id, trim in each.trims.items()},
-        list({(t.check, t.feature, t.dimension): t for each in rounds for t in each.traits}.values()),
+        _merged_traits(rounds),
     )
     scores = np.zeros(len(ids))
     for verdict in duplicate.judge(ids, whole.lengths, *whole.prints):
         if isinstance(verdict, Trait):
             whole.traits.append(_stated(verdict, joints))
             continue
-        scores, others = scores_of([verdict], len(ids))[:, CHECKS.index("duplicate")].round(4), whole.overall
+        scores, others = scores_of([verdict], len(ids))[:, CHECKS.index("duplicate")], whole.overall
         for at in np.flatnonzero(scores).tolist():
             id = int(ids[at])
             own = (finding("duplicate", scores[at], verdict.clue(at), id, whole.lengths[at], joints),)
             rest = whole.reasons.get(id, ())
             whole.reasons[id] = own + rest if scores[at] >= others[at] else rest + own
     return replace(whole, signals=whole.signals | {"duplicate": scores})
+
+
+def _merged_traits(rounds: list[Judged]) -> list[Finding]:
+    """One finding for each trait. Where only some rounds have it, it says which episodes those are."""
+    holders: dict[tuple[object, ...], list[tuple[Finding, Judged]]] = {}
+    for each in rounds:
+        for trait in each.traits:
+            holders.setdefault((trait.check, trait.feature, trait.dimension, trait.remedy), []).append(
+                (trait, each)
+            )
+    merged = []
+    for held in holders.values():
+        trait, ids = held[0][0], [id for _, each in held for id in each.ids.tolist()]
+        among = f"{trait.message.removesuffix('.')}, among {episodes_named(ids)}."
+        merged.append(
+            trait if len(held) >= len(rounds) else replace(trait, message=among, episodes=tuple(ids))
+        )
+    return merged
 
 
 def _measures(scene: Scene, measured: Measured) -> dict[str, np.ndarray]:

@@ -27,7 +27,7 @@ class Scales:
     Attributes:
         moving: Whether it takes part in the motion, as a parked arm or a constant doesn't.
         gripper: Whether it switches or grasps, by its name or by its values.
-        tempo: The frames in which a joint moving briskly crosses its range: about a second.
+        tempo: The frames in which a brisk joint crosses half its range: a second or a little less.
     """
 
     centre: np.ndarray

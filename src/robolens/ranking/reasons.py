@@ -68,14 +68,15 @@ _LARGEST = 1000  # sizes past this say nothing more
 def scores_of(evidence: Sequence[Evidence], count: int) -> np.ndarray:
     """`[episodes, CHECKS]`. Up to the line a score is the size itself, and beyond it grows with its log."""
     scores = np.zeros((count, len(CHECKS)))
-    for each in evidence:
+    for each in sorted(evidence, key=lambda each: each.renames):
         column = scores[:, CHECKS.index(each.check)]
-        np.maximum(column, _score(each), out=column)
-    # An infinite size claims no score, only the name of the leap that other signals have seen.
-    named = np.any([np.isinf(each.sizes) for each in evidence], axis=0)
-    leap = scores[named][:, [CHECKS.index("spike"), CHECKS.index("jump")]].max(axis=1)
-    scores[named, CHECKS.index("wrap")] = np.maximum(leap, scores[named, CHECKS.index("wrap")])
-    return scores
+        if each.renames:
+            own = scores[:, [CHECKS.index(check) for check in each.renames]].max(axis=1) * (each.sizes > 0)
+        else:
+            own = _score(each)
+        np.maximum(column, own, out=column)
+    # Rounded, so that the last digits of a dataset's units decide no order.
+    return scores.round(4)
 
 
 def reasons_for(at: int, scores: np.ndarray, evidence: Sequence[Evidence]) -> list[tuple[str, float, Clue]]:
@@ -113,7 +114,7 @@ def finding(check: str, score: float, clue: Clue, episode: int, length: int, joi
 
 
 def _score(evidence: Evidence) -> np.ndarray:
-    sizes = np.nan_to_num(evidence.sizes.astype(float), posinf=0)
+    sizes = np.nan_to_num(evidence.sizes.astype(float), posinf=_LARGEST)
     if evidence.check != "non_finite":  # approach the ceiling, so that gross faults still have an order
         sizes = np.where(sizes > 1, 1 + (sizes - 1) / (1 + (sizes - 1) / _LARGEST), sizes)
     return np.where(sizes > 1, 1 + _KINDS[evidence.check].weight * np.log2(np.maximum(sizes, 1)), sizes)

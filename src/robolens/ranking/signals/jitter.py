@@ -2,7 +2,6 @@
 
 import numpy as np
 
-
 from robolens.ranking.batch import Batch, ahead, extent, peak
 from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
 

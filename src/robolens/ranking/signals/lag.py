@@ -13,7 +13,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """The frames of lag beyond the usual, by the pairs that follow best, and the correlation there."""
     scales, following = batch.profile.scales, batch.profile.following
     best = np.argsort(-following.fit.round(2), kind="stable")[:_MOST_PAIRS]
-    best = best[following.fit[best] > 0]
+    best = best[following.fit[best] > 0.7 * following.fit.max()]
     if not len(best):
         return np.zeros(len(batch.lengths)), np.zeros(len(batch.lengths))
     start = int(following.lag[best].max().clip(0, batch.values.shape[2] - 2 * scales.beat))

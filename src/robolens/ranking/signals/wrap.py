@@ -1,15 +1,15 @@
 """An angle that leaps by a full turn."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from robolens.display import counted
-from robolens.ranking.batch import Batch, peak, pick
+from robolens.ranking.batch import Batch, peak
 from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
 
 _TURNS = (2 * math.pi, 360)
-_REMEDY = "Unwrap the angle, or train on its sine and cosine."
 
 
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
@@ -22,7 +22,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     for episode, curve in np.argwhere(size > 0.9):
         leaps = np.flatnonzero(batch.speeds[episode, curve] > 0.9 * size[episode, curve])
         frames[episode, curve] = leaps[0], leaps[-1] + 1
-    return np.abs(pick(batch.steps, at)), frames, tally(batch.wraps, len(size))
+    return size, frames, tally(batch.wraps, len(size))
 
 
 def judge(scene: Scene, size: np.ndarray, frames: np.ndarray, known: np.ndarray) -> Verdicts:
@@ -30,12 +30,9 @@ def judge(scene: Scene, size: np.ndarray, frames: np.ndarray, known: np.ndarray)
     # Where half of the episodes wrap, it is the joint's zero that is badly placed, not the episodes.
     common = ((known[..., 0] > 0).mean(axis=0) > 0.5) & (len(known) > 2)
     if common.any():
+        text = f"Most episodes wrap by a full turn in {scene.names(curves[common])}."
         yield Trait(
-            "wrap",
-            f"Most episodes wrap by a full turn in {scene.names(curves[common])}.",
-            _REMEDY,
-            curves[common][0],
-            "warning",
+            "wrap", text, "Unwrap the angle, or train on its sine and cosine.", curves[common][0], "warning"
         )
 
     def often(at: int, angle: int) -> Clue:
@@ -54,7 +51,7 @@ def judge(scene: Scene, size: np.ndarray, frames: np.ndarray, known: np.ndarray)
     full = np.any([np.abs(size * scales.range / turn - 1) < 0.04 for turn in _TURNS], axis=0)
     full &= (size > 1) & (size > 3 * scene.cohorts.usual(size))
     alone = scene.outline.high - scene.outline.low < size + 2
-    yield Evidence.by_curve("wrap", np.where(full & alone, np.inf, 0), once)
+    yield replace(Evidence.by_curve("wrap", full & alone, once), renames=("spike", "jump"))
 
 
 def tally(events: list[np.ndarray], episodes: int) -> np.ndarray:
