@@ -18,7 +18,6 @@ from robolens.files import write_atomic
 from robolens.review.handover import command_line
 
 _PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); margin: 0; overflow: auto"
-_BORDERED = ":host .bk-btn { height: 28px; border: 1px solid var(--rl-border) !important; }"
 
 
 class Files(View):
@@ -39,7 +38,6 @@ class Files(View):
             callback=lambda: BytesIO(self._text.encode()),
             label="Download",
             filename="file",
-            stylesheets=[_BORDERED],
             margin=0,
             align="end",
         )
