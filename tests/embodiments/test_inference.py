@@ -74,10 +74,17 @@ def test_sections_of_a_names_dict_name_the_groups(tmp_path):
     assert spans(load_embodiment(dataset).actions) == {"left_arm": (0, 2), "right_arm": (2, 4)}
 
 
-def test_names_that_say_position_decide_without_reading_a_row(tmp_path, monkeypatch):
-    dataset = robot(tmp_path, lambda random: moves(random, 6), [f"{name}.pos" for name in SO100])
-    monkeypatch.setattr(dataset, "parts", pytest.fail)
-    assert len(paired(dataset)) == 6
+@pytest.mark.parametrize(
+    ("command", "count"),
+    [(lambda action: action * 1.1 + 0.3 * action.std(0), 6), (lambda action: np.gradient(action, axis=0), 0)],
+    ids=["another calibration", "deltas"],
+)
+def test_names_that_say_position_pair_unless_the_values_are_no_positions(tmp_path, command, count):
+    def episode(random):
+        state, action = moves(random, 6)
+        return state, command(action)
+
+    assert len(paired(robot(tmp_path, episode, [f"{name}.pos" for name in SO100]))) == count
 
 
 def test_the_sample_does_not_grow_with_the_dataset(tmp_path, monkeypatch):

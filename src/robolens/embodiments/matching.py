@@ -89,17 +89,14 @@ class _Search:
     found: dict[Place, Match] = field(default_factory=dict)
 
     def by_name(self) -> None:
-        """Equal names pair unless the values contradict it. Where all say `pos`, no row is read."""
+        """Equal names pair unless the values contradict it."""
         proposed: dict[Place, Place] = {}
         for spell in (lambda name: name.key + name.own, lambda name: name.own):
             states, taken = _by_spelling(self.states, spell), set(proposed.values())
             for name, action in _by_spelling(self.actions, spell).items():
                 if name in states and states[name] not in taken:
                     proposed.setdefault(action, states[name])
-        decided = all(a in proposed and self._both_say_position(a, proposed[a]) for a in self.actions)
-        verdicts = self._judged(
-            {} if decided else {a: s for a, s in proposed.items() if a not in self.turning}
-        )
+        verdicts = self._judged({a: s for a, s in proposed.items() if a not in self.turning})
         overall = Counter(verdicts.values())
         for group in self.groups:
             votes = Counter(verdicts[place] for place in group if place in verdicts)
@@ -188,10 +185,3 @@ class _Search:
                 actions, self.sample.verdicts(actions, [proposed[a] for a in actions]), strict=True
             )
         return verdicts
-
-    def _both_say_position(self, action: Place, state: Place) -> bool:
-        """Of a joint, that is: `eef_pos_x` is as often a step as a place."""
-        return all(
-            names.quantity(said) == "position" and names.part(said) not in ("", "eef", "base")
-            for said in (name.key + name.own for name in (self.actions[action], self.states[state]))
-        )
