@@ -178,3 +178,15 @@ def test_any_damage_to_stored_files_gives_findings_or_our_error_and_a_run_mends_
         load(root / STATS)["action"]["q99"]
         == np.quantile(rows_of(episodes_of(), "action").astype(float), 0.99, 0).tolist()
     )
+
+
+@pytest.mark.parametrize(("std", "severity"), [(0.06, "warning"), (6, "error")])
+def test_check_is_mild_on_a_std_that_float32_squares_explain(tmp_path, std, severity):
+    episodes = episodes_of()
+    for columns in episodes.values():
+        columns[STATE][:, 0] = 150 + columns[STATE][:, 0] / 50
+    root = write_arm(tmp_path / "arm", episodes)
+    norm_lerobot(root)
+    edit_json(root / STATS, lambda stats: stats[STATE]["std"].__setitem__(0, std))
+    assert [f.severity for f in named(stored_findings(open_dataset(root)), "stats_differ")] == [severity]
+    assert not norm_lerobot(root, check=True).findings.ok

@@ -41,7 +41,7 @@ def as_lerobot(dataset: Dataset, trainer: Trainer) -> "LeRobotDataset":
     if not dataset.format.startswith("v"):
         kind = "a raw recording" if dataset.format == "raw" else "a training pack, normalised already"
         raise RobolensError(
-            f"{dataset.name} is {kind}. {trainer.title} reads LeRobot datasets: name one of those."
+            f"{dataset.name} is {kind}. For {trainer.title}'s files, name a dataset in LeRobot's format."
         )
     return cast("LeRobotDataset", dataset)
 
@@ -55,10 +55,15 @@ def warn_unless_v2(dataset: Dataset, trainer: Trainer, scope: Scope) -> None:
         )
 
 
+def local(path: PathLike) -> Path:
+    """A path as typed, with `~` for the home folder."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user
+
+
 def meta_place(dataset: Dataset, name: str, output_dir: PathLike | None) -> Place:
     """A file of `meta/`, or its stand-in in `output_dir`."""
     own = dataset.root / "meta" / name
-    return Place(own) if output_dir is None else Place(Path(output_dir).expanduser() / name, original=own)
+    return Place(own) if output_dir is None else Place(local(output_dir) / name, original=own)
 
 
 def declared(dataset: "LeRobotDataset") -> dict[str, dict[str, Any]]:
@@ -90,6 +95,17 @@ def feature_entry(
     feature, view = dataset.features[key], Column(key, dtype=dtype)
     inputs = {} if is_action is None else dict.fromkeys(whole(feature))
     return Entry(key, view, tuple(fields), feature, whole(feature), inputs, bool(is_action))
+
+
+def warn_of_poses(embodiment: Embodiment, action: str, dims: Sequence[int], scope: Scope) -> None:
+    """For trainers that make `dims` relative by subtracting."""
+    for group in embodiment.actions:
+        if group.feature == action and group.pose and not set(group.dims[3:]).isdisjoint(dims):
+            message = (
+                f"{group.name} is a pose, and the trainer subtracts its rotation number by number, which "
+                "gives no rotation. These statistics describe just that."
+            )
+            scope.warn("pose_subtracted", message, "Keep the rotation's dimensions absolute.")
 
 
 def misplaced(

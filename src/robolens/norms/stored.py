@@ -12,7 +12,7 @@ from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings, Severity
 from robolens.norms import inputs
-from robolens.norms.compare import differences, differing, faults, unplain, unreadable
+from robolens.norms.compare import Difference, differences, differing, faults, unplain, unreadable
 from robolens.norms.compute import Measured, compute
 from robolens.norms.episode_stats import pooled_episode_stats
 from robolens.norms.hazards import hazards
@@ -30,13 +30,14 @@ _PER_EPISODE = "episodes_stats.jsonl"
 _REMEDY = "Run `robolens norm` for your trainer; with --check it lists every difference."
 _EXPORT = "Write a copy with `robolens export`, which computes them anew."
 _MOST_NAMED = 3
+_CANCELLED = 0.005  # of the mean: what the mean of squares less the square of the mean can lose
 
 
 def stored_findings(dataset: Dataset, embodiment: Embodiment | None = None) -> Findings:
     """Also what the pass itself met with: unreadable rows, NaN and infinity.
 
-    Stored files are compared under the settings recorded for them. Quantiles alone being off is a
-    warning, since LeRobot's always are; other statistics being off is an error.
+    Stored files are compared under the settings recorded for them. What is off in every file that
+    LeRobot writes is a warning; other statistics being off is an error.
     """
     scope, roles = Scope(check=True), inputs.roles(dataset)
     if embodiment is not None:
@@ -130,6 +131,14 @@ def _without_quantiles(
         yield Finding("stats_missing", "note", message, path=str(place.path), remedy=_REMEDY)
 
 
+def _is_usual(measured: Measured, off: Difference) -> bool:
+    """Whether LeRobot's own arithmetic explains it: it averages quantiles, and squares in float32."""
+    size = abs(measured.entry.by_step(measured.figures["mean"])[:, off.dim]).max()
+    return quantile_of(off.field) is not None or (
+        off.field == "std" and abs(off.stored - off.true) < _CANCELLED * size
+    )
+
+
 def _compared(
     measured: list[Measured], content: Mapping[str, Any], roles: Mapping[str, bool]
 ) -> Iterator[Finding]:
@@ -139,9 +148,9 @@ def _compared(
         yield from (replace(fault, severity="warning") for fault in faults(each, content, remedy))
         if not (found := [difference for difference in differences(each, content) if difference.matters]):
             continue
-        grave = each.entry.feature.key in roles and any(quantile_of(off.field) is None for off in found)
+        grave = [off for off in found if each.entry.feature.key in roles and not _is_usual(each, off)]
         severity: Severity = "error" if grave else "warning"
-        worst, *others = dict.fromkeys(difference.dim for difference in found)
+        worst, *others = dict.fromkeys(difference.dim for difference in (*grave, *found))
         finding = differing(each, [off for off in found if off.dim == worst], severity, remedy)
         names = [each.entry.labels[dim] for dim in others[:_MOST_NAMED]]
         names += [counted(len(others) - _MOST_NAMED, "other")] if others[_MOST_NAMED:] else []

@@ -47,7 +47,7 @@ def draft(computed: Computed) -> Draft:
 
 
 def write(draft: Draft) -> tuple[list[Path], list[Path]]:
-    """Returns the files that changed, and those that were right already."""
+    """Returns the files that changed, and those of the trainer that were right already."""
     with suppress(OSError):  # the write says why
         draft.folder.mkdir(parents=True, exist_ok=True)
     with locked(draft.folder):  # from the reading on, or writers would lose each other's entries
@@ -56,7 +56,7 @@ def write(draft: Draft) -> tuple[list[Path], list[Path]]:
         if (spent := draft.folder / record.NAME) not in files:
             with suppress(OSError):
                 spent.unlink()
-    return written, [path for path in files if path not in written]
+    return written, [path for path in files if path not in written and path.name != record.NAME]
 
 
 def contents(draft: Draft) -> dict[Path, bytes]:

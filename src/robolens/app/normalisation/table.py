@@ -6,6 +6,7 @@ from itertools import groupby
 
 from robolens.app import markup, theme
 from robolens.display import number
+from robolens.norms.compare import told_apart
 from robolens.norms.hazards import Hazard
 from robolens.norms.scaling import SCHEME_FIELDS
 from robolens.norms.seen import BINS, Seen
@@ -27,12 +28,14 @@ table.seen {{ table-layout: fixed; }}
 .seen td {{ padding-block: 2px; }}
 .seen td, .seen th {{ overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }}
 .seen td, .seen th {{ vertical-align: middle; }}
+.seen td.number {{ line-height: 14px; overflow-wrap: normal; white-space: normal; }}
 .seen .entry {{ color: var(--rl-text); font-weight: 600; }}
 .seen .entry small {{ margin-left: 6px; color: var(--rl-muted); font-weight: 400; }}
-.seen .name {{ display: flex; gap: 6px; align-items: baseline; }}
+.seen .name {{ display: flex; flex-wrap: wrap; gap: 0 8px; align-items: baseline; line-height: 14px; }}
+.seen .name small {{ color: var(--tone); font-size: 11px; font-weight: 500; }}
 .seen .name span:first-child {{ overflow: hidden; text-overflow: ellipsis; }}
 .seen .toned {{ color: var(--tone); font-weight: 600; }}
-.seen svg {{ display: block; width: {_WIDTH}px; height: {_HEIGHT}px; }}
+.seen svg {{ display: block; width: 100%; height: {_HEIGHT}px; }}
 .seen svg rect {{ fill: var(--rl-surface); }}
 .seen svg text {{ fill: var(--rl-muted); font-size: 11px; text-anchor: middle; }}
 .seen svg .beyond {{ fill: var(--rl-muted); }}
@@ -42,8 +45,7 @@ table.seen {{ table-layout: fixed; }}
 def dimensions_table(rows: Sequence[Seen], hazards: Sequence[Hazard]) -> str:
     """One section for each entry and scheme."""
     marks = {(id(hazard.measured), dim): hazard for hazard in hazards for dim in hazard.dims}
-    widths = [None, _WIDTH + 12, 68, 68, 126, 126]
-    columns = "".join(f'<col style="width:{width}px">' if width else "<col>" for width in widths)
+    columns = "".join(f'<col style="width:{percent}%">' for percent in (24, 28, 8.5, 8.5, 15.5, 15.5))
     sections = []
     for _, grouped in groupby(rows[:MOST_ROWS], lambda row: (id(row.measured), row.scheme)):
         section = list(grouped)
@@ -59,7 +61,7 @@ def _heading(row: Seen) -> str:
     pair = ", ".join(SCHEME_FIELDS[row.scheme])
     step = f' title="At step {entry.steps[-1]}. Each step has its own."' if entry.steps else ""
     ticks = [-1, 0, 1] if row.reach < 2 else [-4, -1, 1, 4]
-    axis = "".join(f'<text x="{_x(tick, row.reach):.0f}" y="19">{tick}</text>' for tick in ticks)
+    axis = "".join(f'<text x="{_x(tick, row.reach) / _WIDTH:.1%}" y="19">{tick}</text>' for tick in ticks)
     scheme = f"{row.scheme} by step" if entry.steps else row.scheme
     title, beyond = escape(entry.title), "Clipped" if row.clipped else "Outside"
     return (
@@ -73,12 +75,13 @@ def _heading(row: Seen) -> str:
 
 def _line(row: Seen, hazard: Hazard | None) -> str:
     label = escape(row.measured.entry.labels[row.dim])
-    chip = markup.chip(_LABELS[hazard.finding.check], hazard.finding.severity) if hazard else ""
+    found = hazard and hazard.finding
+    mark = f'<small class="{found.severity}">{_LABELS[found.check]}</small>' if found else ""
     outside = "0" if not row.outside else "<0.1%" if row.outside < 0.001 else f"{row.outside:.1%}"
     stored, difference = "–" if row.stored is None else _pair(row.stored), row.difference
     wrong = difference is not None and difference.matters
     return (
-        f'<tr><td title="{label}"><div class="name"><span>{label}</span>{chip}</div></td>'
+        f'<tr><td title="{label}"><div class="name"><span>{label}</span>{mark}</div></td>'
         f"<td>{_histogram(row, label)}</td>"
         f"{_cell(outside, 'muted' * (not row.outside))}"
         f"{_cell(number(row.largest, 3), 'toned warning' * (row.largest > 10))}"
@@ -92,7 +95,7 @@ def _cell(text: str, classes: str = "", hint: str = "") -> str:
 
 
 def _pair(values: tuple[float, float]) -> str:
-    return ", ".join(number(value, 3) for value in values)
+    return ", ".join(told_apart(*values)).replace("-", "−")  # a hyphen would break the line
 
 
 def _histogram(row: Seen, label: str) -> str:
@@ -107,7 +110,8 @@ def _histogram(row: Seen, label: str) -> str:
             bars[not left <= x < right].append(f"M{x} {_HEIGHT}v{-height:.1f}h{_BAR}V{_HEIGHT}z")
     color = theme.ACTION if row.measured.entry.is_action else theme.STATE
     return (
-        f'<svg role="img" aria-label="{label}, normalised">'
+        f'<svg role="img" aria-label="{label}, normalised" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
+        'preserveAspectRatio="none" shape-rendering="crispEdges">'
         f'<rect x="{left:.0f}" width="{right - left:.0f}" height="{_HEIGHT}"/>'
         f'<path fill="{color}" d="{"".join(bars[False])}"/>'
         f'<path class="beyond" d="{"".join(bars[True])}"/></svg>'

@@ -24,7 +24,8 @@ from robolens.norms.seen import seen
 from robolens.norms.trainers.lerobot import EXCLUDED
 
 _FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
-_SCROLLS = {"height": "100%", "overflow-y": "auto", "overflow-x": "hidden"}
+_SCROLLS = {"max-height": "100%", "overflow-y": "auto", "overflow-x": "hidden"}
+_BODY = {"gap": "24px", "flex": "1 1 0", "min-height": "0", "flex-wrap": "wrap", "overflow-y": "auto"}
 _LEGEND = (
     "What the network gets. The band is [−1, 1], a bar set apart holds all beyond the axis, "
     "and heights go by the square root."
@@ -100,12 +101,12 @@ class NormalisationView(View):
             margin=0,
             styles={"gap": "10px", "flex": "1 1 0", "min-width": "280px", "max-width": "520px", **_SCROLLS},
         )
-        table = pn.Column(self._table, margin=0, styles={"flex": "2.1 1 0", "min-width": "0", **_SCROLLS})
+        table = pn.Column(self._table, margin=0, styles={"flex": "2.1 1 0", "min-width": "740px", **_SCROLLS})
         session = self.session
         return pn.Column(
             controls,
             self.status(session.resolved, session.kept, self._previewing, self._seeing),
-            pn.Row(table, side, styles={"gap": "24px", "flex": "1 1 0", "min-height": "0"}, **_FILL),
+            pn.Row(table, side, styles=_BODY, **_FILL),
             styles={"gap": "12px", "height": "var(--rl-view-height, 760px)"},
             **_FILL,
         )
@@ -113,7 +114,7 @@ class NormalisationView(View):
     def _dataset_changed(self) -> None:
         self._adjusting = True
         self.folder.value, self.partial.value = "", False
-        self.trainer.value = "lerobot" if self.session.dataset.format == "v3.0" else "gr00t"
+        self.trainer.value = {"v3.0": "lerobot", "raw": "wallx"}.get(self.session.dataset.format, "gr00t")
         self._adjusting = False
         self._choices_changed()
 

@@ -143,6 +143,7 @@ def _checked_relative(
             "--relative, keep those dimensions absolute with --exclude, or give an --embodiment that pairs "
             "them by position."
         )
+    inputs.warn_of_poses(resolved, windows.action, windows.relative, scope)
     if unpaired:
         message = f"The state is subtracted from {', '.join(unpaired)} too, which no state is paired with."
         scope.warn("pairs_not_by_position", message, "Name them in --exclude, here and in training.")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
-from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.resolve import load_embodiment
@@ -62,7 +61,7 @@ def plan(
     action_key: str | None = None,
     embodiment: EmbodimentSource = None,
 ) -> Plan:
-    place = Place(Path(output_dir).expanduser() / "norm_stats.json", "norm_stats", indent=2)
+    place = Place(inputs.local(output_dir) / "norm_stats.json", "norm_stats", indent=2)
     if delta_mask is None:
         delta_mask = scope.settings(place).get("delta_mask", "")
     mask = delta_mask if isinstance(delta_mask, str) else ",".join(map(str, delta_mask))
@@ -74,6 +73,7 @@ def plan(
         _check_pooling(dataset, first, (state, action), scope)
     if relative or embodiment is not None:
         resolved = load_embodiment(first, embodiment, state_key=state_key, action_key=action_key)
+        inputs.warn_of_poses(resolved, action, relative, scope)
         if elsewhere := inputs.misplaced(first, resolved, state, action, relative)[0]:
             message = f"The mask subtracts the state by position, but {'; '.join(elsewhere)}."
             scope.warn("pairs_not_by_position", message, "Reorder the columns, or mask those dimensions off.")

@@ -1,7 +1,6 @@
 """wall-x's `all_robots_action_stats.json`: named slices of the state and the action, by repo id."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
@@ -72,9 +71,11 @@ def plan(
     names = [repo_id or dataset.name for dataset in datasets]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise RobolensError(f"Two datasets are called {twice!r}. Run once for each, with its own --repo-id.")
-    path = Path(output_dir).expanduser() / "all_robots_action_stats.json"
+    path = inputs.local(output_dir) / "all_robots_action_stats.json"
     sheets = []
     for name, dataset in zip(names, datasets, strict=True):
+        if dataset.format != "raw":
+            inputs.as_lerobot(dataset, WALLX)
         if keys is None:
             resolved = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
             resolved = in_slices(resolved)  # as in the keys file that is exported from it
@@ -97,7 +98,7 @@ def _entry(dataset: Dataset, name: str, group: Group, is_action: bool) -> Entry:
 
 def _sliced(dataset: Dataset, keys: Any, features: tuple[str, str]) -> Iterator[Entry]:
     where = "the keys" if isinstance(keys, Mapping) else str(keys)
-    slices = keys if isinstance(keys, Mapping) else read_json(Path(keys).expanduser())
+    slices = keys if isinstance(keys, Mapping) else read_json(inputs.local(keys))
     if not isinstance(slices, Mapping):
         raise RobolensError(f"{where} should be {_SHAPE}.")
     for side, value in slices.items():
