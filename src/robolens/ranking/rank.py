@@ -76,7 +76,7 @@ def rank(
 def _rounds(
     dataset: Dataset, ids: Sequence[int], profile: Profile, findings: list[Finding]
 ) -> Iterator[Judged]:
-    """Compare a few thousand neighbouring episodes at a time: enough to tell what is usual, in bounded memory."""
+    """A few thousand neighbouring episodes at a time: enough to tell what is usual, in bounded memory."""
     size = min(_ROUND, max(256, _ROUND_CURVES // profile.joints.columns.width))
     count = -(-len(ids) // size)
     rounds = [

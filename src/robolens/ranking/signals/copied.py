@@ -36,7 +36,7 @@ def judge(
     copying = (used & (copies > 0.9 * moves)).sum(axis=0)
     habit = copying >= np.maximum(NEARLY_ALL * used.sum(axis=0), min(len(moves), 3))
     if len(curves := joints.leaders[habit]):
-        text = f"In nearly every episode the action of {scene.names(curves)} is a copy of the same frame's state."
+        text = f"In nearly every episode the action of {scene.names(curves)} copies the same frame's state."
         remedy = "Record the commands, or use the next frame's state as the action."
         yield Trait("copied", text, remedy, curves[0], "warning")
 

@@ -52,7 +52,8 @@ def judge(ids: np.ndarray, lengths: np.ndarray, prints: np.ndarray, moments: np.
 
     def clue(at: int) -> Clue:
         how = ", cut differently" if recut[at] else "" if nearest[at] < _SAME else ", but for noise"
-        text = f"It holds the same motion as {'the later ' if twin[at] > at else ''}episode {ids[twin[at]]}{how}."
+        later = "the later " if twin[at] > at else ""
+        text = f"It holds the same motion as {later}episode {ids[twin[at]]}{how}."
         return Clue(text, None, (0, lengths[at] - 1))
 
     yield Evidence("duplicate", np.where(copy | recut, np.where(ids[twin] < ids, 8.0, 2.5), 0), clue)

@@ -11,7 +11,7 @@ from robolens.ranking.robust import median
 
 
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """`[episodes, 2]`: the frames spent at the first pose and at the last; and spent there without a tremor."""
+    """`[episodes, 2]`: the frames spent near the first pose and the last; then those spent right at it."""
     scales, measured = batch.profile.scales, batch.profile.joints.measured
     curves = np.flatnonzero(scales.moving[measured])
     values, lengths = batch.values[:, curves], batch.lengths
@@ -43,7 +43,8 @@ def judge(scene: Scene, idle: np.ndarray, frozen: np.ndarray) -> Verdicts:
         )
         return
     if scene.shared((idle[:, 0] > 2 * tempo) & (idle[:, 0] > 0.15 * lengths)):
-        text = f"Nearly every episode starts with the robot at rest, usually for {scene.seconds(float(median(idle[:, 0])))}."
+        wait = scene.seconds(float(median(idle[:, 0])))
+        text = f"Nearly every episode starts with the robot at rest, usually for {wait}."
         yield Trait("idle_start", text, "A policy may learn to wait for ever. Trim the starts.")
 
     # A final hold is normal, so the end is given more time.
@@ -57,11 +58,13 @@ def judge(scene: Scene, idle: np.ndarray, frozen: np.ndarray) -> Verdicts:
     def start(at: int) -> Clue:
         if idle[at, 0] == lengths[at]:
             return Clue("The robot never moves.", None, (0, lengths[at] - 1))
-        text = f"The robot rests for the first {scene.seconds(idle[at, 0])}, where {scene.seconds(usual[at, 0])} is usual."
+        own, others = scene.seconds(idle[at, 0]), scene.seconds(usual[at, 0])
+        text = f"The robot rests for the first {own}, where {others} is usual."
         return Clue(text, None, (0, int(idle[at, 0]) - 1))
 
     def end(at: int) -> Clue:
-        text = f"The robot rests for the last {scene.seconds(idle[at, 1])}, where {scene.seconds(usual[at, 1])} is usual."
+        own, others = scene.seconds(idle[at, 1]), scene.seconds(usual[at, 1])
+        text = f"The robot rests for the last {own}, where {others} is usual."
         return Clue(text, None, (lengths[at] - int(idle[at, 1]), lengths[at] - 1))
 
     never = idle[:, 0] == lengths

@@ -24,7 +24,8 @@ def judge(scene: Scene) -> Verdicts:
         return Clue(f"{text}{ending}.", None, (lengths[at] - 1, lengths[at] - 1))
 
     def long(at: int) -> Clue:
-        text = f"It lasts {scene.seconds(lengths[at])}, {lengths[at] / usual[at]:.1f} times the usual {scene.seconds(usual[at])}."
+        own, others = scene.seconds(lengths[at]), scene.seconds(usual[at])
+        text = f"It lasts {own}, {lengths[at] / usual[at]:.1f} times the usual {others}."
         return Clue(text, None, scene.whole(at))
 
     shorter = (-longer).clip(0)

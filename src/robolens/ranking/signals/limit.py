@@ -78,7 +78,8 @@ def _usual_stops(scene: Scene, arm: np.ndarray) -> Verdicts:
     ):
         for pair in np.flatnonzero(((beyond > 0.1).mean(axis=0) > 0.5) & np.isin(joints.followers, arm)):
             curve = joints.followers[pair]
-            text = f"In most episodes {scene.name(curve)} stops at {scene.value(curve, stops[pair])} while it is commanded further."
+            stop = scene.value(curve, stops[pair])
+            text = f"In most episodes {scene.name(curve)} stops at {stop} while it is commanded further."
             yield Trait(
                 "limit",
                 text,

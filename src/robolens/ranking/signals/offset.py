@@ -27,7 +27,8 @@ def judge(scene: Scene) -> Verdicts:
 
     def clue(at: int, pair: int) -> Clue:
         curve, gap = followers[pair], middle[at, pair] - usual[at, pair]
-        text = f"{scene.name(curve)} stays {scene.amount(curve, gap)} {'above' if gap > 0 else 'below'} where its command usually puts it."
+        where = f"{scene.amount(curve, gap)} {'above' if gap > 0 else 'below'}"
+        text = f"{scene.name(curve)} stays {where} where its command usually puts it."
         return Clue(text, curve, scene.whole(at))
 
     yield Evidence.by_curve(

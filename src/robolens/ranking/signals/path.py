@@ -19,7 +19,8 @@ def judge(scene: Scene) -> Verdicts:
     def clue(at: int, which: int) -> Clue:
         size, point = peak(np.abs(deviations[at, which]))
         points = extent(np.abs(deviations[at, which]), point, 0.4)
-        text = f"The path is unlike the others: {scene.name(curves[which])} is up to {scene.amount(curves[which], float(size))} from the usual one."
+        name, amount = scene.name(curves[which]), scene.amount(curves[which], float(size))
+        text = f"The path is unlike the others: {name} is up to {amount} from the usual one."
         return Clue(text, curves[which], outline.path_frames[at, points])
 
     # As a whole, against the episodes that are most like it.
