@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from robolens import RobolensError, check, open_dataset, summarize
+from robolens import RobolensError, check, open_dataset, running, summarize
 from tests.support.damage import V3_EPISODES, V3_ROWS, V3_VIDEO, v2_rows, v2_video
 from tests.support.datasets import CAMERA, arm_episodes, snapshot, write_dataset
 
@@ -121,7 +121,8 @@ def originals(tmp_path_factory):
 
 def exercise(root, deep):
     dataset = open_dataset(root)
-    findings = check(dataset, deep=deep)
+    with running(workers=1):
+        findings = check(dataset, deep=deep)
     assert all(finding.message and finding.remedy for finding in findings)
     # Our own code runs in the decoders' processes too, where a slip would pass for a bad file.
     assert not [f for f in findings if f.check == "decoder_failure" and " failed (" in f.message]

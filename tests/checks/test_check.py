@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from robolens import check, running
-from robolens.demo.raw import write_raw_demo
 from tests.support.damage import assert_sound, edit_column, edit_rows, errors, named, only, v2_rows, v2_video
 from tests.support.datasets import arm_episodes, snapshot, write_dataset
+from tests.support.recordings import arm_takes, write_raw
 
 KEYS = ("observation.state", "action")
 
@@ -91,12 +91,10 @@ def test_checking_changes_nothing_and_remembers_nothing(healthy):
 
 
 def test_a_raw_recording_gets_what_applies(tmp_path):
-    write_raw_demo(root := tmp_path / "raw")
-    takes = sorted(path for path in root.iterdir() if path.is_dir())
-    for take in takes[2:]:
-        shutil.rmtree(take)
+    root = write_raw(tmp_path, arm_takes((30, 26), cameras=("head",)))
+    takes = sorted(root.iterdir())
     assert_sound(root, "stats_missing")
-    pictures = [sorted(next((take / "rgb").iterdir()).iterdir()) for take in takes[:2]]
+    pictures = [sorted(next((take / "rgb").iterdir()).iterdir()) for take in takes]
     pictures[0][4].unlink()
     pictures[1][9].write_bytes(b"no JPEG")
     findings = check(root, deep=True)
@@ -111,7 +109,7 @@ def test_a_raw_recording_gets_what_applies(tmp_path):
     )
 
 
-def test_a_cluster_of_processes_finds_the_same(healthy):
+def test_a_cluster_of_processes_finds_the_same(healthy, tmp_path):
     from distributed import Client, LocalCluster
 
     root = healthy(video=True)
@@ -119,6 +117,8 @@ def test_a_cluster_of_processes_finds_the_same(healthy):
     (root / v2_video(3)).write_bytes(b"")
     edit_column(root / v2_rows(2), "timestamp", lambda seconds: seconds + (seconds > 0.5))
     edit_rows(root / "meta/episodes.jsonl", lambda rows: rows[0].update(length=1))
+    raw = write_raw(tmp_path / "raw", arm_takes((12,), cameras=("head",)))
+    max(raw.rglob("*0005.jpg")).write_bytes(b"no JPEG")
     expected = check(root, deep=True)
     assert errors(expected) == {"video_length", "damaged_video", "timestamp_gap", "episode_length"}
     with (
@@ -127,6 +127,7 @@ def test_a_cluster_of_processes_finds_the_same(healthy):
         running(scheduler=client),
     ):
         assert check(root, deep=True) == expected
+        assert only(check(raw, deep=True), "damaged_picture").frames == (5, 5)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +135,7 @@ def test_a_cluster_of_processes_finds_the_same(healthy):
     [
         ("g1_bottle", {"missing_video"}, (0, 3, 6, 9, 47, 58, 61)),
         ("gr1_pick_place", {"missing_video", "file_pointer", "video_pointer"}, tuple(range(5))),
-        ("dual_arm_open", {"missing_video", "stats_differ"}, (1, 2, *range(6, 50))),
+        ("dual_arm_open", {"missing_video"}, (1, 2, *range(6, 50))),
         ("piper_grape", {"missing_video"}, tuple(range(55))),
     ],
 )

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.damage import edit_info
 from tests.support.datasets import snapshot, write_dataset
-from tests.support.packs import write_pack
+from tests.support.packs import pack_samples, write_pack
 
 
 @pytest.fixture
@@ -50,3 +50,12 @@ def test_what_cannot_run_exits_2_and_writes_nothing(cli, good, tmp_path):
     assert "is a folder" in cli("check", good, "--html", tmp_path, exit_code=2).stderr
     assert "inside the dataset" in cli("check", good, "--html", good / "meta/info.json", exit_code=2).stderr
     assert snapshot(tmp_path) == before
+
+
+def test_deep_opens_every_sample_of_a_pack_unless_told_how_many(cli, tmp_path):
+    write_pack(
+        pack := tmp_path / "pack", pack_samples(episodes=4, length=76, side=8), per_shard=76, image_size=8
+    )
+    arguments = ("check", pack, "--batches", 0, "--deep")
+    assert "(304 opened)" in cli(*arguments).stdout
+    assert "(20 opened)" in cli(*arguments, "--samples", 20).stdout

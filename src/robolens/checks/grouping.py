@@ -69,7 +69,9 @@ def _finding(fault: Fault, cases: Sequence[Case]) -> Finding:
     what = fault.what.format(named, feature=fault.feature)
     details = cases[0].detail
     if any(case.detail != details for case in cases):
-        shown = cases[: _MOST_EXAMPLES if len(details) <= _SHORT_DETAIL else 1]
+        shown = cases[:_MOST_EXAMPLES]
+        if len(details) > _SHORT_DETAIL or all(case.detail == details for case in shown):
+            shown = cases[:1]
         details = "; ".join(
             f"{case.detail} ({episodes_named(case.episodes)})" if len(ids) > 1 else case.detail
             for case in shown

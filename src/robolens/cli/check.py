@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from robolens.checks.grouping import tally
 from robolens.cli.check_pack import pack_options, show_pack_report
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 @click.command("check")
 @click.argument("names", metavar="DATASET...", nargs=-1, required=True)
-@click.option("--deep", is_flag=True, help="Also decode every picture.")
+@click.option("--deep", is_flag=True, help="Also decode every picture; of a pack, open every sample.")
 @click.option(
     "--trainer",
     type=click.Choice(["lerobot", "gr00t", "openpi"], case_sensitive=False),
@@ -66,7 +67,8 @@ def command(
                 _show(dataset, results[dataset], deep, first=len(results) == 1)
     together = Findings()
     if packs := [dataset for dataset in datasets if dataset.format == "pack"]:
-        report = pack_checker(packs)
+        by_default = click.get_current_context().get_parameter_source("samples") is ParameterSource.DEFAULT
+        report = pack_checker(packs, samples=0) if deep and by_default else pack_checker(packs)
         results |= {pack: each.findings for pack, each in zip(packs, report.packs, strict=True)}
         own = {finding for pack in packs for finding in results[pack]}
         together = Findings(finding for finding in report.findings if finding not in own)

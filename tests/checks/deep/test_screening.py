@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from robolens import check
+from robolens import check, running
 from tests.support.damage import errors, named, only, v2_rows, v2_video
 from tests.support.datasets import CAMERA, SIZE, edit_json, write_dataset, write_video
 
@@ -60,6 +60,13 @@ def recorded(root, states, videos, version="v2.1", **options):
 
 def shifted(pictures, frames):
     return pictures[np.clip(np.arange(len(pictures)) - frames, 0, len(pictures) - 1)]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_decoder():
+    """Starting a decoder costs more than these videos do."""
+    with running(workers=1):
+        yield
 
 
 @pytest.fixture(scope="module")
