@@ -140,7 +140,7 @@ def test_swapped_cameras_are_one_finding(tmp_path, size):
         write_raw(tmp_path / "raw", [take]), write_converted(tmp_path / "out", [swapped])
     )
     assert kinds(result) == ["cameras_swapped"]
-    assert "head with left_wrist" in result.findings[0].message
+    assert "head shows the pictures of left_wrist" in result.findings[0].message
 
 
 def test_pictures_follow_an_episode_to_its_own_folder(takes, raw, tmp_path):

@@ -1,6 +1,7 @@
 """An episode and its take as one clip for the player."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -20,16 +21,16 @@ _DIMS_PER_PLOT = 7
 def compared_clip(
     dataset: Dataset, outcome: EpisodeOutcome, take: Take, conversion: Conversion, camera: str | None
 ) -> Clip:
-    """The raw `camera`, its converted twin and their difference, over the curves, bad ones first."""
+    """The raw `camera`, its converted twin and their difference, over the curves, worst first."""
     episode = outcome.episode
     assert episode is not None
-    plots = [
-        plot
-        for key, each in traces(dataset, episode, take, conversion).items()
-        for plot in _plots(dataset.features[key], each)
+    measured = [
+        each
+        for key, both in traces(dataset, episode, take, conversion).items()
+        for each in _plots(dataset.features[key], both)
     ]
-    if all(plot.folded for plot in plots):
-        plots[0] = Plot(plots[0].title, plots[0].curves)
+    plots = [plot for _, plot in sorted(measured, key=lambda each: -each[0])]
+    plots[0] = replace(plots[0], folded=False)
     bands = [
         Band(
             f"{each.column.rpartition('.')[2]}: {each.cause.kind.label}",
@@ -48,11 +49,11 @@ def compared_clip(
             Camera("converted", converted),
             Camera("difference", lambda: DifferencePictures(raw(), converted()), f"difference × {GAIN}"),
         )
-    plots.sort(key=lambda plot: plot.folded)
     return Clip(dataset.episodes[episode].length, dataset.fps, cameras, tuple(plots), tuple(bands))
 
 
-def _plots(feature: Feature, both: Traces) -> Iterator[Plot]:
+def _plots(feature: Feature, both: Traces) -> Iterator[tuple[float, Plot]]:
+    """A plot for every few dimensions, with the largest difference in it."""
     sides: list[tuple[np.ndarray, str, Style]] = [
         (both.raw, "raw", "solid"),
         (both.converted, "dataset", "dashed"),
@@ -60,12 +61,12 @@ def _plots(feature: Feature, both: Traces) -> Iterator[Plot]:
     ]
     for first in range(0, feature.width, _DIMS_PER_PLOT):
         dims = range(first, min(first + _DIMS_PER_PLOT, feature.width))
-        differs = bool(both.differs[dims.start : dims.stop].any())
+        largest = float(both.largest[dims.start : dims.stop].max(initial=0))
         curves = [
             Curve(feature.labels[dim], values[: len(both.converted), dim], name, dim - first, style)
             for dim in dims
             for values, name, style in sides
-            if dim < values.shape[1] and (differs or style != "residual")
+            if dim < values.shape[1] and (largest or style != "residual")
         ]
         title = feature.key if len(dims) == feature.width else f"{feature.key} {dims[0]}–{dims[-1]}"
-        yield Plot(title, tuple(curves), folded=not differs)
+        yield largest, Plot(title, tuple(curves), folded=not largest)

@@ -11,6 +11,7 @@ from robolens.checks.verify.result import NOT_CHECKED, OK, EpisodeOutcome, Verif
 
 _MARKS = {OK: "✓", NOT_CHECKED: "–"}
 _ROWS = 6
+_LETTER, _PADDING = 7, 18  # pixels
 
 
 def in_order(result: Verification) -> list[EpisodeOutcome]:
@@ -45,6 +46,12 @@ def outcome_table(result: Verification, choose: Callable[[EpisodeOutcome], objec
 
     tables.on_row(widget, clicked)
     return widget
+
+
+def natural_width(widget: pn.widgets.Tabulator) -> int:
+    """About the pixels that its columns take."""
+    texts = ([widget.titles.get(name, name), *widget.value[name].unique()] for name in widget.value)
+    return sum(_LETTER * max(map(len, column)) + _PADDING for column in texts)
 
 
 def _text(value: object) -> str:

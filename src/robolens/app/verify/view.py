@@ -12,7 +12,7 @@ from robolens.app.player.player import Player
 from robolens.app.session import Session
 from robolens.app.verify.clips import compared_clip
 from robolens.app.verify.form import VerifyForm
-from robolens.app.verify.table import in_order, outcome_table
+from robolens.app.verify.table import in_order, natural_width, outcome_table
 from robolens.app.view import View
 from robolens.checks.verify.result import EpisodeOutcome, Verification
 from robolens.checks.verify.verify import open_recording, verify
@@ -55,8 +55,8 @@ class VerifyView(View):
         self._title = markup.html(align="center")
         self._camera = pn.widgets.RadioButtonGroup(margin=0)
         self._report = pn.Row(
-            pn.Column(self._findings, styles={"flex": "1 1 0", "min-width": "0"}, **_FILL),
-            pn.Column(self._table, styles={"flex": "1 1 0", "min-width": "0"}, **_FILL),
+            pn.Column(self._findings, styles={"flex": "1 1 0", "min-width": "320px"}, **_FILL),
+            self._table,
             styles={"gap": "24px", "flex": "none"},
             **_FILL,
         )
@@ -133,7 +133,8 @@ class VerifyView(View):
         cameras = list(result.conversion.cameras)
         self._camera.param.update(options=cameras, value=next(iter(cameras), None), visible=len(cameras) > 1)
         table = outcome_table(result, self._row_chosen)
-        self._table.objects = [table]
+        room = {"flex": f"0 1 {natural_width(table)}px", "min-width": "0"}
+        self._table.param.update(objects=[table], styles=room)
         self._hint.visible, self._report.visible = False, True
         paired = [(at, e) for at, e in enumerate(in_order(result)) if e.episode is not None and e.folder]
         if paired:

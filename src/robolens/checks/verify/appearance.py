@@ -63,7 +63,7 @@ def _guesses(name: str, cameras: Mapping[str, Footage]) -> Iterator[tuple[Cause,
         return None if raw is None else np.ascontiguousarray(change(raw))
 
     for other in sorted(cameras.keys() - {name}):
-        why = f"the cameras are swapped, {' with '.join(sorted([name, other]))}"
+        why = f"the cameras are swapped; {name} shows the pictures of {other}"
         yield Cause("cameras_swapped", why), partial(cameras[other].raw, size=footage.size)
     for cause, change in _CHANGES.items():
         yield cause, partial(changed, change, footage.size)

@@ -30,14 +30,14 @@ def _plain(label: str, remedy: str, severity: Severity = "error") -> Kind:
 
 KINDS = {
     "state_action_swapped": Kind("swapped", "Exchange the two in the converter."),
-    "state_shifted": Kind("state shifted", "Write frame t of the recording as the state of row t."),
+    "state_shifted": Kind("shifted", "Write frame t of the recording as the state of row t."),
     "action_not_shifted": Kind(
         "not shifted", "Shift the action in the converter. If this is meant, give --action-shift 0."
     ),
     "action_shifted_twice": Kind(
         "shifted twice", "Shift the action only once. If this is meant, give --action-shift."
     ),
-    "action_shifted": Kind("action shifted", "Mend the shift. If this is meant, give --action-shift."),
+    "action_shifted": Kind("shifted", "Mend the shift. If this is meant, give --action-shift."),
     "action_is_delta": Kind("deltas", "Write positions; a trainer takes the differences itself."),
     "joints_permuted": Kind("joints permuted", "Keep the recording's order of joints.", varies=True),
     "degrees_for_radians": Kind("degrees", "Keep the recording's units.", varies=True),
@@ -46,7 +46,9 @@ KINDS = {
     "frames_dropped": Kind("frames dropped", "Convert every frame once, in order.", varies=True, local=True),
     "values_rounded": Kind("rounded", "Store float32 or better. If this is meant, give a larger --atol."),
     "values_rescaled": Kind("rescaled", "Convert the values as recorded.", varies=True),
-    "cameras_swapped": Kind("cameras swapped", "Mend the converter's map from folders to cameras."),
+    "cameras_swapped": Kind(
+        "cameras swapped", "Mend the converter's map from folders to cameras.", varies=True
+    ),
     "red_blue_swapped": Kind(
         "red and blue swapped", "OpenCV reads BGR: turn its pictures to RGB, once, before encoding."
     ),

@@ -71,7 +71,7 @@ def _finding(group: list[Mismatch], features: Mapping[str, Feature]) -> Finding:
         message = _measured(group, first, worst, features)
         if kind.likely:
             whys = Counter(each.cause.why for each in group)
-            why = max(whys, key=lambda why: (whys[why], len(why)))
+            why = whys.most_common(1)[0][0]
             message += f" Likely cause: {why}."
         elif why := first.cause.why:
             message += f" {why[0].upper()}{why[1:]}."

@@ -19,13 +19,13 @@ class Traces:
     """One feature, each side `[frames, dims]`. The `difference` covers the frames that both have.
 
     Attributes:
-        differs: `[dims]`, whether each is ever out of tolerance.
+        largest: `[dims]`, the largest difference of each: 0 within the tolerance, infinity for a NaN.
     """
 
     raw: np.ndarray
     converted: np.ndarray
     difference: np.ndarray
-    differs: np.ndarray
+    largest: np.ndarray
 
 
 def traces(dataset: Dataset, episode: int, take: Take, conversion: Conversion) -> dict[str, Traces]:
@@ -41,7 +41,9 @@ def traces(dataset: Dataset, episode: int, take: Take, conversion: Conversion) -
         with np.errstate(all="ignore"):
             close = np.isclose(got, due, atol=conversion.atol)
             # Rounding noise would fill a strip that scales to its content.
-            result[key] = Traces(raw, converted, np.where(close, 0, got - due), ~close.all(axis=0))
+            gaps = np.where(close, 0, got - due)
+        largest = np.nan_to_num(np.abs(gaps), nan=np.inf).max(axis=0, initial=0)
+        result[key] = Traces(raw, converted, gaps, largest)
     return result
 
 
