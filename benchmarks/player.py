@@ -11,7 +11,7 @@ from playwright.sync_api import Browser, Page, expect
 
 from benchmarks.harness import report
 from benchmarks.player_data import CODECS, FPS, dataset
-from tests.support.browser import Server, launched_chromium, panel_serve
+from tests.support.browser import PATIENCE_SECONDS, Server, launched_chromium, panel_serve
 
 HERE = Path(__file__).parent
 INPUTS = 20
@@ -131,6 +131,7 @@ def page_bytes(browser: Browser, page: Page) -> int:
 
 def visit(browser: Browser, url: str) -> Page:
     page = browser.new_page(viewport={"width": 1440, "height": 900})
+    page.set_default_timeout(2 * PATIENCE_SECONDS * 1000)
     page.add_init_script(path=HERE / "player_probes.js")
     page.goto(url)
     return page

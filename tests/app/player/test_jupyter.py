@@ -18,7 +18,7 @@ def player(episode):
     dataset = robolens.open_dataset("arm")
     camera = Camera(f"episode {episode}", lambda: dataset.pictures(episode, dataset.cameras[0]))
     made = Player(height=200, sizing_mode="stretch_width")
-    made.show(Clip(dataset.episodes[episode].length, dataset.fps, (camera,)))
+    made.load(Clip(dataset.episodes[episode].length, dataset.fps, (camera,)))
     return made
 """,
     "(one := player(1))",

@@ -34,21 +34,21 @@ def ask(player, clip, frames):
 
 
 def test_a_revised_clip_keeps_the_playhead_and_a_new_one_does_not(player):
-    player.show(clip := Clip(50, 30), frame=20)
-    player.show(replace(clip, trim=(3, 9)))
+    player.load(clip := Clip(50, 30), frame=20)
+    player.load(replace(clip, trim=(3, 9)))
     assert (player.frame, player.scene["trim"]) == (20, (3, 9))
-    player.show(Clip(50, 30))
+    player.load(Clip(50, 30))
     assert player.frame == 0
 
 
 def test_a_frame_past_the_end_goes_to_the_last(player):
-    player.show(Clip(50, 30))
+    player.load(Clip(50, 30))
     player.frame = 70
     assert player.frame == player.cue["frame"] == 49
 
 
 def test_a_rest_that_crosses_a_move_from_python_does_not_undo_it(player):
-    player.show(Clip(50, 30))
+    player.load(Clip(50, 30))
     rest = {"kind": "rested", "view": "a", "cued": player.cue["serial"]}
     player._handle_msg(rest | {"frame": 7})
     assert player.frame == 7
@@ -60,10 +60,10 @@ def test_a_rest_that_crosses_a_move_from_python_does_not_undo_it(player):
 def test_only_the_clip_shown_and_the_next_keep_their_decoders(player):
     sources = [Painted() for _ in range(3)]
     first, second, third = (Clip(9, 30, (Camera("top", lambda s=source: s),)) for source in sources)
-    player.show(first)
+    player.load(first)
     player.prefetch(second)
     assert all(ask(player, clip, [0])["jpegs"] for clip in (first, second))
-    player.show(second)
+    player.load(second)
     player.prefetch(third)
     assert sources[0].closed.wait(10) and not sources[1].closed.is_set()
     assert ask(player, first, [0])["gone"]
@@ -72,6 +72,6 @@ def test_only_the_clip_shown_and_the_next_keep_their_decoders(player):
 
 
 def test_a_request_is_kept_within_the_clip_and_a_bounded_size(player):
-    player.show(clip := Clip(9, 30, (Camera("top", Painted),)))
+    player.load(clip := Clip(9, 30, (Camera("top", Painted),)))
     frames = [frame for frame, _ in ask(player, clip, [-5, 99, *[1] * 500])["frames"]]
     assert frames[:2] == [0, 8] and len(frames) <= 64

@@ -25,11 +25,11 @@ calm[54_321] = 9
 hour = Player(height=420, sizing_mode="stretch_width")
 plot = Plot("arm", (Curve("elbow", calm, "state", colour=3),))
 spike = Band("Spike", (54_321, 54_321), "It spikes.", "note", joint="elbow")
-hour.show(Clip(len(calm), 30, (Camera("hour", Painted),), (plot,), (spike,)))
+hour.load(Clip(len(calm), 30, (Camera("hour", Painted),), (plot,), (spike,)))
 
 short = Player(height=420, sizing_mode="stretch_width")
 cameras = (Camera("left", Painted), Camera("right", lambda: Painted(1000, missing={20})))
 ramp = Plot("<i>ramp</i>", (Curve("<u>wrist</u>", np.arange(300) / 4, "state"),))
-short.show(Clip(300, 30, cameras, (ramp,), (Band("Jump", (100, 104)), Band("Stuck", (200, 220)))))
+short.load(Clip(300, 30, cameras, (ramp,), (Band("Jump", (100, 104)), Band("Stuck", (200, 220)))))
 
 pn.Column(short, hour, pn.widgets.TextInput(label="Elsewhere"), sizing_mode="stretch_width").servable()

@@ -44,7 +44,7 @@ class Player(JSComponent):
         self._last_move = 0
         self.param.watch(self._frame_set, "frame")
 
-    def show(self, clip: Clip | None, frame: int | None = None) -> None:
+    def load(self, clip: Clip | None, frame: int | None = None) -> None:
         """Show `clip`, at `frame`. Without one, a new clip starts at 0 and a revised one plays on."""
         is_new = clip is not None and (self.clip is None or clip.serial != self.clip.serial)
         self.clip = clip
@@ -52,6 +52,8 @@ class Player(JSComponent):
         self.scene = protocol.scene(clip, next(self._serials)) if clip else {}
         if is_new or frame is not None:
             self.go_to(frame or 0)
+
+    show = load  # type: ignore[assignment]
 
     def go_to(self, frame: int, band: int | None = None, front: tuple[str, str] | None = None) -> None:
         """Pause at `frame`, with the clip's `band` chosen, or a plot's title and joint in `front`."""

@@ -1,5 +1,6 @@
 """The episodes to go through, in order."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 
 from robolens.app.review.reasons import Reasons
 from robolens.datasets.dataset import Dataset
-from robolens.review.records import Mark
+from robolens.review.records import VERDICTS, Mark
 
 if TYPE_CHECKING:
     from robolens.ranking.mse_result import MseRanking
@@ -49,8 +50,7 @@ class Queue:
 
     def position(self, episode: int | None) -> int | None:
         """Where that episode stands, if it is here."""
-        found = np.flatnonzero(self.ids == episode) if episode is not None else ()
-        return int(found[0]) if len(found) else None
+        return None if episode is None else self._positions.get(episode)
 
     def beside(self, episode: int | None, steps: int = 1) -> int | None:
         """The episode so many steps on, or None past either end. From outside, it is the first."""
@@ -65,11 +65,12 @@ class Queue:
 
     def tally(self, marks: Mapping[int, Mark]) -> dict[str, int]:
         """How many of these episodes have each verdict."""
-        judged: dict[str, list[int]] = {"keep": [], "drop": [], "unsure": []}
-        for id, mark in marks.items():
-            if mark.verdict:
-                judged[mark.verdict].append(id)
-        return {verdict: int(np.isin(ids, self.ids).sum()) for verdict, ids in judged.items()}
+        counts = Counter(mark.verdict for id, mark in marks.items() if id in self._positions)
+        return {verdict: counts[verdict] for verdict in VERDICTS}
+
+    @cached_property
+    def _positions(self) -> dict[int, int]:
+        return dict(zip(self.ids.tolist(), range(len(self)), strict=True))
 
 
 def ordered(dataset: Dataset, choices: Choices, ranking: "Ranking | None", mse: "MseRanking | None") -> Queue:

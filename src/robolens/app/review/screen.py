@@ -95,7 +95,7 @@ class Screen:
         bands = tuple(_band(finding, groups) for finding in findings)
         numbers = replace(take.numbers, usual=usual or {}, lags=lags)
         drawn = plots(groups, numbers, suspect={band.plot for band in bands if band.plot})
-        self._player.show(replace(take.clip, plots=drawn, bands=bands + take.problems, trim=trim))
+        self._player.load(replace(take.clip, plots=drawn, bands=bands + take.problems, trim=trim))
 
     def clear(self) -> None:
         """Empty the player."""
@@ -104,7 +104,7 @@ class Screen:
         self.reading.clear()
         self._ahead.clear()
         self._player.prefetch(None)
-        self._player.show(None)
+        self._player.load(None)
 
     def _arrived(self, take: _Take) -> None:
         last, now = self._take, take.programme

@@ -15,6 +15,7 @@ from robolens.errors import MissingPictureError
 
 if TYPE_CHECKING:
     from av import VideoFrame
+    from av.video.reformatter import VideoReformatter
 
 
 class VideoPictures(Pictures):
@@ -27,6 +28,7 @@ class VideoPictures(Pictures):
         self._window, self._timestamps, self._fps = window, timestamps, fps
         self._lock = threading.Lock()
         self._decoder: Decoder | None = None
+        self._reformatter: VideoReformatter | None = None
 
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
         if not 0 <= frame < len(self._timestamps):
@@ -49,7 +51,7 @@ class VideoPictures(Pictures):
 
         self._probe = probe_video(self._window.path)
         self._positions = row_positions(self._probe, self._window, self._timestamps, self._fps)
-        self._reformatter: VideoReformatter | None = VideoReformatter()
+        self._reformatter = VideoReformatter()
         self._decoder = Decoder(self._window.path, self._probe)
         return self._decoder
 

@@ -53,8 +53,9 @@ export class Keys {
 
   press(event) {
     const target = event.composedPath()[0];
-    // Nothing typed in here may reach a notebook, where a letter can delete the cell.
-    if (!event.ctrlKey && !event.metaKey) event.stopPropagation();
+    // No letter typed in here may reach a notebook, where it could delete the cell.
+    const runsCell = event.shiftKey && event.key === "Enter";
+    if (!event.ctrlKey && !event.metaKey && !runsCell) event.stopPropagation();
     if (isField(target) || event.altKey || event.isComposing) return;
     if (target.matches("button") && [" ", "Enter"].includes(event.key)) return;
     const name = event.key.length === 1 ? event.key.toLowerCase() : event.key;
