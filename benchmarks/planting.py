@@ -95,7 +95,7 @@ class Source:
         )
 
     def trials(self, seed: int, share: float) -> Iterator[tuple[Episodes, dict[int, Planted]]]:
-        """Copies with faults in `share` of the episodes: as many as it takes to plant every kind at both strengths."""
+        """Copies with faults in `share` of the episodes, until each kind is planted at both strengths."""
         random = np.random.default_rng(seed)
         kinds = [
             kind for kind in FAULTS if kind != "sign_flip" or quaternion(self.episodes[0][0]) is not None

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robolens
-from robolens import RobolensError, rank
+from robolens import RobolensError, limits, rank
 from robolens.ranking import batch
 from robolens.ranking import rank as ranking_module
 from tests.support.datasets import CAMERA, arm_episodes, write_dataset
@@ -162,7 +162,7 @@ def test_any_numbers_give_finite_scores_and_frames_that_exist(
                 episode[key] = np.where(
                     random.random(values.shape) < share, oddity, values.astype(float) * 50
                 ).astype(dtype)
-    names = dict.fromkeys((STATE, ACTION), [f"joint_{at}" for at in range(joints)])
+    names = {key: [f"joint_{at}" for at in range(joints)] for key in (STATE, ACTION)}
     ranking = rank(
         write_dataset(tmp_path_factory.mktemp("odd"), episodes, version="v3.0", per_file=9, names=names)
     )
@@ -174,6 +174,12 @@ def test_any_numbers_give_finite_scores_and_frames_that_exist(
         assert each.findings or not each.flagged
         assert all(0 <= f.frames[0] <= f.frames[1] < lengths[each.episode] for f in each.findings)
         assert not any(word in f.message.split() for f in each.findings for word in ("nan", "inf", "–"))
+
+
+def test_more_dimensions_than_the_limit_are_refused(tmp_path):
+    root = write_dataset(tmp_path, {0: {STATE: np.zeros((3, limits.RANKED_DIMENSIONS + 1), "f4")}})
+    with pytest.raises(RobolensError, match="--embodiment"):
+        rank(root)
 
 
 def test_a_missing_video_moves_nothing(tmp_path):

@@ -11,6 +11,7 @@ from robolens.ranking.rotations import unflip, unwrap
 POINTS = 32
 _VALUES = 1 << 19  # enough to dwarf NumPy's cost per call, and few enough for the processor's cache
 _LARGEST = 1e6
+_TIE = 2e-5
 
 
 class Batch:
@@ -83,7 +84,7 @@ class Batch:
         """`[episodes, pairs, frames]`, where each paired state would be if it followed as usual."""
         following, leaders = self.profile.following, self.profile.joints.leaders
         expected = np.empty(self.followers.shape, np.float32)
-        frames = expected.shape[2]
+        frames = self.values.shape[-1]
         for pair, lag in enumerate(following.lag.clip(1 - frames, frames - 1).tolist()):
             led, out = self.values[:, leaders[pair]], expected[:, pair]
             early, late = max(lag, 0), frames + min(lag, 0)
@@ -91,7 +92,7 @@ class Batch:
             out[:, :early], out[:, late:] = led[:, :1], led[:, -1:]
         expected *= following.gain.astype(np.float32)[:, None]
         expected += following.shift.astype(np.float32)[:, None]
-        for pair in np.flatnonzero(np.isfinite(following.low) | np.isfinite(following.high)):
+        for pair in np.flatnonzero(np.isfinite(following.low) | np.isfinite(following.high)).tolist():
             np.clip(expected[:, pair], following.low[pair], following.high[pair], out=expected[:, pair])
         for each, length in zip(expected, self.lengths.tolist(), strict=True):
             each[:, length:] = each[:, length - 1 : length]
@@ -141,9 +142,12 @@ def ahead(curves: np.ndarray, frames: int = 1) -> np.ndarray:
 
 
 def peak(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The largest value along the last axis, and its position."""
-    at = curves.argmax(axis=-1)
-    return pick(curves, at), at.astype(np.int32)
+    """The largest value along the last axis, and where it is first reached.
+
+    An encoder's steps often tie, and rounding, which varies with the units, must not choose among them.
+    """
+    top = curves.max(axis=-1)
+    return top, (curves >= (top - _TIE * (1 + np.abs(top)))[..., None]).argmax(axis=-1).astype(np.int32)
 
 
 def pick(curves: np.ndarray, frames: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from robolens import limits
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.pairs import pairs
@@ -41,6 +42,11 @@ class Joints:
             raise RobolensError(
                 f"{dataset.name} has no state or action to rank by. Give --state-key or --action-key "
                 f"from: {', '.join(dataset.numeric_keys)}."
+            )
+        if len(places) > limits.RANKED_DIMENSIONS:
+            raise RobolensError(
+                f"The state and action of {dataset.name} have {len(places):,} dimensions, and at most "
+                f"{limits.RANKED_DIMENSIONS:,} can be ranked by. Name those that matter with --embodiment."
             )
         columns = Columns.of(dataset, places)
         groups = [(states if at < len(states) else actions)[place] for at, place in enumerate(places)]

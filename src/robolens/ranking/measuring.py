@@ -24,7 +24,8 @@ def signals_for(profile: Profile) -> tuple[ModuleType, ...]:
 def measure_part(part: Part, profile: Profile) -> tuple[list[Measured], list[Finding]]:
     columns = profile.joints.columns
     measuring = [each for each in (*signals_for(profile), duplicate) if hasattr(each, "measure")]
-    measured, findings = [], []
+    measured = []
+    findings: list[Finding] = []
     for block in part.blocks(columns.keys):
         findings += block.findings
         if not block.rows:

@@ -157,7 +157,8 @@ def _paired(
 def _measure_part(
     part: Part, state: Columns, action: Columns, lag: int, by_joint: bool
 ) -> tuple[list[_Gaps], list[Finding]]:
-    shares, findings = [], []
+    shares = []
+    findings: list[Finding] = []
     for block in part.blocks(list(dict.fromkeys(state.keys + action.keys))):
         findings += block.findings
         if not block.rows:

@@ -53,7 +53,8 @@ def survey(dataset: Dataset, ids: Sequence[int], joints: Joints) -> Profile:
 
 
 def _read(part: Part, columns: Columns, frames: int) -> tuple[dict[int, np.ndarray], list[Finding]]:
-    episodes, findings = {}, []
+    episodes = {}
+    findings: list[Finding] = []
     for block in part.blocks(columns.keys):
         findings += block.findings
         values = columns(block) if block.rows else np.zeros(0)

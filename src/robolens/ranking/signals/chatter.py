@@ -13,11 +13,11 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     scales = batch.profile.scales
     grippers = np.flatnonzero(scales.gripper)
     values = batch.values[:, compact(grippers)]
-    # A stroke crosses from the lower third of this episode's values to the upper third, or back.
+    # A stroke crosses the middle quarter of this episode's values. No encoder's step lands on an odd share.
     low, high = batch.low[:, grippers, None], batch.high[:, grippers, None]
     middle, margin = (
         (low + high) / 2,
-        np.maximum((high - low) / 8, np.where(scales.moving, 0.12, 1.5)[grippers, None]),
+        np.maximum(0.1273 * (high - low), np.where(scales.moving, 0.12, 1.5)[grippers, None]),
     )
     side = (values > middle + margin).view(np.int8) - (values < middle - margin).view(np.int8)
     flat = side.reshape(-1)

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from robolens.ranking.batch import Batch
+from robolens.ranking.batch import Batch, peak
 from robolens.ranking.evidence import NEARLY_ALL, Clue, Evidence, Trait, Verdicts
 from robolens.ranking.robust import median
 
@@ -23,9 +23,9 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     scales = batch.profile.scales
     curves = scales.moving | ~scales.moving.any()
     speed = np.einsum("ecf,c->ef", batch.speeds, curves.astype(np.float32))
-    first = speed.argmax(axis=1)
+    first = peak(speed)[1]
     speed[np.abs(np.arange(speed.shape[1]) - first[:, None]) < 2 * scales.tempo] = 0
-    moments = np.sort(np.stack([first, speed.argmax(axis=1)], axis=1))
+    moments = np.sort(np.stack([first, peak(speed)[1]], axis=1))
     poses = batch.values[np.arange(len(first))[:, None], :, moments][..., curves]
     poses[speed.max(axis=1) == 0] = np.nan
     return _projected(batch.sketch(batch.values)[:, curves], _WIDTH), _projected(poses, 4)

@@ -20,7 +20,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     curves = np.stack([batch.followers[:, best, start:], batch.expected[:, best, start:]])
     lags = np.arange(-2 * scales.tempo, 2 * scales.tempo + 1)
     correlation = correlate(curves, batch.lengths - start, lags, scales.beat // 2, axis=1)
-    top, at = peak(correlation - 1e-5 * np.abs(lags))
+    top, at = peak(correlation - 1e-4 * np.abs(lags))
     before, there, after = (pick(correlation, at + step) for step in (-1, 0, 1))
     between = ((after - before) / (2 * (2 * there - before - after) + 1e-6)).clip(-0.5, 0.5)
     return np.where(top > 0.3, lags[at] + between, 0), top

@@ -23,7 +23,7 @@ def judge(scene: Scene, broken: np.ndarray) -> Verdicts:
         )
 
     def clue(at: int, curve: int) -> Clue:
-        others = np.count_nonzero(counts[at]) - 1
+        others = int(np.count_nonzero(counts[at])) - 1
         also = (
             f", and so {'is' if others == 1 else 'are'} {counted(others, 'other dimension')}"
             if others

@@ -7,6 +7,9 @@ from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
 from robolens.ranking.robust import LEAST_COHORT, quantiles, spread_out
 
 
+_MOST_RELATED = 64
+
+
 def judge(scene: Scene) -> Verdicts:
     scales, outline, cohorts = scene.profile.scales, scene.outline, scene.cohorts
     curves = np.flatnonzero(scales.moving[scene.profile.joints.measured])
@@ -46,7 +49,9 @@ def judge(scene: Scene) -> Verdicts:
     )
 
     # By holding its joints in a relation that the others never have.
-    strange, blame = _strangeness(scene, path)
+    some = spread_out(len(curves), _MOST_RELATED)
+    strange, worst_related = _strangeness(scene, path[:, some])
+    blame = some[worst_related]
     yield Evidence(
         "path",
         (cohorts.excess(strange, 4, times=1.5) / cohorts.caution) ** 3,

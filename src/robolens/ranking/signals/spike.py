@@ -25,7 +25,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     height, at = peak(heights)
 
     following = pick(batch.leaps, at[..., None] + np.arange(1, _WIDEST + 1))
-    width = 1 + (following * -np.sign(pick(batch.leaps, at))[..., None]).argmax(axis=2)
+    width = 1 + peak(following * -np.sign(pick(batch.leaps, at))[..., None])[1]
     # Amid other steps of its size it is part of jitter, chatter or plain fast motion.
     others = (_AROUND != 0) & (width[..., None] != _AROUND) & (at[..., None] + _AROUND >= 0)
     bustle = np.sort(pick(batch.speeds, at[..., None] + _AROUND) * others, axis=2)[..., -3]

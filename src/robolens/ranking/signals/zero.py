@@ -23,7 +23,8 @@ def judge(scene: Scene) -> Verdicts:
     sizes = np.minimum(stds.mean(axis=2), 3 * stds.min(axis=2)) / 4 / cohorts.caution[:, None]
 
     def clue(at: int, curve: int) -> Clue:
-        text = f"{scene.name(curve)} lies {scene.amount(curve, shift[at, curve])} {'above' if shift[at, curve] > 0 else 'below'}"
+        side = "above" if shift[at, curve] > 0 else "below"
+        text = f"{scene.name(curve)} lies {scene.amount(curve, shift[at, curve])} {side}"
         return Clue(
             f"{text} other episodes from start to end, as with another zero.",
             curve,
