@@ -6,7 +6,6 @@ from robolens.ranking.batch import extent, peak
 from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
 from robolens.ranking.robust import LEAST_COHORT, quantiles, spread_out
 
-
 _MOST_RELATED = 64
 
 

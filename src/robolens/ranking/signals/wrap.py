@@ -55,7 +55,7 @@ def judge(scene: Scene, size: np.ndarray, frames: np.ndarray, known: np.ndarray)
 
 
 def tally(events: list[np.ndarray], episodes: int) -> np.ndarray:
-    """From an `[episodes, steps]` mask for each kind: `[episodes, kinds, 3]`, the count, first and last frame."""
+    """From an `[episodes, steps]` mask a kind: `[episodes, kinds, 3]`, the count, first and last frame."""
     result = np.zeros((episodes, len(events), 3), np.int32)
     for kind, mask in enumerate(events):
         result[:, kind] = np.stack(
