@@ -69,7 +69,7 @@ def test_the_table_lists_failures_first(view):
 
 
 def test_the_camera_at_fault_is_shown_raw_converted_and_as_their_difference(view):
-    view.show(view.result.episodes[2])
+    view.choose(view.result.episodes[2])
     sources = [camera.open() for camera in view.player.clip.cameras]
     raw, converted, difference = (painted(source.picture(9, (64, 64))) for source in sources)
     assert (raw, converted, difference) == (stamp(10, 9), stamp(10, 7), 9 ^ 7)
@@ -78,7 +78,7 @@ def test_the_camera_at_fault_is_shown_raw_converted_and_as_their_difference(view
 
 
 def test_a_skipped_take_has_nothing_to_play(view):
-    view.show(view.result.episodes[3])
+    view.choose(view.result.episodes[3])
     assert (view.player.clip, "No episode holds 0004" in text_of(view)) == (None, True)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 import panel as pn
-from bokeh.models import BoxAnnotation, ColumnDataSource, HoverTool, Range1d
+from bokeh.models import BasicTicker, ColumnDataSource, HoverTool, Range1d
+from bokeh.models.annotations.geometry import BoxAnnotation
 from bokeh.plotting import figure
 
 from robolens.app import markup, theme
@@ -22,14 +23,14 @@ class ChunkView(View):
         super().__init__(session, **params)
         self.lines = ColumnDataSource({"steps": [], "values": [], "colour": [], "dimension": []})
         self.padding = BoxAnnotation(fill_color=theme.NEUTRAL, fill_alpha=0.16, line_alpha=0, visible=False)
-        self._steps = Range1d(0, 1)
+        self._steps = Range1d(start=0, end=1)
         plot = figure(height=150, sizing_mode="stretch_width", tools="", toolbar_location=None)
         plot.x_range = self._steps
         plot.multi_line("steps", "values", line_color="colour", line_width=1.5, source=self.lines)
         plot.add_layout(self.padding)
         plot.add_tools(HoverTool(tooltips="action[@dimension]"))
         plot.xaxis.axis_label, plot.yaxis.axis_label = "step", "normalised"
-        plot.xaxis.ticker.min_interval = 1
+        plot.xaxis.ticker = BasicTicker(min_interval=1)
         theme.style_figure(plot)
         self.title = markup.html()
         self._reading = self.job("Reading action chunks")

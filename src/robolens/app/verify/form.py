@@ -16,7 +16,7 @@ _ROW = {"margin": 0, "sizing_mode": "stretch_width", "styles": {"gap": "8px", "a
 class VerifyForm(pn.viewable.Viewer):
     """Calls `submit` when the button is pressed, or Enter in the folder's box."""
 
-    def __init__(self, submit: Callable[[], object]) -> None:
+    def __init__(self, submit: Callable[[], None]) -> None:
         super().__init__()
         usual, widgets = Conversion(), pn.widgets
         self.folder = widgets.TextInput(
@@ -58,10 +58,10 @@ class VerifyForm(pn.viewable.Viewer):
         if (atol := as_float(self.atol.value)) is None:
             raise RobolensError(f"The tolerance {self.atol.value!r} is not a number. Write it as in 1e-5.")
         return {
-            "array": self.array.value.strip(),
+            "array": (self.array.value or "").strip(),
             "action_shift": self.shift.value or 0,
             "atol": atol,
             "check_videos": bool(self.samples.value),
             "num_video_samples": self.samples.value or 1,
-            "cameras": parse_cameras(filter(str.strip, self.cameras.value.split(","))),
+            "cameras": parse_cameras(filter(str.strip, (self.cameras.value or "").split(","))),
         }

@@ -86,7 +86,7 @@ class VerifyView(View):
     def __panel__(self) -> pn.Column:
         return self._layout
 
-    def show(self, outcome: EpisodeOutcome) -> None:
+    def choose(self, outcome: EpisodeOutcome) -> None:
         """Open that episode in the player, at its first bad frame and on a camera that is at fault."""
         assert self.result
         self.shown = None  # so that choosing the camera loads nothing yet
@@ -113,7 +113,7 @@ class VerifyView(View):
     def _start(self) -> None:
         with self.reporting():
             self._reset()
-            folder = self.session.access.readable(self.form.folder.value)
+            folder = self.session.access.readable(self.form.folder.value or "")
             keys = {"state_key": self.session.state_key, "action_key": self.session.action_key}
             work = partial(self._verify, folder, self.session.dataset, self.form.options() | keys)
             self._verifying.start(work, then=self._show_result)
@@ -139,11 +139,11 @@ class VerifyView(View):
         paired = [(at, e) for at, e in enumerate(in_order(result)) if e.episode is not None and e.folder]
         if paired:
             table.selection = [paired[0][0]]
-            self.show(paired[0][1])
+            self.choose(paired[0][1])
 
     def _row_chosen(self, outcome: EpisodeOutcome) -> None:
         with self.reporting():
-            self.show(outcome)
+            self.choose(outcome)
 
     def _camera_chosen(self) -> None:
         if self.shown:

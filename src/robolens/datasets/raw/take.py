@@ -15,7 +15,7 @@ from robolens.datasets.raw import layout
 from robolens.display import counted
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.files import as_int, read_json
-from robolens.findings import Finding
+from robolens.findings import Finding, Severity
 
 RESTORE = "Copy it again from the machine that recorded it."
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0)
@@ -119,7 +119,8 @@ def open_take(id: int, folder: Path) -> Take:
             numbers = numbers.parent.joinpath(*others[:1])
     path = folder / layout.METADATA
     report = partial(Finding, episode=id, path=str(path))
-    claimed, prompts, findings = None, (), []
+    prompts: tuple[str, ...] = ()
+    claimed, findings = None, []
     try:
         metadata = read_json(path)
         prompts, claimed = _prompts(metadata), _claimed_frames(metadata, path)
@@ -137,7 +138,7 @@ def open_take(id: int, folder: Path) -> Take:
     elif claimed is not None and (claimed != frames or on_disk > frames):
         message = f"{path} says {counted(claimed, 'frame')}, but {numbers} has {len(found):,}."
         remedy = "Correct num_frames, or copy the episode again."
-        severity = "warning" if claimed == frames else "error"
+        severity: Severity = "warning" if claimed == frames else "error"
         findings.append(report("raw_frame_count", severity, message, remedy=remedy))
     return Take(id, folder, numbers, frames, prompts, tuple(findings))
 
