@@ -11,7 +11,7 @@ dependencies:
   - filelock>=3.16
   - holoviews>=1.22
   - huggingface_hub>=1.2
-  - numpy>=2.1
+  - numpy>=2.2
   - pandas>=2.2.3
   - panel>=1.9
   - param>=2.3

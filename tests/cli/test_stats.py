@@ -24,6 +24,7 @@ def test_json_has_the_figures_of_the_chosen_episodes(cli, root, quantiles):
 
 def test_relative_statistics_are_steps_by_dimensions(cli, root):
     document = cli("stats", root, "--relative", "--horizon", 5, "--json").json
+    assert [each["check"] for each in document.pop("__findings__")] == ["embodiment"]
     gaps = np.concatenate([each["action"][4:] - each["observation.state"][:-4] for each in EPISODES.values()])
     np.testing.assert_allclose(
         np.concatenate([each["max"][4] for each in document.values()]), gaps.max(0), 1e-6
