@@ -1,10 +1,12 @@
 """Knowing an episode again by its rows, whatever id it has been given since."""
 
 import hashlib
+import threading
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,64 +18,85 @@ from robolens.review.records import Mark, Record
 
 _RENUMBERED = ("index", "episode_index", "task_index")
 # Past this size a keystroke cannot wait for a pass, so twins are sought only among the nearest ids.
-_FRAMES_FOR_FULL_SEARCH = 2_000_000
+_FRAMES_FOR_FULL_SEARCH = 500_000
 _NEAREST = 8  # on either side
 
-_known: WeakKeyDictionary[Dataset, dict[int, str]] = WeakKeyDictionary()
+
+class _Ledger:
+    """What has been learnt of one open dataset, so that a keystroke costs the same at any size."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self.frames = dataset.frames
+        self.by_length: dict[int, list[int]] = defaultdict(list)
+        for episode in dataset.episodes.values():
+            self.by_length[episode.length].append(episode.id)
+        self.digests: dict[int, str] = {}
+        self.by_digest: dict[str, set[int]] = defaultdict(set)
+        self._lengths_read: set[int] = set()
+        self._lock = threading.Lock()
+
+    def read(self, dataset: Dataset, episodes: Iterable[int] = (), lengths: Iterable[int] = ()) -> None:
+        """Learn the digests of `episodes`, and of all episodes of `lengths`. Each is read only once."""
+        with self._lock:
+            lengths = set(lengths) - self._lengths_read
+            named = chain(episodes, *(self.by_length[length] for length in lengths))
+            wanted = {id for id in named if id not in self.digests}
+            keys = sorted(key for key in dataset.numeric_keys if key not in _RENUMBERED)
+            # An episode that cannot be read can still be dropped, but its verdict goes nowhere else.
+            found = {id: f"unreadable:{id}" for id in wanted}
+            if wanted:
+                for some in map_parts(
+                    partial(_digest_part, keys), dataset.parts(wanted), "Matching verdicts"
+                ):
+                    found |= some
+            self.digests |= found
+            for id, digest in found.items():
+                self.by_digest[digest].add(id)
+            self._lengths_read |= lengths
+
+    def alike(self, digest: str) -> list[int]:
+        """The rising ids known to have `digest`."""
+        with self._lock:
+            return sorted(self.by_digest.get(digest, ()))
 
 
-def digests(dataset: Dataset, episodes: Collection[int]) -> dict[int, str]:
-    """The digest of each episode's numbers. Each is read at most once for an open dataset."""
-    known = _known.setdefault(dataset, {})
-    if wanted := {id for id in episodes if id not in known}:
-        keys = sorted(key for key in dataset.numeric_keys if key not in _RENUMBERED)
-        for found in map_parts(partial(_digest_part, keys), dataset.parts(wanted), "Matching verdicts"):
-            known.update(found)
-    # An episode that cannot be read can still be dropped, but its verdict goes nowhere else.
-    return {id: known.get(id, f"unreadable:{id}") for id in episodes}
+_ledgers: WeakKeyDictionary[Dataset, _Ledger] = WeakKeyDictionary()
 
 
 def identified(dataset: Dataset, marks: Sequence[Mark]) -> list[Record]:
     """Each mark tied to its episode as that is now."""
+    ledger = _ledger(dataset)
     lengths = {mark.episode: dataset.episodes[mark.episode].length for mark in marks}
-    searched = set(lengths)
-    for length, ids in _by_length(dataset, lengths.values()).items():
-        if dataset.frames > _FRAMES_FOR_FULL_SEARCH:
-            marked = np.flatnonzero([lengths.get(id) == length for id in ids])
-            near = np.unique(marked[:, None] + np.arange(-_NEAREST, _NEAREST + 1))
-            ids = [ids[at] for at in near if 0 <= at < len(ids)]
-        searched.update(ids)
-    found = digests(dataset, searched)
-    alike = _by_digest(found)
+    if ledger.frames <= _FRAMES_FOR_FULL_SEARCH:
+        ledger.read(dataset, lengths=lengths.values())
+    else:
+        near = (_nearest(ledger.by_length[length], id) for id, length in lengths.items())
+        ledger.read(dataset, chain(lengths, *near))
+    digests = [ledger.digests[mark.episode] for mark in marks]
+    alike = {digest: ledger.alike(digest) for digest in set(digests)}
+    total = len(dataset.episodes)
     return [
-        Record(
-            mark,
-            found[mark.episode],
-            lengths[mark.episode],
-            _nearest(alike[found[mark.episode]], mark.episode),
-            len(dataset.episodes),
-        )
-        for mark in marks
+        Record(mark, digest, lengths[mark.episode], _nearest(alike[digest], mark.episode), total)
+        for mark, digest in zip(marks, digests, strict=True)
     ]
 
 
 def whereabouts(dataset: Dataset, records: Sequence[Record]) -> list[int | None]:
     """The id that each record's episode has now, or None where it is gone or cannot be told."""
-    episodes = dataset.episodes
-    named = {id for record in records for id in (record.mark.episode, *record.twins) if id in episodes}
-    found = digests(dataset, named)
+    ledger, episodes = _ledger(dataset), dataset.episodes
 
     def stands_at(id: int, record: Record) -> bool:
-        return found.get(id) == record.digest and episodes[id].length == record.length
+        return ledger.digests.get(id) == record.digest and episodes[id].length == record.length
 
-    moved = {record.length for record in records if not stands_at(record.mark.episode, record)}
-    found |= digests(dataset, [id for ids in _by_length(dataset, moved).values() for id in ids])
-    alike = _by_digest(found)
+    ledger.read(
+        dataset, (id for each in records for id in (each.mark.episode, *each.twins) if id in episodes)
+    )
+    ledger.read(dataset, lengths=(each.length for each in records if not stands_at(each.mark.episode, each)))
 
     def place(record: Record) -> int | None:
         id = record.mark.episode
         if not stands_at(id, record):
-            candidates = [each for each in alike.get(record.digest, ()) if stands_at(each, record)]
+            candidates = [each for each in ledger.alike(record.digest) if stands_at(each, record)]
             return candidates[0] if len(candidates) == 1 and not record.twins else None
         if all(stands_at(twin, record) for twin in record.twins):
             return id
@@ -82,6 +105,10 @@ def whereabouts(dataset: Dataset, records: Sequence[Record]) -> list[int | None]
         return None if any(0 < twin - id <= deleted for twin in record.twins) else id
 
     return [place(record) for record in records]
+
+
+def _ledger(dataset: Dataset) -> _Ledger:
+    return _ledgers.get(dataset) or _ledgers.setdefault(dataset, _Ledger(dataset))
 
 
 def _digest_part(keys: Sequence[str], part: Part) -> dict[int, str]:
@@ -102,18 +129,3 @@ def _digest_part(keys: Sequence[str], part: Part) -> dict[int, str]:
 def _nearest(ids: Sequence[int], episode: int) -> tuple[int, ...]:
     at = bisect_left(ids, episode)
     return (*ids[max(0, at - _NEAREST) : at], *ids[at + 1 : at + 1 + _NEAREST])
-
-
-def _by_length(dataset: Dataset, lengths: Iterable[int]) -> dict[int, list[int]]:
-    groups: dict[int, list[int]] = {length: [] for length in lengths}
-    for episode in dataset.episodes.values() if groups else ():
-        if episode.length in groups:
-            groups[episode.length].append(episode.id)
-    return groups
-
-
-def _by_digest(found: dict[int, str]) -> dict[str, list[int]]:
-    groups = defaultdict(list)
-    for id in sorted(found):
-        groups[found[id]].append(id)
-    return groups

@@ -17,7 +17,6 @@ from robolens.review.store import Review
 
 _COLUMNS = ["episode", "verdict", "frames kept", "note"]
 _MOST_IDS_SHOWN = 300
-_BORDERED = {"margin": 0, "stylesheets": [":host .bk-btn { border: 1px solid var(--rl-border) !important; }"]}
 _FILL = {"margin": 0, "sizing_mode": "stretch_width"}
 
 
@@ -29,10 +28,10 @@ class VerdictList(View):
         widths = {"episode": 90, "verdict": 90, "frames kept": 115}
         self.table = tables.table(_frame(None), rows=10, widths=widths, selectable=False)
         self.csv = pn.widgets.FileDownload(
-            callback=self._csv, label="Verdicts as CSV", filename="verdicts.csv", **_BORDERED
+            callback=self._csv, label="Verdicts as CSV", filename="verdicts.csv", margin=0
         )
         self.ids = pn.widgets.FileDownload(
-            callback=self._ids, label="Kept ids as JSON", filename="kept.json", **_BORDERED
+            callback=self._ids, label="Kept ids as JSON", filename="kept.json", margin=0
         )
         self._heading, self._handover = markup.html(), markup.html()
         self._none = markup.html(markup.muted("None yet. Keep, drop and trim episodes in Review."))
