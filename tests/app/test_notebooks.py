@@ -30,6 +30,7 @@ def test_a_notebook_runs_as_it_is(path, tmp_path, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     results = [each.data for each in outputs if each.output_type == "execute_result"]
     assert SHOWN[path.stem] in " ".join(each["text/plain"] for each in results)
+    assert all("text/html" in each for each in results if each["text/plain"].startswith(":"))  # plots
     assert any("application/vnd.holoviews_exec.v0+json" in each for each in results)
     assert "Traceback" not in "".join(each.get("text", "") for each in outputs)
 
@@ -62,6 +63,7 @@ def test_in_jupyterlab_the_explorer_needs_no_set_up_and_moves_with_python(tmp_pa
         "import robolens\napp = robolens.explore('spiked', episode=3)\napp",
         "robolens.explore(app.session, 'distributions')",
         "print('now at', app.session.episode, app.session.frame); app.session.frame = 5",
+        "robolens.summarize(app.session.dataset).plot('action')",
     ]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     cells = [nbformat.v4.new_code_cell(source) for source in sources]
@@ -82,9 +84,10 @@ def test_in_jupyterlab_the_explorer_needs_no_set_up_and_moves_with_python(tmp_pa
         run_cell()
         page.locator(".in-range .tabulator-cell:visible").first.click()
         assert shown_number(camera, SPIKE["frame"]) == stamp(SPIKE["episode"], SPIKE["frame"])
-        page.screenshot(path="/tmp/app/lab.png")
         page.locator(".cm-content").last.click()
         run_cell()
         expect(page.get_by_text("now at 11 23")).to_be_visible()
         assert shown_number(camera, 5) == stamp(SPIKE["episode"], 5)
+        run_cell()
+        expect(page.locator(".jp-CodeCell").nth(3).locator(".bk-Canvas")).to_be_attached()
         page.goto("about:blank")

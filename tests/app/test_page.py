@@ -83,6 +83,7 @@ def test_a_histograms_tail_leads_to_its_frame_and_a_sorted_row_to_its_episode(se
     expect(page).to_have_url(f"{server.url}?episode=11&frame=23")
 
     page.get_by_role("tab", name="Distributions").click()
+    expect(table).to_be_visible()
     drag_over(0, 0.01, 0.99)
     expect(page.get_by_text(f"in {len(IDS)} episodes")).to_be_visible()
     table.get_by_role("columnheader", name="Episode").click()

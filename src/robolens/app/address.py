@@ -1,6 +1,7 @@
 """The page's address, which holds the place: a link shows a colleague the same moment."""
 
 from collections.abc import Mapping
+from typing import Any
 from urllib.parse import urlencode
 
 from robolens.app.library import Library
@@ -28,9 +29,9 @@ def query_of(session: Session, library: Library) -> str:
     return urlencode({key: value for key, value in place.items() if value is not None}, safe="/")
 
 
-def picks_in(query: Mapping[str, str]) -> dict[str, object]:
+def picks_in(query: Mapping[str, str]) -> dict[str, Any]:
     """What a query says of the embodiment. It can name a tag but never a file, which might hold code."""
-    picks: dict[str, object] = {key: query[key] for key in ("state_key", "action_key") if key in query}
+    picks: dict[str, Any] = {key: query[key] for key in ("state_key", "action_key") if key in query}
     if "embodiment" in query:
         if not _is_tag(query["embodiment"]):
             raise unknown("embodiment tag", query["embodiment"], [*TAGS, INFERRED])

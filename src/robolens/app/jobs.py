@@ -18,6 +18,7 @@ from robolens.parallel import Settings, running
 Work = Callable[[], Any]
 
 _SECONDS_BETWEEN_REPORTS = 0.25
+_MOST_SECONDS_HELD = 5
 _log = logging.getLogger("robolens")
 
 
@@ -134,10 +135,15 @@ class Result(Job):
     outdated = param.Event(doc="Fires when the inputs have changed.")
 
     def __init__(
-        self, label: str, dispatch: Dispatch | None, settings: Settings, plan: Callable[[], Work | None]
+        self,
+        label: str,
+        dispatch: Dispatch | None,
+        settings: Settings,
+        plan: Callable[[], Work | None],
+        go: Event | None = None,
     ) -> None:
         super().__init__(label, dispatch, settings)
-        self._plan = plan
+        self._plan, self._go = plan, go
         self._asked = False
         self.awaits: Result | None = None
 
@@ -145,7 +151,7 @@ class Result(Job):
         """Start the work, unless it has been started since the inputs last changed."""
         if not self._asked and (work := self._plan()):
             self._asked = True
-            self.start(work)
+            self.start(partial(_after, self._go, work) if self._go else work)
 
     def clear(self) -> None:
         self._asked = False
@@ -162,3 +168,8 @@ class Result(Job):
                 self.awaits.wait()
         self.need()
         return super().wait()
+
+
+def _after(go: Event, work: Work) -> Any:
+    go.wait(_MOST_SECONDS_HELD)
+    return work()

@@ -5,11 +5,16 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from threading import RLock
 
+import holoviews as hv
 import panel as pn
 from panel.io.state import set_curdoc
 
 Dispatch = Callable[[Callable[[], None]], None]
+
+KERNEL_TURN = RLock()
+"""JupyterLab handles a browser's messages on threads of their own. They take turns with our results."""
 
 
 def in_notebook() -> bool:
@@ -23,6 +28,12 @@ def load_extension() -> None:
     """In a notebook, send it Panel's and Bokeh's scripts, from the installed packages and only once."""
     if in_notebook():
         pn.extension("tabulator", inline=True)
+        if not hv.extension._loaded:  # its own display would fetch style sheets from a CDN
+            hv.Store.set_display_hook("html+js", hv.core.Dimensioned, _displayed)
+
+
+def _displayed(plot: object) -> object:
+    return pn.pane.HoloViews(plot, sizing_mode="stretch_width")._repr_mimebundle_()
 
 
 def current_dispatch() -> Dispatch | None:
@@ -44,6 +55,10 @@ def current_dispatch() -> Dispatch | None:
     loop = asyncio.get_event_loop()
 
     def in_kernel(function: Callable[[], None]) -> None:
-        loop.call_soon_threadsafe(function)
+        def callback() -> None:
+            with KERNEL_TURN:
+                function()
+
+        loop.call_soon_threadsafe(callback)
 
     return in_kernel

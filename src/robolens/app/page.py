@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import panel as pn
+from panel.io.resources import get_dist_path
 
 from robolens.app import markup
 from robolens.app.address import go_to_place, picks_in
 from robolens.app.library import Library
+from robolens.app.reveal import IN_TURN
 from robolens.app.session import Session
 from robolens.app.shell import Explorer, define_components
 from robolens.app.theme import use_look
@@ -37,7 +40,7 @@ class Site:
 
 def page(site: Site) -> pn.viewable.Viewable:
     """The explorer at the place that the address names, or a refusal."""
-    document = pn.state.curdoc
+    document: Any = pn.state.curdoc
     if not (site.allow_remote or is_welcome(document.session_context.request)):
         return notice(REFUSAL)
     _dress(document)
@@ -62,8 +65,11 @@ def notice(text: str) -> pn.viewable.Viewable:
 
 
 def _dress(document: Any) -> None:
-    pn.extension("tabulator", disconnect_notification="", notifications=False)
+    pn.extension("tabulator")
     use_look()
+    # Panel says where its style sheets are only as it sends the HTML. What is built sooner would use a CDN.
+    document.template_variables["dist_url"] = get_dist_path(cdn=False)
+    document.template_variables["patches_in_turn"] = IN_TURN
     document.template = files("robolens.app.theme").joinpath("page.html").read_text(encoding="utf-8")
 
 
@@ -79,7 +85,11 @@ def _session(site: Site, query: dict[str, str]) -> tuple[Session, str]:
         dataset, picks = library.open(first), {}
     if name in library.names:
         picks.setdefault("embodiment", site.embodiment)
-    session = Session(dataset, access=library.access, **picks)
+    painted = Event()
+    if {"view", "episode"} & query.keys():
+        painted.set()  # only the Overview has anything to show before the results
+    pn.state.onload(painted.set)
+    session = Session(dataset, access=library.access, go=painted, **picks)
     session.review_files[library.root_of(first)] = site.review
     try:
         go_to_place(session, query)

@@ -36,6 +36,7 @@ def _listening(site: Site, ports: Sequence[int], origins: Sequence[str]) -> Any:
                 websocket_origin=[f"localhost:{port}", f"127.0.0.1:{port}", *origins],
                 title="robolens",
                 location=False,
+                unused_session_lifetime_milliseconds=30_000,  # a slow tunnel takes a while to connect
             )
         except OSError as error:
             cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be used ({error.strerror})"

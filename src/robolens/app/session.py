@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any
 
 import param
@@ -27,6 +28,8 @@ _PICKS = ("embodiment", "state_key", "action_key", "horizon")
 class Session(param.Parameterized):
     """Set a parameter and every view follows; use a view and the parameters follow.
 
+    Given `go`, the results wait for it, so that they don't slow the first paint of a page.
+
     Attributes:
         access: What the page may read and write.
         review_files: The file of verdicts for each dataset that has one named, by its folder.
@@ -37,7 +40,7 @@ class Session(param.Parameterized):
         ranking: What `rank` gives. Likewise `mse`, and `findings` for `check`.
     """
 
-    dataset = param.ClassSelector(class_=Dataset)
+    dataset: Dataset = param.ClassSelector(class_=Dataset)  # type: ignore[assignment, type-abstract]
     embodiment = param.Parameter(doc="A tag, a file or an embodiment. None infers one.")
     state_key = param.String(default=None, allow_None=True, doc="None infers it.")
     action_key = param.String(default=None, allow_None=True, doc="None infers it.")
@@ -49,13 +52,21 @@ class Session(param.Parameterized):
     view = param.String(default="overview")
 
     def __init__(
-        self, dataset: Dataset, *, access: Access | None = None, review: Path | None = None, **picks: Any
+        self,
+        dataset: Dataset,
+        *,
+        access: Access | None = None,
+        review: Path | None = None,
+        go: Event | None = None,
+        **picks: Any,
     ) -> None:
-        place = {name: picks.pop(name) for name in ("episode", "frame", "view") if name in picks}
+        place: dict[str, Any] = {
+            name: picks.pop(name) for name in ("episode", "frame", "view") if name in picks
+        }
         super().__init__(dataset=dataset, **picks)
         self.access = access or Access()
         self.dispatch = current_dispatch()
-        self._settings = settings()
+        self._settings, self._go = settings(), go
         self.review_files = {dataset.root: review}
         self._on_close: list[Callable[[], object]] = []
         self._jobs: list[Job] = []
@@ -137,7 +148,7 @@ class Session(param.Parameterized):
 
     def result(self, label: str, plan: Callable[[], Work | None]) -> Result:
         """As `job`, for work that runs when it is needed."""
-        result = Result(label, self.dispatch, self._settings, plan)
+        result = Result(label, self.dispatch, self._settings, plan, self._go)
         self._jobs.append(result)
         return result
 

@@ -66,6 +66,8 @@ class Explorer(View):
             margin=0,
             styles=scrolling | {"flex": "none", "background": "var(--rl-surface)"},
         )
+        self.watch(lambda: setattr(side, "visible", self._bar.side_bar), "side_bar", of=self._bar)
+        self._bar.side_bar = owns_page or session.view != "review"  # a cell is narrow for the player
         self._problem = markup.html(visible=False)
         for banner in (self.alert, self._problem):
             banner.margin = (0, 0, 12, 0)

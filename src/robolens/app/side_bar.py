@@ -19,6 +19,7 @@ from robolens.embodiments.model import ActionGroup, Embodiment, Group
 from robolens.embodiments.resolve import fitting_tags
 
 _MOST_GROUPS = 24
+_WHOLE_WORDS = "td:last-child { padding-right: 0; white-space: nowrap; }"
 
 
 class SideBar(View):
@@ -36,7 +37,7 @@ class SideBar(View):
             "action_key": pn.widgets.Select(label="Action key", **fill),
             "horizon": pn.widgets.IntInput(label="Horizon (frames)", value=None, start=1, **fill),
         }
-        self._outcome = markup.html(styles={"font-size": "12px"})
+        self._outcome = markup.html(styles={"font-size": "12px"}, stylesheets=[_WHOLE_WORDS])
         self._layout = pn.Column(
             pn.Column(self._dataset, self._path, self.status(self._opening), styles={"gap": "6px"}, **fill),
             self.alert,
@@ -49,7 +50,7 @@ class SideBar(View):
         self.watch(self._show, "dataset", *self._picks)
         self.follow(self._show, session.resolved)
         self.watch(lambda: self._open(self._dataset.value), "value", of=self._dataset)
-        self.watch(lambda: self._open(self._path.value), "value", of=self._path)
+        self.watch(lambda: self._open(self._path.value or ""), "value", of=self._path)
         for name, widget in self._picks.items():
             self.watch(partial(self._pick, name), "value", of=widget)
 
@@ -111,7 +112,7 @@ def _picked(value: Any) -> Any:
 def _described(embodiment: Embodiment) -> str:
     groups = embodiment.actions[:_MOST_GROUPS]
     rows = [(group.name, len(group.dims), _kind(group)) for group in groups]
-    table = markup.table(["Action group", "Dims", ""], rows) if rows else ""
+    table = markup.table(["Actions", "Dims", ""], rows) if rows else ""
     notes = "".join(
         f'<p class="muted" style="margin-top:8px">{escape(note)}</p>' for note in embodiment.notes
     )

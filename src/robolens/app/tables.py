@@ -30,7 +30,7 @@ def fill(widget: pn.widgets.Tabulator, frame: pd.DataFrame) -> None:
     widget.param.update(value=_rounded(frame), page=1, selection=[])
 
 
-def on_row(widget: pn.widgets.Tabulator, callback: Callable[[pd.Series], object]) -> None:
+def on_row(widget: pn.widgets.Tabulator, callback: Callable[[pd.Series], Any]) -> None:
     """Call `callback` with the row that was clicked, however the table is sorted or paged."""
     widget.on_click(lambda event: callback(widget.value.iloc[event.row]))
 

@@ -2,6 +2,8 @@ const MARK = `<svg viewBox="0 0 20 20" width="18" height="18" fill="none" stroke
   stroke-linecap="round" stroke-linejoin="round"><circle cx="10" cy="10" r="8.5"/><path d="M5 12l3-4.5 3.5 5L15 8"/></svg>`;
 const HALF_MOON = `<svg viewBox="0 0 20 20" width="16" height="16"><circle cx="10" cy="10" r="8" fill="none"
   stroke="currentColor" stroke-width="1.6"/><path d="M10 2a8 8 0 0 1 0 16z" fill="currentColor"/></svg>`;
+const SIDE_BAR = `<svg viewBox="0 0 20 20" width="16" height="16" fill="none" stroke="currentColor"
+  stroke-width="1.6"><rect x="2" y="3" width="16" height="14" rx="2.5"/><path d="M8 3v14"/></svg>`;
 
 function element(tag, className, html = "") {
   return Object.assign(document.createElement(tag), { className, innerHTML: html });
@@ -26,7 +28,14 @@ export function render({ model }) {
     });
     tabs.append(tab);
   }
-  bar.append(element("div", "brand", `${MARK}robolens`), tabs);
+  const fold = element("button", "icon", SIDE_BAR);
+  fold.title = fold.ariaLabel = "Show or hide the side bar";
+  fold.addEventListener("click", () => {
+    model.side_bar = !model.side_bar;
+  });
+  const brand = element("div", "brand", `${MARK}<span>robolens</span>`);
+  brand.append(fold);
+  bar.append(brand, tabs);
   if (model.read_only) bar.append(element("span", "badge", "read-only"));
 
   const showView = () => {
@@ -36,7 +45,7 @@ export function render({ model }) {
   showView();
 
   if (model.owns_page) {
-    const theme = element("button", "theme", HALF_MOON);
+    const theme = element("button", "icon", HALF_MOON);
     theme.title = theme.ariaLabel = "Switch between light and dark";
     theme.addEventListener("click", switchTheme);
     bar.append(theme);

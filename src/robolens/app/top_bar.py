@@ -13,6 +13,7 @@ class TopBar(JSComponent):
     tabs = param.Dict(doc="Each view's title, by its name.")
     view = param.String()
     query = param.String()
+    side_bar = param.Boolean(default=True)
     read_only = param.Boolean()
     owns_page = param.Boolean()
 

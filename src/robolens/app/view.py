@@ -9,6 +9,7 @@ import param
 
 from robolens.app import markup
 from robolens.app.jobs import Job, Result, explained
+from robolens.app.reveal import revealed
 from robolens.app.session import Session
 from robolens.app.status import Status
 from robolens.app.theme import use_look
@@ -80,6 +81,9 @@ class View(pn.viewable.Viewer):
         self._overdue.clear()
         while self._jobs:
             self._jobs.pop().clear()
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return revealed(pn.panel(self.__panel__()))._repr_mimebundle_(include, exclude)
 
     def _call(self, callback: Callable[[], object]) -> None:
         if not self.active:

@@ -106,8 +106,8 @@ def _served(workers: int | None, memory: str | None, scheduler: str | None, **op
     try:
         return _site(**options)
     except RobolensError as error:
-        site = _site(**options | {"datasets": (), "embodiment": None, "review": None})
-        return replace(site, problem=f"{error} The synthetic demo is shown instead.")
+        options.update(datasets=(), embodiment=None, review=None)
+        return replace(_site(**options), problem=f"{error} The synthetic demo is shown instead.")
 
 
 def _site(

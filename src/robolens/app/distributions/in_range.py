@@ -24,7 +24,6 @@ class InRange(View):
         super().__init__(session)
         self._search = self.job("Finding episodes")
         self._cells: Sequence[Cell] = ()
-        self._visits: list[Visit] = []
         self._choosing = False
         fill = {"margin": 0, "sizing_mode": "stretch_width"}
         self._cell = pn.widgets.Select(**fill)
@@ -34,8 +33,7 @@ class InRange(View):
         )
         self._ends = pn.Row(self._low, self._high, visible=False, styles={"gap": "8px"}, **fill)
         self._count = markup.html()
-        self._table = tables.table(_frame([]), rows=12, visible=False, css_classes=["in-range"])
-        tables.on_row(self._table, self._open)
+        self._table = pn.Column(css_classes=["in-range"], **fill)
         self._layout = pn.Column(
             markup.html(markup.heading("Episodes in a range", "Drag across a histogram")),
             *(
@@ -105,20 +103,19 @@ class InRange(View):
         self._search.start(partial(visits, self.session.dataset, ranges, kept[0]), then=self._list)
 
     def _list(self, found: list[Visit]) -> None:
-        self._visits = found
         frames = counted(sum(each.frames for each in found), "frame")
         text = f"{frames} in {counted(len(found), 'episode')}, the farthest first."
         self._count.object = markup.muted(text if found else "No frame lies in this range.")
-        tables.fill(self._table, _frame(found))
-        self._table.visible = bool(found)
+        # A new table each time: Tabulator misses rows that arrive while it is being built.
+        table = tables.table(_frame(found), rows=12)
+        tables.on_row(table, lambda row: self._open(found[row.name]))
+        self._table.objects = [table] if found else []
 
-    def _open(self, row: pd.Series) -> None:
+    def _open(self, visit: Visit) -> None:
         with self.reporting():
-            visit = self._visits[int(str(row.name))]
             self.session.go_to(visit.episode, visit.frame, visit.within.feature, visit.within.dimension)
 
 
 def _frame(found: Sequence[Visit]) -> pd.DataFrame:
     rows = [(each.episode, each.frames, each.frame, each.value) for each in found]
-    frame = pd.DataFrame(rows, columns=["Episode", "Frames", "At frame", "Value"])
-    return frame.astype({"Episode": int, "Frames": int, "At frame": int, "Value": float})
+    return pd.DataFrame(rows, columns=["Episode", "Frames", "At frame", "Value"])

@@ -36,7 +36,7 @@ class DistributionsView(View):
         self._scale = pn.widgets.RadioButtonGroup(options=["Linear", "Log"], margin=0)
         self._legend, self._partial = markup.html(align="center"), markup.html(visible=False)
         self._grid, self._fans = PlotPane(self._choose_bin, self._choose_range, "histograms"), PlotPane()
-        self._table = tables.table(_quantiles(Sheet(()), None), pagination=None, widths={"Dimension": "22%"})
+        self._table = pn.Column(**fill)
         self._no_fans = markup.html()
         self._in_range, self._moves = InRange(session), Moves(session)
         self._layout = self._arranged(fill)
@@ -130,7 +130,8 @@ class DistributionsView(View):
         self._band.update(data=self._in_range.chosen)
         band = hv.DynamicMap(lambda data: highlight(histograms, data), streams=[self._band])
         self._grid.draw(plot_histograms(histograms, log=self._scale.value == "Log"), over=band)
-        tables.fill(self._table, _quantiles(sheet, summaries))
+        wide_enough = {"layout": "fit_data_fill", "configuration": {"columnDefaults": {"minWidth": 82}}}
+        self._table.objects = [tables.table(_quantiles(sheet, summaries), pagination=None, **wide_enough)]
         self._moves.offer(sheet.cells)
 
     def _draw_fans(self) -> None:
@@ -179,5 +180,4 @@ def _quantiles(sheet: Sheet, summaries: Any) -> pd.DataFrame:
         for cell in sheet.cells
         for place in cell.places
     ]
-    frame = pd.DataFrame(rows, columns=["Dimension", "Feature", *_STATISTICS])
-    return frame.astype(dict.fromkeys(_STATISTICS, float))
+    return pd.DataFrame(rows, columns=["Dimension", "Feature", *_STATISTICS])

@@ -62,7 +62,7 @@ def style_figure(figure: Any) -> None:
 def plot_options(**overrides: Any) -> dict[str, Any]:
     """Options for a HoloViews element or overlay, as in `curve.opts(**plot_options(height=200))`."""
     hooks = [lambda plot, element: style_figure(plot.state), *overrides.pop("hooks", [])]
-    defaults = {"responsive": True, "show_grid": True, "toolbar": None, "default_tools": []}
+    defaults: dict[str, Any] = {"responsive": True, "show_grid": True, "toolbar": None, "default_tools": []}
     return defaults | {"active_tools": [], "hooks": hooks, "backend": "bokeh"} | overrides
 
 

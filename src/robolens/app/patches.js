@@ -1,0 +1,23 @@
+// Bokeh builds new views asynchronously, and a change that reaches a half-built widget throws and loses the
+// rest of its patch. Results come in at any moment, so each patch waits until the last one's views stand.
+function applyPatchesInTurn(target) {
+  const MOST_WAIT_MS = 5000;
+  const apply = target.apply_json_patch;
+  const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+  let queue = Promise.resolve();
+  let shown = false;
+
+  async function built(doc) {
+    for (let waited = 0; !shown && !doc.is_idle && waited < MOST_WAIT_MS; waited += 20) await pause(20);
+    shown = true;
+    const views = doc.roots().map((root) => window.Bokeh.index.get(root)?.ready);
+    await Promise.race([Promise.allSettled(views), pause(MOST_WAIT_MS)]);
+  }
+
+  target.apply_json_patch = function (...patch) {
+    queue = queue
+      .then(() => built(this))
+      .then(() => apply.apply(this, patch))
+      .catch(reportError);
+  };
+}

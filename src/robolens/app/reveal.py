@@ -1,0 +1,46 @@
+"""Showing a view in a notebook only once the browser is listening.
+
+Panel loses or reorders the changes made between a cell's output and its arrival in the browser, which is
+just when background results come in. So the output is a stub, and the view follows when that reports.
+"""
+
+from importlib.resources import files
+from typing import Any
+
+import panel as pn
+import param
+from panel.custom import JSComponent
+
+from robolens.app.loop import KERNEL_TURN
+
+IN_TURN = files("robolens.app").joinpath("patches.js").read_text(encoding="utf-8")
+
+_SCRIPT = """
+export function render({ model, view }) {
+  applyPatchesInTurn(view.model.document);
+  model.on("after_render", () => {
+    model.reported = true;
+  });
+  return Object.assign(document.createElement("span"), { textContent: "Waiting for the kernel… If this stays, run the cell again." });
+}
+"""
+
+
+class Stub(JSComponent):
+    reported = param.Boolean()
+
+    _esm = IN_TURN + _SCRIPT
+
+
+class _Output(pn.Column):
+    def _on_msg(self, *message: Any) -> None:
+        with KERNEL_TURN:
+            super()._on_msg(*message)
+
+
+def revealed(content: pn.viewable.Viewable) -> pn.Column:
+    """A column that gets `content` when a browser shows it."""
+    stub = Stub(margin=0, styles={"color": "var(--rl-muted)"})
+    column = _Output(stub, margin=0, sizing_mode="stretch_width")
+    stub.param.watch(lambda event: setattr(column, "objects", [content]), "reported")
+    return column
