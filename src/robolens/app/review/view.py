@@ -155,6 +155,7 @@ class ReviewView(View):
             desk.go_to(session.frame, front=whereabouts(self._groups, session.focus))
         self._place = (episode, session.frame, session.focus)
         desk.heading = listing.heading(work, episode) | {
+            "clip": desk.clip.serial,
             "other": chosen.other,
             "usual": chosen.shows_usual,
             "canUndo": self._marking.can_undo,

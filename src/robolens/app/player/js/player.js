@@ -61,7 +61,7 @@ export class Player {
         front: null,
         window: scene && new TimeWindow(scene.frames, scene.fps),
       });
-      this.clock.loop = null;
+      this.clock.loop = this.fetcher.gone = null;
       this.cache.keepOnly([scene?.clip, this.upcoming?.clip]);
       this.stage.setCameras(scene?.cameras ?? []);
       this.transport.showState();
@@ -174,13 +174,21 @@ export class Player {
   }
 
   refresh() {
-    this.fetcher.update();
-    this.curves.update(this.window, this.frame);
     this.paint();
     this.timeline.moveCursor();
     this.transport.showFrame();
     this.plots.showValues();
+    if (this.clock.playing || !this.cache.get(this.scene.clip, this.frame)) return this.prepare();
+    // This frame is at hand, so getting ready for the next must not hold up its paint.
+    cancelAnimationFrame(this.preparing);
+    this.preparing = requestAnimationFrame(() => setTimeout(() => this.prepare()));
+  }
+
+  prepare() {
+    if (!this.scene) return;
     const { frame, clock } = this;
+    this.fetcher.update();
+    this.curves.update(this.window, frame);
     const soon = clock.playing ? clock.coming(5) : this.dragging ? [] : [frame + 1, frame - 1];
     for (const each of soon) this.canShow(each);
   }

@@ -35,7 +35,7 @@ export class Heading {
       iconButton("down", "Next episode", "↓", () => this.run("step", { by: 1 })),
     ];
     const top = h("div.line", {}, this.title, this.task, ...steps, this.judging);
-    this.element = h("div.heading", {}, top, this.editing);
+    this.element = h("div.heading", { hidden: "" }, top, this.editing);
 
     const toggle = (title, onclick, text) => h("button.plain.word", { title, onclick }, text);
     this.usual = toggle("Shade the other episodes' usual path (B)", () => this.toggleUsual(), "Usual path");

@@ -21,7 +21,9 @@ export function render({ model }) {
   };
   follow("filters", () => filters.show(model.filters));
   follow(["filters", "table"], () => table.show(model.table, model.filters.choices));
-  follow("heading", () => heading.show(model.heading));
+  // These two can come in either order, and one episode's name must never stand over another's pictures.
+  const showHeading = () => model.heading.clip === player.scene?.clip && heading.show(model.heading);
+  follow(["heading", "scene"], () => queueMicrotask(showHeading));
   model.on("after_render", () => requestAnimationFrame(() => table.scrollToCurrent()));
   return root;
 }
