@@ -104,7 +104,7 @@ class VerifyView(View):
         self._verifying.clear()
         self._loading.clear()
         self.result = self.shown = None
-        self.player.show(None)
+        self.player.load(None)
         refusal = _ONLY_LEROBOT.get(self.session.dataset.format)
         self.form.button.disabled = self.form.folder.disabled = refusal is not None
         self._hint.param.update(object=markup.muted(refusal or _INTRODUCTION), visible=True)
@@ -156,7 +156,7 @@ class VerifyView(View):
         self.player.visible = episode is not None and folder is not None
         if folder is None or episode is None:
             self._loading.clear()
-            self.player.show(None)
+            self.player.load(None)
             alone = f"No folder holds episode {episode}" if folder is None else f"No episode holds {folder}"
             self._title.object = markup.heading(alone, "so there is nothing to lay side by side")
             return
@@ -165,7 +165,7 @@ class VerifyView(View):
 
         def play(clip: Clip) -> None:
             self._title.object = markup.heading(f"Episode {episode}", aside)
-            self.player.show(clip, frame=frame)
+            self.player.load(clip, frame=frame)
 
         sides = (self.session.dataset, self.shown, self._takes[folder])
         self._loading.start(partial(compared_clip, *sides, self.result.conversion, self._camera.value), play)
