@@ -116,12 +116,12 @@ class Scene:
 
     def amount(self, curve: int, size: float) -> str:
         """A scaled difference, in the dataset's units and against the curve's range."""
+        size = abs(float(size))
+        digits = 2 + (size >= 99.5) + (size >= 999.5)
         share = (
-            f"{abs(size):.0%} of"
-            if abs(size) < 2
-            else f"{number(float(abs(size)), 2 + (abs(size) >= 100))} times"
+            f"{number(100 * size, 2 + (size >= 0.995))}% of" if size < 2 else f"{number(size, digits)} times"
         )
-        return f"{number(abs(float(size * self.profile.scales.range[curve])), 3)} ({share} its range)"
+        return f"{number(float(size * self.profile.scales.range[curve]), 3)} ({share} its range)"
 
     def value(self, curve: int, scaled: float) -> str:
         """A scaled value, in the dataset's units."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robolens.display import counted
 from robolens.ranking.batch import Batch, peak, pick
 from robolens.ranking.correlation import correlate
 from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
@@ -30,7 +31,7 @@ def judge(scene: Scene, extra: np.ndarray, top: np.ndarray) -> Verdicts:
     profile, cohorts = scene.profile, scene.cohorts
     lag = profile.following.usual_lag or 0
     if lag < 0:
-        text = f"The state runs ahead of the action, by {-lag} frames."
+        text = f"The state runs ahead of the action, by {counted(-lag, 'frame')}."
         yield Trait(
             "lag", text, "See whether the two are exchanged, or recorded out of step.", severity="warning"
         )
@@ -41,12 +42,8 @@ def judge(scene: Scene, extra: np.ndarray, top: np.ndarray) -> Verdicts:
     trust = ((top / np.maximum(cohorts.usual(top), 1e-6) - 0.5) / 0.3).clip(0, 1)
 
     def clue(at: int) -> Clue:
-        own, others = lag + extra[at], lag + usual[at]
-        how = f"follows the action by {own:.0f}" if own > -0.5 else f"runs ahead of the action by {-own:.0f}"
-        return Clue(
-            f"The state {how.replace('-0', '0')} frames, where a lag of {round(others)} is usual.",
-            None,
-            scene.whole(at),
-        )
+        own, others = round(lag + extra[at]), round(lag + usual[at])
+        how = f"{'follows' if own >= 0 else 'runs ahead of'} the action by {counted(abs(own), 'frame')}"
+        return Clue(f"The state {how}, where a lag of {others} is usual.", None, scene.whole(at))
 
     yield Evidence("lag", np.abs(deviation) / line * trust, clue)
