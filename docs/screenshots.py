@@ -30,7 +30,7 @@ def review(page: Page) -> None:
 
 
 def normalisation(page: Page) -> None:
-    page.locator(".bk-Canvas").first.wait_for()
+    page.get_by_text("shoulder_pan").first.wait_for()
 
 
 def embodiment(page: Page) -> None:
@@ -57,7 +57,7 @@ def prepare(folder: Path, with_raw: bool) -> None:
     """The demo with a few verdicts, and its recording with two cameras swapped in one take."""
     verdicts = open_review(write_demo(folder / "demo"))
     verdicts.mark([12, 21], "drop")
-    verdicts.mark(9, "keep", trim=(60, verdicts.dataset.episodes[9].length - 1))
+    verdicts.mark(9, "keep", trim=(58, 150))
     if with_raw:
         take = write_raw_demo(folder / "raw") / "0003"
         one, other = sorted({picture.parent for picture in take.rglob("*.jpg")})
@@ -78,7 +78,7 @@ def settle(page: Page) -> bytes:
 
 def main(names: list[str]) -> None:
     IMAGES.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder, launched_chromium() as browser:
+    with tempfile.TemporaryDirectory(prefix="robolens-") as folder, launched_chromium() as browser:
         prepare(Path(folder), "verify" in names)
         command = ["-m", "robolens", "explore", "demo", "--port", "{port}", "--no-browser"]
         with Server(*command, cwd=folder, env={"ROBOLENS_CACHE": str(Path(folder, "cache"))}) as server:
@@ -87,15 +87,14 @@ def main(names: list[str]) -> None:
                 with browser.new_context(
                     viewport={"width": 1440, "height": 900}, color_scheme=scheme
                 ) as context:
-                    context.set_default_timeout(120_000)
+                    context.set_default_timeout(60_000)
                     page = context.new_page()
                     page.goto(f"{server.url}?view={name}")
                     VIEWS[name](page)
                     image = Image.open(io.BytesIO(settle(page))).convert("RGB")
-                palette = image.quantize(
-                    method=Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE
-                )
-                palette.save(IMAGES / f"{name}.png", optimize=True)
+                if name not in ("review", "verify"):  # 256 colours would blotch the cameras' pictures
+                    image = image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=2)
+                image.save(IMAGES / f"{name}.png", optimize=True)
 
 
 if __name__ == "__main__":

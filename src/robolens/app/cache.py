@@ -22,24 +22,40 @@ Value = TypeVar("Value")
 
 MOST_BYTES = 512 << 20
 _PASSES_AT_ONCE = 3
+_SAMPLE = 1_000
 _LEAST_MEMORY = 32 << 20
 _PLAIN = {"builtins": {"complex", "frozenset", "range", "set", "slice"}, "collections": {"OrderedDict"}}
 _NUMPY = {"dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar"}
 
 _passes = Semaphore(_PASSES_AT_ONCE)
 _computing: WeakValueDictionary[str, Any] = WeakValueDictionary()
-_first_seen: WeakKeyDictionary[Dataset, str] = WeakKeyDictionary()
+_first_seen: WeakKeyDictionary[Dataset, str | None] = WeakKeyDictionary()
+_samples: WeakKeyDictionary[Dataset, tuple[list[Path], str]] = WeakKeyDictionary()
 
 
 def fingerprint(dataset: Dataset) -> str | None:
     """A digest of its files' names, sizes and times. None once they differ from when it was first asked."""
-    digest = _stamp(dataset._files())
-    return digest if _first_seen.setdefault(dataset, digest) == digest else None
+    files = list(dataset._files())
+    digest = _stamp(files)
+    if dataset not in _first_seen:
+        _first_seen[dataset] = digest
+        sample = list({*files[:_SAMPLE], *files[-_SAMPLE:]})
+        _samples[dataset] = sample, _stamp(sample)
+    elif _first_seen[dataset] != digest:
+        _first_seen[dataset] = None
+    return _first_seen[dataset]
 
 
 def has_changed(dataset: Dataset) -> bool:
-    """Whether its files differ from when their fingerprint was first taken."""
-    return dataset in _first_seen and fingerprint(dataset) is None
+    """Whether its files are known to differ from the first fingerprint. Quick enough for the event loop.
+
+    Of very many files it looks at the first and the last, which take in the metadata. A change between
+    them is known once `fingerprint` has met it.
+    """
+    if dataset not in _samples:
+        return False
+    files, digest = _samples[dataset]
+    return _first_seen[dataset] is None or _stamp(files) != digest
 
 
 def remembered(

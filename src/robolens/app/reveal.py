@@ -21,7 +21,8 @@ export function render({ model, view }) {
   model.on("after_render", () => {
     model.reported = true;
   });
-  return Object.assign(document.createElement("span"), { textContent: "Waiting for the kernel… If this stays, run the cell again." });
+  const textContent = "Waiting for the kernel… If this stays, run the cell again.";
+  return Object.assign(document.createElement("span"), { textContent });
 }
 """
 

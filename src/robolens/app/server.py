@@ -1,6 +1,7 @@
 """The explorer's own server, which listens on loopback only."""
 
 import errno
+import gc
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -19,6 +20,7 @@ def serve(
     """Serve until interrupted, on `port` or the first free one from 5006. `announce` gets the address."""
     server = _listening(site, _USUAL_PORTS if port is None else [port], origins)
     server.start()
+    gc.freeze()  # the libraries stay for good, and the collector need not walk them at each closed tab
     announce(f"http://localhost:{server.port}/")
     if browser:
         server.io_loop.add_callback(server.show, "/")

@@ -1,5 +1,6 @@
 """`robolens explore`, and the same page under `panel serve`."""
 
+import gc
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -66,7 +67,12 @@ def command(port: int | None, origins: tuple[str, ...], no_browser: bool, **opti
     It listens on this machine only. The page opens datasets under those named here, the working
     directory and the LeRobot cache.
     """
-    from robolens.app.server import serve
+    # Importing Panel makes many objects and no garbage: collecting meanwhile costs a tenth of the start.
+    gc.disable()
+    try:
+        from robolens.app.server import serve
+    finally:
+        gc.enable()
 
     serve(
         _site(**options),
