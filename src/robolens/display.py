@@ -39,6 +39,28 @@ def episodes_named(ids: Sequence[int]) -> str:
     return f"episode{'' if len(ids) == 1 else 's'} {id_ranges(ids)}"
 
 
+def frames_named(first: int, last: int) -> str:
+    """As in "frame 3" and "frames 3-9"."""
+    return f"frame {first}" if first == last else f"frames {first}-{last}"
+
+
+def dimensions_named(dims: Sequence[int]) -> str:
+    """As in "dimension 3" and "dimensions 0-2, 5"."""
+    return f"dimension{'' if len(dims) == 1 else 's'} {id_ranges(dims)}"
+
+
+def names_listed(names: Sequence[str], most: int | None = 6) -> str:
+    """As in "a, b and c", or "a, b and 9 more" where there are over `most`."""
+    if most and len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def trim_text(trim: tuple[int, int] | None) -> str | None:
+    """A trim as `mark --trim` takes it, as in "10:200"."""
+    return trim and f"{trim[0]}:{trim[1]}"
+
+
 def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A plain table for a notebook's display. All text is escaped; long tables are cut and say so."""
     listed = list(rows)

@@ -5,6 +5,7 @@ from robolens import norm_gr00t, norm_lerobot, norm_openpi, open_dataset, open_r
 from robolens.display import number
 from robolens.norms.stored import stored_findings
 from tests.support.damage import named, only
+from tests.support.datasets import arm_episodes, edit_json, write_dataset
 from tests.support.norms import episodes_of, rows_of, write_arm
 from tests.support.robots import STATE
 
@@ -95,3 +96,15 @@ def test_an_outlier_among_pooled_datasets_names_its_own(arm, tmp_path):
         "stretched_range",
     )
     assert "episode 1 of b, frame 5" in found.message
+
+
+def test_a_long_list_of_dimensions_is_cut_short_but_a_check_names_each_that_is_off(tmp_path):
+    episodes, names = arm_episodes(joints=12), [f"j{dim}" for dim in range(12)]
+    for columns in episodes.values():
+        columns["action"][:, 2:] = 0
+    root = write_dataset(tmp_path, episodes, version="v3.0", names={"action": names})
+    [found] = hazards(norm_lerobot(root))
+    assert found.message.startswith("j2, j3, j4, j5, j6 and 5 more of action are always 0")
+    edit_json(root / "meta/stats.json", lambda stats: stats["action"].update(mean=[9.0] * 12))
+    off = named(norm_lerobot(root, check=True).findings, "stats_differ")
+    assert sorted(each.message.split()[0] for each in off) == sorted(names)

@@ -43,11 +43,6 @@ class Case:
     size: float = 0.0  # the largest cases stand as the examples
 
 
-def frames_named(first: int, last: int) -> str:
-    """As in "frame 3" and "frames 3-9"."""
-    return f"frame {first}" if first == last else f"frames {first}-{last}"
-
-
 def grouped(cases: Iterable[Case]) -> Iterator[Finding]:
     """One finding for each fault, with all of its episodes and the figures of the worst few.
 

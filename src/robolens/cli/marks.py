@@ -8,6 +8,7 @@ import click
 
 from robolens.cli.options import Opener, dataset_options, json_option, review_option
 from robolens.cli.output import say, show, show_findings, show_json, show_table
+from robolens.display import trim_text
 from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
@@ -76,5 +77,5 @@ def show_marks(review: "Review", marks: Collection["Mark"], as_json: bool) -> No
             }
         )
     elif marks:
-        rows = ([m.episode, m.verdict, m.trim and f"{m.trim[0]}:{m.trim[1]}", m.note] for m in marks)
+        rows = ([m.episode, m.verdict, trim_text(m.trim), m.note] for m in marks)
         show_table(["episode", "verdict", "trim", "note"], rows)

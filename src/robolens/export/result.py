@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robolens.display import counted, html_table
+from robolens.display import counted, html_table, trim_text
 from robolens.findings import Findings
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Exported:
         return f"<Exported {self}>"
 
     def _repr_html_(self) -> str:
-        rows = ([old, new, trim and f"{trim[0]}:{trim[1]}"] for old, new, trim in self._rows())
+        rows = ([old, new, trim_text(trim)] for old, new, trim in self._rows())
         table = html_table(f"Exported {self}", ["episode", "new episode", "trim"], rows)
         return table + (self.findings._repr_html_() if self.findings else "")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robolens.display import counted, episodes_named, number
+from robolens.display import counted, episodes_named, names_listed, number
 from robolens.findings import Finding, Severity
 from robolens.norms.compare import told_apart
 from robolens.norms.compute import Computed, Measured
@@ -129,7 +129,7 @@ def _stretched(
             )
     outcome = "; ".join(outcomes) or "the rest is clipped"
     at_step = f" at step {entry.steps[step]}" if entry.steps else ""
-    others = f" So too {', '.join(entry.labels[dim] for dim in dims[1:])}." if dims[1:] else ""
+    others = f" So too {_labels(measured, dims[1:])}." if dims[1:] else ""
     message = (
         f"A few frames{_where(measured, found)} stretch {_names(measured, dims[:1])} to "
         f"{_interval(low, high)}{at_step}, while 98% lie in {_interval(q01, q99)}. "
@@ -182,9 +182,13 @@ def _subject(measured: Measured, dims: Sequence[int]) -> str:
     return f"{_names(measured, dims)} {'is' if len(dims) == 1 else 'are'}"
 
 
-def _names(measured: Measured, dims: Sequence[int], most: int = 40) -> str:
+def _names(measured: Measured, dims: Sequence[int]) -> str:
     entry, place = measured.entry, measured.sheet.place
-    labels = [entry.labels[dim] for dim in dims[:most]] + [f"{len(dims) - most:,} more"] * (len(dims) > most)
-    listed = " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
+    listed = _labels(measured, dims)
     title = entry.title + (f" ({place.section})" if place.shared else "")
     return title if listed == entry.name else f"{listed} of {title}"
+
+
+def _labels(measured: Measured, dims: Sequence[int]) -> str:
+    labels = measured.entry.labels
+    return names_listed([labels[dim] for dim in dims])

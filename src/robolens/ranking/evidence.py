@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robolens.display import number
+from robolens.display import names_listed, number
 from robolens.findings import Severity
 from robolens.ranking.outline import Outline
 from robolens.ranking.profile import Profile
@@ -110,9 +110,7 @@ class Scene:
     def names(self, curves: np.ndarray) -> str:
         """The first few by label, as in "elbow, wrist and 3 more"."""
         labels = list(dict.fromkeys(self.profile.joints.label(curve) for curve in curves))
-        if len(labels) > 4:
-            labels[3:] = [f"{len(labels) - 3} more"]
-        return " and ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
+        return names_listed(labels, most=4)
 
     def amount(self, curve: int, size: float) -> str:
         """A scaled difference, in the dataset's units and against the curve's range."""

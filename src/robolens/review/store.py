@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from robolens import limits
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import counted, episodes_named, html_table
+from robolens.display import counted, episodes_named, html_table, trim_text
 from robolens.errors import RobolensError, unknown
 from robolens.files import locked
 from robolens.findings import Finding, Findings
@@ -162,9 +162,7 @@ class Review:
         return f"<Review of {self.dataset.name}: {tally} of {counted(len(self.dataset.episodes), 'episode')}>"
 
     def _repr_html_(self) -> str:
-        rows = (
-            [m.episode, m.verdict, m.trim and f"{m.trim[0]}:{m.trim[1]}", m.note] for m in self.marks.values()
-        )
+        rows = ([m.episode, m.verdict, trim_text(m.trim), m.note] for m in self.marks.values())
         return html_table(repr(self)[1:-1], _COLUMNS, rows) + (
             self.findings._repr_html_() if self.findings else ""
         )

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from robolens.checks.deep.trace import Trace, runs
-from robolens.checks.grouping import Case, Fault, frames_named
+from robolens.checks.grouping import Case, Fault
+from robolens.display import frames_named
 
 _DARK = 20  # video's black is 16 where its range is misread
 _TRAVEL = 0.005  # of a joint's range in the episode

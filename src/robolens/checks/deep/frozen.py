@@ -11,7 +11,8 @@ import numpy as np
 
 from robolens.checks.deep.black import is_black
 from robolens.checks.deep.trace import SAME_LEVELS, Trace, runs
-from robolens.checks.grouping import Case, Fault, frames_named
+from robolens.checks.grouping import Case, Fault
+from robolens.display import frames_named
 
 _LEAST_SECONDS, _LEAST_REPEATS = 0.15, 3
 _LEAP = 2.0  # times the changes that follow it

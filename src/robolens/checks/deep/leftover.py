@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from robolens.checks.deep.trace import Trace, distance
-from robolens.checks.grouping import Case, Fault, frames_named
+from robolens.checks.grouping import Case, Fault
+from robolens.display import frames_named
 
 _ALIKE = 0.35  # of the distance to the episode's own first picture
 _CLEAR_LEVELS = 30

@@ -11,11 +11,12 @@ from robolens.checks.deep.leftover import Ends, find_ends
 from robolens.checks.deep.motion import moving_joints
 from robolens.checks.deep.repeats import check_repeats
 from robolens.checks.deep.trace import Trace, runs, trace_pictures
-from robolens.checks.grouping import Case, Fault, frames_named
+from robolens.checks.grouping import Case, Fault
 from robolens.datasets.pictures.matching import NO_PICTURE, row_positions
 from robolens.datasets.pictures.probe import probe_video
 from robolens.datasets.pictures.source import Pictures, VideoWindow
 from robolens.datasets.pictures.video import VideoPictures
+from robolens.display import frames_named
 from robolens.errors import MissingPictureError
 
 UNREADABLE_PICTURE = Fault(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from robolens.datasets.pack.reader import ACTION, STATE, PackDataset, ShardPart
-from robolens.display import id_ranges, number
+from robolens.display import dimensions_named, number
 from robolens.findings import Finding
 from robolens.stats.engine import summarize_views
 from robolens.stats.views import Column
@@ -24,9 +24,9 @@ def normalised_findings(pack: PackDataset, parts: Sequence[ShardPart]) -> Iterat
             yield Finding(
                 "pack_not_normalised",
                 "error",
-                f"The {_NAMES[key]} of {pack.root} is not normalised in {_dimensions(wild)}: dimension "
-                f"{worst} has mean {number(summary.mean[worst])} and std {number(std[worst])}, where "
-                f"|mean| may reach {_MOST_MEAN} and std {_MOST_STD}.",
+                f"The {_NAMES[key]} of {pack.root} is not normalised in {dimensions_named(wild.tolist())}: "
+                f"dimension {worst} has mean {number(summary.mean[worst])} and std {number(std[worst])}, "
+                f"where |mean| may reach {_MOST_MEAN} and std {_MOST_STD}.",
                 feature=key,
                 dimension=worst,
                 remedy="Normalise with this dataset's own statistics before packing.",
@@ -35,13 +35,9 @@ def normalised_findings(pack: PackDataset, parts: Sequence[ShardPart]) -> Iterat
             yield Finding(
                 "pack_constant",
                 "warning",
-                f"The {_NAMES[key]} of {pack.root} is constant in {_dimensions(constant)}, "
+                f"The {_NAMES[key]} of {pack.root} is constant in {dimensions_named(constant.tolist())}, "
                 f"over the {summary.count:,} samples opened.",
                 feature=key,
                 dimension=constant[0],
                 remedy="That is fine for a joint that never moves; else look at the packer.",
             )
-
-
-def _dimensions(dims: np.ndarray) -> str:
-    return f"dimension{'s' * (len(dims) > 1)} {id_ranges(dims.tolist())}"

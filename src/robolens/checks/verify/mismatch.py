@@ -8,7 +8,7 @@ import numpy as np
 
 from robolens.checks.verify.causes import KINDS, Cause
 from robolens.datasets.features import Feature
-from robolens.display import counted, episodes_named, number
+from robolens.display import counted, episodes_named, names_listed, number
 from robolens.findings import Finding
 
 FRAMES, TASK = "frames", "task"
@@ -99,7 +99,7 @@ def _measured(
     pictures = feature is not None and feature.is_camera
     counted_ones = group if pictures else [each for each in group if each.column == first.column]
     bad, compared = sum(each.bad for each in counted_ones), sum(each.compared for each in counted_ones)
-    names = " and ".join(filter(None, [", ".join(columns[:-1]), columns[-1]]))
+    names = names_listed(columns, most=None)
     text = (
         f"{'The task' if columns == [TASK] else names} {'differs' if len(columns) == 1 else 'differ'} "
         f"from the recording in {episodes_named(episodes)}: first at frame {(first.frames or (0,))[0]}"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robolens.checks.verify.causes import Cause
-from robolens.display import counted, id_ranges
+from robolens.display import counted, dimensions_named
 
 _MOST_SHIFT = 30
 _MOST_SHIFT_WITH_OTHERS = 2
@@ -107,7 +107,9 @@ def _rearranged(got: np.ndarray, raw: np.ndarray, atol: float) -> tuple[Cause, .
             moved[dim] = source
         if factor != 1:
             scaled.setdefault(factor, []).append(dim)
-    causes = [replace(_FACTORS[f], why=_FACTORS[f].why.format(_dims(dims))) for f, dims in scaled.items()]
+    causes = [
+        replace(_FACTORS[f], why=_FACTORS[f].why.format(dimensions_named(dims))) for f, dims in scaled.items()
+    ]
     return (_permuted(moved), *causes) if moved else tuple(causes)
 
 
@@ -162,9 +164,6 @@ def _rescaled(got: np.ndarray, raw: np.ndarray, atol: float) -> Cause | None:
     at = int(telling.argmax())
     line = f"{slope[at]:.4g} × raw {'+-'[int(offset[at] < 0)]} {abs(round(offset[at], 5)):.4g}"
     return Cause(
-        "values_rescaled", f"another scale or zero in {_dims(bad.tolist())}; dimension {bad[at]} is {line}"
+        "values_rescaled",
+        f"another scale or zero in {dimensions_named(bad.tolist())}; dimension {bad[at]} is {line}",
     )
-
-
-def _dims(dims: list[int]) -> str:
-    return f"dimension{'s' * (len(dims) > 1)} {id_ranges(dims)}"

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from robolens.checks.deep.viewing import UNREADABLE_PICTURE
-from robolens.checks.grouping import Case, Fault, frames_named
+from robolens.checks.grouping import Case, Fault
 from robolens.checks.video.description import Stream, check_description
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.raw.layout import CAMERA_PREFIX
 from robolens.datasets.raw.reader import RawDataset
-from robolens.display import counted
+from robolens.display import counted, frames_named
 from robolens.errors import MissingPictureError
 from robolens.parallel import map_parts
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.opening import open_dataset
-from robolens.display import counted
+from robolens.display import counted, names_listed
 from robolens.embodiments.resolve import load_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding
@@ -136,7 +136,8 @@ def _checked_relative(
     elsewhere, unpaired = inputs.misplaced(dataset, resolved, windows.state, windows.action, windows.relative)
     if elsewhere or len(unpaired) == len(windows.relative):
         cause = (
-            "; ".join(elsewhere) or f"no dimension of {windows.action} is paired with one of {windows.state}"
+            names_listed(elsewhere)
+            or f"no dimension of {windows.action} is paired with one of {windows.state}"
         )
         raise RobolensError(
             f"LeRobot subtracts the state by position, but in {dataset.name} {cause}. Train without "
@@ -145,7 +146,7 @@ def _checked_relative(
         )
     inputs.warn_of_poses(resolved, windows.action, windows.relative, scope)
     if unpaired:
-        message = f"The state is subtracted from {', '.join(unpaired)} too, which no state is paired with."
+        message = f"The state is subtracted from {names_listed(unpaired)} too, which no state is paired with."
         scope.warn("pairs_not_by_position", message, "Name them in --exclude, here and in training.")
     if idle := [word for word in words if not any(word.lower() in name.lower() for name in entry.labels)]:
         scope.note("nothing_excluded", f"No name in {entry.name} holds {' or '.join(map(repr, idle))}.")

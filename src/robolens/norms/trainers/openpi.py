@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from robolens.datasets.dataset import Dataset
+from robolens.display import names_listed
 from robolens.embodiments.resolve import load_embodiment
 from robolens.errors import RobolensError
 from robolens.norms import inputs
@@ -75,7 +76,7 @@ def plan(
         resolved = load_embodiment(first, embodiment, state_key=state_key, action_key=action_key)
         inputs.warn_of_poses(resolved, action, relative, scope)
         if elsewhere := inputs.misplaced(first, resolved, state, action, relative)[0]:
-            message = f"The mask subtracts the state by position, but {'; '.join(elsewhere)}."
+            message = f"The mask subtracts the state by position, but {names_listed(elsewhere)}."
             scope.warn("pairs_not_by_position", message, "Reorder the columns, or mask those dimensions off.")
     scope.note(
         "trainer_use",
