@@ -98,3 +98,11 @@ def test_lost_rows_need_consent(cli, root, tmp_path):
 def test_a_cameras_name_never_leads_outside_the_copy(cli, root, tmp_path):
     edit_json(root / "meta/info.json", lambda info: info["features"].update({"../../x": {"dtype": "video"}}))
     assert "cannot name a folder" in cli("export", root, tmp_path / "out", exit_code=2).stderr
+
+
+def test_a_tilde_before_no_users_name_is_part_of_the_path(cli, root, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cli("mark", root, "1", "drop", "--review", "~drafts.jsonl")
+    assert cli("marks", root, "--review", "~drafts.jsonl", "--json").json["kept"] == [0, 2, 3]
+    result = cli("export", root, "~copy", "--review", "~drafts.jsonl", "--no-videos", "--json")
+    assert result.json["episodes"] == {"0": 0, "2": 1, "3": 2}

@@ -118,3 +118,9 @@ def test_the_result_shows_as_a_frame_a_table_and_a_plot(tmp_path):
     assert ranking.to_frame().to_dict("index")[1] == {"mse": 36, "top": True}
     assert "<td>1</td><td>36</td>" in ranking._repr_html_()
     assert sorted(ranking.plot().dimension_values("y")) == [4, 16, 36]
+
+
+def test_naming_the_one_key_that_cannot_be_inferred_is_enough(tmp_path):
+    episodes = {id: {"q": each[STATE], ACTION: each[ACTION]} for id, each in gaps(1, 2).items()}
+    ranking = rank_by_mse(write_dataset(tmp_path, episodes), state_key="q")
+    assert (ranking.action_key, ranking.mse) == (ACTION, {1: 16, 0: 4})

@@ -41,9 +41,9 @@ def command(
 
     if kept + as_csv + delete_command + as_json > 1:
         raise click.UsageError("Give only one of --kept, --csv, --delete-command and --json.")
-    if review and not review.expanduser().exists():
-        raise RobolensError(f"There is no file {review}. Check the path; `robolens mark` starts a new one.")
     opened = open_review(opener(dataset), review)
+    if review and not opened.path.exists():
+        raise RobolensError(f"There is no file {review}. Check the path; `robolens mark` starts a new one.")
     if clear_stale:
         opened.clear_stale()
     if not (kept or as_csv or delete_command):

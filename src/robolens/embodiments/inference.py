@@ -19,9 +19,12 @@ from robolens.errors import RobolensError
 INFERRED = "inferred"
 
 
-def infer_keys(dataset: Dataset) -> tuple[str, str]:
-    """The state key and the action key, going by the metadata alone."""
-    state, action = find_keys(dataset)
+def infer_keys(
+    dataset: Dataset, state_key: str | None = None, action_key: str | None = None
+) -> tuple[str, str]:
+    """The state key and the action key: each as given, else going by the metadata alone."""
+    found = find_keys(dataset)
+    state, action = state_key or found[0], action_key or found[1]
     if state is None or action is None:
         missing = [side for side, key in (("state", state), ("action", action)) if key is None]
         raise RobolensError(

@@ -22,7 +22,7 @@ _FIELDS = ("format", "version", "name", "action_steps", "state_steps", "states",
 
 def save_embodiment(embodiment: Embodiment, path: str | os.PathLike[str]) -> Path:
     """Write `embodiment` as JSON. A file from a newer robolens at that path is left as it is."""
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user
     try:
         existing = read_json(path)
     except RobolensError:

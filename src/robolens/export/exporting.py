@@ -45,7 +45,8 @@ def export_dataset(
         review: The file of verdicts, if not the dataset's own.
         allow_partial: Go on without the rows that cannot be read.
     """
-    source, out = _source(dataset), Path(out).expanduser()
+    source = _source(dataset)
+    out = Path(os.path.expanduser(out))  # noqa: PTH111 - Path's own raises for an unknown user
     format = _format(source, format)
     if is_inside(out, source.root):
         raise RobolensError(

@@ -117,13 +117,7 @@ def _whole(dataset: Dataset, state_key: str | None, action_key: str | None) -> t
     if state_key is None or action_key is None:
         from robolens.embodiments.inference import infer_keys
 
-        inferred = infer_keys(dataset)
-        state_key, action_key = state_key or inferred[0], action_key or inferred[1]
-    if state_key is None or action_key is None:
-        raise RobolensError(
-            f"Cannot tell which feature of {dataset.name} is the {'action' if state_key else 'state'}. "
-            f"Give --state-key and --action-key from: {', '.join(dataset.numeric_keys)}."
-        )
+        state_key, action_key = infer_keys(dataset, state_key, action_key)
     state, action = dataset.numeric_feature(state_key), dataset.numeric_feature(action_key)
     if [size for size in state.shape if size > 1] != [size for size in action.shape if size > 1]:
         raise RobolensError(

@@ -35,7 +35,10 @@ def open_review(
         from robolens.datasets.opening import open_dataset
 
         dataset = open_dataset(dataset)
-    return Review(dataset, review_files(dataset) if path is None else (Path(path).expanduser().absolute(),))
+    if path is None:
+        return Review(dataset, review_files(dataset))
+    named = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user
+    return Review(dataset, (named.absolute(),))
 
 
 class Review:

@@ -55,8 +55,7 @@ def row_keys(dataset: Dataset, state_key: str | None, action_key: str | None) ->
     if not (state and action):
         from robolens.embodiments.inference import infer_keys
 
-        inferred = infer_keys(dataset)
-        state, action = state or inferred[0] or STATE, action or inferred[1] or ACTION
+        state, action = infer_keys(dataset, state, action)
     if state == action:
         raise RobolensError(f"The state and the action cannot both be {state!r}. Name two features.")
     return dataset.numeric_feature(state).key, dataset.numeric_feature(action).key

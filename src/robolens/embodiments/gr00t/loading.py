@@ -27,7 +27,7 @@ def load_config(tag: str | None = None, path: str | os.PathLike[str] | None = No
     The file is Python and runs with the user's rights: only ever pass one that the user named.
     """
     value = None if tag is None else tag_value(tag)
-    own = {} if path is None else _run(Path(path).expanduser())
+    own = {} if path is None else _run(Path(os.path.expanduser(path)))  # noqa: PTH111 - never raises
     value = value or (next(iter(own)) if len(own) == 1 else NEW_EMBODIMENT)
     if config := own.get(value) or BUILT_IN.get(value):
         return config
