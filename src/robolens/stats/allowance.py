@@ -18,10 +18,10 @@ class Allowance:
 
     @classmethod
     def now(cls, first_pass: bool) -> "Allowance":
-        """Every part under way has brackets of its own, and half of the memory is left for blocks."""
+        """Every part under way has brackets of its own, and may hold half as much again before closing in."""
         current = settings()
         most = _MOST_SENT if first_pass and current.client is not None else current.memory
-        return cls(current.memory // 2 // (current.workers + 2), most)
+        return cls(current.memory // 3 // (current.workers + 2), most)
 
     def bracket(self, quantile: float, rows: int, row_bytes: int) -> Bracket:
         """A bracket over about `rows` values, where one value in every bracket takes `row_bytes`.

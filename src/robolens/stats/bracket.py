@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 _STRIDE = 16
+_REACH, _LEAST_REACH = 10, 8192
 
 
 @dataclass(slots=True)
@@ -121,11 +122,14 @@ class Bracket:
         )
 
     def _close_in(self, seen: int) -> None:
-        if self.held <= self.width * 3 // 2:
+        width = self.width
+        if 0 < self.aim < 1:  # early on, its full width would reach far past any likely answer
+            width = min(width, max(int(_REACH * min(self.aim, 1 - self.aim) * seen), _LEAST_REACH))
+        if self.held <= width * 3 // 2:
             return
         centre = round(self.aim * seen) - self.below - self.at_low
-        first = min(max(centre - self.width // 2, 0), self.held - self.width)
-        stop = first + self.width
+        first = min(max(centre - width // 2, 0), self.held - width)
+        stop = first + width
         high = self._held_at(stop) if stop < self.held else self.high
         self._restrict(self._held_at(first - 1) if first else self.low, high)
 

@@ -54,7 +54,8 @@ class RowIndex:
 def build_index(root: Path, layout: Layout) -> RowIndex:
     """Look into every file of rows."""
     files = layout.data_files
-    batches = [files[start : start + _FILES_AT_ONCE] for start in range(0, len(files), _FILES_AT_ONCE)]
+    step = min(len(files) // 8 + 1, _FILES_AT_ONCE)
+    batches = [files[start : start + step] for start in range(0, len(files), step)]
     pieces: dict[int, list[Piece]] = {}
     damaged = {}
     for scanned in map_parts(partial(_scan_files, root), batches, "Finding episodes", local=True):
