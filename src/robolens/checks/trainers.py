@@ -92,7 +92,7 @@ def check_loading(
             yield Finding("integer_joints", "note", message, feature=joints, remedy=remedy)
     if trainer == "gr00t" and not modality_path(dataset).exists():
         message = "There is no meta/modality.json, which GR00T needs."
-        remedy = "Export one from the explorer's embodiment editor."
+        remedy = "Export one from the explorer's Embodiment view."
         yield Finding("no_modality", "error", message, path="meta/modality.json", remedy=remedy)
 
 

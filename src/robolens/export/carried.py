@@ -10,6 +10,7 @@ from typing import Any
 
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.display import counted
+from robolens.embodiments.modality import modality_path
 from robolens.errors import RobolensError
 from robolens.files import parse_json, read_text
 from robolens.findings import Finding
@@ -51,7 +52,7 @@ def carried_fields(dataset: LeRobotDataset, episodes: Sequence[int]) -> dict[str
 
 def carried_modality(dataset: LeRobotDataset, cameras: Collection[str]) -> str | None:
     """`modality.json` as UTF-8 text, less the cameras that the copy leaves out."""
-    path = dataset.root / "meta" / "modality.json"
+    path = modality_path(dataset)
     if not path.exists():
         return None
     try:

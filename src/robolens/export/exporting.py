@@ -1,6 +1,5 @@
 """A cleaned or converted copy of a LeRobot dataset."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from robolens.export.carried import carried_fields, carried_info, carried_modali
 from robolens.export.columns import SourceRows
 from robolens.export.excerpts import find_excerpts
 from robolens.export.result import MAP_FILE, MAP_VERSION, Exported
-from robolens.export.writer import Written, write_lerobot
+from robolens.export.writer import Written, write_json, write_lerobot
 from robolens.files import is_inside, staged_folder
 from robolens.findings import Finding, Findings
 from robolens.review.selection import ReviewSource, kept
@@ -75,7 +74,7 @@ def export_dataset(
             "episodes": new_ids,
             "trims": selection.trims,
         }
-        (folder / MAP_FILE).write_bytes(f"{json.dumps(record, indent=2)}\n".encode())
+        write_json(folder / MAP_FILE, record, indent=2)
         left_behind = carry_files(source.root, folder)
 
     findings = [

@@ -65,13 +65,13 @@ def write_lerobot(
     meta = folder / "meta"
     meta.mkdir(exist_ok=True)
     write_listing(meta, blueprint, _entries(folder, blueprint, count, episodes, footage, gathered))
-    _write_json(meta / "info.json", _info(blueprint, count, footage, gathered))
+    write_json(meta / "info.json", _info(blueprint, count, footage, gathered))
 
     figures, findings = _exact_figures(folder)
     figures |= {camera: each.figures.of_all() for camera, each in footage.items()}
     figures |= {camera: each.of_all() for camera, each in gathered.stills.items()}
     stats = {key: {name: values.tolist() for name, values in each.items()} for key, each in figures.items()}
-    _write_json(meta / "stats.json", stats)
+    write_json(meta / "stats.json", stats)
     return Written(gathered.frames, {camera: each.encoded for camera, each in footage.items()}, findings)
 
 
@@ -171,5 +171,6 @@ def _exact_figures(folder: Path) -> tuple[dict[str, Figures], Findings]:
     return figures, findings
 
 
-def _write_json(path: Path, value: Any) -> None:
-    path.write_bytes(f"{json.dumps(value, indent=4)}\n".encode())
+def write_json(path: Path, value: Any, indent: int = 4) -> None:
+    """For a file of a staged folder, which needs no atomic write of its own."""
+    path.write_bytes(f"{json.dumps(value, indent=indent)}\n".encode())

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import numpy as np
 
+from robolens.checks.batching import by_size
 from robolens.checks.deep.frozen import FrozenJudge
 from robolens.checks.deep.lag import LagJudge
 from robolens.checks.deep.leftover import Ends, check_leftover
@@ -67,7 +68,9 @@ def screen_pictures(
         for shot in file.shots:
             shots.setdefault(shot.episode, []).append((file, shot))
     stills = [key for key in dataset.cameras if dataset.features[key].dtype == "image"]
-    runs = list(_runs(dataset, [id for id in dataset.episodes if stills or id in shots]))
+    filmed = [id for id in dataset.episodes if stills or id in shots]
+    enough = min(dataset.frames // _LEAST_BATCHES, _MOST_FRAMES)
+    lots = list(by_size(filmed, lambda id: dataset.episodes[id].length, enough))
     failed: set[str | None] = set()
 
     def cameras_of(id: int) -> list[VideoFile | str]:
@@ -76,14 +79,14 @@ def screen_pictures(
         ]
         return [*files, *(key for key in stills if (id, key) not in skipped)]
 
-    batches = (_Batch(dataset.parts(run), {id: cameras_of(id) for id in run}) for run in runs)
+    batches = (_Batch(dataset.parts(lot), {id: cameras_of(id) for id in lot}) for lot in lots)
     keys = [key for key in (state_key, "timestamp") if key and key in dataset.numeric_keys]
     work = partial(_view_batch, isolation, _Stills(dataset), keys, state_key, dataset.fps)
     frozen = {camera: FrozenJudge(camera) for camera in dataset.cameras}
     lagging = {camera: LagJudge(camera, dataset.fps) for camera in dataset.cameras}
     latest: dict[str, Ends] = {}
     by_name = {file.name: file for file in videos}
-    for viewings, failures in map_parts(work, batches, "Decoding pictures", total=len(runs)):
+    for viewings, failures in map_parts(work, batches, "Decoding pictures", total=len(lots)):
         yield from (
             stopped_decoder(by_name[name], error) for name, error in failures.items() if name not in failed
         )
@@ -99,19 +102,6 @@ def screen_pictures(
         usual, odd = lagging[camera].lags()
         yield from lagging[camera].cases(usual, odd)
         yield from frozen[camera].cases(dict.fromkeys(dataset.episodes, usual) | odd)
-
-
-def _runs(dataset: Dataset, episodes: Sequence[int]) -> Iterator[list[int]]:
-    most = min(dataset.frames // _LEAST_BATCHES, _MOST_FRAMES)
-    run: list[int] = []
-    frames = 0
-    for episode in episodes:
-        run.append(episode)
-        if (frames := frames + dataset.episodes[episode].length) >= most:
-            yield run
-            run, frames = [], 0
-    if run:
-        yield run
 
 
 def _view_batch(

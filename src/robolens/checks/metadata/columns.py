@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from robolens.checks.batching import by_count
 from robolens.checks.grouping import EXPORT, Case, Fault
 from robolens.checks.metadata.version import INFO
 from robolens.datasets.arrow import number_dtype
@@ -53,7 +54,7 @@ _BOOKKEEPING = Fault(
 
 def read_schemas(dataset: LeRobotDataset) -> Schemas:
     files = [file for file in dataset.layout.data_files if file not in dataset.index.damaged]
-    batches = [files[at : at + _FILES_AT_ONCE] for at in range(0, len(files), _FILES_AT_ONCE)]
+    batches = by_count(files, _FILES_AT_ONCE)
     schemas: Schemas = []
     for found in map_parts(partial(_schemas, dataset.root), batches, "Reading schemas"):
         for schema, its_files in found:

@@ -63,7 +63,7 @@ def _section(dataset: Dataset, findings: Findings, deep: bool, source: Source) -
     html = (
         f'<section><header class="title"><div><h1>{escape(dataset.name)}</h1>'
         f'<p class="muted">{escape(" · ".join(filter(None, facts)))}</p></div>'
-        f'<p class="verdict {state}">{tally(findings)}</p></header><h2>Findings</h2>{_findings(findings)}'
+        f'<p class="tally {state}">{tally(findings)}</p></header><h2>Findings</h2>{_findings(findings)}'
     )
     if dataset.cameras and dataset.has_episodes and not deep:
         html += f'<p class="muted">{_prose("The pictures were not decoded: `--deep` does that.")}</p>'

@@ -68,7 +68,7 @@ def _check_steps(episode: int, times: np.ndarray, fps: float, rounding: float) -
     backwards = steps <= 0
     gaps = steps > 1.5 * usual
     behind = times / usual - np.arange(len(times))
-    for at in np.flatnonzero(gaps):
+    for at in np.flatnonzero(gaps).tolist():
         # After a stamp that merely came late, the next ones are on time again.
         gaps[at] = np.median(behind[at + 1 : at + 6]) - np.median(behind[max(at - 4, 0) : at + 1]) >= 0.7
     if backwards.any():

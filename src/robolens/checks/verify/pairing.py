@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from robolens.checks.verify.batches import batched
+from robolens.checks.batching import by_jobs
 from robolens.checks.verify.conversion import Conversion
 from robolens.checks.verify.rows import TASK_INDEX, Compared, RowsJob, take_sketch
 from robolens.checks.verify.sketch import nearest, unordered
@@ -100,7 +100,7 @@ def _compare(
         takes = {id: take for id in ids if (take := pairs[id])}
         return RowsJob(dataset.parts(ids), takes, conversion, tasks)
 
-    batches = batched(list(pairs), frames // _FRAMES_PER_JOB)
+    batches = by_jobs(list(pairs), frames // _FRAMES_PER_JOB)
     results: dict[int, Compared] = {}
     findings: list[Finding] = []
     if batches:

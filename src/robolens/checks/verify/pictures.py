@@ -68,8 +68,7 @@ def _episode(dataset: Dataset, conversion: Conversion, rows: Compared, take: Tak
             if name not in cameras
         }
         for name, key in conversion.cameras.items():
-            blank = Mismatch(rows.episode, key, Cause("picture_differs"))
-            mismatches += _camera(blank, name, cameras | others, cameras[name].look(studied), rows.busiest)
+            mismatches += _camera(rows, key, name, cameras | others, cameras[name].look(studied))
     return Seen(
         rows.episode,
         {key: len(cameras[name].shots) for name, key in conversion.cameras.items()},
@@ -83,20 +82,20 @@ def _episode(dataset: Dataset, conversion: Conversion, rows: Compared, take: Tak
 
 
 def _camera(
-    blank: Mismatch, name: str, cameras: Mapping[str, Footage], seen: Sequence[int], busiest: Sequence[int]
+    rows: Compared, key: str, name: str, cameras: Mapping[str, Footage], seen: Sequence[int]
 ) -> Iterator[Mismatch]:
     footage = cameras[name]
     shots = footage.shots
 
     def mismatch(cause: Cause, frames: Sequence[int]) -> Mismatch:
         largest = max((mean for frame in frames if (mean := shots[frame].mean) is not None), default=None)
-        return Mismatch(blank.episode, blank.column, cause, largest=largest).at(sorted(frames), len(shots))
+        return Mismatch(rows.episode, key, cause, largest=largest).at(sorted(frames), len(shots))
 
     resized = [frame for frame, shot in shots.items() if shot.mean is None]
     unlike = [frame for frame, shot in shots.items() if (shot.mean or 0) > MOST_MEAN_DIFFERENCE]
     found = altered(name, cameras, seen)
     if not found and not resized:
-        found = frozen(footage, seen) or shifted(footage, seen, busiest)
+        found = frozen(footage, seen) or shifted(footage, seen, rows.busiest)
     if found:
         cause, frames = found
         yield mismatch(cause, list({*frames, *unlike, *resized}))
@@ -109,8 +108,8 @@ def _camera(
         why = "the mean is within bounds, but part of the picture shows something else"
         yield mismatch(Cause("picture_differs_in_part", why), foreign)
     if lost := sorted(footage.lost):
-        why = f"{blank.column} has no picture for frame {lost[0]}: {footage.lost[lost[0]].rstrip('.')}"
-        yield Mismatch(blank.episode, blank.column, Cause("missing_picture", why), (lost[0], lost[-1]))
+        why = f"{key} has no picture for frame {lost[0]}: {footage.lost[lost[0]].rstrip('.')}"
+        yield Mismatch(rows.episode, key, Cause("missing_picture", why), (lost[0], lost[-1]))
 
 
 def _other_size(footage: Footage, frame: int, seen: Sequence[int]) -> Cause:

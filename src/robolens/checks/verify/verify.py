@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from robolens.checks.verify.batches import batched
+from robolens.checks.batching import by_jobs
 from robolens.checks.verify.causes import KINDS
 from robolens.checks.verify.conversion import Conversion, pair_cameras, row_keys
 from robolens.checks.verify.mismatch import FRAMES, TASK, to_findings
@@ -120,7 +120,7 @@ def open_recording(raw: Source) -> RawDataset:
 def _pictures(dataset: Dataset, conversion: Conversion, episodes: Sequence[Compared]) -> dict[int, Seen]:
     if not conversion.cameras:
         return {}
-    jobs = batched(episodes, len(episodes) if settings().client is None else _MOST_REMOTE_JOBS)
+    jobs = by_jobs(episodes, len(episodes) if settings().client is None else _MOST_REMOTE_JOBS)
     results = map_parts(partial(compare_pictures, dataset, conversion), jobs, "Comparing pictures")
     return {each.episode: each for batch in results for each in batch}
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from robolens.checks.grouping import Case, Fault
 from robolens.datasets.features import Feature
 from robolens.display import number
+from robolens.norms.depth import camera_info
 
 _CODECS = {
     "avc": "h264",
@@ -69,7 +69,7 @@ def check_description(
         yield case(_AXES, f"its shape is {list(shape)}")
     elif shape[:2] != size:
         yield case(_SIZE, f"shape {list(shape)} declared, {size[0]} high and {size[1]} wide found")
-    facts = _facts(camera)
+    facts = {key.removeprefix("video."): value for key, value in camera_info(camera.declared).items()}
     codec = str(facts.get("codec") or "").strip().lower()[:40]
     if codec and stream.codec and _CODECS.get(codec, codec.partition("_")[0]) != stream.codec:
         yield case(_CODEC, f"{codec} declared, {stream.codec} found")
@@ -78,13 +78,3 @@ def check_description(
     channels = shape[0 if channels_first else -1] if len(shape) == 3 else 1
     if stream.is_depth and not facts.get("is_depth_map") and channels != 1:
         yield case(_DEPTH, "colour declared, depth found")
-
-
-def _facts(camera: Feature) -> dict[str, Any]:
-    tables = [camera.declared.get(name) for name in ("video_info", "info")]
-    return {
-        key.removeprefix("video."): value
-        for table in tables
-        if isinstance(table, dict)
-        for key, value in table.items()
-    }

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from robolens.checks.batching import by_count
 from robolens.checks.grouping import Case, Fault
 from robolens.checks.video.shots import Shot, VideoFile
 from robolens.datasets.lerobot.layout import walk
@@ -39,7 +40,7 @@ def locate_videos(dataset: LeRobotDataset) -> tuple[list[VideoFile], list[Case]]
     """The files that the episodes need. Those of a dataset on the Hub are fetched."""
     cameras = [key for key, feature in dataset.features.items() if feature.dtype == "video"]
     ids = sorted({*dataset.episodes, *dataset.listed}) if cameras else []
-    batches = [ids[at : at + _EPISODES_AT_ONCE] for at in range(0, len(ids), _EPISODES_AT_ONCE)]
+    batches = by_count(ids, _EPISODES_AT_ONCE)
     files: dict[tuple[str, Path], VideoFile] = {}
     cases = []
     for found in map_parts(partial(_windows, dataset, cameras), batches, "Finding videos", local=True):

@@ -1,11 +1,12 @@
 """Looks into every video file. FFmpeg gets those in doubt, in a process that may die of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from robolens.checks.batching import by_size
 from robolens.checks.grouping import Case
 from robolens.checks.isolation import DecoderError, Isolation
 from robolens.checks.video.description import Stream, check_description
@@ -38,11 +39,11 @@ def survey_videos(
     cases += [case for file in located for case in check_overlaps(file, dataset.fps)]
     present, absences = check_presence(located)
     cases += absences
-    runs = list(_runs(present))
-    batches = (_batch(dataset, run, irregular) for run in runs)
+    lots = list(by_size(present, _rows, _ROWS_AT_ONCE, _FILES_AT_ONCE))
+    batches = (_batch(dataset, lot, irregular) for lot in lots)
     work = partial(_inspect_batch, isolation, dataset.fps)
     results = (
-        each for batch in map_parts(work, batches, "Reading videos", total=len(runs)) for each in batch
+        each for batch in map_parts(work, batches, "Reading videos", total=len(lots)) for each in batch
     )
     readable = []
     for file, (stream, found) in zip(present, results, strict=True):
@@ -54,17 +55,8 @@ def survey_videos(
     return readable, cases
 
 
-def _runs(files: Sequence[VideoFile]) -> Iterator[list[VideoFile]]:
-    run: list[VideoFile] = []
-    rows = 0
-    for file in files:
-        run.append(file)
-        rows += sum(shot.rows or 0 for shot in file.shots)
-        if len(run) == _FILES_AT_ONCE or rows >= _ROWS_AT_ONCE:
-            yield run
-            run, rows = [], 0
-    if run:
-        yield run
+def _rows(file: VideoFile) -> int:
+    return sum(shot.rows or 0 for shot in file.shots)
 
 
 def _batch(dataset: LeRobotDataset, files: Sequence[VideoFile], irregular: Collection[int]) -> _Batch:
