@@ -9,9 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
-
-Place = tuple[str, int]
-"""A feature's key, and a flat position in it."""
+from robolens.embodiments.model import Place
 
 _EPISODES = 12
 _FRAMES = 2_000  # of each episode
@@ -20,7 +18,7 @@ _SPREAD_UP_TO = 200_000  # frames; in more, the middle of a huge row group is to
 _LAGS = (0, 0.035, 0.07, 0.14, 0.27, 0.5)  # seconds
 
 
-class Verdict(IntEnum):
+class Relation(IntEnum):
     """How a state relates to an action. CONTRADICTS: the action is in other units, or is its rate."""
 
     SILENT = 0
@@ -40,15 +38,15 @@ class Sample:
         """`[frames, places]` for each episode."""
         return [np.stack([each[key][:, dim] for key, dim in places], axis=1) for each in self._episodes]
 
-    def verdicts(self, actions: Sequence[Place], states: Sequence[Place]) -> list[Verdict]:
+    def relations(self, actions: Sequence[Place], states: Sequence[Place]) -> list[Relation]:
         """For each action of one group and its state, what most episodes say: a few may be faulty."""
         if not actions:
             return []
-        votes = np.zeros((len(Verdict), len(actions)))
+        votes = np.zeros((len(Relation), len(actions)))
         for action, state in zip(self.values(actions), self.values(states), strict=True):
-            votes[_verdicts(action, state, self._lags(len(action))), np.arange(len(actions))] += 1
-        votes[Verdict.SILENT] /= 4  # a joint that is used in only some episodes is judged by those
-        return [Verdict(each) for each in votes.argmax(axis=0)]
+            votes[_relations(action, state, self._lags(len(action))), np.arange(len(actions))] += 1
+        votes[Relation.SILENT] /= 4  # a joint that is used in only some episodes is judged by those
+        return [Relation(each) for each in votes.argmax(axis=0)]
 
     def distances(self, actions: Sequence[Place], states: Sequence[Place]) -> np.ndarray:
         """`[actions, states]`: 0 where the state is the action a moment later; 1 or more if unrelated."""
@@ -108,8 +106,8 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (first * second).sum(axis=0) / np.maximum(sizes, 1e-300)
 
 
-def _verdicts(action: np.ndarray, state: np.ndarray, lags: Sequence[int]) -> np.ndarray:
-    """`[dims]` verdicts from one episode's `[frames, dims]`."""
+def _relations(action: np.ndarray, state: np.ndarray, lags: Sequence[int]) -> np.ndarray:
+    """`[dims]` relations from one episode's `[frames, dims]`."""
     frames = len(action)
     commanded, measured = _spread(action), _spread(state)
     larger, smaller = np.maximum(commanded, measured), np.minimum(commanded, measured)
@@ -126,8 +124,8 @@ def _verdicts(action: np.ndarray, state: np.ndarray, lags: Sequence[int]) -> np.
     apart = np.abs(action.mean(axis=0) - state.mean(axis=0)) > 3 * larger
     return np.select(
         [follows, idle, other_units | apart | is_rate],
-        [Verdict.FOLLOWS, Verdict.SILENT, Verdict.CONTRADICTS],
-        Verdict.UNRELATED,
+        [Relation.FOLLOWS, Relation.SILENT, Relation.CONTRADICTS],
+        Relation.UNRELATED,
     )
 
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from robolens.datasets.features import Feature
 from robolens.embodiments import names
-from robolens.embodiments.evidence import Place, Sample, Verdict
+from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import Cluster, dimension_words
+from robolens.embodiments.model import Place
 from robolens.embodiments.names import Words
 
 _MOST_COMPARED = 256 * 256
@@ -96,26 +97,28 @@ class _Search:
             for name, action in _by_spelling(self.actions, spell).items():
                 if name in states and states[name] not in taken:
                     proposed.setdefault(action, states[name])
-        verdicts = self._judged({a: s for a, s in proposed.items() if a not in self.turning})
-        overall = Counter(verdicts.values())
+        relations = self._judged({a: s for a, s in proposed.items() if a not in self.turning})
+        overall = Counter(relations.values())
         for group in self.groups:
-            votes = Counter(verdicts[place] for place in group if place in verdicts)
-            if votes and not votes[Verdict.FOLLOWS] and not votes[Verdict.CONTRADICTS]:
+            votes = Counter(relations[place] for place in group if place in relations)
+            if votes and not votes[Relation.FOLLOWS] and not votes[Relation.CONTRADICTS]:
                 votes = overall
-            if votes[Verdict.FOLLOWS] >= votes[Verdict.CONTRADICTS]:
+            if votes[Relation.FOLLOWS] >= votes[Relation.CONTRADICTS]:
                 for place in (place for place in group if place in proposed):
                     # A name such as `motor_6` is too weak to stand against its own values.
-                    if verdicts.get(place) is not Verdict.CONTRADICTS or names.part(self.actions[place].own):
+                    if relations.get(place) is not Relation.CONTRADICTS or names.part(
+                        self.actions[place].own
+                    ):
                         self.found[place] = Match(proposed[place], "name")
 
     def by_position(self, proposed: dict[Place, Place]) -> None:
         """Where the widths agree, dimensions pair with those opposite that are seen to follow them."""
         free = self._free(proposed)
-        verdicts = self._judged(free)
+        relations = self._judged(free)
         for group in self.groups:
-            votes = Counter(verdicts[place] for place in group if place in verdicts)
-            if votes[Verdict.FOLLOWS] > votes[Verdict.CONTRADICTS]:
-                followed = [place for place in group if verdicts.get(place) is Verdict.FOLLOWS]
+            votes = Counter(relations[place] for place in group if place in relations)
+            if votes[Relation.FOLLOWS] > votes[Relation.CONTRADICTS]:
+                followed = [place for place in group if relations.get(place) is Relation.FOLLOWS]
                 self.found |= {place: Match(free[place], "position") for place in followed}
 
     def by_motion(self) -> None:
@@ -132,8 +135,8 @@ class _Search:
             rivals = np.concatenate([np.delete(distances[row], column), np.delete(distances[:, column], row)])
             if best < _CLOSE and (rivals > best * _CLEAR_MARGIN + 1e-6).all():
                 closest[actions[row]] = (states[column], best)
-        verdicts = self._judged({action: state for action, (state, _) in closest.items()})
-        closest = {place: each for place, each in closest.items() if verdicts[place] is Verdict.FOLLOWS}
+        relations = self._judged({action: state for action, (state, _) in closest.items()})
+        closest = {place: each for place, each in closest.items() if relations[place] is Relation.FOLLOWS}
         moving = {place for place, row in zip(actions, distances, strict=True) if np.isfinite(row).any()}
         for group in self.groups:
             # One loose match among many dimensions that have none is chance.
@@ -155,11 +158,14 @@ class _Search:
                 continue
             [(key, offset)] = shift
             free = self._free({place: (key, place[1] + offset) for place in group})
-            verdicts = self._judged(free)
-            votes = Counter(verdicts.values())
-            if len(known) + votes[Verdict.FOLLOWS] >= votes[Verdict.UNRELATED] + votes[Verdict.CONTRADICTS]:
+            relations = self._judged(free)
+            votes = Counter(relations.values())
+            if (
+                len(known) + votes[Relation.FOLLOWS]
+                >= votes[Relation.UNRELATED] + votes[Relation.CONTRADICTS]
+            ):
                 for place, state in free.items():
-                    if verdicts[place] is not Verdict.CONTRADICTS:
+                    if relations[place] is not Relation.CONTRADICTS:
                         self.found[place] = Match(state, "position")
 
     def _shift(self, action: Place) -> Place:
@@ -177,11 +183,11 @@ class _Search:
             and state not in taken
         }
 
-    def _judged(self, proposed: dict[Place, Place]) -> dict[Place, Verdict]:
-        verdicts: dict[Place, Verdict] = {}
+    def _judged(self, proposed: dict[Place, Place]) -> dict[Place, Relation]:
+        relations: dict[Place, Relation] = {}
         for group in self.groups:
             actions = [place for place in group if place in proposed]
-            verdicts |= zip(
-                actions, self.sample.verdicts(actions, [proposed[a] for a in actions]), strict=True
+            relations |= zip(
+                actions, self.sample.relations(actions, [proposed[a] for a in actions]), strict=True
             )
-        return verdicts
+        return relations

@@ -14,6 +14,8 @@ Pose = Literal[
     "xyz_rot6d", "xyz_rotvec", "matrix", "xyz_quat_xyzw", "xyz_quat_wxyz", "xyz_euler", "xyz_euler_degrees"
 ]
 Encoding = Literal["mean_std", "sin_cos"]
+Place = tuple[str, int]
+"""A feature's key, and a flat position in it."""
 
 POSE_WIDTHS: dict[Pose, int] = {
     "xyz_rot6d": 9,

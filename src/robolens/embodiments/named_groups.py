@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments import names
-from robolens.embodiments.evidence import Place, Sample, Verdict
+from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import Cluster, clusters, described, dimension_words
 from robolens.embodiments.modality import ModalityFile
-from robolens.embodiments.model import ActionGroup, Embodiment, Group
+from robolens.embodiments.model import ActionGroup, Embodiment, Group, Place
 from robolens.embodiments.notes import NO_MATCH, RATE, ROTATION, pairing_notes
 from robolens.embodiments.pairs import comparable
 from robolens.embodiments.rotations import recognised
@@ -63,7 +63,7 @@ def _paired(
     if namesakes:
         state = min(namesakes, key=lambda state: state.name != action.name)
         votes = _votes(posed, state, sample)
-        if votes[Verdict.FOLLOWS] >= votes[Verdict.CONTRADICTS]:
+        if votes[Relation.FOLLOWS] >= votes[Relation.CONTRADICTS]:
             return replace(posed, state=state.name), "name"
     spoken_for = {group.name for group in embodiment.actions}
     others = [state for state in states if state.name not in spoken_for]
@@ -88,12 +88,12 @@ def _is_rate(dataset: Dataset, group: Group) -> bool:
     return names.is_rate(names.words(group.name) + names.words(group.feature) + own)
 
 
-def _votes(action: ActionGroup, state: Group, sample: Sample) -> Counter[Verdict]:
+def _votes(action: ActionGroup, state: Group, sample: Sample) -> Counter[Relation]:
     def places(group: Group) -> list[Place]:
         return [(group.feature, group.dims[position]) for position in comparable(action)]
 
-    return Counter(sample.verdicts(places(action), places(state)))
+    return Counter(sample.relations(places(action), places(state)))
 
 
-def _mostly_follow(votes: Counter[Verdict]) -> bool:
-    return votes[Verdict.FOLLOWS] > votes[Verdict.UNRELATED] + votes[Verdict.CONTRADICTS]
+def _mostly_follow(votes: Counter[Relation]) -> bool:
+    return votes[Relation.FOLLOWS] > votes[Relation.UNRELATED] + votes[Relation.CONTRADICTS]

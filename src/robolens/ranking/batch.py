@@ -171,7 +171,7 @@ def extent(curves: np.ndarray, at: np.ndarray, share: float) -> np.ndarray:
 
 
 def count_true(mask: np.ndarray) -> np.ndarray:
-    """Along the last axis, several times faster than a sum."""
+    """Along the last axis, by counting bits, which is faster than a sum."""
     return np.bitwise_count(np.packbits(mask, axis=-1)).sum(axis=-1, dtype=np.int32)
 
 

@@ -66,7 +66,7 @@ class Trait:
     severity: Severity = "note"
 
 
-Verdicts = Iterator[Evidence | Trait]
+Conclusions = Iterator[Evidence | Trait]
 
 
 @dataclass(frozen=True, eq=False)

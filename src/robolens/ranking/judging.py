@@ -39,12 +39,12 @@ class Judged:
 def judge_round(dataset: Dataset, profile: Profile, measured: Measured) -> Judged:
     (ids,), outline = measured["ids"], Outline(*measured["outline"])
     scene = Scene(profile, outline, Cohorts.of([dataset.episodes[id].tasks for id in ids.tolist()]))
-    verdicts = [
+    conclusions = [
         each
         for signal in signals_for(profile)
         for each in signal.judge(scene, *measured.get(signal.__name__, ()))
     ]
-    evidence = [each for each in verdicts if isinstance(each, Evidence)]
+    evidence = [each for each in conclusions if isinstance(each, Evidence)]
     scores = scores_of(evidence, len(ids))
     reasons, trims = {}, {}
     for at in np.flatnonzero(scores.max(axis=1) >= NOTED_AT).tolist():
@@ -63,7 +63,7 @@ def judge_round(dataset: Dataset, profile: Profile, measured: Measured) -> Judge
         _measures(scene, measured),
         reasons,
         trims,
-        [_stated(each, profile.joints) for each in verdicts if isinstance(each, Trait)],
+        [_stated(each, profile.joints) for each in conclusions if isinstance(each, Trait)],
     )
 
 
@@ -85,14 +85,14 @@ def with_duplicates(rounds: list[Judged], joints: Joints) -> Judged:
         _merged_traits(rounds),
     )
     scores = np.zeros(len(ids))
-    for verdict in duplicate.judge(ids, whole.lengths, *whole.prints):
-        if isinstance(verdict, Trait):
-            whole.traits.append(_stated(verdict, joints))
+    for conclusion in duplicate.judge(ids, whole.lengths, *whole.prints):
+        if isinstance(conclusion, Trait):
+            whole.traits.append(_stated(conclusion, joints))
             continue
-        scores, others = scores_of([verdict], len(ids))[:, CHECKS.index("duplicate")], whole.overall
+        scores, others = scores_of([conclusion], len(ids))[:, CHECKS.index("duplicate")], whole.overall
         for at in np.flatnonzero(scores).tolist():
             id = int(ids[at])
-            own = (finding("duplicate", scores[at], verdict.clue(at), id, whole.lengths[at], joints),)
+            own = (finding("duplicate", scores[at], conclusion.clue(at), id, whole.lengths[at], joints),)
             rest = whole.reasons.get(id, ())
             whole.reasons[id] = own + rest if scores[at] >= others[at] else rest + own
     return replace(whole, signals=whole.signals | {"duplicate": scores})

@@ -5,18 +5,17 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from operator import index
 from pathlib import Path
 from types import EllipsisType, MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from robolens import limits
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.selection import Episodes, Selection
+from robolens.datasets.selection import Episodes
 from robolens.display import counted, episodes_named, html_table, trim_text
-from robolens.errors import RobolensError, unknown
+from robolens.errors import RobolensError
 from robolens.files import locked
 from robolens.findings import Finding, Findings
+from robolens.review.changes import checked_change
 from robolens.review.identity import identified, whereabouts
 from robolens.review.location import review_files
 from robolens.review.records import VERDICTS, Mark, Record, append_records, read_records
@@ -119,7 +118,7 @@ class Review:
             verdict: `keep`, `drop` or `unsure`; or `clear`, which removes the trim and the note too.
             trim: The first and last frame to keep, counted from 0.
         """
-        ids, changes = _validated(self.dataset, episodes, verdict, trim, note)
+        ids, changes = checked_change(self.dataset, episodes, verdict, trim, note)
         with self._writing():
             before = [self._marks.get(id, Mark(id)) for id in ids]
             after = [self._whole_untrimmed(replace(mark, **changes)) for mark in before]
@@ -224,39 +223,3 @@ class Review:
                     raise RobolensError(f"{path} cannot be read. Check its folder's permissions.") from None
                 stamps[path] = (status.st_size, status.st_mtime_ns)
         return stamps
-
-
-def _validated(
-    dataset: Dataset, episodes: Episodes, verdict: Any, trim: Any, note: Any
-) -> tuple[tuple[int, ...], dict[str, Any]]:
-    if not dataset.has_episodes:
-        raise RobolensError(
-            f"The samples of {dataset.name} name no episodes. Mark the dataset that it was made from."
-        )
-    if episodes is None:
-        raise RobolensError("Name the episodes to mark, as in 3 or 0-9,12.")
-    ids = dataset.select(episodes).episodes
-    changes: dict[str, Any] = {}
-    if verdict is not ...:
-        verdict = verdict.strip().lower() if isinstance(verdict, str) else verdict
-        if verdict not in (*VERDICTS, "clear", None):
-            raise unknown("verdict", verdict, [*VERDICTS, "clear"])
-        changes = {"verdict": None, "trim": None, "note": ""} if verdict == "clear" else {"verdict": verdict}
-    if trim is not ... and trim is not None:
-        try:
-            first, last = map(index, trim)
-        except (TypeError, ValueError):
-            raise RobolensError(
-                f"A trim is the first and last frame kept, as in (10, 200), not {trim!r}."
-            ) from None
-        trim = (first, last)
-        dataset.select(Selection(ids, dict.fromkeys(ids, trim)))
-    if trim is not ...:
-        changes["trim"] = trim
-    if note is not ...:
-        changes["note"] = "" if note is None else str(note)
-        if len(changes["note"]) > limits.NOTE_CHARACTERS:
-            raise RobolensError(
-                f"The note is past the limit of {limits.NOTE_CHARACTERS:,} characters. Shorten it."
-            )
-    return ids, changes

@@ -4,11 +4,8 @@ from dataclasses import dataclass
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
-from robolens.embodiments.model import Embodiment
+from robolens.embodiments.model import Embodiment, Place
 from robolens.embodiments.pairs import pairs
-
-Place = tuple[str, int]
-"""A feature, and a flat dimension of it."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 It runs in a process of its own, so that nothing the file imports, prints or changes reaches robolens.
 It reads `{path, folder, name, source, tags, built_in}` as JSON from stdin, and answers on stdout with the
 `{configs}` that the file set, or `{error, places}`. Every command with a config waits for it, so it does
-without `dataclasses`, `pathlib` and `typing`, which would double its time.
+without `dataclasses`, `pathlib` and `typing`, which are slow to import.
 """
 
 from __future__ import annotations

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Batch, compact, extent, peak
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 _BEATS = 8
 
@@ -33,7 +33,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return most.astype(np.float32), frames.astype(np.int32), total[..., -1].astype(np.float32)
 
 
-def judge(scene: Scene, most: np.ndarray, frames: np.ndarray, total: np.ndarray) -> Verdicts:
+def judge(scene: Scene, most: np.ndarray, frames: np.ndarray, total: np.ndarray) -> Conclusions:
     grippers = np.flatnonzero(scene.profile.scales.gripper)
     if len(curves := grippers[scene.shared(most > 6)]):
         text = f"In nearly every episode {scene.names(curves)} opens and closes many times in a row."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Batch, compact, count_true
-from robolens.ranking.evidence import NEARLY_ALL, Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import NEARLY_ALL, Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.following import same_units
 
 
@@ -31,7 +31,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 
 def judge(
     scene: Scene, moves: np.ndarray, copies: np.ndarray, share: np.ndarray, frames: np.ndarray
-) -> Verdicts:
+) -> Conclusions:
     joints, used = scene.profile.joints, moves >= 3
     copying = (used & (copies > 0.9 * moves)).sum(axis=0)
     habit = copying >= np.maximum(NEARLY_ALL * used.sum(axis=0), min(len(moves), 3))

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from robolens.ranking.batch import Batch, peak
-from robolens.ranking.evidence import NEARLY_ALL, Clue, Evidence, Trait, Verdicts
+from robolens.ranking.evidence import NEARLY_ALL, Clue, Conclusions, Evidence, Trait
 from robolens.ranking.robust import median
 
 _WIDTH = 24
@@ -31,7 +31,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return _projected(batch.sketch(batch.values)[:, curves], _WIDTH), _projected(poses, 4)
 
 
-def judge(ids: np.ndarray, lengths: np.ndarray, prints: np.ndarray, moments: np.ndarray) -> Verdicts:
+def judge(ids: np.ndarray, lengths: np.ndarray, prints: np.ndarray, moments: np.ndarray) -> Conclusions:
     """Over the whole dataset. Sorting brings copies together, so that no episode meets every other."""
     nearest, twin, usual = _nearest(lengths, prints)
     # Scripted episodes are all much alike, so a copy must also be far closer than neighbours usually are.

@@ -6,7 +6,7 @@ import numpy as np
 
 from robolens.findings import Finding
 from robolens.ranking.batch import Batch
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.robust import median
 
 
@@ -31,7 +31,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return tuple(rests)
 
 
-def judge(scene: Scene, idle: np.ndarray, frozen: np.ndarray) -> Verdicts:
+def judge(scene: Scene, idle: np.ndarray, frozen: np.ndarray) -> Conclusions:
     tempo, lengths, cohorts = scene.profile.scales.tempo, scene.outline.lengths, scene.cohorts
     usual = cohorts.usual(idle)
     if not scene.profile.scales.moving.any():

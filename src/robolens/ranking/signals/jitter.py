@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Batch, ahead, extent, peak
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
@@ -25,7 +25,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return level, frames, quiet
 
 
-def judge(scene: Scene, level: np.ndarray, frames: np.ndarray, quiet: np.ndarray) -> Verdicts:
+def judge(scene: Scene, level: np.ndarray, frames: np.ndarray, quiet: np.ndarray) -> Conclusions:
     profile, cohorts = scene.profile, scene.cohorts
     noisy = (profile.scales.moving & scene.shared(quiet > 0.015))[: profile.joints.states]
     if len(curves := np.flatnonzero(noisy)):

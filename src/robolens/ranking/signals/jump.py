@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Batch, peak, pick
-from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.profile import Scales
 from robolens.ranking.robust import quantiles
 
@@ -33,7 +33,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return (size - bustle).clip(0), at, ends, together, when, leaps
 
 
-def judge(scene: Scene, *measured: np.ndarray) -> Verdicts:
+def judge(scene: Scene, *measured: np.ndarray) -> Conclusions:
     clear, frames, ends, together, when, leaps = measured
     scales, cohorts = scene.profile.scales, scene.cohorts
     least = np.r_[np.full(together.shape[1] - 1, 0.1), 0.06] * scene.doubt

@@ -5,7 +5,7 @@ import numpy as np
 from robolens.display import counted
 from robolens.ranking.batch import Batch, peak, pick
 from robolens.ranking.correlation import correlate
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 _MOST_PAIRS = 6
 
@@ -27,7 +27,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return np.where(top > 0.3, lags[at] + between, 0), top
 
 
-def judge(scene: Scene, extra: np.ndarray, top: np.ndarray) -> Verdicts:
+def judge(scene: Scene, extra: np.ndarray, top: np.ndarray) -> Conclusions:
     profile, cohorts = scene.profile, scene.cohorts
     lag = profile.following.usual_lag or 0
     if lag < 0:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.robust import LEAST_COHORT
 
 
-def judge(scene: Scene) -> Verdicts:
+def judge(scene: Scene) -> Conclusions:
     outline, cohorts = scene.outline, scene.cohorts
     lengths, usual = outline.lengths, cohorts.usual(outline.lengths)
     longer = _unusual(scene, np.log(lengths / usual), 0.12)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Batch, count_true
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.robust import quantiles
 from robolens.ranking.runs import Runs
 
@@ -40,7 +40,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return *runs.worst(cut, level), *pinned, resting.astype(np.float32)
 
 
-def judge(scene: Scene, *measured: np.ndarray) -> Verdicts:
+def judge(scene: Scene, *measured: np.ndarray) -> Conclusions:
     scales, outline, cohorts = scene.profile.scales, scene.outline, scene.cohorts
     arm = np.flatnonzero(scales.moving & ~scales.gripper)
     yield from _usual_stops(scene, arm)
@@ -69,7 +69,7 @@ def judge(scene: Scene, *measured: np.ndarray) -> Verdicts:
     yield evidence(cohorts.excess(pinned * restless, scene.doubt), its_frames, its_level)
 
 
-def _usual_stops(scene: Scene, arm: np.ndarray) -> Verdicts:
+def _usual_stops(scene: Scene, arm: np.ndarray) -> Conclusions:
     joints, following = scene.profile.joints, scene.profile.following
     asked = scene.outline.sketch[:, joints.leaders] * following.gain[:, None] + following.shift[:, None]
     for stops, beyond in (

@@ -4,7 +4,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Batch
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 _SIZE = 2000  # one such value ends a training run, so nothing outranks it
 
@@ -13,7 +13,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return (batch.broken,)
 
 
-def judge(scene: Scene, broken: np.ndarray) -> Verdicts:
+def judge(scene: Scene, broken: np.ndarray) -> Conclusions:
     counts = broken[..., 0]
     shared = scene.shared(counts > 0)
     if len(curves := np.flatnonzero(shared)):

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.robust import median, quantiles
 
 
-def judge(scene: Scene) -> Verdicts:
+def judge(scene: Scene) -> Conclusions:
     scales, followers, cohorts = scene.profile.scales, scene.profile.joints.followers, scene.cohorts
     gaps = scene.outline.sketch[:, followers] - scene.outline.expected
     low, middle, high = quantiles(gaps, 0.2, 0.5, 0.8, axis=2)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from robolens.ranking.batch import extent, peak
-from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.robust import LEAST_COHORT, quantiles, spread_out
 
 _MOST_RELATED = 64
 
 
-def judge(scene: Scene) -> Verdicts:
+def judge(scene: Scene) -> Conclusions:
     scales, outline, cohorts = scene.profile.scales, scene.outline, scene.cohorts
     curves = np.flatnonzero(scales.moving[scene.profile.joints.measured])
     if len(outline.lengths) < LEAST_COHORT or not len(curves):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Batch
-from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.runs import Runs
 
 
@@ -20,7 +20,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return longest[:, 0] * scales.beat, frames[:, 0] * scales.beat
 
 
-def judge(scene: Scene, longest: np.ndarray, frames: np.ndarray) -> Verdicts:
+def judge(scene: Scene, longest: np.ndarray, frames: np.ndarray) -> Conclusions:
     floor = np.maximum(3 * scene.profile.scales.tempo, scene.cohorts.usual(scene.outline.lengths) / 4)
 
     def clue(at: int) -> Clue:

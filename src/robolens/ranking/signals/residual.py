@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Batch, extent, peak
-from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.robust import median
 
 
@@ -32,7 +32,7 @@ def _worst(gaps: np.ndarray, beat: int) -> tuple[np.ndarray, np.ndarray]:
     return largest, (extent(lasting, at, 0.4) + np.array([0, 2], np.int32)) * beat
 
 
-def judge(scene: Scene, mean: np.ndarray, *worst: np.ndarray) -> Verdicts:
+def judge(scene: Scene, mean: np.ndarray, *worst: np.ndarray) -> Conclusions:
     followers, cohorts = scene.profile.joints.followers, scene.cohorts
     # A gripper that holds something stays short of its command by as much as the thing is wide.
     floor = scene.floor(0.14, gripper=0.9)[followers]

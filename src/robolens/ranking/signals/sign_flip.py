@@ -4,7 +4,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Batch
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.signals.wrap import tally
 
 
@@ -12,7 +12,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return (tally(batch.flips, len(batch.lengths)),)
 
 
-def judge(scene: Scene, flips: np.ndarray) -> Verdicts:
+def judge(scene: Scene, flips: np.ndarray) -> Conclusions:
     firsts = [first for first, _ in scene.profile.rotations.quaternions]
     common = ((flips[..., 0] > 0).mean(axis=0) > 0.5) & (len(flips) > 2)
     for at in np.flatnonzero(common):

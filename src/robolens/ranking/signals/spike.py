@@ -4,7 +4,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Batch, peak, pick
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 _WIDEST = 4
 _AROUND = np.arange(-8, _WIDEST + 9)
@@ -32,7 +32,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return height, (height - bustle).clip(0), np.stack([at + 1, at + width], axis=2).astype(np.int32)
 
 
-def judge(scene: Scene, height: np.ndarray, clear: np.ndarray, frames: np.ndarray) -> Verdicts:
+def judge(scene: Scene, height: np.ndarray, clear: np.ndarray, frames: np.ndarray) -> Conclusions:
     scales = scene.profile.scales
     floor = np.maximum(scene.floor(0.06, gripper=0.16), 3 * scales.noise)
     # A gripper that goes from end to end for a few frames was switched on purpose, if briefly.

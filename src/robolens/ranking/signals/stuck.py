@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from robolens.ranking.batch import Batch, compact
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.runs import Runs
 
 
@@ -53,7 +53,7 @@ def _worst(batch: Batch, state: np.ndarray, runs: Runs) -> tuple[np.ndarray, ...
 
 def judge(
     scene: Scene, unanswered: np.ndarray, frames: np.ndarray, travel: np.ndarray, at_limit: np.ndarray
-) -> Verdicts:
+) -> Conclusions:
     joints, used = scene.profile.joints, scene.outline.high - scene.outline.low
     followers = joints.followers
     dead = scene.shared((used[:, followers] == 0) & (used[:, joints.leaders] > 0.3))

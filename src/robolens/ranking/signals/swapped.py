@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.robust import LEAST_COHORT
 
 _SUSPECTS = 2
 
 
-def judge(scene: Scene) -> Verdicts:
+def judge(scene: Scene) -> Conclusions:
     """Swapped on one side, each follows the other's command; on both, each takes the other's usual path."""
     joints, outline = scene.profile.joints, scene.outline
     if len(joints.followers) > 1:

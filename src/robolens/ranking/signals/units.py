@@ -3,13 +3,13 @@
 import numpy as np
 
 from robolens.display import number
-from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.robust import median
 
 _KNOWN = {57.3: "degrees in place of radians", 1 / 57.3: "radians in place of degrees"}
 
 
-def judge(scene: Scene) -> Verdicts:
+def judge(scene: Scene) -> Conclusions:
     """Other units change the size of the values and the size of their motion by the same factor."""
     scales, cohorts = scene.profile.scales, scene.cohorts
     centre = (scales.centre / scales.range).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Batch, peak
-from robolens.ranking.evidence import Clue, Evidence, Scene, Trait, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 _TURNS = (2 * math.pi, 360)
 
@@ -25,7 +25,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     return size, frames, tally(batch.wraps, len(size))
 
 
-def judge(scene: Scene, size: np.ndarray, frames: np.ndarray, known: np.ndarray) -> Verdicts:
+def judge(scene: Scene, size: np.ndarray, frames: np.ndarray, known: np.ndarray) -> Conclusions:
     scales, curves = scene.profile.scales, np.array([each[0] for each in scene.profile.rotations.angles], int)
     # Where half of the episodes wrap, it is the joint's zero that is badly placed, not the episodes.
     common = ((known[..., 0] > 0).mean(axis=0) > 0.5) & (len(known) > 2)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from robolens.ranking.evidence import Clue, Evidence, Scene, Verdicts
+from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.robust import median, quantiles
 
 
-def judge(scene: Scene) -> Verdicts:
+def judge(scene: Scene) -> Conclusions:
     outline, cohorts = scene.outline, scene.cohorts
     if len(outline.lengths) < 3:
         return
