@@ -55,7 +55,7 @@ class _Commands(click.Group):
             say("Error: Out of memory. Give a smaller --memory, or fewer episodes or features.", color="red")
         except KeyboardInterrupt:
             ctx.exit(130)
-        ctx.exit(2)
+        raise click.exceptions.Exit(2)
 
 
 @click.group("robolens", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
