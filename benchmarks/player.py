@@ -17,6 +17,7 @@ HERE = Path(__file__).parent
 INPUTS = 20
 PAUSE_MS = 500  # between inputs: someone looking at the picture
 PLAY_SECONDS = 15
+EARLY, LATE = range(14, 27, 3), range(88, 101, 3)  # one reading of a process can be a tenth off
 FLAT = 1.15
 MEGABYTE = 1e6
 
@@ -85,7 +86,7 @@ def latencies(page: Page, way: str, track: str) -> tuple[float, float]:
 
 
 def memory(browser: Browser) -> None:
-    quick_to_forget = ["--unused-session-lifetime", "2000", "--check-unused-sessions", "500"]
+    quick_to_forget = ["--unused-session-lifetime", "10000", "--check-unused-sessions", "500"]
     with panel_serve(dataset("AV1"), "--read-only", serve=quick_to_forget) as server:
         process = psutil.Process(server.process.pid)
         page = review(browser, server)
@@ -96,23 +97,24 @@ def memory(browser: Browser) -> None:
             expect(page.get_by_role("heading", name=f"Episode {episode}", exact=True)).to_be_visible()
             for key, frame in [("End", 749), ("Shift+ArrowLeft", 739)]:
                 page.keyboard.press(key)
-                expect(page.get_by_role("img").last).to_have_attribute("data-frame", str(frame))
+                expect(page.locator(".camera canvas").last).to_have_attribute("data-frame", str(frame))
             page.wait_for_timeout(PAUSE_MS)
-            if episode in (20, 100):
+            if episode in (*EARLY, *LATE):
                 sizes[episode] = process.memory_info().rss, page_bytes(browser, page)
-        for name, before, after in zip(("server", "page"), sizes[20], sizes[100], strict=True):
-            flat(f"Player: the {name}'s memory after 100 episodes, over that after 20", before, after)
+        early, late = (np.median([sizes[episode] for episode in each], axis=0) for each in (EARLY, LATE))
+        for name, before, after in zip(("server", "page"), early, late, strict=True):
+            flat(f"Player: the {name}'s memory near episode 100, over that near 20", before, after)
 
         resident = {}
         for tabs in range(1, 25):
             review(browser, server).close()
             if tabs in (4, 24):
-                page.wait_for_timeout(6000)
+                page.wait_for_timeout(15_000)
                 resident[tabs] = process.memory_info().rss
         flat("Player: the server's memory after 20 more closed tabs", resident[4], resident[24])
 
 
-def flat(work: str, before: int, after: int) -> None:
+def flat(work: str, before: float, after: float) -> None:
     report(
         work,
         after / before,

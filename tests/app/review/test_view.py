@@ -223,6 +223,7 @@ def test_another_dataset_starts_afresh(view, tmp_path):
 def test_a_closed_session_lets_go_of_the_player(arm):
     view = view_of(arm)
     session, desk = view.session, weakref.ref(view.desk)
+    view.desk.param.watch(pytest.fail, ["scene", "upcoming", "table"])  # its page no longer takes changes
     session.close()
     del view
     gc.collect()

@@ -53,8 +53,6 @@ class Player(JSComponent):
         if is_new or frame is not None:
             self.go_to(frame or 0)
 
-    show = load  # type: ignore[assignment]
-
     def go_to(self, frame: int, band: int | None = None, front: tuple[str, str] | None = None) -> None:
         """Pause at `frame`, with the clip's `band` chosen, or a plot's title and joint in `front`."""
         self._last_move = next(self._serials)

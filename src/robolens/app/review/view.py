@@ -50,8 +50,7 @@ class ReviewView(View):
         return self._layout
 
     def close(self) -> None:
-        self._screen.clear()
-        self.desk.close()
+        self.desk.close()  # the page may be gone by now, so nothing on it is changed
         super().close()
 
     @property

@@ -33,6 +33,7 @@ export function h(selector, attributes = {}, ...children) {
 export function icon(name) {
   const svg = document.createElementNS(SVG, "svg");
   svg.setAttribute("viewBox", "0 0 16 16");
+  svg.setAttribute("aria-hidden", true);
   svg.setAttribute("class", `icon ${name}`);
   svg.appendChild(document.createElementNS(SVG, "path")).setAttribute("d", ICONS[name]);
   return svg;
