@@ -27,9 +27,11 @@ pn.panel(hv.Histogram(np.histogram(np.random.default_rng(0).normal(size=1000), 4
 """
 
 # Polled in the page on every frame: a test tool's own polling slows down as it waits.
-_PAINTED = """() => [...window.Bokeh?.index.all_views() ?? []].some(
-    (view) => view.model.type === "Figure" && view.has_finished() && view.el.offsetWidth > 0
-)"""
+_PAINTED = """() => {
+    const has = (root) => [...root.querySelectorAll("*")].some((each) =>
+        each.matches(".bk-Canvas") ? each.offsetWidth > 0 : each.shadowRoot && has(each.shadowRoot));
+    return has(document);
+}"""
 
 
 def seconds_to_first_plot(browser: Any, make: Callable[..., Server]) -> float:
@@ -39,7 +41,7 @@ def seconds_to_first_plot(browser: Any, make: Callable[..., Server]) -> float:
         started = time.perf_counter()
         with redirect_stdout(io.StringIO()), make(env={"ROBOLENS_CACHE": cache}) as server:
             page.goto(server.url, wait_until="commit", timeout=0)
-            page.wait_for_function(_PAINTED, timeout=300_000)
+            page.wait_for_function(_PAINTED, timeout=60_000)
             return time.perf_counter() - started
 
 

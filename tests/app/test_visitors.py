@@ -103,3 +103,4 @@ def test_a_closed_tab_leaves_no_session_behind(tmp_path, page):
             assert time.monotonic() < deadline
             time.sleep(2)
         assert "Traceback" not in server.output
+        assert "failed" not in server.output

@@ -51,7 +51,7 @@ def page(site: Site) -> pn.viewable.Viewable:
     given = site.settings
     with running(workers=given.workers, memory=given.memory, scheduler=given.client):
         session, problem = _session(site, query)
-    document.on_session_destroyed(lambda context: session.close())
+    document.on_session_destroyed(lambda context: _close(session, document))
     explorer = Explorer(session, site.library, owns_page=True)
     if problem or site.problem:
         explorer.say(problem or site.problem)
@@ -62,6 +62,13 @@ def notice(text: str) -> pn.viewable.Viewable:
     """A page with nothing but a message."""
     _dress(pn.state.curdoc)
     return markup.html(markup.message(text), margin=32, max_width=720)
+
+
+def _close(session: Session, document: Any) -> None:
+    """Bokeh has taken the page's models apart by now, so Panel must send them no more changes."""
+    for key in [key for key, view in pn.state._views.items() if view[2] is document]:
+        del pn.state._views[key]
+    session.close()
 
 
 def _dress(document: Any) -> None:

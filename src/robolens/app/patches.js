@@ -1,5 +1,6 @@
 // Bokeh builds new views asynchronously, and a change that reaches a half-built widget throws and loses the
 // rest of its patch. Results come in at any moment, so each patch waits until the last one's views stand.
+// biome-ignore lint/correctness/noUnusedVariables: Python appends the call
 function applyPatchesInTurn(target) {
   const MOST_WAIT_MS = 5000;
   const apply = target.apply_json_patch;

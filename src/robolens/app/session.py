@@ -76,7 +76,7 @@ class Session(param.Parameterized):
         def of_dataset(function: Callable[..., Any], *more: Any) -> Callable[[], Work]:
             return lambda: partial(function, self.dataset, self.review_file, *more)
 
-        self.resolved = self.result("Reading the embodiment", self._plan_resolved)
+        self.resolved = self.result("Reading the episodes", self._plan_resolved)
         self.verdicts = self.result("Reading verdicts", of_dataset(results.verdicts))
         self.kept = self.result("Reading verdicts", of_dataset(results.kept))
         self.summaries = self.result("Summarising", of_dataset(results.summaries, False, save))
@@ -164,11 +164,13 @@ class Session(param.Parameterized):
 
     def close(self) -> None:
         """Stop all work, and let go of views and results."""
-        while self._on_close:
-            self._on_close.pop()()
-        for job in self._jobs:
-            with param.parameterized.discard_events(job):  # the page that would show it is gone
-                job.clear()
+        with ExitStack() as stack:  # one that fails doesn't keep the others open
+            for job in self._jobs:
+                stack.enter_context(param.parameterized.discard_events(job))
+                stack.callback(job.clear)
+            for callback in self._on_close:
+                stack.callback(callback)
+            self._on_close = []
 
     def _plan_resolved(self) -> Work:
         return partial(results.resolved, self.dataset, *(getattr(self, name) for name in _PICKS))

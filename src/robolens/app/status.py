@@ -11,11 +11,13 @@ from robolens.app.jobs import Job, Result
 
 
 class Status(pn.viewable.Viewer):
-    """Progress with a Cancel button while a job runs; afterwards its error, or nothing."""
+    """Progress with a Cancel button while a job, or one that it awaits, runs; afterwards its error, or nothing."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         super().__init__()
-        self._jobs = jobs
+        self._own = jobs
+        awaited = [job.awaits for job in jobs if isinstance(job, Result) and job.awaits]
+        self.jobs = list(dict.fromkeys([*jobs, *awaited]))
         self._text = markup.html(align="center")
         self._button = pn.widgets.Button(margin=0, align="center", color="light", on_click=self._press)
         self._row = pn.Row(self._text, self._button, margin=(4, 0), sizing_mode="stretch_width")
@@ -26,9 +28,9 @@ class Status(pn.viewable.Viewer):
 
     def refresh(self) -> None:
         """Show the jobs as they are now."""
-        running = [job for job in self._jobs if job.running]
-        cancelled = [job for job in self._jobs if job.cancelled]
-        lines = [markup.message(error) for error in dict.fromkeys(job.error for job in self._jobs) if error]
+        running = [job for job in self.jobs if job.running]
+        cancelled = [job for job in self.jobs if job.cancelled]
+        lines = [markup.message(error) for error in dict.fromkeys(job.error for job in self._own) if error]
         if running:
             done, total = running[0].progress
             amount = f' value="{done}" max="{total}"' if total else ""
@@ -43,10 +45,10 @@ class Status(pn.viewable.Viewer):
         self._row.visible = bool(lines)
 
     def _press(self, event: Any) -> None:
-        if any(job.running for job in self._jobs):
-            for job in self._jobs:
+        if any(job.running for job in self.jobs):
+            for job in self.jobs:
                 job.cancel()
             return
-        for job in self._jobs:
+        for job in self.jobs:
             if job.cancelled and isinstance(job, Result):
                 job.renew()

@@ -56,7 +56,7 @@ class View(pn.viewable.Viewer):
     def status(self, *jobs: Job) -> Status:
         """A strip with these jobs' progress and a Cancel button, or their errors. Empty when all is well."""
         status = Status(jobs)
-        for job in jobs:
+        for job in status.jobs:
             self.watch(status.refresh, "running", "progress", "error", "cancelled", of=job)
         return status
 

@@ -1,8 +1,10 @@
 """`robolens explore`, and the same page under `panel serve`."""
 
+import atexit
 import gc
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from contextvars import copy_context
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -23,8 +25,6 @@ from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
     from robolens.app.page import Site
-
-_for_good = ExitStack()  # holds a Dask client for as long as `panel serve` runs
 
 
 def _site_options(command: Command) -> Command:
@@ -108,12 +108,15 @@ def _served_site(arguments: tuple[str, ...]) -> "Site":
 def _served(workers: int | None, memory: str | None, scheduler: str | None, **options: Any) -> "Site":
     from robolens.parallel import running
 
-    _for_good.enter_context(running(workers=workers, memory=memory, scheduler=scheduler))
+    # The settings, and a Dask client with them, last as long as the server does.
+    context, stack = copy_context(), ExitStack()
+    atexit.register(context.run, stack.close)
+    context.run(stack.enter_context, running(workers=workers, memory=memory, scheduler=scheduler))
     try:
-        return _site(**options)
+        return context.run(_site, **options)
     except RobolensError as error:
         options.update(datasets=(), embodiment=None, review=None)
-        return replace(_site(**options), problem=f"{error} The synthetic demo is shown instead.")
+        return replace(context.run(_site, **options), problem=f"{error} The synthetic demo is shown instead.")
 
 
 def _site(

@@ -17,9 +17,9 @@ _KINDS = {"raw": "raw recording", "pack": "training pack"}
 
 @dataclass(frozen=True, eq=False)
 class Facts:
-    """Each episode's `[episodes]` seconds, the frames of all, and each task's number of episodes."""
+    """The `[episodes]` lengths in frames, their sum, and each task's number of episodes."""
 
-    seconds: np.ndarray
+    lengths: np.ndarray
     frames: int
     tasks: Counter[str]
 
@@ -29,14 +29,14 @@ def facts_of(dataset: Dataset, indexed: bool) -> Facts:
     episodes = ((not indexed and getattr(dataset, "listed", None)) or dataset.episodes).values()
     lengths = [each.length or 0 for each in episodes]
     tasks = Counter(task for each in episodes for task in each.tasks)
-    return Facts(np.array(lengths, float) / dataset.fps, sum(lengths), tasks)
+    return Facts(np.array(lengths, float), sum(lengths), tasks)
 
 
 def headline(dataset: Dataset, facts: Facts | None) -> str:
     """The name, and the few figures that describe it."""
     kinds = [_KINDS.get(dataset.format, f"LeRobot {dataset.format}"), dataset.robot_type]
     figures = {
-        "Episodes" if dataset.has_episodes else "Shards": facts and f"{len(facts.seconds):,}",
+        "Episodes" if dataset.has_episodes else "Shards": facts and f"{len(facts.lengths):,}",
         "Frames" if dataset.has_episodes else "Samples": facts and f"{facts.frames:,}",
         "Duration": facts and _duration(facts.frames / dataset.fps),
         "Frame rate": f"{dataset.fps:g} fps",

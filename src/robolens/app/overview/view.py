@@ -21,7 +21,7 @@ class OverviewView(View):
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self._reading = self.job("Reading the episodes")
+        self._reading = self.job("Reading the metadata")
         self._facts: Facts | None = None
         self._headline, self._features, self._tasks = markup.html(), markup.html(), markup.html()
         self._lengths = PlotPane()
@@ -58,13 +58,15 @@ class OverviewView(View):
         self._read_facts()
 
     def _read_facts(self) -> None:
-        indexed = not self.session.resolved.running
+        indexed = bool(self.session.resolved.value or self.session.resolved.error)
         if indexed or self._facts is None:
             self._reading.start(partial(facts_of, self.session.dataset, indexed), then=self._show_facts)
 
     def _show_facts(self, facts: Facts) -> None:
         self._headline.object = headline(self.session.dataset, facts)
         self._tasks.object = tasks_table(facts)
-        if self._facts is None or not np.array_equal(facts.seconds, self._facts.seconds):
-            self._lengths.draw(plot_lengths(facts.seconds) if len(facts.seconds) else None)
+        if self._facts is None or not np.array_equal(facts.lengths, self._facts.lengths):
+            self._lengths.draw(
+                plot_lengths(facts.lengths, self.session.dataset.fps) if len(facts.lengths) else None
+            )
         self._facts = facts

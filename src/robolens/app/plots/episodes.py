@@ -11,10 +11,14 @@ MOST_POINTS = 4_000
 _CELLS = 60  # along each axis, when points are thinned
 
 
-def plot_lengths(seconds: np.ndarray) -> hv.Histogram:
-    """How long the episodes are, from their `[episodes]` durations."""
-    counts, edges = np.histogram(seconds, bins=min(60, max(12, round(4 * len(seconds) ** 0.5))))
-    return hv.Histogram((edges, counts), kdims="Length (s)", vdims="Episodes").opts(
+def plot_lengths(lengths: np.ndarray, fps: float) -> hv.Histogram:
+    """How long the episodes are, from their `[episodes]` frames."""
+    bins = min(60, max(12, round(4 * len(lengths) ** 0.5)))
+    width = np.ceil((np.ptp(lengths) + 1) / bins)  # whole frames, or every few bins would get one more
+    counts, edges = np.histogram(
+        lengths, lengths.min() - 0.5 + width * np.arange(np.ptp(lengths) // width + 2)
+    )
+    return hv.Histogram((edges / fps, counts), kdims="Length (s)", vdims="Episodes").opts(
         **theme.plot_options(height=112, yticks=3, color=theme.STATE, alpha=0.6, line_color=None)
     )
 
