@@ -11,7 +11,7 @@ from robolens.app.jobs import Job, Result
 
 
 class Status(pn.viewable.Viewer):
-    """Progress with a Cancel button while a job, or one that it awaits, runs; afterwards its error, or nothing."""
+    """Progress and a Cancel button while a job, or one that it awaits, runs. Afterwards its error, if any."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         super().__init__()

@@ -83,7 +83,7 @@ class View(pn.viewable.Viewer):
             self._jobs.pop().clear()
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        return revealed(pn.panel(self.__panel__()))._repr_mimebundle_(include, exclude)
+        return revealed(self.__panel__())._repr_mimebundle_(include, exclude)
 
     def _call(self, callback: Callable[[], object]) -> None:
         if not self.active:

@@ -130,7 +130,10 @@ class DistributionsView(View):
         self._band.update(data=self._in_range.chosen)
         band = hv.DynamicMap(lambda data: highlight(histograms, data), streams=[self._band])
         self._grid.draw(plot_histograms(histograms, log=self._scale.value == "Log"), over=band)
-        wide_enough = {"layout": "fit_data_fill", "configuration": {"columnDefaults": {"minWidth": 82}}}
+        wide_enough: dict[str, Any] = {
+            "layout": "fit_data_fill",
+            "configuration": {"columnDefaults": {"minWidth": 82}},
+        }
         self._table.objects = [tables.table(_quantiles(sheet, summaries), pagination=None, **wide_enough)]
         self._moves.offer(sheet.cells)
 
