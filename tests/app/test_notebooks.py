@@ -84,7 +84,7 @@ def test_in_jupyterlab_the_explorer_needs_no_set_up_and_moves_with_python(tmp_pa
         run_cell()
         page.locator(".in-range .tabulator-cell:visible").first.click()
         assert shown_number(camera, SPIKE["frame"]) == stamp(SPIKE["episode"], SPIKE["frame"])
-        page.locator(".cm-content").last.click()
+        page.locator(".jp-CodeCell .cm-content").nth(2).click()
         run_cell()
         expect(page.get_by_text("now at 11 23")).to_be_visible()
         assert shown_number(camera, 5) == stamp(SPIKE["episode"], 5)
