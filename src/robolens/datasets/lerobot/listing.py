@@ -30,7 +30,7 @@ def read_episodes(root: Path, format: str) -> tuple[dict[int, Listed], list[Find
     findings: list[Finding] = []
     if format == "v3.0":
         files = sorted(walk(root, "meta/episodes", ".parquet")) or ["meta/episodes"]
-        entries = (entry for file in files for entry in _table(root, file, findings))
+        entries: Entries = (entry for file in files for entry in _table(root, file, findings))
     else:
         entries = _lines(root, "meta/episodes.jsonl", findings)
     listed = {

@@ -103,7 +103,7 @@ class ParquetPart:
         return values
 
     def _order(self, batch: pa.RecordBatch, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-        if self.order in columns:
+        if self.order and self.order in columns:
             return columns[self.order].reshape(-1)
         try:
             return to_numpy(batch.column(self.order or ""), (1,))[0][:, 0]

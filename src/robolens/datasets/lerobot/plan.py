@@ -21,6 +21,7 @@ class Stretch:
     """Rows `first` up to `stop` of some row groups of one file, taken end to end.
 
     Attributes:
+        group_rows: All rows of those groups. Many are streamed, however few are wanted.
         episodes: Those that are wanted from it; it may hold rows of others between theirs.
         ends: For each of them, the row after its last.
         mixed: Whether it holds rows of several episodes. If not, the column of ids need not be read.
@@ -29,6 +30,7 @@ class Stretch:
 
     file: str
     groups: tuple[int, ...]
+    group_rows: int
     first: int
     stop: int
     episodes: tuple[int, ...]
@@ -40,7 +42,7 @@ class Stretch:
         self, root: Path, keys: Sequence[str] | None, rows: int
     ) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
         """Up to `rows` rows at a time: their episode ids, and the columns among `keys` (None for all)."""
-        with opened(f"{root}/{self.file}", stream=self.stop > rows) as reader:
+        with opened(f"{root}/{self.file}", stream=self.group_rows > rows) as reader:
             columns = leaves(reader)
             names = columns if keys is None else {*keys, "episode_index"} if self.mixed else {*keys}
             wanted = sorted(at for name in names for at in columns.get(name, ())) or [0]
@@ -105,4 +107,14 @@ def _stretch(file: str, found: list[tuple[int, Piece]], repeats: Sequence[int]) 
     ends = {episode: starts[piece.group] + piece.stop for episode, piece in found}  # its last piece wins
     stop = max(ends.values())
     mixed = len(ends) > 1 or stop - first > sum(piece.rows for _, piece in found)
-    return Stretch(file, groups, first, stop, tuple(ends), tuple(ends.values()), mixed, tuple(repeats))
+    return Stretch(
+        file,
+        groups,
+        sum(sizes.values()),
+        first,
+        stop,
+        tuple(ends),
+        tuple(ends.values()),
+        mixed,
+        tuple(repeats),
+    )

@@ -148,7 +148,7 @@ class LeRobotDataset(Dataset):
         present = set(self.layout.data_files)
         rest = []
         for position, (file, ids) in enumerate(lost.items()):
-            if file in self.index.damaged:
+            if file and file in self.index.damaged:
                 stray = file in self.layout.strays and not ids
                 ids = ids or [id for id in [episode_in_name(file)] if id is not None]
                 yield unreadable(
