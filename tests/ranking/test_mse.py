@@ -124,3 +124,8 @@ def test_naming_the_one_key_that_cannot_be_inferred_is_enough(tmp_path):
     episodes = {id: {"q": each[STATE], ACTION: each[ACTION]} for id, each in gaps(1, 2).items()}
     ranking = rank_by_mse(write_dataset(tmp_path, episodes), state_key="q")
     assert (ranking.action_key, ranking.mse) == (ACTION, {1: 16, 0: 4})
+
+
+def test_the_same_joints_in_another_order_get_a_warning(tmp_path):
+    root = write_dataset(tmp_path, names={"observation.state": ["a", "b", "c"], "action": ["b", "a", "c"]})
+    assert [finding.check for finding in robolens.rank_by_mse(root).findings] == ["joint_order"]

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from robolens.cli.options import Opener, dataset_options, json_option, review_option
+from robolens.cli.options import Opener, dataset_options, existing_review_option, json_option
 from robolens.cli.output import say, show, show_findings, show_json, show_table
 from robolens.display import trim_text
-from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
     from robolens.review.records import Mark
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--csv", "as_csv", is_flag=True, help="Print the verdicts as CSV.")
 @click.option("--delete-command", is_flag=True, help="Print LeRobot's command for deleting the dropped ones.")
 @click.option("--clear-stale", is_flag=True, help="Withdraw the verdicts that match no episode any more.")
-@review_option
+@existing_review_option
 @json_option
 @dataset_options
 def command(
@@ -42,8 +41,6 @@ def command(
     if kept + as_csv + delete_command + as_json > 1:
         raise click.UsageError("Give only one of --kept, --csv, --delete-command and --json.")
     opened = open_review(opener(dataset), review)
-    if review and not opened.path.exists():
-        raise RobolensError(f"There is no file {review}. Check the path; `robolens mark` starts a new one.")
     if clear_stale:
         opened.clear_stale()
     if not (kept or as_csv or delete_command):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
 from robolens.errors import RobolensError
+from robolens.files import typed_path
 
 Source = Dataset | str | os.PathLike[str]
 
@@ -37,11 +38,11 @@ def open_dataset(
     text = os.fspath(source)
     if not text.strip():
         raise RobolensError("No dataset is named. Give a folder or a repo id.")
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+    path = typed_path(text)
     is_repo_id = isinstance(source, str) and bool(_REPO_ID.fullmatch(text))
     try:
         if root is not None:
-            folder = Path(root).expanduser()
+            folder = typed_path(root)
             folder = folder / text if is_repo_id and (folder / text).is_dir() else folder
             if not is_repo_id or (folder.is_dir() and any(folder.iterdir())):
                 return _open_folder(folder, text if is_repo_id else None, fps)
@@ -61,7 +62,7 @@ def lerobot_home() -> Path:
     """Where LeRobot keeps datasets."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     hugging_face = Path(os.environ.get("HF_HOME") or cache / "huggingface")
-    return Path(os.environ.get("HF_LEROBOT_HOME") or hugging_face / "lerobot").expanduser()
+    return typed_path(os.environ.get("HF_LEROBOT_HOME") or hugging_face / "lerobot")
 
 
 def _open_folder(path: Path, name: str | None, fps: float | None) -> Dataset:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 from robolens import limits
@@ -20,7 +19,7 @@ from robolens.embodiments.named_groups import from_modality, with_pairs
 from robolens.embodiments.saved import from_document, is_saved
 from robolens.embodiments.validation import validated
 from robolens.errors import RobolensError, unknown
-from robolens.files import as_int, read_json
+from robolens.files import as_int, read_json, typed_path
 
 Source = str | os.PathLike[str] | Embodiment | None
 AnyGroup = TypeVar("AnyGroup", bound=Group)
@@ -96,7 +95,7 @@ def _named(dataset: Dataset, source: str | os.PathLike[str], run_config: bool) -
     text = os.fspath(source)
     if isinstance(source, str) and find_tag(text):
         return _from_gr00t(dataset, load_config(text))
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 - Path's own raises for an unknown user
+    path = typed_path(text)
     if path.suffix.lower() == ".py":
         if not run_config:
             raise RobolensError(

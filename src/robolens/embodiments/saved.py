@@ -10,7 +10,7 @@ from typing import Any, get_args
 from robolens import limits
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group
 from robolens.errors import RobolensError, unknown
-from robolens.files import as_int, read_json, write_atomic
+from robolens.files import as_int, read_json, typed_path, write_atomic
 
 FORMAT = "robolens-embodiment"
 VERSION = 1
@@ -22,7 +22,7 @@ _FIELDS = ("format", "version", "name", "action_steps", "state_steps", "states",
 
 def save_embodiment(embodiment: Embodiment, path: str | os.PathLike[str]) -> Path:
     """Write `embodiment` as JSON. A file from a newer robolens at that path is left as it is."""
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user
+    path = typed_path(path)
     try:
         existing = read_json(path)
     except RobolensError:

@@ -149,6 +149,8 @@ def _numbers(stored: pa.Array, entry: Mapping[str, Any]) -> np.ndarray:
     if typed.dtype.kind == "f":
         return typed
     absent = np.isnan(values)
+    if absent.any() and (np.abs(values[~absent]) >= 2**53).any():
+        raise ValueError("it has nulls among whole numbers too large to copy exactly beside them")
     if (typed != values)[~absent].any():
         raise ValueError(f"it has values that {entry['dtype']} cannot hold")
     return np.ma.masked_array(typed, absent) if absent.any() else typed

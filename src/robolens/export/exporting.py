@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.lerobot.reader import LeRobotDataset
@@ -16,8 +15,9 @@ from robolens.export.carried import carried_fields, carried_info, carried_modali
 from robolens.export.columns import SourceRows
 from robolens.export.excerpts import find_excerpts
 from robolens.export.result import MAP_FILE, MAP_VERSION, Exported
+from robolens.export.soundness import refuse_shared_pictures, uneven_frames
 from robolens.export.writer import Written, write_json, write_lerobot
-from robolens.files import is_inside, staged_folder
+from robolens.files import is_inside, staged_folder, typed_path
 from robolens.findings import Finding, Findings
 from robolens.review.selection import ReviewSource, kept
 
@@ -45,7 +45,7 @@ def export_dataset(
         allow_partial: Go on without the rows that cannot be read.
     """
     source = _source(dataset)
-    out = Path(os.path.expanduser(out))  # noqa: PTH111 - Path's own raises for an unknown user
+    out = typed_path(out)
     format = _format(source, format)
     if is_inside(out, source.root):
         raise RobolensError(
@@ -60,6 +60,7 @@ def export_dataset(
     with staged_folder(out) as folder:
         videos = [camera for camera in taken if source.features[camera].dtype == "video"]
         clips = find_excerpts(source, selection, videos)
+        refuse_shared_pictures(source, selection, videos)
         rows = SourceRows(source, selection, taken)
         entries = rows.features | {key: {**source.features[key].declared, "dtype": "video"} for key in videos}
         features = {key: entries[key] for key in [*source.features, *entries] if key in entries}
@@ -80,6 +81,7 @@ def export_dataset(
     findings = [
         *verdicts,
         *losses,
+        *uneven_frames(source, selection),
         *rows.findings,
         *rows.tasks.findings,
         *_told(written, selection),

@@ -1,6 +1,6 @@
 """Reading the files that people type, and writing files so that nothing is ever lost."""
 
-from robolens.files.folders import cache_folder, data_folder, is_inside
+from robolens.files.folders import cache_folder, data_folder, is_inside, typed_path
 from robolens.files.reading import as_float, as_int, parse_json, read_json, read_json_lines, read_text
 from robolens.files.writing import locked, staged_folder, write_atomic, write_together
 
@@ -16,6 +16,7 @@ __all__ = [
     "read_json_lines",
     "read_text",
     "staged_folder",
+    "typed_path",
     "write_atomic",
     "write_together",
 ]

@@ -18,6 +18,11 @@ def data_folder() -> Path:
     return Path(os.environ.get("ROBOLENS_DATA") or user_data_path("robolens"))
 
 
+def typed_path(path: str | os.PathLike[str]) -> Path:
+    """A path as someone typed it, with `~` expanded. `Path.expanduser` would raise for `~copy`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def is_inside(path: Path, folder: Path) -> bool:
     """Whether `path` is `folder` or lies under it, once links are followed."""
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

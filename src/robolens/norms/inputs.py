@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from robolens.datasets.dataset import Dataset
@@ -10,6 +9,7 @@ from robolens.datasets.opening import open_dataset
 from robolens.embodiments.keys import find_keys
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
+from robolens.files import typed_path
 from robolens.norms.place import Place
 from robolens.norms.plan import Entry, whole
 from robolens.norms.scaling import Trainer
@@ -55,15 +55,10 @@ def warn_unless_v2(dataset: Dataset, trainer: Trainer, scope: Scope) -> None:
         )
 
 
-def local(path: PathLike) -> Path:
-    """A path as typed, with `~` for the home folder."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user
-
-
 def meta_place(dataset: Dataset, name: str, output_dir: PathLike | None) -> Place:
     """A file of `meta/`, or its stand-in in `output_dir`."""
     own = dataset.root / "meta" / name
-    return Place(own) if output_dir is None else Place(local(output_dir) / name, original=own)
+    return Place(own) if output_dir is None else Place(typed_path(output_dir) / name, original=own)
 
 
 def declared(dataset: "LeRobotDataset") -> dict[str, dict[str, Any]]:

@@ -53,13 +53,14 @@ def rank_by_mse(
             f"The lag counts frames from an action to a later state. Give 0 or more, not {lag}."
         )
     dataset = require_episodes(open_dataset(dataset))
+    found = list(dataset.findings)
     if paired or embodiment is not None:
         state, action = _paired(dataset, embodiment, state_key, action_key)
     else:
         state, action = _whole(dataset, state_key, action_key)
+        found += _in_another_order(dataset, *state.keys, *action.keys)
 
     shares: list[Gaps] = []
-    found = list(dataset.findings)
     measure = partial(
         measure_gaps, state=state, action=action, lag=min(lag, limits.EPISODE_VALUES), by_joint=scale
     )
@@ -113,6 +114,14 @@ def _whole(dataset: Dataset, state_key: str | None, action_key: str | None) -> t
         Columns.of(dataset, [(state.key, dim) for dim in range(state.width)]),
         Columns.of(dataset, [(action.key, dim) for dim in range(action.width)]),
     )
+
+
+def _in_another_order(dataset: Dataset, state_key: str, action_key: str) -> list[Finding]:
+    state, action = dataset.features[state_key].names, dataset.features[action_key].names
+    if state == action or sorted(state) != sorted(action):
+        return []
+    message = f"{action_key} has the joints of {state_key} in another order, but is compared by position."
+    return [Finding("joint_order", "warning", message, remedy="Give --paired to compare them by name.")]
 
 
 def _paired(

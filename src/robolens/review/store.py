@@ -13,7 +13,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Episodes
 from robolens.display import counted, episodes_named, html_table, trim_text
 from robolens.errors import RobolensError
-from robolens.files import locked
+from robolens.files import locked, typed_path
 from robolens.findings import Finding, Findings
 from robolens.review.changes import checked_change
 from robolens.review.identity import identified, whereabouts
@@ -36,7 +36,7 @@ def open_review(
         dataset = open_dataset(dataset)
     if path is None:
         return Review(dataset, review_files(dataset))
-    named = Path(os.path.expanduser(path))  # noqa: PTH111 - Path's own raises for an unknown user
+    named = typed_path(path)
     return Review(dataset, (named.absolute(),))
 
 

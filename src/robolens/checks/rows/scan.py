@@ -39,11 +39,9 @@ class Scan:
 def scan_rows(dataset: Dataset) -> Scan:
     keys = [key for key in _KEYS if key in dataset.numeric_keys and dataset.features[key].width == 1]
     joints = find_keys(dataset)  # the statistics read these, and report their NaN
-    floats = [
-        key for key in dataset.numeric_keys if "float" in dataset.features[key].dtype and key not in joints
-    ]
+    others = [key for key in dataset.numeric_keys if key == "timestamp" or key not in (*joints, *keys)]
     whole = Scan()
-    for scan in map_parts(partial(_scan_part, keys, floats, dataset.fps), dataset.parts(), "Checking rows"):
+    for scan in map_parts(partial(_scan_part, keys, others, dataset.fps), dataset.parts(), "Checking rows"):
         whole.cases += scan.cases
         whole.findings += scan.findings
         whole.irregular |= scan.irregular
@@ -52,13 +50,13 @@ def scan_rows(dataset: Dataset) -> Scan:
     return whole
 
 
-def _scan_part(keys: Sequence[str], floats: Sequence[str], fps: float, part: Part) -> Scan:
+def _scan_part(keys: Sequence[str], others: Sequence[str], fps: float, part: Part) -> Scan:
     scan = Scan()
-    for block in part.blocks([*keys, *floats]):
+    for block in part.blocks([*keys, *others]):
         scan.findings += block.findings
         if not block.rows:
             continue
-        scan.findings += (finding for key in floats for finding in locate_non_finite(block, key))
+        scan.findings += (finding for key in others for finding in locate_non_finite(block, key))
         frames = np.arange(block.rows) - np.repeat(block.bounds[:-1], block.lengths)
         with np.errstate(all="ignore"):  # damaged columns hold anything
             scan.cases += check_numbering(block, keys, frames)

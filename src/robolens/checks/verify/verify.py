@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from robolens.checks.batching import by_jobs
 from robolens.checks.verify.causes import KINDS
@@ -23,7 +22,7 @@ from robolens.datasets.raw import layout
 from robolens.datasets.raw.reader import RawDataset
 from robolens.display import counted, episodes_named
 from robolens.errors import RobolensError
-from robolens.files import as_int
+from robolens.files import as_int, typed_path
 from robolens.findings import Finding, Findings
 from robolens.parallel import map_parts, settings
 
@@ -98,7 +97,7 @@ def verify(
 def open_recording(raw: Source) -> RawDataset:
     """The raw recording at `raw`, or an error that says what one looks like."""
     if not isinstance(raw, Dataset):
-        folder = Path(os.path.expanduser(raw))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+        folder = typed_path(raw)
         wanted = "Give the folder that holds the numbered episode folders, as in RAW/0001/lowdim."
         if not os.fspath(raw).strip() or not os.path.isdir(folder):  # noqa: PTH112
             raise RobolensError(f"{os.fspath(raw)!r} is not a folder. {wanted}")

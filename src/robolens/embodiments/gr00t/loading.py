@@ -12,7 +12,7 @@ from robolens import limits
 from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import BUILT_IN, NEW_EMBODIMENT, TAG_NAMES, TAGS, tag_value
 from robolens.errors import RobolensError
-from robolens.files import read_text
+from robolens.files import read_text, typed_path
 
 _MODALITIES = ("state", "action", "video", "language")
 _TAGS_LISTED = (
@@ -27,7 +27,7 @@ def load_config(tag: str | None = None, path: str | os.PathLike[str] | None = No
     The file is Python and runs with the user's rights: only ever pass one that the user named.
     """
     value = None if tag is None else tag_value(tag)
-    own = {} if path is None else _run(Path(os.path.expanduser(path)))  # noqa: PTH111 - never raises
+    own = {} if path is None else _run(typed_path(path))
     value = value or (next(iter(own)) if len(own) == 1 else NEW_EMBODIMENT)
     if config := own.get(value) or BUILT_IN.get(value):
         return config

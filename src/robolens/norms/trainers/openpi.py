@@ -9,6 +9,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import names_listed
 from robolens.embodiments.resolve import load_embodiment
 from robolens.errors import RobolensError
+from robolens.files import typed_path
 from robolens.norms import inputs
 from robolens.norms.inputs import DatasetSource, EmbodimentSource, PathLike
 from robolens.norms.place import Place
@@ -62,7 +63,7 @@ def plan(
     action_key: str | None = None,
     embodiment: EmbodimentSource = None,
 ) -> Plan:
-    place = Place(inputs.local(output_dir) / "norm_stats.json", "norm_stats", indent=2)
+    place = Place(typed_path(output_dir) / "norm_stats.json", "norm_stats", indent=2)
     if delta_mask is None:
         delta_mask = scope.settings(place).get("delta_mask", "")
     mask = delta_mask if isinstance(delta_mask, str) else ",".join(map(str, delta_mask))

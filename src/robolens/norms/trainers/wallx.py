@@ -8,7 +8,7 @@ from robolens.embodiments.model import Group
 from robolens.embodiments.resolve import load_embodiment
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError, unknown
-from robolens.files import as_int, read_json
+from robolens.files import as_int, read_json, typed_path
 from robolens.norms import inputs
 from robolens.norms.inputs import DatasetSource, EmbodimentSource, PathLike
 from robolens.norms.place import Place
@@ -71,7 +71,7 @@ def plan(
     names = [repo_id or dataset.name for dataset in datasets]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise RobolensError(f"Two datasets are called {twice!r}. Run once for each, with its own --repo-id.")
-    path = inputs.local(output_dir) / "all_robots_action_stats.json"
+    path = typed_path(output_dir) / "all_robots_action_stats.json"
     sheets = []
     for name, dataset in zip(names, datasets, strict=True):
         if dataset.format != "raw":
@@ -98,7 +98,7 @@ def _entry(dataset: Dataset, name: str, group: Group, is_action: bool) -> Entry:
 
 def _sliced(dataset: Dataset, keys: Any, features: tuple[str, str]) -> Iterator[Entry]:
     where = "the keys" if isinstance(keys, Mapping) else str(keys)
-    slices = keys if isinstance(keys, Mapping) else read_json(inputs.local(keys))
+    slices = keys if isinstance(keys, Mapping) else read_json(typed_path(keys))
     if not isinstance(slices, Mapping):
         raise RobolensError(f"{where} should be {_SHAPE}.")
     for side, value in slices.items():
