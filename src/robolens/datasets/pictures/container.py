@@ -2,7 +2,7 @@
 
 import stat
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from robolens import limits
 from robolens.errors import MissingPictureError
@@ -47,10 +47,10 @@ def open_video(path: Path) -> "tuple[InputContainer, VideoStream]":
     import av
 
     _check_head(path)
+    # Before PyAV 19, which dropped this option, a tag that isn't UTF-8 kept a file from opening.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
-        container = av.open(
-            str(path.absolute()), container_options=dict(_ONLY_PLAIN_VIDEO), metadata_errors="replace"
-        )
+        container = av.open(str(path.absolute()), container_options=dict(_ONLY_PLAIN_VIDEO), **lenient)
     except (av.FFmpegError, OSError, ValueError):
         raise UnreadableVideoError(path, "damaged") from None
     stream = container.streams.video[0] if container.streams.video else None
