@@ -35,6 +35,8 @@ def open_dataset(
     """
     if isinstance(source, Dataset):
         return source
+    if not isinstance(source, str | os.PathLike):
+        raise RobolensError(f"Give one dataset, folder or repo id here, not a {type(source).__name__}.")
     text = os.fspath(source)
     if not text.strip():
         raise RobolensError("No dataset is named. Give a folder or a repo id.")

@@ -1,7 +1,6 @@
 """Faults of the source that a copy would keep, but that its fresh numbering would hide from `check`."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
@@ -15,24 +14,13 @@ from robolens.parallel import map_parts
 
 
 def refuse_shared_pictures(dataset: LeRobotDataset, selection: Selection, cameras: Sequence[str]) -> None:
-    """Where the rows of two kept episodes reach the same pictures, one of them would get the other's."""
-    for camera in cameras if dataset.format == "v3.0" else ():
-        spans = []
-        for id in selection.episodes:
-            if window := dataset.video_window(id, camera):
-                first, last = selection.trims.get(id, (0, dataset.episodes[id].length - 1))
-                spans.append((window.path, window.start * dataset.fps + first, last - first + 1, id))
-        shared = {
-            id
-            for (path, start, length, one), (next_path, next_start, _, other) in pairwise(sorted(spans))
-            if path == next_path and next_start < start + length - 0.5
-            for id in (one, other)
-        }
-        if shared:
+    """Of two episodes that reach the same pictures, there is no telling which has the other's."""
+    for camera in cameras:
+        if shared := sorted(dataset.contested(camera).intersection(selection.episodes)):
             raise RobolensError(
-                f"The episode table gives the same pictures of {camera} to {episodes_named(sorted(shared))}, "
-                "so a copy would show some the wrong video. Correct from_timestamp there (`robolens check` "
-                "has the details), drop those episodes, or give --no-videos."
+                f"The episode table gives {episodes_named(shared)} pictures of {camera} that another episode "
+                "has too, so a copy could show the wrong video. Correct from_timestamp there (`robolens "
+                "check` has the details), drop all that are named here, or give --no-videos."
             )
 
 

@@ -22,10 +22,10 @@ class TaskTable:
 
     @property
     def findings(self) -> list[Finding]:
-        """The episodes for which a text had to be made up."""
+        """The episodes whose rows name a task that the source's table lacks."""
         message = (
-            f"No text is known for the task of {episodes_named(self._unnamed)}, "
-            "so the copy says “unknown task” and its id."
+            f"The task table has no text for the task_index of {episodes_named(self._unnamed)}. The copy has "
+            "the episode table's text where that names one task, and else “unknown task” and the id."
         )
         remedy = "Add the text to the source's task table, and export again."
         unnamed = Finding("unknown_task", "warning", message, episodes=tuple(self._unnamed), remedy=remedy)
@@ -53,7 +53,7 @@ class TaskTable:
         if id in self._positions:
             return self._positions[id]
         listed = self._dataset.episodes[episode].tasks
-        if len(listed) != 1 and episode not in self._unnamed[-1:]:
+        if (len(listed) != 1 or id >= 0) and episode not in self._unnamed[-1:]:
             self._unnamed.append(episode)
         text = (
             _storable(listed[0]) if len(listed) == 1 else "unknown task" if id < 0 else f"unknown task {id}"

@@ -105,8 +105,8 @@ def accepted_flaws(computed: Computed) -> list[Finding]:
     more = [f"({len(causes) - _MOST_CAUSES} more.)"] if len(causes) > _MOST_CAUSES else []
     if causes and not computed.plan.allow_partial:
         way_out = (
-            "A trainer's statistics are not taken from partial data. Mend it or drop those episodes "
-            "(`robolens check` lists all), or give --allow-partial to leave out what cannot be read."
+            "A trainer's statistics are not taken from partial data. Mend it (`robolens check` lists "
+            "all), or give --allow-partial to leave out what cannot be read."
         )
         raise RobolensError(" ".join([*causes[:_MOST_CAUSES], *more, way_out]))
     for each in computed.measured:

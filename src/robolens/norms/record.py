@@ -126,7 +126,7 @@ def encode_records(records: Sequence[Record]) -> bytes:
         }
         for record in sorted(records, key=lambda record: (record.file, record.section or ""))
     ]
-    return (json.dumps({"version": VERSION, "records": listed}, indent=2) + "\n").encode()
+    return (json.dumps({"version": VERSION, "records": listed}, indent=2, default=int) + "\n").encode()
 
 
 def _left_out(source: Source) -> LeftOut:

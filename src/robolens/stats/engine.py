@@ -80,7 +80,8 @@ def summarize_views(
 
 
 def _checked(quantiles: Iterable[float]) -> tuple[float, ...]:
-    wanted = tuple(sorted({float(quantile) for quantile in quantiles}))
+    listed = quantiles if isinstance(quantiles, Iterable) else [quantiles]
+    wanted = tuple(sorted({float(quantile) for quantile in listed}))
     if outside := [quantile for quantile in wanted if not 0 <= quantile <= 1]:
         raise RobolensError(f"Quantiles lie between 0 and 1, as in 0.01,0.99; {outside[0]:g} does not.")
     if len(wanted) > limits.QUANTILES:

@@ -91,6 +91,10 @@ class LeRobotDataset(Dataset):
         """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""
         return self._videos.declared(episode, camera)
 
+    def contested(self, camera: str) -> set[int]:
+        """The episodes to which the metadata gives some of the same pictures as to another."""
+        return self._videos.contested(camera, {id: episode.length for id, episode in self.episodes.items()})
+
     def pictures(self, episode: int, camera: str) -> Pictures:
         if camera not in self.cameras:
             raise unknown("camera", camera, self.cameras, self.name)
@@ -135,7 +139,7 @@ class LeRobotDataset(Dataset):
 
     @cached_property
     def _videos(self) -> Videos:
-        return Videos(self.root, self.layout, self.listed, self._fetch)
+        return Videos(self.root, self.layout, self.listed, self.fps, self._fetch)
 
     def _lost_rows(self) -> Iterator[Finding]:
         """Damaged files, and listed episodes that have no rows."""

@@ -1,5 +1,6 @@
 """Which file, and which seconds of it, hold a camera's video of an episode."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,7 @@ class Videos:
     root: Path
     layout: Layout
     listed: Mapping[int, Listed]
+    fps: float
     fetch: Callable[[str], None] | None
     _starts: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
@@ -37,6 +39,21 @@ class Videos:
         return replace(
             window, stop=min([*following, *([] if window.stop is None else [window.stop])], default=None)
         )
+
+    def contested(self, camera: str, lengths: Mapping[int, int]) -> set[int]:
+        """Those of these episodes, given with their rows, whose pictures another of them reaches too."""
+        spans = []
+        for episode, rows in lengths.items() if self.layout.format == "v3.0" else ():
+            files, start, stop = self._claim(episode, camera)
+            end = min(start + rows / self.fps, math.inf if stop is None else stop)
+            spans += [(files[0], start, end, episode)] if files else []
+        contested: set[int] = set()
+        furthest = ("", -math.inf, -1)
+        for file, start, end, episode in sorted(spans):
+            if file == furthest[0] and start < furthest[1] - 0.5 / self.fps:
+                contested |= {furthest[2], episode}
+            furthest = max(furthest, (file, end, episode))
+        return contested
 
     def _claim(self, episode: int, camera: str) -> tuple[list[str], float, float | None]:
         listed = self.listed[episode].fields if episode in self.listed else {}
