@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from robolens.review.store import open_review
 from tests.support.browser import panel_serve, shown_number
-from tests.support.datasets import CAMERA, stamp
+from tests.support.datasets import BITS, CAMERA, stamp
 
 pytestmark = pytest.mark.browser
 
@@ -20,7 +20,8 @@ def row(page, episode):
 
 def expect_picture(page, episode, frame):
     expect(page.get_by_role("heading", name=f"Episode {episode}", exact=True)).to_be_visible()
-    assert shown_number(page.get_by_role("img", name=CAMERA, exact=True), frame) == stamp(episode, frame)
+    camera = page.get_by_role("img", name=CAMERA, exact=True)
+    assert shown_number(camera, frame) == stamp(episode, frame) % 2**BITS  # all that a picture can hold
 
 
 def test_a_row_opens_its_own_episode_after_sorting_filtering_and_paging(page, server):
