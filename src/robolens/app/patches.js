@@ -7,12 +7,18 @@ function applyPatchesInTurn(target) {
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   let queue = Promise.resolve();
   let shown = false;
+  let stuck = false;
 
   async function built(doc) {
     for (let waited = 0; !shown && !doc.is_idle && waited < MOST_WAIT_MS; waited += 20) await pause(20);
     shown = true;
-    const views = doc.roots().map((root) => window.Bokeh.index.get(root)?.ready);
-    await Promise.race([Promise.allSettled(views), pause(MOST_WAIT_MS)]);
+    if (stuck) return;
+    const standing = Promise.allSettled(doc.roots().map((root) => window.Bokeh.index.get(root)?.ready));
+    // A view that never gets ready must cost one wait, and not one for every patch.
+    stuck = await Promise.race([standing.then(() => false), pause(MOST_WAIT_MS).then(() => true)]);
+    standing.then(() => {
+      stuck = false;
+    });
   }
 
   target.apply_json_patch = function (...patch) {
