@@ -69,7 +69,7 @@ def test_a_row_opens_its_own_episode_after_sorting_filtering_and_paging(page, se
 
 
 def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):
-    page = new_page(ignore=["ERR_CONNECTION", "WebSocket", "websocket"])
+    page = new_page(ignore=["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"])
     with panel_serve(arm) as server:
         page.goto(f"{server.url}?view=review")
         expect(row(page, 17)).to_contain_text("Spike")
@@ -87,6 +87,8 @@ def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):
         expect(row(page, ids[3])).to_contain_text("drop")
 
         server.kill()
+        page.keyboard.press("k")
+        expect(page.get_by_text("The server is not answering")).to_be_visible()
         server.start()
         page.goto(f"{server.url}?episode={ids[3]}&frame=10")
         expect_picture(page, ids[3], 10)

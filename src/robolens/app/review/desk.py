@@ -29,5 +29,6 @@ class Desk(Player):
     def _handle_msg(self, data: Any) -> None:
         if data["kind"] == "command":
             self._on_command(data["name"], data["arguments"])
+            self._answer(data, {})
         else:
             super()._handle_msg(data)

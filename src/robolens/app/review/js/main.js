@@ -1,17 +1,18 @@
 import { h } from "../../player/js/dom.js";
 import { mountPlayer } from "../../player/js/mount.js";
+import { commandLine } from "./commands.js";
 import { Filters } from "./filters.js";
 import { Heading } from "./heading.js";
 import { Table } from "./table.js";
 
 export function render({ model }) {
-  const command = (name, given = {}) => model.send_msg({ kind: "command", name, arguments: given });
+  const { command, notice } = commandLine(model);
   const root = h("div.root.desk", { role: "group", "aria-label": "Review" });
   const player = mountPlayer(model, root);
   const [filters, table, heading] = [new Filters(command), new Table(command), new Heading(command, player)];
   root.append(
     h("div.queue", {}, filters.element, ...table.parts),
-    h("div.episode", {}, heading.element, player.element),
+    h("div.episode", {}, notice, heading.element, player.element),
   );
   bindReviewKeys(player.keys, { command, table, heading });
 
