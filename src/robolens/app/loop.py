@@ -3,7 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from threading import RLock
 
@@ -43,7 +43,8 @@ def current_dispatch() -> Dispatch | None:
 
         def on_page(function: Callable[[], None]) -> None:
             def callback() -> None:
-                with set_curdoc(document), pn.io.hold(document):
+                # Until the page has loaded, Panel drops what was held, even if the page has its copy already.
+                with set_curdoc(document), pn.io.hold(document) if pn.state.loaded else nullcontext():
                     function()
 
             with suppress(AttributeError):  # the page has closed, and its document is taken apart
