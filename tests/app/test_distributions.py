@@ -84,3 +84,8 @@ def test_summaries_plot_as_histograms_and_relative_ones_as_fans(spiked):
     assert sum(len(each.data) for each in fans.traverse(specs=hv.Polygons)) == 7
     for plot in (histograms, fans, robolens.summarize(spiked).plot()):
         assert hv.render(plot, backend="bokeh").references()
+
+
+def test_constant_dimensions_alone_can_be_drawn(tmp_path):
+    root = write_dataset(tmp_path, {0: {STATE: np.zeros((40, 2)), "action": np.zeros((40, 2))}})
+    assert hv.render(robolens.summarize(root).plot()).renderers

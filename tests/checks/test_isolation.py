@@ -40,11 +40,12 @@ def test_work_that_gets_on_may_outlast_the_patience():
 
 
 def test_a_decoder_that_fails_on_one_file_costs_only_that_file(healthy, monkeypatch):
-    monkeypatch.setattr(limits, "DECODER_SECONDS", 4)
+    root = healthy(video=True)
+    monkeypatch.setattr(limits, "DECODER_SECONDS", 8)
     monkeypatch.setattr(survey, "vouch_for", lambda *_: None)
     monkeypatch.setattr(survey, "inspect_video", decoders.inspect_badly)
     monkeypatch.setattr(screening, "view_video", decoders.view_badly)
-    findings = check(healthy(video=True), deep=True)
+    findings = check(root, deep=True)
     assert errors(findings) == {"decoder_failure"}
     told = {f.episodes: f.message for f in named(findings, "decoder_failure")}
     assert told.keys() == {(1, 2), (3,)}

@@ -8,7 +8,10 @@ import panel as pn
 
 
 def table(frame: pd.DataFrame, *, rows: int = 20, **options: Any) -> pn.widgets.Tabulator:
-    """A read-only table of `rows` a page, whose cells stay text. Its index must be unique."""
+    """A read-only table of `rows` a page, whose cells stay text. Its index must be unique.
+
+    Make a new one for other rows: a change that reaches Tabulator while it is being built is lost.
+    """
     numeric = [name for name in frame if frame[name].dtype.kind in "iuf"]
     defaults: dict[str, Any] = {
         "disabled": True,
@@ -23,11 +26,6 @@ def table(frame: pd.DataFrame, *, rows: int = 20, **options: Any) -> pn.widgets.
         "header_align": dict.fromkeys(numeric, "right"),
     }
     return pn.widgets.Tabulator(_rounded(frame), **defaults | options)
-
-
-def fill(widget: pn.widgets.Tabulator, frame: pd.DataFrame) -> None:
-    """Show other rows in the same columns, from the first page."""
-    widget.param.update(value=_rounded(frame), page=1, selection=[])
 
 
 def on_row(widget: pn.widgets.Tabulator, callback: Callable[[pd.Series], Any]) -> None:

@@ -245,3 +245,12 @@ def test_real_datasets_open_with_state_and_action_together(test_data, name):
     view = view_of(test_data / "real" / name)
     assert curves(view, "residual") and not view.alert.visible
     assert not all(plot.folded for plot in view.desk.clip.plots)
+
+
+def test_what_is_typed_ahead_of_the_page_never_lands_on_the_episode_just_left(view, arm):
+    first, second = listed(view)[:2]
+    do(view, "judge", verdict="drop")
+    do(view, "note", seen=first, text="meant for the next", ahead=True)
+    do(view, "trim", seen=first, first=9)
+    assert saved(arm) == {first: ("drop", None, ""), second: (None, None, "meant for the next")}
+    assert view.alert.visible

@@ -131,12 +131,12 @@ def test_a_broken_line_costs_only_itself(root):
     ("text", "cause"),
     [
         ("", "is empty"),
-        ('{"fps": 30,\n}', "line 2"),
+        ('{"fps":\n}', "line 2"),
         ("[]", '"features"'),
         ('{"features": {}}', '"fps"'),
         ("[" * 9999, "nests deeper"),
     ],
-    ids=["empty", "comma", "list", "no fps", "deep"],
+    ids=["empty", "no value", "list", "no fps", "deep"],
 )
 def test_a_bad_info_file_is_named_with_the_cause(root, text, cause):
     (root / "meta/info.json").write_text(text)

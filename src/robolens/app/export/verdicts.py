@@ -25,8 +25,7 @@ class VerdictList(View):
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        widths = {"episode": 90, "verdict": 90, "frames kept": 115}
-        self.table = tables.table(_frame(None), rows=10, widths=widths, selectable=False)
+        self._listed = pn.Column(**_FILL)
         self.csv = pn.widgets.FileDownload(
             callback=self._csv, label="Verdicts as CSV", filename="verdicts.csv", margin=0
         )
@@ -41,13 +40,12 @@ class VerdictList(View):
             self.alert,
             self.status(session.verdicts),
             self._none,
-            self.table,
+            self._listed,
             self._handover,
             self._downloads,
             styles={"gap": "12px"},
             **_FILL,
         )
-        tables.on_row(self.table, self._open)
         self.follow(self._show, session.verdicts)
 
     def __panel__(self) -> pn.Column:
@@ -56,8 +54,11 @@ class VerdictList(View):
     def _show(self) -> None:
         review: Review | None = self.session.verdicts.value
         marks = review.marks if review else {}
-        tables.fill(self.table, _frame(review))
-        self.table.visible, self.csv.visible, self.ids.visible = bool(marks), bool(marks), bool(review)
+        widths = {"episode": 90, "verdict": 90, "frames kept": 115}
+        self.table = tables.table(_frame(review), rows=10, widths=widths, selectable=False)
+        tables.on_row(self.table, self._open)
+        self._listed.objects = [self.table] if marks else []
+        self.csv.visible, self.ids.visible = bool(marks), bool(review)
         heading = markup.heading("Verdicts", f"on {counted(len(marks), 'episode')}" if marks else "")
         self._none.visible = bool(review and not marks)
         self._heading.object = heading + "".join(map(markup.finding, review.findings if review else ()))

@@ -89,6 +89,8 @@ def labels(placed: Sequence[Label], align: str, **style: Any) -> hv.Labels:
 
 def layer(element: Any, **style: Any) -> Any:
     """`element` in that style, bringing no tools of its own."""
+    if not len(element):  # HoloViews would take its colours for numbers, and fail
+        style = {}
     return element.opts(default_tools=[], backend="bokeh", **style)
 
 

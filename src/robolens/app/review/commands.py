@@ -76,12 +76,15 @@ class Commands:
         following = work.queue.beside(episode) if verdict and not ticked else None
         self._lead(episode if following is None else following)
 
-    def note(self, seen: int, text: str) -> None:
-        """Put a note on the selection, or else on this episode."""
-        self._marking.save([(sorted(self._work.ticked) or [seen], {"note": text})])
+    def note(self, seen: int, text: str, ahead: bool = False) -> None:
+        """Put a note on the selection, or else on this episode; if typed `ahead` of the page, on the next."""
+        episode = self._meant(seen) if ahead else seen
+        self._marking.save([(sorted(self._work.ticked) or [episode], {"note": text})])
 
     def trim(self, seen: int, first: int | None = None, last: int | None = None) -> None:
         """Move one end of this episode's trim, or of each selected one's. With neither, remove it."""
+        if self._meant(seen) != seen:  # the playhead was still that of the episode just left
+            raise RobolensError("No trim was set: this episode was not in sight yet. Set it again.")
         by_trim: dict[tuple[int, int] | None, list[int]] = {}
         for id in sorted(self._work.ticked) or [seen]:
             by_trim.setdefault(self._moved_trim(id, first, last), []).append(id)

@@ -15,7 +15,7 @@ class Pictures(ABC):
 
     @abstractmethod
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
-        """Exactly that frame: uint8 RGB `[height, width, 3]`, or depth `[height, width]` in its units.
+        """Exactly that frame: uint8 RGB `[height, width, 3]`, or depth `[height, width]` as stored.
 
         With `fit` (width, height), a larger picture is scaled down to lie within it. Rising frames
         are the fastest order. Raises `MissingPictureError` rather than give any other picture.

@@ -49,6 +49,7 @@ export class Heading {
 
   /** Sends a command about the episode in sight. */
   run(name, more = {}) {
+    if (["judge", "step"].includes(name)) this.leaving = true;
     if (this.state.title) this.command(name, { seen: this.state.episode, ...more });
   }
 
@@ -70,7 +71,11 @@ export class Heading {
 
   show(state) {
     const { episode, ticked, trim, suggested, other } = state;
-    if (episode !== this.state.episode) this.saveNote();
+    if (episode !== this.state.episode) {
+      // A note begun after the key that led here is meant for this episode, and goes on.
+      if (!this.noteAhead) this.saveNote();
+      this.leaving = this.noteAhead = false;
+    }
     this.state = state;
     this.element.hidden = !state.title;
     if (!state.title) return;
@@ -114,14 +119,15 @@ export class Heading {
       this.player.keys.focus();
     };
     const oninput = () => {
+      if (!this.noteEdited) this.noteAhead = this.leaving;
       this.noteEdited = true;
     };
     return h("input.field", { "aria-label": "Note", onkeydown, oninput, onblur: () => this.saveNote() });
   }
 
   saveNote() {
-    if (this.noteEdited) this.run("note", { text: this.note.value });
-    this.noteEdited = false;
+    if (this.noteEdited) this.run("note", { text: this.note.value, ahead: Boolean(this.noteAhead) });
+    this.noteEdited = this.noteAhead = false;
   }
 }
 
