@@ -15,6 +15,16 @@ from tests.support.browser import Server, launched_chromium
 
 IMAGES = Path(__file__).parent / "images"
 
+# The temporary folder's name would differ in every picture, and mean nothing to a reader.
+RENAME_FOLDER = """(folder) => {
+    const visit = (node) => {
+        if (node.nodeType === Node.TEXT_NODE) node.data = node.data.replaceAll(folder, "~/data");
+        if (node.type === "text") node.value = node.value.replaceAll(folder, "~/data");
+        for (const child of [...node.childNodes, ...(node.shadowRoot?.childNodes ?? [])]) visit(child);
+    };
+    visit(document.body);
+}"""
+
 
 def overview(page: Page) -> None:
     page.locator(".scatter .bk-Canvas").wait_for()
@@ -66,14 +76,13 @@ def prepare(folder: Path, with_raw: bool) -> None:
         aside.rename(other)
 
 
-def settle(page: Page) -> bytes:
-    """A screenshot once no work is under way and nothing has moved for a second."""
+def settle(page: Page) -> None:
+    """Wait until no work is under way and nothing has moved for a second."""
     page.mouse.move(0, 0)
     before, now = b"", page.screenshot()
     while now != before or page.locator("progress:visible").count():
         page.wait_for_timeout(1000)
         before, now = now, page.screenshot()
-    return now
 
 
 def main(names: list[str]) -> None:
@@ -91,7 +100,9 @@ def main(names: list[str]) -> None:
                     page = context.new_page()
                     page.goto(f"{server.url}?view={name}")
                     VIEWS[name](page)
-                    image = Image.open(io.BytesIO(settle(page))).convert("RGB")
+                    settle(page)
+                    page.evaluate(RENAME_FOLDER, str(Path(folder).resolve()))
+                    image = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
                 if name not in ("review", "verify"):  # 256 colours would blotch the cameras' pictures
                     image = image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=2)
                 image.save(IMAGES / f"{name}.png", optimize=True)

@@ -88,4 +88,4 @@ def test_summaries_plot_as_histograms_and_relative_ones_as_fans(spiked):
 
 def test_constant_dimensions_alone_can_be_drawn(tmp_path):
     root = write_dataset(tmp_path, {0: {STATE: np.zeros((40, 2)), "action": np.zeros((40, 2))}})
-    assert hv.render(robolens.summarize(root).plot()).renderers
+    assert hv.render(robolens.summarize(root).plot("action")).renderers

@@ -2,16 +2,21 @@
 
 import asyncio
 import sys
+import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from threading import RLock
 
 import holoviews as hv
 import panel as pn
+from bokeh.document import Document
 from panel.io.state import set_curdoc
 
 Dispatch = Callable[[Callable[[], None]], None]
+
+_MOST_SECONDS_LOADING = 20
+_POLL_MILLISECONDS = 20
 
 KERNEL_TURN = RLock()
 """JupyterLab handles a browser's messages on threads of their own. They take turns with our results."""
@@ -40,17 +45,7 @@ def current_dispatch() -> Dispatch | None:
     """What runs a function on this page's or kernel's event loop. None in a script, which has no loop."""
     document = pn.state.curdoc
     if document is not None and document.session_context is not None:
-
-        def on_page(function: Callable[[], None]) -> None:
-            def callback() -> None:
-                # Until the page has loaded, Panel drops what was held, even if the page has its copy already.
-                with set_curdoc(document), pn.io.hold(document) if pn.state.loaded else nullcontext():
-                    function()
-
-            with suppress(AttributeError):  # the page has closed, and its document is taken apart
-                document.add_next_tick_callback(callback)
-
-        return on_page
+        return partial(_on_page, document)
     if not in_notebook():
         return None
     loop = asyncio.get_event_loop()
@@ -63,3 +58,26 @@ def current_dispatch() -> Dispatch | None:
         loop.call_soon_threadsafe(callback)
 
     return in_kernel
+
+
+def _on_page(document: Document, function: Callable[[], None]) -> None:
+    deadline = time.monotonic() + _MOST_SECONDS_LOADING
+
+    def callback() -> None:
+        with set_curdoc(document):
+            if pn.state.loaded:
+                with pn.io.hold(document):
+                    function()
+            # A browser that has connected but not loaded is taking its copy, and would miss a change.
+            elif _is_connected(document) and time.monotonic() < deadline:
+                document.add_timeout_callback(callback, _POLL_MILLISECONDS)
+            else:
+                function()  # not held: until the page has loaded, Panel drops what was
+
+    with suppress(AttributeError):  # the page has closed, and its document is taken apart
+        document.add_next_tick_callback(callback)
+
+
+def _is_connected(document: Document) -> bool:
+    session = getattr(document.session_context, "session", None)
+    return session is not None and session.connection_count > 0

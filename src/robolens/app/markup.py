@@ -39,8 +39,8 @@ def message(text: str, tone: str = "error") -> str:
 
 
 def command(text: str) -> str:
-    """Text to copy. One click selects all of it."""
-    return f"<pre>{escape(text)}</pre>"
+    """Text to copy. One click selects all of it, and no line breaks within a flag."""
+    return "<pre>" + re.sub(r"(?<= )--[\w.-]+", r"<span>\g<0></span>", escape(text)) + "</pre>"
 
 
 def finding(found: Finding, link: str = "") -> str:
