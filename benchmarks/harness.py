@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import robolens
 from robolens.files import cache_folder
+from tests.support.priority import give_up_real_time
 
 ROBOLENS = [sys.executable, "-m", "robolens"]
 
@@ -42,6 +43,7 @@ def scratch() -> Path:
 
 def measure(argv: Sequence[object], exit_codes: Sequence[int] = (0,)) -> Cost:
     """The wall time and peak resident memory of one process, started with an empty robolens cache."""
+    give_up_real_time()
     with tempfile.TemporaryDirectory() as cache:
         done = subprocess.run(
             [sys.executable, "-S", "-c", _WATCHER, *map(str, argv)],

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from robolens.cli import main
+from tests.support.priority import give_up_real_time
 
 pytest_plugins = ["tests.support.browser"]
 
@@ -32,6 +33,11 @@ def private_folders(tmp_path_factory):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("HF_HUB_OFFLINE", "1")
         yield
+
+
+@pytest.fixture(autouse=True)
+def ordinary_priority():
+    give_up_real_time()
 
 
 @pytest.fixture(scope="session")

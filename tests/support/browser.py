@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.support.datasets import BITS
+from tests.support.priority import give_up_real_time
 
 EXPLORER = Path(__file__).parents[2] / "apps" / "explorer.py"
 PATIENCE_SECONDS = 60
@@ -28,6 +29,7 @@ def launched_chromium(*arguments):
     """An installed Chromium, else Playwright's own."""
     from playwright.sync_api import expect, sync_playwright
 
+    give_up_real_time()
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
     installed = next(filter(None, map(shutil.which, _BROWSERS)), None)
     with sync_playwright() as playwright:
@@ -100,6 +102,7 @@ class Server:
         self._options = {"cwd": cwd, "env": os.environ | (env or {})}
 
     def start(self):
+        give_up_real_time()
         self.process = subprocess.Popen(
             self._command, stdout=self._log, stderr=subprocess.STDOUT, **self._options
         )

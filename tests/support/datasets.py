@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tests.support.priority import give_up_real_time
+
 CAMERA = "observation.images.top"
 SIZE = (96, 128)
 BITS = 16
@@ -57,6 +59,7 @@ def write_video(path, pictures, fps=30, codec="libx264", keyframes=10):
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())
+    give_up_real_time()
 
 
 def write_dataset(

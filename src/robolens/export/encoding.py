@@ -1,7 +1,9 @@
 """Pictures into a new video file."""
 
 import os
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
@@ -94,5 +96,20 @@ def _opened_stream(
     if not like.format.is_rgb:
         for name in _COLOUR:
             setattr(context, name, getattr(like, name))
-    context.open()
+    with _same_priority():
+        context.open()
     return stream
+
+
+@contextmanager
+def _same_priority() -> Iterator[None]:
+    """Run as root, SVT-AV1 makes the calling thread real-time, which could starve the whole machine."""
+    if sys.platform != "linux":
+        yield
+        return
+    policy, priority = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        if os.sched_getscheduler(0) != policy:
+            os.sched_setscheduler(0, policy, priority)
