@@ -1,5 +1,6 @@
 """One visitor's page on a server."""
 
+import logging
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import panel as pn
 from panel.io.resources import get_dist_path
+from tornado.websocket import WebSocketClosedError
 
 from robolens.app import markup
 from robolens.app.address import go_to_place, picks_in
@@ -71,7 +73,13 @@ def _close(session: Session, document: Any) -> None:
     session.close()
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """A tab that closes while it is being sent something is no fault, but Panel leaves a traceback."""
+    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
+
+
 def _dress(document: Any) -> None:
+    logging.getLogger("asyncio").addFilter(_is_news)
     pn.extension("tabulator")
     use_look()
     # Panel says where its style sheets are only as it sends the HTML. What is built sooner would use a CDN.
