@@ -15,7 +15,7 @@ from panel.io.state import set_curdoc
 
 Dispatch = Callable[[Callable[[], None]], None]
 
-_MOST_SECONDS_LOADING = 20
+_MOST_SECONDS_LOADING = 120  # on a busy machine a page can take that long, and a lost result is worse
 _POLL_MILLISECONDS = 20
 
 KERNEL_TURN = RLock()
