@@ -1,6 +1,9 @@
-"""Numbers, lists and tables as people read them, for the terminal, notebooks and the app alike."""
+"""Numbers, lists, commands and tables as people read them, for the terminal, notebooks and the app alike."""
 
 import math
+import re
+import shlex
+import sys
 from collections.abc import Iterable, Sequence
 from html import escape
 
@@ -59,6 +62,14 @@ def names_listed(names: Sequence[str], most: int | None = 6) -> str:
 def trim_text(trim: tuple[int, int] | None) -> str | None:
     """A trim as `mark --trim` takes it, as in "10:200"."""
     return trim and f"{trim[0]}:{trim[1]}"
+
+
+def command_line(words: Sequence[str]) -> str:
+    """`words` as one line that a POSIX shell, or PowerShell on Windows, reads back as those words."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    doubled = (re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) for word in words)
+    return " ".join(w if re.fullmatch(r"[\w\\/:-]+|--[\w.]+", w) else f"'{w}'" for w in doubled)
 
 
 def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,5 +1,6 @@
 """The one type in which readers, checks, the ranking and the verifier report what they see."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
@@ -70,6 +71,13 @@ class Findings(tuple[Finding, ...]):
     def ok(self) -> bool:
         """Whether none is an error."""
         return all(each.severity != "error" for each in self)
+
+    @property
+    def tally(self) -> str:
+        """As in "2 errors, 1 note", or "No errors, 1 note"."""
+        counts = Counter(each.severity for each in self)
+        told = [counted(counts[severity], severity) for severity in SEVERITIES if counts[severity]]
+        return ", ".join(["No errors", *told] if self.ok else told)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each finding."""

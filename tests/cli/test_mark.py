@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from robolens.review.handover import command_line
+from robolens.display import command_line
 from tests.support.datasets import snapshot, write_dataset
 
 

@@ -44,5 +44,10 @@ def test_nothing_left_is_an_error_with_the_way_out(dataset):
 
 
 def test_a_mistyped_file_does_not_pass_silently(dataset, tmp_path):
-    selection, [warning] = kept(dataset, review=tmp_path / "reveiw.jsonl")
-    assert (len(selection.episodes), warning.severity) == (4, "warning")
+    with pytest.raises(robolens.RobolensError, match=r"no file .*reveiw\.jsonl"):
+        kept(dataset, review=tmp_path / "reveiw.jsonl")
+
+
+def test_an_open_review_needs_no_file_yet(dataset, tmp_path):
+    review = robolens.open_review(dataset, tmp_path / "new.jsonl")
+    assert kept(dataset, review=review) == (Selection((0, 1, 2, 3)), ())

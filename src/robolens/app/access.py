@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from robolens.errors import RobolensError
-from robolens.files import is_inside
+from robolens.files import is_inside, typed_path
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Access:
         try:
             # A network path is turned away unresolved: Windows would connect to the host that it names.
             remote = text.replace("\\", "/").startswith("//") and not self._spelled_inside(Path(text))
-            path = Path(text if remote else os.path.realpath(Path(text).expanduser()))
-        except (OSError, ValueError, RuntimeError):
+            path = Path(text if remote else os.path.realpath(typed_path(text)))
+        except (OSError, ValueError):
             raise RobolensError(f"{text!r} is not a path. Check how it is written.") from None
         if self.folders is not None and (remote or not any(is_inside(path, each) for each in self.folders)):
             raise RobolensError(

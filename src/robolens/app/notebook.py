@@ -2,7 +2,6 @@
 
 import os
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from robolens.app.access import Access
@@ -11,15 +10,16 @@ from robolens.app.loop import load_extension
 from robolens.app.session import Session
 from robolens.app.shell import Explorer, define_components, view_class
 from robolens.app.view import View
-from robolens.datasets.opening import Source, open_dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.demo import cached_demo
 from robolens.errors import RobolensError, unknown
+from robolens.files import typed_path
 
 _PICKS = ("embodiment", "state_key", "action_key", "horizon", "episode", "frame")
 
 
 def explore(
-    dataset: Source | Session | None = None,
+    dataset: DatasetSource | Session | None = None,
     view: str | None = None,
     *,
     review: str | os.PathLike[str] | None = None,
@@ -54,7 +54,7 @@ def explore(
         session.param.update(picks)
     else:
         opened = open_dataset(cached_demo() if dataset is None else dataset)
-        file = None if review is None else Path(review)
+        file = None if review is None else typed_path(review).absolute()
         start = "review" if "episode" in picks else "overview"
         session = Session(opened, access=Access(read_only=read_only), review=file, view=start, **picks)
     if kind:

@@ -39,7 +39,7 @@ def verdicts(dataset: Dataset, review: Path | None) -> "Review":
 def kept(dataset: Dataset, review: Path | None) -> tuple[Selection, Findings]:
     from robolens.review.selection import kept
 
-    return kept(dataset, review=review)
+    return kept(dataset, review=verdicts(dataset, review))
 
 
 def summaries(dataset: Dataset, review: Path | None, everything: bool, save: bool) -> "Summaries":

@@ -19,7 +19,7 @@ from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.survey import survey_videos
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.datasets.opening import Source, open_dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.embodiments.keys import find_keys
 from robolens.embodiments.modality import modality_findings
 from robolens.errors import CancelledError, RobolensError, unknown
@@ -28,11 +28,15 @@ from robolens.norms.stored import stored_findings
 
 if TYPE_CHECKING:
     from robolens.embodiments.model import Embodiment
-    from robolens.embodiments.resolve import Source as EmbodimentSource
+    from robolens.embodiments.resolve import EmbodimentSource
 
 
 def check(
-    dataset: Source, *, deep: bool = False, embodiment: "EmbodimentSource" = None, trainer: str | None = None
+    dataset: DatasetSource,
+    *,
+    deep: bool = False,
+    embodiment: "EmbodimentSource" = None,
+    trainer: str | None = None,
 ) -> Findings:
     """Is the dataset sound? Compares what it declares with what its files hold, and changes nothing.
 

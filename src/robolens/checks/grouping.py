@@ -1,11 +1,10 @@
 """Many episodes with one fault make one line."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from robolens.display import counted, episodes_named, id_ranges
-from robolens.findings import SEVERITIES, Finding, Findings, Severity
+from robolens.findings import Finding, Severity
 
 EXPORT = "`robolens export` writes a copy in which this is put right."
 _MOST_EXAMPLES = 3
@@ -83,10 +82,3 @@ def _finding(fault: Fault, cases: Sequence[Case]) -> Finding:
         path=cases[0].path,
         remedy=fault.remedy,
     )
-
-
-def tally(findings: Findings) -> str:
-    """As in "2 errors, 1 note"."""
-    counts = Counter(finding.severity for finding in findings)
-    told = [counted(counts[severity], severity) for severity in SEVERITIES if counts[severity]]
-    return ", ".join(["No errors", *told] if findings.ok else told)

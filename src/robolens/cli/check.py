@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from robolens.checks.grouping import tally
 from robolens.cli.check_pack import pack_options, show_pack_report
 from robolens.cli.options import (
     PATH,
@@ -97,6 +96,6 @@ def _show(dataset: "Dataset", findings: Findings, deep: bool, first: bool) -> No
         show()
     show(repr(dataset).removeprefix("<Dataset ").removesuffix(">"), bold=True)
     show_findings(findings)
-    show(f"{tally(findings)}.", bold=True, color="green" if findings.ok else "red")
+    show(f"{findings.tally}.", bold=True, color="green" if findings.ok else "red")
     if dataset.cameras and not deep:
         say("The pictures were not decoded. --deep looks for frozen, black and late ones.")

@@ -30,7 +30,7 @@ def command(out: Path, kind: str) -> None:
 
     It has 30 episodes of an arm putting a cube on a plate, seen by two cameras. Six have a planted fault.
     """
-    from robolens.review.handover import command_line
+    from robolens.display import command_line
 
     module, function, next_step = _KINDS[kind]
     getattr(import_module(module), function)(out)

@@ -132,6 +132,7 @@ def _site(
     from robolens.app.library import Library
     from robolens.app.page import Site
     from robolens.datasets.opening import lerobot_home, open_dataset
+    from robolens.files import typed_path
     from robolens.parallel import settings
 
     if review and len(datasets) > 1:
@@ -147,4 +148,4 @@ def _site(
         from robolens.embodiments.resolve import load_embodiment
 
         load_embodiment(library.open(library.names[0]), embodiment)  # a wrong one is refused at once
-    return Site(library, settings(), embodiment, review and review.absolute(), allow_remote)
+    return Site(library, settings(), embodiment, review and typed_path(review).absolute(), allow_remote)

@@ -9,8 +9,8 @@ from robolens.cli.options import (
     Opener,
     all_option,
     dataset_options,
-    existing_review_option,
     json_option,
+    review_option,
     running_options,
 )
 from robolens.cli.output import show, show_findings, show_json
@@ -25,7 +25,7 @@ from robolens.cli.output import show, show_findings, show_json
 @click.option("--no-videos", is_flag=True, help="Leave out all cameras.")
 @click.option("--allow-partial", is_flag=True, help="Go on without rows that cannot be read.")
 @all_option
-@existing_review_option
+@review_option
 @json_option
 @dataset_options
 @running_options

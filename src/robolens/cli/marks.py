@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from robolens.cli.options import Opener, dataset_options, existing_review_option, json_option
+from robolens.cli.options import Opener, dataset_options, json_option, review_option
 from robolens.cli.output import say, show, show_findings, show_json, show_table
 from robolens.display import trim_text
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option("--csv", "as_csv", is_flag=True, help="Print the verdicts as CSV.")
 @click.option("--delete-command", is_flag=True, help="Print LeRobot's command for deleting the dropped ones.")
 @click.option("--clear-stale", is_flag=True, help="Withdraw the verdicts that match no episode any more.")
-@existing_review_option
+@review_option
 @json_option
 @dataset_options
 def command(
@@ -36,11 +36,11 @@ def command(
 ) -> None:
     """List the verdicts on DATASET, or hand them to another tool."""
     from robolens.review import handover
-    from robolens.review.store import open_review
+    from robolens.review.selection import as_review
 
     if kept + as_csv + delete_command + as_json > 1:
         raise click.UsageError("Give only one of --kept, --csv, --delete-command and --json.")
-    opened = open_review(opener(dataset), review)
+    opened = as_review(opener(dataset), review)
     if clear_stale:
         opened.clear_stale()
     if not (kept or as_csv or delete_command):

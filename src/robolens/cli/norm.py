@@ -31,7 +31,7 @@ def _reported(trainer: Callable[..., "Norms"]) -> options.Command:
     @click.option("--check", is_flag=True, help="Write nothing: compare the stored files with the frames.")
     @click.option("--allow-partial", is_flag=True, help="Go on without unreadable files, NaN and infinity.")
     @options.all_option
-    @options.existing_review_option
+    @options.review_option
     @options.json_option
     @options.dataset_options
     @options.running_options

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable
 from contextlib import closing
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from robolens.cli.progress import ProgressBar
-from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
     from robolens.datasets.dataset import Dataset
@@ -19,31 +18,15 @@ Command = Callable[..., Any]
 Opener = Callable[..., "Dataset"]
 PATH = click.Path(path_type=Path)
 
-
-def _existing_review(ctx: click.Context, option: click.Parameter, file: Path | None) -> Path | None:
-    """A mistyped name would otherwise bring the dropped episodes back."""
-    from robolens.files import typed_path
-
-    if file is not None and not typed_path(file).exists():
-        raise RobolensError(f"There is no file {file}. Check the path; `robolens mark` starts a new one.")
-    return file
-
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 embodiment_option = click.option(
     "--embodiment",
     metavar="TAG|FILE",
     help="A GR00T tag, a GR00T config file or a saved embodiment. Without it, one is inferred.",
 )
-_review = partial(
-    click.option,
-    "--review",
-    type=PATH,
-    metavar="FILE",
-    help="The file of verdicts, if not the dataset's own.",
+review_option = click.option(
+    "--review", type=PATH, metavar="FILE", help="The file of verdicts, if not the dataset's own."
 )
-review_option = _review()
-existing_review_option = _review(callback=_existing_review)
 all_option = click.option(
     "--all", "everything", is_flag=True, help="Take dropped episodes and trimmed frames too."
 )

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 )
 @options.embodiment_option
 @options.all_option
-@options.existing_review_option
+@options.review_option
 @options.json_option
 @options.dataset_options
 @options.running_options

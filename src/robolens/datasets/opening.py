@@ -9,14 +9,14 @@ from robolens.datasets.dataset import Dataset
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 
-Source = Dataset | str | os.PathLike[str]
+DatasetSource = Dataset | str | os.PathLike[str]
 
 _REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _MOST_LOOKED_AT = 500
 
 
 def open_dataset(
-    source: Source,
+    source: DatasetSource,
     *,
     root: str | os.PathLike[str] | None = None,
     revision: str | None = None,

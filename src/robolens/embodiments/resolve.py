@@ -21,13 +21,13 @@ from robolens.embodiments.validation import validated
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
 
-Source = str | os.PathLike[str] | Embodiment | None
+EmbodimentSource = str | os.PathLike[str] | Embodiment | None
 AnyGroup = TypeVar("AnyGroup", bound=Group)
 
 
 def load_embodiment(
     dataset: Dataset,
-    source: Source = None,
+    source: EmbodimentSource = None,
     *,
     state_key: str | None = None,
     action_key: str | None = None,

@@ -32,7 +32,11 @@ class _Column:
 
 
 class SourceRows:
-    """The selected episodes as `Rows`, one at a time. The first episode settles each column's type."""
+    """The selected episodes as `Rows`, one at a time. The first episode settles each column's type.
+
+    Attributes:
+        uneven: The episodes given so far whose `frame_index` skips or repeats.
+    """
 
     def __init__(self, dataset: LeRobotDataset, selection: Selection, cameras: Collection[str]) -> None:
         self._dataset, self._selection = dataset, selection
@@ -42,6 +46,7 @@ class SourceRows:
         }
         self.tasks = TaskTable(dataset)
         self.findings: list[Finding] = []
+        self.uneven: list[int] = []
         self._tables = dataset.tables(selection.episodes)
         self._first = next(self._tables)
         first = self._first[1]
@@ -66,10 +71,11 @@ class SourceRows:
             for key in filter(self._is_wanted, set(table.column_names) - set(columns)):
                 message = f"Only some episodes have the column {key}, so the copy leaves it out."
                 self.findings.append(Finding("column_left_out", "warning", message, feature=key))
-            stored = (
-                to_ids(table["task_index"].combine_chunks()) if "task_index" in table.column_names else None
-            )
-            yield self.tasks.applied(id, columns, np.full(len(table), -1) if stored is None else stored)
+            frames = _ids(table, "frame_index") if "frame_index" in self._dataset.numeric_keys else None
+            if frames is not None and (np.diff(frames) != 1).any():
+                self.uneven.append(id)
+            tasks = _ids(table, "task_index")
+            yield self.tasks.applied(id, columns, np.full(len(table), -1) if tasks is None else tasks)
 
     def _is_wanted(self, key: str) -> bool:
         return key not in self._left_out and not key.startswith("__index_level_")
@@ -113,6 +119,10 @@ class SourceRows:
                 raise ValueError("a frame has no picture")
             pictures.append({"bytes": data, "path": path})
         return pa.array(pictures, IMAGE_TYPE)
+
+
+def _ids(table: pa.Table, key: str) -> np.ndarray | None:
+    return to_ids(table[key].combine_chunks()) if key in table.column_names else None
 
 
 def _planned(feature: Feature | None, stored: pa.ChunkedArray | None) -> _Column:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.datasets.opening import open_dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import episodes_named
 from robolens.errors import RobolensError, unknown
@@ -23,7 +23,7 @@ from robolens.review.selection import ReviewSource, kept
 
 
 def export_dataset(
-    dataset: Dataset | str | os.PathLike[str],
+    dataset: DatasetSource,
     out: str | os.PathLike[str],
     *,
     format: str | None = None,
@@ -81,7 +81,7 @@ def export_dataset(
     findings = [
         *verdicts,
         *losses,
-        *uneven_frames(source, selection),
+        *uneven_frames(rows.uneven),
         *rows.findings,
         *rows.tasks.findings,
         *_told(written, selection),
@@ -90,7 +90,7 @@ def export_dataset(
     return Exported(out, format, new_ids, selection.trims, written.frames, Findings(findings))
 
 
-def _source(dataset: Dataset | str | os.PathLike[str]) -> LeRobotDataset:
+def _source(dataset: DatasetSource) -> LeRobotDataset:
     opened = open_dataset(dataset)
     if not isinstance(opened, LeRobotDataset):
         kind = "a raw recording" if opened.has_episodes else "a training pack"

@@ -2,15 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from robolens.datasets.block import Part
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
-from robolens.parallel import map_parts
 
 
 def refuse_shared_pictures(dataset: LeRobotDataset, selection: Selection, cameras: Sequence[str]) -> None:
@@ -24,23 +20,12 @@ def refuse_shared_pictures(dataset: LeRobotDataset, selection: Selection, camera
             )
 
 
-def uneven_frames(dataset: LeRobotDataset, selection: Selection) -> Iterator[Finding]:
-    """A warning for kept frames whose `frame_index` skips or repeats."""
-    if "frame_index" in dataset.numeric_keys:
-        found = map_parts(_uneven, dataset.parts(selection), "Checking frames", local=True)
-        if ids := sorted(id for some in found for id in some):
-            message = (
-                f"frame_index skips or repeats in the source's {episodes_named(ids)}: rows were lost or "
-                "doubled. The copy has the same rows, numbered evenly, so `check` will no longer see it."
-            )
-            remedy = "Drop or trim those episodes, and export again."
-            yield Finding("frame_numbers", "warning", message, episodes=tuple(ids), remedy=remedy)
-
-
-def _uneven(part: Part) -> list[int]:
-    return [
-        id
-        for block in part.blocks(["frame_index"])
-        for id, rows in block.spans()
-        if (np.diff(block.flat("frame_index")[rows, 0]) != 1).any()
-    ]
+def uneven_frames(ids: Sequence[int]) -> Iterator[Finding]:
+    """A warning for these episodes, whose `frame_index` skips or repeats among the kept frames."""
+    if ids:
+        message = (
+            f"frame_index skips or repeats in the source's {episodes_named(ids)}: rows were lost or "
+            "doubled. The copy has the same rows, numbered evenly, so `check` will no longer see it."
+        )
+        remedy = "Drop or trim those episodes, and export again."
+        yield Finding("frame_numbers", "warning", message, episodes=tuple(ids), remedy=remedy)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import open_dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.embodiments.keys import find_keys
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from robolens.datasets.lerobot.reader import LeRobotDataset
 
 PathLike = str | os.PathLike[str]
-DatasetSource = Dataset | PathLike
-EmbodimentSource = Embodiment | PathLike | None
 
 
 def opened(datasets: DatasetSource | Iterable[DatasetSource]) -> list[Dataset]:

@@ -4,12 +4,11 @@ import csv
 import io
 import json
 import re
-import shlex
-import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import episodes_named
+from robolens.display import command_line, episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.review.records import Mark
@@ -62,9 +61,8 @@ def delete_command(dataset: Dataset, dropped: Sequence[int]) -> str:
     )
 
 
-def command_line(words: Sequence[str]) -> str:
-    """`words` as one line that a POSIX shell, or PowerShell on Windows, reads back as those words."""
-    if sys.platform != "win32":
-        return shlex.join(words)
-    doubled = (re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) for word in words)
-    return " ".join(w if re.fullmatch(r"[\w\\/:-]+|--[\w.]+", w) else f"'{w}'" for w in doubled)
+def review_flags(file: Path | None) -> list[str]:
+    """What makes a command go by the verdicts in `file`, of which there are none until it exists."""
+    if file is None:
+        return []
+    return ["--review", str(file)] if file.exists() else ["--all"]

@@ -25,9 +25,6 @@ def kept(
         return asked, Findings()
     opened = as_review(dataset, review)
     marks, findings = opened.marks, list(opened.findings)
-    if review is not None and not isinstance(review, Review) and not opened.path.exists():
-        message = f"There is no file {opened.path}, so no verdicts were applied."
-        findings.append(Finding("review_absent", "warning", message, remedy="Check the path."))
     if not marks:
         return asked, Findings(findings)
 
@@ -60,7 +57,15 @@ def kept(
 
 
 def as_review(dataset: Dataset, review: ReviewSource) -> Review:
-    """The verdicts that `review` names, as they apply to `dataset`."""
-    if not isinstance(review, Review):
-        return open_review(dataset, review)
-    return review if review.dataset is dataset else Review(dataset, review._files)
+    """The verdicts that `review` names, as they apply to `dataset`.
+
+    A file that is named must exist, or a slip in its name would bring the dropped episodes back.
+    """
+    if isinstance(review, Review):
+        return review if review.dataset is dataset else Review(dataset, review._files)
+    opened = open_review(dataset, review)
+    if review is not None and not opened.path.exists():
+        raise RobolensError(
+            f"There is no file {opened.path}. Check the path; `robolens mark` starts a new one."
+        )
+    return opened

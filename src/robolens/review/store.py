@@ -10,6 +10,7 @@ from types import EllipsisType, MappingProxyType
 from typing import TYPE_CHECKING
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.display import counted, episodes_named, html_table, trim_text
 from robolens.errors import RobolensError
@@ -26,18 +27,10 @@ if TYPE_CHECKING:
 _COLUMNS = ["episode", "verdict", "trim", "note"]
 
 
-def open_review(
-    dataset: Dataset | str | os.PathLike[str], path: str | os.PathLike[str] | None = None
-) -> "Review":
+def open_review(dataset: DatasetSource, path: str | os.PathLike[str] | None = None) -> "Review":
     """The verdicts on a dataset: its own, or those in the file `path`. Opening writes nothing."""
-    if not isinstance(dataset, Dataset):
-        from robolens.datasets.opening import open_dataset
-
-        dataset = open_dataset(dataset)
-    if path is None:
-        return Review(dataset, review_files(dataset))
-    named = typed_path(path)
-    return Review(dataset, (named.absolute(),))
+    opened = open_dataset(dataset)
+    return Review(opened, review_files(opened) if path is None else (typed_path(path).absolute(),))
 
 
 class Review:

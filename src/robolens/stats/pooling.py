@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from robolens.datasets.block import Part
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import Source, open_dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.review.selection import kept
 
-Sources = Source | Iterable[Source]
+Sources = DatasetSource | Iterable[DatasetSource]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import Source, load_embodiment
+from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.embodiments.validation import validated
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
@@ -19,7 +19,7 @@ from robolens.stats.windows import RelativeView, window_frames
 
 def summarize_relative(
     datasets: Sources,
-    embodiment: Source = None,
+    embodiment: EmbodimentSource = None,
     *,
     horizon: int | None = None,
     episodes: Episodes = None,

@@ -10,12 +10,12 @@ from robolens.app import markup
 from robolens.app.editor.outputs import OUTPUTS
 from robolens.app.session import Session
 from robolens.app.view import View
+from robolens.display import command_line
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import save_embodiment
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
 from robolens.files import write_atomic
-from robolens.review.handover import command_line
 
 _PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); margin: 0; overflow: auto"
 

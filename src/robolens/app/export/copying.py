@@ -10,11 +10,13 @@ import panel as pn
 from robolens.app import markup
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.display import counted
+from robolens.datasets.dataset import Dataset
+from robolens.display import command_line, counted
 from robolens.errors import RobolensError
 from robolens.export.blueprint import FORMATS, nearest_format
 from robolens.parallel import running, settings
-from robolens.review.handover import command_line
+from robolens.review.handover import review_flags
+from robolens.review.store import open_review
 
 if TYPE_CHECKING:
     from robolens.export.result import Exported
@@ -102,15 +104,13 @@ class CopyForm(View):
             return  # starting again would cancel it
         with self.reporting():
             out = self.session.access.writable(self.folder.value or "")
-            options = {
-                "format": self.format.value,
-                "cameras": self.cameras.value,
-                "review": self.session.review_file,
-            }
+            options = {"format": self.format.value, "cameras": self.cameras.value}
             self._work.label = "Exporting"
-            self._work.start(partial(self._export, self.session.dataset, out, **options))
+            self._work.start(
+                partial(self._export, self.session.dataset, self.session.review_file, out, **options)
+            )
 
-    def _export(self, *arguments: Any, **options: Any) -> "Exported":
+    def _export(self, dataset: Dataset, review: Path | None, out: Path, **options: Any) -> "Exported":
         from robolens.export.exporting import export_dataset
 
         report = settings().progress
@@ -121,7 +121,7 @@ class CopyForm(View):
                 report(label, done, total)
 
         with running(progress=name_the_step):
-            return export_dataset(*arguments, **options)
+            return export_dataset(dataset, out, review=open_review(dataset, review), **options)
 
     def _same_command(self) -> str:
         dataset, cameras = self.session.dataset, self.cameras.value
@@ -135,9 +135,7 @@ class CopyForm(View):
         ]
         if set(cameras) != set(dataset.cameras):
             words += [f"--camera={camera}" for camera in cameras] or ["--no-videos"]
-        if self.session.review_file:
-            words += ["--review", str(self.session.review_file)]
-        return command_line(words)
+        return command_line([*words, *review_flags(self.session.review_file)])
 
     def _free_folder(self) -> str:
         """Beside the dataset where the page may write there, else in the working directory."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
+from robolens.display import command_line
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.names import is_gripper
 from robolens.embodiments.saved import save_embodiment, to_text
@@ -21,7 +22,8 @@ from robolens.norms.result import Norms, carry_out
 from robolens.norms.scope import Scope
 from robolens.norms.trainers import lerobot, openpi, wallx
 from robolens.norms.trainers.gr00t import files as gr00t
-from robolens.review.handover import command_line
+from robolens.review.handover import review_flags
+from robolens.review.store import open_review
 
 EMBODIMENT_FILE = "robolens_embodiment.json"
 
@@ -87,12 +89,12 @@ class Request:
             flags["repo-id"] = dataset.name
         in_meta = self.trainer in ("gr00t", "lerobot")
         flags |= {} if in_meta else {"state-key": self.keys[0], "action-key": self.keys[1]}
-        flags |= {"output-dir": self.folder if in_meta else self.out, "review": self.review}
+        flags |= {"output-dir": self.folder if in_meta else self.out}
         words = ["robolens", "norm", self.trainer, str(dataset.root.absolute())]
         for name, value in (flags | {"allow-partial": self.allow_partial}).items():
             if value is not None and value is not False:
                 words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
-        return command_line(words)
+        return command_line([*words, *review_flags(self.review)])
 
     def preview(self) -> Preview:
         computed = compute(self._plan())
@@ -120,7 +122,7 @@ class Request:
 
     def _plan(self) -> Plan:
         dataset, horizon, embodiment = self.dataset, self.embodiment.horizon, self._used()[0]
-        scope = Scope(review=self.review, allow_partial=self.allow_partial)
+        scope = Scope(review=open_review(dataset, self.review), allow_partial=self.allow_partial)
         if self.trainer == "gr00t":
             return gr00t.plan(dataset, scope, embodiment=embodiment, output_dir=self.folder)
         if self.trainer == "wallx":

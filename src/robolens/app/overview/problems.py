@@ -1,6 +1,5 @@
 """What is wrong with a dataset, worst first, each one click from the player."""
 
-from collections import Counter
 from functools import partial
 from html import escape
 
@@ -11,7 +10,7 @@ from robolens.app.links import Links
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import counted
-from robolens.findings import SEVERITIES, Finding, Findings
+from robolens.findings import Finding, Findings
 
 _FINDINGS_AT_FIRST = 6
 _EPISODES = 8
@@ -44,10 +43,8 @@ class Problems(View):
             each.value.findings for each in (session.ranking, session.verdicts) if each.value is not None
         ]
         found = Findings(each for some in (checked or (), *others) for each in some)
-        tally = Counter(each.severity for each in found)
-        aside = ", ".join(counted(tally[severity], severity) for severity in SEVERITIES if tally[severity])
-        parts = [markup.heading("Findings", aside)]
-        if checked is not None and found.ok and not tally["warning"]:
+        parts = [markup.heading("Findings", "" if checked is None else found.tally)]
+        if checked is not None and all(each.severity == "note" for each in found):
             sound = f"{markup.chip('sound', 'ok')}<p>The files, metadata and stored statistics agree.</p>"
             parts.append(f'<div class="finding">{sound}</div>')
         parts += [markup.finding(each, self._link(each)) for each in found[: self._most]]

@@ -8,14 +8,13 @@ from importlib.resources import files
 from pathlib import Path
 
 from robolens import __version__
-from robolens.checks.grouping import tally
 from robolens.checks.report.distributions import distributions
 from robolens.checks.report.episodes import worst_episodes
 from robolens.checks.report.joints import joints_of
 from robolens.datasets.dataset import Dataset
 from robolens.display import counted
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import Source, load_embodiment
+from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import CancelledError, RobolensError
 from robolens.files import is_inside, write_atomic
 from robolens.findings import Finding, Findings
@@ -37,7 +36,11 @@ def refuse_unfit_place(path: Path, datasets: Sequence[Dataset]) -> None:
 
 
 def write_report(
-    path: Path, results: Sequence[tuple[Dataset, Findings]], *, deep: bool = False, embodiment: Source = None
+    path: Path,
+    results: Sequence[tuple[Dataset, Findings]],
+    *,
+    deep: bool = False,
+    embodiment: EmbodimentSource = None,
 ) -> None:
     """One page for all the datasets, each with the findings that `check` gave for it."""
     names = ", ".join(dataset.name for dataset, _ in results)
@@ -53,7 +56,7 @@ def write_report(
     write_atomic(path, page.encode(errors="replace"))
 
 
-def _section(dataset: Dataset, findings: Findings, deep: bool, source: Source) -> str:
+def _section(dataset: Dataset, findings: Findings, deep: bool, source: EmbodimentSource) -> str:
     unit = "episode" if dataset.has_episodes else "shard"
     facts = [dataset.format, counted(len(dataset.episodes), unit)]
     facts.append(counted(dataset.frames, "frame" if dataset.has_episodes else "sample"))
@@ -63,7 +66,7 @@ def _section(dataset: Dataset, findings: Findings, deep: bool, source: Source) -
     html = (
         f'<section><header class="title"><div><h1>{escape(dataset.name)}</h1>'
         f'<p class="muted">{escape(" · ".join(filter(None, facts)))}</p></div>'
-        f'<p class="tally {state}">{tally(findings)}</p></header><h2>Findings</h2>{_findings(findings)}'
+        f'<p class="tally {state}">{findings.tally}</p></header><h2>Findings</h2>{_findings(findings)}'
     )
     if dataset.cameras and dataset.has_episodes and not deep:
         html += f'<p class="muted">{_prose("The pictures were not decoded: `--deep` does that.")}</p>'
@@ -78,7 +81,7 @@ def _section(dataset: Dataset, findings: Findings, deep: bool, source: Source) -
     return f"{html}</section>"
 
 
-def _embodiment(dataset: Dataset, source: Source) -> Embodiment | None:
+def _embodiment(dataset: Dataset, source: EmbodimentSource) -> Embodiment | None:
     """The one asked for, else an inferred one: a broken modality file is among the findings."""
     for each in (source, "inferred"):
         try:

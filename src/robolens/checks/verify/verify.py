@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from robolens.checks.batching import by_jobs
+from robolens.checks.merging import merged
 from robolens.checks.verify.causes import KINDS
 from robolens.checks.verify.conversion import Conversion, pair_cameras, row_keys
 from robolens.checks.verify.mismatch import FRAMES, TASK, to_findings
@@ -17,7 +18,7 @@ from robolens.checks.verify.result import Verification
 from robolens.checks.verify.rows import Compared
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.datasets.opening import Source, open_dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.raw import layout
 from robolens.datasets.raw.reader import RawDataset
 from robolens.display import counted, episodes_named
@@ -27,12 +28,11 @@ from robolens.findings import Finding, Findings
 from robolens.parallel import map_parts, settings
 
 _MOST_REMOTE_JOBS = 256  # each carries the dataset's index to a worker
-_MOST_ALIKE = 5
 
 
 def verify(
-    raw: Source,
-    dataset: Source,
+    raw: DatasetSource,
+    dataset: DatasetSource,
     *,
     atol: float = 1e-5,
     check_videos: bool = True,
@@ -84,7 +84,7 @@ def verify(
     findings = [
         *order,
         *(each for each in differences if KINDS[each.check].likely),
-        *_thinned(damage),
+        *merged(damage),
         *lost,
         *camera_findings,
         *(each for each in differences if not KINDS[each.check].likely),
@@ -94,7 +94,7 @@ def verify(
     return Verification(converted.name, recording.root, Findings(findings), table, frames, seen, conversion)
 
 
-def open_recording(raw: Source) -> RawDataset:
+def open_recording(raw: DatasetSource) -> RawDataset:
     """The raw recording at `raw`, or an error that says what one looks like."""
     if not isinstance(raw, Dataset):
         folder = typed_path(raw)
@@ -122,22 +122,6 @@ def _pictures(dataset: Dataset, conversion: Conversion, episodes: Sequence[Compa
     jobs = by_jobs(episodes, len(episodes) if settings().client is None else _MOST_REMOTE_JOBS)
     results = map_parts(partial(compare_pictures, dataset, conversion), jobs, "Comparing pictures")
     return {each.episode: each for batch in results for each in batch}
-
-
-def _thinned(findings: Sequence[Finding]) -> Iterator[Finding]:
-    """Damaged raw files one by one, until there are so many of a kind that one line says more."""
-    kinds: dict[tuple[str, str], list[Finding]] = {}
-    for finding in dict.fromkeys(findings):
-        kinds.setdefault((finding.check, finding.severity), []).append(finding)
-    for first, *rest in kinds.values():
-        if len(rest) < _MOST_ALIKE:
-            yield from (first, *rest)
-        else:
-            episodes = sorted({id for each in (first, *rest) for id in each.episodes})
-            message = (
-                f"{first.message} There are {len(rest):,} more such faults, in {episodes_named(episodes)}."
-            )
-            yield replace(first, message=message, episodes=tuple(episodes), frames=None)
 
 
 def _totals(dataset: LeRobotDataset) -> Iterator[Finding]:

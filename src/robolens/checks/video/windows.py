@@ -6,6 +6,7 @@ import numpy as np
 
 from robolens.checks.grouping import Case, Fault
 from robolens.checks.video.shots import Shot, VideoFile
+from robolens.datasets.pictures.overlaps import Span, overlaps
 from robolens.datasets.pictures.probe import VideoProbe
 from robolens.display import counted
 
@@ -25,16 +26,10 @@ _UNCLAIMED = Fault(
 
 
 def check_overlaps(file: VideoFile, fps: float) -> Iterator[Case]:
-    furthest: Shot | None = None
-    for shot in sorted(file.shots, key=lambda each: each.window.start):
-        if furthest and (shared := min(_end(furthest, fps), _end(shot, fps)) - shot.window.start) * fps > 0.5:
-            frames = round(min(shared * fps, 1e15))
-            pair = (furthest.episode, shot.episode)
-            yield Case(
-                _OVERLAP.of(file.camera), pair, f"by {counted(frames, 'frame')}", None, file.name, frames
-            )
-        if furthest is None or _end(shot, fps) > _end(furthest, fps):
-            furthest = shot
+    spans = (Span(shot.window.start, _end(shot, fps), shot.episode) for shot in file.shots)
+    for pair, shared in overlaps(spans, fps):
+        frames = round(min(shared, 1e15))
+        yield Case(_OVERLAP.of(file.camera), pair, f"by {counted(frames, 'frame')}", None, file.name, frames)
 
 
 def check_unclaimed(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Case]:

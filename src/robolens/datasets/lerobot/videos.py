@@ -9,6 +9,7 @@ from pathlib import Path
 
 from robolens.datasets.lerobot.layout import Layout, walk
 from robolens.datasets.lerobot.listing import Listed
+from robolens.datasets.pictures.overlaps import Span, overlaps
 from robolens.datasets.pictures.source import VideoWindow
 from robolens.files import as_float
 
@@ -42,18 +43,13 @@ class Videos:
 
     def contested(self, camera: str, lengths: Mapping[int, int]) -> set[int]:
         """Those of these episodes, given with their rows, whose pictures another of them reaches too."""
-        spans = []
+        by_file: dict[str, list[Span]] = {}
         for episode, rows in lengths.items() if self.layout.format == "v3.0" else ():
             files, start, stop = self._claim(episode, camera)
             end = min(start + rows / self.fps, math.inf if stop is None else stop)
-            spans += [(files[0], start, end, episode)] if files else []
-        contested: set[int] = set()
-        furthest = ("", -math.inf, -1)
-        for file, start, end, episode in sorted(spans):
-            if file == furthest[0] and start < furthest[1] - 0.5 / self.fps:
-                contested |= {furthest[2], episode}
-            furthest = max(furthest, (file, end, episode))
-        return contested
+            if files:
+                by_file.setdefault(files[0], []).append(Span(start, end, episode))
+        return {id for spans in by_file.values() for pair, _ in overlaps(spans, self.fps) for id in pair}
 
     def _claim(self, episode: int, camera: str) -> tuple[list[str], float, float | None]:
         listed = self.listed[episode].fields if episode in self.listed else {}

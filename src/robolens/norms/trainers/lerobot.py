@@ -6,13 +6,13 @@ from functools import partial
 from typing import Any, cast
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import open_dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.display import counted, names_listed
-from robolens.embodiments.resolve import load_embodiment
+from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.norms import cameras, inputs
-from robolens.norms.inputs import DatasetSource, EmbodimentSource, PathLike
+from robolens.norms.inputs import PathLike
 from robolens.norms.place import FINGERPRINTS, Place, numbers
 from robolens.norms.plan import Entry, Plan, Sheet, Source
 from robolens.norms.result import Norms, carry_out

@@ -6,12 +6,13 @@ from dataclasses import replace
 from itertools import groupby
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.opening import DatasetSource
 from robolens.display import names_listed
-from robolens.embodiments.resolve import load_embodiment
+from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.norms import inputs
-from robolens.norms.inputs import DatasetSource, EmbodimentSource, PathLike
+from robolens.norms.inputs import PathLike
 from robolens.norms.place import Place
 from robolens.norms.plan import Plan, Sheet
 from robolens.norms.result import Norms, carry_out

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.opening import DatasetSource
 from robolens.embodiments.model import Group
-from robolens.embodiments.resolve import load_embodiment
+from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
 from robolens.norms import inputs
-from robolens.norms.inputs import DatasetSource, EmbodimentSource, PathLike
+from robolens.norms.inputs import PathLike
 from robolens.norms.place import Place
 from robolens.norms.plan import Entry, Plan, Sheet
 from robolens.norms.result import Norms, carry_out

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import open_dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.embodiments.gr00t.binding import from_config
 from robolens.embodiments.gr00t.loading import load_config
 from robolens.embodiments.gr00t.tags import find_tag
 from robolens.embodiments.modality import ModalityFile, modality_path
 from robolens.embodiments.model import Embodiment
+from robolens.embodiments.resolve import EmbodimentSource
 from robolens.errors import RobolensError
 from robolens.norms import inputs
-from robolens.norms.inputs import DatasetSource, EmbodimentSource, PathLike
+from robolens.norms.inputs import PathLike
 from robolens.norms.place import Place
 from robolens.norms.plan import Plan
 from robolens.norms.result import Norms, carry_out
