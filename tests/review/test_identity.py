@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import numpy as np
 import pytest
 
 import robolens
@@ -50,6 +51,18 @@ def test_one_changed_value_makes_it_stale_and_a_wider_type_does_not(carried):
     widened = {key: values.astype(float) for key, values in TAKES["b"].items()}
     assert notes(carried("ab", {0: "a"}, "a", takes={"a": changed})) == {}
     assert notes(carried("ab", {1: "b"}, "b", takes={"b": widened})) == {0: "b"}
+
+
+def test_a_column_added_since_costs_no_verdict_and_a_lost_one_misplaces_none(carried):
+    rewarded = {name: take | {"reward": np.ones((20, 1), np.float32)} for name, take in TAKES.items()}
+    review = carried("abc", {1: "b", 2: "c"}, "cab", takes=rewarded)
+    assert (notes(review), review.findings) == ({0: "c", 2: "b"}, ())
+    review.mark(0, "clear")
+    review.mark(1, "keep", note="a")
+    assert notes(robolens.open_review(review.dataset.root, review.path)) == {1: "a", 2: "b"}
+
+    review = carried("abc", {1: "b"}, "abc", takes={n: {"action": t["action"]} for n, t in TAKES.items()})
+    assert (notes(review), [mark.note for mark in review.stale]) == ({}, ["b"])
 
 
 def test_a_new_verdict_replaces_one_that_followed(carried):

@@ -217,7 +217,18 @@ JSON = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
     max_leaves=4,
 )
-FIELDS = ["version", "episode", "verdict", "trim", "note", "length", "digest", "twins", "total_episodes"]
+FIELDS = [
+    "version",
+    "episode",
+    "verdict",
+    "trim",
+    "note",
+    "length",
+    "digest",
+    "features",
+    "twins",
+    "total_episodes",
+]
 
 
 @given(st.dictionaries(st.sampled_from(FIELDS), JSON, max_size=2), st.integers(0, 200), st.binary(max_size=4))

@@ -23,9 +23,10 @@ _NEAREST = 8  # on either side
 
 
 class _Ledger:
-    """What has been learnt of one open dataset, so that a keystroke costs the same at any size."""
+    """The digests of one open dataset's `features` so far, so that a keystroke costs the same at any size."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, features: tuple[str, ...]) -> None:
+        self.features = features
         self.frames = dataset.frames
         self.by_length: dict[int, list[int]] = defaultdict(list)
         for episode in dataset.episodes.values():
@@ -41,12 +42,11 @@ class _Ledger:
             lengths = set(lengths) - self._lengths_read
             named = chain(episodes, *(self.by_length[length] for length in lengths))
             wanted = {id for id in named if id not in self.digests}
-            keys = sorted(key for key in dataset.numeric_keys if key not in _RENUMBERED)
             # An episode that cannot be read can still be dropped, but its verdict goes nowhere else.
             found = {id: f"unreadable:{id}" for id in wanted}
             if wanted:
                 for some in map_parts(
-                    partial(_digest_part, keys), dataset.parts(wanted), "Matching verdicts"
+                    partial(_digest_part, self.features), dataset.parts(wanted), "Matching verdicts"
                 ):
                     found |= some
             self.digests |= found
@@ -60,7 +60,7 @@ class _Ledger:
             return sorted(self.by_digest.get(digest, ()))
 
 
-_ledgers: WeakKeyDictionary[Dataset, _Ledger] = WeakKeyDictionary()
+_ledgers: WeakKeyDictionary[Dataset, dict[tuple[str, ...], _Ledger]] = WeakKeyDictionary()
 
 
 def identified(dataset: Dataset, marks: Sequence[Mark]) -> list[Record]:
@@ -76,14 +76,26 @@ def identified(dataset: Dataset, marks: Sequence[Mark]) -> list[Record]:
     alike = {digest: ledger.alike(digest) for digest in set(digests)}
     total = len(dataset.episodes)
     return [
-        Record(mark, digest, lengths[mark.episode], _nearest(alike[digest], mark.episode), total)
+        Record(
+            mark, digest, lengths[mark.episode], _nearest(alike[digest], mark.episode), total, ledger.features
+        )
         for mark, digest in zip(marks, digests, strict=True)
     ]
 
 
 def whereabouts(dataset: Dataset, records: Sequence[Record]) -> list[int | None]:
     """The id that each record's episode has now, or None where it is gone or cannot be told."""
-    ledger, episodes = _ledger(dataset), dataset.episodes
+    by_features: dict[tuple[str, ...] | None, list[Record]] = defaultdict(list)
+    for record in records:
+        by_features[record.features].append(record)
+    found: dict[Record, int | None] = {}
+    for features, some in by_features.items():
+        found |= _placed(dataset, _ledger(dataset, features), some)
+    return [found[record] for record in records]
+
+
+def _placed(dataset: Dataset, ledger: _Ledger, records: Sequence[Record]) -> dict[Record, int | None]:
+    episodes = dataset.episodes
 
     def stands_at(id: int, record: Record) -> bool:
         return ledger.digests.get(id) == record.digest and episodes[id].length == record.length
@@ -104,11 +116,15 @@ def whereabouts(dataset: Dataset, records: Sequence[Record]) -> list[int | None]
         deleted = record.total - len(episodes)
         return None if any(0 < twin - id <= deleted for twin in record.twins) else id
 
-    return [place(record) for record in records]
+    return {record: place(record) for record in records}
 
 
-def _ledger(dataset: Dataset) -> _Ledger:
-    return _ledgers.get(dataset) or _ledgers.setdefault(dataset, _Ledger(dataset))
+def _ledger(dataset: Dataset, among: Sequence[str] | None = None) -> _Ledger:
+    """Over the features that tell episodes apart, or those of them `among` these."""
+    keys = (key for key in dataset.numeric_keys if key not in _RENUMBERED)
+    features = tuple(sorted(key for key in keys if among is None or key in among))
+    known = _ledgers.setdefault(dataset, {})
+    return known.get(features) or known.setdefault(features, _Ledger(dataset, features))
 
 
 def _digest_part(keys: Sequence[str], part: Part) -> dict[int, str]:

@@ -43,6 +43,7 @@ class Record:
         length: The episode's frames.
         twins: The other episodes that had the same digest.
         total: How many episodes the dataset had.
+        features: Those that the digest covers. None stands for all that the dataset has.
     """
 
     mark: Mark
@@ -50,6 +51,7 @@ class Record:
     length: int
     twins: tuple[int, ...] = ()
     total: int = 0
+    features: tuple[str, ...] | None = None
 
 
 def read_records(path: Path) -> tuple[list[Record], list[Finding]]:
@@ -101,6 +103,7 @@ def _fields(record: Record) -> dict[str, Any]:
         **vars(record.mark),
         "length": record.length,
         "digest": record.digest,
+        "features": record.features,
         **twins,
     }
 
@@ -127,8 +130,12 @@ def _parse(text: str, path: Path) -> Record | None:
         return None
     if trim and not (len(trim) == 2 and 0 <= trim[0] <= trim[1] < length):
         return None
+    features = line.get("features")
+    if features is not None and not (isinstance(features, list) and all(type(k) is str for k in features)):
+        return None
     mark = Mark(episode, verdict, (trim[0], trim[1]) if trim else None, note)
-    return Record(mark, digest.lower(), length, twins, as_int(line.get("total_episodes")) or 0)
+    total = as_int(line.get("total_episodes")) or 0
+    return Record(mark, digest.lower(), length, twins, total, None if features is None else tuple(features))
 
 
 def _whole_numbers(value: object) -> tuple[int, ...] | None:
