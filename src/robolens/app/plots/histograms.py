@@ -77,9 +77,9 @@ def plot_histograms(histograms: Sequence[Histogram], *, log: bool = False, **opt
                 hv.Segments([line[:6] for line in lines if line[6] == dash], corners, ["color", "alpha"]),
                 color="color",
                 alpha="alpha",
-                line_dash=pattern,
+                line_dash=dash,
             )
-            for dash, pattern in (("solid", "solid"), ("dashed", (3, 3)))
+            for dash in ("solid", "dashed")
         ),
         *(layer(hv.Curve(points), color=color, line_width=1.2) for color, points in outlines.items()),
         labels(values, "center"),
