@@ -19,6 +19,13 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value + 0.0:.{digits}g}"
 
 
+def duration(seconds: float) -> str:
+    """As in "2 h 5 min", "1 min 36 s" and "9 s"."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     """As in "1 episode" and "1,200 episodes"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

@@ -62,6 +62,18 @@ def test_the_embodiment_the_keys_and_the_horizon_change_the_views_and_the_addres
     )
 
 
+def test_an_unfit_embodiment_is_told_of_once_in_every_view(server, page):
+    page.goto(f"{server.url}?embodiment=SIMPLER_ENV_GOOGLE&episode=2&frame=4")
+    assert shown_number(camera(page), 4) == stamp(2, 4)
+    for view in ("Review", "Overview", "Distributions", "Normalisation"):
+        page.get_by_role("tab", name=view).click()
+        expect(page).to_have_url(
+            re.compile({"Review": "episode", "Overview": "GOOGLE$"}.get(view, view.lower()))
+        )
+        expect(page.locator("progress:visible")).to_have_count(0)
+        expect(page.get_by_role("alert")).to_have_count(1)
+
+
 def test_a_histograms_tail_leads_to_its_frame_and_a_sorted_row_to_its_episode(server, page):
     page.goto(f"{server.url}?view=distributions")
     table = page.locator(".in-range")

@@ -9,6 +9,7 @@ import robolens
 from robolens import RobolensError, limits, rank
 from robolens.ranking import batch
 from robolens.ranking import rank as ranking_module
+from robolens.ranking.result import score_text
 from tests.support.datasets import CAMERA, arm_episodes, write_dataset
 from tests.support.takes import ACTION, LAG_SECONDS, STATE, robot_episode, robot_episodes, write_robot
 
@@ -188,6 +189,10 @@ def test_a_missing_video_moves_nothing(tmp_path):
     shutil.rmtree(root / "videos")
     after = rank(root)
     assert (after.episodes, after.findings) == (before.episodes, before.findings)
+
+
+def test_no_score_is_shown_as_flagged_that_is_not():
+    assert [score_text(each) for each in (0.456, 0.996, 1.0, 1.004)] == ["0.46", "0.99", "1.00", "1.00"]
 
 
 def test_the_result_shows_as_a_frame_a_table_and_a_plot(reference):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import param
 from panel.custom import JSComponent
 
+from robolens.app.markup import FILL
 from robolens.app.theme import css
 
 _SCRIPT = """
@@ -33,7 +34,7 @@ class Links(JSComponent):
     _stylesheets: ClassVar[list[str]] = [css("text")]
 
     def __init__(self, **params: Any) -> None:
-        super().__init__(**{"margin": 0, "sizing_mode": "stretch_width"} | params)
+        super().__init__(**FILL | params)
         self._actions: dict[int, Callable[[], object]] = {}
         self._pending: dict[int, Callable[[], object]] = {}
         self._made = 0

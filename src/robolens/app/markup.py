@@ -1,7 +1,7 @@
 """Text for the page. Whatever is passed in stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -10,11 +10,19 @@ import panel as pn
 from robolens.display import number
 from robolens.findings import Finding
 
+FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
+"""The layout of nearly everything: the whole width, with the gaps left to its container."""
+
 
 def html(content: str = "", **layout: Any) -> pn.pane.HTML:
     """A pane for what the functions below return. It fills the width and has no margin."""
-    sizing = {} if "width" in layout else {"sizing_mode": "stretch_width"}
-    return pn.pane.HTML(content, **{"margin": 0, "disable_math": True} | sizing | layout)
+    return pn.pane.HTML(content, disable_math=True, **FILL | layout)
+
+
+def labelled(label: str, content: Any, **layout: Any) -> pn.Column:
+    """`content` under a label like a widget's own."""
+    caption = html(muted(label), sizing_mode=None, styles={"font-size": "12px", "margin-bottom": "3px"})
+    return pn.Column(caption, content, **{"margin": 0} | layout)
 
 
 def heading(title: str, aside: str = "") -> str:
@@ -25,6 +33,12 @@ def heading(title: str, aside: str = "") -> str:
 def muted(text: str) -> str:
     """A quiet paragraph."""
     return f'<p class="muted">{_prose(text)}</p>'
+
+
+def figures(named: Mapping[str, str]) -> str:
+    """A row of large figures, each under its name."""
+    listed = (f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>" for name, value in named.items())
+    return f'<dl class="facts">{"".join(listed)}</dl>'
 
 
 def chip(text: str, tone: str = "") -> str:
@@ -39,8 +53,9 @@ def message(text: str, tone: str = "error") -> str:
 
 
 def command(text: str) -> str:
-    """Text to copy. One click selects all of it, and no line breaks within a flag."""
-    return "<pre>" + re.sub(r"(?<= )--[\w.-]+", r"<span>\g<0></span>", escape(text)) + "</pre>"
+    """Text to copy. One click selects all of it, and no line breaks within a flag or its short value."""
+    flags = r"(?<= )--[\w.-]+( \w[\w.,]{0,15}(?!\S))?"
+    return "<pre>" + re.sub(flags, r"<span>\g<0></span>", escape(text)) + "</pre>"
 
 
 def finding(found: Finding, link: str = "") -> str:

@@ -8,6 +8,7 @@ import panel as pn
 from bokeh.models import BoxSelectTool
 
 from robolens.app import theme
+from robolens.app.markup import FILL
 
 Bounds = tuple[float, float, float, float]
 
@@ -24,10 +25,9 @@ class PlotPane(pn.viewable.Viewer):
         super().__init__()
         self._on_tap, self._on_drag = on_tap, on_drag
         self._streams: list[hv.streams.Stream] = []
-        fill: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
-        self._pane = pn.pane.HoloViews(linked_axes=False, **fill)
+        self._pane = pn.pane.HoloViews(linked_axes=False, **FILL)
         # The column hides it: Panel fails when a drawn plot's own layout changes under a design.
-        self._column = pn.Column(self._pane, css_classes=[css_class], visible=False, **fill)
+        self._column = pn.Column(self._pane, css_classes=[css_class], visible=False, **FILL)
 
     def __panel__(self) -> pn.Column:
         return self._column

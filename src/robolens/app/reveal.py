@@ -12,6 +12,7 @@ import param
 from panel.custom import JSComponent
 
 from robolens.app.loop import KERNEL_TURN
+from robolens.app.markup import FILL
 
 IN_TURN = files("robolens.app").joinpath("patches.js").read_text(encoding="utf-8")
 
@@ -42,6 +43,6 @@ class _Output(pn.Column):
 def revealed(content: pn.viewable.Viewable) -> pn.Column:
     """A column that gets `content` when a browser shows it."""
     stub = Stub(margin=0, styles={"color": "var(--rl-muted)"})
-    column = _Output(stub, margin=0, sizing_mode="stretch_width")
+    column = _Output(stub, **FILL)
     stub.param.watch(lambda event: setattr(column, "objects", [content]), "reported")
     return column

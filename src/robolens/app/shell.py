@@ -9,6 +9,7 @@ from robolens.app import markup
 from robolens.app.address import query_of
 from robolens.app.jobs import explained
 from robolens.app.library import Library
+from robolens.app.markup import FILL
 from robolens.app.session import VIEWS, Session
 from robolens.app.side_bar import SideBar
 from robolens.app.top_bar import TopBar
@@ -52,12 +53,10 @@ class Explorer(View):
             tabs={name: name.capitalize() for name in VIEWS},
             read_only=session.read_only,
             owns_page=owns_page,
-            margin=0,
-            sizing_mode="stretch_width",
             styles={"flex": "none"},
+            **FILL,
         )
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
-        self._slots = {name: pn.Column(visible=False, **fill) for name in VIEWS}
+        self._slots = {name: pn.Column(visible=False, **FILL) for name in VIEWS}
         scrolling = {"height": "calc(100vh - 44px)" if owns_page else "792px", "overflow": "auto"}
         scrolling |= {"padding": "16px", "scrollbar-width": "thin"}
         side = pn.Column(
@@ -71,8 +70,8 @@ class Explorer(View):
         self._problem = markup.html(visible=False)
         for banner in (self.alert, self._problem):
             banner.margin = (0, 0, 12, 0)
-        main = pn.Column(self.alert, self._problem, *self._slots.values(), styles=scrolling, **fill)
-        self._layout = pn.Column(self._bar, pn.Row(side, main, **fill), **fill)
+        main = pn.Column(self.alert, self._problem, *self._slots.values(), styles=scrolling, **FILL)
+        self._layout = pn.Column(self._bar, pn.Row(side, main, **FILL), **FILL)
         self.watch(self._show_view, "view")
         self.watch(self._show_place, *_PLACE)
         self.watch(self.say, *_PLACE[:-2])
@@ -94,7 +93,7 @@ class Explorer(View):
             self._views[shown].active = True
         else:
             try:
-                self._views[shown] = view_class(shown)(self.session)
+                self._views[shown] = view_class(shown)(self.session, framed=True)
                 self._slots[shown].objects = [self._views[shown]]
             except Exception as error:
                 self._slots[shown].objects = [markup.html(markup.message(explained(error)))]

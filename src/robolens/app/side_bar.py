@@ -10,6 +10,7 @@ import panel as pn
 
 from robolens.app import markup
 from robolens.app.library import Library
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.datasets.features import BOOKKEEPING
@@ -28,37 +29,35 @@ class SideBar(View):
         self._library = library
         self._opening = self.job("Opening")
         self._own: Any = None  # the last embodiment that isn't a tag, which stays on offer
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
-        self._dataset = pn.widgets.Select(label="Dataset", **fill)
-        self._path = pn.widgets.TextInput(placeholder="Open a folder or repo id…", **fill)
+        self._dataset = pn.widgets.Select(label="Dataset", **FILL)
+        self._path = pn.widgets.TextInput(placeholder="Open a folder or repo id…", **FILL)
         self._picks = {
-            "embodiment": pn.widgets.Select(label="Embodiment", **fill),
-            "state_key": pn.widgets.Select(label="State key", **fill),
-            "action_key": pn.widgets.Select(label="Action key", **fill),
-            "horizon": pn.widgets.IntInput(label="Horizon (frames)", value=None, start=1, **fill),
+            "embodiment": pn.widgets.Select(label="Embodiment", **FILL),
+            "state_key": pn.widgets.Select(label="State key", **FILL),
+            "action_key": pn.widgets.Select(label="Action key", **FILL),
+            "horizon": pn.widgets.IntInput(label="Horizon (frames)", value=None, start=1, **FILL),
         }
         self._outcome = markup.html(styles={"font-size": "12px"}, stylesheets=[_WHOLE_WORDS])
         self._layout = pn.Column(
-            pn.Column(self._dataset, self._path, self.status(self._opening), styles={"gap": "6px"}, **fill),
+            pn.Column(self._dataset, self._path, self.status(self._opening), styles={"gap": "6px"}, **FILL),
             self.alert,
             *self._picks.values(),
             self._outcome,
             styles={"gap": "12px"},
-            **fill,
+            **FILL,
         )
-        self._showing = False
         self.watch(self._show, "dataset", *self._picks)
         self.follow(self._show, session.resolved)
-        self.watch(lambda: self._open(self._dataset.value), "value", of=self._dataset)
-        self.watch(lambda: self._open(self._path.value or ""), "value", of=self._path)
+        self.on_input(lambda: self._open(self._dataset.value), self._dataset)
+        self.on_input(lambda: self._open(self._path.value or ""), self._path)
         for name, widget in self._picks.items():
-            self.watch(partial(self._pick, name), "value", of=widget)
+            self.on_input(partial(self._pick, name), widget)
 
     def __panel__(self) -> pn.Column:
         return self._layout
 
     def _open(self, name: str) -> None:
-        if name.strip() and not self._showing:
+        if name.strip():
             self._opening.start(partial(self._library.open, name), then=self._opened)
 
     def _opened(self, dataset: Any) -> None:
@@ -66,16 +65,14 @@ class SideBar(View):
         self.session.dataset = dataset
 
     def _pick(self, name: str) -> None:
-        if not self._showing:
-            setattr(self.session, name, _picked(self._picks[name].value))
+        setattr(self.session, name, _picked(self._picks[name].value))
 
     def _show(self) -> None:
         session, resolved = self.session, self.session.resolved.value
         name = self._library.name_of(session.dataset)
         named = {each: each for each in self._library.names}
         others = {Path(each).name: each for each in [*self._dataset.values, name] if each not in named}
-        self._showing = True
-        try:
+        with self.adjusting():
             self._dataset.param.update(options=named | {f"…/{k}": v for k, v in others.items()}, value=name)
             self._picks["embodiment"].param.update(
                 options=self._embodiments(), value=session.embodiment or ""
@@ -85,8 +82,6 @@ class SideBar(View):
                 self._picks[key].param.update(options=options, value=getattr(session, key) or "")
             placeholder = str(resolved.horizon) if resolved else ""
             self._picks["horizon"].param.update(value=session.horizon, placeholder=placeholder)
-        finally:
-            self._showing = False
         self._outcome.object = _described(resolved) if resolved else ""
 
     def _embodiments(self) -> dict[str, Any]:

@@ -11,11 +11,14 @@ from robolens.app.jobs import Job, Result
 
 
 class Status(pn.viewable.Viewer):
-    """Progress and a Cancel button while a job, or one that it awaits, runs. Afterwards its error, if any."""
+    """Progress and a Cancel button while a job, or one that it awaits, runs. Afterwards its error, if any.
 
-    def __init__(self, jobs: Sequence[Job]) -> None:
+    The error of `told` stands elsewhere on the page, and is not repeated for the jobs that fail by it.
+    """
+
+    def __init__(self, jobs: Sequence[Job], told: Job | None = None) -> None:
         super().__init__()
-        self._own = jobs
+        self._own, self._told = jobs, told
         awaited = [job.awaits for job in jobs if isinstance(job, Result) and job.awaits]
         self.jobs = list(dict.fromkeys([*jobs, *awaited]))
         self._text = markup.html(align="center")
@@ -30,7 +33,8 @@ class Status(pn.viewable.Viewer):
         """Show the jobs as they are now."""
         running = [job for job in self.jobs if job.running]
         cancelled = [job for job in self.jobs if job.cancelled]
-        lines = [markup.message(error) for error in dict.fromkeys(job.error for job in self._own) if error]
+        errors = dict.fromkeys(job.error for job in self._own if job.error)
+        lines = [markup.message(error) for error in errors if not (self._told and error == self._told.error)]
         if running:
             done, total = running[0].progress
             amount = f' value="{done}" max="{total}"' if total else ""

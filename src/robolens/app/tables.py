@@ -6,6 +6,8 @@ from typing import Any
 import pandas as pd
 import panel as pn
 
+from robolens.app.markup import FILL
+
 
 def table(frame: pd.DataFrame, *, rows: int = 20, **options: Any) -> pn.widgets.Tabulator:
     """A read-only table of `rows` a page, whose cells stay text. Its index must be unique.
@@ -19,13 +21,11 @@ def table(frame: pd.DataFrame, *, rows: int = 20, **options: Any) -> pn.widgets.
         "pagination": "remote",
         "page_size": rows,
         "layout": "fit_columns",
-        "sizing_mode": "stretch_width",
-        "margin": 0,
         "formatters": {name: {"type": "plaintext"} for name in frame} | options.pop("formatters", {}),
         "text_align": dict.fromkeys(numeric, "right"),
         "header_align": dict.fromkeys(numeric, "right"),
     }
-    return pn.widgets.Tabulator(_rounded(frame), **defaults | options)
+    return pn.widgets.Tabulator(_rounded(frame), **FILL | defaults | options)
 
 
 def on_row(widget: pn.widgets.Tabulator, callback: Callable[[pd.Series], Any]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import panel as pn
 import param
@@ -14,11 +14,16 @@ from robolens.app.session import Session
 from robolens.app.status import Status
 from robolens.app.theme import use_look
 
+Part = TypeVar("Part", bound="View")
+
 
 class View(pn.viewable.Viewer):
     """A subclass builds its layout once, returns it from `__panel__`, and updates it in place."""
 
     active = param.Boolean(default=True, doc="Whether it is in sight. A hidden view catches up when shown.")
+    framed = param.Boolean(
+        doc="Whether it stands in the explorer, which tells of an unfit embodiment itself."
+    )
 
     def __init__(self, session: Session, **params: Any) -> None:
         use_look()
@@ -27,6 +32,8 @@ class View(pn.viewable.Viewer):
         self.alert = markup.html(visible=False)
         self._watchers: list[Any] = []
         self._jobs: list[Job] = []
+        self._parts: list[View] = []
+        self._adjusting = False
         self._overdue: dict[Callable[[], object], None] = {}
         self.param.watch(self._catch_up, "active")
         session.on_close(self.close)
@@ -35,6 +42,30 @@ class View(pn.viewable.Viewer):
         """Call `callback()` when one of these parameters of the session, or of `of`, changes."""
         source = self.session if of is None else of
         self._watchers.append(source.param.watch(lambda *events: self._call(callback), list(names)))
+
+    def on_input(self, callback: Callable[[], object], *widgets: Any) -> None:
+        """Call `callback()` when one of these widgets gets another value, unless the view is `adjusting`."""
+
+        def changed(event: Any) -> None:
+            if not self._adjusting:
+                self._call(callback)
+
+        self._watchers += [widget.param.watch(changed, "value") for widget in widgets]
+
+    @contextmanager
+    def adjusting(self) -> Iterator[None]:
+        """A block in which the view sets its own widgets, which is no input."""
+        before, self._adjusting = self._adjusting, True
+        try:
+            yield
+        finally:
+            self._adjusting = before
+
+    def part(self, kind: type[Part]) -> Part:
+        """A view within this one, which is hidden and closed with it."""
+        view = kind(self.session, active=self.active, framed=self.framed)
+        self._parts.append(view)
+        return view
 
     def follow(self, callback: Callable[[], object], *results: Result) -> None:
         """Have these results computed, and call `callback()` now and whenever one's value changes.
@@ -55,7 +86,7 @@ class View(pn.viewable.Viewer):
 
     def status(self, *jobs: Job) -> Status:
         """A strip with these jobs' progress and a Cancel button, or their errors. Empty when all is well."""
-        status = Status(jobs)
+        status = Status(jobs, self.session.resolved if self.framed else None)
         for job in status.jobs:
             self.watch(status.refresh, "running", "progress", "error", "cancelled", of=job)
         return status
@@ -81,6 +112,8 @@ class View(pn.viewable.Viewer):
         self._overdue.clear()
         while self._jobs:
             self._jobs.pop().clear()
+        while self._parts:
+            self._parts.pop().close()
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         return revealed(self.__panel__())._repr_mimebundle_(include, exclude)
@@ -95,6 +128,8 @@ class View(pn.viewable.Viewer):
             self.say(explained(error))
 
     def _catch_up(self, event: Any) -> None:
+        for part in self._parts:
+            part.active = self.active
         while self.active and self._overdue:
             callback = next(iter(self._overdue))
             del self._overdue[callback]

@@ -53,11 +53,13 @@ def command(dataset: str, opener: Opener, top: int | None, as_json: bool, **sett
 
 
 def _show(ranking: "Ranking", top: int | None) -> None:
+    from robolens.ranking.result import score_text
+
     flagged = len(ranking.flagged)
     listed = ranking.episodes[: top or min(max(flagged, _LEAST_SHOWN), _MOST_SHOWN)]
     rows: list[list[object]] = []
     for each in listed:
-        lead: list[object] = [each.episode, f"{each.score:5.2f}", "flagged" if each.flagged else ""]
+        lead: list[object] = [each.episode, f"{score_text(each.score):>5}", "flagged" if each.flagged else ""]
         for finding, label in zip(each.findings, each.labels, strict=True):
             frames = "{}:{}".format(*finding.frames) if finding.frames else ""
             trim = " Keep {}:{}.".format(*each.trim) if each.trim and finding.check.startswith("idle") else ""

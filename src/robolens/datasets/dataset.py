@@ -112,6 +112,11 @@ class Dataset(ABC):
                 )
         return Selection(ids, trims)
 
+    def lengths(self, selection: Selection) -> list[int]:
+        """The frames that `selection` has of each of its episodes."""
+        ends = (selection.trims.get(id, (0, self.episodes[id].length - 1)) for id in selection.episodes)
+        return [last - first + 1 for first, last in ends]
+
     def parts(self, episodes: Episodes = None) -> Sequence[Part]:
         """The selected frames as units of parallel work."""
         selection = self.select(episodes)

@@ -34,9 +34,7 @@ class Source:
     @property
     def longest(self) -> int:
         """The frames of its longest episode."""
-        episodes, trims = self.dataset.episodes, self.selection.trims
-        ends = (trims.get(id, (0, episodes[id].length - 1)) for id in self.selection.episodes)
-        return max(last - first + 1 for first, last in ends)
+        return max(self.dataset.lengths(self.selection))
 
 
 @dataclass(frozen=True)

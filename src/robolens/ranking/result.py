@@ -44,6 +44,11 @@ LABELS = {
 """A short label for each signal, by the `check` of its findings."""
 
 
+def score_text(score: float) -> str:
+    """To two decimals, but never rounded up to the score of a flagged episode."""
+    return f"{min(score, FLAGGED_AT - 0.01) if score < FLAGGED_AT else score:.2f}"
+
+
 @dataclass(frozen=True, slots=True)
 class RankedEpisode:
     """One episode's standing.
@@ -135,7 +140,7 @@ class Ranking:
 
     def _repr_html_(self) -> str:
         rows = (
-            [e.episode, round(e.score, 2), ", ".join(e.labels), e.findings[0].message if e.findings else ""]
+            [e.episode, score_text(e.score), ", ".join(e.labels), e.findings[0].message if e.findings else ""]
             for e in self
         )
         table = html_table(repr(self)[1:-1], ["episode", "score", "reasons", "first reason"], rows)

@@ -10,6 +10,7 @@ from robolens.app.export import ExportPanel
 from robolens.app.session import Session
 from tests.support.browser import panel_serve
 from tests.support.datasets import CAMERA, arm_episodes, painted, stamp, write_dataset
+from tests.support.explorer import click_link, text_of
 from tests.support.exports import Stored
 
 NOTE = "<img src=x onerror=alert(1)>"
@@ -40,6 +41,17 @@ def test_the_command_shown_writes_what_the_button_does(root, cli):
     assert (typed.info["total_frames"], typed.info["video_path"]) == (27, None)
 
 
+def test_a_review_file_that_is_yet_to_be_started_stands_for_no_verdicts(root, cli):
+    form = ExportPanel(Session(robolens.open_dataset(root), review=root.with_name("new.jsonl"))).form
+    form.start.param.trigger("clicks")
+    form.folder.value = str(root.with_name("typed"))
+    cli(*shlex.split(form._same_command())[1:])
+    assert [Stored(root.with_name(name)).info["total_frames"] for name in ("arm_cleaned", "typed")] == [
+        60,
+        60,
+    ]
+
+
 @pytest.mark.parametrize(
     ("read_only", "out", "words"), [(True, "open/out", "read-only"), (False, "out", "outside")]
 )
@@ -50,6 +62,13 @@ def test_it_writes_only_where_the_page_may(root, tmp_path, read_only, out, words
     assert form.start.disabled == read_only
     assert words in form.alert.object
     assert not (tmp_path / out).exists()
+
+
+def test_it_tells_what_the_copy_will_hold_and_each_tile_opens_its_episode(root):
+    view = panel(root)
+    assert "Episodes 2 of 3 Frames 27 of 60 Duration 1 s" in text_of(view.form)
+    click_link(view, "1")
+    assert (view.session.view, view.session.episode) == ("review", 1)
 
 
 def test_it_follows_the_verdicts_and_the_dataset(root):

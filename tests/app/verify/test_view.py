@@ -8,9 +8,10 @@ from robolens.app.access import Access
 from robolens.app.session import Session
 from robolens.app.verify import VerifyView
 from robolens.app.verify.chunks import ChunkView
+from robolens.demo import cached_demo
 from tests.support.browser import panel_serve, shown_number
 from tests.support.datasets import paint, painted, stamp
-from tests.support.explorer import MARKUP, parts, text_of, widget
+from tests.support.explorer import MARKUP, click_link, parts, text_of, widget
 from tests.support.packs import pack_samples, write_pack
 from tests.support.recordings import Take, arm_takes, delayed, faithful, write_converted, write_raw
 
@@ -45,6 +46,15 @@ def view(folder):
     session = Session(open_dataset(folder / "converted"), access=Access((folder,)))
     yield VerifyView(session, raw=folder / "raw")
     session.close()
+
+
+def test_only_the_demo_offers_its_own_recording_which_lies_outside_the_allowed_folders(folder):
+    assert "demo" not in text_of(VerifyView(Session(open_dataset(folder / "converted"))))
+    demo = open_dataset(cached_demo())
+    view = VerifyView(Session(demo, access=Access((demo.root,))))
+    click_link(view, "Try it on the demo&#x27;s recording")
+    assert "demo matches its recording: 30 episodes" in text_of(view)
+    view.close()
 
 
 def test_the_first_failing_episode_opens_at_its_first_bad_frame_with_its_curves_in_front(view):

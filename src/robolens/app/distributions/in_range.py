@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 import panel as pn
@@ -9,6 +10,7 @@ import param
 
 from robolens.app import markup, tables
 from robolens.app.distributions.sheets import Cell
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import counted
@@ -20,20 +22,18 @@ _BELOW, _ABOVE, _BETWEEN = "Below q01", "Above q99", "Range"
 class InRange(View):
     chosen = param.Parameter(doc="The cell's position, and the lowest and highest value of the range.")
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
         self._search = self.job("Finding episodes")
         self._cells: Sequence[Cell] = ()
-        self._choosing = False
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
-        self._cell = pn.widgets.Select(**fill)
-        self._part = pn.widgets.RadioButtonGroup(options=[_BELOW, _ABOVE, _BETWEEN], **fill)
+        self._cell = pn.widgets.Select(**FILL)
+        self._part = pn.widgets.RadioButtonGroup(options=[_BELOW, _ABOVE, _BETWEEN], **FILL)
         self._low, self._high = (
-            pn.widgets.FloatInput(label=end, value=None, **fill) for end in ("From", "To")
+            pn.widgets.FloatInput(label=end, value=None, **FILL) for end in ("From", "To")
         )
-        self._ends = pn.Row(self._low, self._high, visible=False, styles={"gap": "8px"}, **fill)
+        self._ends = pn.Row(self._low, self._high, visible=False, styles={"gap": "8px"}, **FILL)
         self._count = markup.html()
-        self._table = pn.Column(css_classes=["in-range"], **fill)
+        self._table = pn.Column(css_classes=["in-range"], **FILL)
         self._layout = pn.Column(
             markup.html(markup.heading("Episodes in a range", "Drag across a histogram")),
             *(
@@ -46,10 +46,9 @@ class InRange(View):
                 self._table,
             ),
             styles={"gap": "8px"},
-            **fill,
+            **FILL,
         )
-        for widget in (self._cell, self._part, self._low, self._high):
-            self.watch(self._find, "value", of=widget)
+        self.on_input(self._find, self._cell, self._part, self._low, self._high)
 
     def __panel__(self) -> pn.Column:
         return self._layout
@@ -78,17 +77,14 @@ class InRange(View):
         options = {
             text if titles.count(text) == 1 else f"{text} ({at})": at for at, text in enumerate(titles)
         }
-        self._choosing = True
-        try:
+        with self.adjusting():
             self._cell.param.update(options=options, value=cell)
             self._part.value, self._low.value, self._high.value = part, low, high
-        finally:
-            self._choosing = False
         self._find()
 
     def _find(self) -> None:
         summaries, kept = self.session.summaries.value, self.session.kept.value
-        if self._choosing or summaries is None or kept is None or not self._cells:
+        if summaries is None or kept is None or not self._cells:
             return
         self._ends.visible = self._part.value == _BETWEEN
         low = -float("inf") if self._low.value is None else self._low.value

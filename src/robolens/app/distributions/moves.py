@@ -1,11 +1,13 @@
 """How the verdicts moved the quantiles."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import panel as pn
 
 from robolens.app import markup
 from robolens.app.distributions.sheets import Cell
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.stats.shifts import shifts
@@ -16,8 +18,8 @@ _MOST_ROWS = 10
 class Moves(View):
     """Hidden until a verdict leaves something out: only then are all frames summarised too."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
         self._cells: Sequence[Cell] = ()
         self._text = markup.html()
         self._layout = pn.Column(
@@ -26,9 +28,8 @@ class Moves(View):
             self.status(session.unfiltered),
             self.alert,
             visible=False,
-            margin=0,
-            sizing_mode="stretch_width",
             styles={"gap": "6px"},
+            **FILL,
         )
         self.watch(self._show, "value", "outdated", of=session.unfiltered)
 

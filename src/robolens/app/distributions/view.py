@@ -10,7 +10,8 @@ import panel as pn
 from robolens.app import markup, tables, theme
 from robolens.app.distributions.in_range import InRange
 from robolens.app.distributions.moves import Moves
-from robolens.app.distributions.sheets import MOST_CELLS, Place, Sheet, sheets
+from robolens.app.distributions.sheets import MOST_CELLS, Cell, Place, Sheet, sheets
+from robolens.app.markup import FILL
 from robolens.app.plot_pane import Bounds, PlotPane
 from robolens.app.plots.fans import plot_fans
 from robolens.app.plots.histograms import Histogram, bin_at, highlight, plot_histograms, range_between
@@ -31,22 +32,18 @@ class DistributionsView(View):
         self._drawn: tuple[Any, ...] = ()
         self._histograms: list[Histogram] = []
         self._band = hv.streams.Pipe(data=None)
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
         self._choice = pn.widgets.Select(width=220, margin=0)
         self._scale = pn.widgets.RadioButtonGroup(options=["Linear", "Log"], margin=0)
         self._legend, self._partial = markup.html(align="center"), markup.html(visible=False)
         self._grid, self._fans = PlotPane(self._choose_bin, self._choose_range, "histograms"), PlotPane()
-        self._table = pn.Column(**fill)
+        self._table = pn.Column(**FILL)
         self._no_fans = markup.html()
-        self._in_range, self._moves = InRange(session), Moves(session)
-        self._layout = self._arranged(fill)
-        for part in (self._in_range, self._moves):
-            self.param.watch(lambda event, part=part: setattr(part, "active", event.new), "active")
+        self._in_range, self._moves = self.part(InRange), self.part(Moves)
+        self._layout = self._arranged()
         self.watch(lambda: self._band.send(self._in_range.chosen), "chosen", of=self._in_range)
         self.watch(self._offer_sheets, "value", "error", of=session.resolved)
-        self.watch(self._draw, "value", of=self._scale)
-        self.watch(self._draw, "value", of=self._choice)
-        self.watch(self._draw_fans, "value", of=self._choice)
+        self.on_input(self._draw, self._scale, self._choice)
+        self.on_input(self._draw_fans, self._choice)
         self._offer_sheets()
         self.follow(self._draw, session.summaries, session.kept, session.verdicts)
         self.follow(self._draw_fans, session.relative)
@@ -59,7 +56,7 @@ class DistributionsView(View):
         self._band.clear()
         super().close()
 
-    def _arranged(self, fill: dict[str, Any]) -> pn.Column:
+    def _arranged(self) -> pn.Column:
         session = self.session
         self._body = pn.Row(
             pn.Column(
@@ -69,7 +66,7 @@ class DistributionsView(View):
                 markup.html(markup.heading("Quantiles", "Exact, over every frame that counts")),
                 self._table,
                 styles={"gap": "8px", "min-width": "0", "flex": "1 1 0"},
-                **fill,
+                **FILL,
             ),
             pn.Column(
                 self._in_range,
@@ -80,13 +77,13 @@ class DistributionsView(View):
             ),
             visible=False,
             styles={"gap": "28px"},
-            **fill,
+            **FILL,
         )
         return pn.Column(
-            pn.Row(self._choice, self._scale, self._legend, styles={"gap": "12px"}, **fill),
+            pn.Row(self._choice, self._scale, self._legend, styles={"gap": "12px"}, **FILL),
             *(self.alert, self._partial, self.status(session.summaries), self._body),
             styles={"gap": "12px"},
-            **fill,
+            **FILL,
         )
 
     def _offer_sheets(self) -> None:
@@ -118,15 +115,15 @@ class DistributionsView(View):
         before, self._drawn = self._drawn, (id(summaries), sheet.cells, self._scale.value, summaries)
         if before[:3] == self._drawn[:3]:
             return
+        cells = sorted(sheet.cells, key=lambda cell: _is_constant(summaries, cell))
         self._histograms = [
-            Histogram(cell.title, tuple(_bars(summaries, place) for place in cell.places))
-            for cell in sheet.cells
+            Histogram(cell.title, tuple(_bars(summaries, place) for place in cell.places)) for cell in cells
         ]
         self._legend.object = _legend(sheet)
         histograms = self._histograms
         self._band.clear()
         self._band = hv.streams.Pipe(data=None)
-        self._in_range.offer(sheet.cells)
+        self._in_range.offer(cells)
         self._band.update(data=self._in_range.chosen)
         band = hv.DynamicMap(lambda data: highlight(histograms, data), streams=[self._band])
         self._grid.draw(plot_histograms(histograms, log=self._scale.value == "Log"), over=band)
@@ -163,6 +160,14 @@ def _color(place: Place) -> str:
 
 def _bars(summaries: Any, place: Place) -> Any:
     return bars_of(summaries[place.feature], place.dimension, place.feature, _color(place))
+
+
+def _is_constant(summaries: Any, cell: Cell) -> bool:
+    return all(
+        summaries[place.feature].min.flat[place.dimension]
+        == summaries[place.feature].max.flat[place.dimension]
+        for place in cell.places
+    )
 
 
 def _legend(sheet: Sheet) -> str:

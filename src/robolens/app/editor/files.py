@@ -3,11 +3,13 @@
 from html import escape
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import panel as pn
 
 from robolens.app import markup
 from robolens.app.editor.outputs import OUTPUTS
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import command_line
@@ -23,14 +25,13 @@ _PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); marg
 class Files(View):
     """Shows, downloads and saves the embodiment that was last given to `offer`."""
 
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
         self._embodiment: Embodiment | None = None
         self._text = ""
         self._confirmed: Path | None = None
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
-        self.kind = pn.widgets.RadioButtonGroup(options=list(OUTPUTS), **fill)
-        self.folder = pn.widgets.TextInput(label="Folder", disabled=session.read_only, **fill)
+        self.kind = pn.widgets.RadioButtonGroup(options=list(OUTPUTS), **FILL)
+        self.folder = pn.widgets.TextInput(label="Folder", disabled=session.read_only, **FILL)
         self.save = pn.widgets.Button(
             label="Save", color="primary", margin=0, align="end", on_click=self._save
         )
@@ -46,14 +47,14 @@ class Files(View):
             self.kind,
             self._about,
             self._preview,
-            pn.Row(self.folder, self.save, self.download, styles={"gap": "8px"}, **fill),
+            pn.Row(self.folder, self.save, self.download, styles={"gap": "8px"}, **FILL),
             self.alert,
             self._use,
             styles={"gap": "10px"},
-            **fill,
+            **FILL,
         )
-        self.watch(self._show_kind, "value", of=self.kind)
-        self.watch(self._show_file, "value", of=self.folder)
+        self.on_input(self._show_kind, self.kind)
+        self.on_input(self._show_file, self.folder)
         self._show_kind()
 
     def __panel__(self) -> pn.Column:

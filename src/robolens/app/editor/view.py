@@ -9,6 +9,7 @@ import panel as pn
 from robolens.app import markup
 from robolens.app.editor.files import Files
 from robolens.app.editor.groups import Groups, Request, changed, described
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.embodiments.inference import INFERRED
@@ -28,33 +29,31 @@ class EmbodimentEditor(View):
         self._shown: Embodiment | None = None
         self._earlier: list[Embodiment] = []
         self._opening = self.job("Reading the embodiment")
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
         button = {"margin": 0, "align": "end"}
         self.title = pn.widgets.TextInput(label="Name", width=170, margin=0)
         self.horizon = pn.widgets.IntInput(label="Horizon", value=None, width=80, margin=0)
-        self.path = pn.widgets.TextInput(label="Start from a file", placeholder="A saved embodiment…", **fill)
+        self.path = pn.widgets.TextInput(label="Start from a file", placeholder="A saved embodiment…", **FILL)
         self.undo = pn.widgets.Button(label="Undo", on_click=self._undo, **button)
         self.infer = pn.widgets.Button(label="Infer again", on_click=lambda _: self._open(INFERRED), **button)
-        self.groups = Groups(self._requested, **fill)
-        self.files = Files(session)
+        self.groups = Groups(self._requested, **FILL)
+        self.files = self.part(Files)
         left = pn.Column(
-            pn.Row(self.title, self.horizon, self.path, self.infer, self.undo, styles={"gap": "8px"}, **fill),
+            pn.Row(self.title, self.horizon, self.path, self.infer, self.undo, styles={"gap": "8px"}, **FILL),
             self.status(self._opening),
             self.alert,
             self.groups,
             styles={"gap": "10px", "flex": "2 1 600px", "min-width": "0"},
-            **fill,
+            **FILL,
         )
         beside = {"flex": "1 1 380px", "min-width": "0", "position": "sticky", "top": "0"}
-        label = markup.html(markup.muted("Save as"), styles={"font-size": "12px"})
-        right = pn.Column(label, self.files, styles=beside | {"gap": "4px"}, **fill)
-        self._layout = pn.Row(left, right, styles={"gap": "28px", "flex-wrap": "wrap"}, **fill)
+        right = markup.labelled("Save as", self.files, styles=beside, **FILL)
+        self._layout = pn.Row(left, right, styles={"gap": "28px", "flex-wrap": "wrap"}, **FILL)
         self.watch(self._forget, "dataset")
         self.follow(self._arrived, session.resolved)
         self.watch(self._arrived, "error", of=session.resolved)
-        self.watch(self._title_typed, "value", of=self.title)
-        self.watch(self._horizon_typed, "value", of=self.horizon)
-        self.watch(self._path_typed, "value", of=self.path)
+        self.on_input(self._title_typed, self.title)
+        self.on_input(self._horizon_typed, self.horizon)
+        self.on_input(self._path_typed, self.path)
 
     def __panel__(self) -> pn.Row:
         return self._layout

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import panel as pn
 
 from robolens.app import markup
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.datasets.dataset import Dataset
-from robolens.display import command_line, counted
+from robolens.datasets.selection import Selection
+from robolens.display import command_line, duration
 from robolens.errors import RobolensError
 from robolens.export.blueprint import FORMATS, nearest_format
 from robolens.parallel import running, settings
@@ -25,7 +27,6 @@ _READERS = {
     "v2.1": "For GR00T, openpi and LeRobot 0.3: a file for each episode.",
     "v3.0": "For LeRobot 0.4 and later: many episodes in a file.",
 }
-_FILL = {"margin": 0, "sizing_mode": "stretch_width"}
 
 
 class CopyForm(View):
@@ -35,32 +36,32 @@ class CopyForm(View):
         super().__init__(session, **params)
         self._work = self.job("Exporting")
         self.format = pn.widgets.RadioButtonGroup(options=list(FORMATS), width=140, margin=0)
-        self.cameras = pn.widgets.CheckBoxGroup(**_FILL)
-        self.folder = pn.widgets.TextInput(label="New folder", disabled=session.read_only, **_FILL)
+        self.cameras = pn.widgets.CheckBoxGroup(**FILL)
+        self.folder = pn.widgets.TextInput(label="New folder", disabled=session.read_only, **FILL)
         self.start = pn.widgets.Button(
             label="Export", color="primary", margin=0, align="end", on_click=self._start
         )
         self._heading, self._readers, self._notes = markup.html(), markup.html(align="center"), markup.html()
         self._outcome, self._command = markup.html(visible=False), markup.html()
-        self._cameras = _labelled("Cameras", self.cameras)
+        self._cameras = markup.labelled("Cameras", self.cameras, **FILL)
+        formats = pn.Row(self.format, self._readers, styles={"gap": "12px"}, **FILL)
         self._controls = pn.Column(
-            _labelled("Format", pn.Row(self.format, self._readers, styles={"gap": "12px"}, **_FILL)),
+            markup.labelled("Format", formats, **FILL),
             self._cameras,
-            pn.Row(self.folder, self.start, styles={"gap": "8px"}, **_FILL),
+            pn.Row(self.folder, self.start, styles={"gap": "8px"}, **FILL),
             self.alert,
             self.status(self._work, session.kept),
             self._outcome,
-            _labelled("The same from a terminal", self._command),
+            markup.labelled("The same from a terminal", self._command, **FILL),
             styles={"gap": "16px"},
-            **_FILL,
+            **FILL,
         )
-        self._layout = pn.Column(self._heading, self._notes, self._controls, styles={"gap": "12px"}, **_FILL)
+        self._layout = pn.Column(self._heading, self._notes, self._controls, styles={"gap": "12px"}, **FILL)
         self._reset()
         self.watch(self._reset, "dataset")
         self.follow(self._show, session.kept)
         self.watch(self._show, "running", "value", of=self._work)
-        for widget in (self.format, self.cameras, self.folder):
-            self.watch(self._show, "value", of=widget)
+        self.on_input(self._show, self.format, self.cameras, self.folder)
 
     def __panel__(self) -> pn.Column:
         return self._layout
@@ -78,12 +79,12 @@ class CopyForm(View):
     def _show(self) -> None:
         dataset, kept, done = self.session.dataset, self.session.kept.value, self._work.value
         self._controls.visible = dataset.format.startswith("v")
-        aside, notes = "", []
+        figures, notes = "", []
         if not self._controls.visible:
             notes = [markup.muted("Only LeRobot datasets can be exported.")]
         elif kept:
             selection, findings = kept
-            aside = f"{len(selection.episodes):,} of {counted(len(dataset.episodes), 'episode')}"
+            figures = _figures(dataset, selection)
             left_out = [finding.message for finding in findings if finding.check == "verdicts"]
             notes = [
                 markup.muted(
@@ -92,7 +93,7 @@ class CopyForm(View):
             ]
         if self.session.read_only and self._controls.visible:
             notes.append(markup.muted("This explorer is read-only. The command below does the same."))
-        self._heading.object = markup.heading("Cleaned copy", aside)
+        self._heading.object = markup.heading("Cleaned copy") + figures
         self._notes.object = "".join(notes)
         self._readers.object = markup.muted(_READERS[self.format.value])
         self._command.object = markup.command(self._same_command())
@@ -150,9 +151,15 @@ class CopyForm(View):
         return ""
 
 
-def _labelled(label: str, content: Any) -> pn.Column:
-    caption = markup.html(markup.muted(label), styles={"font-size": "12px"})
-    return pn.Column(caption, content, styles={"gap": "4px"}, **_FILL)
+def _figures(dataset: Dataset, selection: Selection) -> str:
+    frames = sum(dataset.lengths(selection))
+    return markup.figures(
+        {
+            "Episodes": f"{len(selection.episodes):,} of {len(dataset.episodes):,}",
+            "Frames": f"{frames:,} of {dataset.frames:,}",
+            "Duration": duration(frames / dataset.fps),
+        }
+    )
 
 
 def _told(exported: "Exported") -> str:

@@ -1,6 +1,7 @@
 """The verdicts so far, and the forms in which other tools take them."""
 
 import json
+from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -8,6 +9,8 @@ import pandas as pd
 import panel as pn
 
 from robolens.app import markup, tables
+from robolens.app.links import Links
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import counted
@@ -17,15 +20,16 @@ from robolens.review.store import Review
 
 _COLUMNS = ["episode", "verdict", "frames kept", "note"]
 _MOST_IDS_SHOWN = 300
-_FILL = {"margin": 0, "sizing_mode": "stretch_width"}
+_TONES: dict[str | None, str] = {"keep": "ok", "drop": "error", "unsure": "warning"}
 
 
 class VerdictList(View):
-    """A click on a row opens its episode in the player."""
+    """A click on a tile or a row opens its episode in the player."""
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self._listed = pn.Column(**_FILL)
+        self._tiles = Links()
+        self._listed = pn.Column(**FILL)
         self.csv = pn.widgets.FileDownload(
             callback=self._csv, label="Verdicts as CSV", filename="verdicts.csv", margin=0
         )
@@ -34,17 +38,18 @@ class VerdictList(View):
         )
         self._heading, self._handover = markup.html(), markup.html()
         self._none = markup.html(markup.muted("None yet. Keep, drop and trim episodes in Review."))
-        self._downloads = pn.Row(self.csv, self.ids, styles={"gap": "8px"}, **_FILL)
+        self._downloads = pn.Row(self.csv, self.ids, styles={"gap": "8px"}, **FILL)
         self._layout = pn.Column(
             self._heading,
             self.alert,
             self.status(session.verdicts),
             self._none,
+            self._tiles,
             self._listed,
             self._handover,
             self._downloads,
             styles={"gap": "12px"},
-            **_FILL,
+            **FILL,
         )
         self.follow(self._show, session.verdicts)
 
@@ -56,7 +61,8 @@ class VerdictList(View):
         marks = review.marks if review else {}
         widths = {"episode": 90, "verdict": 90, "frames kept": 115}
         self.table = tables.table(_frame(review), rows=10, widths=widths, selectable=False)
-        tables.on_row(self.table, self._open)
+        tables.on_row(self.table, lambda row: self._open(int(row["episode"])))
+        self._show_tiles(review)
         self._listed.objects = [self.table] if marks else []
         self.csv.visible, self.ids.visible = bool(marks), bool(review)
         heading = markup.heading("Verdicts", f"on {counted(len(marks), 'episode')}" if marks else "")
@@ -64,9 +70,22 @@ class VerdictList(View):
         self._heading.object = heading + "".join(map(markup.finding, review.findings if review else ()))
         self._handover.object = _handover(review) if review else ""
 
-    def _open(self, row: pd.Series) -> None:
+    def _show_tiles(self, review: Review | None) -> None:
+        """Every episode in its verdict's colour, where they are few enough to take in."""
+        ids = review.dataset.episodes if review and review.dataset.has_episodes else {}
+        marks, tiles = review.marks if review else {}, []
+        for id in ids if len(ids) <= _MOST_IDS_SHOWN else ():
+            verdict = marks[id].verdict if id in marks else None
+            link = self._tiles.link_to(str(id), partial(self._open, id))
+            tiles.append(
+                f'<span class="{_TONES.get(verdict, "")}" title="{verdict or "undecided"}">{link}</span>'
+            )
+        self._tiles.visible = bool(tiles)
+        self._tiles.show_markup(f'<div class="tiles">{"".join(tiles)}</div>')
+
+    def _open(self, episode: int) -> None:
         with self.reporting():
-            self.session.go_to(int(row["episode"]))
+            self.session.go_to(episode)
 
     def _csv(self) -> BytesIO:
         # The byte-order mark tells Excel that it is UTF-8.

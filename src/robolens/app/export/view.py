@@ -6,6 +6,7 @@ import panel as pn
 
 from robolens.app.export.copying import CopyForm
 from robolens.app.export.verdicts import VerdictList
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 
@@ -15,20 +16,8 @@ class ExportPanel(View):
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self.form = CopyForm(session, active=self.active)
-        self.verdicts = VerdictList(session, active=self.active)
-        self.param.watch(self._pass_on, "active")
-        self._layout = pn.Row(
-            self.form, self.verdicts, margin=0, sizing_mode="stretch_width", styles={"gap": "40px"}
-        )
+        self.form, self.verdicts = self.part(CopyForm), self.part(VerdictList)
+        self._layout = pn.Row(self.form, self.verdicts, styles={"gap": "40px"}, **FILL)
 
     def __panel__(self) -> pn.Row:
         return self._layout
-
-    def close(self) -> None:
-        self.form.close()
-        self.verdicts.close()
-        super().close()
-
-    def _pass_on(self, event: Any) -> None:
-        self.form.active = self.verdicts.active = self.active

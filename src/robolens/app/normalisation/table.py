@@ -23,14 +23,14 @@ _LABELS = {
 
 CSS = f"""
 table.seen {{ table-layout: fixed; }}
-.seen th {{ position: sticky; top: 0; z-index: 1; padding-block: 6px 0; background: var(--rl-bg); }}
+.seen th {{ position: sticky; top: 0; z-index: 1; padding-block: 6px 2px; background: var(--rl-bg); }}
 .seen th:not(.entry) {{ color: var(--rl-muted); }}
 .seen td {{ padding-block: 2px; }}
 .seen td, .seen th {{ overflow: hidden; text-overflow: ellipsis; white-space: nowrap; }}
 .seen td, .seen th {{ vertical-align: middle; }}
 .seen td.number {{ line-height: 14px; overflow-wrap: normal; white-space: normal; }}
 .seen .entry {{ color: var(--rl-text); font-weight: 600; }}
-.seen .entry small {{ margin-left: 6px; color: var(--rl-muted); font-weight: 400; }}
+.seen .entry .name small {{ color: var(--rl-muted); font-weight: 400; }}
 .seen .name {{ display: flex; flex-wrap: wrap; gap: 0 8px; align-items: baseline; line-height: 14px; }}
 .seen .name small {{ color: var(--tone); font-size: 11px; font-weight: 500; }}
 .seen .name span:first-child {{ overflow: hidden; text-overflow: ellipsis; }}
@@ -65,7 +65,8 @@ def _heading(row: Seen) -> str:
     scheme = f"{row.scheme} by step" if entry.steps else row.scheme
     title, beyond = escape(entry.title), "Clipped" if row.clipped else "Outside"
     return (
-        f'<tr><th class="entry" title="{title}">{title}<small>{scheme}</small></th>'
+        f'<tr><th class="entry" title="{title}"><div class="name"><span>{title}</span>'
+        f"<small>{scheme}</small></div></th>"
         f"<th><svg>{axis.replace('>-', '>−')}</svg></th>"
         f'<th class="number" title="The share of values beyond ±1">{beyond}</th>'
         '<th class="number" title="The largest magnitude that the network gets">Largest</th>'

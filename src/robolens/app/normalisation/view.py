@@ -8,6 +8,7 @@ import panel as pn
 
 from robolens.app import markup, theme
 from robolens.app.links import Links
+from robolens.app.markup import FILL
 from robolens.app.normalisation.report import files_report, show_findings
 from robolens.app.normalisation.request import EMBODIMENT_FILE, Request, delta_mask, relative_groups
 from robolens.app.normalisation.saver import Saver
@@ -23,13 +24,9 @@ from robolens.norms.scaling import TRAINERS
 from robolens.norms.seen import seen
 from robolens.norms.trainers.lerobot import EXCLUDED
 
-_FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 _SCROLLS = {"max-height": "100%", "overflow-y": "auto", "overflow-x": "hidden"}
 _BODY = {"gap": "24px", "flex": "1 1 0", "min-height": "0", "flex-wrap": "wrap", "overflow-y": "auto"}
-_LEGEND = (
-    "What the network gets. The band is [−1, 1], a bar set apart holds all beyond the axis, "
-    "and heights go by the square root."
-)
+_LEGEND = "The band is [−1, 1]; a bar set apart holds the rest; heights are square roots"
 
 
 class NormalisationView(View):
@@ -39,16 +36,13 @@ class NormalisationView(View):
         self._seeing = session.result("Normalising", self._plan_seen)
         self._writing = self.job("Making the files")
         self._request: Request | None = None
-        self._adjusting = False
         self._make_widgets()
         self._layout = self._arranged()
         self.watch(self._dataset_changed, "dataset")
         self._dataset_changed()
-        self.watch(self._choices_changed, "value", of=self.trainer)
-        for widget in (self.relative, self.detail, self.folder, self.partial):
-            self.watch(self._ask, "value", of=widget)
-        for widget in (self.scheme, self.stored):
-            self.watch(self._seeing.renew, "value", of=widget)
+        self.on_input(self._choices_changed, self.trainer)
+        self.on_input(self._ask, self.relative, self.detail, self.folder, self.partial)
+        self.on_input(self._seeing.renew, self.scheme, self.stored)
         self.follow(self._embodiment_changed, session.resolved)
         self.follow(self._ask, session.kept)
         self.follow(self._show_preview, self._previewing)
@@ -66,7 +60,7 @@ class NormalisationView(View):
         self.detail = pn.widgets.TextInput(
             label="Delta mask", width=140, margin=0, align="end", visible=False
         )
-        self.folder = pn.widgets.TextInput(label="Folder", placeholder="The dataset's meta/", **_FILL)
+        self.folder = pn.widgets.TextInput(label="Folder", placeholder="The dataset's meta/", **FILL)
         self.partial = pn.widgets.Checkbox(label="Leave out what cannot be read", margin=0, visible=False)
         self.write = pn.widgets.Button(label="Write files", color="primary", margin=0, on_click=self._write)
         self.download = pn.widgets.Button(label="Download", margin=0, on_click=self._download)
@@ -82,12 +76,12 @@ class NormalisationView(View):
             "Actions": self.relative,
         }
         controls = pn.FlexBox(
-            *(pn.Column(_caption(text), widget, margin=0) for text, widget in named.items()),
+            *(markup.labelled(text, widget) for text, widget in named.items()),
             self.detail,
             gap="8px 20px",
             align_items="flex-end",
             styles={"flex": "none"},
-            **_FILL,
+            **FILL,
         )
         side = pn.Column(
             self._files,
@@ -106,49 +100,44 @@ class NormalisationView(View):
         return pn.Column(
             controls,
             self.status(session.resolved, session.kept, self._previewing, self._seeing),
-            pn.Row(table, side, styles=_BODY, **_FILL),
+            pn.Row(table, side, styles=_BODY, **FILL),
             styles={"gap": "12px", "height": "var(--rl-view-height, 760px)"},
-            **_FILL,
+            **FILL,
         )
 
     def _dataset_changed(self) -> None:
-        self._adjusting = True
-        self.folder.value, self.partial.value = "", False
-        self.trainer.value = {"v3.0": "lerobot", "raw": "wallx"}.get(self.session.dataset.format, "gr00t")
-        self._adjusting = False
+        with self.adjusting():
+            self.folder.value, self.partial.value = "", False
+            self.trainer.value = {"v3.0": "lerobot", "raw": "wallx"}.get(self.session.dataset.format, "gr00t")
         self._choices_changed()
 
     def _embodiment_changed(self) -> None:
         if (embodiment := self.session.resolved.value) is not None:
-            self._adjusting = True
-            if not embodiment.inferred:
-                self.relative.value = any(group.relative for group in embodiment.actions)
-            if embodiment.config is not None:
-                self.trainer.value = "gr00t"
-            self._adjusting = False
+            with self.adjusting():
+                if not embodiment.inferred:
+                    self.relative.value = any(group.relative for group in embodiment.actions)
+                if embodiment.config is not None:
+                    self.trainer.value = "gr00t"
         self._choices_changed()
 
     def _choices_changed(self) -> None:
         """Offer what this trainer has, starting from its defaults."""
-        if self._adjusting:
-            return
         trainer, embodiment = TRAINERS[self.trainer.value], self.session.resolved.value
         unpaired = trainer.name == "gr00t" and embodiment is not None and not relative_groups(embodiment)
-        self._adjusting = True
-        self.relative.disabled = trainer.name == "wallx" or unpaired
-        self.relative.value &= not self.relative.disabled
-        if trainer.name == "lerobot":
-            self.detail.param.update(label="Exclude names with", value=",".join(EXCLUDED))
-        elif embodiment is not None:
-            self.detail.param.update(label="Delta mask", value=delta_mask(self.session.dataset, embodiment))
-        if self.scheme.options != list(trainer.schemes):
-            self.scheme.param.update(options=list(trainer.schemes), value=trainer.schemes[0])
-        self._adjusting = False
+        with self.adjusting():
+            self.relative.disabled = trainer.name == "wallx" or unpaired
+            self.relative.value &= not self.relative.disabled
+            if trainer.name == "lerobot":
+                self.detail.param.update(label="Exclude names with", value=",".join(EXCLUDED))
+            elif embodiment is not None:
+                self.detail.param.update(
+                    label="Delta mask", value=delta_mask(self.session.dataset, embodiment)
+                )
+            if self.scheme.options != list(trainer.schemes):
+                self.scheme.param.update(options=list(trainer.schemes), value=trainer.schemes[0])
         self._ask()
 
     def _ask(self) -> None:
-        if self._adjusting:
-            return
         self.detail.visible = self.relative.value and self.trainer.value in ("lerobot", "openpi")
         self._request = None
         with self.reporting():
@@ -185,7 +174,7 @@ class NormalisationView(View):
 
     def _plan_seen(self) -> Any:
         preview = self._previewing.value
-        if preview is None or self._adjusting:
+        if preview is None:
             return None
         return partial(seen, preview.computed, self.scheme.value, self.stored.value)
 
@@ -207,7 +196,9 @@ class NormalisationView(View):
     def _show_seen(self) -> None:
         rows, preview = self._seeing.value, self._previewing.value
         if rows is not None and preview is not None:
-            self._table.object = markup.muted(_LEGEND) + dimensions_table(rows, preview.hazards)
+            self._table.object = markup.heading("What the network gets", _LEGEND) + dimensions_table(
+                rows, preview.hazards
+            )
         elif preview is None:  # on a change of scheme the old table stays, and keeps its scroll position
             self._table.object = ""
 
@@ -231,10 +222,6 @@ class NormalisationView(View):
     def _download(self, event: Any = None) -> None:
         if self._request is not None:
             self._writing.start(self._request.download, then=lambda file: self._saver.offer(*file))
-
-
-def _caption(text: str) -> pn.pane.HTML:
-    return markup.html(markup.muted(text), styles={"font-size": "12px", "margin-bottom": "3px"}, width=70)
 
 
 def _command(request: Request) -> str:

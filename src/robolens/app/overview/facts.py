@@ -9,7 +9,7 @@ import numpy as np
 from robolens.app import markup
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
-from robolens.display import counted
+from robolens.display import counted, duration
 
 _MOST_ROWS = 12
 _KINDS = {"raw": "raw recording", "pack": "training pack"}
@@ -38,14 +38,15 @@ def headline(dataset: Dataset, facts: Facts | None) -> str:
     figures = {
         "Episodes" if dataset.has_episodes else "Shards": facts and f"{len(facts.lengths):,}",
         "Frames" if dataset.has_episodes else "Samples": facts and f"{facts.frames:,}",
-        "Duration": facts and _duration(facts.frames / dataset.fps),
+        "Duration": facts and duration(facts.frames / dataset.fps),
         "Frame rate": f"{dataset.fps:g} fps",
         "Cameras": str(len(dataset.cameras)),
         "Tasks": facts and f"{len(facts.tasks):,}",
     }
-    listed = "".join(f"<div><dt>{name}</dt><dd>{value or '…'}</dd></div>" for name, value in figures.items())
     chips = "".join(markup.chip(kind) for kind in kinds if kind)
-    return f'<h1>{escape(dataset.name)}{chips}</h1><dl class="facts">{listed}</dl>'
+    return f"<h1>{escape(dataset.name)}{chips}</h1>" + markup.figures(
+        {k: v or "…" for k, v in figures.items()}
+    )
 
 
 def features_table(dataset: Dataset) -> str:
@@ -63,9 +64,3 @@ def tasks_table(facts: Facts) -> str:
 
 def _more(rows: list, shown: int) -> str:
     return markup.muted(f"and {counted(len(rows) - shown, 'other')}") if len(rows) > shown else ""
-
-
-def _duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    return f"{hours:,} h {minutes} min" if hours else f"{minutes} min {rest} s" if minutes else f"{rest} s"

@@ -2,11 +2,13 @@
 
 from functools import partial
 from html import escape
+from typing import Any
 
 import panel as pn
 
 from robolens.app import markup
 from robolens.app.links import Links
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import counted
@@ -17,18 +19,17 @@ _EPISODES = 8
 
 
 class Problems(View):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
         self._findings, self._episodes = Links(), Links()
         self._most = _FINDINGS_AT_FIRST
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
-        self._ranked = pn.Column(self._episodes, self.status(session.ranking), **fill)
+        self._ranked = pn.Column(self._episodes, self.status(session.ranking), **FILL)
         self._layout = pn.Column(
             self.alert,
-            pn.Column(self._findings, self.status(session.findings), **fill),
+            pn.Column(self._findings, self.status(session.findings), **FILL),
             self._ranked,
             styles={"gap": "20px"},
-            **fill,
+            **FILL,
         )
         self.follow(self._show_episodes, session.ranking)
         self.follow(self._show_findings, session.findings, session.ranking, session.verdicts)

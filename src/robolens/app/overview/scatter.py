@@ -1,9 +1,12 @@
 """Episodes by any two measures. A click or a dragged box leads into Review."""
 
+from typing import Any
+
 import numpy as np
 import panel as pn
 
 from robolens.app import markup
+from robolens.app.markup import FILL
 from robolens.app.plot_pane import Bounds, PlotPane
 from robolens.app.plots.episodes import nearest, plot_scatter, within
 from robolens.app.session import Session
@@ -14,23 +17,21 @@ _SCORE = "Score"
 
 
 class Scatter(View):
-    def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
-        self._across = pn.widgets.Select(label="Across", **fill)
-        self._up = pn.widgets.Select(label="Up", **fill)
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
+        self._across = pn.widgets.Select(label="Across", **FILL)
+        self._up = pn.widgets.Select(label="Up", **FILL)
         self._plot = PlotPane(self._open_nearest, self._open_within, "scatter")
         self._measures: dict[str, np.ndarray] = {}
         self._layout = pn.Column(
             markup.html(markup.heading("Episodes", "Click one, or drag a box, to review")),
-            pn.Row(self._across, self._up, styles={"gap": "12px"}, **fill),
+            pn.Row(self._across, self._up, styles={"gap": "12px"}, **FILL),
             self._plot,
             self.alert,
             styles={"gap": "8px"},
-            **fill,
+            **FILL,
         )
-        for widget in (self._across, self._up):
-            self.watch(self._draw, "value", of=widget)
+        self.on_input(self._draw, self._across, self._up)
         self.follow(self._take_ranking, session.ranking)
 
     def __panel__(self) -> pn.Column:

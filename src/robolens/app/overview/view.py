@@ -7,6 +7,7 @@ import numpy as np
 import panel as pn
 
 from robolens.app import markup
+from robolens.app.markup import FILL
 from robolens.app.overview.facts import Facts, facts_of, features_table, headline, tasks_table
 from robolens.app.overview.problems import Problems
 from robolens.app.overview.scatter import Scatter
@@ -25,13 +26,12 @@ class OverviewView(View):
         self._facts: Facts | None = None
         self._headline, self._features, self._tasks = markup.html(), markup.html(), markup.html()
         self._lengths = PlotPane()
-        parts = problems, scatter = Problems(session), Scatter(session)
-        fill = {"margin": 0, "sizing_mode": "stretch_width"}
+        problems, scatter = self.part(Problems), self.part(Scatter)
         wide, narrow = ({"gap": "16px", "flex": f"{share} 1 0", "min-width": "0"} for share in (6, 5))
 
         def row(left: list[Any], right: list[Any]) -> pn.Row:
-            columns = pn.Column(*left, styles=wide, **fill), pn.Column(*right, styles=narrow, **fill)
-            return pn.Row(*columns, styles={"gap": "36px"}, **fill)
+            columns = pn.Column(*left, styles=wide, **FILL), pn.Column(*right, styles=narrow, **FILL)
+            return pn.Row(*columns, styles={"gap": "36px"}, **FILL)
 
         self._layout = pn.Column(
             row([self._headline], [self._lengths]),
@@ -39,10 +39,8 @@ class OverviewView(View):
             self.status(self._reading),
             row([problems], [scatter, self._features, self._tasks]),
             styles={"gap": "12px"},
-            **fill,
+            **FILL,
         )
-        for part in parts:
-            self.param.watch(lambda event, part=part: setattr(part, "active", event.new), "active")
         self.watch(self._show_dataset, "dataset")
         self.watch(self._read_facts, "running", of=session.resolved)
         self._show_dataset()

@@ -3,6 +3,7 @@
 import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
+from bokeh.models import BasicTicker, NumeralTickFormatter
 
 from robolens.app import theme
 from robolens.app.plots.grid import layer, padded
@@ -19,7 +20,9 @@ def plot_lengths(lengths: np.ndarray, fps: float) -> hv.Histogram:
         lengths, lengths.min() - 0.5 + width * np.arange(np.ptp(lengths) // width + 2)
     )
     return hv.Histogram((edges / fps, counts), kdims="Length (s)", vdims="Episodes").opts(
-        **theme.plot_options(height=112, yticks=3, color=theme.STATE, alpha=0.6, line_color=None)
+        **theme.plot_options(height=112, color=theme.STATE, alpha=0.6, line_color=None),
+        yticks=BasicTicker(desired_num_ticks=3, min_interval=1),
+        yformatter=NumeralTickFormatter(format="0,0"),
     )
 
 

@@ -28,7 +28,8 @@ def plot_fans(fans: Sequence[Fan], **options: Any) -> hv.Overlay:
     for cell, fan in enumerate(fans):
         box = grid.box(cell)
         curves = np.nan_to_num([fan.quantiles[q] for q in sorted(fan.quantiles)])
-        span = padded(curves.min(), curves.max())
+        low, high = padded(curves.min(), curves.max())
+        span = low, high + (high - low) * 0.07  # so that the top label clears the title
         if len(fan.steps) == 1:
             curves = np.repeat(curves, 2, axis=1)
         x = box.x(np.linspace(0, 1, curves.shape[1]), (0, 1))
@@ -38,7 +39,7 @@ def plot_fans(fans: Sequence[Fan], **options: Any) -> hv.Overlay:
         if len(y) % 2:
             middle = y[len(y) // 2]
             middles += [(*ends, fan.color) for ends in zip(x, middle, x[1:], middle[1:], strict=False)]
-        for value, text in ticks(span, 4 if grid.columns > 3 else 5):
+        for value, text in ticks((low, high), 4 if grid.columns > 3 else 5):
             level = float(box.y(value, span))
             rules.append((x[0], level, x[-1], level))
             heights.append((box.left - 0.015, level, text))

@@ -9,7 +9,7 @@ from robolens.app.review.queue import FLAGGED, UNDECIDED
 from robolens.app.review.reasons import label
 from robolens.app.review.worklist import Worklist
 from robolens.display import counted, number
-from robolens.ranking.result import FLAGGED_AT
+from robolens.ranking.result import FLAGGED_AT, score_text
 from robolens.review.records import VERDICTS
 
 _MOST_TASKS = 200  # past this they are searched, not listed
@@ -93,7 +93,7 @@ def _row(work: Worklist, id: int, value: float, by: str) -> dict[str, Any]:
     if by == "length":
         text = f"{value:,.0f}"
     else:
-        text = f"{value:.2f}" if is_score and value < 10 else number(value, 3)
+        text = score_text(value) if is_score and value < 10 else number(value, 3)
     # Scores have no upper end, so their bar is half full where an episode becomes flagged.
     share = value / (value + FLAGGED_AT) if is_score else value / (work.queue.largest or 1)
     kinds = {finding.check: finding for finding in reversed(work.reasons.of(id))}

@@ -5,6 +5,7 @@ from typing import Any
 import panel as pn
 import param
 
+from robolens.app.markup import FILL
 from robolens.app.review import commands, listing
 from robolens.app.review.desk import Desk
 from robolens.app.review.joints import JointGroup, joint_groups, whereabouts
@@ -25,14 +26,13 @@ class ReviewView(View):
         self._groups: tuple[JointGroup, ...] = ()
         self._chunks = pn.Column(sizing_mode="stretch_width", margin=(12, 0, 0, 0), visible=False)
         screen, saving = self._screen, self._marking.saving
-        self._ranking_status = pn.Row(self.status(session.ranking), sizing_mode="stretch_width", margin=0)
-        self._mse_status = pn.Row(self.status(session.mse), sizing_mode="stretch_width", margin=0)
+        self._ranking_status = pn.Row(self.status(session.ranking), **FILL)
+        self._mse_status = pn.Row(self.status(session.mse), **FILL)
         self._layout = pn.Column(
             *(self.alert, self._ranking_status, self._mse_status, self.status(session.verdicts, saving)),
             *(self.desk, self._chunks),
-            sizing_mode="stretch_width",
-            margin=0,
             styles={"height": "var(--rl-view-height, 760px)", "min-height": "min-content"},
+            **FILL,
         )
         self._start_over()
         self.watch(self._list, "dataset", "selected")
@@ -71,7 +71,7 @@ class ReviewView(View):
         if self._chunks.visible and not self._chunks.objects:
             from robolens.app.verify.chunks import ChunkView
 
-            self._chunks.append(ChunkView(self.session))
+            self._chunks.append(self.part(ChunkView))
 
     def _run(self, name: str, arguments: dict[str, Any]) -> None:
         with self.reporting():

@@ -10,6 +10,7 @@ from bokeh.models.annotations.geometry import BoxAnnotation
 from bokeh.plotting import figure
 
 from robolens.app import markup, theme
+from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.datasets.pack.reader import CHUNK, PAD, TASK
@@ -34,9 +35,8 @@ class ChunkView(View):
         theme.style_figure(plot)
         self.title = markup.html()
         self._reading = self.job("Reading action chunks")
-        fill: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
         self._layout = pn.Column(
-            self.alert, self.status(self._reading), self.title, pn.pane.Bokeh(plot, **fill), **fill
+            self.alert, self.status(self._reading), self.title, pn.pane.Bokeh(plot, **FILL), **FILL
         )
         self.watch(self._read, "dataset", "episode")
         self.watch(self._draw, "frame")

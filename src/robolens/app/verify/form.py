@@ -6,11 +6,12 @@ from typing import Any
 import panel as pn
 
 from robolens import limits
+from robolens.app.markup import FILL
 from robolens.checks.verify.conversion import Conversion, parse_cameras
 from robolens.errors import RobolensError
 from robolens.files import as_float
 
-_ROW = {"margin": 0, "sizing_mode": "stretch_width", "styles": {"gap": "8px", "align-items": "end"}}
+_ROW = FILL | {"styles": {"gap": "8px", "align-items": "end"}}
 
 
 class VerifyForm(pn.viewable.Viewer):
@@ -22,8 +23,7 @@ class VerifyForm(pn.viewable.Viewer):
         self.folder = widgets.TextInput(
             label="Raw recording",
             placeholder="The folder that holds 0001, 0002, …",
-            margin=0,
-            sizing_mode="stretch_width",
+            **FILL,
         )
         narrow: dict[str, Any] = {"margin": 0, "width": 124}
         self.array = widgets.TextInput(label="Array", value=usual.array, **narrow)
@@ -35,8 +35,7 @@ class VerifyForm(pn.viewable.Viewer):
         self.cameras = widgets.TextInput(
             label="Cameras",
             placeholder="All, by name. Or as in: head=observation.images.top, left_wrist",
-            margin=0,
-            sizing_mode="stretch_width",
+            **FILL,
         )
         more = widgets.Toggle(label="Options", margin=0, align="end")
         self.button = widgets.Button(label="Verify", color="primary", margin=0, width=88, align="end")

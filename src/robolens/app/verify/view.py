@@ -7,19 +7,22 @@ from typing import Any
 import panel as pn
 
 from robolens.app import markup
+from robolens.app.links import Links
+from robolens.app.markup import FILL
 from robolens.app.player.clip import Clip
 from robolens.app.player.player import Player
 from robolens.app.session import Session
 from robolens.app.verify.clips import compared_clip
 from robolens.app.verify.form import VerifyForm
+from robolens.app.verify.introduction import REFUSALS, introduction
 from robolens.app.verify.table import in_order, natural_width, outcome_table
 from robolens.app.view import View
 from robolens.checks.verify.result import EpisodeOutcome, Verification
 from robolens.checks.verify.verify import open_recording, verify
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.raw.take import Take
+from robolens.demo import cached_recording, is_cached_demo
 
-_FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 # The fade shows that more findings lie below.
 _SCROLLING = {
     "max-height": "218px",
@@ -27,14 +30,6 @@ _SCROLLING = {
     "scrollbar-width": "thin",
     "padding-bottom": "20px",
     "mask-image": "linear-gradient(to top, transparent, black 20px)",
-}
-_INTRODUCTION = (
-    "Give the recording that this dataset was converted from. Its episodes, frames, state, action, task and "
-    "pictures are compared with the dataset's; a mismatch is shown at its first frame, with its likely cause."
-)
-_ONLY_LEROBOT = {
-    "raw": "This is a raw recording. Open the dataset that was converted from it, and give this folder here.",
-    "pack": "This is a training pack, which has no recording to compare with. Overview lists its findings.",
 }
 
 
@@ -49,22 +44,22 @@ class VerifyView(View):
         self.shown: EpisodeOutcome | None = None
         self._takes: dict[str, Take] = {}
         self._verifying, self._loading = self.job("Verifying"), self.job("Reading the episode")
-        self._hint = markup.html()
+        self._hint = Links()
         self._findings = markup.html(styles=_SCROLLING)
-        self._table = pn.Column(**_FILL)
+        self._table = pn.Column(**FILL)
         self._title = markup.html(align="center")
         self._camera = pn.widgets.RadioButtonGroup(margin=0)
         self._report = pn.Row(
-            pn.Column(self._findings, styles={"flex": "1 1 0", "min-width": "320px"}, **_FILL),
+            pn.Column(self._findings, styles={"flex": "1 1 0", "min-width": "320px"}, **FILL),
             self._table,
             styles={"gap": "24px", "flex": "none"},
-            **_FILL,
+            **FILL,
         )
         self._stage = pn.Column(
-            pn.Row(self._title, self._camera, styles={"flex": "none"}, **_FILL),
+            pn.Row(self._title, self._camera, styles={"flex": "none"}, **FILL),
             self.player,
             styles={"gap": "6px", "flex": "1 0 auto"},
-            **_FILL,
+            **FILL,
         )
         self._layout = pn.Column(
             self.form,
@@ -74,10 +69,10 @@ class VerifyView(View):
             self._report,
             self._stage,
             styles={"gap": "10px", "height": "var(--rl-view-height, 760px)", "min-height": "min-content"},
-            **_FILL,
+            **FILL,
         )
         self.watch(self._reset, "dataset")
-        self.watch(self._camera_chosen, "value", of=self._camera)
+        self.on_input(self._camera_chosen, self._camera)
         self._reset()
         if raw is not None:
             self.form.folder.value = str(raw)
@@ -105,24 +100,28 @@ class VerifyView(View):
         self._loading.clear()
         self.result = self.shown = None
         self.player.load(None)
-        refusal = _ONLY_LEROBOT.get(self.session.dataset.format)
-        self.form.button.disabled = self.form.folder.disabled = refusal is not None
-        self._hint.param.update(object=markup.muted(refusal or _INTRODUCTION), visible=True)
-        self._report.visible = self._stage.visible = False
+        dataset, link = self.session.dataset, ""
+        self.form.button.disabled = self.form.folder.disabled = dataset.format in REFUSALS
+        if is_cached_demo(dataset.root):
+            link = self._hint.link_to("Try it on the demo's recording", partial(self._start, demo=True))
+        self._hint.show_markup(introduction(dataset, link))
+        self._hint.visible, self._report.visible, self._stage.visible = True, False, False
 
-    def _start(self) -> None:
+    def _start(self, demo: bool = False) -> None:
         with self.reporting():
             self._reset()
-            folder = self.session.access.readable(self.form.folder.value or "")
+            folder = None if demo else self.session.access.readable(self.form.folder.value or "")
             keys = {"state_key": self.session.state_key, "action_key": self.session.action_key}
             work = partial(self._verify, folder, self.session.dataset, self.form.options() | keys)
             self._verifying.start(work, then=self._show_result)
 
     def _verify(
-        self, folder: Path, dataset: Dataset, options: dict[str, Any]
+        self, folder: Path | None, dataset: Dataset, options: dict[str, Any]
     ) -> tuple[Verification, list[Take]]:
-        recording = open_recording(folder)
-        self.session.access.readable(recording.root)  # it may have been found beside what was typed
+        """With no `folder`, against the demo's own recording."""
+        recording = open_recording(folder or cached_recording())
+        if folder:
+            self.session.access.readable(recording.root)  # it may have been found beside what was typed
         return verify(recording, dataset, **options), recording.takes
 
     def _show_result(self, done: tuple[Verification, list[Take]]) -> None:

@@ -13,7 +13,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import counted, id_ranges
 from robolens.errors import CancelledError, RobolensError
 from robolens.findings import Finding, Findings
-from robolens.ranking.result import LABELS, Ranking
+from robolens.ranking.result import LABELS, Ranking, score_text
 
 _MOST_RANKED, _LEAST_RANKED, _MOST_FAULTY = 6, 3, 4
 _MOST_REASONS = 3
@@ -33,7 +33,7 @@ def worst_episodes(dataset: Dataset, ranking: Ranking, findings: Findings, joint
         for id in dict.fromkeys([*flagged[:_MOST_RANKED], *list(located)[:_MOST_FAULTY], *closest]):
             own, faults = list(ranked[id].findings if id in ranked else ()), located.get(id, [])
             reasons = own + faults if id in flagged else faults + own
-            score = f"score {ranked[id].score:.2f}" if id in ranked else "not ranked"
+            score = f"score {score_text(ranked[id].score)}" if id in ranked else "not ranked"
             cards.append(_card(dataset, id, score, reasons[:_MOST_REASONS], joints, isolation))
     lead = "No episode is flagged. These come closest."
     if flagged:
