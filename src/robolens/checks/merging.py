@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from robolens.datasets.lerobot.part import REPEATED_FRAMES
 from robolens.display import counted, id_ranges
 from robolens.findings import Finding
 
@@ -14,6 +15,8 @@ _MOST_APART = 3
 def escalated(findings: Iterable[Finding]) -> Iterator[Finding]:
     """Each with the severity that it has for a trainer, and with a remedy."""
     for each in findings:
+        if each.check == REPEATED_FRAMES:
+            continue  # `frame_numbers` tells of those, with their frames
         if not each.remedy:
             each = replace(each, remedy="Nothing, if that is as intended.")
         lost_table = each.check in ("missing_file", "damaged_file") and (each.path or "").startswith("meta/")

@@ -222,3 +222,19 @@ def test_an_episode_past_the_limits_is_refused_before_it_is_loaded(root, monkeyp
     monkeypatch.setattr(limits, "EPISODE_VALUES", 46 * 3)
     with pytest.raises(robolens.RobolensError, match=r"Episode 1001 .* more values than the limit"):
         robolens.summarize(root, "action")
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_doubled_rows_are_never_counted_in_silence(tmp_path, version):
+    episodes = arm_episodes((1, 1, 20, 20, 20))
+    episodes[3]["frame_index"] = np.minimum(np.arange(20), 18)
+    episodes[4]["frame_index"] = np.zeros(20, np.int64)
+    root = write_dataset(tmp_path / "arm", episodes, version=version)
+    for result in (
+        robolens.summarize(root),
+        robolens.rank_by_mse(root),
+        robolens.norm_openpi(root, tmp_path, horizon=2),
+    ):
+        assert [each.episodes for each in result.findings if each.check == "repeated_frames"] == [(3,)]
+    told = [(each.check, each.episode) for each in robolens.check(root) if "frame" in each.check]
+    assert told == [("frame_numbers", 3), ("frame_numbers", 4)]

@@ -18,6 +18,7 @@ from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 
+REPEATED_FRAMES = "repeated_frames"
 _BLOCK_VALUES = 1 << 22
 Rows = list[np.ndarray]  # the episode ids, the frame order, then one array for each key
 
@@ -121,10 +122,23 @@ class ParquetPart:
         taken = _in_frame_order(np.flatnonzero(wanted & whole[position]), ids, order)
         waiting = np.flatnonzero(wanted & ~whole[position])
         bounds = np.concatenate([[0], np.cumsum(self.lengths[whole])])
+        if self.order == "frame_index":
+            findings += _repeated_frames(order[taken], self.episodes[whole], bounds)
         arrays = {key: column[taken] for key, column in zip(keys, columns, strict=True)}
         block = Block(self.episodes[whole], bounds, np.zeros(whole.sum(), np.int64), arrays, tuple(findings))
         findings.clear()
         return block, [each[waiting] for each in joined]
+
+
+def _repeated_frames(frames: np.ndarray, episodes: np.ndarray, bounds: np.ndarray) -> list[Finding]:
+    """A warning for the episodes that have a frame twice. One number throughout is no numbering at all."""
+    again = np.setdiff1d(np.flatnonzero(frames[1:] == frames[:-1]) + 1, bounds, assume_unique=True)
+    counts = np.bincount(np.searchsorted(bounds, again) - 1, minlength=len(episodes))
+    if not (ids := episodes[(counts > 0) & (counts < np.diff(bounds) - 1)].tolist()):
+        return []
+    message = f"Rows of {episodes_named(ids)} repeat a frame_index. Each of them counts as a frame."
+    remedy = "If they are doubled, copy the dataset again or drop those episodes."
+    return [Finding(REPEATED_FRAMES, "warning", message, episodes=tuple(ids), remedy=remedy)]
 
 
 def _in_frame_order(rows: np.ndarray, ids: np.ndarray, order: np.ndarray) -> np.ndarray | slice:
