@@ -56,7 +56,8 @@ def _film(path: Path, codec: str) -> None:
     pixels, noise = scene.astype(np.uint8), random.integers(0, 6, (7, HEIGHT, WIDTH, 1), np.uint8)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(CODECS[codec][0], rate=FPS, options=CODECS[codec][1])
-        stream.width, stream.height, stream.pix_fmt = WIDTH, HEIGHT, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = WIDTH, HEIGHT, "yuv420p"
         for frame in range(FRAMES):
             top, left = int(270 + 200 * np.sin(frame / 70)), int(190 + 180 * np.cos(frame / 45))
             picture = pixels[top : top + HEIGHT, left : left + WIDTH] + noise[frame % len(noise)]

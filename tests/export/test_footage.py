@@ -129,7 +129,8 @@ def test_encoding_again_keeps_the_colours(tmp_path):
     source = filmed(tmp_path / "arm", [12])
     with av.open(str(source / FIRST_VIDEO), "w") as container:
         stream = container.add_stream("libx264", 30)
-        stream.height, stream.width = 96, 128
+        encoder = stream.codec_context
+        encoder.height, encoder.width = 96, 128
         stream.codec_context.colorspace, stream.codec_context.color_range = 1, 2  # BT.709, full range
         for _ in range(12):
             frame = av.VideoFrame.from_ndarray(np.full((96, 128, 3), (220, 40, 90), np.uint8))

@@ -50,9 +50,10 @@ def write_video(path, pictures, fps=30, codec="libx264", keyframes=10):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=fps)
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt, stream.gop_size = "yuv420p", keyframes
-        stream.options = {
+        encoder = stream.codec_context
+        encoder.height, encoder.width = pictures[0].shape[:2]
+        encoder.pix_fmt, encoder.gop_size = "yuv420p", keyframes
+        encoder.options = {
             "libx264": {"preset": "veryfast", "sc_threshold": "0"},
             "libsvtav1": {"preset": "12"},
         }.get(codec, {})

@@ -130,7 +130,8 @@ def add_depth_video(root, lengths):
         with av.open(str(path), "w") as container:
             options = {"preset": "ultrafast", "x265-params": "lossless=1:log-level=none:keyint=2"}
             stream = container.add_stream("libx265", 30, options)
-            stream.height, stream.width, stream.pix_fmt = *SIZE, "gray12le"
+            encoder = stream.codec_context
+            encoder.height, encoder.width, encoder.pix_fmt = *SIZE, "gray12le"
             for frame in range(length):
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(depth_of(episode, frame), "gray12le")))
             container.mux(stream.encode())

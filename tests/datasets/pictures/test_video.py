@@ -34,7 +34,8 @@ ENCODINGS = {
 def encode(path, frames, codec="libx264", options=None, pix_fmt="yuv420p", muxer=None, **context):
     with av.open(str(path), "w", options=muxer or {}) as container:
         stream = container.add_stream(codec, rate=FPS, options=options or {})
-        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pix_fmt
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = frames[0].width, frames[0].height, pix_fmt
         for name, value in context.items():
             setattr(stream.codec_context, name, value)
         for frame in [*frames, None]:
