@@ -10,6 +10,8 @@ import panel as pn
 from robolens.display import number
 from robolens.findings import Finding
 
+_SHORT = 10  # characters, of a cell that is never broken
+
 FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 """The layout of nearly everything: the whole width, with the gaps left to its container."""
 
@@ -70,9 +72,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     listed = list(rows)
     numeric = [any(isinstance(row[at], int | float) for row in listed) for at in range(len(header))]
 
+    def kind(value: object, right: bool) -> str:
+        return "number" if right else "short" if len(_text(value)) <= _SHORT else "text"
+
     def line(tag: str, values: Sequence[object]) -> str:
         cells = (
-            f'<{tag} class="{"number" if right else "text"}">{escape(_text(value))}</{tag}>'
+            f'<{tag} class="{kind(value, right)}">{escape(_text(value))}</{tag}>'
             for value, right in zip(values, numeric, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"

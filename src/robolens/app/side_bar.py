@@ -20,7 +20,7 @@ from robolens.embodiments.model import ActionGroup, Embodiment, Group
 from robolens.embodiments.resolve import fitting_tags
 
 _MOST_GROUPS = 24
-_WHOLE_WORDS = "td:last-child { padding-right: 0; white-space: nowrap; }"
+_FLUSH_RIGHT = "td:last-child { padding-right: 0; }"
 
 
 class SideBar(View):
@@ -37,7 +37,7 @@ class SideBar(View):
             "action_key": pn.widgets.Select(label="Action key", **FILL),
             "horizon": pn.widgets.IntInput(label="Horizon (frames)", value=None, start=1, **FILL),
         }
-        self._outcome = markup.html(styles={"font-size": "12px"}, stylesheets=[_WHOLE_WORDS])
+        self._outcome = markup.html(styles={"font-size": "12px"}, stylesheets=[_FLUSH_RIGHT])
         self._layout = pn.Column(
             pn.Column(self._dataset, self._path, self.status(self._opening), styles={"gap": "6px"}, **FILL),
             self.alert,

@@ -22,7 +22,7 @@ _LABELS = {
 }
 
 CSS = f"""
-table.seen {{ table-layout: fixed; }}
+table.seen {{ margin-top: 6px; table-layout: fixed; }}
 .seen th {{ position: sticky; top: 0; z-index: 1; padding-block: 6px 2px; background: var(--rl-bg); }}
 .seen th:not(.entry) {{ color: var(--rl-muted); }}
 .seen td {{ padding-block: 2px; }}

@@ -12,6 +12,7 @@ from robolens.app import theme
 from robolens.app.plots.grid import Box, Grid, labels, layer, padded, ticks
 from robolens.display import number
 
+_LEAST_WIDTH = 0.008  # of a bar, as a share of its cell
 _LEAST_HEIGHT = 0.04  # a tail of one frame must not vanish beside a peak of a million
 
 
@@ -153,7 +154,8 @@ def _rectangles(bars: Bars, box: Box, span: tuple[float, float], log: bool) -> l
     heights = np.log1p(bars.counts) if log else bars.counts
     tops = box.y(np.maximum(heights / heights.max(), _LEAST_HEIGHT))
     edges = box.x(bars.edges, span)
-    spread = max(0.0, 0.008 - (edges[-1] - edges[0]) / 2)  # a constant has no width of its own
+    # A constant has no width of its own, and the bins of what barely moves are narrower than a pixel.
+    spread = max(0.0, _LEAST_WIDTH - (edges[-1] - edges[0]) / 2, (_LEAST_WIDTH - (edges[1] - edges[0])) / 2)
     return [
         (
             *(edges[at] - spread, box.bottom, edges[at + 1] + spread, tops[at], bars.color, bars.name),
