@@ -13,7 +13,7 @@ dependencies:
   - huggingface_hub>=1.2
   - numpy>=2.2
   - pandas>=2.2.3
-  - panel>=1.9
+  - panel>=1.9.4
   - param>=2.3
   - pillow>=11.0
   - platformdirs>=4.3

@@ -22,7 +22,6 @@ ACCENT = "#3b82d6"
 NEUTRAL = "#7d8795"
 GRID = "rgba(125, 135, 149, 0.16)"
 SEVERITY_COLORS = {"error": "#dc4c4c", "warning": "#d99114", "note": "#5b8fc7"}
-VERDICT_COLORS = {"keep": "#2fa36b", "drop": "#dc4c4c", "unsure": "#d99114"}
 FONT = "Inter, system-ui, sans-serif"
 
 
