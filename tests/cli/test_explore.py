@@ -1,4 +1,6 @@
 import socket
+from contextlib import closing
+from http.client import HTTPConnection
 
 import psutil
 import pytest
@@ -30,6 +32,21 @@ def test_a_port_in_use_is_named(cli, arm):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert f"Port {port} is in use" in cli("explore", arm, "--port", port, exit_code=2).stderr
+
+
+def test_a_page_through_a_tunnel_to_another_port_needs_its_origin_named(arm):
+    def answer_to(origin):
+        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
+        headers = upgrade | {"Sec-WebSocket-Key": "a" * 22 + "==", "Origin": f"http://{origin}"}
+        with closing(HTTPConnection("127.0.0.1", server.port, timeout=60)) as connection:
+            connection.request("GET", "/ws", headers=headers)
+            return connection.getresponse().status
+
+    options = ["--port", "{port}", "--no-browser", "--origin", "localhost:8000"]
+    with Server("-m", "robolens", "explore", arm, *options) as server:
+        origins = [f"localhost:{server.port}", "localhost:8000", "localhost:8001"]
+        assert [answer_to(origin) for origin in origins] == [101, 101, 403]
+        assert "localhost:8001" in server.output
 
 
 @pytest.mark.browser

@@ -83,7 +83,7 @@ def test_undo_takes_back_whole_changes_in_turn(root, review):
     review.mark([0, 1], "drop")
     assert review.undo() == (0, 1)
     assert on_disk(root) == {0: Mark(0, "keep", None, "good")}
-    assert (review.undo(), review.can_undo, review.undo()) == ((0,), False, ())
+    assert (review.undo(), review.undo()) == ((0,), ())
     assert on_disk(root) == {}
 
 

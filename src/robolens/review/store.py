@@ -89,11 +89,6 @@ class Review:
         """The ids of the episodes marked `drop`."""
         return [id for id, mark in self.marks.items() if mark.verdict == "drop"]
 
-    @property
-    def can_undo(self) -> bool:
-        """Whether a change was made through this object and not yet undone."""
-        return bool(self._history)
-
     def mark(
         self,
         episodes: Episodes,

@@ -57,7 +57,7 @@ def plot_histograms(histograms: Sequence[Histogram], *, log: bool = False, **opt
                 (np.clip(x, box.left + half, box.left + box.width - half / 2), box.bottom - 11, text)
             )
         for position, each in enumerate(histogram.bars):
-            rectangles = _rectangles(each, box, span, log)
+            rectangles = _rectangles(each, box, span, log, filled=not position)
             bars += [(*rectangle, 0.0 if position else 0.55) for rectangle in rectangles]
             if position:
                 outlines.setdefault(each.color, []).extend(_outline(rectangles))
@@ -148,14 +148,17 @@ def _outline(rectangles: list[tuple[Any, ...]]) -> list[tuple[float, float]]:
     return points
 
 
-def _rectangles(bars: Bars, box: Box, span: tuple[float, float], log: bool) -> list[tuple[Any, ...]]:
+def _rectangles(
+    bars: Bars, box: Box, span: tuple[float, float], log: bool, filled: bool
+) -> list[tuple[Any, ...]]:
     if not bars.counts.any():
         return []
     heights = np.log1p(bars.counts) if log else bars.counts
     tops = box.y(np.maximum(heights / heights.max(), _LEAST_HEIGHT))
     edges = box.x(bars.edges, span)
-    # A constant has no width of its own, and the bins of what barely moves are narrower than a pixel.
-    spread = max(0.0, _LEAST_WIDTH - (edges[-1] - edges[0]) / 2, (_LEAST_WIDTH - (edges[1] - edges[0])) / 2)
+    spread = max(0.0, _LEAST_WIDTH - (edges[-1] - edges[0]) / 2)  # a constant has no width of its own
+    if filled:  # with no outline, the bins of what barely moves would be lost between two pixels
+        spread = max(spread, (_LEAST_WIDTH - (edges[1] - edges[0])) / 2)
     return [
         (
             *(edges[at] - spread, box.bottom, edges[at + 1] + spread, tops[at], bars.color, bars.name),
