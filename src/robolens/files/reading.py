@@ -30,7 +30,12 @@ def read_json(path: Path) -> Any:
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     """Each line's number and value, passing over blank ones. A bad line's value is its error."""
     with _opened(path, limits.JSON_LINES_BYTES) as file:
-        for number, line in enumerate(iter(lambda: file.readline(limits.JSON_BYTES), ""), start=1):
+        for number, line in enumerate(iter(lambda: file.readline(limits.JSON_BYTES + 1), ""), start=1):
+            if len(line) > limits.JSON_BYTES:
+                raise RobolensError(
+                    f"Line {number} of {path} is past the limit of {limits.JSON_BYTES >> 20} MiB, and the "
+                    "file is read no further. Restore it from the original."
+                )
             if text := line.strip().lstrip("\ufeff"):
                 try:
                     yield number, parse_json(text, str(path), first_line=number)
