@@ -20,6 +20,7 @@ def arm(tmp_path):
     [
         (["absent"], "absent does not exist"),
         (["--embodiment", "LIBERO_PANDO"], "Did you mean 'LIBERO_PANDA'"),
+        (["--origin", "localhost:eighty"], "not an origin"),
         (["--memory", "lots"], "not an amount of memory"),
         (["other", "--review", "verdicts.jsonl"], "one dataset"),
     ],
@@ -42,7 +43,7 @@ def test_a_page_through_a_tunnel_to_another_port_needs_its_origin_named(arm):
             connection.request("GET", "/ws", headers=headers)
             return connection.getresponse().status
 
-    options = ["--port", "{port}", "--no-browser", "--origin", "localhost:8000"]
+    options = ["--port", "{port}", "--no-browser", "--origin", "http://localhost:8000/"]
     with Server("-m", "robolens", "explore", arm, *options) as server:
         origins = [f"localhost:{server.port}", "localhost:8000", "localhost:8001"]
         assert [answer_to(origin) for origin in origins] == [101, 101, 403]

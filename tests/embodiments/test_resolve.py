@@ -23,6 +23,14 @@ def dataset(tmp_path_factory):
     return arm(tmp_path_factory.mktemp("arm"), episodes=2)
 
 
+def test_a_folder_stands_for_its_dataset_and_a_wrong_kind_of_argument_is_named(dataset):
+    assert load_embodiment(dataset.root) == load_embodiment(dataset)
+    with pytest.raises(RobolensError, match="tag or a file, not by 8"):
+        summarize_relative(dataset, 8)
+    with pytest.raises(RobolensError, match="path of a file"):
+        save_embodiment("arm.json", load_embodiment(dataset))
+
+
 def slices(**spans):
     return {name: {"start": start, "end": end} for name, (start, end) in spans.items()}
 

@@ -39,3 +39,25 @@ def test_a_task_id_with_no_text_is_not_replaced_silently(tmp_path):
     episodes[1]["task_index"] = np.full(20, 9)
     exported = robolens.export_dataset(write_dataset(tmp_path / "arm", episodes), tmp_path / "out")
     assert [(each.check, each.episode) for each in exported.findings] == [("unknown_task", 1)]
+
+
+def with_actions_as_text(root, episodes):
+    for id in episodes:
+        rows = pd.read_parquet(file := root / f"data/chunk-000/episode_{id:06d}.parquet")
+        rows.assign(action=rows["action"].map(str)).to_parquet(file)
+    return root
+
+
+def test_actions_that_were_stored_as_text_do_not_pass_in_silence(tmp_path):
+    root = with_actions_as_text(write_dataset(tmp_path / "arm"), range(4))
+    exported = robolens.export_dataset(root, tmp_path / "out")
+    assert [(each.check, each.feature) for each in exported.findings] == [("declared_feature", "action")]
+    with pytest.raises(robolens.RobolensError, match="declares action as floats"):
+        robolens.norm_gr00t(root)
+
+
+@pytest.mark.parametrize("faulty", [0, 2])
+def test_the_episode_that_has_text_for_numbers_is_the_one_blamed(tmp_path, faulty):
+    root = with_actions_as_text(write_dataset(tmp_path / "arm"), [faulty])
+    with pytest.raises(robolens.RobolensError, match=f"cannot be copied for episode {faulty} "):
+        robolens.export_dataset(root, tmp_path / "out")

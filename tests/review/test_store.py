@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -246,3 +247,10 @@ def test_a_mutated_line_never_costs_the_others(root, changes, at, noise):
     else:
         assert marks[0] == Mark(0, "drop")
         assert set(marks) <= {0, 1}
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_a_mask_is_not_taken_for_episodes_0_and_1(review, kind):
+    with pytest.raises(robolens.RobolensError, match="not by a mask"):
+        review.mark(kind([False, False, True, False]), "drop")
+    assert not review.marks

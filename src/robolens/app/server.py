@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -18,7 +19,7 @@ def serve(
     site: Site, *, port: int | None, origins: Sequence[str], browser: bool, announce: Callable[[str], None]
 ) -> None:
     """Serve until interrupted, on `port` or the first free one from 5006. `announce` gets the address."""
-    server = _listening(site, _USUAL_PORTS if port is None else [port], origins)
+    server = _listening(site, _USUAL_PORTS if port is None else [port], [_host(each) for each in origins])
     server.start()
     gc.freeze()  # the libraries stay for good, and the collector need not walk them at each closed tab
     announce(f"http://localhost:{server.port}/")
@@ -26,6 +27,14 @@ def serve(
         server.io_loop.add_callback(server.show, "/")
     with suppress(KeyboardInterrupt):
         server.io_loop.start()
+
+
+def _host(origin: str) -> str:
+    """`HOST[:PORT]`, also out of an address that was pasted whole."""
+    host = re.sub(r"^https?://|/.*$", "", origin.strip(), flags=re.IGNORECASE)
+    if not re.fullmatch(r"[^\s:]+(:[0-9]+)?", host):
+        raise RobolensError(f"{origin!r} is not an origin. Give HOST or HOST:PORT, as in localhost:8000.")
+    return host
 
 
 def _listening(site: Site, ports: Sequence[int], origins: Sequence[str]) -> Any:

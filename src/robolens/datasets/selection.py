@@ -4,6 +4,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from operator import index
+from typing import Any
+
+import numpy as np
 
 from robolens.datasets.block import Block, Part
 from robolens.display import id_ranges
@@ -45,11 +48,7 @@ def named_ids(episodes: Iterable[int] | str | int, known: Collection[int], where
         spans = [range(first, last + 1) for first, last in ranges if first < last]
         within = {id for id in known if any(id in span for span in spans)} if spans else set()
     else:
-        try:
-            named = set(map(index, episodes)) if isinstance(episodes, Iterable) else {index(episodes)}
-        except TypeError:
-            raise RobolensError(f"Episodes go by whole numbers, not by {episodes!r}.") from None
-        within = set()
+        named, within = set(map(_id, episodes if isinstance(episodes, Iterable) else [episodes])), set()
     if absent := [id for id in named if id not in known]:
         raise UnknownNameError(
             f"There is no episode {id_ranges(absent)} in {where}. Its episodes are {id_ranges(known)}."
@@ -57,6 +56,15 @@ def named_ids(episodes: Iterable[int] | str | int, known: Collection[int], where
     if not named:
         raise RobolensError(f"No episode is selected. Those of {where} are {id_ranges(known)}.")
     return tuple(sorted(named | within))
+
+
+def _id(value: Any) -> int:
+    if isinstance(value, bool | np.bool_):  # Python would take a mask for episodes 0 and 1
+        raise RobolensError("Episodes go by id, not by a mask. Give the ids, as in `frame.index[mask]`.")
+    try:
+        return index(value)
+    except TypeError:
+        raise RobolensError(f"Episodes go by whole numbers, not by {value!r}.") from None
 
 
 def _parse_range(text: str) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from robolens import limits
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.embodiments.gr00t.binding import from_config
 from robolens.embodiments.gr00t.config import Config
 from robolens.embodiments.gr00t.loading import load_config
@@ -26,7 +27,7 @@ AnyGroup = TypeVar("AnyGroup", bound=Group)
 
 
 def load_embodiment(
-    dataset: Dataset,
+    dataset: DatasetSource,
     source: EmbodimentSource = None,
     *,
     state_key: str | None = None,
@@ -44,6 +45,9 @@ def load_embodiment(
         horizon: The number of steps in an action window, in place of the embodiment's own.
         run_config: False refuses a config file, which is Python code.
     """
+    dataset = open_dataset(dataset)
+    if not isinstance(source, str | os.PathLike | Embodiment | None):
+        raise RobolensError(f"An embodiment is named by a tag or a file, not by {source!r}.")
     usual_state, usual_action = find_keys(dataset) if state_key or action_key else (None, None)
     state_key = None if state_key == usual_state else state_key
     action_key = None if action_key == usual_action else action_key

@@ -18,6 +18,7 @@ VERSION = 1
 _GROUP_FIELDS = ("name", "feature", "dims", "encoding")
 _ACTION_FIELDS = (*_GROUP_FIELDS, "state", "relative", "pose")
 _FIELDS = ("format", "version", "name", "action_steps", "state_steps", "states", "actions")
+EMBODIMENT_FILE = "robolens_embodiment.json"  # where one is saved beside the statistics made with it
 
 
 def save_embodiment(embodiment: Embodiment, path: str | os.PathLike[str]) -> Path:

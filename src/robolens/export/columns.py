@@ -133,6 +133,8 @@ def _planned(feature: Feature | None, stored: pa.ChunkedArray | None) -> _Column
     dtype = number_dtype(stored.type)
     if feature and feature.dtype == "language":
         return _Column(entry, stored.type)
+    if dtype is None and feature and feature.is_numeric:
+        dtype = "float32"  # other episodes hold numbers, so this one is at fault
     if dtype is None or (feature and feature.dtype == "string"):
         is_text = stored.type in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
         if is_text or pa.types.is_dictionary(stored.type):

@@ -81,6 +81,7 @@ def export_dataset(
     findings = [
         *verdicts,
         *losses,
+        *(each for each in source.findings if each.check == "declared_feature" and _is_lost(source, each)),
         *uneven_frames(rows.uneven),
         *rows.findings,
         *rows.tasks.findings,
@@ -131,6 +132,11 @@ def _losses(source: Dataset, selection: Selection, whole: bool, allowed: bool) -
     return [
         replace(finding, severity="warning", remedy="The copy goes without those rows.") for finding in losses
     ]
+
+
+def _is_lost(source: Dataset, finding: Finding) -> bool:
+    """Whether a feature that was declared as numbers has none in the copy, which is declared as it is."""
+    return finding.feature not in source.numeric_keys
 
 
 def _told(written: Written, selection: Selection) -> Iterator[Finding]:

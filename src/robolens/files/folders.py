@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from robolens.errors import RobolensError
+
 
 def cache_folder() -> Path:
     """Where robolens keeps what it can make again."""
@@ -20,6 +22,8 @@ def data_folder() -> Path:
 
 def typed_path(path: str | os.PathLike[str]) -> Path:
     """A path as someone typed it, with `~` expanded. `Path.expanduser` would raise for `~copy`."""
+    if not isinstance(path, str | os.PathLike):
+        raise RobolensError(f"Give the path of a file or folder here, not a {type(path).__name__}.")
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 

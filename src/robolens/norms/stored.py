@@ -3,12 +3,16 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.display import counted
+from robolens.embodiments.gr00t.export import for_gr00t
 from robolens.embodiments.model import Embodiment
+from robolens.embodiments.resolve import load_embodiment
+from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings, Severity
 from robolens.norms import inputs
@@ -45,8 +49,8 @@ def stored_findings(dataset: Dataset, embodiment: Embodiment | None = None) -> F
     stored = list(_stored_sheets(dataset, embodiment, roles, scope)) if dataset.format.startswith("v") else []
     entries = tuple(inputs.feature_entry(dataset, key, _BASIC, is_action) for key, is_action in roles.items())
     as_it_is = Sheet(Place(dataset.root), (Source(dataset, dataset.select()),), entries)
-    for_gr00t = any(FINGERPRINTS in content for _, content in stored)
-    computed = compute(scope.plan(GR00T if for_gr00t else LEROBOT, as_it_is, *(sheet for sheet, _ in stored)))
+    is_gr00ts = any(FINGERPRINTS in content for _, content in stored)
+    computed = compute(scope.plan(GR00T if is_gr00ts else LEROBOT, as_it_is, *(sheet for sheet, _ in stored)))
     found = [*computed.flaws, *scope.findings]
     for sheet, content in stored:
         compared = list(_compared(computed.of(sheet), content, roles))
@@ -99,7 +103,9 @@ def _relative_sheets(
         scope.findings.append(unreadable(Sheet(place, (), ()), error, "warning", _REMEDY))
         return
     sheets = list(recognised_sheet(dataset, place, scope))
-    if embodiment is not None and embodiment.config is not None:
+    if embodiment is None or embodiment.config is None:
+        embodiment = _made_with(dataset, embodiment or place.path.with_name(EMBODIMENT_FILE), content)
+    if embodiment is not None:
         with suppress(RobolensError):
             sheets = [relative_sheet(dataset, [embodiment], place, scope)]
     compared = {entry.name for sheet in sheets for entry in sheet.entries}
@@ -107,6 +113,16 @@ def _relative_sheets(
         message = f"{', '.join(others)} in {place.path.name} cannot be compared without the config."
         scope.note(SETTINGS, message, "Name it with --embodiment.")
     yield from ((sheet, content) for sheet in sheets)
+
+
+def _made_with(dataset: Dataset, source: Embodiment | Path, content: Mapping[str, Any]) -> Embodiment | None:
+    """That embodiment as GR00T would have it, if the stored fingerprints are its own."""
+    with suppress(RobolensError):
+        if (config := (found := for_gr00t(load_embodiment(dataset, source))).config) and config.relative_keys:
+            stored = fingerprints.stored_prints(content)
+            if all(stored.get(key) == fingerprints.of_action(config, key) for key in config.relative_keys):
+                return found
+    return None
 
 
 def _entries(dataset: Dataset, content: Mapping[str, Any], roles: Mapping[str, bool]) -> dict[str, Entry]:

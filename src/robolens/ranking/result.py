@@ -104,7 +104,9 @@ class Ranking:
     def episode(self, id: int) -> RankedEpisode:
         """The standing of the episode with this id."""
         if id not in self._by_id:
-            raise UnknownNameError(f"Episode {id} was not ranked. Those ranked are {id_ranges(self._by_id)}.")
+            raise UnknownNameError(
+                f"Episode {id!r} was not ranked. Those ranked are {id_ranges(self._by_id)}."
+            )
         return self._by_id[id]
 
     @cached_property

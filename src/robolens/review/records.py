@@ -69,8 +69,8 @@ def read_records(path: Path) -> tuple[list[Record], list[Finding]]:
     if not bad:
         return records, []
     which = f"Line {bad[0]}" if len(bad) == 1 else f"Lines {', '.join(bad[:8])}{', …' * (len(bad) > 8)}"
-    message = f"{which} of {path} cannot be read, perhaps from an interrupted write. The others count."
-    remedy = "Mark that episode again. Deleting the line ends this warning."
+    message = f"{which} of {path} cannot be read: cut short, or not written by robolens. The others count."
+    remedy = "Mark that episode again with `robolens mark`. Deleting the line ends this warning."
     return records, [Finding("review_line", "warning", message, path=str(path), remedy=remedy)]
 
 

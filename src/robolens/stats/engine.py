@@ -80,8 +80,11 @@ def summarize_views(
 
 
 def _checked(quantiles: Iterable[float]) -> tuple[float, ...]:
-    listed = quantiles if isinstance(quantiles, Iterable) else [quantiles]
-    wanted = tuple(sorted({float(quantile) for quantile in listed}))
+    listed = quantiles if isinstance(quantiles, Iterable) and not isinstance(quantiles, str) else [quantiles]
+    try:
+        wanted = tuple(sorted({float(quantile) for quantile in listed}))
+    except (TypeError, ValueError):
+        raise RobolensError(f"Quantiles are numbers, as in [0.01, 0.99], not {quantiles!r}.") from None
     if outside := [quantile for quantile in wanted if not 0 <= quantile <= 1]:
         raise RobolensError(f"Quantiles lie between 0 and 1, as in 0.01,0.99; {outside[0]:g} does not.")
     if len(wanted) > limits.QUANTILES:

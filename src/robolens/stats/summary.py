@@ -62,6 +62,10 @@ class Summary:
         A bin holds its lower edge but not its upper. Widths are powers of two, so that the histograms
         of state and action line up. A constant gets one bin, one unit wide.
         """
+        if dimension not in range(self.mean.size):
+            raise RobolensError(
+                f"There is no dimension {dimension!r}. Give a position from 0 to {self.mean.size - 1}."
+            )
         histogram = self._histograms[dimension]
         if histogram is None:
             if self.non_finite.flat[dimension] < self.count:

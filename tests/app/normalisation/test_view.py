@@ -1,4 +1,5 @@
 import io
+import json
 import shlex
 import zipfile
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+import robolens
 from robolens import norm_lerobot, open_dataset
 from robolens.app.access import Access
 from robolens.app.normalisation import NormalisationView
@@ -155,3 +157,25 @@ def test_in_a_browser_files_are_downloaded_and_written_and_names_stay_text(page,
         page.get_by_role("button", name="Play episode 2").click()
         page.wait_for_url("**episode=2&frame=77*")
     assert page.title() != "1"
+
+
+def test_check_compares_relative_files_by_the_embodiment_that_was_saved_beside_them(root):
+    (root / "meta/modality.json").unlink()  # which would otherwise tell the groups
+    view_of(root, "gr00t", relative=True).write.clicks += 1
+
+    def told(**options):
+        return [f.check for f in robolens.check(root, **options) if "relative_stats.json" in f.message]
+
+    assert told() == []
+    stats = load(file := root / "meta/relative_stats.json")
+    next(iter(stats.values()))["q99"][-1][0] = 99
+    file.write_text(json.dumps(stats))
+    assert told() == ["stats_differ"]
+    moved = (root / "meta/robolens_embodiment.json").rename(root.parent / "mine.json")
+    assert (told(), told(embodiment=moved)) == (["stats_settings"], ["stats_differ"])
+
+
+def test_relative_actions_are_not_carried_to_another_dataset(root):
+    view = view_of(root, "openpi", relative=True)
+    view.session.dataset = open_dataset(write_arm(root.with_name("other"), spiked()))
+    assert not view.relative.value

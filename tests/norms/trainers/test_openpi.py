@@ -21,7 +21,13 @@ def padded(episodes, horizon, mask):
 
 
 @pytest.mark.parametrize(
-    ("runs", "mask"), [(None, [0, 0, 0, 0]), ("3,-1", [1, 1, 1, 0]), ((-1, 1, -1), [0, 1, 0, 0])]
+    ("runs", "mask"),
+    [
+        (None, [0, 0, 0, 0]),
+        ("3,-1", [1, 1, 1, 0]),
+        ((-1, 1, -1), [0, 1, 0, 0]),
+        ((True, False, True), [1, 0, 1, 0]),
+    ],
 )
 def test_windows_are_padded_masked_and_pooled_over_datasets(arm, tmp_path, runs, mask):
     short = arm_episodes((3, 30), joints=4, seed=2)

@@ -10,7 +10,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import command_line
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.names import is_gripper
-from robolens.embodiments.saved import save_embodiment, to_text
+from robolens.embodiments.saved import EMBODIMENT_FILE, save_embodiment, to_text
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.norms import writing
@@ -24,8 +24,6 @@ from robolens.norms.trainers import lerobot, openpi, wallx
 from robolens.norms.trainers.gr00t import files as gr00t
 from robolens.review.handover import review_flags
 from robolens.review.store import open_review
-
-EMBODIMENT_FILE = "robolens_embodiment.json"
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ from robolens.app import markup, theme
 from robolens.app.links import Links
 from robolens.app.markup import FILL
 from robolens.app.normalisation.report import files_report, show_findings
-from robolens.app.normalisation.request import EMBODIMENT_FILE, Request, delta_mask, relative_groups
+from robolens.app.normalisation.request import Request, delta_mask, relative_groups
 from robolens.app.normalisation.saver import Saver
 from robolens.app.normalisation.table import CSS, dimensions_table
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.embodiments.model import Embodiment
+from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.norms.compute import is_partial
 from robolens.norms.hazards import Hazard
 from robolens.norms.outliers import Outlier
@@ -107,17 +108,17 @@ class NormalisationView(View):
 
     def _dataset_changed(self) -> None:
         with self.adjusting():
-            self.folder.value, self.partial.value = "", False
+            self.folder.value, self.partial.value, self.relative.value = "", False, False
             self.trainer.value = {"v3.0": "lerobot", "raw": "wallx"}.get(self.session.dataset.format, "gr00t")
         self._choices_changed()
 
     def _embodiment_changed(self) -> None:
         if (embodiment := self.session.resolved.value) is not None:
             with self.adjusting():
-                if not embodiment.inferred:
-                    self.relative.value = any(group.relative for group in embodiment.actions)
                 if embodiment.config is not None:
                     self.trainer.value = "gr00t"
+                if self.trainer.value == "gr00t" and not embodiment.inferred:  # the others have a flag for it
+                    self.relative.value = any(group.relative for group in embodiment.actions)
         self._choices_changed()
 
     def _choices_changed(self) -> None:

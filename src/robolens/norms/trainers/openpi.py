@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.opening import DatasetSource
 from robolens.display import names_listed
@@ -44,6 +46,7 @@ def norm_openpi(
     Args:
         horizon: The actions in a window.
         delta_mask: Runs of dimensions that have the state subtracted: (6, -1) is six on, one off.
+            Or a flag for each dimension, as openpi's `make_bool_mask` gives.
         embodiment: Its pairs are held against the mask.
         check, everything, review, allow_partial: As for `norm_gr00t`.
     """
@@ -67,7 +70,7 @@ def plan(
     place = Place(typed_path(output_dir) / "norm_stats.json", "norm_stats", indent=2)
     if delta_mask is None:
         delta_mask = scope.settings(place).get("delta_mask", "")
-    mask = delta_mask if isinstance(delta_mask, str) else ",".join(map(str, delta_mask))
+    mask = _as_runs(delta_mask)
     first = datasets[0]
     state, action = inputs.main_keys(first, state_key, action_key)
     relative = _masked(mask, first, state, action)
@@ -101,6 +104,14 @@ def plan(
 def mask_of(relative: Sequence[bool]) -> str:
     """Flags as runs, as in "6,-1"."""
     return ",".join(str(len(list(run)) * (1 if on else -1)) for on, run in groupby(relative))
+
+
+def _as_runs(mask: str | Sequence[int]) -> str:
+    if isinstance(mask, str):
+        return mask
+    if all(isinstance(each, bool | np.bool_) for each in mask):
+        return mask_of([bool(each) for each in mask])
+    return ",".join(map(str, mask))
 
 
 def _masked(mask: str, dataset: Dataset, state: str, action: str) -> tuple[int, ...]:

@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
+from robolens.display import names_listed
 from robolens.embodiments.model import ActionGroup, Embodiment
+from robolens.errors import RobolensError
 from robolens.norms import inputs
 from robolens.norms.place import FINGERPRINTS, Place, is_finite
 from robolens.norms.plan import Entry, Sheet, is_computable
@@ -27,6 +29,12 @@ def float_prints(dataset: Dataset) -> dict[str, str]:
 def features_sheet(dataset: Dataset, embodiment: Embodiment | None, place: Place, scope: Scope) -> Sheet:
     declared, prints = inputs.declared(inputs.as_lerobot(dataset, GR00T)), float_prints(dataset)
     stored, roles = place.entries(), inputs.roles(dataset) if embodiment is None else {}
+    text = [key for key in prints if key in dataset.features and dataset.features[key].dtype == "string"]
+    if text and not (scope.check or scope.allow_partial):
+        raise RobolensError(
+            f"meta/info.json of {dataset.name} declares {names_listed(text)} as floats, but the rows hold no "
+            "numbers there. Write them again as numbers, or give --allow-partial to go without."
+        )
     entries = []
     for key in (key for key in prints if key in dataset.numeric_keys):
         theirs = stored[key] if isinstance(stored.get(key), dict) else {}
