@@ -128,6 +128,27 @@ def test_the_overview_keeps_text_as_text_and_its_scatter_selects_into_review(ser
     expect(page).to_have_url(re.compile(r"\?episode=11&frame=\d+$"))
 
 
+def test_back_and_forward_move_between_views_without_loading_the_page_again(server, page):
+    page.goto(f"{server.url}?episode=2&frame=4")
+    assert shown_number(camera(page), 4) == stamp(2, 4)
+    page.evaluate("window.stayed = true")
+    camera(page).click()
+    page.keyboard.press("ArrowRight")
+    expect(page).to_have_url(f"{server.url}?episode=2&frame=5")
+    page.get_by_role("tab", name="Export").click()
+    expect(page).to_have_url(f"{server.url}?view=export")
+    page.get_by_role("button", name="3", exact=True).click()
+    assert shown_number(camera(page), 0) == stamp(3, 0)
+
+    page.go_back()
+    expect(page.get_by_text("Cleaned copy")).to_be_visible()
+    page.go_back()
+    assert shown_number(camera(page), 5) == stamp(2, 5)
+    page.go_forward()
+    expect(page.get_by_text("Cleaned copy")).to_be_visible()
+    assert page.evaluate("window.stayed")
+
+
 def test_a_bad_address_or_path_gets_a_message_and_the_page_stays_usable(server, page):
     page.goto(f"{server.url}?episode=7")
     expect(page.get_by_role("alert")).to_contain_text(

@@ -119,3 +119,22 @@ def test_closing_lets_go_of_views_and_results(spiked):
     session.close()
     gc.collect()
     assert [each() for each in held] == [None, None]
+
+
+def test_each_dataset_keeps_its_own_picks(spiked, tmp_path):
+    session, other = (
+        Session(spiked, horizon=5, action_key="leader"),
+        open_dataset(write_dataset(tmp_path / "b")),
+    )
+    session.dataset = other
+    assert (session.horizon, session.action_key) == (None, None)
+    session.horizon = 3
+    session.dataset = spiked
+    assert (session.horizon, session.action_key, session.resolved.value.horizon) == (5, "leader", 5)
+
+
+def test_a_review_of_some_episodes_starts_on_the_worst(spiked):
+    session = Session(spiked)
+    session.ranking.wait()
+    session.review_episodes([0, 2, SPIKE["episode"]])
+    assert session.episode == SPIKE["episode"]

@@ -1,6 +1,7 @@
 """One visitor's page on a server."""
 
 import logging
+import warnings
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
@@ -80,6 +81,7 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 def _dress(document: Any) -> None:
     logging.getLogger("asyncio").addFilter(_is_news)
+    warnings.filterwarnings("ignore", "reference already known")  # the browser echoing a model to Bokeh
     pn.extension("tabulator")
     use_look()
     # Panel says where its style sheets are only as it sends the HTML. What is built sooner would use a CDN.

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 VIEWS = ("overview", "distributions", "review", "normalisation", "embodiment", "verify", "export")
 _PICKS = ("embodiment", "state_key", "action_key", "horizon")
+_PLACE = ("episode", "frame", "focus", "selected")
 
 
 class Session(param.Parameterized):
@@ -71,6 +72,7 @@ class Session(param.Parameterized):
         self._on_close: list[Callable[[], object]] = []
         self._jobs: list[Job] = []
         self._marks: Any = None
+        self._picked: dict[Path, dict[str, Any]] = {}  # for each dataset that was left, by its folder
         save = not self.access.read_only
 
         def of_dataset(function: Callable[..., Any], *more: Any) -> Callable[[], Work]:
@@ -121,9 +123,11 @@ class Session(param.Parameterized):
         )
 
     def review_episodes(self, episodes: Iterable[int]) -> None:
-        """Show Review narrowed to these episodes."""
+        """Show Review narrowed to these episodes, from the worst."""
         ids = self.dataset.select(episodes).episodes
-        place = {} if self.episode in ids else {"episode": ids[0], "frame": 0}
+        chosen = set(ids)
+        worst = next((each.episode for each in self.ranking.value or () if each.episode in chosen), ids[0])
+        place = {} if self.episode in chosen else {"episode": worst, "frame": 0}
         self.param.update(selected=ids, view="review", **place)
 
     @contextmanager
@@ -184,12 +188,17 @@ class Session(param.Parameterized):
         return partial(results.findings, self.dataset, embodiment)
 
     def _changed(self, *events: Any) -> None:
-        names = {event.name for event in events}
+        before = {event.name: event.old for event in events}
         stale = [self.resolved, self.relative, self.ranking, self.mse, self.findings]
-        if "dataset" in names:
+        afresh = {}
+        if "dataset" in before:
             stale += [self.verdicts, self.kept, self.summaries, self.unfiltered]
-        last = {*_PICKS, "episode", "frame", "focus", "selected"} - names if "dataset" in names else ()
-        _renew(stale, lambda: self.param.update({name: type(self).param[name].default for name in last}))
+            self._picked[before["dataset"].root] = {
+                name: before.get(name, getattr(self, name)) for name in _PICKS
+            }
+            afresh = {name: type(self).param[name].default for name in (*_PICKS, *_PLACE)}
+            afresh |= self._picked.get(self.dataset.root, {})
+        _renew(stale, lambda: self.param.update({k: v for k, v in afresh.items() if k not in before}))
         self.resolved.need()
 
     def _embodiment_arrived(self, *events: Any) -> None:

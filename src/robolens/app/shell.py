@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import Any
 
 import panel as pn
+import param
 
 from robolens.app import markup
-from robolens.app.address import query_of
+from robolens.app.address import go_to_place, query_of
 from robolens.app.jobs import explained
 from robolens.app.library import Library
 from robolens.app.markup import FILL
@@ -66,7 +67,6 @@ class Explorer(View):
             styles=scrolling | {"flex": "none", "background": "var(--rl-surface)"},
         )
         self.watch(lambda: setattr(side, "visible", self._bar.side_bar), "side_bar", of=self._bar)
-        self._bar.side_bar = owns_page or session.view != "review"  # a cell is narrow for the player
         self._problem = markup.html(visible=False)
         for banner in (self.alert, self._problem):
             banner.margin = (0, 0, 12, 0)
@@ -77,6 +77,7 @@ class Explorer(View):
         self.watch(self.say, *_PLACE[:-2])
         self.watch(self._show_problem, "error", of=session.resolved)
         self.watch(lambda: setattr(session, "view", self._bar.view), "view", of=self._bar)
+        self.watch(self._return, "returned_to", of=self._bar)
         for show in (self._show_view, self._show_place, self._show_problem):
             show()
 
@@ -85,6 +86,8 @@ class Explorer(View):
 
     def _show_view(self) -> None:
         shown = self._bar.view = self.session.view
+        if not self._bar.owns_page:
+            self._bar.side_bar = shown != "review"  # a cell is narrow for the player
         for name, view in self._views.items():
             if name != shown:
                 view.active = False
@@ -99,6 +102,11 @@ class Explorer(View):
                 self._slots[shown].objects = [markup.html(markup.message(explained(error)))]
         for name, slot in self._slots.items():
             slot.visible = name == shown
+
+    def _return(self) -> None:
+        if self._bar.returned_to:
+            with param.parameterized.batch_call_watchers(self.session):
+                go_to_place(self.session, self._bar.returned_to)
 
     def _show_place(self) -> None:
         self._bar.query = query_of(self.session, self._library)

@@ -17,6 +17,33 @@ function switchTheme() {
   for (const view of window.Bokeh.index.all_views()) view.request_repaint?.();
 }
 
+function viewIn(query) {
+  const place = new URLSearchParams(query);
+  return place.get("view") ?? (place.has("episode") ? "review" : "overview");
+}
+
+/** Each change of view is an entry in the browser's history; a pause in the player is not. */
+function keepAddress(model) {
+  const address = () => location.pathname + (model.query && `?${model.query}`);
+  const datasetIn = (query) => new URLSearchParams(query).get("dataset");
+  history.replaceState(null, "", address());
+  model.on("query", () => {
+    history[viewIn(model.query) === viewIn(location.search) ? "replaceState" : "pushState"](
+      null,
+      "",
+      address(),
+    );
+  });
+  window.addEventListener("popstate", () => {
+    if (datasetIn(location.search) !== datasetIn(model.query)) location.reload();
+    else
+      model.send_msg({
+        ...Object.fromEntries(new URLSearchParams(location.search)),
+        view: viewIn(location.search),
+      });
+  });
+}
+
 export function render({ model }) {
   const bar = element("header", "bar");
   const tabs = element("nav", "tabs");
@@ -49,12 +76,7 @@ export function render({ model }) {
     theme.title = theme.ariaLabel = "Switch between light and dark";
     theme.addEventListener("click", switchTheme);
     bar.append(theme);
-    // Replacing the address keeps every pause in the player out of the browser's history.
-    const showPlace = () => {
-      history.replaceState(null, "", location.pathname + (model.query && `?${model.query}`));
-    };
-    model.on("query", showPlace);
-    showPlace();
+    keepAddress(model);
   }
   return bar;
 }

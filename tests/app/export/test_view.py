@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -106,3 +107,12 @@ def test_a_visitor_downloads_the_verdicts_and_exports(root, page):
         expect(page.get_by_role("alert")).to_contain_text("already has content", timeout=30_000)
     pictures = Stored(root.with_name("arm_cleaned")).pictures(1, CAMERA)
     assert list(map(painted, pictures)) == [stamp(2, frame) for frame in range(3, 10)]
+
+
+def test_missing_video_is_told_of_before_the_button_is_pressed(root):
+    shutil.rmtree(root / "videos")
+    form = panel(root).form
+    form.session.findings.wait()
+    assert "Untick that camera" in text_of(form)
+    form.cameras.value = []
+    assert "Untick that camera" not in text_of(form)

@@ -1,6 +1,7 @@
 """The form that starts an export."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from robolens.datasets.selection import Selection
 from robolens.display import command_line, duration
 from robolens.errors import RobolensError
 from robolens.export.blueprint import FORMATS, nearest_format
+from robolens.findings import Finding
 from robolens.parallel import running, settings
 from robolens.review.handover import review_flags
 from robolens.review.store import open_review
@@ -60,6 +62,7 @@ class CopyForm(View):
         self._reset()
         self.watch(self._reset, "dataset")
         self.follow(self._show, session.kept)
+        self.watch(self._show, "value", of=session.findings)
         self.watch(self._show, "running", "value", of=self._work)
         self.on_input(self._show, self.format, self.cameras, self.folder)
 
@@ -91,6 +94,7 @@ class CopyForm(View):
                     *left_out or ["Nothing is dropped or trimmed, so this only converts the format."]
                 )
             ]
+            notes += map(markup.finding, self._obstacles(selection))
         if self.session.read_only and self._controls.visible:
             notes.append(markup.muted("This explorer is read-only. The command below does the same."))
         self._heading.object = markup.heading("Cleaned copy") + figures
@@ -99,6 +103,17 @@ class CopyForm(View):
         self._command.object = markup.command(self._same_command())
         self._outcome.param.update(object=_told(done) if done else "", visible=bool(done))
         self.start.disabled = self.session.read_only or self._work.running
+
+    def _obstacles(self, selection: Selection) -> list[Finding]:
+        """The videos that the copy would need and that are missing, if the dataset has been checked."""
+        kept, remedy = set(selection.episodes), "Untick that camera, drop those episodes, or mend the files."
+        return [
+            replace(each, remedy=remedy)
+            for each in self.session.findings.value or ()
+            if each.check == "missing_video"
+            and each.feature in self.cameras.value
+            and kept & set(each.episodes)
+        ]
 
     def _start(self, event: Any) -> None:
         if self._work.running:

@@ -8,13 +8,22 @@ from typing import Any
 import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
+from bokeh.models import CustomJS, Text
 
 from robolens.app import theme
 from robolens.display import number
 
 _TITLE, _TICKS = 22, 30  # pixels above and below a cell's plot
 _GAP = 0.07  # between cells, as a share of one's width
-_TITLE_CHARACTERS = 126  # across a row
+# Only the browser knows the width. It edits the column in place, which sends nothing to Python.
+_FIT_TITLES = """
+const most = Math.max(5, Math.floor(cb_obj.inner_width / columns / 7.9));
+titles.forEach((title, at) => {
+  const half = Math.floor(most / 2);
+  source.data.text[at] = title.length <= most ? title : `${title.slice(0, half - 1)}…${title.slice(-half)}`;
+});
+source.change.emit();
+"""
 
 Label = tuple[float, float, str]
 
@@ -69,16 +78,23 @@ class Grid:
 
     def figure(self, titles: Sequence[str], layers: Iterable[hv.Element], **options: Any) -> hv.Overlay:
         """The layers, with each cell's title above it."""
-        most = _TITLE_CHARACTERS // self.columns
         boxes = [self.box(cell) for cell in range(self.count)]
         placed = [
-            (box.left - self.inset, box.bottom + box.height + 12, _shortened(title, most))
+            (box.left - self.inset, box.bottom + box.height + 12, " ".join(title.split()))
             for box, title in zip(boxes, titles, strict=True)
         ]
         frame = {"xlim": (-0.004, self.columns - _GAP / 3), "ylim": (-self.height, 0), "height": self.height}
         bare = {"xaxis": None, "yaxis": None, "show_grid": False, "show_legend": False, "border": 0}
         overlay = hv.Overlay([*layers, labels(placed, "left", text_font_size="12px", text_font_style="bold")])
-        return overlay.opts(**theme.plot_options(**frame | bare | options))
+        hooks = [self._fit_titles, *options.pop("hooks", [])]
+        return overlay.opts(**theme.plot_options(hooks=hooks, **frame | bare | options))
+
+    def _fit_titles(self, plot: Any, element: Any) -> None:
+        figure = plot.state
+        if "change:inner_width" not in figure.js_property_callbacks:
+            source = [each for each in figure.renderers if isinstance(each.glyph, Text)][-1].data_source
+            given = {"source": source, "titles": list(source.data["text"]), "columns": self.columns}
+            figure.js_on_change("inner_width", CustomJS(args=given, code=_FIT_TITLES))
 
 
 def labels(placed: Sequence[Label], align: str, **style: Any) -> hv.Labels:
@@ -109,8 +125,3 @@ def ticks(span: tuple[float, float], most: int = 4) -> list[tuple[float, str]]:
     digits = max(4, math.ceil(math.log10(max(map(abs, span)) / step)) + 1)
     marks = [(value, number(value, digits)) for value in values]
     return marks[::2] if any(len(text) > 7 for _, text in marks) else marks
-
-
-def _shortened(text: str, most: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"

@@ -17,7 +17,7 @@ def label(check: str) -> str:
 
 
 class Reasons:
-    """Findings by episode, the ranking's first. Either source may be absent."""
+    """Findings by episode: errors, then the ranking's. Either source may be absent."""
 
     def __init__(self, episodes: int, ranking: "Ranking | None", checked: Iterable[Finding] | None) -> None:
         ranked = ranking.episodes if ranking else ()
@@ -31,6 +31,7 @@ class Reasons:
                     self._findings[id].append(finding)
         self.kinds: dict[str, set[int]] = {}
         for id, findings in self._findings.items():
+            findings.sort(key=lambda finding: finding.severity != "error")
             for finding in findings:
                 self.kinds.setdefault(finding.check, set()).add(id)
 

@@ -158,4 +158,6 @@ def _usual_path(programme: Programme) -> "dict[str, UsualPath]":
 
 def _band(finding: Finding, groups: tuple[JointGroup, ...]) -> Band:
     plot, joint = whereabouts(groups, (finding.feature, finding.dimension)) or (None, None)
-    return Band(label(finding.check), finding.frames, finding.message, finding.severity, joint, plot)
+    # A state and its action may have different names, of which the legend shows one.
+    alias = f" It is plotted as {joint}." if joint and joint not in finding.message else ""
+    return Band(label(finding.check), finding.frames, finding.message + alias, finding.severity, joint, plot)

@@ -24,6 +24,7 @@ export class Table {
       this.goTo.value = "";
       this.goTo.closest(".root").focus();
     });
+    new ResizeObserver(() => this.countHidden()).observe(this.body);
     this.pager = h("div.pager");
     const grid = h("div.grid", { role: "table", "aria-label": "Episodes" }, this.head, this.body);
     this.parts = [grid, this.details, this.foot, h("div.paging", {}, this.goTo, this.pager)];
@@ -36,6 +37,7 @@ export class Table {
     if (!table.rows) return;
     this.showHead(table, choices);
     this.showRows(table);
+    this.countHidden();
     if (table.rows[0]?.episode !== before?.rows?.[0]?.episode) this.body.scrollTop = 0;
     if (table.current !== before?.current || table.page !== before?.page) this.scrollToCurrent();
     this.showFoot(table);
@@ -63,6 +65,17 @@ export class Table {
       else if (element !== shown) shown.replaceWith(element);
     });
     while (body.children.length > rows.length) body.lastChild.remove();
+  }
+
+  /** Says in each row how many of its reasons have no room. */
+  countHidden() {
+    const cells = [...this.body.querySelectorAll(".reasons")];
+    const counts = cells.map(
+      ({ children }) => [...children].filter((chip) => chip.offsetTop > children[0].offsetTop).length,
+    );
+    cells.forEach((cell, at) => {
+      cell.dataset.more = counts[at] ? `+${counts[at]}` : "";
+    });
   }
 
   scrollToCurrent() {
