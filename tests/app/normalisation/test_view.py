@@ -168,7 +168,7 @@ def test_check_compares_relative_files_by_the_embodiment_that_was_saved_beside_t
 
     assert told() == []
     stats = load(file := root / "meta/relative_stats.json")
-    next(iter(stats.values()))["q99"][-1][0] = 99
+    next(entry for entry in stats.values() if "q99" in entry)["q99"][-1][0] = 99
     file.write_text(json.dumps(stats))
     assert told() == ["stats_differ"]
     moved = (root / "meta/robolens_embodiment.json").rename(root.parent / "mine.json")
