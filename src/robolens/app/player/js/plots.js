@@ -8,7 +8,7 @@ const READ_STYLES = ["solid", "dashed", "other"];
 const ROW_HEIGHT = 16;
 const LABEL_CHARACTERS = 17;
 const HEADER_HEIGHT = 24;
-const WIDTHS = { name: 132, value: 50 };
+const WIDTHS = { name: 132, value: 55 };
 
 export class Plots {
   constructor(player) {
