@@ -10,7 +10,7 @@ import panel as pn
 from robolens.display import number
 from robolens.findings import Finding
 
-_SHORT = 10  # characters, of a cell that is never broken
+_SHORT = 15  # characters, of a cell that is never broken
 
 FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 """The layout of nearly everything: the whole width, with the gaps left to its container."""

@@ -24,7 +24,7 @@ class Fan:
 def plot_fans(fans: Sequence[Fan], **options: Any) -> hv.Overlay:
     """Bands from the outermost pair of quantiles inwards, and a line for an unpaired middle one."""
     grid = Grid(len(fans), inset=0.2 if len(fans) > 9 else 0.15)
-    bands, middles, rules, heights, steps = [], [], [], [], []
+    bands, middles, rules, heights, firsts, lasts = [], [], [], [], [], []
     for cell, fan in enumerate(fans):
         box = grid.box(cell)
         curves = np.nan_to_num([fan.quantiles[q] for q in sorted(fan.quantiles)])
@@ -43,13 +43,13 @@ def plot_fans(fans: Sequence[Fan], **options: Any) -> hv.Overlay:
             level = float(box.y(value, span))
             rules.append((x[0], level, x[-1], level))
             heights.append((box.left - 0.015, level, text))
-        steps.append((x[0], box.bottom - 10, f"{fan.steps[0]}"))
-        steps.append((x[-1] - 0.11, box.bottom - 10, f"{fan.steps[-1]:+} frames"))
+        firsts.append((x[0], box.bottom - 10, f"{fan.steps[0]}"))
+        lasts.append((x[-1], box.bottom - 10, f"{fan.steps[-1]:+} frames"))
     layers = [
         layer(hv.Segments(rules), color=theme.GRID),
         layer(hv.Polygons(bands, vdims="color"), fill_color="color", fill_alpha=0.22, line_color=None),
         layer(hv.Segments(middles, vdims="color"), color="color", line_width=1.5),
-        labels(heights, "right"),
-        labels(steps, "center"),
+        labels([*heights, *lasts], "right"),
+        labels(firsts, "center"),
     ]
     return grid.figure([fan.title for fan in fans], layers, **options)
