@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - av>=17.0
-  - bokeh>=3.8
+  - bokeh>=3.9
   - click>=8.2
   - filelock>=3.16
   - holoviews>=1.22
