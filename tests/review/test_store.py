@@ -206,6 +206,12 @@ def test_version_1_keeps_opening(tmp_path):
     }
 
 
+def test_version_1_with_its_features_named_keeps_opening(tmp_path):
+    grown = {0: {"action": np.arange(10.0)[:, None], "reward": np.ones((10, 1))}}
+    marks = on_disk(write_dataset(tmp_path / "arm", grown), SAMPLES / "review-1-features.jsonl")
+    assert marks == {0: Mark(0, "keep", (2, 7), "slow start")}
+
+
 def test_it_shows_itself_with_notes_as_text(review):
     review.mark(2, "unsure", trim=(1, 4), note="<b>")
     assert repr(review) == "<Review of arm: 0 keep, 0 drop, 1 unsure of 4 episodes>"
