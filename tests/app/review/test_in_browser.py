@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import pytest
 from playwright.sync_api import expect
 
+import robolens
+from robolens.app.player.script import joined
 from robolens.review.store import open_review
 from tests.support.browser import panel_serve, shown_number
 from tests.support.datasets import BITS, CAMERA, stamp
@@ -66,6 +70,23 @@ def test_a_row_opens_its_own_episode_after_sorting_filtering_and_paging(page, se
     for part in (page.get_by_role("group", name="Review"), page.locator(".plot").last):
         box = part.bounding_box()
         assert box["x"] + box["width"] <= 1440 and box["y"] + box["height"] <= 900
+
+
+def test_the_answer_to_one_key_does_not_pass_for_that_to_the_next(page):
+    script = joined(Path(robolens.__file__).parent / "app/review/js/commands.js").replace("export ", "")
+    page.clock.install()
+    page.evaluate(f"""() => {{
+        {script}
+        window.sent = [];
+        const model = {{ on: (_, listener) => (window.answer = listener), send_msg: (m) => sent.push(m) }};
+        window.line = commandLine(model);
+        line.command("judge");
+        line.command("judge");
+    }}""")
+    for answered, silent in ((0, True), (1, False)):
+        page.evaluate(f"answer(sent[{answered}])")
+        page.clock.run_for(5000)
+        assert page.evaluate("!line.notice.hidden") == silent
 
 
 def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):

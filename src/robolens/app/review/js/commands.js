@@ -7,16 +7,18 @@ const SILENCE = "The server is not answering. What the page does not show as sav
 
 export function commandLine(model) {
   const notice = h("p.silence", { role: "alert", hidden: "" }, SILENCE);
+  const wait = () => setTimeout(() => notice.removeAttribute("hidden"), ANSWER_MS);
   let timer = null;
-  model.on("msg:custom", ({ kind }) => {
+  let sent = 0;
+  model.on("msg:custom", ({ kind, serial }) => {
     if (kind !== "command") return;
     clearTimeout(timer);
-    timer = null;
+    timer = serial < sent ? wait() : null; // an earlier command's answer says nothing of a later one
     notice.hidden = true;
   });
   const command = (name, given = {}) => {
-    timer ??= setTimeout(() => notice.removeAttribute("hidden"), ANSWER_MS);
-    model.send_msg({ kind: "command", name, arguments: given });
+    timer ??= wait();
+    model.send_msg({ kind: "command", name, arguments: given, serial: ++sent });
   };
   return { command, notice };
 }
