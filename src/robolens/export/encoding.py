@@ -91,7 +91,8 @@ def _opened_stream(
     context.width, context.height = like.width, like.height
     context.pix_fmt = encoder.pixel_format or like.format.name
     context.time_base = 1 / rate
-    context.gop_size, context.max_b_frames = keyframes, 0
+    context.gop_size = keyframes
+    context.max_b_frames = 0  # or x265 would give a clip of one or two frames random decoding times
     context.thread_count = 1  # episodes are encoded side by side instead
     if not like.format.is_rgb:
         for name in _COLOUR:

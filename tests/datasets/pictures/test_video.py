@@ -209,7 +209,8 @@ def test_colours_follow_the_range_and_matrix_of_the_file(tmp_path, full_range, c
     ("name", "codec", "options", "pix_fmt"),
     [
         ("depth.mkv", "ffv1", {}, "gray16le"),
-        ("depth.mp4", "libx265", {"x265-params": "lossless=1:log-level=none"}, "gray12le"),
+        # With B-frames allowed, x265 takes the decoding times of so short a clip from uninitialised memory.
+        ("depth.mp4", "libx265", {"x265-params": "lossless=1:log-level=none:bframes=0"}, "gray12le"),
     ],
 )
 def test_depth_keeps_its_values(tmp_path, name, codec, options, pix_fmt):
