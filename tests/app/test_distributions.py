@@ -10,6 +10,7 @@ from robolens.app.plots.grid import padded, ticks
 from robolens.app.session import Session
 from tests.support.datasets import write_dataset
 from tests.support.explorer import SPIKE, STATE, parts, spiked_episodes, text_of
+from tests.support.packs import write_pack
 
 
 def tables_of(view):
@@ -38,6 +39,19 @@ def test_another_action_key_redraws_it(spiked):
     view = DistributionsView(session := Session(spiked))
     session.action_key = "leader"
     assert set(tables_of(view)[0].Feature) == {"state", "leader"}
+
+
+@pytest.mark.parametrize("kind", ["absolute", "unpaired", "pack"])
+def test_having_no_relative_actions_is_no_error(spiked, tmp_path, kind):
+    if kind == "absolute":
+        session = Session(spiked, embodiment="LIBERO_PANDA")
+    elif kind == "unpaired":
+        session = Session(spiked, action_key="effort")
+    else:
+        session = Session(robolens.open_dataset(write_pack(tmp_path / "pack")))
+    view = DistributionsView(session)
+    assert not any('role="alert"' in (each.object or "") for each in parts(view, pn.pane.HTML))
+    assert ("make no windows" if kind == "pack" else "No action is relative") in text_of(view)
 
 
 def test_figures_without_a_damaged_file_are_called_partial(tmp_path):

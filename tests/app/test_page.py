@@ -46,6 +46,7 @@ def test_the_embodiment_the_keys_and_the_horizon_change_the_views_and_the_addres
     page.get_by_label("Embodiment").select_option("SIMPLER_ENV_GOOGLE")
     expect(page.get_by_role("alert").first).to_contain_text("rx")
     page.get_by_label("Embodiment").select_option("LIBERO_PANDA")
+    expect(page.get_by_text("No action is relative")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
 
     page.get_by_label("Action key").select_option("effort")

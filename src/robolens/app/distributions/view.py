@@ -142,7 +142,12 @@ class DistributionsView(View):
             for group in (name for name in relative if name in sheet.groups):
                 fans += fans_of(relative[group], relative.labels[group], embodiment.action_steps)
         self._fans.draw(plot_fans(fans[:MOST_CELLS]) if fans else None)
-        none = "Nothing shown here is a relative action group."
+        if relative:
+            none = "Nothing shown here is a relative action group."
+        elif self.session.dataset.has_episodes:
+            none = "No action is relative. Pair one with a state and mark it so in the Embodiment view."
+        else:
+            none = "A pack's samples follow no order in time, so they make no windows."
         self._no_fans.param.update(object=markup.muted(none), visible=relative is not None and not fans)
 
     def _choose_bin(self, x: float, y: float) -> None:
