@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from threading import RLock
+from typing import Any
 
 import holoviews as hv
 import panel as pn
@@ -43,9 +44,14 @@ def _displayed(plot: object) -> object:
 
 def current_dispatch() -> Dispatch | None:
     """What runs a function on this page's or kernel's event loop. None in a script, which has no loop."""
-    document = pn.state.curdoc
+    document: Any = pn.state.curdoc
     if document is not None and document.session_context is not None:
-        return partial(_on_page, document)
+        server = document.session_context.server_context
+        if server is None:  # `panel serve --warm`, or JupyterLab's preview
+            return partial(_on_page, document)
+        # No worker may touch the document, even to add a callback: at times, as when it writes the page's
+        # HTML, Panel throws away the events that come meanwhile, and the callback would never run.
+        return partial(server.application_context.io_loop.add_callback, _on_page, document)
     if not in_notebook():
         return None
     loop = asyncio.get_event_loop()
