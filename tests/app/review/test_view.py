@@ -254,3 +254,13 @@ def test_what_is_typed_ahead_of_the_page_never_lands_on_the_episode_just_left(vi
     do(view, "trim", seen=first, first=9)
     assert saved(arm) == {first: ("drop", None, ""), second: (None, None, "meant for the next")}
     assert view.alert.visible
+
+
+def test_the_wait_for_the_episodes_is_told_once(arm, monkeypatch):
+    def in_sight(part):
+        if not part.visible:
+            return ""
+        return "".join(map(in_sight, part)) if hasattr(part, "objects") else getattr(part, "object", "") or ""
+
+    monkeypatch.setattr("robolens.app.session.current_dispatch", lambda: lambda result: None)
+    assert in_sight(view_of(arm).__panel__()).count("Reading the episodes") == 1

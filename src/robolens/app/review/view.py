@@ -27,7 +27,7 @@ class ReviewView(View):
         self._chunks = pn.Column(sizing_mode="stretch_width", margin=(12, 0, 0, 0), visible=False)
         screen, saving = self._screen, self._marking.saving
         self._ranking_status = pn.Row(self.status(session.ranking), **FILL)
-        self._mse_status = pn.Row(self.status(session.mse), **FILL)
+        self._mse_status = pn.Row(self.status(session.mse), visible=False, **FILL)
         self._layout = pn.Column(
             *(self.alert, self._ranking_status, self._mse_status, self.status(session.verdicts, saving)),
             *(self.desk, self._chunks),
