@@ -12,6 +12,7 @@ from robolens.app.review import ReviewView
 from robolens.app.session import Session
 from robolens.review.store import open_review
 from tests.support.datasets import CAMERA, arm_episodes, snapshot, write_dataset
+from tests.support.explorer import text_of
 from tests.support.packs import write_pack
 from tests.support.recordings import arm_takes, write_raw
 
@@ -257,10 +258,5 @@ def test_what_is_typed_ahead_of_the_page_never_lands_on_the_episode_just_left(vi
 
 
 def test_the_wait_for_the_episodes_is_told_once(arm, monkeypatch):
-    def in_sight(part):
-        if not part.visible:
-            return ""
-        return "".join(map(in_sight, part)) if hasattr(part, "objects") else getattr(part, "object", "") or ""
-
     monkeypatch.setattr("robolens.app.session.current_dispatch", lambda: lambda result: None)
-    assert in_sight(view_of(arm).__panel__()).count("Reading the episodes") == 1
+    assert text_of(view_of(arm)).count("Reading the episodes") == 1
