@@ -19,17 +19,17 @@ if TYPE_CHECKING:
     from robolens.errors import RobolensError as RobolensError
     from robolens.export.exporting import export_dataset as export_dataset
     from robolens.findings import Finding as Finding
-    from robolens.norms.trainers.gr00t.files import gr00t_stats_valid as gr00t_stats_valid
-    from robolens.norms.trainers.gr00t.files import norm_gr00t as norm_gr00t
-    from robolens.norms.trainers.lerobot import norm_lerobot as norm_lerobot
-    from robolens.norms.trainers.openpi import norm_openpi as norm_openpi
-    from robolens.norms.trainers.wallx import norm_wallx as norm_wallx
     from robolens.parallel import running as running
     from robolens.ranking.mse import rank_by_mse as rank_by_mse
     from robolens.ranking.rank import rank as rank
-    from robolens.review.store import open_review as open_review
     from robolens.stats.features import summarize as summarize
     from robolens.stats.relative import summarize_relative as summarize_relative
+    from robolens.trainers.gr00t.files import gr00t_stats_valid as gr00t_stats_valid
+    from robolens.trainers.gr00t.files import norm_gr00t as norm_gr00t
+    from robolens.trainers.lerobot import norm_lerobot as norm_lerobot
+    from robolens.trainers.openpi import norm_openpi as norm_openpi
+    from robolens.trainers.wallx import norm_wallx as norm_wallx
+    from robolens.verdicts.store import open_review as open_review
 
 _HOMES = {
     "Dataset": "datasets.dataset",
@@ -38,14 +38,14 @@ _HOMES = {
     "check": "checks.check",
     "explore": "app.notebook",
     "export_dataset": "export.exporting",
-    "gr00t_stats_valid": "norms.trainers.gr00t.files",
+    "gr00t_stats_valid": "trainers.gr00t.files",
     "load_embodiment": "embodiments.resolve",
-    "norm_gr00t": "norms.trainers.gr00t.files",
-    "norm_lerobot": "norms.trainers.lerobot",
-    "norm_openpi": "norms.trainers.openpi",
-    "norm_wallx": "norms.trainers.wallx",
+    "norm_gr00t": "trainers.gr00t.files",
+    "norm_lerobot": "trainers.lerobot",
+    "norm_openpi": "trainers.openpi",
+    "norm_wallx": "trainers.wallx",
     "open_dataset": "datasets.opening",
-    "open_review": "review.store",
+    "open_review": "verdicts.store",
     "rank": "ranking.rank",
     "rank_by_mse": "ranking.mse",
     "running": "parallel",

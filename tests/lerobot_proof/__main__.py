@@ -19,7 +19,7 @@ import robolens
 from robolens.demo import write_demo
 from robolens.demo.simulation import takes
 from robolens.files import cache_folder
-from robolens.review.handover import delete_command
+from robolens.verdicts.handover import delete_command
 from tests.support import exports
 from tests.support.datasets import CAMERA, arm_episodes, painted, stamp, write_dataset
 

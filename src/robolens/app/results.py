@@ -13,8 +13,8 @@ from robolens.findings import Findings
 if TYPE_CHECKING:
     from robolens.ranking.mse_result import MseRanking
     from robolens.ranking.result import Ranking
-    from robolens.review.store import Review
     from robolens.stats.summary import Summaries
+    from robolens.verdicts.store import Review
 
 QUANTILES = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 
@@ -31,13 +31,13 @@ def resolved(
 
 
 def verdicts(dataset: Dataset, review: Path | None) -> "Review":
-    from robolens.review.store import open_review
+    from robolens.verdicts.store import open_review
 
     return open_review(dataset, review)
 
 
 def kept(dataset: Dataset, review: Path | None) -> tuple[Selection, Findings]:
-    from robolens.review.selection import kept
+    from robolens.verdicts.selection import kept
 
     return kept(dataset, review=verdicts(dataset, review))
 

@@ -19,7 +19,7 @@ from robolens.errors import RobolensError, unknown
 from robolens.parallel import settings
 
 if TYPE_CHECKING:
-    from robolens.review.store import Review
+    from robolens.verdicts.store import Review
 
 VIEWS = ("overview", "distributions", "review", "normalisation", "embodiment", "verify", "export")
 _PICKS = ("embodiment", "state_key", "action_key", "horizon")

@@ -24,7 +24,7 @@ from robolens.embodiments.keys import find_keys
 from robolens.embodiments.modality import modality_findings
 from robolens.errors import CancelledError, RobolensError, unknown
 from robolens.findings import Finding, Findings
-from robolens.norms.stored import stored_findings
+from robolens.trainers.stored import stored_findings
 
 if TYPE_CHECKING:
     from robolens.embodiments.model import Embodiment

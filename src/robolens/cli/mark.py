@@ -35,7 +35,7 @@ def command(
 
     An earlier trim or note stays unless you give a new one. `clear` removes all three.
     """
-    from robolens.review.store import open_review
+    from robolens.verdicts.store import open_review
 
     frames = ... if trim is None else _frames(trim)
     opened = open_review(opener(dataset), review)

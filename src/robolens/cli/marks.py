@@ -11,8 +11,8 @@ from robolens.cli.output import say, show, show_findings, show_json, show_table
 from robolens.display import trim_text
 
 if TYPE_CHECKING:
-    from robolens.review.records import Mark
-    from robolens.review.store import Review
+    from robolens.verdicts.records import Mark
+    from robolens.verdicts.store import Review
 
 
 @click.command("marks")
@@ -35,8 +35,8 @@ def command(
     opener: Opener,
 ) -> None:
     """List the verdicts on DATASET, or hand them to another tool."""
-    from robolens.review import handover
-    from robolens.review.selection import as_review
+    from robolens.verdicts import handover
+    from robolens.verdicts.selection import as_review
 
     if kept + as_csv + delete_command + as_json > 1:
         raise click.UsageError("Give only one of --kept, --csv, --delete-command and --json.")

@@ -13,7 +13,7 @@ from robolens.cli import options
 from robolens.cli.output import show, show_findings, show_json
 
 if TYPE_CHECKING:
-    from robolens.norms.result import Norms
+    from robolens.trainers.result import Norms
 
 _datasets = click.argument("datasets", nargs=-1, required=True, metavar="DATASET...")
 _state_key = click.option("--state-key", metavar="KEY", help="The state's feature, if not the usual one.")
@@ -91,7 +91,7 @@ def command() -> None:
 @_reported
 def gr00t(dataset: str | None, dataset_path: str | None, opener: options.Opener, **given: Any) -> "Norms":
     """GR00T's meta/stats.json and meta/relative_stats.json."""
-    from robolens.norms.trainers.gr00t.files import norm_gr00t
+    from robolens.trainers.gr00t.files import norm_gr00t
 
     if (dataset is None) == (dataset_path is None):
         raise click.UsageError("Name one dataset, either as DATASET or with --dataset-path.")
@@ -113,7 +113,7 @@ def gr00t(dataset: str | None, dataset_path: str | None, opener: options.Opener,
 @_reported
 def lerobot(dataset: str, exclude: tuple[str, ...], opener: options.Opener, **given: Any) -> "Norms":
     """LeRobot's meta/stats.json."""
-    from robolens.norms.trainers.lerobot import norm_lerobot
+    from robolens.trainers.lerobot import norm_lerobot
 
     return norm_lerobot(opener(dataset), exclude=exclude or None, **given)
 
@@ -129,7 +129,7 @@ def lerobot(dataset: str, exclude: tuple[str, ...], opener: options.Opener, **gi
 @_reported
 def openpi(datasets: tuple[str, ...], output_dir: Path, opener: options.Opener, **given: Any) -> "Norms":
     """openpi's norm_stats.json, pooled over every DATASET."""
-    from robolens.norms.trainers.openpi import norm_openpi
+    from robolens.trainers.openpi import norm_openpi
 
     return norm_openpi([opener(name) for name in datasets], output_dir, **given)
 
@@ -145,6 +145,6 @@ def openpi(datasets: tuple[str, ...], output_dir: Path, opener: options.Opener, 
 @_reported
 def wallx(datasets: tuple[str, ...], output_dir: Path, opener: options.Opener, **given: Any) -> "Norms":
     """wall-x's all_robots_action_stats.json, with an entry for each DATASET."""
-    from robolens.norms.trainers.wallx import norm_wallx
+    from robolens.trainers.wallx import norm_wallx
 
     return norm_wallx([opener(name) for name in datasets], output_dir, **given)

@@ -14,8 +14,8 @@ from robolens.datasets.selection import Selection
 from robolens.display import episodes_named, id_ranges
 from robolens.errors import RobolensError
 from robolens.export.footage import Excerpt
-from robolens.norms.depth import is_depth
 from robolens.parallel import map_parts
+from robolens.trainers.depth import is_depth
 
 
 def find_excerpts(

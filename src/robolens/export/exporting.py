@@ -19,7 +19,7 @@ from robolens.export.soundness import refuse_shared_pictures, uneven_frames
 from robolens.export.writer import Written, write_json, write_lerobot
 from robolens.files import is_inside, staged_folder, typed_path
 from robolens.findings import Finding, Findings
-from robolens.review.selection import ReviewSource, kept
+from robolens.verdicts.selection import ReviewSource, kept
 
 
 def export_dataset(

@@ -20,8 +20,8 @@ from robolens.export.blueprint import VIDEO_FILE_MB, Blueprint
 from robolens.export.encoding import encode, encoders_for
 from robolens.export.figures import CameraFigures, sampled_frames, thinned
 from robolens.export.runs import Run, find_run, join
-from robolens.norms.depth import camera_info, is_depth
 from robolens.parallel import map_parts
+from robolens.trainers.depth import camera_info, is_depth
 
 # LeRobot compares times in float32, whose steps pass its tolerance of 0.1 ms at 1,024 seconds.
 _LONGEST_FILE_SECONDS = 1000

@@ -10,7 +10,7 @@ from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.errors import RobolensError
 from robolens.findings import Finding
-from robolens.review.selection import kept
+from robolens.verdicts.selection import kept
 
 Sources = DatasetSource | Iterable[DatasetSource]
 

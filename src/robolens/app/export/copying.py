@@ -19,8 +19,8 @@ from robolens.errors import RobolensError
 from robolens.export.blueprint import FORMATS, nearest_format
 from robolens.findings import Finding
 from robolens.parallel import running, settings
-from robolens.review.handover import review_flags
-from robolens.review.store import open_review
+from robolens.verdicts.handover import review_flags
+from robolens.verdicts.store import open_review
 
 if TYPE_CHECKING:
     from robolens.export.result import Exported

@@ -15,8 +15,8 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import counted
 from robolens.errors import RobolensError
-from robolens.review.handover import delete_command, trims_lost
-from robolens.review.store import Review
+from robolens.verdicts.handover import delete_command, trims_lost
+from robolens.verdicts.store import Review
 
 _COLUMNS = ["episode", "verdict", "frames kept", "note"]
 _MOST_IDS_SHOWN = 300

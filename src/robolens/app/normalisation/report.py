@@ -11,8 +11,8 @@ from robolens.app.links import Links
 from robolens.app.normalisation.request import Preview
 from robolens.display import counted
 from robolens.findings import SEVERITIES, Finding
-from robolens.norms.hazards import Hazard
-from robolens.norms.outliers import Outlier
+from robolens.trainers.hazards import Hazard
+from robolens.trainers.outliers import Outlier
 
 _MOST_LINKS = 6
 _MOST_FINDINGS = 60

@@ -13,17 +13,16 @@ from robolens.embodiments.names import is_gripper
 from robolens.embodiments.saved import EMBODIMENT_FILE, save_embodiment, to_text
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
-from robolens.norms import writing
-from robolens.norms.compare import compare
-from robolens.norms.compute import Computed, compute
-from robolens.norms.hazards import Hazard, hazards
-from robolens.norms.plan import Plan
-from robolens.norms.result import Norms, carry_out
-from robolens.norms.scope import Scope
-from robolens.norms.trainers import lerobot, openpi, wallx
-from robolens.norms.trainers.gr00t import files as gr00t
-from robolens.review.handover import review_flags
-from robolens.review.store import open_review
+from robolens.trainers import lerobot, openpi, wallx, writing
+from robolens.trainers.compare import compare
+from robolens.trainers.compute import Computed, compute
+from robolens.trainers.gr00t import files as gr00t
+from robolens.trainers.hazards import Hazard, hazards
+from robolens.trainers.plan import Plan
+from robolens.trainers.result import Norms, carry_out
+from robolens.trainers.scope import Scope
+from robolens.verdicts.handover import review_flags
+from robolens.verdicts.store import open_review
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from itertools import groupby
 
 from robolens.app import markup, theme
 from robolens.display import number
-from robolens.norms.compare import told_apart
-from robolens.norms.hazards import Hazard
-from robolens.norms.scaling import SCHEME_FIELDS
-from robolens.norms.seen import BINS, Seen
+from robolens.trainers.compare import told_apart
+from robolens.trainers.hazards import Hazard
+from robolens.trainers.scaling import SCHEME_FIELDS
+from robolens.trainers.seen import BINS, Seen
 
 MOST_ROWS = 300
 _BAR, _HEIGHT, _GAP = 3, 28, 5

@@ -17,13 +17,13 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE
-from robolens.norms.compute import is_partial
-from robolens.norms.hazards import Hazard
-from robolens.norms.outliers import Outlier
-from robolens.norms.result import Norms
-from robolens.norms.scaling import TRAINERS
-from robolens.norms.seen import seen
-from robolens.norms.trainers.lerobot import EXCLUDED
+from robolens.trainers.compute import is_partial
+from robolens.trainers.hazards import Hazard
+from robolens.trainers.lerobot import EXCLUDED
+from robolens.trainers.outliers import Outlier
+from robolens.trainers.result import Norms
+from robolens.trainers.scaling import TRAINERS
+from robolens.trainers.seen import seen
 
 _SCROLLS = {"max-height": "100%", "overflow-y": "auto", "overflow-x": "hidden"}
 _BODY = {"gap": "24px", "flex": "1 1 0", "min-height": "0", "flex-wrap": "wrap", "overflow-y": "auto"}

@@ -10,7 +10,7 @@ from robolens.app.review.reasons import label
 from robolens.app.review.worklist import Worklist
 from robolens.display import counted, number
 from robolens.ranking.result import FLAGGED_AT, score_text
-from robolens.review.records import VERDICTS
+from robolens.verdicts.records import VERDICTS
 
 _MOST_TASKS = 200  # past this they are searched, not listed
 _ORDERS = {"score": "Score", "mse": "MSE", "length": "Frames"}

@@ -8,7 +8,7 @@ from robolens.app.session import Session
 from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
-    from robolens.review.store import Review
+    from robolens.verdicts.store import Review
 
 Change = tuple[Sequence[int], Mapping[str, Any]]  # episodes, and the arguments of `Review.mark`
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from robolens.app.review.reasons import Reasons
 from robolens.datasets.dataset import Dataset
-from robolens.review.records import VERDICTS, Mark
+from robolens.verdicts.records import VERDICTS, Mark
 
 if TYPE_CHECKING:
     from robolens.ranking.mse_result import MseRanking

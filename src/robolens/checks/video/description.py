@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from robolens.checks.grouping import Case, Fault
 from robolens.datasets.features import Feature
 from robolens.display import number
-from robolens.norms.depth import camera_info
+from robolens.trainers.depth import camera_info
 
 _CODECS = {
     "avc": "h264",

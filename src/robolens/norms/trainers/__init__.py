@@ -1,1 +1,0 @@
-"""One module for each trainer, which says what its files hold."""

@@ -1,0 +1,142 @@
+"""What a trainer's files are to hold, before any row is read."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.features import Feature
+from robolens.datasets.selection import Selection
+from robolens.findings import Finding
+from robolens.stats.views import View
+from robolens.trainers.place import Place
+from robolens.trainers.scaling import Scheme, Trainer
+
+Merge = Callable[[dict[str, Any], dict[str, Any]], dict[str, Any]]
+"""Makes the entries to write from the stored ones and the fresh ones."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the verdicts leave of one dataset, of which at `most` so many episodes count."""
+
+    dataset: Dataset
+    selection: Selection
+    most: int | None = None
+
+    @property
+    def counted(self) -> Selection:
+        return Selection(self.selection.episodes[: self.most], self.selection.trims)
+
+    @property
+    def longest(self) -> int:
+        """The frames of its longest episode."""
+        return max(self.dataset.lengths(self.selection))
+
+
+@dataclass(frozen=True)
+class Probe:
+    """A cheap stand-in for an entry's view, by which its extreme values are traced to their frames.
+
+    Its view is `[rows, steps, dims]` or `[rows, dims]`. An episode gives a row for each frame but the
+    last `reach`.
+    """
+
+    view: View
+    steps: tuple[int, ...] = (0,)
+    reach: int = 0
+
+    def frames(self, row: int, step: int) -> tuple[int, int]:
+        """The frames of the state and of the action that make an episode's `row` at `step`."""
+        state = row + max(self.steps[0], 0)
+        return state, state + step - self.steps[0]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One key of a trainer's file: a view, and the statistics of it that are stored.
+
+    Attributes:
+        dims: The positions in `feature` of its dimensions.
+        inputs: Those of its dimensions that reach the network, counted within the entry, each with
+            the scheme that the trainer insists on for it, if any.
+        steps: The horizon's steps, where the statistics are `[steps, ...]`.
+        relative: Whether a state has been subtracted.
+        stand_in: Its probe, where the view itself has more than one row or step for a frame.
+    """
+
+    name: str
+    view: View
+    fields: tuple[str, ...]
+    feature: Feature
+    dims: tuple[int, ...]
+    inputs: Mapping[int, Scheme | None] = field(default_factory=dict)
+    is_action: bool = False
+    steps: tuple[int, ...] = ()
+    relative: bool = False
+    stand_in: Probe | None = None
+    fingerprint: str | None = None
+
+    @property
+    def probe(self) -> Probe:
+        return self.stand_in or Probe(self.view)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.feature.labels[dim] for dim in self.dims)
+
+    @property
+    def title(self) -> str:
+        """Its name in a sentence."""
+        return f"relative {self.name}" if self.relative else self.name
+
+    def by_step(self, values: np.ndarray) -> np.ndarray:
+        """A statistic as `[steps, dims]`, with one step where it has none."""
+        return np.reshape(values, (-1, len(self.dims)))
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Entries that are stored together and describe the same frames.
+
+    Attributes:
+        settings: What a later comparison must know, where this isn't the frames as they are.
+        cameras: Those whose statistics are to be sampled from their pictures.
+    """
+
+    place: Place
+    sources: tuple[Source, ...]
+    entries: tuple[Entry, ...]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    merge: Merge = lambda stored, fresh: fresh
+    cameras: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A trainer's sheets, all in one folder. `findings` is what the user should know already."""
+
+    trainer: Trainer
+    sheets: tuple[Sheet, ...]
+    findings: tuple[Finding, ...] = ()
+    allow_partial: bool = False
+
+
+def whole(feature: Feature) -> tuple[int, ...]:
+    """The positions of all of a feature's dimensions."""
+    return tuple(range(feature.width))
+
+
+def quantile_of(name: str) -> float | None:
+    """The quantile that a field such as `q01` or `q999` stands for."""
+    if not re.fullmatch(r"q[0-9]{2,6}", name):
+        return None
+    return 1.0 if name == "q100" else float(f"0.{name[1:]}")
+
+
+def is_computable(name: str) -> bool:
+    """Whether a stored field is one that can be had from the frames."""
+    return name in ("count", "mean", "std", "min", "max") or quantile_of(name) is not None

@@ -1,0 +1,71 @@
+"""What the verdicts leave of a dataset."""
+
+import os
+
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.selection import Episodes, Selection
+from robolens.display import counted, episodes_named
+from robolens.errors import RobolensError
+from robolens.findings import Finding, Findings
+from robolens.verdicts.store import Review, open_review
+
+ReviewSource = Review | str | os.PathLike[str] | None
+"""How a caller names verdicts: an open review, a file, or None for the dataset's own."""
+
+
+def kept(
+    dataset: Dataset, episodes: Episodes = None, *, everything: bool = False, review: ReviewSource = None
+) -> tuple[Selection, Findings]:
+    """`episodes` without those marked `drop` and the frames trimmed away, and findings that say so.
+
+    What was left out is told in one note, `verdicts`. With `everything`, no verdict is read.
+    """
+    asked = dataset.select(episodes)
+    if everything or not dataset.has_episodes:
+        return asked, Findings()
+    opened = as_review(dataset, review)
+    marks, findings = opened.marks, list(opened.findings)
+    if not marks:
+        return asked, Findings(findings)
+
+    dropped, trims, trimmed, cut = set(), dict(asked.trims), [], 0
+    for id in (id for id in asked.episodes if id in marks):
+        first, last = asked.trims.get(id, (0, dataset.episodes[id].length - 1))
+        start, end = marks[id].trim or (first, last)
+        start, end = max(start, first), min(end, last)
+        if marks[id].verdict == "drop" or start > end:
+            dropped.add(id)
+            trims.pop(id, None)
+        elif (start, end) != (first, last):
+            trims[id] = (start, end)
+            trimmed.append(id)
+            cut += (last - first) - (end - start)
+    if len(dropped) == len(asked.episodes):
+        raise RobolensError(
+            f"Nothing is left of {dataset.name}: all that was asked for ({episodes_named(asked.episodes)}) "
+            "is marked drop. Give --all to take it anyway, or clear a verdict."
+        )
+    left_out = [f"{episodes_named(sorted(dropped))} (marked drop)"] if dropped else []
+    left_out += [f"{counted(cut, 'frame')} trimmed from {episodes_named(trimmed)}"] if trimmed else []
+    if left_out:
+        message = f"Left out of {dataset.name} by your verdicts: {' and '.join(left_out)}."
+        about = tuple(sorted([*dropped, *trimmed]))
+        findings.append(
+            Finding("verdicts", "note", message, episodes=about, remedy="--all takes everything.")
+        )
+    return Selection(tuple(id for id in asked.episodes if id not in dropped), trims), Findings(findings)
+
+
+def as_review(dataset: Dataset, review: ReviewSource) -> Review:
+    """The verdicts that `review` names, as they apply to `dataset`.
+
+    A file that is named must exist, or a slip in its name would bring the dropped episodes back.
+    """
+    if isinstance(review, Review):
+        return review if review.dataset is dataset else Review(dataset, review._files)
+    opened = open_review(dataset, review)
+    if review is not None and not opened.path.exists():
+        raise RobolensError(
+            f"There is no file {opened.path}. Check the path; `robolens mark` starts a new one."
+        )
+    return opened
