@@ -20,6 +20,7 @@ from robolens.export.blueprint import VIDEO_FILE_MB, Blueprint
 from robolens.export.encoding import encode, encoders_for
 from robolens.export.figures import CameraFigures, sampled_frames, thinned
 from robolens.export.runs import Run, find_run, join
+from robolens.findings import Finding
 from robolens.parallel import map_parts
 from robolens.trainers.depth import camera_info, is_depth
 
@@ -66,12 +67,14 @@ class Footage:
         entry: Its feature in `info.json`.
         places: For each episode, its file's number and its first picture there.
         encoded: The episodes that could not be copied.
+        findings: What the files leave behind or change, with the copy's episode ids.
     """
 
     entry: dict[str, Any]
     places: list[tuple[int, int]]
     figures: CameraFigures
     encoded: list[int]
+    findings: Sequence[Finding] = ()
 
 
 def whole_file(path: Path, pictures: int) -> Run:
