@@ -93,8 +93,9 @@ def test_two_tabs_add_to_each_other_and_undo_only_their_own(root, review):
     review.mark([0, 1], "drop")
     other.mark(1, note="look again")
     assert review.marks[1] == Mark(1, "drop", None, "look again")
-    assert review.undo() == (0,)
-    assert dict(other.marks) == {1: Mark(1, "drop", None, "look again")}
+    with pytest.raises(robolens.RobolensError, match="episode 1"):
+        review.undo()
+    assert dict(other.marks) == {0: Mark(0, "drop"), 1: Mark(1, "drop", None, "look again")}
 
 
 def test_processes_that_write_at_once_lose_nothing(root):

@@ -17,6 +17,7 @@ from robolens.errors import RobolensError
 from robolens.files import locked, typed_path
 from robolens.findings import Finding, Findings
 from robolens.verdicts.changes import checked_change
+from robolens.verdicts.errors import VerdictConflictError
 from robolens.verdicts.identity import identified, whereabouts
 from robolens.verdicts.location import review_files
 from robolens.verdicts.records import VERDICTS, Mark, Record, append_records, read_records
@@ -59,6 +60,15 @@ class Review:
         return MappingProxyType(self._marks)
 
     @property
+    def published(self) -> Mapping[int, Mark]:
+        """The marks that came with a download from the Hub. They count only after `adopt`."""
+        return MappingProxyType({})
+
+    def adopt(self) -> tuple[int, ...]:
+        """Make the publisher's marks your own, and return their ids."""
+        return tuple(self.published)
+
+    @property
     def stale(self) -> tuple[Mark, ...]:
         """The marks that match no episode now, under the ids that they had. They don't count."""
         self._refresh()
@@ -96,6 +106,7 @@ class Review:
         *,
         trim: tuple[int, int] | EllipsisType | None = ...,
         note: str | EllipsisType | None = ...,
+        seen: Mapping[int, Mark] | None = None,
     ) -> None:
         """Change some episodes' marks. They are on disk when this returns, or an error says why not.
 
@@ -109,6 +120,8 @@ class Review:
         ids, changes = checked_change(self.dataset, episodes, verdict, trim, note)
         with self._writing():
             before = [self._marks.get(id, Mark(id)) for id in ids]
+            if seen is not None:
+                self._require_seen(ids, seen)
             after = [self._whole_untrimmed(replace(mark, **changes)) for mark in before]
             if changed := [(old, new) for old, new in zip(before, after, strict=True) if old != new]:
                 self._save([new for _, new in changed])
@@ -117,13 +130,14 @@ class Review:
     def undo(self) -> tuple[int, ...]:
         """Take back the last change made through this object, and return the ids that it restored.
 
-        An episode that someone else has marked since is left as they marked it.
+        It raises `VerdictConflictError`, and restores none, where someone else has marked one since.
         """
         if not self._history:
             return ()
         with self._writing():
             change = self._history[-1] if self._history else []
-            restored = [old for old, new in change if self._marks.get(new.episode, Mark(new.episode)) == new]
+            self._require_seen([new.episode for _, new in change], {new.episode: new for _, new in change})
+            restored = [old for old, _ in change]
             self._save(restored)
             del self._history[-1:]
         return tuple(mark.episode for mark in restored)
@@ -156,6 +170,11 @@ class Review:
         return html_table(repr(self)[1:-1], _COLUMNS, rows) + (
             self.findings._repr_html_() if self.findings else ""
         )
+
+    def _require_seen(self, ids: Sequence[int], seen: Mapping[int, Mark]) -> None:
+        present = {id: self._marks.get(id, Mark(id)) for id in ids}
+        if unseen := {id: mark for id, mark in present.items() if mark != seen.get(id, Mark(id))}:
+            raise VerdictConflictError(f"Someone else has marked {episodes_named(list(unseen))}.", unseen)
 
     def _whole_untrimmed(self, mark: Mark) -> Mark:
         whole = (0, self.dataset.episodes[mark.episode].length - 1)
