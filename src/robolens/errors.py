@@ -21,6 +21,18 @@ class MissingPictureError(RobolensError):
     """A frame has no picture. The message is short enough to show in its place."""
 
 
+class DatasetChangedError(RobolensError):
+    """A dataset's files are no longer those that were opened."""
+
+    @classmethod
+    def of(cls, root: object, path: str) -> "DatasetChangedError":
+        """The error for the dataset in the folder `root`, in which `path` has changed."""
+        return cls(
+            f"The files of {root} have changed since it was opened ({path} is one of them). "
+            "Wait until nothing writes to it, and open it again."
+        )
+
+
 class CancelledError(RobolensError):
     """The work was cancelled before it finished."""
 

@@ -1,8 +1,9 @@
 """The one type in which readers, checks, the ranking and the verifier report what they see."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from robolens.display import counted, html_table, id_ranges
@@ -93,3 +94,18 @@ class Findings(tuple[Finding, ...]):
             ["severity", "check", "episodes", "message", "what to do"],
             ([f.severity, f.check, id_ranges(f.episodes), f.message, f.remedy] for f in self),
         )
+
+
+def backup_notes(written: Mapping[Path, Path | None]) -> list[Finding]:
+    """A note for each file that a write replaced, given what `write_together` returned."""
+    return [
+        Finding(
+            "file_replaced",
+            "note",
+            f"The earlier {path.name} was replaced.",
+            path=str(backup),
+            remedy=f"To have it back, copy it from {backup}",
+        )
+        for path, backup in written.items()
+        if backup
+    ]

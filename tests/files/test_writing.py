@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from robolens import RobolensError
-from robolens.files import locked, staged_folder, write_atomic, write_together
+from robolens.files import locked, write_atomic, write_together
 
 
 def test_the_same_content_leaves_the_file_untouched(tmp_path):
@@ -37,15 +37,19 @@ def test_the_lock_lets_no_update_be_lost(tmp_path):
     assert path.read_text() == "40"
 
 
-def test_a_folder_appears_only_when_whole(tmp_path):
-    out = tmp_path / "out"
-    with pytest.raises(KeyboardInterrupt), staged_folder(out) as folder:
-        (folder / "half").touch()
-        raise KeyboardInterrupt
-    assert not list(tmp_path.iterdir())
-    with staged_folder(out) as folder:
-        (folder / "whole").touch()
-        assert not out.exists()
-    assert [path.name for path in tmp_path.rglob("*")] == ["out", "whole"]
-    with pytest.raises(RobolensError, match="already has content"), staged_folder(out):
-        pass
+def test_every_replaced_version_can_be_had_back_and_is_as_private_as_it_was(tmp_path):
+    path = tmp_path / "stats.json"
+    assert write_atomic(path, "first") == {path: None}
+    path.chmod(0o600)
+    backups = [write_atomic(path, text)[path] for text in ("second", "third")]
+    assert [each.read_text() for each in backups] == ["first", "second"]
+    assert {each.stat().st_mode for each in backups} == {path.stat().st_mode}
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_the_backup_lies_beside_the_file_where_the_data_folder_cannot_be_written(tmp_path, monkeypatch):
+    path = tmp_path / "stats.json"
+    path.write_text("old")
+    monkeypatch.setenv("ROBOLENS_DATA", str(path / "under a file"))
+    backup = write_atomic(path, "new")[path]
+    assert (backup.parent, backup.read_text()) == (tmp_path, "old")

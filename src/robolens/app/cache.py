@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from threading import Lock, Semaphore
 from typing import Any, TypeVar
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from weakref import WeakValueDictionary
 
 import robolens
 from robolens.datasets.dataset import Dataset
@@ -22,40 +22,22 @@ Value = TypeVar("Value")
 
 MOST_BYTES = 512 << 20
 _PASSES_AT_ONCE = 3
-_SAMPLE = 1_000
 _LEAST_MEMORY = 32 << 20
 _PLAIN = {"builtins": {"complex", "frozenset", "range", "set", "slice"}, "collections": {"OrderedDict"}}
 _NUMPY = {"dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar"}
 
 _passes = Semaphore(_PASSES_AT_ONCE)
 _computing: WeakValueDictionary[str, Any] = WeakValueDictionary()
-_first_seen: WeakKeyDictionary[Dataset, str | None] = WeakKeyDictionary()
-_samples: WeakKeyDictionary[Dataset, tuple[list[Path], str]] = WeakKeyDictionary()
 
 
 def fingerprint(dataset: Dataset) -> str | None:
-    """A digest of its files' names, sizes and times. None once they differ from when it was first asked."""
-    files = list(dataset._files())
-    digest = _stamp(files)
-    if dataset not in _first_seen:
-        _first_seen[dataset] = digest
-        sample = list({*files[:_SAMPLE], *files[-_SAMPLE:]})
-        _samples[dataset] = sample, _stamp(sample)
-    elif _first_seen[dataset] != digest:
-        _first_seen[dataset] = None
-    return _first_seen[dataset]
+    """A digest of its files' names, sizes and times. None once they have changed."""
+    return None if dataset.has_changed() else dataset.fingerprint.digest
 
 
 def has_changed(dataset: Dataset) -> bool:
-    """Whether its files are known to differ from the first fingerprint. Quick enough for the event loop.
-
-    Of very many files it looks at the first and the last, which take in the metadata. A change between
-    them is known once `fingerprint` has met it.
-    """
-    if dataset not in _samples:
-        return False
-    files, digest = _samples[dataset]
-    return _first_seen[dataset] is None or _stamp(files) != digest
+    """Whether its metadata has changed. Quick enough for the event loop."""
+    return dataset.has_changed([])
 
 
 def remembered(
@@ -142,7 +124,7 @@ def _save(path: Path, value: object) -> None:
     body = pickle.dumps(value, protocol=5)
     if len(body) > MOST_BYTES // 2:
         return
-    write_atomic(path, hashlib.sha256(path.name.encode() + body).digest() + body)
+    write_atomic(path, hashlib.sha256(path.name.encode() + body).digest() + body, backup=False)
     total = 0
     for entry in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime_ns):
         total += entry.stat().st_size

@@ -18,6 +18,7 @@ from robolens.checks.rows.tasks import check_tasks
 from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.survey import survey_videos
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.embodiments.keys import find_keys
@@ -57,7 +58,7 @@ def check(
         from robolens.checks.pack.check import check_packs
 
         return (check_packs([dataset], samples=0) if deep else check_packs([dataset])).findings
-    with Isolation() as isolation:
+    with unchanged(dataset, every_file=True), Isolation() as isolation:
         findings = list(_findings(dataset, deep, embodiment, trainer, isolation))
     return Findings(trainers.as_refused_by(trainer, findings) if trainer else findings)
 

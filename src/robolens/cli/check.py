@@ -16,7 +16,7 @@ from robolens.cli.options import (
     running_options,
 )
 from robolens.cli.output import say, show, show_findings, show_json
-from robolens.findings import SEVERITIES, Findings
+from robolens.findings import SEVERITIES, Findings, backup_notes
 
 if TYPE_CHECKING:
     from robolens.datasets.dataset import Dataset
@@ -77,8 +77,9 @@ def command(
         from robolens.checks.report.page import write_report
 
         sections = [(d, Findings([*results[d], *(together if d in packs else ())])) for d in datasets]
-        write_report(html, sections, deep=deep, embodiment=embodiment)
+        written = write_report(html, sections, deep=deep, embodiment=embodiment)
         say(f"Wrote {html}.")
+        show_findings(backup_notes(written), err=True)
     ok = together.ok and all(findings.ok for findings in results.values())
     if as_json:
         found = [{**each.to_dict(), "dataset": d.name} for d in datasets for each in results[d]]

@@ -46,13 +46,17 @@ def command(
 
     An episode's score is the sum over its frames of the mean over dimensions of (state - action)².
     """
-    from robolens.files import write_atomic
+    from robolens.datasets.outputs import refuse_dataset_file, write_output
+    from robolens.findings import backup_notes
     from robolens.ranking.mse import rank_by_mse
 
+    if output:
+        refuse_dataset_file(output)
     ranking = rank_by_mse(opener(dataset), **settings)
     if output:
-        write_atomic(output, ranking.to_text(dataset))
+        written = write_output(output, ranking.to_text(dataset))
         say(f"Wrote {output}")
+        show_findings(backup_notes(written), err=True)
     if as_json:
         show_json(_document(ranking))
     else:

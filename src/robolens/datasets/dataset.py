@@ -10,10 +10,11 @@ import numpy as np
 
 from robolens.datasets.block import Part
 from robolens.datasets.features import Feature
+from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.pictures.source import Pictures
 from robolens.datasets.selection import Episodes, Selection, TrimmedPart, named_ids
 from robolens.display import counted, html_table
-from robolens.errors import RobolensError, unknown
+from robolens.errors import DatasetChangedError, RobolensError, unknown
 from robolens.findings import Findings
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Dataset(ABC):
         features: Columns and cameras by key.
         tasks: The text of each task id.
         has_episodes: False where "episodes" are only bags of samples, as a pack's shards are.
+        fingerprint: The state of its rows and metadata when it was opened.
     """
 
     root: Path
@@ -49,6 +51,7 @@ class Dataset(ABC):
     features: Mapping[str, Feature]
     tasks: Mapping[int, str]
     has_episodes: bool = True
+    fingerprint: Fingerprint
 
     @property
     @abstractmethod
@@ -69,8 +72,31 @@ class Dataset(ABC):
         """Parts that between them hold each of `episodes` once, and no other."""
 
     @abstractmethod
-    def _files(self) -> Iterable[Path]:
-        """The files on which its numbers depend, for telling whether they have changed."""
+    def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
+        """The paths within `root` of its metadata and these episodes' rows; for None, of all now on disk."""
+
+    def other_files(self) -> Iterable[str]:
+        """The paths within `root` of what is read afresh each time, such as videos and statistics."""
+        return ()
+
+    def has_changed(self, episodes: Iterable[int] | None = None) -> bool:
+        """Whether its rows or metadata differ on disk from when it was opened.
+
+        With `episodes`, only the metadata and their files are looked at, which is quick at any size.
+        """
+        return self._first_change(episodes) is not None
+
+    def require_unchanged(self, episodes: Iterable[int] | None = None) -> None:
+        """Raise `DatasetChangedError` if it `has_changed`."""
+        if path := self._first_change(episodes):
+            raise DatasetChangedError.of(self.root, path)
+
+    def _first_change(self, episodes: Iterable[int] | None) -> str | None:
+        if episodes is None:
+            return self.fingerprint.first_change(
+                dict.fromkeys([*self.fingerprint.stamps, *self._files(None)])
+            )
+        return self.fingerprint.first_change(self._files(list(episodes)))
 
     @property
     def cameras(self) -> list[str]:
@@ -128,6 +154,7 @@ class Dataset(ABC):
         keys = self.numeric_keys if keys is None else [keys] if isinstance(keys, str) else keys
         wanted = [self.numeric_feature(key).key for key in keys]
         blocks = [block for part in self.parts([episode]) for block in part.blocks(wanted)]
+        self.require_unchanged([episode])
         for block in blocks:
             if block.rows:
                 return dict(block.columns)

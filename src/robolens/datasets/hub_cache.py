@@ -44,12 +44,12 @@ class CachedRepo:
 
     def start(self, commit: str) -> None:
         if self.state(commit) != "whole":  # files are replaced atomically, so fetching again loses none
-            write_atomic(self._mark(commit), "started\n")
+            write_atomic(self._mark(commit), "started\n", backup=False)
 
     def finish(self, commit: str, revision: str) -> None:
-        write_atomic(self._mark(commit), "whole\n")
+        write_atomic(self._mark(commit), "whole\n", backup=False)
         if revision != commit:
-            write_atomic(self._ref(revision), commit)
+            write_atomic(self._ref(revision), commit, backup=False)
 
     def _mark(self, commit: str) -> Path:
         return self.folder / ".robolens" / commit

@@ -67,6 +67,11 @@ def lerobot_home() -> Path:
     return typed_path(os.environ.get("HF_LEROBOT_HOME") or hugging_face / "lerobot")
 
 
+def is_dataset(folder: Path) -> bool:
+    """Whether `folder` is itself a dataset of any format."""
+    return _kind(folder) is not None
+
+
 def _open_folder(path: Path, name: str | None, fps: float | None) -> Dataset:
     folder, kind = _find(path)
     if kind == "raw":

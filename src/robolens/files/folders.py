@@ -14,7 +14,7 @@ def cache_folder() -> Path:
 
 
 def data_folder() -> Path:
-    """Where robolens keeps the user's work when it cannot lie beside the dataset."""
+    """Where robolens keeps the user's own work: notes, backups, and verdicts on read-only datasets."""
     from platformdirs import user_data_path
 
     return Path(os.environ.get("ROBOLENS_DATA") or user_data_path("robolens"))

@@ -10,69 +10,82 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from robolens.errors import RobolensError
-from robolens.files.folders import cache_folder
+from robolens.files.folders import cache_folder, data_folder
 
 _TEMPORARY = ".robolens-tmp"
 _held = threading.local()
 
 
-def write_atomic(path: Path, content: str | bytes, *, way_out: str = "") -> bool:
-    """Replace `path` with `content`. Returns False where it held just that already."""
-    return bool(write_together({path: content}, way_out=way_out))
+def write_atomic(
+    path: Path, content: str | bytes, *, way_out: str = "", backup: bool = True
+) -> dict[Path, Path | None]:
+    """`write_together` for one file."""
+    return write_together({path: content}, way_out=way_out, backup=backup)
 
 
-def write_together(contents: Mapping[Path, str | bytes], *, way_out: str = "") -> list[Path]:
-    """Replace several files, none before all are safely on disk. Returns those that changed.
+def write_together(
+    contents: Mapping[Path, str | bytes], *, way_out: str = "", backup: bool = True
+) -> dict[Path, Path | None]:
+    """Replace several files, none before all are safely on disk. Text is written as UTF-8.
 
-    Text is written as UTF-8. A failure's message ends with `way_out`.
+    Args:
+        way_out: What a failure's message ends with.
+        backup: Whether to keep a copy of each file that is replaced. Only a cache goes without.
+
+    Returns:
+        The files that changed, each with the copy of its earlier content, or None if it had none.
     """
     staged: dict[Path, Path] = {}
     with ExitStack() as stack:
         folders = sorted({path.parent for path in contents})
         for folder in folders:
-            with _explained(folder, way_out):
+            with explained(folder, way_out):
                 folder.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(locked(folder))
                 for leftover in folder.glob(f".*{_TEMPORARY}"):  # the lock says that its writer is dead
                     _discard(leftover)
         for path, content in contents.items():
             data = content.encode() if isinstance(content, str) else content
-            with _explained(path, way_out):
+            with explained(path, way_out):
                 if path.is_dir():
                     raise RobolensError(f"Cannot write {path}: it is a folder. Give a file's name.")
                 if not (path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data):
                     staged[path] = path.with_name(f".{path.name}.{os.urandom(6).hex()}{_TEMPORARY}")
                     stack.callback(_discard, staged[path])
                     _write_through(staged[path], data, like=path)
+        backups = {path: _back_up(path, way_out) if backup else None for path in staged}
         for path, temporary in staged.items():
-            with _explained(path, way_out):
+            with explained(path, way_out):
                 temporary.replace(path)
         for folder in folders:
-            _flush_folder(folder)
-    return list(staged)
+            flush_folder(folder)
+    return backups
 
 
-@contextmanager
-def staged_folder(out: Path) -> Iterator[Path]:
-    """A folder to fill, which appears at `out` only when the block ends well.
-
-    `out` must be absent or empty. What a killed writer left for the same `out` is cleared away.
-    """
-    out = Path(os.path.realpath(out))
-    staging = out.with_name(f".{out.name}.robolens-partial")
-    with _explained(out, "Choose another folder, or make room."), _locked_by_name(out):
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise RobolensError(f"{out} already has content. Choose a new or empty folder.")
-        shutil.rmtree(staging, ignore_errors=True)
-        staging.mkdir(parents=True)
+def _back_up(path: Path, way_out: str) -> Path | None:
+    """Copy `path` into the user's data folder, or beside itself if that folder cannot be written."""
+    with explained(path, way_out):
+        if not path.is_file() or not (data := path.read_bytes()):
+            return None
+        folder = Path(os.path.realpath(path.parent))
+        name = f"{path.name[-100:]}.{hashlib.sha256(data).hexdigest()[:8]}.bak"
+        place = f"{folder.parent.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
         try:
-            yield staging
-            if out.exists():
-                out.rmdir()
-            staging.rename(out)
-            _flush_folder(out.parent)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+            return _copy(data, data_folder() / "backups" / place / name, like=path)
+        except OSError:
+            return _copy(data, folder / name, like=path)
+
+
+def _copy(data: bytes, path: Path, like: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{os.urandom(6).hex()}{_TEMPORARY}")
+    try:
+        _write_through(temporary, data, like)
+        temporary.replace(path)
+    finally:
+        _discard(temporary)
+    flush_folder(path.parent)
+    return path
 
 
 @contextmanager
@@ -114,11 +127,11 @@ def _locked_by_name(path: Path) -> Iterator[None]:
 
 def _write_through(path: Path, data: bytes, like: Path) -> None:
     with path.open("xb") as file:
+        with suppress(OSError):  # first, so that a private file's content is never open to others
+            shutil.copymode(like, path)
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-    with suppress(OSError):
-        shutil.copymode(like, path)
 
 
 def _discard(path: Path) -> None:
@@ -126,7 +139,8 @@ def _discard(path: Path) -> None:
         path.unlink()
 
 
-def _flush_folder(folder: Path) -> None:
+def flush_folder(folder: Path) -> None:
+    """Put the names in `folder` on the disk."""
     with suppress(OSError):  # Windows cannot open a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -136,7 +150,8 @@ def _flush_folder(folder: Path) -> None:
 
 
 @contextmanager
-def _explained(path: Path, way_out: str) -> Iterator[None]:
+def explained(path: Path, way_out: str) -> Iterator[None]:
+    """Turn a failure of the system into an error that names `path` and ends with `way_out`."""
     try:
         yield
     except OSError as error:

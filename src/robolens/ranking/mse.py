@@ -8,6 +8,7 @@ import numpy as np
 
 from robolens import limits
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.opening import open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.display import episodes_named
@@ -64,10 +65,11 @@ def rank_by_mse(
     measure = partial(
         measure_gaps, state=state, action=action, lag=min(lag, limits.EPISODE_VALUES), by_joint=scale
     )
-    for gaps, findings in map_parts(measure, dataset.parts(episodes), "Comparing state and action"):
-        shares += gaps
-        found += findings
-    require_rows(dataset, len(shares), found)
+    with unchanged(dataset):
+        for gaps, findings in map_parts(measure, dataset.parts(episodes), "Comparing state and action"):
+            shares += gaps
+            found += findings
+        require_rows(dataset, len(shares), found)
 
     ids = np.concatenate([each.episodes for each in shares])
     frames = np.concatenate([each.frames for each in shares])

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.opening import open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.embodiments.model import Embodiment
@@ -43,16 +44,17 @@ def rank(
         episodes: Those to rank, and to compare with each other.
     """
     dataset = require_episodes(open_dataset(dataset))
-    ids = dataset.select(episodes).episodes
-    joints = Joints.of(
-        dataset, load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
-    )
-    with np.errstate(all="ignore"):
-        profile = survey(dataset, ids, joints)
-        findings = list(dataset.findings)
-        rounds = list(_rounds(dataset, ids, profile, findings))
-        require_rows(dataset, len(rounds), findings)
-        judged = with_duplicates(rounds, joints)
+    with unchanged(dataset):
+        ids = dataset.select(episodes).episodes
+        joints = Joints.of(
+            dataset, load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
+        )
+        with np.errstate(all="ignore"):
+            profile = survey(dataset, ids, joints)
+            findings = list(dataset.findings)
+            rounds = list(_rounds(dataset, ids, profile, findings))
+            require_rows(dataset, len(rounds), findings)
+            judged = with_duplicates(rounds, joints)
 
     order = np.lexsort((judged.ids, -judged.overall))
     following = profile.following

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
@@ -46,9 +47,10 @@ def summarize(
     notes = [note for key in keys for note in _compare(key, pooled.datasets)]
     if features is None:
         notes += _not_shared(keys, pooled.datasets)
-    summaries, findings = summarize_views(
-        pooled.parts, {key: Column(key) for key in keys}, quantiles, histograms
-    )
+    with unchanged(*pooled.datasets):
+        summaries, findings = summarize_views(
+            pooled.parts, {key: Column(key) for key in keys}, quantiles, histograms
+        )
     labels = {key: first.features[key].labels for key in keys}
     return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *notes]))
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted
 from robolens.embodiments.model import Embodiment
@@ -46,7 +47,8 @@ def summarize_relative(
     for other in others:
         _require_alike(first, views, other, load_embodiment(other, embodiment, horizon=horizon))
     require_windows([(dataset, dataset.select()) for dataset in pooled.datasets], resolved)
-    summaries, findings = summarize_views(pooled.parts, views, quantiles, histograms)
+    with unchanged(*pooled.datasets):
+        summaries, findings = summarize_views(pooled.parts, views, quantiles, histograms)
     if not any(summary.count for summary in summaries.values()):
         raise _too_short(resolved, "those selected are all shorter")
     labels = {

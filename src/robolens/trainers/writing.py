@@ -52,7 +52,7 @@ def write(draft: Draft) -> tuple[list[Path], list[Path]]:
         draft.folder.mkdir(parents=True, exist_ok=True)
     with locked(draft.folder):  # from the reading on, or writers would lose each other's entries
         files = contents(draft)
-        written = write_together(files, way_out=_WAY_OUT)
+        written = list(write_together(files, way_out=_WAY_OUT))
         if (spent := draft.folder / record.NAME) not in files:
             with suppress(OSError):
                 spent.unlink()

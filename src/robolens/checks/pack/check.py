@@ -10,6 +10,7 @@ from robolens.checks.pack.drawing import draw
 from robolens.checks.pack.normalised import normalised_findings
 from robolens.checks.pack.result import CheckedPack, PackReport
 from robolens.checks.pack.samples import Rules, open_samples
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.pack.faults import Faults, across_shards
 from robolens.datasets.pack.meta import SampleError
@@ -38,10 +39,11 @@ def check_packs(
     packs = [each for each in datasets if isinstance(each, PackDataset)]
     if not packs or len(packs) < len(datasets):
         raise RobolensError("Only training packs can be checked as packs.")
-    checked = tuple(_check_pack(pack, samples, loader if batches else None) for pack in packs)
-    made, mixing = 0, list(wont_mix(packs)) if batches else []
-    if batches and not mixing and all(each.findings.ok for each in checked):
-        made, mixing = _make_batches(packs, loader, batches)
+    with unchanged(*packs):
+        checked = tuple(_check_pack(pack, samples, loader if batches else None) for pack in packs)
+        made, mixing = 0, list(wont_mix(packs)) if batches else []
+        if batches and not mixing and all(each.findings.ok for each in checked):
+            made, mixing = _make_batches(packs, loader, batches)
     return PackReport(checked, made, batch_size, Findings(mixing))
 
 

@@ -12,11 +12,13 @@ from robolens.checks.report.distributions import distributions
 from robolens.checks.report.episodes import worst_episodes
 from robolens.checks.report.joints import joints_of
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
+from robolens.datasets.outputs import refuse_dataset_file, write_output
 from robolens.display import counted
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import CancelledError, RobolensError
-from robolens.files import is_inside, write_atomic
+from robolens.files import is_inside
 from robolens.findings import Finding, Findings
 from robolens.ranking.rank import rank
 
@@ -28,6 +30,7 @@ def refuse_unfit_place(path: Path, datasets: Sequence[Dataset]) -> None:
     """Fail before the long work, where the report could not be written or would replace data."""
     if os.path.isdir(path):  # noqa: PTH112 - pathlib raises for a name that is too long
         raise RobolensError(f"{path} is a folder. Give a file's name, such as {path / 'report.html'}.")
+    refuse_dataset_file(path)
     is_page = path.suffix.lower() in (".html", ".htm")
     if not is_page and any(is_inside(path.parent, dataset.root) for dataset in datasets):
         raise RobolensError(
@@ -41,11 +44,12 @@ def write_report(
     *,
     deep: bool = False,
     embodiment: EmbodimentSource = None,
-) -> None:
-    """One page for all the datasets, each with the findings that `check` gave for it."""
+) -> dict[Path, Path | None]:
+    """One page for all the datasets, each with the findings that `check` gave. Returns as `write_output`."""
     names = ", ".join(dataset.name for dataset, _ in results)
     style = files(__package__).joinpath("style.css").read_text(encoding="utf-8")
-    sections = "".join(_section(dataset, findings, deep, embodiment) for dataset, findings in results)
+    with unchanged(*(dataset for dataset, _ in results)):
+        sections = "".join(_section(dataset, findings, deep, embodiment) for dataset, findings in results)
     page = (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -53,7 +57,7 @@ def write_report(
         f"<title>{escape(names)} · robolens check</title><style>{style}</style></head>"
         f"<body><main>{sections}<footer>Written by robolens {__version__}.</footer></main></body></html>\n"
     )
-    write_atomic(path, page.encode(errors="replace"))
+    return write_output(path, page.encode(errors="replace"))
 
 
 def _section(dataset: Dataset, findings: Findings, deep: bool, source: EmbodimentSource) -> str:

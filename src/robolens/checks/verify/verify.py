@@ -17,6 +17,7 @@ from robolens.checks.verify.pictures import Seen, compare_pictures
 from robolens.checks.verify.result import Verification
 from robolens.checks.verify.rows import Compared
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.raw import layout
@@ -70,8 +71,9 @@ def verify(
         conversion = replace(conversion, state_key=state, action_key=action)
 
     takes = recording.takes
-    rows, read_findings = pair_episodes(converted, takes, conversion)
-    pictures = _pictures(converted, conversion, [each for each in rows.values() if each.take])
+    with unchanged(recording, converted, every_file=True):
+        rows, read_findings = pair_episodes(converted, takes, conversion)
+        pictures = _pictures(converted, conversion, [each for each in rows.values() if each.take])
     lost = [each for each in converted.findings if each.severity == "error"]
     unreadable = {*converted.episodes, *(id for each in lost for id in each.episodes)} - rows.keys()
     order = order_findings({id: each.take for id, each in rows.items()}, takes, unreadable)

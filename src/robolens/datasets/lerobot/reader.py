@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from robolens.datasets.damage import unreadable
 from robolens.datasets.dataset import Dataset, Episode
+from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.lerobot.index import RowIndex, build_index
 from robolens.datasets.lerobot.info import declared_feature, read_info
-from robolens.datasets.lerobot.layout import episode_in_name, find_layout, inside, walk
+from robolens.datasets.lerobot.layout import episode_in_name, find_layout, inside
 from robolens.datasets.lerobot.listing import Listed, read_episodes, read_tasks
 from robolens.datasets.lerobot.part import ParquetPart
 from robolens.datasets.lerobot.plan import divide, stretches
@@ -28,6 +29,13 @@ from robolens.parallel import settings
 _BLOCK_ROWS = 1 << 16
 _BYTES_PER_ROW = 4096  # a generous allowance for a row and the windows that a view makes of it
 _MOST_FILES_NAMED = 10
+_METADATA = (
+    "meta/info.json",
+    "meta/episodes.jsonl",
+    "meta/episodes",
+    "meta/tasks.jsonl",
+    "meta/tasks.parquet",
+)
 
 
 class LeRobotDataset(Dataset):
@@ -38,8 +46,10 @@ class LeRobotDataset(Dataset):
 
     def __init__(self, root: Path, name: str, fetch: Callable[[str], None] | None = None) -> None:
         self.root, self.name, self._fetch = root, name, fetch
+        before_reading = Fingerprint.take(root, _METADATA)
         self.info = read_info(root / "meta" / "info.json")
         self.layout = find_layout(root, self.info)
+        self.fingerprint = before_reading.including(self.layout.data_files)
         self.format = self.layout.format
         fps = float(self.info["fps"])
         self.fps = int(fps) if fps.is_integer() else fps
@@ -85,6 +95,7 @@ class LeRobotDataset(Dataset):
     def table(self, episode: int, columns: Sequence[str] | None = None) -> pa.Table:
         """One episode's rows as stored, in frame order."""
         [(_, table)] = self.tables([episode], columns)
+        self.require_unchanged([episode])
         return table
 
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
@@ -99,6 +110,7 @@ class LeRobotDataset(Dataset):
         if camera not in self.cameras:
             raise unknown("camera", camera, self.cameras, self.name)
         length = self.episodes[self.select([episode]).episodes[0]].length
+        self.require_unchanged([episode])
         if self.features[camera].dtype == "image":
             from robolens.datasets.pictures.stills import StillPictures
 
@@ -119,10 +131,19 @@ class LeRobotDataset(Dataset):
         as_stored = sorted(episodes, key=lambda id: self.index.pieces[id][0][:3])
         return [self._part(run) for run in divide(self.index, as_stored)]
 
-    def _files(self) -> Iterable[Path]:
-        metadata = ["meta/info.json", "meta/episodes.jsonl", "meta/tasks.jsonl", "meta/tasks.parquet"]
-        files = [*metadata, *sorted(walk(self.root, "meta/episodes", ".parquet")), *self.layout.data_files]
-        return [path for file in files if (path := self.root / file).exists()]
+    def other_files(self) -> Iterable[str]:
+        if self._fetch:  # videos arrive as they are needed, and a revision on the Hub never changes
+            return ()
+        templates = (value for name, value in self.info.items() if name.endswith("_path"))
+        paths = (inside(each) or "" for each in templates if isinstance(each, str))
+        folders = {path.partition("/")[0] for path in paths if "/" in path}
+        return sorted({"meta", "videos", "images", *folders} - {"data"})
+
+    def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
+        if episodes is None:
+            return [*_METADATA, *find_layout(self.root, self.info).data_files]
+        pieces = (piece for id in episodes for piece in self.index.pieces.get(id, ()))
+        return [*_METADATA, *{piece.file for piece in pieces}]
 
     def _part(self, episodes: Sequence[int]) -> ParquetPart:
         ids = sorted(episodes)

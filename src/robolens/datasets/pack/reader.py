@@ -13,6 +13,7 @@ from robolens import limits
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.features import Feature
+from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.pack import layout
 from robolens.datasets.pack.faults import Faults, across_shards
 from robolens.datasets.pack.manifest import read_manifest
@@ -39,6 +40,7 @@ class PackDataset(Dataset):
         self.name = self.root.resolve().name
         names = layout.shard_names(self.root)
         self.paths = [self.root / name for name in names]
+        self.fingerprint = Fingerprint.take(self.root, [layout.MANIFEST, layout.TASKS, *names])
         self.manifest = read_manifest(self.root, names)
         self.fps = self.manifest.fps
         self.tasks = self.manifest.tasks or {}
@@ -90,8 +92,9 @@ class PackDataset(Dataset):
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
         return [ShardPart(self.shards[id], self.widths) for id in episodes] if self.widths else []
 
-    def _files(self) -> Iterable[Path]:
-        return [self.root / layout.MANIFEST, self.root / layout.TASKS, *self.paths]
+    def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
+        names = layout.shard_names(self.root) if episodes is None else [self.paths[i].name for i in episodes]
+        return [layout.MANIFEST, layout.TASKS, *names]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import numpy as np
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.features import BOOKKEEPING, Feature
+from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.npz import NpzError
 from robolens.datasets.pictures.source import NoPictures, Pictures
 from robolens.datasets.raw import layout
@@ -42,6 +43,7 @@ class RawDataset(Dataset):
         self.root = Path(root).absolute()
         self.name = self.root.resolve().name
         self.fps = _FPS if fps is None else float(fps)
+        self.fingerprint = Fingerprint.take(self.root, self._files(None))
         self.takes = [open_take(id, self.root / name) for id, name in enumerate(layout.take_names(self.root))]
         texts = dict.fromkeys(_task(take) for take in self.takes if take.frames > 1)
         self.tasks = dict(enumerate(texts))
@@ -95,10 +97,15 @@ class RawDataset(Dataset):
             for id in episodes
         ]
 
-    def _files(self) -> Iterable[Path]:
-        for take in self.takes:
-            yield take.folder / layout.METADATA
-            yield from map(take.numbers.joinpath, sorted(layout.frame_files(take.numbers, ("npz",)).values()))
+    def other_files(self) -> Iterable[str]:
+        return [take.folder.name for take in self.takes]
+
+    def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
+        if episodes is None:
+            names = layout.take_names(self.root)
+        else:
+            names = [self.takes[id].folder.name for id in episodes]
+        return [f"{name}/{part}" for name in names for part in (layout.METADATA, layout.NUMBERS)]
 
     @cached_property
     def _width(self) -> int:

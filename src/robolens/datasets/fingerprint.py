@@ -1,0 +1,96 @@
+"""Telling whether a dataset's files have changed, from their names, sizes and times."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from robolens.errors import CancelledError, DatasetChangedError
+
+if TYPE_CHECKING:
+    from robolens.datasets.dataset import Dataset
+
+VERDICTS_FILE = "review.jsonl"
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """The state of some files and folders at one moment.
+
+    Attributes:
+        stamps: For each path within `root`, a number that changes when it does; None if it is absent.
+    """
+
+    root: Path
+    stamps: Mapping[str, int | None]
+
+    @classmethod
+    def take(cls, root: Path, paths: Iterable[str]) -> "Fingerprint":
+        """The present state of `paths`. A folder stands for all that is in it."""
+        folder = os.fspath(root)
+        return cls(root, {path: _stamp(f"{folder}/{path}") for path in paths})
+
+    def including(self, paths: Iterable[str]) -> "Fingerprint":
+        """This fingerprint, with the present state of those `paths` that it lacks."""
+        more = Fingerprint.take(self.root, (path for path in paths if path not in self.stamps))
+        return Fingerprint(self.root, {**self.stamps, **more.stamps})
+
+    def first_change(self, paths: Iterable[str]) -> str | None:
+        """The first of `paths` that has changed, appeared or disappeared since; None if none has."""
+        folder = os.fspath(self.root)
+        return next((path for path in paths if _stamp(f"{folder}/{path}") != self.stamps.get(path)), None)
+
+    @cached_property
+    def digest(self) -> str:
+        """One text for the folder and all stamps, to use in the key of a cache."""
+        return hashlib.sha256(ascii((str(self.root), sorted(self.stamps.items()))).encode()).hexdigest()
+
+
+@contextmanager
+def unchanged(*datasets: "Dataset", every_file: bool = False) -> Iterator[None]:
+    """Raise `DatasetChangedError` unless the datasets' files are as they were opened, before and after.
+
+    Publish a result only after the block. An error within it gives way to that one, its likely cause.
+
+    Args:
+        every_file: Also hold the videos and the other files to their state at the start of the block.
+    """
+    for dataset in datasets:
+        dataset.require_unchanged()
+    others = [Fingerprint.take(each.root, each.other_files() if every_file else ()) for each in datasets]
+
+    def confirm() -> None:
+        for dataset, before in zip(datasets, others, strict=True):
+            dataset.require_unchanged()
+            if path := before.first_change(before.stamps):
+                raise DatasetChangedError.of(dataset.root, path)
+
+    try:
+        yield
+    except (CancelledError, DatasetChangedError):
+        raise
+    except Exception:
+        confirm()
+        raise
+    confirm()
+
+
+def _stamp(path: str, parents: tuple[int, ...] = ()) -> int | None:
+    try:
+        status = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 files costs a second
+        if not stat.S_ISDIR(status.st_mode):
+            # Tools that restore a file's modification time cannot restore its change time.
+            return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+        if status.st_ino and status.st_ino in parents:  # a link that leads in a circle
+            return None
+        # Hidden files are temporary or a tool's own. Verdicts are given while other work runs.
+        names = sorted(n for n in os.listdir(path) if n[0] != "." and n != VERDICTS_FILE)  # noqa: PTH208
+    except (OSError, ValueError):
+        return None
+    stamps = [(name, _stamp(f"{path}/{name}", (*parents, status.st_ino))) for name in names]
+    return int.from_bytes(hashlib.sha256(ascii(stamps).encode()).digest()[:8])
