@@ -146,6 +146,7 @@ class Dataset(ABC):
     def parts(self, episodes: Episodes = None) -> Sequence[Part]:
         """The selected frames as units of parallel work."""
         selection = self.select(episodes)
+        self.require_unchanged([])
         parts = self._parts(selection.episodes)
         return [TrimmedPart(part, selection.trims) for part in parts] if selection.trims else parts
 

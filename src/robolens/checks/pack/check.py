@@ -10,8 +10,8 @@ from robolens.checks.pack.drawing import draw
 from robolens.checks.pack.normalised import normalised_findings
 from robolens.checks.pack.result import CheckedPack, PackReport
 from robolens.checks.pack.samples import Rules, open_samples
-from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.pack.faults import Faults, across_shards
 from robolens.datasets.pack.meta import SampleError
 from robolens.datasets.pack.reader import PackDataset, ShardPart
