@@ -12,6 +12,7 @@ from robolens import open_dataset
 from robolens.app import cache, results
 from robolens.app.cache import remembered
 from robolens.app.session import Session
+from robolens.errors import DatasetChangedError
 
 
 @pytest.fixture(autouse=True)
@@ -53,9 +54,12 @@ def test_other_settings_other_files_or_another_version_miss(spiked, monkeypatch)
     assert remembered(open_dataset(spiked.root), "a", lambda: 5) == 5
 
 
-def test_what_a_dataset_gives_after_its_files_have_changed_is_not_kept(spiked):
-    remembered(spiked, "a", lambda: touch_rows(spiked) or "during")
-    assert remembered(spiked, "a", lambda: "from the old index") == "from the old index"
+def test_a_dataset_whose_files_have_changed_gives_no_result_and_keeps_none(spiked):
+    remembered(spiked, "b", lambda: "before")
+    with pytest.raises(DatasetChangedError):
+        remembered(spiked, "a", lambda: touch_rows(spiked) or "during")
+    with pytest.raises(DatasetChangedError):
+        remembered(spiked, "b", lambda: "from the old index")
     assert remembered(open_dataset(spiked.root), "a", lambda: "fresh") == "fresh"
 
 

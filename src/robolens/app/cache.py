@@ -2,9 +2,8 @@
 
 import hashlib
 import io
-import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from weakref import WeakValueDictionary
 
 import robolens
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import Fingerprint, unchanged
 from robolens.errors import CancelledError, RobolensError
 from robolens.files import cache_folder, write_atomic
 from robolens.parallel import running, settings
@@ -30,31 +30,22 @@ _passes = Semaphore(_PASSES_AT_ONCE)
 _computing: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
-def fingerprint(dataset: Dataset) -> str | None:
-    """A digest of its files' names, sizes and times. None once they have changed."""
-    return None if dataset.has_changed() else dataset.fingerprint.digest
-
-
-def has_changed(dataset: Dataset) -> bool:
-    """Whether its metadata has changed. Quick enough for the event loop."""
-    return dataset.has_changed([])
-
-
 def remembered(
     dataset: Dataset, settings: object, compute: Callable[[], Value], *, save: bool = True
 ) -> Value:
-    """`compute()`, or what it gave before for the same files, `settings` (by their repr) and robolens."""
-    files = fingerprint(dataset)
-    if files is None:
-        return in_turn(compute)
-    identity = (_code(), files, dataset.name, dataset.fps, settings)
+    """`compute()`, or what it gave before for the same files, `settings` (by their repr) and robolens.
+
+    Raises `DatasetChangedError` if the files are not as they were opened, before or after.
+    """
+    identity = (_code(), dataset.fingerprint.digest, dataset.name, dataset.fps, settings)
     key = hashlib.sha256(ascii(identity).encode()).hexdigest()
     path = cache_folder() / "results" / key
     with _holding(_computing.setdefault(key, Lock())):  # visitors who ask together share one pass
-        with suppress(Exception):  # whatever is wrong with an entry, it is only a miss
-            return _load(path)
-        value = in_turn(compute)
-        if save and fingerprint(dataset) == files:
+        with unchanged(dataset):
+            with suppress(Exception):  # whatever is wrong with an entry, it is only a miss
+                return _load(path)
+            value = in_turn(compute)
+        if save:
             with suppress(RobolensError, OSError, pickle.PicklingError):
                 _save(path, value)
         return value
@@ -80,23 +71,12 @@ def _holding(lock: Any) -> Iterator[None]:
         lock.release()
 
 
-def _stamp(paths: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(map(os.path.abspath, paths)):
-        try:
-            status = os.stat(path)  # noqa: PTH116 - a Path for each of 100,000 files costs a second
-            # Tools that restore a file's modification time cannot restore its change time.
-            facts = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        except OSError:
-            facts = (path, -1, -1, -1)
-        digest.update(ascii(facts).encode())
-    return digest.hexdigest()
-
-
 @cache
 def _code() -> str:
     """A checkout's code changes while its version doesn't."""
-    return robolens.__version__ + _stamp(Path(robolens.__file__).parent.rglob("*.py"))
+    package = Path(robolens.__file__).parent
+    sources = (str(path.relative_to(package)) for path in package.rglob("*.py"))
+    return robolens.__version__ + Fingerprint.take(package, sources).digest
 
 
 class _ResultsOnly(pickle.Unpickler):

@@ -12,7 +12,7 @@ from typing import Any
 import param
 
 from robolens.app.loop import Dispatch
-from robolens.errors import CancelledError, RobolensError
+from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.parallel import Settings, running
 
 Work = Callable[[], Any]
@@ -22,8 +22,15 @@ _MOST_SECONDS_HELD = 5
 _log = logging.getLogger("robolens")
 
 
-def explained(error: Exception) -> str:
-    """An error as the page shows it. One that isn't ours is logged with its traceback."""
+def explained(error: Exception, writing: bool = False) -> str:
+    """An error as the page shows it. One that isn't ours is logged with its traceback.
+
+    `writing` says that the error ended a write.
+    """
+    if isinstance(error, DatasetChangedError):
+        if writing:
+            return "Nothing was written, because the files changed on disk. Check the page and try again."
+        return "The files changed on disk while they were being read."
     if isinstance(error, RobolensError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -33,7 +40,12 @@ def explained(error: Exception) -> str:
 
 
 class Job(param.Parameterized):
-    """One line of work. Its parameters change only on the event loop; with no loop it runs at once."""
+    """One line of work. Its parameters change only on the event loop; with no loop it runs at once.
+
+    Attributes:
+        writes: Whether the work writes files, so that a refusal says that nothing was written.
+        on_error: Called on the event loop with an error of the work, before the error is shown.
+    """
 
     value = param.Parameter(doc="What the last work returned. None while it runs, or if it failed.")
     error = param.String(doc="Why there is no value.")
@@ -44,6 +56,8 @@ class Job(param.Parameterized):
     def __init__(self, label: str, dispatch: Dispatch | None, settings: Settings) -> None:
         super().__init__()
         self.label = label
+        self.writes = False
+        self.on_error: Callable[[Exception], object] = lambda error: None
         self._dispatch, self._settings = dispatch, settings
         self._stop = Event()
         self._finish: Future[Callable[[], None]] = Future()
@@ -100,8 +114,12 @@ class Job(param.Parameterized):
                 dispatch(partial(show_progress, done, total))
 
         def deliver() -> None:
-            if not stop.is_set():
-                stop.set()
+            if stop.is_set():
+                return
+            stop.set()
+            if failure:
+                self.on_error(failure)
+            if finish is self._finish:  # `on_error` may have cleared this job, or started it again
                 self._set(**outcome)
                 try:
                     if then and "value" in outcome:
@@ -109,7 +127,7 @@ class Job(param.Parameterized):
                 except Exception as error:
                     self._set(error=explained(error))
 
-        given = self._settings
+        given, failure = self._settings, None
         try:
             with running(
                 workers=given.workers,
@@ -120,7 +138,8 @@ class Job(param.Parameterized):
             ):
                 outcome = {"value": work()}
         except Exception as error:
-            outcome = {"error": "" if stop.is_set() else explained(error)}
+            outcome = {"error": "" if stop.is_set() else explained(error, self.writes)}
+            failure = error.with_traceback(None)  # a traceback would keep the work's arrays in memory
         finish.set_result(deliver)
         if not stop.is_set():
             dispatch(deliver)
@@ -130,6 +149,10 @@ class Result(Job):
     """A job that several views share. It runs when one needs it, and again once its inputs change.
 
     `plan` reads the inputs on the event loop, and returns the work, or None while one is still awaited.
+
+    Attributes:
+        awaits: The result that `plan` needs first.
+        before_waiting: Called by `wait` first. It returns once the dataset can be read.
     """
 
     outdated = param.Event(doc="Fires when the inputs have changed.")
@@ -145,7 +168,9 @@ class Result(Job):
         super().__init__(label, dispatch, settings)
         self._plan, self._go = plan, go
         self._asked = False
+        self._times_cleared = 0
         self.awaits: Result | None = None
+        self.before_waiting: Callable[[], object] = lambda: None
 
     def need(self) -> None:
         """Start the work, unless it has been started since the inputs last changed."""
@@ -155,6 +180,7 @@ class Result(Job):
 
     def clear(self) -> None:
         self._asked = False
+        self._times_cleared += 1
         super().clear()
 
     def renew(self) -> None:
@@ -163,11 +189,16 @@ class Result(Job):
         self.param.trigger("outdated")
 
     def wait(self) -> Any:
-        if self.awaits:
-            with suppress(RobolensError):  # the plan passes it on where it matters
-                self.awaits.wait()
-        self.need()
-        return super().wait()
+        while True:
+            self.before_waiting()
+            before = self._times_cleared
+            if self.awaits:
+                with suppress(RobolensError):  # the plan passes it on where it matters
+                    self.awaits.wait()
+            self.need()
+            value = super().wait()
+            if before == self._times_cleared:
+                return value
 
 
 def _after(go: Event, work: Work) -> Any:

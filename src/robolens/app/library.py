@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from robolens.app.access import Access
-from robolens.app.cache import has_changed
+from robolens.app.reopening import open_again
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.hub_cache import CachedRepo
 from robolens.datasets.opening import lerobot_home, open_dataset
@@ -26,16 +27,13 @@ class Library:
     """
 
     def __init__(self, openers: Iterable[Opener], access: Access) -> None:
-        self._named: dict[str, tuple[Dataset, Opener]] = {}
+        self._named: dict[str, Dataset] = {}
         for opener in openers:
             dataset = opener()
-            if not any(dataset.root == other.root for other, _ in self._named.values()):
-                self._named[str(dataset.root) if dataset.name in self._named else dataset.name] = (
-                    dataset,
-                    opener,
-                )
+            if not any(dataset.root == other.root for other in self._named.values()):
+                self._named[str(dataset.root) if dataset.name in self._named else dataset.name] = dataset
         self.names = list(self._named)
-        roots = [dataset.root for dataset, _ in self._named.values()]
+        roots = [dataset.root for dataset in self._named.values()]
         if access.folders is not None:
             access = replace(access, folders=tuple(dict.fromkeys([*roots, *access.folders])))
         self.access = access
@@ -46,18 +44,23 @@ class Library:
             dataset = self._find(name.strip())()
             self.access.readable(dataset.root)  # opening looks around the folder that it is given
             return dataset
-        dataset, opener = self._named[name]
-        if has_changed(dataset):
-            self._named[name] = (dataset := opener()), opener
-        return dataset
+        if self._named[name].has_changed([]):
+            with suppress(RobolensError):  # a session on the old one says why it cannot be opened
+                self._named[name] = open_again(self._named[name])
+        return self._named[name]
+
+    def share(self, dataset: Dataset) -> None:
+        """Give later visitors `dataset`, if it is one of the named datasets, opened again."""
+        if (name := self.name_of(dataset)) in self._named:
+            self._named[name] = dataset
 
     def root_of(self, name: str) -> Path:
         """The folder of a named dataset."""
-        return self._named[name][0].root
+        return self._named[name].root
 
     def name_of(self, dataset: Dataset) -> str:
         """What `open` takes to give this dataset."""
-        named = (name for name, (other, _) in self._named.items() if other.root == dataset.root)
+        named = (name for name, other in self._named.items() if other.root == dataset.root)
         return next(named, str(dataset.root))
 
     def _find(self, typed: str) -> Opener:

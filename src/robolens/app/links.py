@@ -13,9 +13,15 @@ from robolens.app.theme import css
 _SCRIPT = """
 export function render({ model, el }) {
   const body = document.createElement("div");
-  const show = () => { body.innerHTML = model.content; };
+  const show = () => {
+    body.innerHTML = model.content;
+    const question = body.querySelector(".question");
+    if (question) setTimeout(() => question.scrollIntoView({ block: "nearest" }), 100);
+  };
   body.addEventListener("click", (event) => {
     const link = event.target.closest("[data-link]");
+    // The second click of a double click may meet a question that the first one brought up.
+    if (event.detail > 1 && link?.closest(".question")) return;
     if (link) model.send_msg(Number(link.dataset.link));
   });
   model.on("content", show);

@@ -34,7 +34,7 @@ def heading(title: str, aside: str = "") -> str:
 
 def muted(text: str) -> str:
     """A quiet paragraph."""
-    return f'<p class="muted">{_prose(text)}</p>'
+    return f'<p class="muted">{prose(text)}</p>'
 
 
 def figures(named: Mapping[str, str]) -> str:
@@ -51,7 +51,7 @@ def chip(text: str, tone: str = "") -> str:
 def message(text: str, tone: str = "error") -> str:
     """A sentence that must be seen. `tone` is a severity or `ok`."""
     role = "alert" if tone == "error" else "status"
-    return f'<p class="message {tone}" role="{role}">{_prose(text)}</p>'
+    return f'<p class="message {tone}" role="{role}">{prose(text)}</p>'
 
 
 def command(text: str) -> str:
@@ -63,7 +63,7 @@ def command(text: str) -> str:
 def finding(found: Finding, link: str = "") -> str:
     """A finding's severity, message and remedy. `link` is markup to follow the message."""
     remedy = muted(found.remedy) if found.remedy else ""
-    text = f"{chip(found.severity, found.severity)}<p>{_prose(found.message)} {link}</p>{remedy}"
+    text = f"{chip(found.severity, found.severity)}<p>{prose(found.message)} {link}</p>{remedy}"
     return f'<div class="finding">{text}</div>'
 
 
@@ -85,8 +85,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return f"<table>{line('th', header)}{''.join(line('td', row) for row in listed)}</table>"
 
 
-def _prose(text: str) -> str:
-    """Messages quote our commands in backticks, as suits a terminal."""
+def prose(text: str) -> str:
+    """`text` as markup. Messages quote our commands in backticks, which become code."""
     return re.sub(r"`((?:robolens|git|pip|dask) [^`]*)`", r"<code>\1</code>", escape(text))
 
 

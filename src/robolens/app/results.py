@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robolens.app.cache import fingerprint, in_turn, remembered
+from robolens.app.cache import in_turn, remembered
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
 from robolens.embodiments.model import Embodiment
@@ -26,7 +26,7 @@ def resolved(
 
     dataset.select()  # reads the index here, so that no view has to on the event loop
     dataset.findings  # noqa: B018 - likewise
-    fingerprint(dataset)  # of the files as the index found them
+    dataset.require_unchanged([])
     return load_embodiment(dataset, source, state_key=state_key, action_key=action_key, horizon=horizon)
 
 

@@ -40,9 +40,9 @@ class _Output(pn.Column):
             super()._on_msg(*message)
 
 
-def revealed(content: pn.viewable.Viewable) -> pn.Column:
+def revealed(*content: pn.viewable.Viewable) -> pn.Column:
     """A column that gets `content` when a browser shows it."""
     stub = Stub(margin=0, styles={"color": "var(--rl-muted)"})
     column = _Output(stub, **FILL)
-    stub.param.watch(lambda event: setattr(column, "objects", [content]), "reported")
+    stub.param.watch(lambda event: setattr(column, "objects", list(content)), "reported")
     return column

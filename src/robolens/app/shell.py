@@ -70,8 +70,10 @@ class Explorer(View):
         self._problem = markup.html(visible=False)
         for banner in (self.alert, self._problem):
             banner.margin = (0, 0, 12, 0)
-        main = pn.Column(self.alert, self._problem, *self._slots.values(), styles=scrolling, **FILL)
+        banners = (self.notice(), self.alert, self._problem)
+        main = pn.Column(*banners, *self._slots.values(), styles=scrolling, **FILL)
         self._layout = pn.Column(self._bar, pn.Row(side, main, **FILL), **FILL)
+        self.watch(lambda: library.share(session.dataset), "dataset")
         self.watch(self._show_view, "view")
         self.watch(self._show_place, *_PLACE)
         self.watch(self.say, *_PLACE[:-2])
@@ -83,6 +85,9 @@ class Explorer(View):
 
     def __panel__(self) -> pn.Column:
         return self._layout
+
+    def _in_cell(self) -> list[pn.viewable.Viewable]:
+        return [self._layout]
 
     def _show_view(self) -> None:
         shown = self._bar.view = self.session.view

@@ -1,7 +1,8 @@
 """What every view of a session has: background work with progress, errors in place, and an end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import panel as pn
@@ -9,10 +10,14 @@ import param
 
 from robolens.app import markup
 from robolens.app.jobs import Job, Result, explained
+from robolens.app.links import Links
+from robolens.app.notice import show_notice
+from robolens.app.polling import Poll
 from robolens.app.reveal import revealed
 from robolens.app.session import Session
 from robolens.app.status import Status
 from robolens.app.theme import use_look
+from robolens.findings import Finding
 
 Part = TypeVar("Part", bound="View")
 
@@ -32,6 +37,7 @@ class View(pn.viewable.Viewer):
         self.alert = markup.html(visible=False)
         self._watchers: list[Any] = []
         self._jobs: list[Job] = []
+        self._polls: list[Poll] = []
         self._parts: list[View] = []
         self._adjusting = False
         self._overdue: dict[Callable[[], object], None] = {}
@@ -79,10 +85,34 @@ class View(pn.viewable.Viewer):
             self.watch(callback, "value", of=result)
         self._call(callback)
 
-    def job(self, label: str) -> Job:
-        """A line of background work of this view's own."""
-        self._jobs.append(self.session.job(label))
+    def on_other_dataset(self, callback: Callable[[], object]) -> None:
+        """Call `callback()` when the session moves to another dataset, but not when it reopens its own."""
+        root = self.session.dataset.root
+
+        def changed() -> None:
+            nonlocal root
+            if root != self.session.dataset.root:
+                root = self.session.dataset.root
+                callback()
+
+        self.watch(changed, "dataset")
+
+    def job(self, label: str, *, writes: bool = False) -> Job:
+        """A line of background work of this view's own. Give `writes` if it writes files."""
+        self._jobs.append(self.session.job(label, writes=writes))
         return self._jobs[-1]
+
+    def poll(self) -> Poll:
+        """A repeated look at the disk of this view's own."""
+        self._polls.append(self.session.poll())
+        return self._polls[-1]
+
+    def notice(self) -> Links:
+        """The banner that says what has changed on disk. A page or a notebook cell shows it once."""
+        banner = Links(margin=(0, 0, 12, 0), styles={"position": "sticky", "top": "0", "z-index": "20"})
+        self.watch(partial(show_notice, banner, self.session), "notice")
+        show_notice(banner, self.session)
+        return banner
 
     def status(self, *jobs: Job) -> Status:
         """A strip with these jobs' progress and a Cancel button, or their errors. Empty when all is well."""
@@ -91,18 +121,20 @@ class View(pn.viewable.Viewer):
             self.watch(status.refresh, "running", "progress", "error", "cancelled", of=job)
         return status
 
-    def say(self, text: str = "", tone: str = "error") -> None:
-        """Show `text` in `alert`, or hide that. `tone` is a severity or `ok`."""
-        self.alert.param.update(object=markup.message(text, tone) if text else "", visible=bool(text))
+    def say(self, text: str = "", tone: str = "error", findings: Iterable[Finding] = ()) -> None:
+        """Show `text` in `alert`, with `findings` below it, or hide that. `tone` is a severity or `ok`."""
+        content = markup.message(text, tone) + "".join(map(markup.finding, findings)) if text else ""
+        self.alert.param.update(object=content, visible=bool(text))
 
     @contextmanager
-    def reporting(self) -> Iterator[None]:
+    def reporting(self, *, writes: bool = False) -> Iterator[None]:
         """Clear `alert`, and show there any error that the block raises. For what a user sets off."""
         self.say()
         try:
             yield
         except Exception as error:
-            self.say(explained(error))
+            self.session.reopen_after(error)
+            self.say(explained(error, writes))
 
     def close(self) -> None:
         """Stop watching and working. A subclass that holds decoders or files extends this."""
@@ -112,11 +144,17 @@ class View(pn.viewable.Viewer):
         self._overdue.clear()
         while self._jobs:
             self._jobs.pop().clear()
+        while self._polls:
+            self._polls.pop().stop()
         while self._parts:
             self._parts.pop().close()
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        return revealed(self.__panel__())._repr_mimebundle_(include, exclude)
+        return revealed(*self._in_cell())._repr_mimebundle_(include, exclude)
+
+    def _in_cell(self) -> list[pn.viewable.Viewable]:
+        """What a notebook cell shows of this view."""
+        return [self.notice(), self.__panel__()]
 
     def _call(self, callback: Callable[[], object]) -> None:
         if not self.active:

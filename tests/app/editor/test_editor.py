@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 
@@ -7,7 +9,8 @@ from robolens.app.access import Access
 from robolens.app.editor import EmbodimentEditor
 from robolens.app.session import Session
 from tests.support.browser import panel_serve
-from tests.support.datasets import snapshot
+from tests.support.datasets import edit_json, snapshot
+from tests.support.explorer import click_link, text_of
 from tests.support.robots import ARM_MODALITY, CONFIG, arm, moves, robot
 
 
@@ -65,14 +68,41 @@ def test_a_refused_edit_is_explained_and_changes_nothing(editor, do, value, mess
     assert editor.session.resolved.value == before
 
 
-def test_a_file_with_other_content_is_replaced_only_when_asked_twice(editor):
+def test_a_file_with_other_content_is_replaced_only_by_an_answer_and_can_be_had_back(editor):
     path = editor.session.dataset.root / "meta/modality.json"
     ask(editor, "rename", "limb")
     editor.files.kind.value = "modality.json"
     press(editor.files.save)
-    assert json.loads(path.read_text()) == ARM_MODALITY
     press(editor.files.save)
+    assert json.loads(path.read_text()) == ARM_MODALITY
+    path.write_text(theirs := json.dumps(ARM_MODALITY | {"annotation": {}}))
+    click_link(editor, "Replace")
+    assert path.read_text() == theirs  # the answer was about another content
+    click_link(editor, "Replace")
     assert list(json.loads(path.read_text())["action"]) == ["limb", "gripper"]
+    assert Path(re.search(r"\S+\.bak", text_of(editor))[0]).read_text() == theirs
+    assert editor.session.notice is None
+
+
+def test_an_embodiment_from_a_newer_robolens_is_left_as_it_is(editor):
+    path = Path(editor.files.folder.value, editor.files.download.filename)
+    path.write_text(newer := json.dumps({"format": "robolens-embodiment", "version": 99}))
+    press(editor.files.save)
+    assert "Upgrade robolens" in editor.files.alert.object
+    assert path.read_text() == newer
+
+
+def test_edits_outlive_a_reopening_and_a_save_to_changed_files_is_refused(editor):
+    root = editor.session.dataset.root
+    ask(editor, "rename", "limb")
+    edit_json(root / "meta/info.json", lambda info: info.update(robot_type="other"))
+    before = snapshot(root.parent)
+    press(editor.files.save)
+    assert "Nothing was written" in text_of(editor)
+    assert snapshot(root.parent) == before
+    assert editor.session.dataset.robot_type == "other"
+    assert editor.session.resolved.value.actions[0].name == "limb"
+    assert not editor.undo.disabled
 
 
 def test_nothing_is_written_outside_the_allowed_folders_or_when_read_only(editor, tmp_path):

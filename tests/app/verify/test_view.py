@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import panel as pn
 import pytest
@@ -10,7 +12,7 @@ from robolens.app.verify import VerifyView
 from robolens.app.verify.chunks import ChunkView
 from robolens.demo import cached_demo
 from tests.support.browser import panel_serve, shown_number
-from tests.support.datasets import paint, painted, stamp
+from tests.support.datasets import edit_json, paint, painted, stamp
 from tests.support.explorer import MARKUP, click_link, parts, text_of, widget
 from tests.support.packs import pack_samples, write_pack
 from tests.support.recordings import Take, arm_takes, delayed, faithful, write_converted, write_raw
@@ -154,3 +156,35 @@ def test_a_visitor_sees_a_late_video_and_browses_a_pack_and_a_recording(folder, 
         page.goto(f"{server.url}?dataset=raw&view=review&episode=3&frame=5")
         assert shown_number(picture("observation.images.head"), 5) == stamp(3, 5)
         page.close()
+
+
+def test_each_press_reads_the_conversion_its_videos_and_the_recording_afresh(tmp_path):
+    takes = TAKES[:2]
+    right = list(map(faithful, takes))
+    raw, converted = write_raw(tmp_path / "raw", takes), tmp_path / "converted"
+    write_converted(converted, right)
+    view = VerifyView(Session(open_dataset(converted)), raw=raw)
+
+    def failures():
+        view.form.button.clicks += 1
+        return [each.check for each in view.result.findings if each.severity == "error"]
+
+    assert failures() == []
+    shutil.rmtree(converted)
+    write_converted(converted, [right[0].but(task="another task"), right[1]])
+    assert failures() == ["task_mismatch"]
+    assert "opened again" in view.session.notice[0]
+    shutil.rmtree(converted)
+    write_converted(converted, right)
+    assert failures() == []
+
+    first, second = sorted(converted.glob("videos/*/*head/*.mp4"))
+    own = first.read_bytes()
+    first.write_bytes(second.read_bytes())
+    assert failures()
+    first.write_bytes(own)
+    assert failures() == []
+
+    edit_json(raw / "0001/metadata.json", lambda facts: facts.update(language={"prompt": ["wave"]}))
+    assert failures() == ["task_mismatch"]
+    view.close()

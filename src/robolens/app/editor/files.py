@@ -1,5 +1,6 @@
 """The editor's right side: each file as it would be written, and the ways to get it."""
 
+from functools import partial
 from html import escape
 from io import BytesIO
 from pathlib import Path
@@ -10,14 +11,17 @@ import panel as pn
 from robolens.app import markup
 from robolens.app.editor.outputs import OUTPUTS
 from robolens.app.markup import FILL
+from robolens.app.question import Question
 from robolens.app.session import Session
 from robolens.app.view import View
+from robolens.datasets.outputs import write_output
 from robolens.display import command_line
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.saved import save_embodiment
+from robolens.embodiments.saved import VERSION, from_document, is_saved
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
-from robolens.files import write_atomic
+from robolens.files import as_int, read_json, write_atomic
+from robolens.findings import backup_notes
 
 _PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); margin: 0; overflow: auto"
 
@@ -29,7 +33,8 @@ class Files(View):
         super().__init__(session, **params)
         self._embodiment: Embodiment | None = None
         self._text = ""
-        self._confirmed: Path | None = None
+        self._offered: tuple[object, ...] = ()
+        self.question = Question()
         self.kind = pn.widgets.RadioButtonGroup(options=list(OUTPUTS), **FILL)
         self.folder = pn.widgets.TextInput(label="Folder", disabled=session.read_only, **FILL)
         self.save = pn.widgets.Button(
@@ -48,6 +53,7 @@ class Files(View):
             self._about,
             self._preview,
             pn.Row(self.folder, self.save, self.download, styles={"gap": "8px"}, **FILL),
+            self.question,
             self.alert,
             self._use,
             styles={"gap": "10px"},
@@ -76,8 +82,7 @@ class Files(View):
 
     def _show_file(self) -> None:
         output, embodiment = OUTPUTS[self.kind.value], self._embodiment
-        self._text, self._confirmed, about, use = "", None, markup.muted(output.about), ""
-        self.say()
+        self._text, about, use = "", markup.muted(output.about), ""
         if embodiment is not None:
             name = self.download.filename = output.file_name(embodiment)
             about = markup.heading(name) + about
@@ -92,8 +97,12 @@ class Files(View):
                 about += markup.message(str(error), "warning")
         self._about.object, self._use.object = about, use
         self._preview.object = f'<pre style="{_PREVIEW}">{escape(self._text)}</pre>' if self._text else ""
-        self.save.param.update(label="Save", disabled=self.session.read_only or not self._text)
+        self.save.disabled = self.session.read_only or not self._text
         self.download.disabled = not self._text
+        before, self._offered = self._offered, (self.folder.value, self.download.filename, self._text)
+        if before != self._offered:
+            self.say()
+            self.question.withdraw()
 
     def _cut_note(self, embodiment: Embodiment) -> str:
         if self.kind.value == "robolens":
@@ -102,19 +111,33 @@ class Files(View):
         cut = dict.fromkeys(g.name for g in embodiment.actions + embodiment.states if g.name not in kept)
         return markup.muted(f"Cut into unbroken slices for this file: {', '.join(cut)}.") if cut else ""
 
-    def _save(self, event: object) -> None:
+    def _save(self, event: object = None, replacing: bytes | None = None) -> None:
+        """`replacing` is the content of the file that the user has agreed to replace."""
         if self._embodiment is None or not self._text:
             return
-        with self.reporting():
-            name = OUTPUTS[self.kind.value].file_name(self._embodiment)
-            path = self.session.access.writable(self.session.access.writable(self.folder.value or "") / name)
-            if path.is_file() and path != self._confirmed and path.read_bytes() != self._text.encode():
-                self._confirmed, self.save.label = path, "Replace"
-                self.say(f"{path} exists, with other content. Press Replace to write over it.", "warning")
+        self.question.withdraw()
+        session, output = self.session, OUTPUTS[self.kind.value]
+        with self.reporting(writes=True):
+            folder = session.access.writable(self.folder.value or "")
+            path = folder / output.file_name(self._embodiment)
+            session.access.writable(path)  # it may be a link
+            session.dataset.require_unchanged([])
+            _refuse_newer_embodiment(path)
+            stored = path.read_bytes() if path.is_file() else None
+            if stored not in (None, replacing, self._text.encode()):
+                text = f"{path} exists, with other content. Replace it? A copy of the old file is kept."
+                self.question.ask(text, "Replace", partial(self._save, replacing=stored))
                 return
-            if self.kind.value == "robolens":
-                save_embodiment(self._embodiment, path)
-            else:
-                write_atomic(path, self._text, way_out="Choose another folder, or download the file.")
-            self._confirmed, self.save.label = None, "Save"
-            self.say(f"Saved {path}.", "ok")
+            write = write_atomic if output.in_dataset else write_output
+            written = write(path, self._text, way_out="Choose another folder, or download the file.")
+            session.reload_settings(quietly=True)
+            self.say(f"Saved {path}.", "ok", backup_notes(written))
+
+
+def _refuse_newer_embodiment(path: Path) -> None:
+    try:
+        document = read_json(path)
+    except RobolensError:
+        return
+    if is_saved(document) and (as_int(document.get("version")) or 0) > VERSION:
+        from_document(document, str(path))  # raises, and says to upgrade

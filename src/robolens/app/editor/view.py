@@ -48,7 +48,7 @@ class EmbodimentEditor(View):
         beside = {"flex": "1 1 380px", "min-width": "0", "position": "sticky", "top": "0"}
         right = markup.labelled("Save as", self.files, styles=beside, **FILL)
         self._layout = pn.Row(left, right, styles={"gap": "28px", "flex-wrap": "wrap"}, **FILL)
-        self.watch(self._forget, "dataset")
+        self.on_other_dataset(self._forget)
         self.follow(self._arrived, session.resolved)
         self.watch(self._arrived, "error", of=session.resolved)
         self.on_input(self._title_typed, self.title)

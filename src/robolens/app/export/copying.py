@@ -36,7 +36,7 @@ class CopyForm(View):
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self._work = self.job("Exporting")
+        self._work = self.job("Exporting", writes=True)
         self.format = pn.widgets.RadioButtonGroup(options=list(FORMATS), width=140, margin=0)
         self.cameras = pn.widgets.CheckBoxGroup(**FILL)
         self.folder = pn.widgets.TextInput(label="New folder", disabled=session.read_only, **FILL)

@@ -35,7 +35,7 @@ class NormalisationView(View):
         super().__init__(session, **params)
         self._previewing = session.result("Computing statistics", self._plan_preview)
         self._seeing = session.result("Normalising", self._plan_seen)
-        self._writing = self.job("Making the files")
+        self._writing = self.job("Making the files", writes=True)
         self._request: Request | None = None
         self._make_widgets()
         self._layout = self._arranged()

@@ -1,5 +1,6 @@
 """The Verify view: what differs and why, and each episode beside its take."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,12 @@ from typing import Any
 import panel as pn
 
 from robolens.app import markup
+from robolens.app.jobs import Work
 from robolens.app.links import Links
 from robolens.app.markup import FILL
 from robolens.app.player.clip import Clip
 from robolens.app.player.player import Player
+from robolens.app.reopening import open_again
 from robolens.app.session import Session
 from robolens.app.verify.clips import compared_clip
 from robolens.app.verify.form import VerifyForm
@@ -20,6 +23,8 @@ from robolens.app.view import View
 from robolens.checks.verify.result import EpisodeOutcome, Verification
 from robolens.checks.verify.verify import open_recording, verify
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import Fingerprint
+from robolens.datasets.raw import layout
 from robolens.datasets.raw.take import Take
 from robolens.demo import cached_recording, is_cached_demo
 
@@ -33,8 +38,21 @@ _SCROLLING = {
 }
 
 
+@dataclass(frozen=True)
+class _Verified:
+    """A result, with both sides as they were opened for it."""
+
+    result: Verification
+    converted: Dataset
+    takes: list[Take]
+    recording_files: Fingerprint
+
+
 class VerifyView(View):
-    """Compares the session's dataset with a raw recording: `raw`, or the one typed in the page."""
+    """Compares the session's dataset with a raw recording: `raw`, or the one typed in the page.
+
+    Each press reads both afresh. When either changes on disk, the result goes and they are compared again.
+    """
 
     def __init__(self, session: Session, raw: str | Path | None = None, **params: Any) -> None:
         super().__init__(session, **params)
@@ -43,7 +61,10 @@ class VerifyView(View):
         self.result: Verification | None = None
         self.shown: EpisodeOutcome | None = None
         self._takes: dict[str, Take] = {}
-        self._verifying, self._loading = self.job("Verifying"), self.job("Reading the episode")
+        self._request: tuple[Path | None, dict[str, Any]] | None = None  # the last press: folder and options
+        self._converted = session.dataset  # as it was opened for `result`
+        self._verifying = session.result("Verifying", self._plan)
+        self._loading, self._recording_poll = self.job("Reading the episode"), self.poll()
         self._hint = Links()
         self._findings = markup.html(styles=_SCROLLING)
         self._table = pn.Column(**FILL)
@@ -71,9 +92,12 @@ class VerifyView(View):
             styles={"gap": "10px", "height": "var(--rl-view-height, 760px)", "min-height": "min-content"},
             **FILL,
         )
-        self.watch(self._reset, "dataset")
+        self.on_other_dataset(self._forget_request)
+        self.watch(self._verifying.renew, "dataset")
         self.on_input(self._camera_chosen, self._camera)
-        self._reset()
+        self.follow(self._show_result, self._verifying)
+        self.watch(self._show_introduction, "dataset")
+        self._show_introduction()
         if raw is not None:
             self.form.folder.value = str(raw)
             self._start()
@@ -94,39 +118,55 @@ class VerifyView(View):
     def close(self) -> None:
         self.player.close()
         super().close()
-
-    def _reset(self) -> None:
         self._verifying.clear()
-        self._loading.clear()
-        self.result = self.shown = None
-        self.player.load(None)
+
+    def _forget_request(self) -> None:
+        self._request = None
+        self.say()
+
+    def _show_introduction(self) -> None:
         dataset, link = self.session.dataset, ""
         self.form.button.disabled = self.form.folder.disabled = dataset.format in REFUSALS
         if is_cached_demo(dataset.root):
             link = self._hint.link_to("Try it on the demo's recording", partial(self._start, demo=True))
         self._hint.show_markup(introduction(dataset, link))
-        self._hint.visible, self._report.visible, self._stage.visible = True, False, False
 
     def _start(self, demo: bool = False) -> None:
         with self.reporting():
-            self._reset()
+            self._request = None
+            self._verifying.clear()
             folder = None if demo else self.session.access.readable(self.form.folder.value or "")
             keys = {"state_key": self.session.state_key, "action_key": self.session.action_key}
-            work = partial(self._verify, folder, self.session.dataset, self.form.options() | keys)
-            self._verifying.start(work, then=self._show_result)
+            self._request = folder, self.form.options() | keys
+            self._verifying.renew()
 
-    def _verify(
-        self, folder: Path | None, dataset: Dataset, options: dict[str, Any]
-    ) -> tuple[Verification, list[Take]]:
+    def _plan(self) -> Work | None:
+        request, dataset = self._request, self.session.dataset
+        return request and partial(self._verify, dataset, *request)
+
+    def _verify(self, dataset: Dataset, folder: Path | None, options: dict[str, Any]) -> _Verified:
         """With no `folder`, against the demo's own recording."""
+        dataset.require_unchanged()
+        converted = open_again(dataset)  # an open dataset remembers where its videos were
         recording = open_recording(folder or cached_recording())
         if folder:
             self.session.access.readable(recording.root)  # it may have been found beside what was typed
-        return verify(recording, dataset, **options), recording.takes
+        files = _recording_files(recording.root)
+        return _Verified(verify(recording, converted, **options), converted, recording.takes, files)
 
-    def _show_result(self, done: tuple[Verification, list[Take]]) -> None:
-        result = self.result = done[0]
-        self._takes = {take.folder.name: take for take in done[1]}
+    def _show_result(self) -> None:
+        done: _Verified | None = self._verifying.value
+        self._loading.clear()
+        self._recording_poll.stop()
+        self.result = self.shown = None
+        self.player.load(None)
+        self._hint.visible, self._report.visible, self._stage.visible = done is None, done is not None, False
+        if done is None:
+            return
+        result = self.result = done.result
+        self._converted, self._takes = done.converted, {take.folder.name: take for take in done.takes}
+        look = partial(_recording_files, done.recording_files.root)
+        self._recording_poll.start(look, self._recording_changed, seen=done.recording_files)
         summary = markup.message(result.summary, "ok" if result.ok else "error")
         self._findings.object = summary + "".join(map(markup.finding, result.findings))
         cameras = list(result.conversion.cameras)
@@ -134,11 +174,14 @@ class VerifyView(View):
         table = outcome_table(result, self._row_chosen)
         room = {"flex": f"0 1 {natural_width(table)}px", "min-width": "0"}
         self._table.param.update(objects=[table], styles=room)
-        self._hint.visible, self._report.visible = False, True
         paired = [(at, e) for at, e in enumerate(in_order(result)) if e.episode is not None and e.folder]
         if paired:
             table.selection = [paired[0][0]]
             self.choose(paired[0][1])
+
+    def _recording_changed(self) -> None:
+        self.session.notice = "The raw recording changed on disk, so it is compared again.", "note"
+        self._verifying.renew()
 
     def _row_chosen(self, outcome: EpisodeOutcome) -> None:
         with self.reporting():
@@ -166,5 +209,10 @@ class VerifyView(View):
             self._title.object = markup.heading(f"Episode {episode}", aside)
             self.player.load(clip, frame=frame)
 
-        sides = (self.session.dataset, self.shown, self._takes[folder])
+        sides = (self._converted, self.shown, self._takes[folder])
         self._loading.start(partial(compared_clip, *sides, self.result.conversion, self._camera.value), play)
+
+
+def _recording_files(root: Path) -> Fingerprint:
+    """The present state of every take, with its pictures."""
+    return Fingerprint.take(root, layout.take_names(root))
