@@ -30,12 +30,14 @@ class Poll:
         *,
         seen: object = None,
         on_rest: Callable[[], object] | None = None,
+        seconds: float | None = None,
     ) -> None:
         """Call `on_change` on the event loop whenever `look` returns another value than the last time.
 
         Args:
             seen: The value to start from. None takes that of a first look.
             on_rest: Called when, after a change, two looks agree again.
+            seconds: A fixed time between looks, for one that is slow only after a change.
         """
         self.stop()
         stop = self._stop = Event()
@@ -60,7 +62,7 @@ class Poll:
                 except Exception as error:  # files that cannot be listed any more have changed too
                     _log.debug("A look at the files failed", exc_info=error)
                     now = type(error)
-                rest = max(SECONDS_BETWEEN_LOOKS, _REST_PER_SECOND * (time.monotonic() - started))
+                rest = seconds or max(SECONDS_BETWEEN_LOOKS, _REST_PER_SECOND * (time.monotonic() - started))
                 changed = last is not None and now != last
                 if changed:
                     tell(on_change)

@@ -16,6 +16,7 @@ from robolens.app.access import Access
 from robolens.app.jobs import Job, Result, Work, explained
 from robolens.app.loop import current_dispatch
 from robolens.app.polling import Poll
+from robolens.app.verdict_sync import VerdictSnapshot, sync_verdicts
 from robolens.datasets.dataset import Dataset
 from robolens.display import counted, names_listed
 from robolens.embodiments.modality import modality_path
@@ -48,6 +49,7 @@ class Session(param.Parameterized):
         review_files: The file of verdicts for each dataset that has one named, by its folder.
         resolved: The `Embodiment` in force, with the keys and the horizon applied. Always computed.
         verdicts: The dataset's `Review`. `kept` is the selection that they leave, with its note.
+        verdict_snapshot: The verdicts as the views last heard of them.
         summaries: Of every feature, over what the verdicts leave. `unfiltered` is over all frames.
         relative: Summaries of the relative actions, over what the verdicts leave.
         ranking: What `rank` gives. Likewise `mse`, and `findings` for `check`.
@@ -84,7 +86,7 @@ class Session(param.Parameterized):
         self.review_files = {dataset.root: review}
         self._on_close: list[Callable[[], object]] = []
         self._jobs: list[Job] = []
-        self._marks: Any = None
+        self.verdict_snapshot: VerdictSnapshot | None = None
         self._picked: dict[Path, dict[str, Any]] = {}  # for each dataset that was left, by its folder
         self._polls: list[Poll] = []
         self._records: dict[int, Record] = {}  # of the episodes that the user has been at
@@ -125,6 +127,7 @@ class Session(param.Parameterized):
         self._poll_settings()
         self.param.update(place)
         self.resolved.need()
+        sync_verdicts(self)
 
     @property
     def read_only(self) -> bool:
@@ -171,8 +174,18 @@ class Session(param.Parameterized):
 
     def reload_verdicts(self) -> None:
         """Take in what has been marked since, here or by another tab or process."""
-        if self.verdicts.value is not None and self._note_marks():
+        try:
+            changed = self.verdicts.value is not None and self._note_marks()
+        except RobolensError as error:
+            self.reopen_after(error)
+            self.renew_verdicts()  # each view then shows why they cannot be read
+            return
+        if changed:
             self.verdicts.param.trigger("value")
+
+    def renew_verdicts(self) -> None:
+        """Open the files of verdicts again, and forget all that follows from them."""
+        _renew([self.verdicts, self.kept, self.summaries, self.relative])
 
     def reopen(self) -> None:
         """Open the dataset again, as its files are now. The picks stay, and the place where it still exists.
@@ -370,10 +383,11 @@ class Session(param.Parameterized):
 
     def _note_marks(self, *events: Any) -> bool:
         """Whether the marks differ from those last seen. What depends on them is renewed."""
-        before, self._marks = self._marks, self.verdicts.value and dict(self.verdicts.value.marks)
-        if None not in (before, self._marks) and _left_out(before) != _left_out(self._marks):
+        review, before = self.verdicts.value, self.verdict_snapshot
+        now = self.verdict_snapshot = None if review is None else VerdictSnapshot.of(review)
+        if before and now and not before.keeps_the_same(now):
             _renew([self.kept, self.summaries, self.relative])
-        return before != self._marks
+        return before != now
 
     def _moved(self, *events: Any) -> None:
         before = {event.name: event.old for event in events}
@@ -392,10 +406,6 @@ class Session(param.Parameterized):
             with param.parameterized.discard_events(self):
                 self.param.update(before)
             raise
-
-
-def _left_out(marks: Any) -> dict[int, object]:
-    return {id: (m.verdict == "drop", m.trim) for id, m in marks.items() if m.verdict == "drop" or m.trim}
 
 
 def _renew(stale: list[Result], meanwhile: Callable[[], object] = lambda: None) -> None:
