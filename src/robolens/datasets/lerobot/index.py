@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from robolens import limits
 from robolens.datasets.arrow import to_ids
-from robolens.datasets.lerobot.layout import Layout, episode_in_name
+from robolens.datasets.lerobot.layout import Layout
 from robolens.datasets.lerobot.parquet import UNREADABLE, leaves, opened
 from robolens.display import counted, episodes_named
 from robolens.findings import Finding, Severity
@@ -58,7 +58,7 @@ def build_index(root: Path, layout: Layout) -> RowIndex:
     batches = [files[start : start + step] for start in range(0, len(files), step)]
     pieces: dict[int, list[Piece]] = {}
     damaged = {}
-    for scanned in map_parts(partial(_scan_files, root), batches, "Finding episodes", local=True):
+    for scanned in map_parts(partial(_scan_files, root, layout), batches, "Finding episodes", local=True):
         for file, found in scanned.items():
             if isinstance(found, Exception):
                 damaged[file] = found
@@ -68,23 +68,25 @@ def build_index(root: Path, layout: Layout) -> RowIndex:
     findings = [_without_id(piece) for id in [id for id in pieces if id < 0] for piece in pieces.pop(id)]
     endless = [id for id, its in pieces.items() if sum(piece.rows for piece in its) > limits.EPISODE_FRAMES]
     findings += [_too_long(id, pieces.pop(id)) for id in endless]
-    repeats = _remove_repeats(root, pieces)
+    repeats = _remove_repeats(root, layout, pieces)
     findings += [_repeated(file, ids, file in layout.strays) for file, ids in repeats.items()]
     return RowIndex(dict(sorted(pieces.items())), damaged, repeats, findings)
 
 
-def _scan_files(root: Path, files: Sequence[str]) -> dict[str, list[tuple[int, Piece]] | Exception]:
+def _scan_files(
+    root: Path, layout: Layout, files: Sequence[str]
+) -> dict[str, list[tuple[int, Piece]] | Exception]:
     scanned: dict[str, list[tuple[int, Piece]] | Exception] = {}
     for file in files:
         try:
             with opened(f"{root}/{file}") as reader:
-                scanned[file] = list(_scan(reader, file))
+                scanned[file] = list(_scan(reader, layout, file))
         except UNREADABLE as error:
             scanned[file] = error.with_traceback(None)
     return scanned
 
 
-def _scan(reader: pq.ParquetReader, file: str) -> Iterator[tuple[int, Piece]]:
+def _scan(reader: pq.ParquetReader, layout: Layout, file: str) -> Iterator[tuple[int, Piece]]:
     columns = leaves(reader)
     metadata = reader.metadata
     for group in range(metadata.num_row_groups):
@@ -93,7 +95,7 @@ def _scan(reader: pq.ParquetReader, file: str) -> Iterator[tuple[int, Piece]]:
             continue
         if "episode_index" in columns:
             episode = _constant(footer, columns["episode_index"][0])
-        elif (episode := episode_in_name(file)) is None:
+        elif (episode := layout.episode_in_name(file)) is None:
             raise ValueError("it has no episode_index column")
         task = _constant(footer, columns["task_index"][0]) if "task_index" in columns else -1
         if episode is not None:
@@ -127,7 +129,7 @@ def _extents(ids: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
     return zip(*(each.tolist() for each in extents), strict=True)
 
 
-def _remove_repeats(root: Path, pieces: dict[int, list[Piece]]) -> dict[str, list[int]]:
+def _remove_repeats(root: Path, layout: Layout, pieces: dict[int, list[Piece]]) -> dict[str, list[int]]:
     """Tell an episode split over files from one that stands twice, and keep one copy of the latter."""
     split = {id: its for id, its in pieces.items() if its[0].file != its[-1].file}
     by_file: dict[str, dict[int, set[int]]] = {}
@@ -137,7 +139,9 @@ def _remove_repeats(root: Path, pieces: dict[int, list[Piece]]) -> dict[str, lis
     marks = {(file, id): mark for file, groups in by_file.items() for id, mark in _marks(root / file, groups)}
     repeats: dict[str, list[int]] = {}
     for id, its in split.items():
-        files = sorted(dict.fromkeys(piece.file for piece in its), key=lambda f: episode_in_name(f) != id)
+        files = sorted(
+            dict.fromkeys(piece.file for piece in its), key=lambda f: layout.episode_in_name(f) != id
+        )
         taken: set[int] = set()
         for file in files:
             if (mark := marks.get((file, id))) in taken:

@@ -22,6 +22,11 @@ def read_info(path: Path) -> dict[str, Any]:
             f'{path} has no table of "features"{f" (it says {version!r})" if version else ""}. '
             "robolens reads LeRobot v2.0, v2.1 and v3.0: restore the file, or convert the dataset."
         )
+    if (storage := info.get("storage_format") or "lerobot") != "lerobot":
+        raise RobolensError(
+            f'{path} gives {storage!r:.40} for "storage_format", and robolens cannot read that format. '
+            "Open a copy in LeRobot's default format (parquet and MP4), such as the one it was made from."
+        )
     if len(info["features"]) > limits.FEATURES:
         raise RobolensError(f"{path} has more features than the limit of {limits.FEATURES:,}.")
     if not 1e-3 <= (as_float(info.get("fps")) or 0) <= 1e6:

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PurePosixPath
+from string import Formatter
 from typing import Any
 
 from robolens.files import as_int
@@ -14,7 +16,9 @@ V2_VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:
 V3_DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 V3_VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 
-_FIELD = re.compile(r"\{(\w+)(?::0?(\d{1,2})?d?)?\}")
+_V2_FIELDS = {"episode_chunk": 1, "episode_index": 1}
+_V3_FIELDS = {"chunk_index": 1, "file_index": 1}
+_MOST_FIELDS = 8
 _V2_NAME = re.compile(r"(?:^|/)episode[_-](\d{1,15})\.parquet$")
 _V3_NAME = re.compile(r"(?:^|/)file[_-]\d+\.parquet$")
 
@@ -48,6 +52,13 @@ class Layout:
             file for file in dict.fromkeys([fill(self.video_template, place), fill(usual, place)]) if file
         ]
 
+    def episode_in_name(self, file: str) -> int | None:
+        """The episode that a file of rows is named after. In v3.0 none is, whatever the names look like."""
+        if self.format == "v3.0":
+            return None
+        match = _pattern(self.data_template).fullmatch(file) or _V2_NAME.search(file)
+        return int(match[1]) if match and match.lastindex else None
+
     def _place(self, episode: int, listed: Mapping[str, Any], prefix: str) -> dict[str, int | str | None]:
         place: dict[str, int | str | None] = {
             name: as_int(listed.get(f"{prefix}/{name}")) for name in ("chunk_index", "file_index")
@@ -57,14 +68,17 @@ class Layout:
 
 def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
     """The layout that the files have, whatever version `info` claims."""
-    template = _template(info.get("data_path"))
-    top = template.split("/")[0] if template and "/" in template else "data"
-    found = sorted({file for folder in {"data", top} for file in walk(root, folder, ".parquet")})
-    v2 = [file for file in found if _V2_NAME.search(file)]
-    v3 = [file for file in found if _V3_NAME.search(file)]
+    has_lines, has_tables = (root / "meta/episodes.jsonl").exists(), (root / "meta/episodes").is_dir()
+    v2_template, v3_template = (_template(info.get("data_path"), is_v3) for is_v3 in (False, True))
+    found, declared = _files_of_rows(root, v2_template or v3_template)
+    # A file that the template names is of the template's version, unless only the other version's
+    # episode table is there. Any other file is known by its usual name.
+    own_v2 = declared if v2_template and (has_lines or not has_tables) else set()
+    own_v3 = declared if v3_template and (has_tables or not has_lines) else set()
+    v2 = [file for file in found if file in own_v2 or (file not in own_v3 and _V2_NAME.search(file))]
+    v3 = [file for file in found if file in own_v3 or (file not in own_v2 and _V3_NAME.search(file))]
     label = str(info.get("codebase_version", "")).strip().lower().removeprefix("v")
     # Files of rows decide; where there are both kinds or neither, the episode tables; then the label.
-    has_lines, has_tables = (root / "meta/episodes.jsonl").exists(), (root / "meta/episodes").is_dir()
     if bool(v2) != bool(v3):
         is_v3 = bool(v3)
     else:
@@ -76,19 +90,15 @@ def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
     else:
         format = "v2.1" if (root / "meta/episodes_stats.jsonl").exists() else "v2.0"
 
-    needed, usual_data, usual_video = (
-        ("{file_index", V3_DATA, V3_VIDEO) if is_v3 else ("{episode_index", V2_DATA, V2_VIDEO)
-    )
-    template = template if template and needed in template else usual_data
-    video = _template(info.get("video_path"))
+    template = (v3_template or V3_DATA) if is_v3 else (v2_template or V2_DATA)
+    video = _template(info.get("video_path"), is_v3, video=True) or (V3_VIDEO if is_v3 else V2_VIDEO)
     leftovers = v2 if is_v3 else v3
-    pattern = re.compile(r"\d+".join(map(re.escape, _FIELD.split(template)[::3])))
-    named = [file for file in found if pattern.fullmatch(file)] or (v3 if is_v3 else v2)
+    named = [file for file in found if _pattern(template).fullmatch(file)] or (v3 if is_v3 else v2)
     strays = sorted(set(found) - set(named) - set(leftovers))
     return Layout(
         format,
         template,
-        video if video and needed in video else usual_video,
+        video,
         max(as_int(info.get("chunks_size")) or 1000, 1),
         (*named, *strays),
         frozenset(strays),
@@ -96,20 +106,12 @@ def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
     )
 
 
-def episode_in_name(file: str) -> int | None:
-    """The episode that a v2 file is named after."""
-    match = _V2_NAME.search(file)
-    return int(match[1]) if match else None
-
-
 def fill(template: str, values: Mapping[str, int | str | None]) -> str | None:
-    """The path that `template` gives; None where a value is lacking or it would leave the dataset.
-
-    Not `str.format`, with which a template could reach into attributes or ask for a huge width.
-    """
-    if any(values.get(name) is None for name, _ in _FIELD.findall(template)):
+    """The path that a layout's template gives; None where a value is lacking or it leaves the dataset."""
+    try:
+        return inside(template.format(**{name: value for name, value in values.items() if value is not None}))
+    except (KeyError, ValueError, OverflowError):
         return None
-    return inside(_FIELD.sub(lambda field: str(values[field[1]]).zfill(int(field[2] or 0)), template))
 
 
 def inside(path: str) -> str | None:
@@ -140,7 +142,59 @@ def walk(root: Path, folder: str, suffix: str | tuple[str, ...]) -> Iterator[str
         yield from (f"{current}/{name}" for name in files if name.endswith(suffix))
 
 
-def _template(declared: Any) -> str | None:
+def _template(declared: Any, is_v3: bool, video: bool = False) -> str | None:
+    """`declared`, if LeRobot of that version can format it, and it is safe to format.
+
+    A template comes from the dataset, so it must not reach into attributes or ask for a huge width.
+    """
     template = inside(declared.strip()) if isinstance(declared, str) else None
-    usable = template and "{" not in _FIELD.sub("", template) and len(_FIELD.findall(template)) <= 8
-    return template if usable else None
+    values = (_V3_FIELDS if is_v3 else _V2_FIELDS) | ({"video_key": "camera"} if video else {})
+    try:
+        parsed = Formatter().parse(template or "")
+        fields = [(name, spec or "") for _, name, spec, _ in parsed if name is not None]
+    except ValueError:
+        return None
+    safe = len(fields) <= _MOST_FIELDS and all(
+        name in values and not re.search(r"\{|[1-9]\d\d", spec) for name, spec in fields
+    )
+    one_file_each = is_v3 or any(name == "episode_index" for name, _ in fields)
+    return template if template and safe and one_file_each and fill(template, values) else None
+
+
+@lru_cache(maxsize=64)
+def _pattern(template: str) -> re.Pattern[str]:
+    """What the paths from a template of rows look like. Its one group, if any, is the episode."""
+    pattern, grouped = "", False
+    for text, name, spec, _ in Formatter().parse(template):
+        pattern += re.escape(text)
+        if name is None:
+            continue
+        if not re.fullmatch(r"(0?>)?\d*d?", spec or ""):
+            pattern += "[^/]+"
+        elif name == "episode_index" and not grouped:
+            pattern, grouped = pattern + r" *(\d{1,15})", True
+        else:
+            pattern += r" *\d+"
+    return re.compile(pattern)
+
+
+def _files_of_rows(root: Path, template: str | None) -> tuple[list[str], set[str]]:
+    """Every file that may hold rows, sorted, and those of them that `template` names."""
+    found = set(walk(root, "data", ".parquet"))
+    if template is None:
+        return sorted(found), set()
+    first, *rest = PurePosixPath(template).parts
+    try:
+        tops = [path.name for path in root.iterdir() if _pattern(first).fullmatch(path.name)]
+    except (OSError, ValueError):
+        tops = []
+    if not rest:
+        found |= {name for name in tops if (root / name).is_file()}
+    elif (tops, PurePosixPath(template).suffix) != (["data"], ".parquet"):
+        beneath = (file for top in tops for file in walk(root, top, ""))
+        found |= {
+            file
+            for file in beneath
+            if _pattern(template).fullmatch(file) or (file.endswith(".parquet") and "{" not in first)
+        }
+    return sorted(found), {file for file in found if _pattern(template).fullmatch(file)}

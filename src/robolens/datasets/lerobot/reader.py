@@ -12,7 +12,7 @@ from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.lerobot.index import RowIndex, build_index
 from robolens.datasets.lerobot.info import declared_feature, read_info
-from robolens.datasets.lerobot.layout import episode_in_name, find_layout, inside
+from robolens.datasets.lerobot.layout import find_layout, inside
 from robolens.datasets.lerobot.listing import Listed, read_episodes, read_tasks
 from robolens.datasets.lerobot.part import ParquetPart
 from robolens.datasets.lerobot.plan import divide, stretches
@@ -165,7 +165,7 @@ class LeRobotDataset(Dataset):
     def _lost_rows(self) -> Iterator[Finding]:
         """Damaged files, and listed episodes that have no rows."""
         lost: dict[str | None, list[int]] = {file: [] for file in self.index.damaged}
-        named = {episode_in_name(file): file for file in self.index.damaged}
+        named = {self.layout.episode_in_name(file): file for file in self.index.damaged}
         explained = {finding.episode for finding in self.index.findings}
         for id, listed in self.listed.items():
             if id not in self.index.pieces and id not in explained and listed.length != 0:
@@ -175,7 +175,7 @@ class LeRobotDataset(Dataset):
         for position, (file, ids) in enumerate(lost.items()):
             if file and file in self.index.damaged:
                 stray = file in self.layout.strays and not ids
-                ids = ids or [id for id in [episode_in_name(file)] if id is not None]
+                ids = ids or [id for id in [self.layout.episode_in_name(file)] if id is not None]
                 yield unreadable(
                     self.root, file, ids, self.index.damaged[file], "warning" if stray else "error"
                 )
