@@ -66,6 +66,19 @@ def test_the_highest_known_tag_comes_once_and_without_video(hub, info):
     assert len(hub.downloads) == 10
 
 
+def test_a_version_may_be_a_branch(hub, info):
+    hub.branches.add("v3.0")
+    assert info(REPO) == 4
+
+
+def test_a_revision_that_was_named_once_does_not_become_the_default(hub, info):
+    del hub.repos[REPO]["v3.0"]
+    assert info(REPO, "--revision", "main") == 1
+    assert info(REPO) == 2
+    hub.private.add(REPO)  # so asking the Hub again would fail
+    assert info(REPO) == 2
+
+
 def test_a_video_comes_when_it_is_watched(hub, python):
     watch = (
         "import robolens; from tests.support.datasets import painted;"

@@ -15,6 +15,7 @@ class Hub:
     """`repos` is {repo id: {branch or tag: folder}}. The rest set up faults and record downloads."""
 
     repos: dict = field(default_factory=dict)
+    branches: set = field(default_factory=lambda: {"main"})
     private: set = field(default_factory=set)
     gated: set = field(default_factory=set)
     token: str = "hf_secret"
@@ -46,7 +47,7 @@ class _Handler(BaseHTTPRequestHandler):
             refs = [
                 {"name": n, "ref": f"refs/{n}", "targetCommit": commit_of(f)} for n, f in revisions.items()
             ]
-            tags = [ref for ref in refs if ref["name"] != "main"]
+            tags = [ref for ref in refs if ref["name"] not in hub.branches]
             return self._json(
                 {"branches": [ref for ref in refs if ref not in tags], "tags": tags, "converts": []}
             )

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from robolens.datasets.hub_cache import FORMAT_TAGS, CachedRepo
+from robolens.datasets.hub_cache import FORMAT_VERSIONS, CachedRepo
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.errors import RobolensError
 from robolens.files import as_int
@@ -27,7 +27,8 @@ def open_repo(repo_id: str, cache: Path, revision: str | None, force: bool) -> L
     if commit and not force and repo.state(commit) != "started":
         with suppress(RobolensError):
             cached = _open(repo, commit)
-        if cached and revision in (None, commit) and (repo.state(commit) == "whole" or _is_whole(cached)):
+        settled = repo.is_default(commit) if revision is None else revision == commit
+        if cached and settled and (repo.state(commit) == "whole" or _is_whole(cached)):
             return cached
     try:
         return _open(repo, _download(repo, revision, force))
@@ -55,11 +56,12 @@ def _is_whole(dataset: LeRobotDataset) -> bool:
 def _download(repo: CachedRepo, revision: str | None, force: bool) -> str:
     from huggingface_hub import HfApi
 
-    api = HfApi()
+    api, named = HfApi(), revision is not None
     with _explained(repo.repo_id, revision):
         if revision is None:
-            tags = {tag.name for tag in api.list_repo_refs(repo.repo_id, repo_type="dataset").tags}
-            revision = next((tag for tag in FORMAT_TAGS if tag in tags), "main")
+            refs = api.list_repo_refs(repo.repo_id, repo_type="dataset")
+            names = {ref.name for ref in (*refs.branches, *refs.tags)}
+            revision = next((version for version in FORMAT_VERSIONS if version in names), "main")
         commit = api.dataset_info(repo.repo_id, revision=revision).sha or revision
         files = api.list_repo_files(repo.repo_id, repo_type="dataset", revision=commit)
     if "meta/info.json" not in files:
@@ -74,9 +76,12 @@ def _download(repo: CachedRepo, revision: str | None, force: bool) -> str:
         for kind, wanted in (("metadata", metadata), ("rows", rows)):
             list(map_parts(fetch, wanted, f"Downloading {kind}", local=True))
         if force:  # videos come afresh when they are next wanted, unless they are here already
-            videos = [f for f in files if f.startswith("videos/") and (repo.snapshot(commit) / f).exists()]
+            others = sorted(set(files) - {*metadata, *rows})
+            videos = [file for file in others if (repo.snapshot(commit) / file).exists()]
             list(map_parts(fetch, videos, "Downloading videos", local=True))
     repo.finish(commit, revision)
+    if not named:
+        repo.set_default(revision)
     return commit
 
 

@@ -8,7 +8,7 @@ from robolens.datasets.lerobot.layout import inside
 from robolens.errors import RobolensError
 from robolens.files import read_text, write_atomic
 
-FORMAT_TAGS = ("v3.0", "v2.1", "v2.0")
+FORMAT_VERSIONS = ("v3.0", "v2.1", "v2.0")
 _COMMIT = re.compile("[0-9a-f]{40}")
 
 
@@ -27,16 +27,30 @@ class CachedRepo:
         return self.folder / "snapshots" / commit
 
     def commit(self, revision: str | None) -> str | None:
-        """The commit on disk for `revision`; without one, for the highest format tag, else the newest."""
+        """The commit on disk for `revision`; without one, for the highest format version, else the newest."""
         if revision and _COMMIT.fullmatch(revision):
             return revision if self.snapshot(revision).is_dir() else None
-        for name in [revision] if revision else [*FORMAT_TAGS, "main"]:
+        for name in (
+            [revision] if revision else [FORMAT_VERSIONS[0], *self._default(), *FORMAT_VERSIONS[1:], "main"]
+        ):
             if (ref := self._ref(name)).is_file():
                 commit = read_text(ref).strip()
                 if commit.isalnum() and self.snapshot(commit).is_dir():
                     return commit
         snapshots = [] if revision else list(self.folder.glob("snapshots/[!.]*"))
         return max(snapshots, key=lambda path: path.stat().st_mtime).name if snapshots else None
+
+    def is_default(self, commit: str) -> bool:
+        """Whether `commit` may be opened when no revision is named, without asking the Hub.
+
+        One that robolens fetched only because it was named may not.
+        """
+        names = [FORMAT_VERSIONS[0], *self._default()]
+        return self.state(commit) is None or any(self.commit(name) == commit for name in names)
+
+    def set_default(self, revision: str) -> None:
+        """Record the branch or tag that was chosen when none was named."""
+        write_atomic(self._mark("default"), revision, backup=False)
 
     def state(self, commit: str) -> str | None:
         """Either "started" or "whole"; None for a snapshot that another program made."""
@@ -50,6 +64,9 @@ class CachedRepo:
         write_atomic(self._mark(commit), "whole\n", backup=False)
         if revision != commit:
             write_atomic(self._ref(revision), commit, backup=False)
+
+    def _default(self) -> list[str]:
+        return [read_text(mark).strip()] if (mark := self._mark("default")).is_file() else []
 
     def _mark(self, commit: str) -> Path:
         return self.folder / ".robolens" / commit
