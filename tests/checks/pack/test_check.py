@@ -221,6 +221,30 @@ def test_packs_from_the_webdataset_writer_pass(tmp_path):
     assert (report.findings, report.packs[0].samples, report.batches) == ((), 24, 2)
 
 
+@pytest.mark.parametrize("folder", ["", "./", "run/", "./run/", "v1.0/", "v1.0/run/", "__meta__/"])
+@pytest.mark.parametrize("extra", ["._fork", ".DS_Store", "README", "notes.txt", "__a.b__", "sub/x.txt"])
+@pytest.mark.parametrize("at", [0, 1])
+def test_a_shard_passes_exactly_where_webdataset_yields_only_whole_samples(tmp_path, folder, extra, at):
+    iterators = pytest.importorskip("webdataset.tariterators")
+    listed = members(pack_samples(episodes=1, length=2))
+    listed.insert(at, (extra, b"\0"))
+    write_shard(shard := tmp_path / "shard-0.tar", [(folder + name, data) for name, data in listed])
+    with shard.open("rb") as stream:
+        files = iterators.tar_file_expander([{"url": shard.name, "stream": stream}])
+        whole = [{"cam0.jpg", "cam1.jpg", "meta.npz"} <= set(each) for each in iterators.group_by_keys(files)]
+    pack = robolens.open_dataset(describe(tmp_path, [shard.name], 2, episodes=1))
+    assert (pack.findings.ok, pack.frames) == (whole == [True, True], sum(whole))
+
+
+def test_the_files_that_macos_adds_inside_a_folder_are_named_as_the_cause(tmp_path):
+    root = write_pack(tmp_path / "pack")
+    listed = members(pack_samples()[18:])
+    write_shard(root / LAST, [(f"run/{fork}{name}", data) for name, data in listed for fork in ("._", "")])
+    [finding] = checked(root).findings
+    assert (finding.check, finding.severity) == ("pack_hidden_member", "error")
+    assert "run/._003_00000.cam0.jpg" in finding.message and "COPYFILE_DISABLE" in finding.remedy
+
+
 def test_packs_as_people_copy_and_edit_them_pass(tmp_path):
     root = write_pack(tmp_path / "my 箱")
     forks = [

@@ -11,6 +11,8 @@ _FEW_SHARDS = 3
 _REMEDIES = {
     "pack_members": "Write each sample as KEY.cam0.jpg, KEY.cam1.jpg and KEY.meta.npz, with no dot in KEY.",
     "pack_members_apart": "Write a sample's members one after another; with GNU tar, give --sort=name.",
+    "pack_hidden_member": "WebDataset takes a hidden file in a folder for a sample, and cuts any sample that "
+    "it lies in. Write the shard without such files; on macOS, set COPYFILE_DISABLE=1 for tar.",
     "pack_duplicate_key": "Give every sample a key of its own.",
     "pack_broken_npz": "Write the sample again with numpy.savez, from arrays of numbers.",
     "pack_keys": "Write the six arrays that the trainer reads.",

@@ -97,7 +97,12 @@ def scan_shard(numbered: tuple[int, Path]) -> Shard:
         places[key] = places.get(key, 0) + 1
     for position, (key, run) in enumerate(runs):
         names = [name for _, name, _ in run]
+        if key.endswith("/"):
+            faults.add("pack_hidden_member", key, f"is only the hidden file {run[0][2].name!r}")
+            continue
         if absent := [name for name in layout.MEMBERS if name not in names]:
+            if places[key] > 1 and any(k.endswith("/") for k, _ in runs[max(position - 1, 0) : position + 2]):
+                continue  # the hidden file beside it explains this
             if places[key] > 1:
                 faults.add("pack_members_apart", key, "has members that aren't adjacent")
             elif not (findings and position == len(runs) - 1):  # the damage explains the last one
@@ -125,14 +130,23 @@ def key_of(shard: Shard, frame: int) -> str:
 
 
 def _named(found: Iterator[Member]) -> Iterator[tuple[str, str, Member]]:
-    """Each member's key and the rest of its name. Hidden files belong to no sample, as in a loader."""
+    """The key and the rest of the name of each member that WebDataset takes for part of a sample."""
     for count, member in enumerate(found):
         if count >= limits.ARCHIVE_MEMBERS:
             raise TarError(f"has more members than the limit of {limits.ARCHIVE_MEMBERS:,}")
+        if _is_metadata(member.name):
+            continue
         folder, slash, name = member.name.rpartition("/")
-        stem, _, rest = name.partition(".")
-        if stem:
+        stem, dot, rest = name.partition(".")
+        # WebDataset gives a hidden file its folder as a key, unless that has no name or a dot in its name.
+        if dot and (stem or (slash and "." not in folder.rpartition("/")[2])):
             yield folder + slash + stem, rest.lower(), member
+
+
+def _is_metadata(name: str) -> bool:
+    """Whether it is, or lies in, a top-level `__name__`, which WebDataset skips."""
+    top = name.partition("/")[0]
+    return len(top) >= 4 and top.startswith("__") and top.endswith("__")
 
 
 @contextmanager
