@@ -112,7 +112,7 @@ def test_the_poll_tells_of_a_dataset_that_has_gone_and_opens_it_when_it_is_back(
     root = record(0, 1)
     session, until = live(root)
     shutil.rmtree(root)
-    until(lambda: session.notice and "does not exist" in session.notice[0])
+    until(lambda: session.notice and "is gone" in session.notice[0])
     assert session.findings.value is None
     record(0, 1, 2)
     until(lambda: session.findings.value is not None and len(session.dataset.episodes) == 3)

@@ -67,6 +67,14 @@ def finding(found: Finding, link: str = "") -> str:
     return f'<div class="finding">{text}</div>'
 
 
+def backups(notes: Iterable[Finding]) -> str:
+    """Where the files that a write replaced are kept. Other findings among `notes` are passed over."""
+    kept = [escape(str(note.path)) for note in notes if note.check == "file_replaced"]
+    copies = "".join(f"<code>{path}</code>" for path in kept)
+    lead = "The old file is kept as" if len(kept) == 1 else "The old files are kept as"
+    return f'<p class="muted backups">{lead} {copies}</p>' if kept else ""
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """A short table that needs no sorting. Numbers stand to the right."""
     listed = list(rows)

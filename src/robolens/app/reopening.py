@@ -31,6 +31,8 @@ class Reopened:
 
 def open_again(dataset: Dataset) -> Dataset:
     """A new `Dataset` of the same folder, with the same name and options. Nothing is downloaded."""
+    if not dataset.root.exists():
+        raise RobolensError(f"The folder {dataset.root} is gone.")
     if isinstance(dataset, LeRobotDataset) and (dataset.root / "meta" / "info.json").exists():
         return LeRobotDataset(dataset.root, dataset.name, dataset._fetch)
     opened = open_dataset(dataset.root, fps=dataset.fps)

@@ -347,8 +347,7 @@ class Session(param.Parameterized):
 
     def _reopening_failed(self, event: Any) -> None:
         if error := self._reopening.error:
-            text = f"{self.dataset.name} has changed on disk, and cannot be shown yet. {error}"
-            self.notice = f"{text} The page keeps trying.", "error"
+            self.notice = f"{self.dataset.name} cannot be shown. {error} The page keeps trying.", "error"
             self._retry_poll.start(time.monotonic, self.reopen)  # the clock differs at each look
 
     def _reopened(self, reopened: reopening.Reopened) -> None:

@@ -74,13 +74,14 @@ class Explorer(View):
         main = pn.Column(*banners, *self._slots.values(), styles=scrolling, **FILL)
         self._layout = pn.Column(self._bar, pn.Row(side, main, **FILL), **FILL)
         self.watch(lambda: library.share(session.dataset), "dataset")
+        self.watch(self._make_room_for_notice, "notice")
         self.watch(self._show_view, "view")
         self.watch(self._show_place, *_PLACE)
         self.watch(self.say, *_PLACE[:-2])
         self.watch(self._show_problem, "error", of=session.resolved)
         self.watch(lambda: setattr(session, "view", self._bar.view), "view", of=self._bar)
         self.watch(self._return, "returned_to", of=self._bar)
-        for show in (self._show_view, self._show_place, self._show_problem):
+        for show in (self._show_view, self._show_place, self._show_problem, self._make_room_for_notice):
             show()
 
     def __panel__(self) -> pn.Column:
@@ -107,6 +108,14 @@ class Explorer(View):
                 self._slots[shown].objects = [markup.html(markup.message(explained(error)))]
         for name, slot in self._slots.items():
             slot.visible = name == shown
+
+    def _make_room_for_notice(self) -> None:
+        """A view that fills the window gives up a line. One that shows files that are gone is dimmed."""
+        styles = {"opacity": "0.45"} if self.session.is_outdated else {}
+        if self.session.notice and self._bar.owns_page:
+            styles["--rl-view-height"] = "calc(100vh - 76px - 45px)"
+        for slot in self._slots.values():
+            slot.styles = styles
 
     def _return(self) -> None:
         if self._bar.returned_to:

@@ -1,6 +1,6 @@
 """What every view of a session has: background work with progress, errors in place, and an end."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -17,7 +17,6 @@ from robolens.app.reveal import revealed
 from robolens.app.session import Session
 from robolens.app.status import Status
 from robolens.app.theme import use_look
-from robolens.findings import Finding
 
 Part = TypeVar("Part", bound="View")
 
@@ -121,9 +120,9 @@ class View(pn.viewable.Viewer):
             self.watch(status.refresh, "running", "progress", "error", "cancelled", of=job)
         return status
 
-    def say(self, text: str = "", tone: str = "error", findings: Iterable[Finding] = ()) -> None:
-        """Show `text` in `alert`, with `findings` below it, or hide that. `tone` is a severity or `ok`."""
-        content = markup.message(text, tone) + "".join(map(markup.finding, findings)) if text else ""
+    def say(self, text: str = "", tone: str = "error", below: str = "") -> None:
+        """Show `text` in `alert` over the markup `below`, or hide that. `tone` is a severity or `ok`."""
+        content = markup.message(text, tone) + below if text else ""
         self.alert.param.update(object=content, visible=bool(text))
 
     @contextmanager

@@ -131,7 +131,7 @@ class Files(View):
             write = write_atomic if output.in_dataset else write_output
             written = write(path, self._text, way_out="Choose another folder, or download the file.")
             session.reload_settings(quietly=True)
-            self.say(f"Saved {path}.", "ok", backup_notes(written))
+            self.say(f"Saved {path}.", "ok", markup.backups(backup_notes(written)))
 
 
 def _refuse_newer_embodiment(path: Path) -> None:
