@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11
-  - av>=17.0
+  - av>=17.1
   - bokeh>=3.9
   - click>=8.2
   - filelock>=3.16

@@ -7,7 +7,7 @@ import numpy as np
 from robolens.checks.grouping import EXPORT, Case, Fault
 from robolens.checks.rows.timestamps import TOLERANCE_SECONDS
 from robolens.checks.video.shots import Shot, VideoFile
-from robolens.datasets.pictures.matching import NO_PICTURE, positions_by_time, window_positions
+from robolens.datasets.pictures.matching import NO_PICTURE, picture_times, positions_by_time, window_positions
 from robolens.datasets.pictures.probe import VideoProbe
 from robolens.display import counted, number
 
@@ -38,6 +38,18 @@ _BY_TIME = Fault(
     "{feature} has one picture for each row of {}, but a trainer that goes by time sees other pictures",
     EXPORT,
 )
+_LATE_START = Fault(
+    "video_timing",
+    "warning",
+    "The video of {feature} for {} does not start at 0 s, so a trainer that goes by time fails on it",
+    EXPORT,
+)
+_UNTIMED = Fault(
+    "video_timing",
+    "warning",
+    "The video of {feature} for {} stores no display times, so a trainer gets its pictures out of order",
+    EXPORT,
+)
 _TOLERANCE = Fault(
     "video_tolerance",
     "warning",
@@ -51,18 +63,20 @@ def check_counts(
 ) -> Iterator[Case]:
     """`timestamps` has `[rows]` seconds for the episodes in which they aren't frame / fps."""
     openings = {window_positions(probe, shot.window, fps).start for shot in file.shots}
+    clock = list(_check_clock(file, probe, fps))
+    yield from clock
     for shot in file.shots:
         if not shot.rows:
             continue
         inside = window_positions(probe, shot.window, fps)
         if len(inside) == shot.rows:
             times = timestamps.get(shot.episode, np.arange(shot.rows) / fps)
-            yield from _check_times(file, shot, probe, fps, times)
+            yield from () if clock else _check_times(file, shot, probe, fps, times)
             continue
         difference = len(inside) - shot.rows
         detail = f"{counted(len(inside), 'picture')} for {counted(shot.rows, 'row')}"
         detail += f", {abs(difference)} too {'many' if difference > 0 else 'few'}"
-        stop, end = shot.window.stop, probe.times[-1] + 1 / fps
+        stop, end = shot.window.stop, picture_times(probe, shot.window, fps)[-1] + 1 / fps
         if probe.cut_short and inside.stop == len(probe):
             fault, detail = _CUT, f"{file.name} has {detail}"
         elif stop is not None and (stop - end) * fps > 0.5:
@@ -77,12 +91,21 @@ def check_counts(
         yield Case(_CUT.of(file.camera), file.episodes, f"{file.name} is incomplete", path=file.name)
 
 
+def _check_clock(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Case]:
+    """LeRobot compares a row's time with the file's own clock, and counts pictures from 0 s on it."""
+    if not probe.has_display_times:
+        yield Case(_UNTIMED.of(file.camera), file.episodes, path=file.name)
+    elif abs(probe.start) >= 0.5 / fps:
+        detail = f"it starts at {number(probe.start, 3)} s"
+        yield Case(_LATE_START.of(file.camera), file.episodes, detail, path=file.name, size=abs(probe.start))
+
+
 def _check_times(
     file: VideoFile, shot: Shot, probe: VideoProbe, fps: float, times: np.ndarray
 ) -> Iterator[Case]:
     first = window_positions(probe, shot.window, fps).start
     own = np.arange(first, first + len(times))
-    apart = np.abs(shot.window.start + times - probe.times[own])
+    apart = np.abs(shot.window.start + times - probe.times[own] - probe.start)
     if not np.isfinite(apart).all() or (apart <= TOLERANCE_SECONDS + np.abs(times) * 2.0**-23).all():
         return
     by_time = positions_by_time(probe, shot.window, times, fps)

@@ -43,18 +43,29 @@ _RATE = Fault(
     "The video of {feature} has another frame rate than the dataset in {}",
     "Encode it again at the dataset's rate, as `robolens export` does.",
 )
+_ROTATION = Fault(
+    "video_rotation",
+    "warning",
+    "The video of {feature} in {} has rotation metadata, which only some decoders apply",
+    "Train with torchcodec 0.11 or later, which shows it as robolens does. For PyAV or an earlier "
+    "torchcodec, encode the pictures upright.",
+)
 _DEPTH = Fault("picture_depth", "warning", "{feature} is not the declared kind of picture in {}", _CORRECT)
 
 
 @dataclass(frozen=True, slots=True)
 class Stream:
-    """What a camera's pictures really are. Stills have no `codec` or `fps`."""
+    """What a camera's pictures really are. Stills have no `codec` or `fps`.
+
+    `width` and `height` are after the `rotation`, which is in degrees counter-clockwise.
+    """
 
     width: int
     height: int
     is_depth: bool
     codec: str | None = None
     fps: float | None = None
+    rotation: int = 0
 
 
 def check_description(
@@ -68,7 +79,10 @@ def check_description(
     if channels_first:
         yield case(_AXES, f"its shape is {list(shape)}")
     elif shape[:2] != size:
-        yield case(_SIZE, f"shape {list(shape)} declared, {size[0]} high and {size[1]} wide found")
+        found = f"{size[0]} high and {size[1]} wide found{' after rotation' if stream.rotation else ''}"
+        yield case(_SIZE, f"shape {list(shape)} declared, {found}")
+    if stream.rotation:
+        yield case(_ROTATION, f"{stream.rotation}° counter-clockwise")
     facts = {key.removeprefix("video."): value for key, value in camera_info(camera.declared).items()}
     codec = str(facts.get("codec") or "").strip().lower()[:40]
     if codec and stream.codec and _CODECS.get(codec, codec.partition("_")[0]) != stream.codec:

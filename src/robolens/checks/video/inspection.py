@@ -46,7 +46,7 @@ def _compare(
     rate = 1 / float(steps[len(steps) // 2]) if len(steps) else None
     with np.errstate(all="ignore"):
         cases = [*check_counts(file, probe, fps, timestamps), *check_unclaimed(file, probe, fps)]
-    return Stream(probe.width, probe.height, probe.is_depth, probe.codec, rate), cases
+    return Stream(*probe.shown_size, probe.is_depth, probe.codec, rate, 90 * probe.quarter_turns), cases
 
 
 @cache

@@ -23,6 +23,7 @@ _MOST_BOXES = 64
 _SAMPLE_ENTRY_BYTES = 78
 _EIGHT_BIT_PROFILES = (66, 77, 88, 100)
 _AV1_MONOCHROME = 0x10
+_UNROTATED = struct.pack(">9i", 1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30)
 
 Boxes = dict[bytes, memoryview]
 
@@ -47,6 +48,8 @@ def _probe(file: BinaryIO) -> VideoProbe:
     codec, width, height = _description(table)
     scale, pts = _time_scale(media[b"mdhd"]), _display_times(table)
     _require(b"mvex" not in movie and 0 < width * height <= limits.PICTURE_PIXELS)
+    _require(track[b"tkhd"][-44:-8] == _UNROTATED and movie[b"mvhd"][-64:-28] == _UNROTATED)
+    _require(b"edts" in track or pts[0] == 0)
     if b"edts" in track:  # an edit may only take back the delay that B-frames bring
         edits = dict(_boxes(track[b"edts"]))[b"elst"]
         version, count, duration, start, rate = struct.unpack_from(">IIIiI", edits)
@@ -64,7 +67,7 @@ def _probe(file: BinaryIO) -> VideoProbe:
         _require(0 < head < (sizes.max() if codec == "h264" else 1 << 31))
     keyframes = np.zeros(0, np.int64)
     return VideoProbe(
-        codec, width, height, "yuv", None, Fraction(1, scale), pts, int(pts[0]), keyframes, False, False
+        codec, width, height, "yuv", None, Fraction(1, scale), pts - pts[0], 0, keyframes, False, False
     )
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from robolens.checks.grouping import Case, Fault
 from robolens.checks.video.shots import Shot, VideoFile
+from robolens.datasets.pictures.matching import picture_times
 from robolens.datasets.pictures.overlaps import Span, overlaps
 from robolens.datasets.pictures.probe import VideoProbe
 from robolens.display import counted
@@ -36,9 +37,10 @@ def check_unclaimed(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[
     if any(shot.window.stop is None for shot in file.shots):
         return
     claimed = np.zeros(len(probe), bool)
+    times = picture_times(probe, file.shots[0].window, fps)
     for shot in file.shots:
         end = max(_end(shot, fps), shot.window.start + (shot.rows or 0) / fps)
-        first, stop = np.searchsorted(probe.times, np.array([shot.window.start, end]) - 0.5 / fps)
+        first, stop = np.searchsorted(times, np.array([shot.window.start, end]) - 0.5 / fps)
         claimed[first:stop] = True
     if spare := int((~claimed).sum()):
         detail = f"{spare} of the {len(probe)} in {file.name}"

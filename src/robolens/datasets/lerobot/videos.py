@@ -28,7 +28,10 @@ class Videos:
     def declared(self, episode: int, camera: str) -> VideoWindow | None:
         """The window as the metadata has it, in the file that is or should be there; None if it has none."""
         files, start, stop = self._claim(episode, camera)
-        return VideoWindow(self.root / self._find(files, camera), start, stop) if files else None
+        if not files:
+            return None
+        earliest = self._starts_by_file(camera)[files[0]][0] if self.layout.format == "v3.0" else 0.0
+        return VideoWindow(self.root / self._find(files, camera), start, stop, earliest)
 
     def own(self, episode: int, camera: str) -> VideoWindow | None:
         """The declared window, ending where another episode's begins, so that no picture is a neighbour's."""

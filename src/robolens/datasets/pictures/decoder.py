@@ -1,6 +1,7 @@
 """Exactly the picture at a position in a video file, in as few decoding steps as there are."""
 
 from collections.abc import Generator
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -87,10 +88,19 @@ class Decoder:
         container, stream = self._opened
         if position:
             container.seek(int(self._probe.pts[position]), stream=stream)
-        self._frames = self._decode(container, stream)
+        frames = self._decode(container, stream)
+        self._frames = frames if self._probe.has_display_times else self._counted(frames)
+
+    def _counted(self, frames: "Generator[VideoFrame]") -> "Generator[VideoFrame]":
+        """The pictures from the file's start, each with the time of its place in the order of display."""
+        with closing(frames):
+            for frame, time in zip(frames, self._probe.pts, strict=False):
+                frame.pts = int(time)
+                yield frame
 
     def _decode(self, container: "InputContainer", stream: "VideoStream") -> "Generator[VideoFrame]":
-        context, skippable = stream.codec_context, self._probe.codec in _SKIPPABLE
+        context = stream.codec_context
+        skippable = self._probe.codec in _SKIPPABLE and self._probe.has_display_times
         for packet in container.demux(stream):
             if packet.is_corrupt:
                 break

@@ -10,10 +10,21 @@ from robolens.datasets.pictures.source import VideoWindow
 NO_PICTURE = -1
 
 
+def picture_times(probe: VideoProbe, window: VideoWindow, fps: float) -> np.ndarray:
+    """`[pictures]` seconds on the clock that `window` is given in.
+
+    Where a stream starts late, that is the file's own clock if no window starts before the stream does.
+    Otherwise the windows count from the first picture.
+    """
+    return probe.times + probe.start if 0 < probe.start < window.earliest + 0.5 / fps else probe.times
+
+
 def window_positions(probe: VideoProbe, window: VideoWindow, fps: float) -> range:
     """The positions of the pictures that lie in `window`, whose ends may carry rounding errors."""
     stop = np.inf if window.stop is None else window.stop
-    first, end = np.searchsorted(probe.times, np.array([window.start, stop]) - 0.5 / fps)
+    first, end = np.searchsorted(
+        picture_times(probe, window, fps), np.array([window.start, stop]) - 0.5 / fps
+    )
     return range(int(first), int(end))
 
 
@@ -24,7 +35,7 @@ def positions_by_time(
     inside = window_positions(probe, window, fps)
     if not inside:
         return np.full(len(timestamps), NO_PICTURE)
-    times = probe.times[inside.start : inside.stop]
+    times = picture_times(probe, window, fps)[inside.start : inside.stop]
     wanted = window.start + np.asarray(timestamps, np.float64).reshape(-1)
     nearest = np.searchsorted((times[:-1] + times[1:]) / 2, wanted)
     return np.where(np.abs(times[nearest] - wanted) <= 0.5 / fps, nearest + inside.start, NO_PICTURE)

@@ -1,7 +1,7 @@
 """What every source of pictures offers."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -43,8 +43,12 @@ class NoPictures(Pictures):
 
 @dataclass(frozen=True)
 class VideoWindow:
-    """Where an episode's pictures lie: from `start` up to `stop` seconds, or to the file's end."""
+    """Where an episode's pictures lie: from `start` up to `stop` seconds, or to the file's end.
+
+    `earliest` is the start of the first window that any episode has in that file.
+    """
 
     path: Path
     start: float = 0.0
     stop: float | None = None
+    earliest: float = field(default=0.0, compare=False)

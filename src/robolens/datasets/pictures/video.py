@@ -22,6 +22,7 @@ class VideoPictures(Pictures):
     """Row n shows picture n where `window` has one for each row; otherwise rows go by time.
 
     `timestamps` is `[rows]` seconds from the window's start. The file is first touched by `picture`.
+    Pictures are rotated as the file's metadata says.
     """
 
     def __init__(self, window: VideoWindow, timestamps: np.ndarray, fps: float) -> None:
@@ -38,7 +39,9 @@ class VideoPictures(Pictures):
             position = int(self._positions[frame])
             if position == NO_PICTURE:
                 raise MissingPictureError(self._why_none())
-            return self._to_array(decoder.frame(position), fit)
+            turns = self._probe.quarter_turns
+            stored = self._to_array(decoder.frame(position), fit[::-1] if fit and turns % 2 else fit)
+            return np.ascontiguousarray(np.rot90(stored, turns)) if turns else stored
 
     def close(self) -> None:
         with self._lock:
