@@ -11,9 +11,8 @@ from robolens.demo.drawing import CAMERAS, pictures
 from robolens.demo.simulation import FPS, JOINTS, Take, takes
 from robolens.export.blueprint import Blueprint
 from robolens.export.encoding import Encoder, encode
-from robolens.export.footage import whole_file
 from robolens.export.rows import Rows
-from robolens.export.runs import Run
+from robolens.export.runs import Run, whole_file
 from robolens.export.writer import write_lerobot
 
 _QUICK = Encoder("libx264", {"preset": "ultrafast", "qp": "24"}, "yuv420p")

@@ -1,21 +1,93 @@
-"""Which pictures of which video files the kept frames show."""
+"""Which pictures of which video files the kept frames show, and how they get into the copy."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.pictures.container import UnreadableVideoError
+from robolens.datasets.pictures.decoder import Decoder
 from robolens.datasets.pictures.matching import NO_PICTURE, row_positions, window_positions
 from robolens.datasets.pictures.probe import probe_video
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_named, id_ranges
 from robolens.errors import RobolensError
-from robolens.export.footage import Excerpt
+from robolens.export.blueprint import Blueprint
+from robolens.export.encoder_choice import (
+    PictureFormat,
+    encoder_like,
+    find_encoder,
+    lossless_codec_for,
+    picture_format,
+)
+from robolens.export.encoding import encode
+from robolens.export.runs import Run, display_of, find_run, whole_file
+from robolens.export.sound import Sound, sound_encoder
+from robolens.export.streams import Streams, read_streams
 from robolens.parallel import map_parts
 from robolens.trainers.depth import is_depth
+
+_LONGEST_KEYFRAME_GAP = 30
+# LeRobot seeks past the pictures that lead up to an open group's keyframe; newer releases manage one.
+_SEEKABLE_LEADING = {"v2.1": 0, "v3.0": 1}
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """The pictures at `positions` of a video file: copied where they stand alone, else encoded afresh.
+
+    Attributes:
+        by_time: Whether rows were matched to pictures by time, because their numbers differ.
+        new_codec: The lossless codec that the whole camera gets, because its own cannot be written.
+    """
+
+    path: Path
+    positions: range | np.ndarray
+    format: PictureFormat
+    streams: Streams
+    by_time: bool
+    new_codec: str | None = None
+
+    def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
+        run = self.copied(_SEEKABLE_LEADING[blueprint.format]) or self._encoded(spare, blueprint)
+        if not (tracks := tuple(filter(sound_encoder, self.streams.sounds))):
+            return run
+        probe = probe_video(self.path)
+        return replace(run, sound=Sound(self.path, tracks, probe.start + probe.times[self.positions]))
+
+    def copied(self, most_leading: int) -> Run | None:
+        """The pictures as a run of their own file, if they need no encoding."""
+        if self.new_codec or not isinstance(self.positions, range):
+            return None
+        run = find_run(self.path, self.positions, self.streams)
+        return run if run and run.leading <= most_leading else None
+
+    def _encoded(self, spare: Path, blueprint: Blueprint) -> Run:
+        probe = probe_video(self.path)
+        if self.new_codec:
+            encoder = find_encoder(self.format, self.new_codec, True)
+            assert encoder
+        else:
+            middle = int(self.positions[len(self.positions) // 2])
+            encoder = encoder_like(self.path, self.format, self.streams, middle, blueprint.rate)
+        gap = int(np.clip(round(len(probe) / max(1, len(probe.keyframes))), 2, _LONGEST_KEYFRAME_GAP))
+        with closing(Decoder(self.path, probe)) as decoder:
+            frames = (decoder.frame(int(position)) for position in self.positions)
+            encode(frames, spare, blueprint.rate, [encoder], gap, self.streams.aspect)
+        return replace(whole_file(spare, len(self.positions)), display=display_of(probe, self.streams))
+
+
+class _Lack(NamedTuple):
+    """What is wrong with an episode's video, and the longest stretch of kept frames that have pictures."""
+
+    problem: str
+    trim: tuple[int, int] | None = None
 
 
 def find_excerpts(
@@ -23,47 +95,83 @@ def find_excerpts(
 ) -> dict[str, list[Excerpt]]:
     """For each camera, an excerpt for each episode; or an error that names all those that have none."""
     excerpts: dict[str, list[Excerpt]] = {camera: [] for camera in cameras}
-    lacking: dict[tuple[str, str], list[int]] = defaultdict(list)
+    lacking: dict[tuple[str, int], _Lack] = {}
     for camera in cameras:
         work = partial(_excerpt, dataset, selection, camera)
         found = map_parts(work, selection.episodes, f"Finding {camera}", local=True)
         for id, excerpt in zip(selection.episodes, found, strict=True):
-            if isinstance(excerpt, str):
-                lacking[camera, excerpt].append(id)
+            if isinstance(excerpt, _Lack):
+                lacking[camera, id] = excerpt
             else:
                 excerpts[camera].append(excerpt)
     if lacking:
         raise RobolensError(_refusal(dataset, selection, lacking))
-    return excerpts
+    return {camera: _in_writable_codec(camera, found) for camera, found in excerpts.items()}
 
 
-def _excerpt(dataset: LeRobotDataset, selection: Selection, camera: str, id: int) -> Excerpt | str:
-    """The excerpt, or what is wrong with the video."""
+def _excerpt(dataset: LeRobotDataset, selection: Selection, camera: str, id: int) -> Excerpt | _Lack:
     if (window := dataset.video_window(id, camera)) is None:
-        return "is missing"
+        return _Lack("is missing")
     try:
-        probe = probe_video(window.path)
+        probe, streams = probe_video(window.path), read_streams(window.path)
     except UnreadableVideoError as error:
-        return error.problem
+        return _Lack(error.problem)
     length = dataset.episodes[id].length
     first, last = selection.trims.get(id, (0, length - 1))
-    times = np.arange(length) / dataset.fps
-    if len(window_positions(probe, window, dataset.fps)) != length and "timestamp" in dataset.numeric_keys:
+    times, inside = np.arange(length) / dataset.fps, window_positions(probe, window, dataset.fps)
+    if len(inside) != length and "timestamp" in dataset.numeric_keys:
         times = dataset.read(id, ["timestamp"])["timestamp"].reshape(length, -1)[:, 0]
-    positions = row_positions(probe, window, times, dataset.fps)[first : last + 1]
+    every = row_positions(probe, window, times, dataset.fps)
+    positions = every[first : last + 1]
     if (positions == NO_PICTURE).any():
-        return "is cut short" if probe.cut_short else "has no picture for some kept frames"
+        problem = "is cut short" if probe.cut_short else "has no picture for some kept frames"
+        return _Lack(problem, _longest_stretch(first + np.flatnonzero(positions != NO_PICTURE)))
     in_order = range(int(positions[0]), int(positions[-1]) + 1) if (np.diff(positions) == 1).all() else None
-    return Excerpt(window.path, in_order or positions, lossless=is_depth(dataset.features[camera].declared))
+    by_time = len(inside) > length or not (np.diff(every) == 1).all()
+    format = picture_format(probe, is_depth(dataset.features[camera].declared))
+    return Excerpt(window.path, in_order or positions, format, streams, by_time)
 
 
-def _refusal(dataset: LeRobotDataset, selection: Selection, lacking: dict[tuple[str, str], list[int]]) -> str:
+def _longest_stretch(frames: np.ndarray) -> tuple[int, int] | None:
+    """The first and last of the longest unbroken stretch among rising `frames`, if it has two or more."""
+    longest = max(np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1), key=len)
+    return (int(longest[0]), int(longest[-1])) if len(longest) > 1 else None
+
+
+def _in_writable_codec(camera: str, excerpts: list[Excerpt]) -> list[Excerpt]:
+    """If one excerpt must be encoded and its codec cannot be written, all get one lossless codec."""
+    unwritable = (
+        each
+        for each in excerpts
+        if not find_encoder(each.format, each.format.codec, each.format.exact) and not each.copied(0)
+    )
+    if (first := next(unwritable, None)) is None:
+        return excerpts
+    if (codec := lossless_codec_for({each.format for each in excerpts})) is None:
+        raise RobolensError(
+            f"{first.path} must be encoded again, and this PyAV has no encoder that keeps its "
+            f"{first.format.pixel_format} pictures. Convert the videos of {camera}, take only other cameras "
+            "(--camera), or give --no-videos."
+        )
+    return [replace(each, new_codec=codec) for each in excerpts]
+
+
+def _refusal(dataset: LeRobotDataset, selection: Selection, lacking: Mapping[tuple[str, int], _Lack]) -> str:
+    by_problem = defaultdict(list)
+    for (camera, id), lack in lacking.items():
+        by_problem[camera, lack.problem].append(id)
     lines = [
-        f"The video of {c} {problem} for {episodes_named(ids)}." for (c, problem), ids in lacking.items()
+        f"The video of {c} {problem} for {episodes_named(ids)}." for (c, problem), ids in by_problem.items()
     ]
-    affected = {id for ids in lacking.values() for id in ids}
+    affected = {id for _, id in lacking}
     faulty = {camera for camera, _ in lacking}
     ways = []
+    if trims := [(id, *lack.trim) for (_, id), lack in lacking.items() if lack.trim]:
+        ways.append(
+            "keep the frames that have pictures (robolens mark DATASET {} keep --trim {}:{})".format(
+                *trims[0]
+            )
+        )
     if len(affected) < len(selection.episodes):
         ids = id_ranges(affected, most=200).replace(", ", ",")
         ways.append(f"leave them out (robolens mark DATASET {ids} drop)")

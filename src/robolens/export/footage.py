@@ -1,34 +1,33 @@
 """A camera's video files, from one clip for each episode."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Protocol
 
 import av
 import numpy as np
 
-from robolens.datasets.pictures.decoder import Decoder
 from robolens.datasets.pictures.probe import probe_video
 from robolens.datasets.pictures.source import VideoWindow
 from robolens.datasets.pictures.video import VideoPictures
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.export.blueprint import VIDEO_FILE_MB, Blueprint
-from robolens.export.encoding import encode, encoders_for
+from robolens.export.camera_entry import camera_entry
+from robolens.export.excerpts import Excerpt
 from robolens.export.figures import CameraFigures, sampled_frames, thinned
-from robolens.export.runs import Run, find_run, join
+from robolens.export.runs import Clock, Run, is_whole_file, join
+from robolens.export.streams import Streams
+from robolens.export.video_changes import Change, as_findings, changes_of
 from robolens.findings import Finding
 from robolens.parallel import map_parts
-from robolens.trainers.depth import camera_info, is_depth
 
 # LeRobot compares times in float32, whose steps pass its tolerance of 0.1 ms at 1,024 seconds.
 _LONGEST_FILE_SECONDS = 1000
-_LONGEST_KEYFRAME_GAP = 30
-# LeRobot seeks past the pictures that lead up to an open group's keyframe; newer releases manage one.
-_SEEKABLE_LEADING = {"v2.1": 0, "v3.0": 1}
 
 
 class Clip(Protocol):
@@ -36,27 +35,6 @@ class Clip(Protocol):
 
     def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
         """The pictures as a run. If they must be encoded first, that goes to the file `spare`."""
-
-
-@dataclass(frozen=True)
-class Excerpt:
-    """The pictures at `positions` of a video file: copied where they stand alone, else encoded afresh."""
-
-    path: Path
-    positions: range | np.ndarray
-    lossless: bool = False
-
-    def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
-        run = find_run(self.path, self.positions) if isinstance(self.positions, range) else None
-        if run and run.leading <= _SEEKABLE_LEADING[blueprint.format]:
-            return run
-        probe = probe_video(self.path)
-        encoders = encoders_for(probe.codec, lossless=self.lossless or probe.is_depth)
-        gap = int(np.clip(round(len(probe) / max(1, len(probe.keyframes))), 2, _LONGEST_KEYFRAME_GAP))
-        with closing(Decoder(self.path, probe)) as decoder:
-            frames = (decoder.frame(int(position)) for position in self.positions)
-            encode(frames, spare, blueprint.rate, encoders, gap)
-        return whole_file(spare, len(self.positions))
 
 
 @dataclass(frozen=True)
@@ -77,11 +55,13 @@ class Footage:
     findings: Sequence[Finding] = ()
 
 
-def whole_file(path: Path, pictures: int) -> Run:
-    """A file that was just encoded, once it is seen to hold all its pictures."""
-    if len(probe_video(path)) != pictures or (run := find_run(path, range(pictures))) is None:
-        raise RobolensError("The encoder did not give one picture a frame. Install PyAV's wheel from PyPI.")
-    return run
+@dataclass(frozen=True)
+class _Piece:
+    """An episode's run, and the excerpt that it was made from if it comes from a video file."""
+
+    episode: int
+    run: Run
+    excerpt: Excerpt | None
 
 
 def write_footage(folder: Path, blueprint: Blueprint, camera: str, clips: Sequence[Clip]) -> Footage:
@@ -102,38 +82,88 @@ def write_footage(folder: Path, blueprint: Blueprint, camera: str, clips: Sequen
                 f"{source} cannot be copied: {error} Mark its episodes drop, or give --no-videos."
             ) from error
 
-    runs, figures = [], CameraFigures(len(clips))
-    for run, samples in map_parts(prepare, range(len(clips)), f"Cutting {camera}", local=True):
-        runs.append(run)
+    pieces, figures = [], CameraFigures(len(clips))
+    prepared = map_parts(prepare, range(len(clips)), f"Cutting {camera}", local=True)
+    for episode, (clip, (run, samples)) in enumerate(zip(clips, prepared, strict=True)):
+        pieces.append(_Piece(episode, run, clip if isinstance(clip, Excerpt) else None))
         figures.add(samples)
 
-    groups = list(_grouped(runs, rate)) if blueprint.shares_files else [[run] for run in runs]
+    groups = list(_grouped(pieces, rate)) if blueprint.shares_files else [[piece] for piece in pieces]
     paths = [folder / blueprint.video_file(camera, number) for number in range(len(groups))]
     for parent in {path.parent for path in paths}:
         parent.mkdir(parents=True, exist_ok=True)
-    files = range(len(groups))
-    list(map_parts(lambda at: join(groups[at], paths[at], rate), files, f"Writing {camera}", local=True))
+    clock, files = _clock(pieces, rate), range(len(groups))
+    written = map_parts(
+        lambda at: _write(groups[at], paths[at], clock), files, f"Writing {camera}", local=True
+    )
+    findings = as_findings(camera, (change for changes in written for change in changes))
     shutil.rmtree(scratch)
     places = [
         (number, int(start))
         for number, group in enumerate(groups)
-        for start in np.cumsum([0, *(len(run.positions) for run in group[:-1])])
+        for start in np.cumsum([0, *(len(piece.run.positions) for piece in group[:-1])])
     ]
-    encoded = [episode for episode, run in enumerate(runs) if run.path.parent == scratch]
-    return Footage(_described(entry, paths[0], blueprint.fps), places, figures, encoded)
+    converted = any(piece.excerpt and piece.excerpt.new_codec for piece in pieces)
+    encoded = [piece.episode for piece in pieces if piece.run.path.parent == scratch and not converted]
+    runs = {path: [piece.run for piece in group] for path, group in zip(paths, groups, strict=True)}
+    return Footage(camera_entry(blueprint, camera, runs, converted), places, figures, encoded, findings)
 
 
-def _grouped(runs: Sequence[Run], rate: Fraction) -> Iterator[list[Run]]:
-    group: list[Run] = []
+def _clock(pieces: Sequence[_Piece], rate: Fraction) -> Clock:
+    """The source's time base and delay, so that LeRobot can merge the copy with it, and with itself."""
+    sources = [piece.excerpt.streams for piece in pieces if piece.excerpt and piece.excerpt.streams.is_mp4]
+    bases = Counter(each.time_base for each in sources if (1 / rate) % each.time_base == 0)
+    delay = max(*(piece.run.delay for piece in pieces), *(each.delay for each in sources), 0)
+    return Clock(rate, max(bases, key=bases.__getitem__, default=None), delay)
+
+
+def _grouped(pieces: Sequence[_Piece], rate: Fraction) -> Iterator[list[_Piece]]:
+    """The pieces of each shared file. A whole file with further streams stays one, so that it keeps them."""
+    most_pictures = _LONGEST_FILE_SECONDS * rate
+    group: list[_Piece] = []
     size = pictures = 0
-    for run in runs:
-        size, pictures = size + run.size, pictures + len(run.positions)
-        full = size > VIDEO_FILE_MB << 20 or pictures > _LONGEST_FILE_SECONDS * rate
-        if group and (full or run.kind != group[0].kind):
-            yield group
-            group, size, pictures = [], run.size, len(run.positions)
-        group.append(run)
-    yield group
+    for _, of_one_file in groupby(pieces, key=lambda piece: piece.run.path):
+        together = list(of_one_file)
+        source = _whole_source(together, rate)
+        if source and (source.sounds or source.others) and together[-1].run.positions.stop <= most_pictures:
+            yield from filter(None, [group, together])
+            group, size, pictures = [], 0, 0
+            continue
+        for piece in together:
+            run = piece.run
+            size, pictures = size + run.size, pictures + len(run.positions)
+            if group and (
+                size > VIDEO_FILE_MB << 20 or pictures > most_pictures or run.kind != group[0].run.kind
+            ):
+                yield group
+                group, size, pictures = [], run.size, len(run.positions)
+            group.append(piece)
+    yield from filter(None, [group])
+
+
+def _whole_source(pieces: Sequence[_Piece], rate: Fraction) -> Streams | None:
+    """The streams of the MP4 file that the pieces are all of, if its pictures lie at the copy's times."""
+    excerpt, runs = pieces[0].excerpt, [piece.run for piece in pieces]
+    if excerpt and excerpt.path == runs[0].path and excerpt.streams.is_mp4 and is_whole_file(runs, rate):
+        return excerpt.streams
+    return None
+
+
+def _write(pieces: Sequence[_Piece], path: Path, clock: Clock) -> list[tuple[int, Change]]:
+    """Write one file, and return what that changed for each episode."""
+    source = _whole_source(pieces, clock.rate)
+    copied = source is not None and (
+        bool(source.sounds or source.others) or Clock(clock.rate, source.time_base, source.delay) == clock
+    )
+    if copied:
+        shutil.copyfile(pieces[0].run.path, path)
+    damaged = [] if copied else join([piece.run for piece in pieces], path, clock)
+    return [
+        (piece.episode, change)
+        for place, piece in enumerate(pieces)
+        if piece.excerpt
+        for change in changes_of(piece.excerpt, piece.run, file_copied=copied, sound_damaged=place in damaged)
+    ]
 
 
 def _samples(run: Run, entry: Mapping[str, Any]) -> list[np.ndarray]:
@@ -141,22 +171,3 @@ def _samples(run: Run, entry: Mapping[str, Any]) -> list[np.ndarray]:
     with VideoPictures(VideoWindow(run.path), probe.times, probe.fps or 1) as pictures:
         frames = sampled_frames(len(run.positions))
         return [thinned(pictures.picture(run.positions[frame]), entry) for frame in frames]
-
-
-def _described(entry: Mapping[str, Any], path: Path, fps: float) -> dict[str, Any]:
-    """The entry as the file bears it out, keeping what only the entry can say."""
-    probe = probe_video(path)
-    info, channels = camera_info(entry), 1 if probe.is_depth else 3
-    marker = "is_depth_map" if "is_depth_map" in info else "video.is_depth_map"
-    info |= {
-        "video.height": probe.height,
-        "video.width": probe.width,
-        "video.channels": channels,
-        "video.codec": probe.codec,
-        "video.pix_fmt": probe.pixel_format,
-        "video.fps": fps,
-        marker: probe.is_depth or is_depth(entry),
-    }
-    shape = {"shape": [probe.height, probe.width, channels], "names": ["height", "width", "channels"]}
-    kept = {name: value for name, value in entry.items() if name != "video_info"}
-    return kept | shape | {"info": {"has_audio": False} | info}
