@@ -59,9 +59,25 @@ def test_the_first_version_of_the_saved_file_still_opens(dataset):
     assert (embodiment.action_steps, embodiment.state_steps) == ((0, 1, 2, 4), (-1, 0))
 
 
+def test_a_file_of_the_first_release_with_a_pose_opens_whole(tmp_path):
+    sample = SAMPLE.with_name("version_1_pose.json")
+    dataset = robot(tmp_path / "arm", lambda random: tool_path(random, "xyz_rot6d"), episodes=1)
+    embodiment = load_embodiment(dataset, sample)
+    assert embodiment.states == (Group("手", STATE, tuple(range(9)), encoding="sin_cos"),)
+    assert embodiment.actions == (ActionGroup("eef", "action", tuple(range(9)), "手", True, "xyz_rot6d"),)
+    assert save_embodiment(embodiment, tmp_path / "again.json").read_bytes() == sample.read_bytes()
+
+
 def test_saving_loses_nothing(dataset, tmp_path):
     path = save_embodiment(load_embodiment(dataset, SAMPLE), tmp_path / "new folder/腕.json")
     assert json.loads(path.read_text(encoding="utf-8")) == SAVED
+
+
+def test_saving_refuses_a_dataset_s_own_file(dataset):
+    before = (path := dataset.root / "meta/modality.json").read_bytes()
+    with pytest.raises(RobolensError, match="belongs to the dataset"):
+        save_embodiment(load_embodiment(dataset), path)
+    assert path.read_bytes() == before
 
 
 def test_a_newer_file_is_neither_read_nor_written_over(dataset, tmp_path):
@@ -94,6 +110,13 @@ def test_a_newer_file_is_neither_read_nor_written_over(dataset, tmp_path):
         (("action_steps",), [], "from 1 to 1,024"),
         (("action_steps",), list(range(1025)), "from 1 to 1,024"),
         (("action_steps",), [0, 10**12], "within 100,000 frames"),
+        (("gr00t",), {"tag": "LIBERO", "modalities": {}}, "Did you mean 'LIBERO_PANDA'"),
+        (("gr00t",), {"modalities": {"video": {"steps": [0], "keys": "top"}}}, "a list of names"),
+        (
+            ("gr00t",),
+            {"modalities": {"action": {"steps": [0], "keys": ["a"], "action_configs": [{"rep": "x()"}]}}},
+            "RELATIVE",
+        ),
         (("format",), ..., "not a saved embodiment"),
     ],
 )

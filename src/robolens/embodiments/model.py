@@ -86,6 +86,7 @@ class Embodiment:
         notes: How it was arrived at, in sentences for the user.
         inferred: Whether nobody has said which groups are relative.
         config: The GR00T config that it stands for, until it is edited.
+        base_config: The GR00T config that it came from. Edits keep it, for what it says besides the groups.
     """
 
     name: str
@@ -96,6 +97,7 @@ class Embodiment:
     notes: tuple[str, ...] = ()
     inferred: bool = False
     config: Config | None = field(default=None, repr=False)
+    base_config: Config | None = field(default=None, repr=False)
 
     @property
     def horizon(self) -> int:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from robolens import limits
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.opening import DatasetSource, open_dataset
-from robolens.embodiments.gr00t.binding import from_config
+from robolens.embodiments.gr00t.binding import from_config, with_matching_config
 from robolens.embodiments.gr00t.config import Config
 from robolens.embodiments.gr00t.loading import load_config
 from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES, TAGS, find_tag
@@ -60,7 +60,7 @@ def load_embodiment(
         states, actions = _read_from(named.states, state_key), _read_from(named.actions, action_key)
         embodiment = replace(named, states=states, actions=actions)
     origin = "" if source is None or isinstance(source, Embodiment) else os.fspath(source)
-    return validated(dataset, with_horizon(embodiment, horizon), origin)
+    return validated(dataset, with_matching_config(with_horizon(embodiment, horizon)), origin)
 
 
 def with_horizon(embodiment: Embodiment, horizon: int | None) -> Embodiment:
@@ -71,9 +71,7 @@ def with_horizon(embodiment: Embodiment, horizon: int | None) -> Embodiment:
     if count is None or not 1 <= count <= limits.HORIZON:
         raise RobolensError(f"The horizon must be from 1 to {limits.HORIZON:,} steps, not {horizon}.")
     first = embodiment.action_steps[0] if embodiment.action_steps else 0
-    steps, config = tuple(range(first, first + count)), embodiment.config
-    config = config and replace(config, action=replace(config.action, steps=steps))
-    return replace(embodiment, action_steps=steps, config=config)
+    return with_matching_config(replace(embodiment, action_steps=tuple(range(first, first + count))))
 
 
 def fitting_tags(dataset: Dataset) -> list[str]:

@@ -4,25 +4,34 @@ import json
 import os
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from robolens import limits
+from robolens.datasets.outputs import write_output
+from robolens.embodiments.gr00t.binding import with_matching_config
+from robolens.embodiments.gr00t.config import ACTION_CHOICES, ActionConfig, Config, Modality
+from robolens.embodiments.gr00t.tags import NEW_EMBODIMENT, TAG_NAMES, tag_value
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group
 from robolens.errors import RobolensError, unknown
-from robolens.files import as_int, read_json, typed_path, write_atomic
+from robolens.files import as_int, read_json, typed_path
 
 FORMAT = "robolens-embodiment"
 VERSION = 1
 
 _GROUP_FIELDS = ("name", "feature", "dims", "encoding")
 _ACTION_FIELDS = (*_GROUP_FIELDS, "state", "relative", "pose")
-_FIELDS = ("format", "version", "name", "action_steps", "state_steps", "states", "actions")
+_FIELDS = ("format", "version", "name", "action_steps", "state_steps", "states", "actions", "gr00t")
+_KEY_LISTS = ("keys", "sin_cos_keys", "mean_std_keys")
 EMBODIMENT_FILE = "robolens_embodiment.json"  # where one is saved beside the statistics made with it
 
 
 def save_embodiment(embodiment: Embodiment, path: str | os.PathLike[str]) -> Path:
-    """Write `embodiment` as JSON. A file from a newer robolens at that path is left as it is."""
+    """Write `embodiment` as JSON. A file that it replaces is kept as a backup.
+
+    It refuses a dataset's own files, and a file from a newer robolens.
+    """
     path = typed_path(path)
     try:
         existing = read_json(path)
@@ -30,7 +39,7 @@ def save_embodiment(embodiment: Embodiment, path: str | os.PathLike[str]) -> Pat
         existing = None
     if is_saved(existing):
         _refuse_newer(existing, str(path))
-    write_atomic(path, to_text(embodiment))
+    write_output(path, to_text(embodiment))
     return path
 
 
@@ -42,12 +51,13 @@ def to_text(embodiment: Embodiment) -> str:
 
 def to_document(embodiment: Embodiment) -> dict[str, Any]:
     """`embodiment` as values for JSON."""
+    embodiment = with_matching_config(embodiment)
 
     def entry(group: Group, fields: Collection[str]) -> dict[str, Any]:
         given = {field: getattr(group, field) for field in fields if field != "encoding" or group.encoding}
         return given | {"dims": list(group.dims)}
 
-    return {
+    document = {
         "format": FORMAT,
         "version": VERSION,
         "name": embodiment.name,
@@ -56,6 +66,12 @@ def to_document(embodiment: Embodiment) -> dict[str, Any]:
         "states": [entry(group, _GROUP_FIELDS) for group in embodiment.states],
         "actions": [entry(group, _ACTION_FIELDS) for group in embodiment.actions],
     }
+    if config := embodiment.config or embodiment.base_config:
+        document["gr00t"] = {
+            "tag": TAG_NAMES[config.tag] if embodiment.config else None,
+            "modalities": {name: _modality_entry(each) for name, each in config.modalities.items()},
+        }
+    return document
 
 
 def is_saved(document: object) -> bool:
@@ -75,15 +91,69 @@ def from_document(document: object, source: str) -> Embodiment:
         if as_int(document.get("version")) != VERSION:
             raise RobolensError(f'"version" must be {VERSION}, not {document.get("version")!r}.')
         _refuse_others(document, _FIELDS, "the file")
-        return Embodiment(
+        embodiment = Embodiment(
             _text(document, "name", "the file"),
             tuple(Group(**_group(each, _GROUP_FIELDS)) for each in _listed(document, "states")),
             tuple(_action(each) for each in _listed(document, "actions")),
             _numbers(document, "action_steps", "the file"),
             _numbers(document, "state_steps", "the file"),
         )
+        return embodiment if document.get("gr00t") is None else _with_config(embodiment, document["gr00t"])
     except RobolensError as error:
         raise RobolensError(f"The embodiment in {source} cannot be read. {error}") from None
+
+
+def _modality_entry(modality: Modality) -> dict[str, Any]:
+    entry: dict[str, Any] = {"steps": list(modality.steps)}
+    entry |= {field: list(keys) for field in _KEY_LISTS if (keys := getattr(modality, field))}
+    if modality.action_configs is not None:
+        entry["action_configs"] = [dict(vars(each)) for each in modality.action_configs]
+    return entry
+
+
+def _with_config(embodiment: Embodiment, section: object) -> Embodiment:
+    """With the config in the file's "gr00t" field. Without a tag, it is only what the groups came from."""
+    section = _object(section, ("tag", "modalities"), '"gr00t"')
+    tag = None if section.get("tag") is None else tag_value(_text(section, "tag", '"gr00t"'))
+    entries = _object(section.get("modalities"), None, '"modalities"')
+    config = Config.of(tag or NEW_EMBODIMENT, {name: _modality(name, each) for name, each in entries.items()})
+    return replace(embodiment, config=config if tag else None, base_config=config)
+
+
+def _modality(name: str, entry: object) -> Modality:
+    where = f"the modality {name!r}"
+    entry = _object(entry, ("steps", *_KEY_LISTS, "action_configs"), where)
+    keys, sin_cos_keys, mean_std_keys = (_texts(entry, field, where) for field in _KEY_LISTS)
+    configs = entry.get("action_configs")
+    if configs is not None:
+        if not isinstance(configs, list) or len(configs) != len(keys):
+            raise RobolensError(f'In {where}, "action_configs" must be a list with one entry for each key.')
+        configs = tuple(_action_config(each, f"an action config of {where}") for each in configs)
+    return Modality(_numbers(entry, "steps", where), keys, sin_cos_keys, mean_std_keys, configs)
+
+
+def _action_config(entry: object, where: str) -> ActionConfig:
+    entry = _object(entry, (*ACTION_CHOICES, "state_key"), where)
+    for field, known in ACTION_CHOICES.items():
+        if _text(entry, field, where) not in known:
+            raise unknown(field, entry[field], known, where)
+    state_key = None if entry.get("state_key") is None else _text(entry, "state_key", where)
+    return ActionConfig(entry["rep"], entry["type"], entry["format"], state_key)
+
+
+def _object(value: object, fields: Collection[str] | None, where: str) -> dict[str, Any]:
+    """`value`, known to be a JSON object with no other than these `fields`; for None, with any."""
+    if not isinstance(value, dict):
+        raise RobolensError(f"The value of {where} must be an object, not {value!r:.60}.")
+    _refuse_others(value, value if fields is None else fields, where)
+    return value
+
+
+def _texts(entry: Mapping[str, Any], field: str, where: str) -> tuple[str, ...]:
+    listed = entry.get(field, [])
+    if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
+        raise RobolensError(f'In {where}, "{field}" must be a list of names, not {listed!r:.60}.')
+    return tuple(listed)
 
 
 def _refuse_newer(document: Mapping[str, Any], source: str) -> None:

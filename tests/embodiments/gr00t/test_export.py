@@ -4,13 +4,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from robolens import RobolensError, load_embodiment, open_dataset, save_embodiment, summarize_relative
-from robolens.embodiments.editing import configured, renamed
+from robolens import (
+    RobolensError,
+    gr00t_stats_valid,
+    load_embodiment,
+    open_dataset,
+    save_embodiment,
+    summarize_relative,
+)
+from robolens.embodiments.editing import configured, regrouped, renamed
+from robolens.embodiments.gr00t.config import ActionConfig
 from robolens.embodiments.gr00t.export import config_text, for_gr00t, modality_text
+from robolens.embodiments.gr00t.tags import BUILT_IN
 from robolens.embodiments.modality import modality_findings
 from robolens.embodiments.pairs import pairs
 from robolens.embodiments.wallx import keys_text
-from tests.support.robots import ARM_MODALITY, STATE, arm, moves, robot, tool_path
+from tests.support.robots import ARM_MODALITY, CONFIG, STATE, arm, moves, robot, tool_path
 
 
 def exported(dataset, embodiment, folder):
@@ -114,6 +123,81 @@ def test_what_else_the_modality_file_holds_is_carried_over(tmp_path):
     }
     dataset = arm(tmp_path, modality=own)
     assert json.loads(modality_text(dataset, load_embodiment(dataset))) == own | {"video": {}}
+
+
+def test_a_group_s_other_fields_follow_it_to_another_slice_or_name(tmp_path):
+    state = {"arm": {"start": 0, "end": 3, "unit": "rad"}, "gripper": {"start": 3, "end": 4, "unit": "m"}}
+    dataset = arm(tmp_path, modality=ARM_MODALITY | {"state": state})
+    edited = renamed(load_embodiment(dataset), "states", "gripper", "jaw")
+    edited = regrouped(edited, "states", STATE, [2])
+    written = json.loads(modality_text(dataset, edited))["state"]
+    assert written["arm"] == {"start": 0, "end": 2, "unit": "rad"}
+    assert written["jaw"] == state["gripper"]
+
+
+def test_a_modality_file_without_groups_keeps_its_entries_and_gives_the_task_s_text(tmp_path):
+    own = {"video": {"top": {"original_key": "top"}}, "annotation": {"validity": {}, "human.task": {}}}
+    dataset = arm(tmp_path, modality=own)
+    inferred = load_embodiment(dataset, "inferred")
+    assert json.loads(modality_text(dataset, inferred)) == ARM_MODALITY | own
+    assert "'annotation.human.task'" in config_text(dataset, inferred)
+
+
+def fitted(root, config):
+    """A dataset with a modality file for `config`, and one more state group that it doesn't use."""
+    keys = {"state": (*config.state.keys, "spare"), "action": config.action.keys}
+    modality = {
+        side: {key: {"start": 0, "end": 9 if key == "eef_9d" else 1} for key in names}
+        for side, names in keys.items()
+    }
+    dataset = robot(root, lambda random: tool_path(random, "xyz_rot6d"), episodes=1)
+    (root / "meta/modality.json").write_text(json.dumps(modality))
+    return dataset
+
+
+@pytest.mark.parametrize("tag", BUILT_IN)
+def test_a_built_in_config_is_exported_whole(tmp_path, tag):
+    dataset = fitted(tmp_path / "arm", BUILT_IN[tag])
+    assert exported(dataset, load_embodiment(dataset, tag), tmp_path).config == BUILT_IN[tag]
+    written = json.loads((dataset.root / "meta/modality.json").read_text())
+    assert "spare" in written["state"]
+    assert BUILT_IN[tag].language.keys[0] in ["task", *(f"annotation.{k}" for k in written["annotation"])]
+
+
+def test_a_tag_with_another_horizon_gives_one_fingerprint_in_every_file(tmp_path, cli):
+    tag = "robocasa_gr1_tabletop"
+    dataset = fitted(tmp_path / "arm", BUILT_IN[tag])
+    longer = load_embodiment(dataset, tag, horizon=12)
+    cli("norm", "gr00t", dataset.root, "--embodiment", save_embodiment(longer, tmp_path / "saved.json"))
+    config = exported(dataset, longer, tmp_path).config
+    assert (config.tag, config.action.steps) == (tag, tuple(range(12)))
+    assert gr00t_stats_valid(dataset.root, config=tmp_path / "config.py")
+    assert not gr00t_stats_valid(dataset.root, tag=tag)
+
+
+RICH = CONFIG.replace('"rep": "ABSOLUTE"', '"rep": "DELTA"') + (
+    'config["state"].sin_cos_embedding_keys = ["arm"]\n'
+    'config["video"] = ModalityConfig([-4, 0], ["top"])\n'
+    'config["language"] = ModalityConfig([0], ["sub_task"])\n'
+    'config["mask \\"1"] = ModalityConfig([0], ["table"])\n'
+)
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_config_loses_nothing_on_its_way_through_an_edit_and_a_saved_file(tmp_path, edited, saved):
+    dataset = arm(tmp_path / "arm")
+    (tmp_path / "own.py").write_text(RICH)
+    embodiment = load_embodiment(dataset, tmp_path / "own.py")
+    expected = embodiment.config
+    assert expected.modalities['mask "1'].keys == ("table",)
+    if edited:
+        embodiment = configured(embodiment, "arm", relative=False)
+        configs = (ActionConfig("ABSOLUTE"), ActionConfig("DELTA"))
+        expected = replace(expected, action=replace(expected.action, action_configs=configs))
+    if saved:
+        embodiment = load_embodiment(dataset, save_embodiment(embodiment, tmp_path / "saved.json"))
+    assert exported(dataset, embodiment, tmp_path).config == expected
 
 
 def test_a_pose_that_gr00t_cannot_compose_is_refused_unless_absolute(tmp_path):

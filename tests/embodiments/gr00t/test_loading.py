@@ -50,7 +50,7 @@ def test_a_tag_with_no_config_is_refused_and_the_tags_are_listed(tmp_path, tag, 
 def test_a_config_imports_its_neighbours_and_leaves_nothing_behind(path, capfd):
     path.with_name("names.py").write_text("import numpy\nSTEPS = numpy.arange(4) * 2\nprint('hello')\n")
     before = set(sys.modules), list(sys.path), set(path.parent.iterdir()) | {path}
-    config = loaded(path, "from names import STEPS\n" + CONFIG.replace("list(range(8))", "STEPS"))
+    config = loaded(path, "from names import STEPS\n" + CONFIG.replace("range(8)", "STEPS"))
     assert config.action.steps == (0, 2, 4, 6)
     assert config.action.action_configs == (ActionConfig("RELATIVE"), ActionConfig("ABSOLUTE"))
     assert config.state.mean_std_keys == ("arm",)
@@ -95,12 +95,52 @@ def test_a_config_may_copy_a_built_in_one_as_a_dataclass(path):
         ('KEYS = ["arm", "gripper"]', 'KEYS = "arm"', "line 7: .* must be a list of names"),
         ('"rep": "ABSOLUTE"', '"rep": "ABS"', "line 8: .* RELATIVE, DELTA, ABSOLUTE"),
         ("list(range(8))", "[0.5]", "line 8: TypeError"),
+        ("list(range(8))", "range(8)", r"line 8: .* only a list as delta_indices.* list\(\)"),
+        ('["arm", "gripper"]', '("arm", "gripper")', "line 7: .* must be a list of names"),
+        ('"rep": "ABSOLUTE"', '"rep": "absolute"', "line 8: .* RELATIVE, DELTA, ABSOLUTE"),
+        (
+            "ActionRepresentation.RELATIVE",
+            '"relative"',
+            "line 12: .* as absolute.*=ActionRepresentation.RELATIVE",
+        ),
+        ("ActionType.NON_EEF", '"non_eef"', "line 12: .* GR00T fails.*=ActionType.NON_EEF"),
+        ("Tag.NEW_EMBODIMENT", "Tag.LIBERO_PANDA", r"line 17: .*CONFIGS\[EmbodimentTag.LIBERO_PANDA.value"),
+        ("EmbodimentTag.NEW_EMBODIMENT", '"new_embodiment"', "line 17: .* only an EmbodimentTag"),
+        ("\nregister_", "\nregister_modality_config(config)\nregister_", "line 18: .* refuses a second"),
+        (
+            "\nregister_",
+            "\nMODALITY_CONFIGS[EmbodimentTag.XDOF] = config\n#",
+            "would ignore EmbodimentTag.XDOF",
+        ),
+        ("\nregister_", '\nconfig["action"].delta_indices = range(4)\nregister_', "only a list"),
     ],
 )
 def test_a_config_that_fails_is_told_with_its_file_and_line(path, old, new, message):
     path.with_name("broken.py").write_text("\nnothing\n")
     with pytest.raises(RobolensError, match=f"my config.py .*{message}"):
         loaded(path, CONFIG.replace(old, new))
+
+
+def test_text_in_place_of_an_enum_passes_where_gr00t_does_what_it_says(path):
+    text = CONFIG.replace("ActionRepresentation.RELATIVE, ActionType.NON_EEF", '"absolute", "non_eef"')
+    assert loaded(path, text).action.action_configs == (ActionConfig(), ActionConfig())
+
+
+def test_a_relative_action_needs_its_state_among_the_state_s_keys(path):
+    with pytest.raises(RobolensError, match="'arm', which is not among the state's modality_keys"):
+        loaded(path, CONFIG.replace("modality_keys=KEYS, mean", 'modality_keys=["gripper"], mean'))
+
+
+def test_a_config_may_reuse_any_modality_of_a_built_in_one(path):
+    reuse = (
+        'base = MODALITY_CONFIGS["oxe_droid_relative_eef_relative_joint"]\n'
+        'config |= {"language": base["language"], "video": base["video"]}\n'
+        'config["state"].sin_cos_embedding_keys = '
+        'MODALITY_CONFIGS["robocasa_gr1_tabletop"]["state"].sin_cos_embedding_keys[-1:]\n'
+    )
+    config = loaded(path, CONFIG + reuse)
+    assert config.language.keys == ("annotation.language.language_instruction",)
+    assert (config.video.steps, config.state.sin_cos_keys) == ((-15, 0), ("waist",))
 
 
 def test_a_config_that_never_ends_is_stopped(path, monkeypatch):

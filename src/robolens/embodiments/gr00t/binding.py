@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from robolens.datasets.dataset import Dataset
-from robolens.embodiments.gr00t.config import Config, Modality
+from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import TAG_NAMES
 from robolens.embodiments.modality import ModalityFile, modality_path
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group, Pose
@@ -24,7 +24,7 @@ def from_config(dataset: Dataset, config: Config) -> Embodiment:
         )
     file = ModalityFile.read(dataset)
     actions = tuple(_action(file.group("action", key), config) for key in config.action.keys)
-    # GR00T looks a state_key up in the modality file, whether or not the config lists it as a state.
+    # A config that was guessed from a fingerprint lists no states.
     named = [action.state for action in actions if action.state and action.state not in config.state.keys]
     states = tuple(
         replace(file.group("state", key), encoding=_encoding(key, config.state))
@@ -32,15 +32,55 @@ def from_config(dataset: Dataset, config: Config) -> Embodiment:
     )
     notes = (f"The groups are those of GR00T's {name} config, with the slices in meta/modality.json.",)
     embodiment = Embodiment(
-        name, states, actions, config.action.steps, config.state.steps, notes, config=config
+        name,
+        states,
+        actions,
+        config.action.steps,
+        config.state.steps,
+        notes,
+        config=config,
+        base_config=config,
     )
     return validated(dataset, embodiment)
+
+
+def with_matching_config(embodiment: Embodiment) -> Embodiment:
+    """`embodiment` with its own steps in its config, or with no config if that describes other groups."""
+    config = embodiment.config
+    if config is None:
+        return embodiment
+    if not _describes(config, embodiment):
+        return replace(embodiment, config=None, base_config=embodiment.base_config or config)
+    state = replace(config.state, steps=embodiment.state_steps)
+    action = replace(config.action, steps=embodiment.action_steps)
+    return replace(embodiment, config=replace(config, state=state, action=action))
+
+
+def is_learned_as(group: ActionGroup, how: ActionConfig) -> bool:
+    """Whether GR00T, told `how`, learns the group as the embodiment says."""
+    if how.rep != "RELATIVE":
+        return not group.relative
+    return group.relative and (group.state, group.pose) == (how.state_key or group.name, _pose(how))
+
+
+def _describes(config: Config, embodiment: Embodiment) -> bool:
+    sides = ((config.state, embodiment.states), (config.action, embodiment.actions))
+    return all(
+        modality.keys == tuple(group.name for group in groups)
+        and all(group.dims and group.span for group in groups)
+        and all(group.encoding == _encoding(group.name, modality) for group in groups)
+        for modality, groups in sides
+    ) and all(is_learned_as(group, config.action_config(group.name)) for group in embodiment.actions)
+
+
+def _pose(how: ActionConfig) -> Pose | None:
+    return POSES[how.format] if how.type == "EEF" else None
 
 
 def _action(group: Group, config: Config) -> ActionGroup:
     how = config.action_config(group.name)
     relative = how.rep == "RELATIVE"
-    pose = POSES[how.format] if how.type == "EEF" else None
+    pose = _pose(how)
     if pose and not relative and len(group.dims) != POSE_WIDTHS[pose]:
         pose = None  # GR00T takes the format into account only for what is relative
     return ActionGroup(

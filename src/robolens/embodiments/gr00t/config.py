@@ -1,7 +1,15 @@
 """A GR00T modality config as plain values."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+ACTION_CHOICES = {
+    "rep": ("RELATIVE", "DELTA", "ABSOLUTE"),
+    "type": ("EEF", "NON_EEF"),
+    "format": ("DEFAULT", "XYZ_ROT6D", "XYZ_ROTVEC"),
+}
+_MAIN_MODALITIES = ("video", "state", "action", "language")
 
 
 @dataclass(frozen=True)
@@ -27,13 +35,33 @@ class Modality:
 
 @dataclass(frozen=True)
 class Config:
-    """What GR00T holds for one tag. `tag` is the tag's value, as in `new_embodiment`."""
+    """What GR00T holds for one tag.
+
+    Attributes:
+        tag: The tag's value, as in `new_embodiment`.
+        others: Any further modalities, such as `mask`, each with its name.
+    """
 
     tag: str
     state: Modality = Modality()
     action: Modality = Modality()
     video: Modality = Modality()
     language: Modality = Modality()
+    others: tuple[tuple[str, Modality], ...] = ()
+
+    @classmethod
+    def of(cls, tag: str, modalities: Mapping[str, Modality]) -> "Config":
+        """From its modalities by name."""
+        main = (modalities.get(name, Modality()) for name in ("state", "action", "video", "language"))
+        state, action, video, language = main
+        others = tuple((name, each) for name, each in modalities.items() if name not in _MAIN_MODALITIES)
+        return cls(tag, state, action, video, language, others)
+
+    @property
+    def modalities(self) -> dict[str, Modality]:
+        """Those that have keys, by name."""
+        every = {name: getattr(self, name) for name in _MAIN_MODALITIES} | dict(self.others)
+        return {name: each for name, each in every.items() if each.keys}
 
     @property
     def has_action_configs(self) -> bool:

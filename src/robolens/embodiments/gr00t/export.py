@@ -2,23 +2,27 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
-from robolens.embodiments.gr00t.binding import POSES
+from robolens.embodiments.gr00t.binding import POSES, is_learned_as, with_matching_config
 from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import BUILT_IN, NEW_EMBODIMENT, TAG_NAMES
-from robolens.embodiments.modality import DEFAULT_KEYS, ModalityFile
+from robolens.embodiments.modality import DEFAULT_KEYS, modality_path
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
 from robolens.embodiments.names import unused
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
+from robolens.files import as_int, read_json
 
 _FORMATS = {pose: format for format, pose in POSES.items()}
+_ANNOTATION = "annotation."
 _TASK = {"human.task_description": {"original_key": "task_index"}}
+_NAMES_A_TASK = re.compile("task|instruction|description|language")
 _IMPORTS = """\
 from gr00t.configs.data.embodiment_configs import {registry}
 from gr00t.data.embodiment_tags import EmbodimentTag
@@ -27,14 +31,19 @@ from gr00t.data.types import ActionConfig, ActionFormat, ActionRepresentation, A
 
 
 def for_gr00t(embodiment: Embodiment) -> Embodiment:
-    """`embodiment` in plain slices, with the config that says the same to GR00T."""
+    """`embodiment` in plain slices, with the config that says the same to GR00T.
+
+    An edited one is for NEW_EMBODIMENT, and keeps from its base config all that the edits did not touch.
+    """
+    embodiment = with_matching_config(embodiment)
     if embodiment.config is not None:
         return embodiment
-    sliced = in_slices(embodiment)
-    configs = tuple(map(_action_config, sliced.actions))
-    state = _modality(sliced.state_steps, sliced.states)
-    action = replace(_modality(sliced.action_steps, sliced.actions), action_configs=configs)
-    return replace(sliced, inferred=False, config=Config(NEW_EMBODIMENT, state, action))
+    sliced, base = in_slices(embodiment), embodiment.base_config or Config(NEW_EMBODIMENT)
+    configs = tuple(_action_config(group, base) for group in sliced.actions)
+    state = _modality(sliced.state_steps, sliced.states, base.state)
+    action = replace(_modality(sliced.action_steps, sliced.actions, base.action), action_configs=configs)
+    config = replace(base, tag=NEW_EMBODIMENT, state=state, action=action)
+    return replace(sliced, inferred=False, config=config)
 
 
 def modality_text(dataset: Dataset, embodiment: Embodiment) -> str:
@@ -46,13 +55,11 @@ def config_text(dataset: Dataset, embodiment: Embodiment) -> str:
     """The config file that goes with `modality_text`."""
     config, file = for_gr00t(embodiment).config, _modality_file(dataset, embodiment)
     assert config is not None
-    language = tuple(f"annotation.{name}" for name in file["annotation"])[:1]
-    modalities = {
-        "video": config.video if config.video.keys else Modality(keys=tuple(file["video"])),
-        "state": config.state,
-        "action": config.action,
-        "language": config.language if config.language.keys else Modality(keys=language),
-    }
+    if not config.video.keys:
+        config = replace(config, video=Modality(keys=tuple(file["video"])))
+    if not config.language.keys:
+        name = min(file["annotation"], key=lambda name: not _NAMES_A_TASK.search(name))
+        config = replace(config, language=Modality(keys=(_ANNOTATION + name,)))
     tag = f"EmbodimentTag.{TAG_NAMES[config.tag]}"
     # GR00T refuses to register a tag that it has built in.
     registry, ending = (
@@ -64,23 +71,27 @@ def config_text(dataset: Dataset, embodiment: Embodiment) -> str:
         '"""A GR00T modality config, exported by robolens. It goes with meta/modality.json."""\n',
         _IMPORTS.format(registry=registry),
         "config = {",
-        *(line for name, each in modalities.items() if each.keys for line in _modality_lines(name, each)),
+        *(line for name, each in config.modalities.items() for line in _modality_lines(name, each)),
         "}\n",
         ending,
     ]
     return "\n".join(lines) + "\n"
 
 
-def _modality(steps: tuple[int, ...], groups: Sequence[Group]) -> Modality:
+def _modality(steps: tuple[int, ...], groups: Sequence[Group], base: Modality) -> Modality:
+    # A key in both lists goes by mean and std in a model that has sin/cos encoding turned off.
+    both = {group.name for group in groups if group.encoding == "sin_cos"} & set(base.mean_std_keys)
     return Modality(
         steps,
         tuple(group.name for group in groups),
         sin_cos_keys=tuple(group.name for group in groups if group.encoding == "sin_cos"),
-        mean_std_keys=tuple(group.name for group in groups if group.encoding == "mean_std"),
+        mean_std_keys=tuple(g.name for g in groups if g.encoding == "mean_std" or g.name in both),
     )
 
 
-def _action_config(group: ActionGroup) -> ActionConfig:
+def _action_config(group: ActionGroup, base: Config) -> ActionConfig:
+    if group.name in base.action.keys and is_learned_as(group, how := base.action_config(group.name)):
+        return how
     if group.relative and group.pose and group.pose not in _FORMATS:
         raise RobolensError(
             f"GR00T cannot take the pose {group.name!r} as relative: it is written as {group.pose}, and "
@@ -96,24 +107,33 @@ def _action_config(group: ActionGroup) -> ActionConfig:
 
 
 def _modality_file(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
-    present: Mapping[str, Any] = {}
-    with suppress(RobolensError):
-        present = ModalityFile.read(dataset).content
+    present: Any = {}
+    with suppress(RobolensError):  # a damaged file is mended by exporting a new one
+        present = read_json(modality_path(dataset))
+    present = present if isinstance(present, dict) else {}
     sections = {name: section for name, section in present.items() if isinstance(section, dict) and section}
     content: dict[str, Any] = {}
-    sliced = in_slices(embodiment)
+    sliced, base = in_slices(embodiment), embodiment.base_config or embodiment.config
     for side, groups in (("state", sliced.states), ("action", sliced.actions)):
-        content[side] = {g.name: _entry(dataset, side, g, sections.get(side, {}).get(g.name)) for g in groups}
-        if embodiment.config:  # it took only some of the file's groups, and changed none
-            content[side] = sections.get(side, {}) | content[side]
+        old = sections.get(side, {})
+        content[side] = {group.name: _entry(dataset, side, group, old) for group in groups}
+        if base:  # it took only some of the file's groups, and another config may need the rest
+            removed = set(getattr(base, side).keys) - set(content[side])
+            content[side] = {name: old[name] for name in old if name not in removed} | content[side]
     cameras: dict[str, Any] = {}
     for key in dataset.cameras:
         cameras[unused(key.rpartition(".")[2], cameras)] = {"original_key": key}
-    content |= {"video": sections.get("video", cameras), "annotation": sections.get("annotation", _TASK)}
+    annotations = dict(sections.get("annotation", {}))
+    for key in base.language.keys if base else ():
+        if key.startswith(_ANNOTATION):  # GR00T stops where its entry is missing
+            column = key if key in dataset.features else "task_index"
+            annotations.setdefault(key.removeprefix(_ANNOTATION), {"original_key": column})
+    content |= {"video": sections.get("video", cameras), "annotation": annotations or _TASK}
     return content | {name: value for name, value in present.items() if name not in content}
 
 
-def _entry(dataset: Dataset, side: str, group: Group, present: object) -> dict[str, Any]:
+def _entry(dataset: Dataset, side: str, group: Group, present: Mapping[str, Any]) -> dict[str, Any]:
+    """The group's slice, with the other fields of the `present` entry of that name, else of that slice."""
     inner = math.prod(dataset.features[group.feature].shape[1:])
     start, end = group.dims[0], group.dims[-1] + 1
     if start % inner or end % inner:
@@ -124,15 +144,23 @@ def _entry(dataset: Dataset, side: str, group: Group, present: object) -> dict[s
     entry: dict[str, Any] = {"start": start // inner, "end": end // inner}
     if group.feature != DEFAULT_KEYS[side]:
         entry["original_key"] = group.feature
-    if isinstance(present, dict) and (present.get("original_key") or DEFAULT_KEYS[side]) == group.feature:
-        return present if entry.items() <= present.items() else entry
-    return entry
+    alike = {
+        name: old
+        for name, old in present.items()
+        if isinstance(old, dict) and (old.get("original_key") or DEFAULT_KEYS[side]) == group.feature
+    }
+    same_slice = (
+        old for old in alike.values() if all(as_int(old.get(end)) == entry[end] for end in ("start", "end"))
+    )
+    old = alike.get(group.name) or next(same_slice, {})
+    # GR00T takes a null "original_key" for the name of a column.
+    return {field: value for field, value in old.items() if value or field != "original_key"} | entry
 
 
 def _modality_lines(name: str, modality: Modality) -> Iterator[str]:
     steps = list(modality.steps)
     counts_up = len(steps) > 2 and steps == list(range(steps[0], steps[-1] + 1))
-    yield f'    "{name}": ModalityConfig('
+    yield f"    {_literal(name)}: ModalityConfig("
     yield f"        delta_indices={f'list(range({steps[0]}, {steps[-1] + 1}))' if counts_up else steps},"
     for field, keys in (
         ("modality_keys", modality.keys),

@@ -14,7 +14,6 @@ from robolens.embodiments.gr00t.tags import BUILT_IN, NEW_EMBODIMENT, TAG_NAMES,
 from robolens.errors import RobolensError
 from robolens.files import read_text, typed_path
 
-_MODALITIES = ("state", "action", "video", "language")
 _TAGS_LISTED = (
     f"The built-in tags are {', '.join(TAG_NAMES[tag] for tag in BUILT_IN)}. "
     f"These need a config file: {', '.join(name for name, tag in TAGS.items() if tag not in BUILT_IN)}."
@@ -30,6 +29,7 @@ def load_config(tag: str | None = None, path: str | os.PathLike[str] | None = No
     own = {} if path is None else _run(typed_path(path))
     value = value or (next(iter(own)) if len(own) == 1 else NEW_EMBODIMENT)
     if config := own.get(value) or BUILT_IN.get(value):
+        _require_states(config, path)
         return config
     if path is None:
         raise RobolensError(
@@ -44,6 +44,15 @@ def load_config(tag: str | None = None, path: str | os.PathLike[str] | None = No
     )
 
 
+def _require_states(config: Config, path: object) -> None:
+    for key in config.relative_keys:
+        if (state := config.action_config(key).state_key or key) not in config.state.keys:
+            raise RobolensError(
+                f"In {path}, the action {key!r} is relative to the state {state!r}, which is not among the "
+                "state's modality_keys, and GR00T refuses that. Add it there, or give another state_key."
+            )
+
+
 def _run(path: Path) -> dict[str, Config]:
     if path.suffix.lower() != ".py" or not path.is_file():
         cause = "does not exist" if not path.exists() else "is not a .py file"
@@ -52,7 +61,7 @@ def _run(path: Path) -> dict[str, Config]:
             + _TAGS_LISTED
         )
     built_in = {
-        tag: {name: asdict(getattr(config, name)) for name in ("video", "state", "action")}
+        tag: {name: asdict(modality) for name, modality in config.modalities.items()}
         for tag, config in BUILT_IN.items()
     }
     place = {"path": str(path.absolute()), "folder": str(path.absolute().parent), "name": path.stem}
@@ -94,7 +103,7 @@ def _failure(path: Path, error: str, places: list[tuple[str, int]]) -> str:
 
 
 def _config(tag: str, plain: dict[str, Any]) -> Config:
-    return Config(tag, **{name: _modality(**plain[name]) for name in _MODALITIES if name in plain})
+    return Config.of(tag, {name: _modality(**each) for name, each in plain.items()})
 
 
 def _modality(action_configs: list[list[Any]] | None, **lists: list[Any]) -> Modality:

@@ -37,6 +37,9 @@ class ActionFormat(enum.Enum):
     XYZ_ROTVEC = "xyz+rotvec"
 
 
+_KINDS: dict[str, type[enum.Enum]] = {"rep": ActionRepresentation, "type": ActionType, "format": ActionFormat}
+
+
 class _Fields:
     """GR00T's configs are dataclasses, so a file may use `dataclasses.replace` on one."""
 
@@ -53,8 +56,8 @@ class ActionConfig:
     def __init__(self, rep: Any, type: Any, format: Any, state_key: Any = None) -> None:
         if not isinstance(state_key, str | None):
             raise TypeError(f"state_key must be text or None, not {state_key!r}")
-        self.rep, self.type = _member(ActionRepresentation, rep), _member(ActionType, type)
-        self.format, self.state_key = _member(ActionFormat, format), state_key
+        self.rep, self.type, self.format, self.state_key = rep, type, format, state_key
+        _plain_action(self)  # so that a mistake is reported at its own line
 
 
 class ModalityConfig:
@@ -68,6 +71,7 @@ class ModalityConfig:
         mean_std_embedding_keys: Any = None,
         action_configs: Any = None,
     ) -> None:
+        _require_lists(delta_indices, modality_keys)
         self.delta_indices, self.modality_keys = delta_indices, modality_keys
         self.sin_cos_embedding_keys = sin_cos_embedding_keys
         self.mean_std_embedding_keys = mean_std_embedding_keys
@@ -75,16 +79,47 @@ class ModalityConfig:
         _plain(self)  # so that a mistake is reported at its own line
 
 
-def _member(kind: type[enum.Enum], value: Any) -> enum.Enum:
-    if isinstance(value, kind):
-        return value
-    if isinstance(value, str) and value.upper() in kind.__members__:
-        return kind[value.upper()]
-    raise ValueError(f"{value!r} is no {kind.__name__}; those are {', '.join(kind.__members__)}")
+def _require_lists(steps: Any, keys: Any) -> None:
+    if not isinstance(steps, list):
+        raise ValueError(f"GR00T takes only a list as delta_indices, not {steps!r:.60}. Put list() around it")
+    if not isinstance(keys, list) or not keys:
+        raise ValueError(f"modality_keys must be a list of names, with at least one, not {keys!r:.60}")
+
+
+def _member(kind: type[enum.Enum], name: Any) -> enum.Enum:
+    if isinstance(name, str) and name in kind.__members__:
+        return kind[name]
+    raise ValueError(
+        f"{name!r} is not the name of an {kind.__name__}; those are {', '.join(kind.__members__)}"
+    )
 
 
 def _action_config(value: Any) -> ActionConfig:
-    return ActionConfig(**(value if isinstance(value, dict) else vars(value)))
+    """GR00T turns names into its enums in a dict, and nowhere else."""
+    if not isinstance(value, dict):
+        return value
+    return ActionConfig(**value | {field: _member(kind, value[field]) for field, kind in _KINDS.items()})
+
+
+def _plain_action(config: ActionConfig) -> list[Any]:
+    """The names of its enums, then its state key. Text is let through only where it does no harm."""
+    given = {field: getattr(config, field) for field in _KINDS}
+    members = {
+        field: value if isinstance(value, _KINDS[field]) else _member(_KINDS[field], _as_name(value))
+        for field, value in given.items()
+    }
+    for field, member in members.items():
+        if members["rep"] is ActionRepresentation.RELATIVE and given[field] is not member:
+            effect = "learns the action as absolute" if field == "rep" else "fails"
+            raise ValueError(
+                f"with the text {field}={given[field]!r}, GR00T {effect}. "
+                f"Write {field}={type(member).__name__}.{member.name}"
+            )
+    return [*(member.name for member in members.values()), config.state_key]
+
+
+def _as_name(value: Any) -> Any:
+    return value.upper().replace("+", "_") if isinstance(value, str) else value
 
 
 def _names(value: Any, field: str) -> list[str]:
@@ -94,13 +129,13 @@ def _names(value: Any, field: str) -> list[str]:
 
 
 def _plain(modality: Any) -> dict[str, Any]:
-    modality = ModalityConfig(**modality) if isinstance(modality, dict) else modality
     if not isinstance(modality, ModalityConfig):
         raise TypeError(f"each modality must be a ModalityConfig, not {modality!r}")
     keys, configs = _names(modality.modality_keys, "modality_keys"), None
     if modality.action_configs is not None:
-        listed = map(_action_config, modality.action_configs)
-        configs = [[c.rep.name, c.type.name, c.format.name, c.state_key] for c in listed]
+        if not all(isinstance(each, ActionConfig) for each in modality.action_configs):
+            raise TypeError("each of action_configs must be an ActionConfig")
+        configs = list(map(_plain_action, modality.action_configs))
         if len(configs) != len(keys):
             raise ValueError(f"there are {len(configs)} action_configs for {len(keys)} modality_keys")
     return {
@@ -115,11 +150,17 @@ def _plain(modality: Any) -> dict[str, Any]:
 def _plain_config(config: Any) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise TypeError(f"a config must be a dict of ModalityConfig by modality, not {type(config).__name__}")
-    return {str(name): _plain(modality) for name, modality in config.items()}
+    plain = {str(name): _plain(modality) for name, modality in config.items()}
+    if any(each[0] == "RELATIVE" for each in plain.get("action", {}).get("action_configs") or ()):
+        # For relative statistics GR00T builds these two again, so a value set afterwards is checked too.
+        for modality in (config[name] for name in ("state", "action") if name in config):
+            _require_lists(modality.delta_indices, list(modality.modality_keys))
+    return plain
 
 
 def _built_in(plain: dict[str, Any]) -> ModalityConfig:
-    return ModalityConfig(plain["steps"], plain["keys"], action_configs=plain["action_configs"])
+    encoded = plain["sin_cos_keys"] or None, plain["mean_std_keys"] or None
+    return ModalityConfig(plain["steps"], plain["keys"], *encoded, action_configs=plain["action_configs"])
 
 
 def _install(name: str, **members: Any) -> None:
@@ -137,13 +178,20 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
         tag: {name: _built_in(plain) for name, plain in config.items()}
         for tag, config in request["built_in"].items()
     }
-    before = {tag: _plain_config(config) for tag, config in configs.items()}
-    registered = []
+    built_in, before = dict(configs), {tag: _plain_config(config) for tag, config in configs.items()}
 
     def register_modality_config(config: Any, embodiment_tag: Any = tags.NEW_EMBODIMENT) -> None:
         _plain_config(config)
-        registered.append(_member(tags, embodiment_tag).value)
-        configs[registered[-1]] = config
+        if not isinstance(embodiment_tag, tags):
+            raise TypeError(
+                f"GR00T takes only an EmbodimentTag, such as {tags.NEW_EMBODIMENT}, not {embodiment_tag!r}"
+            )
+        if embodiment_tag.value in configs:
+            raise ValueError(
+                f"{embodiment_tag.name} already has a config, and GR00T refuses a second one. To replace it, "
+                f"write MODALITY_CONFIGS[{embodiment_tag}.value] = config"
+            )
+        configs[embodiment_tag.value] = config
 
     classes = (ActionConfig, ActionFormat, ActionRepresentation, ActionType, ModalityConfig)
     types = {each.__name__: each for each in classes} | {"EmbodimentTag": tags}
@@ -160,8 +208,14 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     sys.modules.setdefault(request["name"], module)
     sys.path.append(request["folder"])
     exec(compile(request["source"], request["path"], "exec", dont_inherit=True), vars(module))
-    after = {str(getattr(tag, "value", tag)): _plain_config(config) for tag, config in configs.items()}
-    return {tag: config for tag, config in after.items() if tag in registered or config != before.get(tag)}
+    if wrong := [tag for tag in configs if isinstance(tag, tags) or tag in tags.__members__]:
+        raise ValueError(f"GR00T looks in MODALITY_CONFIGS by a tag's .value, and would ignore {wrong[0]}")
+    after = {str(tag): _plain_config(config) for tag, config in configs.items()}
+    return {
+        tag: config
+        for tag, config in after.items()
+        if configs.get(tag) is not built_in.get(tag) or config != before.get(tag)
+    }
 
 
 def _failure(error: BaseException, path: str, folder: str) -> dict[str, Any]:

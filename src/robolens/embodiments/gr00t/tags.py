@@ -39,15 +39,28 @@ def tag_value(text: str) -> str:
 
 
 def _config(
-    name: str, cameras: str, state: str, action: str, horizon: int, *configs: ActionConfig
+    name: str,
+    cameras: str,
+    state: str,
+    action: str,
+    horizon: int,
+    *configs: ActionConfig,
+    language: str = "annotation.human.action.task_description",
+    video_steps: tuple[int, ...] = (0,),
+    sin_cos: str = "",
 ) -> tuple[str, Config]:
-    actions = Modality(tuple(range(horizon)), tuple(action.split()), action_configs=configs or None)
-    video = Modality(keys=tuple(cameras.split()))
-    return TAGS[name], Config(TAGS[name], Modality(keys=tuple(state.split())), actions, video)
+    return TAGS[name], Config(
+        TAGS[name],
+        state=Modality(keys=tuple(state.split()), sin_cos_keys=tuple(sin_cos.split())),
+        action=Modality(tuple(range(horizon)), tuple(action.split()), action_configs=configs or None),
+        video=Modality(video_steps, tuple(cameras.split())),
+        language=Modality(keys=(language,)),
+    )
 
 
 _RELATIVE, _ABSOLUTE = ActionConfig("RELATIVE"), ActionConfig("ABSOLUTE")
 _G1_STATE = "left_leg right_leg waist left_arm right_arm left_hand right_hand"
+_G1_LANGUAGE = "annotation.human.task_description"
 _GR1_KEYS = "left_arm right_arm left_hand right_hand waist"
 _DROID_KEYS = "eef_9d gripper_position joint_position"
 _CARTESIAN = "x y z roll pitch yaw gripper"
@@ -63,6 +76,8 @@ BUILT_IN = dict(
             ActionConfig("RELATIVE", "EEF", "XYZ_ROT6D", "eef_9d"),
             ActionConfig("ABSOLUTE", state_key="gripper_position"),
             ActionConfig("RELATIVE", state_key="joint_position"),
+            language="annotation.language.language_instruction",
+            video_steps=(-15, 0),
         ),
         _config(
             "UNITREE_G1",
@@ -72,6 +87,7 @@ BUILT_IN = dict(
             50,
             *[_RELATIVE] * 2,
             *[_ABSOLUTE] * 5,
+            language=_G1_LANGUAGE,
         ),
         _config(
             "UNITREE_G1_SONIC",
@@ -80,6 +96,7 @@ BUILT_IN = dict(
             "motion_token left_hand_joints right_hand_joints",
             40,
             *[_ABSOLUTE] * 3,
+            language=_G1_LANGUAGE,
         ),
         _config("SIMPLER_ENV_GOOGLE", "image", "x y z rx ry rz rw gripper", _CARTESIAN, 8),
         _config("SIMPLER_ENV_WIDOWX", "image_0", "x y z roll pitch yaw pad gripper", _CARTESIAN, 8),
@@ -92,6 +109,8 @@ BUILT_IN = dict(
             8,
             *[_RELATIVE] * 4,
             _ABSOLUTE,
+            language="task",
+            sin_cos=_GR1_KEYS,
         ),
         _config(
             "ROBOCASA_PANDA_OMRON",
