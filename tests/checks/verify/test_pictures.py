@@ -8,6 +8,7 @@ from PIL import Image
 
 import robolens
 from robolens.errors import RobolensError
+from tests.support.exports import edit_rows, with_column
 from tests.support.recordings import (
     CAMERAS,
     PREFIX,
@@ -121,14 +122,36 @@ def test_a_window_that_starts_too_late_is_a_video_that_is_early(raw, converted, 
     assert result.findings[0].episodes == (0, 1)
 
 
-def test_something_else_in_part_of_the_picture_is_a_warning(planted):
+@pytest.mark.parametrize(
+    ("times", "found"),
+    [
+        (lambda t: t * 0, {"timestamp_reversal", "video_timing"}),
+        (lambda t: t * 2, {"timestamp_drift", "video_timing"}),
+        (lambda t: t + 0.1, {"timestamp_start", "video_timing"}),
+        (lambda t: t * np.nan, {"non_finite"}),
+    ],
+)
+def test_right_pictures_at_wrong_times_fail(raw, converted, tmp_path, times, found):
+    copy = shutil.copytree(converted, tmp_path / "copy")
+    edit_rows(copy, lambda t: with_column(t, "timestamp", [times(t["timestamp"].to_numpy())]))
+    result = robolens.verify(raw, copy)
+    assert (set(kinds(result)), result.ok) == (found, False)
+    assert [each.ok for each in result.episodes] == [False, False]
+
+
+def test_a_video_that_runs_on_past_its_rows_fails(planted):
+    result = planted(lambda pictures: np.concatenate([pictures, pictures[-3:]]))
+    assert (kinds(result), result.ok) == (["video_length"], False)
+
+
+def test_something_else_in_part_of_the_picture_fails(planted):
     def stamped(pictures):
         pictures = pictures.copy()
         pictures[:, :8, :24] = 255
         return pictures
 
     result = planted(stamped)
-    assert (set(kinds(result)), result.ok) == ({"picture_differs_in_part"}, True)
+    assert (set(kinds(result)), result.ok) == ({"picture_differs_in_part"}, False)
 
 
 @pytest.mark.parametrize("size", [(96, 128), (64, 64)], ids=["alike", "of other sizes"])

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from robolens.findings import Severity
-
 
 @dataclass(frozen=True)
 class Kind:
@@ -21,11 +19,10 @@ class Kind:
     likely: bool = True
     varies: bool = False
     local: bool = False
-    severity: Severity = "error"
 
 
-def _plain(label: str, remedy: str, severity: Severity = "error") -> Kind:
-    return Kind(label, remedy, likely=False, varies=True, local=True, severity=severity)
+def _plain(label: str, remedy: str) -> Kind:
+    return Kind(label, remedy, likely=False, varies=True, local=True)
 
 
 KINDS = {
@@ -67,7 +64,7 @@ KINDS = {
     "picture_differs": _plain("differs", "Encode the video again from this episode, at a better quality."),
     "missing_picture": _plain("missing", "Encode or copy the video again; `robolens check` says more."),
     "picture_differs_in_part": _plain(
-        "differs in part", "Look at it in the Verify view: it may be another take's.", "warning"
+        "differs in part", "Look at it in the Verify view: it may be another take's."
     ),
 }
 

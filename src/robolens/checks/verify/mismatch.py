@@ -79,7 +79,7 @@ def _finding(group: list[Mismatch], features: Mapping[str, Feature]) -> Finding:
     feature = worst.column if worst.column in features else None
     return Finding(
         first.cause.check,
-        kind.severity,
+        "error",
         message,
         episodes=tuple(episodes),
         frames=(min(spans)[0], max(last for _, last in spans)) if spans and len(episodes) == 1 else None,

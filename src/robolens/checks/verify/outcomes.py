@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from robolens.checks.grouping import Case
 from robolens.checks.verify.causes import KINDS
 from robolens.checks.verify.conversion import Conversion
+from robolens.checks.verify.mismatch import FRAMES
 from robolens.checks.verify.pictures import Seen
 from robolens.checks.verify.result import NOT_CHECKED, OK, SOURCE, EpisodeOutcome, check_names
 from robolens.checks.verify.rows import Compared
@@ -23,10 +25,12 @@ def outcomes(
     takes: Sequence[Take],
     order: Iterable[Finding],
     conversion: Conversion,
+    mistimed: Iterable[Case],
 ) -> tuple[EpisodeOutcome, ...]:
     """An outcome for each episode, and one for each take that has none, where it belongs among them."""
     blank = dict.fromkeys(check_names(conversion), NOT_CHECKED)
     misplaced = {id: _ORDER_LABELS[f.check] for f in order if f.check in _ORDER_LABELS for id in f.episodes}
+    wrong_times = {(id, case.fault.feature or FRAMES) for case in mistimed for id in case.episodes}
     made = {each.take.id for each in rows.values() if each.take}
     placed = [
         ((take.id, 0), EpisodeOutcome(None, take.folder.name, blank | {SOURCE: "no episode"}))
@@ -43,6 +47,7 @@ def outcomes(
         damaged = any(each.severity == "error" for each in troubles)
         checked = [*compared.checked, *(key for key, count in seen.compared.items() if count)]
         cells = blank | dict.fromkeys(checked, OK) | {SOURCE: misplaced.get(id, "damaged" if damaged else OK)}
+        cells |= {column: "wrong times" for column in cells if (id, column) in wrong_times}
         cells |= {each.column: each.cause.kind.label for each in reversed(mismatches)}
         placed.append(
             ((id, 1), EpisodeOutcome(id, take.folder.name if take else None, cells, tuple(mismatches)))

@@ -6,8 +6,10 @@ from dataclasses import replace
 from functools import partial
 
 from robolens.checks.batching import by_jobs
+from robolens.checks.grouping import grouped
 from robolens.checks.merging import merged
 from robolens.checks.verify.causes import KINDS
+from robolens.checks.verify.clock import check_clock
 from robolens.checks.verify.conversion import Conversion, pair_cameras, row_keys
 from robolens.checks.verify.mismatch import FRAMES, TASK, to_findings
 from robolens.checks.verify.order import order_findings
@@ -44,7 +46,7 @@ def verify(
     state_key: str | None = None,
     action_key: str | None = None,
 ) -> Verification:
-    """Compare episodes, frames, state, action, task and pictures, and name the likely cause of a mismatch.
+    """Compare episodes, frames, state, action, task, pictures and times, and name the likely causes.
 
     Args:
         raw: The recording's folder, which holds a numbered folder for each episode.
@@ -74,10 +76,13 @@ def verify(
     with unchanged(recording, converted, every_file=True):
         rows, read_findings = pair_episodes(converted, takes, conversion)
         pictures = _pictures(converted, conversion, [each for each in rows.values() if each.take])
+        # Where the content is wrong already, wrong times are its side effect.
+        wrong = {id for part in (rows, pictures) for id, each in part.items() if each.mismatches}
+        mistimed = check_clock(converted, pairs.values(), rows.keys() - wrong) if rows else []
     lost = [each for each in converted.findings if each.severity == "error"]
     unreadable = {*converted.episodes, *(id for each in lost for id in each.episodes)} - rows.keys()
     order = order_findings({id: each.take for id, each in rows.items()}, takes, unreadable)
-    table = outcomes(rows, pictures, takes, order, conversion)
+    table = outcomes(rows, pictures, takes, order, conversion, mistimed)
     differences = to_findings((each for outcome in table for each in outcome.mismatches), converted.features)
     damage = [*(f for take in takes for f in take.findings), *read_findings]
     damage += [finding for each in pictures.values() for finding in each.findings]
@@ -90,6 +95,7 @@ def verify(
         *lost,
         *camera_findings,
         *(each for each in differences if not KINDS[each.check].likely),
+        *grouped(mistimed),
         *(() if order or unreadable else _totals(converted)),
         *_unchecked(rows, frames, seen if pairs else None),
     ]

@@ -1,0 +1,46 @@
+"""Conversions whose rows and pictures are right in order, but wrong for a trainer that goes by time."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from robolens.checks.grouping import Case, Fault
+from robolens.checks.isolation import Isolation
+from robolens.checks.rows.scan import scan_rows
+from robolens.checks.video.survey import survey_videos
+from robolens.datasets.lerobot.reader import LeRobotDataset
+
+_NO_TIME = Fault("non_finite", "error", "timestamp is NaN or infinite in {}", "Write t / fps for row t.")
+# A recording has one row for each period, and one picture for each row.
+_CHECKS = {
+    "non_finite",
+    "frame_numbers",
+    "timestamp_reversal",
+    "timestamp_gap",
+    "timestamp_drift",
+    "timestamp_start",
+    "video_length",
+    "video_timing",
+    "video_edit_list",
+    "window_overlap",
+    "window_past_end",
+}
+
+
+def check_clock(dataset: LeRobotDataset, cameras: Collection[str], episodes: Collection[int]) -> list[Case]:
+    """What `check` finds of the times, frame numbers and `cameras` of `episodes`, as errors."""
+    scan = scan_rows(dataset)
+    cases = scan.cases
+    if cameras:
+        with Isolation() as isolation:
+            cases += survey_videos(dataset, scan.irregular, isolation)[1]
+    cases += [
+        Case(_NO_TIME, finding.episodes)
+        for finding in scan.findings
+        if (finding.check, finding.feature) == ("non_finite", "timestamp")
+    ]
+    return [
+        replace(case, fault=replace(case.fault, severity="error"), episodes=ids)
+        for case in cases
+        if case.fault.check in _CHECKS and case.fault.feature in (None, *cameras)
+        if (ids := tuple(id for id in case.episodes if id in episodes))
+    ]
