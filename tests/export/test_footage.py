@@ -94,12 +94,15 @@ def test_any_end_is_exact_among_pictures_that_refer_ahead(tmp_path):
     assert 0 < len(encoded(result)) < 8
 
 
-@pytest.mark.parametrize(("keyframes", "copied"), [(2, ["v3.0"]), (10, [])])
-def test_open_groups_that_lerobot_cannot_seek_in_are_encoded_again(tmp_path, keyframes, copied):
+@pytest.mark.parametrize("keyframes", [2, 10])
+def test_open_groups_that_lerobot_cannot_seek_in_are_encoded_again(tmp_path, keyframes):
     source = filmed(tmp_path / "arm", [20], codec="libx265", keyframes=keyframes)
     results = [robolens.export_dataset(source, tmp_path / each, format=each) for each in ("v2.1", "v3.0")]
-    assert [result.format for result in results if not encoded(result)] == copied
+    assert [encoded(result) for result in results] == [[0], [0]]
     assert not probe_video(results[0].path / FIRST_VIDEO).open_groups
+    assert "video_open_groups" in {
+        f.check for f in robolens.check(source, trainer="lerobot") if f.severity == "error"
+    }
 
 
 def test_files_roll_over_by_time(tmp_path, monkeypatch):

@@ -26,11 +26,13 @@ _LOADER = {  # openpi loads with an earlier LeRobot
     "scattered_rows",
     "camera_names",
     "video_timing",
+    "video_edit_list",
+    "video_open_groups",
     "video_tolerance",
 }
 REFUSED: Mapping[str, set[str]] = {
     "lerobot": {*_LOADER, "trainer_version", "leftover_layout", "task_order", "task_text_column"},
-    "gr00t": {"trainer_version", "integer_joints", "no_modality"},
+    "gr00t": {"trainer_version", "integer_joints", "no_modality", "video_edit_list"},
     "openpi": {*_LOADER, "trainer_version", "list_annotation", "timestamp_jitter", "timestamp_drift"},
 }
 """The checks whose findings stop each trainer, or make it take the wrong rows."""

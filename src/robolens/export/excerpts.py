@@ -34,8 +34,6 @@ from robolens.parallel import map_parts
 from robolens.trainers.depth import is_depth
 
 _LONGEST_KEYFRAME_GAP = 30
-# LeRobot seeks past the pictures that lead up to an open group's keyframe; newer releases manage one.
-_SEEKABLE_LEADING = {"v2.1": 0, "v3.0": 1}
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,9 @@ class Excerpt:
     new_codec: str | None = None
 
     def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
-        run = self.copied(_SEEKABLE_LEADING[blueprint.format]) or self._encoded(spare, blueprint)
+        # LeRobot seeks past pictures that lead up to a keyframe. For depth in v3.0 it manages one.
+        most_leading = int(blueprint.format == "v3.0" and probe_video(self.path).is_depth)
+        run = self.copied(most_leading) or self._encoded(spare, blueprint)
         if not (tracks := tuple(filter(sound_encoder, self.streams.sounds))):
             return run
         probe = probe_video(self.path)

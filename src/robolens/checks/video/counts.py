@@ -50,6 +50,24 @@ _UNTIMED = Fault(
     "The video of {feature} for {} stores no display times, so a trainer gets its pictures out of order",
     EXPORT,
 )
+_NO_EDIT_LIST = Fault(
+    "video_edit_list",
+    "warning",
+    "The video of {feature} for {} has B-frames and no edit list, so trainers fail or get other pictures",
+    EXPORT,
+)
+_OPEN_GROUPS = Fault(
+    "video_open_groups",
+    "warning",
+    "The video of {feature} for {} has open groups of pictures, in which LeRobot fails to seek",
+    EXPORT,
+)
+_VARIABLE_RATE = Fault(
+    "video_timing",
+    "warning",
+    "The video of {feature} for {} has a variable rate, and LeRobot looks pictures up by the average one",
+    EXPORT,
+)
 _TOLERANCE = Fault(
     "video_tolerance",
     "warning",
@@ -65,6 +83,8 @@ def check_counts(
     openings = {window_positions(probe, shot.window, fps).start for shot in file.shots}
     clock = list(_check_clock(file, probe, fps))
     yield from clock
+    if not probe.is_seekable:
+        yield Case(_OPEN_GROUPS.of(file.camera), file.episodes, path=file.name)
     for shot in file.shots:
         if not shot.rows:
             continue
@@ -95,6 +115,8 @@ def _check_clock(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Cas
     """LeRobot compares a row's time with the file's own clock, and counts pictures from 0 s on it."""
     if not probe.has_display_times:
         yield Case(_UNTIMED.of(file.camera), file.episodes, path=file.name)
+    elif probe.lacks_edit_list:
+        yield Case(_NO_EDIT_LIST.of(file.camera), file.episodes, path=file.name)
     elif abs(probe.start) >= 0.5 / fps:
         detail = f"it starts at {number(probe.start, 3)} s"
         yield Case(_LATE_START.of(file.camera), file.episodes, detail, path=file.name, size=abs(probe.start))
@@ -106,7 +128,11 @@ def _check_times(
     first = window_positions(probe, shot.window, fps).start
     own = np.arange(first, first + len(times))
     apart = np.abs(shot.window.start + times - probe.times[own] - probe.start)
-    if not np.isfinite(apart).all() or (apart <= TOLERANCE_SECONDS + np.abs(times) * 2.0**-23).all():
+    if not np.isfinite(apart).all():
+        return
+    if (apart <= TOLERANCE_SECONDS + np.abs(times) * 2.0**-23).all():
+        if (_by_average_rate(probe, shot.window.start + times) != own).any():
+            yield Case(_VARIABLE_RATE.of(file.camera), (shot.episode,), path=file.name)
         return
     by_time = positions_by_time(probe, shot.window, times, fps)
     worst = float(apart.max())
@@ -119,3 +145,11 @@ def _check_times(
     else:
         detail = f"by up to {number(worst * 1e3, 2)} ms"
         yield Case(_TOLERANCE.of(file.camera), (shot.episode,), detail, path=file.name, size=worst)
+
+
+def _by_average_rate(probe: VideoProbe, times: np.ndarray) -> np.ndarray:
+    """`[rows]`: the picture on screen at each of `times`, once that is rounded to the average period."""
+    if len(probe) < 2:
+        return np.zeros(len(times), int)
+    period = (2 * probe.times[-1] - probe.times[-2]) / len(probe)
+    return np.searchsorted(probe.times, np.round(times / period) * period + TOLERANCE_SECONDS) - 1

@@ -67,7 +67,7 @@ def _probe(file: BinaryIO) -> VideoProbe:
         _require(0 < head < (sizes.max() if codec == "h264" else 1 << 31))
     keyframes = np.zeros(0, np.int64)
     return VideoProbe(
-        codec, width, height, "yuv", None, Fraction(1, scale), pts - pts[0], 0, keyframes, False, False
+        codec, width, height, "yuv", None, Fraction(1, scale), pts - pts[0], 0, keyframes, 0, False
     )
 
 
@@ -117,7 +117,12 @@ def _display_times(table: Boxes) -> np.ndarray:
     if b"ctts" in table:
         delays = _expanded(table[b"ctts"])
         _require(len(delays) == len(times))
-        times = np.sort(times + delays)
+        times += delays
+        latest_keyframe = np.zeros_like(times)
+        keys = _entries(table[b"stss"], ">u4", 1)[:, 0] - 1 if b"stss" in table else slice(None)
+        latest_keyframe[keys] = times[keys]
+        _require((times >= np.maximum.accumulate(latest_keyframe)).all())  # no open groups
+        times.sort()
     _require(len(times) > 0 and (times[1:] > times[:-1]).all())
     return times
 

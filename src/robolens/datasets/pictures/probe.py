@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -29,10 +30,11 @@ class VideoProbe:
         pts: `[pictures]` rising display times, in units of `time_base`.
         origin: The display time that counts as 0 seconds.
         keyframes: The rising positions at which decoding can start.
-        open_groups: Whether some pictures refer back across a keyframe.
+        leading: The most pictures that are decoded after a keyframe but shown before it.
         cut_short: Whether the file ends before the pictures that its header promises.
         display_matrix: FFmpeg's nine integers that rotate or mirror the pictures, if the file has them.
         has_display_times: False for an AVI file with B-frames, which stores only the order of decoding.
+        lacks_edit_list: Whether it is an MP4 file that starts late only because its B-frames delay it.
     """
 
     codec: str
@@ -44,10 +46,11 @@ class VideoProbe:
     pts: np.ndarray
     origin: int
     keyframes: np.ndarray
-    open_groups: bool
+    leading: int
     cut_short: bool
     display_matrix: tuple[int, ...] | None = None
     has_display_times: bool = True
+    lacks_edit_list: bool = False
 
     def __len__(self) -> int:
         return len(self.pts)
@@ -56,6 +59,19 @@ class VideoProbe:
     def times(self) -> np.ndarray:
         """`[pictures]` seconds from the stream's start."""
         return (self.pts - self.origin) * float(self.time_base)
+
+    @property
+    def open_groups(self) -> bool:
+        """Whether some pictures refer back across a keyframe."""
+        return self.leading > 0
+
+    @property
+    def is_seekable(self) -> bool:
+        """Whether LeRobot finds every picture. It seeks past those that lead up to a keyframe.
+
+        It decodes depth with PyAV, which manages one such picture.
+        """
+        return self.leading <= (1 if self.is_depth else 0)
 
     @property
     def start(self) -> float:
@@ -94,7 +110,8 @@ def _probe(path: Path, version: tuple[int, ...]) -> VideoProbe:
     import av
 
     container, stream = open_video(path)
-    shown, keys, packets, broken, open_groups = [], [], 0, False, False
+    shown, keys, packets, broken = [], [], 0, False
+    leading: Counter[int] = Counter()
     first: Packet | None = None
     with container:
         context = stream.codec_context
@@ -114,7 +131,7 @@ def _probe(path: Path, version: tuple[int, ...]) -> VideoProbe:
                         keys.append(time)
                         first = packet if first is None else first
                     elif keys and time < keys[-1]:
-                        open_groups = True
+                        leading[keys[-1]] += 1
                     if not packet.is_discard:  # what an edit list hides is decoded but never shown
                         shown.append(time)
         except (av.FFmpegError, IndexError):  # PyAV trips over a stream that appears in mid-file
@@ -134,10 +151,11 @@ def _probe(path: Path, version: tuple[int, ...]) -> VideoProbe:
             pts=pts,
             origin=int(pts[0]) if stream.start_time is None or not timed else stream.start_time,
             keyframes=np.flatnonzero(np.isin(pts, keys if timed else keys[:1])),
-            open_groups=open_groups,
+            leading=max(leading.values(), default=0),
             cut_short=broken or packets < promised,
             display_matrix=_display_matrix(stream, first),
             has_display_times=timed,
+            lacks_edit_list="mp4" in container.format.name and first is not None and first.dts == 0 < pts[0],
         )
 
 
