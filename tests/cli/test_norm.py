@@ -24,7 +24,7 @@ def test_each_trainer_checks_writes_and_then_has_nothing_to_do(cli, arm, tmp_pat
     assert not (tmp_path / "out").exists()
 
     written = cli(*command, "--json").json["written"]
-    assert written == [str(path) for path in (tmp_path / "out").iterdir()]
+    assert set(written) == {str(path) for path in (tmp_path / "out").iterdir()}
     assert "is up to date" in cli(*command).stdout
     assert cli(*command, "--check", "--json").json["written"] == []
 

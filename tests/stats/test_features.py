@@ -38,6 +38,30 @@ def test_pooling_is_the_same_as_one_dataset_of_all_rows(tmp_path):
     )
 
 
+def test_dimensions_are_pooled_by_name(tmp_path):
+    first, second = arm_episodes(seed=1), arm_episodes((20, 70), seed=2)
+    rolled = {id: {"action": each["action"][:, [1, 2, 0]]} for id, each in second.items()}
+    roots = [
+        write_dataset(tmp_path / "a", first, names={"action": ["x", "y", "z"]}),
+        write_dataset(tmp_path / "b", rolled, names={"action": {"motors": ["y", "z", "x"]}}),
+    ]
+    summary = robolens.summarize(roots, "action")["action"]
+    np.testing.assert_allclose(summary.mean, stacked([*first.values(), *second.values()]).mean(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "said"),
+    [("xyz", "xyw", "z in a but not in b"), ("xyz", "", "none in b"), ("xxy", "xyx", "repeats a name")],
+)
+def test_dimensions_that_cannot_be_matched_by_name_are_refused(tmp_path, first, second, said):
+    roots = [
+        write_dataset(tmp_path / folder, names={"action": list(names) or None})
+        for folder, names in (("a", first), ("b", second))
+    ]
+    with pytest.raises(robolens.RobolensError, match=said):
+        robolens.summarize(roots)
+
+
 def test_unequal_widths_cannot_be_pooled(tmp_path):
     roots = [write_dataset(tmp_path / str(joints), arm_episodes(joints=joints)) for joints in (3, 4)]
     with pytest.raises(robolens.RobolensError, match=r"\[3\] in 3 but \[4\] in 4"):

@@ -100,9 +100,23 @@ def test_verdicts_are_left_out_and_windows_stay_within_a_trim(tmp_path):
 
 def test_datasets_pool_only_where_their_groups_agree(dataset, tmp_path):
     assert summarize_relative([dataset, arm(tmp_path / "same", episodes=1)])["arm"].count == 5 * 105
-    other = robot(tmp_path / "other", lambda random: moves(random, 4), ARM_NAMES[::-1])
+    other = robot(tmp_path / "other", lambda random: moves(random, 4), ["hip", "knee", "ankle", "gripper"])
     with pytest.raises(RobolensError, match="cannot be pooled"):
         summarize_relative([dataset, other])
+
+
+def test_dimensions_in_another_order_are_pooled_by_name(tmp_path):
+    first = robot(tmp_path / "first", lambda random: moves(random, 4), ARM_NAMES)
+    order = [2, 3, 0, 1]
+    other = robot(
+        tmp_path / "other",
+        lambda random: [2 * each[:, order] for each in moves(random, 4)],
+        [ARM_NAMES[at] for at in order],
+    )
+    episodes = [first.read(id) for id in first.episodes]
+    windows = np.concatenate([looped(each[STATE], each["action"], range(16)) for each in episodes])[..., :3]
+    summary = summarize_relative([first, other])["arm"]
+    np.testing.assert_allclose(summary.std, np.concatenate([windows, 2 * windows]).std(axis=0), rtol=1e-5)
 
 
 def test_a_horizon_that_no_episode_holds_is_refused(dataset):

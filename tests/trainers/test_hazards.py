@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from robolens import norm_gr00t, norm_lerobot, norm_openpi, open_dataset, open_review
+from robolens import norm_gr00t, norm_lerobot, norm_openpi, open_dataset
 from robolens.display import number
 from robolens.trainers.stored import stored_findings
 from tests.support.damage import named, only
@@ -61,8 +61,6 @@ def test_a_spike_is_traced_to_its_frame_and_tells_what_it_costs(tmp_path, size):
     episodes = episodes_of()
     episodes[2][STATE][77, 1] = size
     root = write_arm(tmp_path / "arm", episodes)
-    open_review(open_dataset(root)).mark(2, trim=(20, 120))
-    episodes[2] = {key: values[20:121] for key, values in episodes[2].items()}
     column = rows_of(episodes, STATE)[:, 1].astype(float)
     q01, q99 = np.quantile(column, [0.01, 0.99])
 

@@ -9,15 +9,15 @@ from tests.support.norms import assert_describes, episodes_of, load, messages, r
 from tests.support.robots import STATE, robot, tool_path
 
 
-def test_features_of_any_shape_keep_it(tmp_path):
+def test_features_of_any_shape_keep_it_for_gr00t(tmp_path):
     episodes = {id: each | {"touch": each[STATE].reshape(-1, 2, 2)} for id, each in episodes_of().items()}
     root = write_dataset(tmp_path / "odd", episodes)
     empty = {"dtype": "float32", "shape": [0], "names": None}
     edit_json(root / "meta/info.json", lambda info: info["features"].update(nothing=empty))
-    for norm in (norm_lerobot, norm_gr00t):
-        norm(root)
-        assert_describes(load(root / "meta/stats.json")["touch"], rows_of(episodes, "touch"))
-        assert norm(root, check=True).findings.ok
+    norm_gr00t(root)
+    assert_describes(load(root / "meta/stats.json")["touch"], rows_of(episodes, "touch"))
+    assert norm_gr00t(root, check=True).findings.ok
+    assert not messages(stored_findings(open_dataset(root)), "stats_stale")
     assert gr00t_stats_valid(root)
 
 
@@ -40,7 +40,11 @@ def test_subtracting_a_rotation_is_warned_of(tmp_path):
     dataset = robot(tmp_path / "tool", lambda random: tool_path(random, "xyz_rotvec"))
     dims = tuple(range(6))
     action = ActionGroup("tool", "action", dims, state="tool", pose="xyz_rotvec")
-    options = {"horizon": 4, "embodiment": Embodiment("tool", (Group("tool", STATE, dims),), (action,))}
+    options = {
+        "horizon": 4,
+        "replace": True,
+        "embodiment": Embodiment("tool", (Group("tool", STATE, dims),), (action,)),
+    }
     assert messages(norm_openpi(dataset, tmp_path, delta_mask="6", **options).findings, "pose_subtracted")
     assert not messages(norm_openpi(dataset, tmp_path, delta_mask="3", **options).findings, "pose_subtracted")
 

@@ -1,9 +1,11 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
 
-from robolens import RobolensError, norm_gr00t, norm_lerobot
+from robolens import RobolensError, norm_gr00t, norm_lerobot, open_dataset
+from robolens.trainers.stored import stored_findings
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, paint, snapshot, stamp, write_dataset
 from tests.support.norms import LENGTHS, assert_describes, episodes_of, load, messages, rows_of, write_arm
 from tests.support.robots import ARM_NAMES, STATE
@@ -81,8 +83,9 @@ def test_what_the_trainer_cannot_make_a_tensor_of_is_removed(arm):
     clean = load(arm / STATS)
     norm_gr00t(arm)
     assert "__fingerprints__" in messages(norm_lerobot(arm, check=True).findings, severity="error")
-    edit_json(arm / STATS, lambda stats: stats.update(by="me", gone={"mean": [1]}))
-    norm_lerobot(arm)
+    assert not stored_findings(open_dataset(arm), trainer="lerobot").ok
+    edit_json(arm / STATS, lambda stats: stats.update(by="me", about={"who": "me"}))
+    assert "by and about" in messages(norm_lerobot(arm).findings, "stats_removed")
     assert load(arm / STATS).keys() == clean.keys()
 
 
@@ -98,12 +101,52 @@ def test_relative_actions_are_whole_windows_less_the_first_state(arm, exclude, m
     assert not norm_lerobot(arm, check=True, relative=True, horizon=30).findings.ok
 
 
-@pytest.mark.parametrize("names", [None, [ARM_NAMES], {"motors": ARM_NAMES}])
+@pytest.mark.parametrize("names", [None, [ARM_NAMES]])
 def test_an_exclusion_needs_a_flat_list_of_names(cli, tmp_path, names):
     command = ["norm", "lerobot", write_arm(tmp_path / "arm", names=names), "--relative", "--horizon", 4]
     assert "flat list" in cli(*command, exit_code=2).stderr
     cli(*command, "--exclude", "")
     assert_describes(load(tmp_path / "arm" / STATS)["action"], windows(4, 1))
+
+
+@pytest.mark.parametrize("names", [{"motors": ARM_NAMES}, {"arm": ARM_NAMES[:3], "hand": ARM_NAMES[3:]}])
+def test_an_exclusion_matches_grouped_names(tmp_path, names):
+    norm_lerobot(root := write_arm(tmp_path / "arm", names=names), relative=True, horizon=4)
+    assert_describes(load(root / STATS)["action"], windows(4, [1, 1, 1, 0]))
+
+
+def test_a_matrix_is_described_along_its_last_axis_and_counted_in_frames(tmp_path):
+    random = np.random.default_rng(0)
+    episodes = {
+        id: each | {"touch": random.normal(size=(len(each[STATE]), 2, 3))}
+        for id, each in episodes_of().items()
+    }
+    norm_lerobot(root := write_arm(tmp_path / "arm", episodes, version="v3.0"))
+    entry = load(root / STATS)["touch"]
+    assert entry.pop("count") == [sum(LENGTHS)]
+    assert_describes(entry, rows_of(episodes, "touch").reshape(-1, 3))
+    assert norm_lerobot(root, check=True).findings == stored_findings(open_dataset(root)) == ()
+
+
+def test_a_sampled_camera_counts_every_frame(tmp_path):
+    root = write_dataset(tmp_path / "long", arm_episodes((130, 120)), cameras=[CAMERA], version="v3.0")
+    assert "200 pictures" in messages(norm_lerobot(root).findings, "camera_sampled")
+    assert load(root / STATS)[CAMERA]["count"] == [250]
+
+
+@pytest.mark.parametrize(("offset", "ok"), [(0, True), (1, False)])
+def test_a_check_of_v21_includes_the_file_that_the_trainer_reads(arm, offset, ok):
+    def described(values):
+        fields = {name: getattr(values + offset, name)(0).tolist() for name in ("min", "max", "mean", "std")}
+        return fields | {"count": [len(values)]}
+
+    lines = [
+        json.dumps({"episode_index": id, "stats": {key: described(each) for key, each in columns.items()}})
+        for id, columns in episodes_of().items()
+    ]
+    (arm / "meta/episodes_stats.jsonl").write_text("\n".join(lines))
+    norm_lerobot(arm)
+    assert norm_lerobot(arm, check=True).findings.ok == ok
 
 
 def test_relative_is_refused_where_pairs_are_not_by_position(tmp_path):

@@ -57,11 +57,13 @@ def test_a_check_goes_by_the_recorded_mask_unless_given_another(cli, arm, tmp_pa
     assert "gripper of state in norm_stats.json" in cli(*command, "--check", exit_code=1).stdout
 
 
-def test_a_mask_over_joints_in_another_order_is_warned_of(tmp_path):
+def test_a_mask_over_joints_in_another_order_is_refused_until_accepted(tmp_path):
     episodes = {id: each | {STATE: each[STATE][:, [1, 0, 2, 3]]} for id, each in episodes_of().items()}
     names = {"action": ARM_NAMES, STATE: ["elbow", "shoulder", "wrist", "gripper"]}
     root = write_dataset(tmp_path / "crossed", episodes, names=names, version="v3.0")
-    findings = norm_openpi(root, tmp_path, horizon=4, delta_mask="3").findings
+    with pytest.raises(RobolensError, match="--accept pairs_not_by_position"):
+        norm_openpi(root, tmp_path, horizon=4, delta_mask="3")
+    findings = norm_openpi(root, tmp_path, horizon=4, delta_mask="3", accept="pairs_not_by_position").findings
     assert "shoulder (position 0) drives shoulder (position 1)" in messages(findings, "pairs_not_by_position")
     assert "only v2" in messages(findings, "trainer_format")
 
@@ -83,8 +85,16 @@ def test_bad_options_are_refused(arm, tmp_path, options, said):
     assert not (tmp_path / "out").exists()
 
 
-def test_only_different_datasets_of_one_width_are_pooled(arm, tmp_path):
-    with pytest.raises(RobolensError, match="4 dimensions in arm and 3 in narrow"):
+def test_only_different_datasets_with_the_same_dimensions_are_pooled(arm, tmp_path):
+    with pytest.raises(RobolensError, match=r"\[4\] in arm but \[3\] in narrow"):
         norm_openpi([arm, write_dataset(tmp_path / "narrow")], tmp_path, horizon=4)
+    with pytest.raises(RobolensError, match="different orders"):
+        norm_openpi([arm, write_arm(tmp_path / "reversed", names=ARM_NAMES[::-1])], tmp_path, horizon=4)
+    with pytest.raises(RobolensError, match="wrist in arm but not in leg"):
+        norm_openpi(
+            [arm, write_arm(tmp_path / "leg", names=["shoulder", "elbow", "knee", "gripper"])],
+            tmp_path,
+            horizon=4,
+        )
     with pytest.raises(RobolensError, match="named twice"):
         norm_openpi([arm, arm], tmp_path, horizon=4)

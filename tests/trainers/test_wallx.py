@@ -8,7 +8,15 @@ from hypothesis import strategies as st
 from robolens import RobolensError, load_embodiment, norm_wallx, open_dataset
 from robolens.embodiments.wallx import keys_text
 from tests.support.datasets import edit_json
-from tests.support.norms import assert_as_expected, assert_describes, episodes_of, load, rows_of, write_arm
+from tests.support.norms import (
+    assert_as_expected,
+    assert_describes,
+    episodes_of,
+    load,
+    messages,
+    rows_of,
+    write_arm,
+)
 from tests.support.robots import STATE
 
 FILE = "all_robots_action_stats.json"
@@ -31,12 +39,29 @@ def test_datasets_stand_side_by_side_and_other_repo_ids_stay(arm, tmp_path):
     stored = load(tmp_path / FILE)
 
     assert stored["z/é"] == {"a": {"min": [1]}}
-    assert list(stored["arm"]) == ["lead", "手"]
+    assert list(stored["arm"]) == ["lead", "old", "手"]
     assert list(stored["arm"]["手"]) == ["delta", "delta_q99_q01", "max", "min", "q01", "q99"]
     assert_describes(stored["arm"]["手"], rows_of(episodes_of(), STATE)[:, 1:3])
     assert_describes(stored["other"]["lead"], rows_of(episodes_of(seed=1), "action")[:, 3:])
     text = json.dumps(stored, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
     assert (tmp_path / FILE).read_bytes() == text.encode()
+
+
+def test_each_dataset_gets_the_file_for_norm_stats_path_and_both_files_are_explained(arm, tmp_path):
+    said = messages(norm_wallx(arm, tmp_path, keys=KEYS, repo_id="lab/arm").findings, "trainer_use")
+    stored = load(tmp_path / "lab_arm_norm_stats.json")["norm_stats"]
+    assert stored.keys() == {STATE, "action"}
+    for key, entry in stored.items():
+        assert entry.keys() == {"mean", "std", "q01", "q99"}
+        assert_describes(entry, rows_of(episodes_of(), key))
+    assert "lab_arm_norm_stats.json is for data.norm_stats_path" in said
+    assert "customized_action_statistic_dof" in said
+    assert "dof_config {lead: 1} and agent_pos_config {手: 2}" in said
+
+    edit_json(
+        tmp_path / "lab_arm_norm_stats.json", lambda file: file["norm_stats"]["action"].update(q99=[9] * 4)
+    )
+    assert not norm_wallx(arm, tmp_path, keys=KEYS, repo_id="lab/arm", check=True).findings.ok
 
 
 def test_without_keys_the_groups_are_those_of_the_exported_keys_file(arm, tmp_path):
@@ -117,6 +142,7 @@ SLICES = st.dictionaries(
 @given(keys=st.fixed_dictionaries({}, optional={"propri": SLICES | ANY, "action": SLICES}) | ANY)
 def test_any_keys_file_gives_its_slices_or_our_error(arm, tmp_path, keys):
     (tmp_path / "keys.json").write_text(json.dumps(keys))
+    (tmp_path / FILE).unlink(missing_ok=True)
     try:
         norm_wallx(arm, tmp_path, keys=tmp_path / "keys.json")
     except RobolensError as error:

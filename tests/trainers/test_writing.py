@@ -43,7 +43,7 @@ def test_eight_writers_at_once_lose_nothing_of_each_others(arm, tmp_path):
 import sys
 from robolens.trainers import result
 write = result.write
-result.write = lambda draft: (print(file=sys.stderr, flush=True), input(), write(draft))[2]
+result.write = lambda *given: (print(file=sys.stderr, flush=True), input(), write(*given))[2]
 """
     commands = [
         robolens("norm", "wallx", arm, "--repo-id", f"r{n}", "--output-dir", out, before=gate)
@@ -56,8 +56,9 @@ result.write = lambda draft: (print(file=sys.stderr, flush=True), input(), write
         writer.stdin.write(b"\n")
     assert [(writer.communicate(timeout=120)[1], writer.returncode) for writer in writers] == [(b"", 0)] * 8
 
-    [file] = out.iterdir()
-    assert list(load(file)) == [f"r{n}" for n in range(8)]
+    assert list(load(out / "all_robots_action_stats.json")) == [f"r{n}" for n in range(8)]
+    assert len(load(out / "robolens_norm.json")["records"]) == 16
+    assert len(list(out.iterdir())) == 10
     assert norm_wallx(arm, out, repo_id="r5", check=True).findings.ok
 
 
@@ -140,7 +141,7 @@ def test_values_that_are_not_finite_are_refused_or_left_out(tmp_path, value):
     assert load(root / STATS)[STATE]["max"][1] == column[np.isfinite(column)].max()
     assert norm_lerobot(root, check=True).findings.ok
     open_review(open_dataset(root)).mark(2, verdict="drop")
-    assert norm_lerobot(root).written
+    assert norm_lerobot(root, kept=True).written
 
 
 def test_a_dimension_with_no_finite_value_is_refused_even_so(tmp_path):
@@ -171,5 +172,5 @@ def test_an_unreadable_file_is_refused_or_left_out(cli, arm, spoil):
 def test_another_writers_nan_is_not_passed_on(arm):
     norm_lerobot(arm)
     edit_json(arm / STATS, lambda stats: stats["index"].update(std=[float("nan")]))
-    assert "index held NaN" in messages(norm_gr00t(arm).findings, "stats_removed")
+    assert ": index." in messages(norm_gr00t(arm).findings, "stats_removed")
     assert "index" not in load(arm / STATS)

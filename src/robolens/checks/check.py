@@ -74,7 +74,7 @@ def _findings(
             embodiment = load_embodiment(dataset, source)
         scan = scan_rows(dataset) if isinstance(dataset, LeRobotDataset) else scan
         met += scan.findings
-        statistics = _statistics(dataset, embodiment)
+        statistics = _statistics(dataset, embodiment, trainer)
     elif dataset.findings.ok:
         remedy = "Copy or download it again, with its rows."
         met.append(Finding("no_rows", "error", f"{dataset.name} has no rows.", remedy=remedy))
@@ -111,9 +111,9 @@ def _metadata(dataset: LeRobotDataset, scan: Scan, trainer: str | None) -> Itera
     yield from trainers.check_loading(dataset, schemas, scan.first_indices, trainer)
 
 
-def _statistics(dataset: Dataset, embodiment: "Embodiment | None") -> Findings:
+def _statistics(dataset: Dataset, embodiment: "Embodiment | None", trainer: str | None) -> Findings:
     try:
-        return stored_findings(dataset, embodiment)
+        return stored_findings(dataset, embodiment, trainer)
     except CancelledError:
         raise
     except RobolensError as error:

@@ -30,7 +30,10 @@ def _reported(trainer: Callable[..., "Norms"]) -> options.Command:
 
     @click.option("--check", is_flag=True, help="Write nothing: compare the stored files with the frames.")
     @click.option("--allow-partial", is_flag=True, help="Go on without unreadable files, NaN and infinity.")
-    @options.all_option
+    @click.option("--accept", multiple=True, metavar="CHECK", help="Go on in spite of this fault.")
+    @click.option("--replace", is_flag=True, help="Write over statistics of other settings or datasets.")
+    @click.option("--all", "everything", is_flag=True, help="Describe every row.  [default]")
+    @click.option("--kept", is_flag=True, help="Leave out dropped episodes, for a trainer that skips them.")
     @options.review_option
     @options.json_option
     @options.dataset_options
@@ -68,8 +71,8 @@ def _show(norms: "Norms", check: bool) -> None:
 def command() -> None:
     """Write or check a trainer's normalisation files.
 
-    Dropped episodes and trimmed frames are left out. With --check, exit status 1 means that an entry is
-    missing or stale, or off by more than 1% of its dimension's range.
+    They describe every row, as the trainer reads it, whatever the verdicts say. With --check, exit status 1
+    means that an entry is missing or stale, or off by more than 1% of its dimension's range.
     """
 
 
@@ -144,7 +147,7 @@ def openpi(datasets: tuple[str, ...], output_dir: Path, opener: options.Opener, 
 @options.embodiment_option
 @_reported
 def wallx(datasets: tuple[str, ...], output_dir: Path, opener: options.Opener, **given: Any) -> "Norms":
-    """wall-x's all_robots_action_stats.json, with an entry for each DATASET."""
+    """wall-x's NAME_norm_stats.json and all_robots_action_stats.json, for each DATASET."""
     from robolens.trainers.wallx import norm_wallx
 
     return norm_wallx([opener(name) for name in datasets], output_dir, **given)

@@ -26,6 +26,8 @@ def summarize(
 ) -> Summaries:
     """Exact statistics of each dimension, over one dataset or pooled over several.
 
+    Dimensions are matched by name, and stand in the first dataset's order.
+
     Args:
         features: The keys to summarise; by default every numeric one that the datasets share.
         episodes: Ids, or text as in "0-9,12"; by default all.
@@ -44,30 +46,13 @@ def summarize(
         keys = [features] if isinstance(features, str) else list(features)
     if not keys:
         raise RobolensError(f"No feature is selected. Choose from: {', '.join(first.numeric_keys)}.")
-    notes = [note for key in keys for note in _compare(key, pooled.datasets)]
-    if features is None:
-        notes += _not_shared(keys, pooled.datasets)
+    notes = list(_not_shared(keys, pooled.datasets)) if features is None else []
     with unchanged(*pooled.datasets):
         summaries, findings = summarize_views(
-            pooled.parts, {key: Column(key) for key in keys}, quantiles, histograms
+            pooled.parts(keys), {key: Column(key) for key in keys}, quantiles, histograms
         )
     labels = {key: first.features[key].labels for key in keys}
     return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *notes]))
-
-
-def _compare(key: str, datasets: Sequence[Dataset]) -> Iterator[Finding]:
-    first = datasets[0].numeric_feature(key)
-    for dataset in datasets[1:]:
-        other = dataset.numeric_feature(key)
-        if other.shape != first.shape:
-            raise RobolensError(
-                f"{key} has shape {list(first.shape)} in {datasets[0].name} but {list(other.shape)} in "
-                f"{dataset.name}, so they cannot be pooled. Take them one at a time, or other features."
-            )
-        if first.names and other.names and first.names != other.names:
-            message = f"{datasets[0].name} and {dataset.name} name the dimensions of {key} differently."
-            remedy = "They are pooled by position. Make sure that they mean the same."
-            yield Finding("pooled_names", "warning", message, feature=key, remedy=remedy)
 
 
 def _not_shared(keys: Sequence[str], datasets: Sequence[Dataset]) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from robolens.findings import Finding
 
 CHECK = "non_finite"
 _MOST_PER_FEATURE = 20
-_REMEDY = "They are left out of the statistics. Drop or trim what holds them before training."
+_REMEDY = "They are left out of the statistics. Drop or trim what holds them, and train on an export."
 
 
 def locate_non_finite(block: Block, key: str) -> Iterator[Finding]:

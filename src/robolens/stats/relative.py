@@ -7,13 +7,13 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted
-from robolens.embodiments.model import Embodiment
+from robolens.embodiments.model import Embodiment, Group
 from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.embodiments.validation import validated
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
-from robolens.stats.pooling import Sources, pool
+from robolens.stats.pooling import Sources, dimension_order, pool
 from robolens.stats.summary import Summaries
 from robolens.stats.windows import RelativeView, window_frames
 
@@ -48,7 +48,8 @@ def summarize_relative(
         _require_alike(first, views, other, load_embodiment(other, embodiment, horizon=horizon))
     require_windows([(dataset, dataset.select()) for dataset in pooled.datasets], resolved)
     with unchanged(*pooled.datasets):
-        summaries, findings = summarize_views(pooled.parts, views, quantiles, histograms)
+        parts = pooled.parts(dict.fromkeys(key for view in views.values() for key in view.keys))
+        summaries, findings = summarize_views(parts, views, quantiles, histograms)
     if not any(summary.count for summary in summaries.values()):
         raise _too_short(resolved, "those selected are all shorter")
     labels = {
@@ -112,7 +113,21 @@ def _require_alike(
     first: Dataset, views: Mapping[str, RelativeView], other: Dataset, embodiment: Embodiment
 ) -> None:
     theirs = relative_views(other, embodiment)
-    if differing := [name for name, view in views.items() if theirs.get(name) != view]:
+
+    def in_other(group: Group) -> list[tuple[str, int]]:
+        order = dimension_order(first, other, group.feature)
+        return [(group.feature, order[dim] if order else dim) for dim in group.dims]
+
+    def is_alike(view: RelativeView, their: RelativeView) -> bool:
+        pairs = set(zip(in_other(view.action), in_other(view.state), strict=True))
+        places = ([(group.feature, dim) for dim in group.dims] for group in (their.action, their.state))
+        same_kind = (view.steps, view.action.pose) == (their.steps, their.action.pose)
+        # An embodiment that is named for all datasets gives positions in the first.
+        return view == their or (same_kind and pairs == set(zip(*places, strict=True)))
+
+    if differing := [
+        name for name, view in views.items() if not (name in theirs and is_alike(view, theirs[name]))
+    ]:
         raise RobolensError(
             f"{first.name} and {other.name} differ in the dimensions or pairing of {', '.join(differing)}, "
             "so they cannot be pooled. Take them one at a time, or give one saved embodiment for both."

@@ -44,6 +44,7 @@ class _Pixels:
 def sample_cameras(source: Source, cameras: Sequence[str]) -> tuple[dict[str, Any], list[Finding]]:
     """LeRobot's entry for each camera that has pictures: colour on a 0-1 scale, depth in its own units."""
     entries, findings = {}, []
+    frames = sum(source.dataset.lengths(source.selection))  # LeRobot weighs by this when it resumes or merges
     for camera in cameras:
         pictures = _sample(source, camera)
         if not pictures:
@@ -52,7 +53,7 @@ def sample_cameras(source: Source, cameras: Sequence[str]) -> tuple[dict[str, An
         pixels = np.concatenate([each for each in pictures if each.shape[1] == pictures[0].shape[1]])
         part = _Pixels(pixels[..., None, None])
         summaries, _ = summarize_views([part], {camera: Column("pixels")}, _QUANTILES)
-        figures = figures_of(summaries[camera], FIELDS) | {"count": np.array([len(pictures)])}
+        figures = figures_of(summaries[camera], FIELDS) | {"count": np.array([frames])}
         entries[camera] = {name: values.tolist() for name, values in figures.items()}
         message = f"The statistics of {camera} are from a sample of {counted(len(pictures), 'picture')}."
         findings.append(Finding("camera_sampled", "note", message, feature=camera))

@@ -1,7 +1,7 @@
 """Stored statistics against true ones."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding, Severity
 from robolens.trainers.compute import Computed, Measured
 from robolens.trainers.place import FINGERPRINTS, numbers
-from robolens.trainers.plan import Sheet
+from robolens.trainers.plan import Sheet, quantile_of
 
 MATTERS = 0.01
 """A stored value that is off by more than this share of its dimension's range is wrong."""
@@ -19,6 +19,8 @@ MATTERS = 0.01
 # Other tools sum in float32. What that costs, as a share of a dimension's magnitude, isn't worth a word.
 _SUM_NOISE, _NOISE, _LEAST_MAGNITUDE = 2e-4, 2e-5, 0.01
 _WORTH_A_NOTE = 0.001
+_MOST_NAMED = 3
+_CANCELLED = 0.005  # of the mean: what the mean of squares less the square of the mean can lose
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,33 @@ def compare(computed: Computed) -> Iterator[Finding]:
             for dim in dict.fromkeys(difference.dim for difference in found):
                 of_dim = [difference for difference in found if difference.dim == dim]
                 yield differing(each, of_dim, "error" if of_dim[0].matters else "note", remedy)
+
+
+def _is_usual(measured: Measured, off: Difference) -> bool:
+    """Whether LeRobot's own arithmetic explains it: it averages quantiles, and squares in float32."""
+    size = abs(measured.entry.by_step(measured.figures["mean"])[:, off.dim]).max()
+    return quantile_of(off.field) is not None or (
+        off.field == "std" and abs(off.stored - off.true) < _CANCELLED * size
+    )
+
+
+def compare_briefly(
+    measured: Sequence[Measured], content: Mapping[str, Any], roles: Mapping[str, bool], remedy: str
+) -> Iterator[Finding]:
+    """For each entry, its faults and one line on its worst dimensions. Only `roles` give errors."""
+    for each in measured:
+        yield from (replace(fault, severity="warning") for fault in faults(each, content, remedy))
+        if not (found := [difference for difference in differences(each, content) if difference.matters]):
+            continue
+        grave = [off for off in found if each.entry.feature.key in roles and not _is_usual(each, off)]
+        severity: Severity = "error" if grave else "warning"
+        worst, *others = dict.fromkeys(difference.dim for difference in (*grave, *found))
+        finding = differing(each, [off for off in found if off.dim == worst], severity, remedy)
+        names = [each.entry.labels[dim] for dim in others[:_MOST_NAMED]]
+        names += [counted(len(others) - _MOST_NAMED, "other")] if others[_MOST_NAMED:] else []
+        yield (
+            replace(finding, message=f"{finding.message} Also off: {', '.join(names)}.") if names else finding
+        )
 
 
 def unreadable(sheet: Sheet, error: RobolensError, severity: Severity, remedy: str) -> Finding:
@@ -159,8 +188,8 @@ def _faults(measured: Measured, stored: Mapping[str, Any]) -> Iterator[tuple[str
     if misshapen := [name for name in entry.fields if name in theirs and name not in figures]:
         shape = list(measured.figures[misshapen[0]].shape)
         yield "stats_stale", f"is stale: {misshapen[0]} should be numbers of shape {shape}"
-    if "count" in figures and figures["count"][0] != measured.summary.count:
-        rows = counted(measured.summary.count, "row")
+    if "count" in figures and figures["count"][0] != (count := int(measured.figures["count"][0])):
+        rows = counted(count, "row")
         yield "stats_stale", f"is stale: its count is {figures['count'][0]:,.0f}, but the frames give {rows}"
     if entry.fingerprint:
         prints = stored.get(FINGERPRINTS)

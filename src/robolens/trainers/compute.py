@@ -8,11 +8,14 @@ from typing import TypeVar
 import numpy as np
 
 from robolens.datasets.block import Part
+from robolens.datasets.fingerprint import unchanged
+from robolens.datasets.lerobot.part import REPEATED_FRAMES
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats import nonfinite
 from robolens.stats.engine import summarize_views
 from robolens.stats.summary import Summary
+from robolens.trainers.faults import require_accepted, row_faults
 from robolens.trainers.plan import Entry, Plan, Sheet, Source, quantile_of
 from robolens.trainers.scaling import Figures
 
@@ -33,11 +36,17 @@ class Measured:
 
 @dataclass(frozen=True)
 class Computed:
-    """All entries of a plan. `flaws` tell of rows that could not be read and values that aren't finite."""
+    """All entries of a plan.
+
+    Attributes:
+        flaws: Rows that could not be read, and values that aren't finite.
+        faults: Doubled or stray rows, which stop a write unless the plan accepts their checks.
+    """
 
     plan: Plan
     measured: tuple[Measured, ...]
     flaws: Findings
+    faults: Findings
 
     def of(self, sheet: Sheet) -> list[Measured]:
         return [each for each in self.measured if each.sheet is sheet]
@@ -47,19 +56,27 @@ def compute(plan: Plan) -> Computed:
     """Sheets about the same frames share their pass."""
     measured: list[Measured] = []
     flaws: list[Finding] = []
+    faults: list[Finding] = []
     everything = [(sheet, entry) for sheet in plan.sheets for entry in sheet.entries]
     for sources, listed in by_sources(everything, itemgetter(0)):
         entries = [entry for _, entry in listed]
-        parts = [part for _, part in parts_of(sources)]
         names = {name for entry in entries for name in (*_ALWAYS, *entry.fields)}
         quantiles = sorted({q for name in names if (q := quantile_of(name)) is not None})
         views = {at: entry.view for at, entry in enumerate(entries)}
-        summaries, found = summarize_views(parts, views, quantiles, histograms=False)
-        flaws += [*(flaw for source in sources for flaw in _of_opening(source, plan)), *found]
+        with unchanged(*(source.dataset for source in sources)):
+            parts = [part for _, part in parts_of(sources)]
+            summaries, found = summarize_views(parts, views, quantiles, histograms=False)
+        met = [*(flaw for source in sources for flaw in _of_opening(source, plan)), *found]
+        flaws += [flaw for flaw in met if flaw.check != REPEATED_FRAMES]
+        faults += row_faults(sources, met)
         for at, (sheet, entry) in enumerate(listed):
             figures = figures_of(summaries[at], (*_ALWAYS, *entry.fields))
+            if "count" in figures:
+                figures["count"] //= entry.rows_per_count
             measured.append(Measured(sheet, entry, summaries[at], figures))
-    return Computed(plan, tuple(measured), Findings([*flaws, *_unexplained(measured, flaws)]))
+    return Computed(
+        plan, tuple(measured), Findings([*flaws, *_unexplained(measured, flaws)]), Findings(faults)
+    )
 
 
 def by_sources(
@@ -100,13 +117,14 @@ def is_partial(computed: Computed) -> bool:
 
 
 def accepted_flaws(computed: Computed) -> list[Finding]:
-    """The flaws as warnings, or an error where statistics fit for a trainer cannot be had."""
+    """The flaws and faults as warnings, or an error where statistics fit for a trainer cannot be had."""
     causes = [flaw.message for flaw in computed.flaws if _leaves_out(flaw)]
     more = [f"({len(causes) - _MOST_CAUSES} more.)"] if len(causes) > _MOST_CAUSES else []
     if causes and not computed.plan.allow_partial:
         way_out = (
             "A trainer's statistics are not taken from partial data. Mend it (`robolens check` lists "
-            "all), or give --allow-partial to leave out what cannot be read."
+            "all), run this on a copy without those episodes (`robolens mark` and `robolens export`), or "
+            "give --allow-partial to leave out what cannot be read."
         )
         raise RobolensError(" ".join([*causes[:_MOST_CAUSES], *more, way_out]))
     for each in computed.measured:
@@ -117,9 +135,10 @@ def accepted_flaws(computed: Computed) -> list[Finding]:
                     f"{each.entry.labels[dim]} of {each.entry.title} has no finite {name}: its values are "
                     "all NaN or infinite, or too large to add up. Mend or remove that column."
                 )
-    return [
+    flaws = [
         replace(flaw, severity="warning") if flaw.severity == "error" else flaw for flaw in computed.flaws
     ]
+    return [*flaws, *require_accepted(computed.faults, computed.plan.accept)]
 
 
 def _of_opening(source: Source, plan: Plan) -> Iterator[Finding]:

@@ -9,7 +9,31 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json_lines
+from robolens.findings import Finding
+from robolens.trainers import inputs
+from robolens.trainers.compare import compare_briefly, unreadable
+from robolens.trainers.compute import compute
 from robolens.trainers.place import numbers
+from robolens.trainers.plan import Plan, Sheet, Source
+from robolens.trainers.scaling import LEROBOT
+
+NAME = "episodes_stats.jsonl"
+REMEDY = "Write a copy with `robolens export`, which computes them anew."
+
+
+def episode_stats_findings(dataset: Dataset) -> list[Finding]:
+    """Where the file, if there is one, is wrong about the state and the action."""
+    place, roles = inputs.meta_place(dataset, NAME, None), inputs.roles(dataset)
+    entries = tuple(inputs.feature_entry(dataset, key, ("mean", "std", "min", "max"), None) for key in roles)
+    sheet = Sheet(place, (Source(dataset, dataset.select()),), entries)
+    if not place.path.exists():
+        return []
+    try:
+        content = pooled_episode_stats(place.path, dataset)
+    except RobolensError as error:
+        return [unreadable(sheet, error, "error", REMEDY)]
+    computed = compute(Plan(LEROBOT, (sheet,)))
+    return list(compare_briefly(computed.measured, content, roles, REMEDY)) if computed.flaws.ok else []
 
 
 def pooled_episode_stats(path: Path, dataset: Dataset) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from robolens.findings import Finding, Severity
 from robolens.trainers.compare import told_apart
 from robolens.trainers.compute import Computed, Measured
 from robolens.trainers.outliers import Outlier, Suspect, outliers
-from robolens.trainers.scaling import Scheme, Trainer, is_clipped, scale
+from robolens.trainers.scaling import Scheme, Trainer, is_clipped, is_zeroed, scale
 from robolens.trainers.traits import Traits, schemes_of, traits_of
 
 _MOST_APART = 2  # more dimensions than this with one trait make one finding
@@ -61,7 +61,7 @@ def _constant(trainer: Trainer, measured: Measured, dims: list[int], severity: S
     state = f"always {number(value)}" if len(dims) == 1 or severity == "note" else "constant"
     divisor = trainer.added or trainer.for_zero
     if divisor is None:
-        outcome = f"{trainer.title} gives the network 0 there, whatever the robot does later."
+        outcome = _constant_without_divisor(trainer, measured, dims)
     elif trainer.clips:
         outcome = f"{trainer.title} divides by a range of 0, which gives -1 or, in some versions, NaN."
     else:
@@ -75,13 +75,27 @@ def _constant(trainer: Trainer, measured: Measured, dims: list[int], severity: S
     return _hazard("constant_dimension", severity, message, remedy, measured, dims)
 
 
+def _constant_without_divisor(trainer: Trainer, measured: Measured, dims: list[int]) -> str:
+    by_std = [measured.entry.inputs[dim] == "mean-std" for dim in dims]
+    passed = f"passes it through unscaled{', clipped to [-1, 1]' * measured.entry.is_action}"
+    if all(by_std):
+        return f"By mean-std, {trainer.title} {passed}."
+    others = f" By mean-std it {passed}." if any(by_std) else ""
+    return f"{trainer.title} gives the network 0 there, whatever the robot does later.{others}"
+
+
 def _still(trainer: Trainer, measured: Measured, dims: list[int], span: float, typical: float) -> Hazard:
     beside = f", where a typical dimension moves by {number(typical, 3)}" if typical > 10 * span else ""
     largest = max(_largest(trainer, scheme, measured, dims) for scheme in schemes_of(trainer, measured, dims))
+    outcome = (
+        f"Normalising magnifies what may be mere noise to full scale, with values up to {number(largest, 3)}."
+    )
+    low, high = (measured.entry.by_step(measured.figures[name])[:, dims] for name in ("min", "max"))
+    if is_zeroed(trainer, low, high).all() and schemes_of(trainer, measured, dims) != ["mean-std"]:
+        outcome = f"{trainer.title} takes that for no range, and gives the network 0 there."
     message = (
         f"{_subject(measured, dims)} nearly constant: a range of {'at most ' * (len(dims) > 1)}"
-        f"{number(span, 3)}{beside}. Normalising magnifies what may be mere noise to full scale, "
-        f"with values up to {number(largest, 3)}."
+        f"{number(span, 3)}{beside}. {outcome}"
     )
     remedy = "Leave it out of what the policy uses, unless so small a movement matters."
     return _hazard("nearly_constant", "warning", message, remedy, measured, dims)
@@ -90,7 +104,7 @@ def _still(trainer: Trainer, measured: Measured, dims: list[int], span: float, t
 def _equal(trainer: Trainer, measured: Measured, dims: list[int]) -> Hazard:
     q01, q99 = (measured.entry.by_step(measured.figures[name])[0, dims] for name in ("q01", "q99"))
     value = f" ({number(float(q01[0]))})" if len(dims) == 1 else ""
-    if trainer.for_zero is None and not trainer.added and (q01 == q99).all():
+    if is_zeroed(trainer, q01, q99).all():
         outcome = "makes it 0 in every frame, so the network never sees it move"
     elif trainer.clips:
         outcome = "has no range to divide by, and all of its movement is clipped"
@@ -135,7 +149,7 @@ def _stretched(
         f"{_interval(low, high)}{at_step}, while 98% lie in {_interval(q01, q99)}. "
         f"{outcome[0].upper()}{outcome[1:]}.{others}"
     )
-    remedy = "Look at those frames, and drop or trim them if they are glitches."
+    remedy = "Look at those frames. If they are glitches, drop or trim them, and train on an export."
     finding = _hazard("stretched_range", "warning", message, remedy, measured, dims[:1]).finding
     if len(measured.sheet.sources) == 1:
         frames = found[0].frames if len(found) == 1 else None

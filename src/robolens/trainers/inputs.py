@@ -1,18 +1,21 @@
 """What the four trainers ask alike of a dataset."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.features import Feature
 from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.embodiments.keys import find_keys
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.stats.views import Column
+from robolens.trainers.lerobot_shapes import lerobot_stats_shape, lerobot_view
 from robolens.trainers.place import Place
-from robolens.trainers.plan import Entry, whole
+from robolens.trainers.plan import Entry, Probe, is_computable, whole
 from robolens.trainers.scaling import Trainer
 from robolens.trainers.scope import Scope
 
@@ -90,6 +93,36 @@ def feature_entry(
     return Entry(key, view, tuple(fields), feature, whole(feature), inputs, bool(is_action))
 
 
+def as_lerobot_stores(entry: Entry) -> Entry:
+    """A whole feature's entry with the shape that LeRobot gives its statistics."""
+    shape = lerobot_stats_shape(entry.feature.shape)
+    if shape == entry.feature.shape:
+        return entry
+    pooled = Feature(entry.feature.key, entry.feature.dtype, shape)
+    rows = entry.feature.width // pooled.width
+    return replace(
+        entry,
+        view=lerobot_view(entry.feature),
+        feature=pooled,
+        dims=whole(pooled),
+        inputs=dict.fromkeys(whole(pooled)) if entry.inputs else {},
+        stand_in=Probe(entry.view, (0,) * rows),
+        rows_per_count=rows,
+    )
+
+
+def with_stored_fields(entry: Entry, stored: Mapping[str, Any]) -> Entry:
+    """`entry` with the further statistics that someone stored in it, such as q25, so that none goes stale."""
+    theirs = stored[entry.name] if isinstance(stored.get(entry.name), dict) else {}
+    return replace(entry, fields=tuple(dict.fromkeys([*entry.fields, *filter(is_computable, theirs)])))
+
+
+def key_settings(dataset: Dataset, state_key: str | None, action_key: str | None) -> dict[str, str]:
+    """The keys to record: those that are not the inferred ones."""
+    given = zip(("state_key", "action_key"), (state_key, action_key), find_keys(dataset), strict=True)
+    return {name: key for name, key, usual in given if key and key != usual}
+
+
 def warn_of_poses(embodiment: Embodiment, action: str, dims: Sequence[int], scope: Scope) -> None:
     """For trainers that make `dims` relative by subtracting."""
     for group in embodiment.actions:
@@ -99,25 +132,3 @@ def warn_of_poses(embodiment: Embodiment, action: str, dims: Sequence[int], scop
                 "gives no rotation. These statistics describe just that."
             )
             scope.warn("pose_subtracted", message, "Keep the rotation's dimensions absolute.")
-
-
-def misplaced(
-    dataset: Dataset, embodiment: Embodiment, state: str, action: str, dims: Iterable[int]
-) -> tuple[list[str], list[str]]:
-    """Of the action's `dims`, those that pair with a state at another position, and those with none."""
-    partners = {
-        dim: (follower.feature, at)
-        for group in embodiment.actions
-        if group.feature == action and group.state and (follower := embodiment.state(group.state))
-        for dim, at in zip(group.dims, follower.dims, strict=True)
-    }
-    labels = dataset.features[action].labels
-    elsewhere, unpaired = [], []
-    for dim in dims:
-        if dim not in partners:
-            unpaired.append(labels[dim])
-        elif partners[dim] != (state, dim):
-            key, at = partners[dim]
-            driven = dataset.features[key].labels[at] + ("" if key == state else f" of {key}")
-            elsewhere.append(f"{labels[dim]} (position {dim}) drives {driven} (position {at})")
-    return elsewhere, unpaired

@@ -1,23 +1,29 @@
 """LeRobot's `meta/stats.json`: every numeric feature and camera, and actions made relative if asked."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+import dataclasses
+from collections.abc import Iterable, Sequence
 from typing import Any, cast
 
+import numpy as np
+
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.features import Feature
 from robolens.datasets.opening import DatasetSource, open_dataset
-from robolens.display import counted, names_listed
+from robolens.display import counted
 from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.trainers import cameras, inputs
+from robolens.trainers.episode_stats import episode_stats_findings
 from robolens.trainers.inputs import PathLike
+from robolens.trainers.merging import merged
 from robolens.trainers.place import FINGERPRINTS, Place, numbers
 from robolens.trainers.plan import Entry, Plan, Sheet, Source
+from robolens.trainers.record import starting_entries
 from robolens.trainers.result import Norms, carry_out
 from robolens.trainers.scaling import LEROBOT
 from robolens.trainers.scope import Scope
+from robolens.trainers.subtraction import position_faults
 from robolens.trainers.windows import Windows, horizon_steps
 from robolens.verdicts.selection import ReviewSource
 
@@ -33,9 +39,12 @@ def norm_lerobot(
     embodiment: EmbodimentSource = None,
     output_dir: PathLike | None = None,
     check: bool = False,
+    kept: bool = False,
     everything: bool = False,
     review: ReviewSource = None,
     allow_partial: bool = False,
+    accept: str | Iterable[str] = (),
+    replace: bool = False,
 ) -> Norms:
     """Write `meta/stats.json` for LeRobot's trainer.
 
@@ -43,11 +52,11 @@ def norm_lerobot(
         relative: Describe the action as windows of `horizon` steps less their first state.
         exclude: Dimensions whose names hold one of these words stay absolute. The default is "gripper".
         embodiment: Its pairs must be by position for `relative`.
-        output_dir, check, everything, review, allow_partial: As for `norm_gr00t`.
+        output_dir, check, kept, everything, review, allow_partial, accept, replace: As for `norm_gr00t`.
     """
-    scope = Scope(check, everything, review, allow_partial)
+    scope = Scope(check, everything, review, allow_partial, kept, accept)
     return carry_out(
-        plan(open_dataset(dataset), scope, relative, horizon, exclude, embodiment, output_dir), check
+        plan(open_dataset(dataset), scope, relative, horizon, exclude, embodiment, output_dir), check, replace
     )
 
 
@@ -60,16 +69,17 @@ def plan(
     embodiment: EmbodimentSource = None,
     output_dir: PathLike | None = None,
 ) -> Plan:
+    dataset.require_unchanged()
     declared = inputs.declared(inputs.as_lerobot(dataset, LEROBOT))
     place = inputs.meta_place(dataset, "stats.json", output_dir)
     recorded = scope.settings(place)
     relative = relative or "horizon" in recorded
     if not relative and (horizon is not None or exclude is not None):
         raise RobolensError("--horizon and --exclude describe relative actions. Give --relative too.")
-    [source] = scope.sources(place, [dataset])
+    [source] = scope.sources(LEROBOT, place, [dataset])
     roles = inputs.roles(dataset)
     entries = {
-        key: inputs.feature_entry(dataset, key, cameras.FIELDS, roles.get(key))
+        key: inputs.as_lerobot_stores(inputs.feature_entry(dataset, key, cameras.FIELDS, roles.get(key)))
         for key in dataset.numeric_keys
         if key in declared
     }
@@ -84,32 +94,27 @@ def plan(
         entries[entry.name] = entry
     elif embodiment is not None:
         load_embodiment(dataset, embodiment)
-    stored = place.entries()
+    stored = starting_entries(place, [dataset])
     unsampled = tuple(key for key in dataset.cameras if not _is_camera_entry(stored.get(key)))
     if scope.check:
         _check_other_entries(place, source, unsampled, scope)
     _tell_what_the_trainer_reads(dataset, scope)
-    merge = partial(_merged, [key for key in declared if key not in unsampled])
-    return scope.plan(LEROBOT, Sheet(place, (source,), tuple(entries.values()), settings, merge, unsampled))
+    renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries.values())
+    return scope.plan(LEROBOT, Sheet(place, (source,), renewed, settings, _merged, unsampled))
 
 
 def relative_entry(dataset: Dataset, horizon: int, words: Sequence[str]) -> Entry:
     """The action's entry as the trainer would compute it."""
     state, action = inputs.main_keys(dataset, None, None)
     entry = inputs.feature_entry(dataset, action, cameras.FIELDS, is_action=True)
-    names = entry.feature.declared.get("names")
-    is_flat = (
-        isinstance(names, list) and len(names) == len(entry.dims) and all(isinstance(n, str) for n in names)
-    )
-    if words and not is_flat:
+    names = _names_as_matched(entry.feature)
+    if words and names is None:
         raise RobolensError(
-            f"LeRobot matches --exclude {','.join(words)} only against a flat list of names, one for each "
-            f'dimension, and {action} in meta/info.json has no such list. Mend its "names", or give '
-            '--exclude "" to make every dimension relative.'
+            f"LeRobot matches --exclude {','.join(words)} against a flat list of names, or an object of such "
+            f'lists, and {action} in meta/info.json has neither. Give its "names" as a flat list with one '
+            'for each dimension. If no dimension is to stay absolute, give --exclude "".'
         )
-    dims = [
-        d for d in entry.dims if not any(word.lower() in entry.feature.names[d].lower() for word in words)
-    ]
+    dims = [d for d in entry.dims if not (names and any(word.lower() in names[d].lower() for word in words))]
     if not dims:
         raise RobolensError(f"--exclude {','.join(words)} leaves no dimension of {action} to be relative.")
     if dims[-1] >= (width := dataset.features[state].width):
@@ -119,7 +124,7 @@ def relative_entry(dataset: Dataset, horizon: int, words: Sequence[str]) -> Entr
             "or train without --relative."
         )
     windows = Windows(state, action, horizon_steps(horizon), tuple(dims), padded=False)
-    return replace(entry, view=windows, stand_in=windows.probe(), relative=True)
+    return dataclasses.replace(entry, view=windows, stand_in=windows.probe(), relative=True)
 
 
 def _checked_relative(
@@ -133,21 +138,11 @@ def _checked_relative(
         settings["horizon"] = resolved.horizon
     entry = relative_entry(dataset, horizon := settings["horizon"], words)
     windows = cast(Windows, entry.view)
-    elsewhere, unpaired = inputs.misplaced(dataset, resolved, windows.state, windows.action, windows.relative)
-    if elsewhere or len(unpaired) == len(windows.relative):
-        cause = (
-            names_listed(elsewhere)
-            or f"no dimension of {windows.action} is paired with one of {windows.state}"
-        )
-        raise RobolensError(
-            f"LeRobot subtracts the state by position, but in {dataset.name} {cause}. Train without "
-            "--relative, keep those dimensions absolute with --exclude, or give an --embodiment that pairs "
-            "them by position."
-        )
+    remedy = "Keep those dimensions absolute with --exclude, or train without --relative."
+    scope.require_accepted(
+        position_faults(dataset, resolved, windows.state, windows.action, windows.relative, remedy)
+    )
     inputs.warn_of_poses(resolved, windows.action, windows.relative, scope)
-    if unpaired:
-        message = f"The state is subtracted from {names_listed(unpaired)} too, which no state is paired with."
-        scope.warn("pairs_not_by_position", message, "Name them in --exclude, here and in training.")
     if idle := [word for word in words if not any(word.lower() in name.lower() for name in entry.labels)]:
         scope.note("nothing_excluded", f"No name in {entry.name} holds {' or '.join(map(repr, idle))}.")
     if (longest := source.longest) < horizon:
@@ -175,17 +170,45 @@ def _is_camera_entry(entry: Any) -> bool:
     return all(values is not None and (abs(values) < float("inf")).all() for values in fields)
 
 
-def _merged(keepable: Sequence[str], stored: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
-    """The trainer makes a tensor of all that it finds, so only features' entries may stay."""
-    kept = {key: entry for key, entry in stored.items() if key in keepable and isinstance(entry, dict)}
-    return kept | fresh
+def _names_as_matched(feature: Feature) -> list[str] | None:
+    """The names that LeRobot's policies search for excluded words, where each dimension has one."""
+    names = feature.declared.get("names")
+    if isinstance(names, dict):
+        is_grouped = all(isinstance(group, list) for group in names.values())
+        names = [name for group in names.values() for name in group] if is_grouped else list(names)
+    is_flat = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    return names if isinstance(names, list) and is_flat and len(names) == feature.width else None
+
+
+def _merged(stored: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
+    """The trainer makes a tensor of every field of every entry, so only numbers can stay."""
+    entries = {
+        key: {name: value for name, value in entry.items() if _is_numbers(value)}
+        for key, entry in stored.items()
+        if isinstance(entry, dict) and key != FINGERPRINTS
+    }
+    return merged({key: entry for key, entry in entries.items() if entry}, fresh)
+
+
+def _is_numbers(value: Any) -> bool:
+    try:
+        return np.array(value).dtype.kind in "biuf"
+    except ValueError:  # lists of unequal lengths
+        return False
+
+
+def fingerprints_fault(place: Place) -> Finding:
+    """The error for a `stats.json` that has GR00T's fingerprints in it."""
+    message = f"{place.path.name} has GR00T's {FINGERPRINTS}, which LeRobot's trainer cannot load."
+    return Finding(
+        "stats_stale", "error", message, path=str(place.path), remedy="Run `robolens norm lerobot`."
+    )
 
 
 def _check_other_entries(place: Place, source: Source, unsampled: Sequence[str], scope: Scope) -> None:
     stored, path, remedy = place.entries(), str(place.path), "Run `robolens norm lerobot` without --check."
     if FINGERPRINTS in stored:
-        message = f"{place.path.name} has GR00T's {FINGERPRINTS}, which LeRobot's trainer cannot load."
-        scope.findings.append(Finding("stats_stale", "error", message, path=path, remedy=remedy))
+        scope.findings.append(fingerprints_fault(place))
     for camera in unsampled if stored else ():
         message = f"{camera} in {place.path.name} is missing, or isn't finite numbers."
         missing = Finding("stats_missing", "error", message, feature=camera, path=path, remedy=remedy)
@@ -201,6 +224,7 @@ def _tell_what_the_trainer_reads(dataset: Dataset, scope: Scope) -> None:
             "On a v2.1 dataset LeRobot reads meta/episodes_stats.jsonl, not this file.",
             "Convert it with `robolens export DATASET OUT --format v3.0`, and train on the copy.",
         )
+        scope.findings += episode_stats_findings(dataset) if scope.check else ()
     if (dataset.root / ".cache" / "huggingface" / "download").is_dir():
         scope.warn(
             "trainer_use",

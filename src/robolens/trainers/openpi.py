@@ -1,18 +1,18 @@
 """openpi's `norm_stats.json`: the state, and action windows with their steps pooled."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.opening import DatasetSource
-from robolens.display import names_listed
 from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.files import typed_path
+from robolens.stats.pooling import dimension_order
 from robolens.stats.views import Column
 from robolens.trainers import inputs
 from robolens.trainers.inputs import PathLike
@@ -21,6 +21,7 @@ from robolens.trainers.plan import Plan, Sheet
 from robolens.trainers.result import Norms, carry_out
 from robolens.trainers.scaling import OPENPI
 from robolens.trainers.scope import Scope
+from robolens.trainers.subtraction import position_faults
 from robolens.trainers.windows import Windows, horizon_steps
 from robolens.verdicts.selection import ReviewSource
 
@@ -37,9 +38,12 @@ def norm_openpi(
     action_key: str | None = None,
     embodiment: EmbodimentSource = None,
     check: bool = False,
+    kept: bool = False,
     everything: bool = False,
     review: ReviewSource = None,
     allow_partial: bool = False,
+    accept: str | Iterable[str] = (),
+    replace: bool = False,
 ) -> Norms:
     """Write `norm_stats.json` in `output_dir`, pooling the datasets.
 
@@ -48,12 +52,12 @@ def norm_openpi(
         delta_mask: Runs of dimensions that have the state subtracted: (6, -1) is six on, one off.
             Or a flag for each dimension, as openpi's `make_bool_mask` gives.
         embodiment: Its pairs are held against the mask.
-        check, everything, review, allow_partial: As for `norm_gr00t`.
+        check, kept, everything, review, allow_partial, accept, replace: As for `norm_gr00t`.
     """
-    scope = Scope(check, everything, review, allow_partial)
+    scope = Scope(check, everything, review, allow_partial, kept, accept)
     found = inputs.opened(datasets)
     return carry_out(
-        plan(found, output_dir, scope, horizon, delta_mask, state_key, action_key, embodiment), check
+        plan(found, output_dir, scope, horizon, delta_mask, state_key, action_key, embodiment), check, replace
     )
 
 
@@ -68,21 +72,20 @@ def plan(
     embodiment: EmbodimentSource = None,
 ) -> Plan:
     place = Place(typed_path(output_dir) / "norm_stats.json", "norm_stats", indent=2)
-    if delta_mask is None:
-        delta_mask = scope.settings(place).get("delta_mask", "")
-    mask = _as_runs(delta_mask)
+    recorded = scope.settings(place)
+    mask = _as_runs(recorded.get("delta_mask", "") if delta_mask is None else delta_mask)
     first = datasets[0]
     state, action = inputs.main_keys(first, state_key, action_key)
     relative = _masked(mask, first, state, action)
     for dataset in datasets:
+        dataset.require_unchanged()
         inputs.warn_unless_v2(inputs.as_lerobot(dataset, OPENPI), OPENPI, scope)
-        _check_pooling(dataset, first, (state, action), scope)
-    if relative or embodiment is not None:
-        resolved = load_embodiment(first, embodiment, state_key=state_key, action_key=action_key)
-        inputs.warn_of_poses(resolved, action, relative, scope)
-        if elsewhere := inputs.misplaced(first, resolved, state, action, relative)[0]:
-            message = f"The mask subtracts the state by position, but {names_listed(elsewhere)}."
-            scope.warn("pairs_not_by_position", message, "Reorder the columns, or mask those dimensions off.")
+        _require_same_order(dataset, first, (state, action))
+        if relative or embodiment is not None:
+            resolved = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
+            remedy = "Turn those dimensions off in --delta-mask, or leave the mask out."
+            scope.require_accepted(position_faults(dataset, resolved, state, action, relative, remedy))
+            inputs.warn_of_poses(resolved, action, relative, scope)
     scope.note(
         "trainer_use",
         "openpi looks for this file in assets/CONFIG/REPO_ID. It takes its own statistics after the robot's "
@@ -93,12 +96,16 @@ def plan(
     states = inputs.feature_entry(first, state, _FIELDS, is_action=False)
     actions = inputs.feature_entry(first, action, _FIELDS, is_action=True)
     entries = (
-        replace(states, name="state", view=Column(state, states.dims)),
-        replace(actions, name="actions", view=windows, stand_in=windows.probe(), relative=bool(relative)),
+        dataclasses.replace(states, name="state", view=Column(state, states.dims)),
+        dataclasses.replace(
+            actions, name="actions", view=windows, stand_in=windows.probe(), relative=bool(relative)
+        ),
     )
     settings = {"horizon": horizon, "delta_mask": "".join(mask.split())} if relative else {}
-    sheet = Sheet(place, scope.sources(place, datasets), entries, settings)
-    return scope.plan(OPENPI, sheet)
+    settings |= inputs.key_settings(first, state_key, action_key)
+    stored = place.entries()
+    renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries)
+    return scope.plan(OPENPI, Sheet(place, scope.sources(OPENPI, place, datasets), renewed, settings))
 
 
 def mask_of(relative: Sequence[bool]) -> str:
@@ -132,14 +139,11 @@ def _masked(mask: str, dataset: Dataset, state: str, action: str) -> tuple[int, 
     return tuple(dims)
 
 
-def _check_pooling(dataset: Dataset, first: Dataset, keys: Sequence[str], scope: Scope) -> None:
+def _require_same_order(dataset: Dataset, first: Dataset, keys: Sequence[str]) -> None:
+    """Matching by name would not help here: openpi applies one file to every dataset by position."""
     for key in keys:
-        ours, theirs = dataset.numeric_feature(key), first.features[key]
-        if ours.width != theirs.width:
+        if dimension_order(first, dataset, key) is not None:
             raise RobolensError(
-                f"{key} has {theirs.width} dimensions in {first.name} and {ours.width} in {dataset.name}, "
-                "so they cannot be pooled. Give each its own --output-dir."
+                f"{first.name} and {dataset.name} have the dimensions of {key} in different orders, and "
+                "openpi reads both by position. Store them in one order, or give each its own --output-dir."
             )
-        if ours.names and theirs.names and ours.names != theirs.names:
-            message = f"{first.name} and {dataset.name} name the dimensions of {key} differently."
-            scope.warn("pooled_names", f"{message} They are pooled by position.")

@@ -32,6 +32,12 @@ class Place:
     indent: int = 4
     tidy: bool = False
 
+    @property
+    def is_in_dataset(self) -> bool:
+        """Whether it is a file of a dataset's `meta/`, and so can be of no other dataset."""
+        own = self.original or self.path
+        return self.section is None and os.path.realpath(own.parent) == os.path.realpath(self.path.parent)
+
     def read(self) -> dict[str, Any]:
         """The stored entries, or an error that says why there are none."""
         document = _read_object(self.path)

@@ -12,6 +12,7 @@ from robolens.datasets.features import Feature
 from robolens.datasets.selection import Selection
 from robolens.findings import Finding
 from robolens.stats.views import View
+from robolens.trainers.merging import merged
 from robolens.trainers.place import Place
 from robolens.trainers.scaling import Scheme, Trainer
 
@@ -21,7 +22,7 @@ Merge = Callable[[dict[str, Any], dict[str, Any]], dict[str, Any]]
 
 @dataclass(frozen=True)
 class Source:
-    """What the verdicts leave of one dataset, of which at `most` so many episodes count."""
+    """The selected frames of one dataset, of which at `most` so many episodes count."""
 
     dataset: Dataset
     selection: Selection
@@ -30,6 +31,11 @@ class Source:
     @property
     def counted(self) -> Selection:
         return Selection(self.selection.episodes[: self.most], self.selection.trims)
+
+    @property
+    def dropped(self) -> tuple[int, ...]:
+        """The dataset's episodes that are not selected."""
+        return tuple(sorted(self.dataset.episodes.keys() - set(self.selection.episodes)))
 
     @property
     def longest(self) -> int:
@@ -66,6 +72,7 @@ class Entry:
         steps: The horizon's steps, where the statistics are `[steps, ...]`.
         relative: Whether a state has been subtracted.
         stand_in: Its probe, where the view itself has more than one row or step for a frame.
+        rows_per_count: How many rows of the view the trainer counts as one.
     """
 
     name: str
@@ -79,6 +86,7 @@ class Entry:
     relative: bool = False
     stand_in: Probe | None = None
     fingerprint: str | None = None
+    rows_per_count: int = 1
 
     @property
     def probe(self) -> Probe:
@@ -105,24 +113,38 @@ class Sheet:
     Attributes:
         settings: What a later comparison must know, where this isn't the frames as they are.
         cameras: Those whose statistics are to be sampled from their pictures.
+        is_from_config: Whether the user named a GR00T tag or config for it. GR00T itself then replaces
+            the entries that were made for another.
     """
 
     place: Place
     sources: tuple[Source, ...]
     entries: tuple[Entry, ...]
     settings: Mapping[str, Any] = field(default_factory=dict)
-    merge: Merge = lambda stored, fresh: fresh
+    merge: Merge = merged
     cameras: tuple[str, ...] = ()
+    is_from_config: bool = False
 
 
 @dataclass(frozen=True)
 class Plan:
-    """A trainer's sheets, all in one folder. `findings` is what the user should know already."""
+    """A trainer's sheets, all in one folder.
+
+    Attributes:
+        findings: What the user should know already.
+        accept: The checks whose faults do not stop the run. `accepted` are those met so far.
+    """
 
     trainer: Trainer
     sheets: tuple[Sheet, ...]
     findings: tuple[Finding, ...] = ()
     allow_partial: bool = False
+    accept: frozenset[str] = frozenset()
+    accepted: frozenset[str] = frozenset()
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return list(dict.fromkeys(source.dataset for sheet in self.sheets for source in sheet.sources))
 
 
 def whole(feature: Feature) -> tuple[int, ...]:

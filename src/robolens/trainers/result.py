@@ -60,7 +60,7 @@ class Norms:
         return table + (self.findings._repr_html_() if self.findings else "")
 
 
-def carry_out(plan: Plan, check: bool) -> Norms:
+def carry_out(plan: Plan, check: bool, replace: bool = False) -> Norms:
     """Compute afresh, then write the plan's files or compare them."""
     computed = compute(plan)
     written: list[Path] = []
@@ -68,10 +68,12 @@ def carry_out(plan: Plan, check: bool) -> Norms:
         found = [*accepted_flaws(computed), *compare(computed)]
         unchanged = list(dict.fromkeys(sheet.place.path for sheet in plan.sheets))
         found += [hazard.finding for hazard in hazards(computed)]
+        for dataset in plan.datasets:
+            dataset.require_unchanged()
     else:
         ready = draft(computed)
         risks = [hazard.finding for hazard in hazards(computed)]
-        written, unchanged = write(ready)
+        written, unchanged = write(ready, replace)
         found = [*ready.findings, *risks]
     findings = Findings([*plan.findings, *found])
     return Norms(plan.trainer.title, tuple(written), tuple(unchanged), findings, computed)

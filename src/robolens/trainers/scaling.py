@@ -27,7 +27,10 @@ class Trainer:
         schemes: Those that it offers, its default first.
         clips: Whether it clips to [-1, 1]. Under mean-std that holds for actions only.
         added: What it adds to every divisor.
-        for_zero: What it divides by instead of 0. None where it makes the dimension 0.
+        added_to_std: What it adds to the std alone.
+        for_zero: What it divides by instead of 0. None is GR00T's way: a std of 0 passes the values
+            through, and a range whose ends are `numpy.isclose` makes them 0.
+        skip_episodes: How to make it skip the episodes `{dropped}`, where it can.
     """
 
     name: str
@@ -35,13 +38,29 @@ class Trainer:
     schemes: tuple[Scheme, ...]
     clips: bool = False
     added: float = 0.0
+    added_to_std: float = 0.0
     for_zero: float | None = None
+    skip_episodes: str | None = None
 
 
 GR00T = Trainer("gr00t", "GR00T", ("q01-q99", "min-max", "mean-std"), clips=True)
-LEROBOT = Trainer("lerobot", "LeRobot", ("mean-std", "min-max", "q01-q99", "q10-q90"), for_zero=1e-8)
+LEROBOT = Trainer(
+    "lerobot",
+    "LeRobot",
+    ("mean-std", "min-max", "q01-q99", "q10-q90"),
+    added_to_std=1e-8,
+    for_zero=1e-8,
+    skip_episodes="Train with --dataset.exclude_episodes='{dropped}'",
+)
 OPENPI = Trainer("openpi", "openpi", ("q01-q99", "mean-std"), added=1e-6)
-WALLX = Trainer("wallx", "wall-x", ("min-max", "q01-q99"), clips=True, for_zero=1.0)
+WALLX = Trainer(
+    "wallx",
+    "wall-x",
+    ("min-max", "q01-q99"),
+    clips=True,
+    for_zero=1.0,
+    skip_episodes="Set data.lerobot_config.episodes to the list that `robolens marks --kept` prints.",
+)
 TRAINERS = {trainer.name: trainer for trainer in (GR00T, LEROBOT, OPENPI, WALLX)}
 
 
@@ -64,11 +83,19 @@ class Scale:
 def scale(trainer: Trainer, scheme: Scheme, figures: Figures) -> Scale:
     """What `trainer` does under `scheme`, given the statistics `figures`."""
     origin, second = (np.asarray(figures[field], np.float64) for field in SCHEME_FIELDS[scheme])
-    centred = scheme == "mean-std"
-    divisor = (second if centred else second - origin) + trainer.added
-    erased = (divisor == 0) & (trainer.for_zero is None)
-    gain = (1 if centred else 2) / np.where(divisor == 0, trainer.for_zero or 1, divisor)
-    return Scale(origin, np.where(erased, 0, gain), np.where(erased | centred, 0.0, -1.0))
+    if scheme == "mean-std":
+        std = second + trainer.added + trainer.added_to_std
+        passed = (std == 0) & (trainer.for_zero is None)
+        gain = 1 / np.where(std == 0, trainer.for_zero or 1, std)
+        return Scale(np.where(passed, 0, origin), gain, np.zeros_like(origin))
+    span, zeroed = second - origin + trainer.added, is_zeroed(trainer, origin, second)
+    gain = 2 / np.where(span == 0, trainer.for_zero or 1, span)
+    return Scale(origin, np.where(zeroed, 0, gain), np.where(zeroed, 0.0, -1.0))
+
+
+def is_zeroed(trainer: Trainer, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Whether `trainer` takes each range for none, and gives the network 0 in every frame."""
+    return np.isclose(high, low) & (trainer.for_zero is None and not trainer.added)
 
 
 def is_clipped(trainer: Trainer, scheme: Scheme, is_action: bool) -> bool:

@@ -8,52 +8,55 @@ from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
-from robolens.display import counted
 from robolens.embodiments.gr00t.export import for_gr00t
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.resolve import load_embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.errors import RobolensError
-from robolens.findings import Finding, Findings, Severity
-from robolens.trainers import inputs
-from robolens.trainers.compare import Difference, differences, differing, faults, unplain, unreadable
-from robolens.trainers.compute import Measured, compute
-from robolens.trainers.episode_stats import pooled_episode_stats
+from robolens.findings import Finding, Findings
+from robolens.trainers import episode_stats, inputs
+from robolens.trainers.compare import compare_briefly, unplain, unreadable
+from robolens.trainers.compute import compute
 from robolens.trainers.gr00t import fingerprints
-from robolens.trainers.gr00t.features import float_prints
+from robolens.trainers.gr00t.features import as_used, float_prints
 from robolens.trainers.gr00t.relative import recognised_sheet, relative_sheet
 from robolens.trainers.hazards import hazards
-from robolens.trainers.lerobot import relative_entry
-from robolens.trainers.place import FINGERPRINTS, Place
-from robolens.trainers.plan import Entry, Sheet, Source, is_computable, quantile_of
-from robolens.trainers.scaling import GR00T, LEROBOT
+from robolens.trainers.lerobot import fingerprints_fault, relative_entry
+from robolens.trainers.place import FINGERPRINTS, Place, numbers
+from robolens.trainers.plan import Entry, Sheet, Source, is_computable
+from robolens.trainers.scaling import GR00T, LEROBOT, TRAINERS
 from robolens.trainers.scope import SETTINGS, Scope
 
 _BASIC = ("mean", "std", "min", "max")
-_PER_EPISODE = "episodes_stats.jsonl"
 _REMEDY = "Run `robolens norm` for your trainer; with --check it lists every difference."
-_EXPORT = "Write a copy with `robolens export`, which computes them anew."
-_MOST_NAMED = 3
-_CANCELLED = 0.005  # of the mean: what the mean of squares less the square of the mean can lose
 
 
-def stored_findings(dataset: Dataset, embodiment: Embodiment | None = None) -> Findings:
+def stored_findings(
+    dataset: Dataset, embodiment: Embodiment | None = None, trainer: str | None = None
+) -> Findings:
     """Also what the pass itself met with: unreadable rows, NaN and infinity.
 
     Stored files are compared under the settings recorded for them. What is off in every file that
-    LeRobot writes is a warning; other statistics being off is an error.
+    LeRobot writes is a warning; other statistics being off is an error. Hazards are told with the
+    arithmetic of `trainer`; without one, of the trainer whose files are stored.
     """
     scope, roles = Scope(check=True), inputs.roles(dataset)
     if embodiment is not None:
         roles = {g.feature: False for g in embodiment.states} | {g.feature: True for g in embodiment.actions}
     stored = list(_stored_sheets(dataset, embodiment, roles, scope)) if dataset.format.startswith("v") else []
     entries = tuple(inputs.feature_entry(dataset, key, _BASIC, is_action) for key, is_action in roles.items())
-    as_it_is = Sheet(Place(dataset.root), (Source(dataset, dataset.select()),), entries)
     is_gr00ts = any(FINGERPRINTS in content for _, content in stored)
-    computed = compute(scope.plan(GR00T if is_gr00ts else LEROBOT, as_it_is, *(sheet for sheet, _ in stored)))
+    arithmetic = TRAINERS[trainer] if trainer else GR00T if is_gr00ts else LEROBOT
+    if arithmetic is GR00T and embodiment is not None and not embodiment.inferred:
+        entries = tuple(as_used(entry, embodiment) for entry in entries)
+    as_it_is = Sheet(Place(dataset.root), (Source(dataset, dataset.select()),), entries)
+    computed = compute(scope.plan(arithmetic, as_it_is, *(sheet for sheet, _ in stored)))
     found = [*computed.flaws, *scope.findings]
     for sheet, content in stored:
-        compared = list(_compared(computed.of(sheet), content, roles))
+        remedy = episode_stats.REMEDY if sheet.place.path.name == episode_stats.NAME else _REMEDY
+        compared = list(compare_briefly(computed.of(sheet), content, roles, remedy))
+        if trainer == LEROBOT.name and sheet.place.path.name == "stats.json" and FINGERPRINTS in content:
+            found.append(fingerprints_fault(sheet.place))
         # Against partial figures, a difference proves nothing about the file.
         found += compared if computed.flaws.ok else [f for f in compared if f.check == "stats_missing"]
     return Findings([*found, *(hazard.finding for hazard in hazards(computed))])
@@ -65,7 +68,7 @@ def _stored_sheets(
     """Each file that can be read, with its entries."""
     place = inputs.meta_place(dataset, "stats.json", None)
     try:
-        sources, settings = scope.sources(place, [dataset]), scope.settings(place)
+        sources, settings = scope.sources(LEROBOT, place, [dataset]), scope.settings(place)
     except RobolensError as error:
         scope.warn(SETTINGS, f"{error} The stored statistics were not compared.")
         return
@@ -83,13 +86,13 @@ def _stored_sheets(
             scope.findings.append(unreadable(Sheet(place, (), ()), error, "warning", _REMEDY))
     if dataset.format == "v2.1":
         sheet = Sheet(
-            inputs.meta_place(dataset, _PER_EPISODE, None), (Source(dataset, dataset.select()),), ()
+            inputs.meta_place(dataset, episode_stats.NAME, None), (Source(dataset, dataset.select()),), ()
         )
         try:
-            content = pooled_episode_stats(sheet.place.path, dataset)
+            content = episode_stats.pooled_episode_stats(sheet.place.path, dataset)
             yield replace(sheet, entries=tuple(_entries(dataset, content, roles).values())), content
         except RobolensError as error:
-            scope.findings.append(unreadable(sheet, error, "warning", _EXPORT))
+            scope.findings.append(unreadable(sheet, error, "warning", episode_stats.REMEDY))
     if (place := inputs.meta_place(dataset, "relative_stats.json", None)).path.exists():
         yield from _relative_sheets(dataset, embodiment, place, scope)
 
@@ -135,6 +138,11 @@ def _entries(dataset: Dataset, content: Mapping[str, Any], roles: Mapping[str, b
         if key in roles or (given and key not in BOOKKEEPING):
             fields = dict.fromkeys([*filter(is_computable, given), *(_BASIC if key in roles else ())])
             entry = inputs.feature_entry(dataset, key, list(fields), None)
+            # GR00T's entries, and those of v2's LeRobot, may have the whole shape of the feature.
+            means = numbers(given.get("mean"))
+            is_whole = means is not None and means.shape == entry.feature.shape
+            if key not in theirs and not (is_whole and dataset.format.startswith("v2")):
+                entry = inputs.as_lerobot_stores(entry)
             entries[key] = replace(entry, fingerprint=prints.get(key) if key in theirs else None)
     return entries
 
@@ -145,31 +153,3 @@ def _without_quantiles(
     if keys := [key for key in roles if isinstance(content.get(key), dict) and "q99" not in content[key]]:
         message = f"{place.path.name} has no quantiles of {' and '.join(keys)}, which many policies scale by."
         yield Finding("stats_missing", "note", message, path=str(place.path), remedy=_REMEDY)
-
-
-def _is_usual(measured: Measured, off: Difference) -> bool:
-    """Whether LeRobot's own arithmetic explains it: it averages quantiles, and squares in float32."""
-    size = abs(measured.entry.by_step(measured.figures["mean"])[:, off.dim]).max()
-    return quantile_of(off.field) is not None or (
-        off.field == "std" and abs(off.stored - off.true) < _CANCELLED * size
-    )
-
-
-def _compared(
-    measured: list[Measured], content: Mapping[str, Any], roles: Mapping[str, bool]
-) -> Iterator[Finding]:
-    """For each entry, its faults and one line on its worst dimensions."""
-    for each in measured:
-        remedy = _EXPORT if each.sheet.place.path.name == _PER_EPISODE else _REMEDY
-        yield from (replace(fault, severity="warning") for fault in faults(each, content, remedy))
-        if not (found := [difference for difference in differences(each, content) if difference.matters]):
-            continue
-        grave = [off for off in found if each.entry.feature.key in roles and not _is_usual(each, off)]
-        severity: Severity = "error" if grave else "warning"
-        worst, *others = dict.fromkeys(difference.dim for difference in (*grave, *found))
-        finding = differing(each, [off for off in found if off.dim == worst], severity, remedy)
-        names = [each.entry.labels[dim] for dim in others[:_MOST_NAMED]]
-        names += [counted(len(others) - _MOST_NAMED, "other")] if others[_MOST_NAMED:] else []
-        yield (
-            replace(finding, message=f"{finding.message} Also off: {', '.join(names)}.") if names else finding
-        )

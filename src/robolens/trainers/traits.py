@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from robolens.trainers.compute import Measured
-from robolens.trainers.scaling import Scheme, Trainer
+from robolens.trainers.scaling import Scheme, Trainer, is_zeroed
 
 _STILL = 0.01  # of the range of the entry's typical dimension
 _STILL_ALONE = 1e-3  # of its own magnitude
@@ -39,7 +39,8 @@ def traits_of(trainer: Trainer, measured: Measured) -> Traits:
     with np.errstate(all="ignore"):
         spans, magnitude = (high - low).max(axis=0), np.maximum(abs(low), abs(high)).max(axis=0)
         cores = np.where(high > low, (q99 - q01) / (high - low), 1)
-        equal = ((q99 - q01 <= _EQUAL * np.maximum(abs(q01), abs(q99))) & (high > low)).any(axis=0)
+        narrow = (q99 - q01 <= _EQUAL * np.maximum(abs(q01), abs(q99))) | is_zeroed(trainer, q01, q99)
+        equal = (narrow & (high > low)).any(axis=0)
         usual = (q99 - q01).max(axis=0)
     moving, least = np.sort(usual[usual > 0]), cores.min(axis=0)
     traits = Traits(spans, float(moving[len(moving) // 2]) if len(moving) else 0.0, cores)

@@ -1,10 +1,14 @@
-"""wall-x's `all_robots_action_stats.json`: named slices of the state and the action, by repo id."""
+"""wall-x's two files: whole features in `NAME_norm_stats.json`, and named slices in a file for all robots."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.opening import DatasetSource
+from robolens.display import names_listed
+from robolens.embodiments.keys import find_keys
 from robolens.embodiments.model import Group
 from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.embodiments.slices import in_slices
@@ -15,6 +19,7 @@ from robolens.trainers import inputs
 from robolens.trainers.inputs import PathLike
 from robolens.trainers.place import Place
 from robolens.trainers.plan import Entry, Plan, Sheet
+from robolens.trainers.record import starting_entries
 from robolens.trainers.result import Norms, carry_out
 from robolens.trainers.scaling import WALLX
 from robolens.trainers.scope import ONE_REVIEW, Scope
@@ -22,6 +27,7 @@ from robolens.verdicts.selection import ReviewSource
 
 Keys = PathLike | Mapping[str, Mapping[str, Sequence[int]]] | None
 _FIELDS = ("min", "q01", "q99", "max", "delta", "delta_q99_q01")
+_FEATURE_FIELDS = ("mean", "std", "q01", "q99")
 _SHAPE = '{"propri": {NAME: [START, END]}, "action": {NAME: [START, END]}}'
 
 
@@ -35,20 +41,25 @@ def norm_wallx(
     action_key: str | None = None,
     embodiment: EmbodimentSource = None,
     check: bool = False,
+    kept: bool = False,
     everything: bool = False,
     review: ReviewSource = None,
     allow_partial: bool = False,
+    accept: str | Iterable[str] = (),
+    replace: bool = False,
 ) -> Norms:
-    """Write each dataset's entry of `all_robots_action_stats.json` in `output_dir`. Other entries stay.
+    """Write each dataset's `NAME_norm_stats.json`, and its entry of `all_robots_action_stats.json`.
 
     Args:
         keys: The slices, as a file or as its content. Without them, the groups of `embodiment`.
         repo_id: The name to store one dataset under, if not its own.
-        check, everything, review, allow_partial: As for `norm_gr00t`.
+        check, kept, everything, review, allow_partial, accept, replace: As for `norm_gr00t`.
     """
-    scope = Scope(check, everything, review, allow_partial)
+    scope = Scope(check, everything, review, allow_partial, kept, accept)
     found = inputs.opened(datasets)
-    return carry_out(plan(found, output_dir, scope, keys, repo_id, state_key, action_key, embodiment), check)
+    return carry_out(
+        plan(found, output_dir, scope, keys, repo_id, state_key, action_key, embodiment), check, replace
+    )
 
 
 def plan(
@@ -70,11 +81,13 @@ def plan(
     if scope.review is not None and len(datasets) > 1:
         raise RobolensError(ONE_REVIEW)
     names = [repo_id or dataset.name for dataset in datasets]
-    if twice := next((name for name in names if names.count(name) > 1), None):
+    files = [re.sub(r"[^\w.-]", "_", name) + "_norm_stats.json" for name in names]
+    if twice := next((name for name, file in zip(names, files, strict=True) if files.count(file) > 1), None):
         raise RobolensError(f"Two datasets are called {twice!r}. Run once for each, with its own --repo-id.")
     path = typed_path(output_dir) / "all_robots_action_stats.json"
     sheets = []
-    for name, dataset in zip(names, datasets, strict=True):
+    for name, file, dataset in zip(names, files, datasets, strict=True):
+        dataset.require_unchanged()
         if dataset.format != "raw":
             inputs.as_lerobot(dataset, WALLX)
         if keys is None:
@@ -85,10 +98,61 @@ def plan(
         else:
             entries = list(_sliced(dataset, keys, inputs.main_keys(dataset, state_key, action_key)))
         place = Place(path, name, shared=True, indent=2, tidy=True)
-        if not scope.check:
-            place.document()  # a damaged file is refused before the work, not after it
-        sheets.append(Sheet(place, scope.sources(place, [dataset]), tuple(entries)))
+        # A damaged file is refused here, before the work. A check reports it instead.
+        stored = {} if scope.check else starting_entries(place, [dataset])
+        renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries)
+        settings = inputs.key_settings(dataset, state_key, action_key)
+        sheets.append(Sheet(place, scope.sources(WALLX, place, [dataset]), renewed, settings))
+        _tell_where_they_go(file, sheets[-1], stored, scope)
+        if scope.check and path.exists() and not path.with_name(file).exists():  # a config names one of them
+            scope.warn("stats_missing", f"There is no {file}.", "Run `robolens norm wallx` to write it.")
+        else:
+            sheets.append(
+                _features_sheet(dataset, path.with_name(file), entries, scope, state_key, action_key)
+            )
     return scope.plan(WALLX, *sheets)
+
+
+def _features_sheet(
+    dataset: Dataset,
+    path: Path,
+    slices: Sequence[Entry],
+    scope: Scope,
+    state_key: str | None,
+    action_key: str | None,
+) -> Sheet:
+    """The file for `norm_stats_path`: the whole state and action, each under its feature's key."""
+    place, usual = Place(path, "norm_stats", indent=2, tidy=True), find_keys(dataset)
+    keys = [state_key or usual[0], action_key or usual[1], *(entry.feature.key for entry in slices)]
+    stored = place.entries()
+    # The slices report the hazards, so these entries are given no role.
+    entries = [
+        inputs.feature_entry(dataset, key, _FEATURE_FIELDS, None) for key in dict.fromkeys(keys) if key
+    ]
+    renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries)
+    return Sheet(place, scope.sources(WALLX, place, [dataset]), renewed)
+
+
+def _tell_where_they_go(file: str, slices: Sheet, stored: Mapping[str, Any], scope: Scope) -> None:
+    scope.note(
+        "trainer_use",
+        f"{file} is for data.norm_stats_path in wall-x's training config.",
+        "It describes absolute actions, so it does not fit a dof_config with _relative in a name.",
+    )
+    states, actions = (
+        ", ".join(f"{e.name}: {len(e.dims)}" for e in slices.entries if e.is_action == side)
+        for side in (False, True)
+    )
+    scope.note(
+        "trainer_use",
+        f"{slices.place.path.name} is for customized_action_statistic_dof, where wall-x scales by 0 and 1, "
+        "with no error, any name that the file lacks.",
+        f"Use dof_config {{{actions}}} and agent_pos_config {{{states}}}. wall-x's example calls its actions "
+        "follow_*: rename them there, or give your own names with --keys.",
+    )
+    if others := [name for name in stored if name not in {entry.name for entry in slices.entries}]:
+        message = f"{names_listed(others, 3)} of {slices.place.section} stayed as stored, and may be stale."
+        scope.warn("stats_stale", message, "Name them in --keys to compute them again.")
 
 
 def _entry(dataset: Dataset, name: str, group: Group, is_action: bool) -> Entry:

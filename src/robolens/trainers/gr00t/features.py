@@ -11,8 +11,9 @@ from robolens.embodiments.model import ActionGroup, Embodiment
 from robolens.errors import RobolensError
 from robolens.trainers import inputs
 from robolens.trainers.gr00t import fingerprints
-from robolens.trainers.place import FINGERPRINTS, Place, is_finite
-from robolens.trainers.plan import Entry, Sheet, is_computable
+from robolens.trainers.merging import merged
+from robolens.trainers.place import FINGERPRINTS, Place
+from robolens.trainers.plan import Entry, Sheet
 from robolens.trainers.scaling import GR00T, Scheme
 from robolens.trainers.scope import Scope
 
@@ -37,10 +38,9 @@ def features_sheet(dataset: Dataset, embodiment: Embodiment | None, place: Place
         )
     entries = []
     for key in (key for key in prints if key in dataset.numeric_keys):
-        theirs = stored[key] if isinstance(stored.get(key), dict) else {}
-        fields = dict.fromkeys([*FIELDS, *filter(is_computable, theirs)])
-        entry = inputs.feature_entry(dataset, key, list(fields), roles.get(key), dtype="float32")
-        entries.append(replace(_as_used(entry, embodiment) if embodiment else entry, fingerprint=prints[key]))
+        entry = inputs.feature_entry(dataset, key, FIELDS, roles.get(key), dtype="float32")
+        entry = inputs.with_stored_fields(entry, stored)
+        entries.append(replace(as_used(entry, embodiment) if embodiment else entry, fingerprint=prints[key]))
     used = [group.feature for group in (*embodiment.states, *embodiment.actions)] if embodiment else roles
     for key in dict.fromkeys(key for key in used if key not in prints):
         scope.warn(
@@ -58,10 +58,10 @@ def features_sheet(dataset: Dataset, embodiment: Embodiment | None, place: Place
     # GR00T computes again at every start unless a feature with no dimensions has an entry too.
     empty = [key for key in prints if key in dataset.features and not dataset.features[key].width]
     merge = partial(_merged, declared, prints, empty)
-    return Sheet(place, scope.sources(place, [dataset]), tuple(entries), merge=merge)
+    return Sheet(place, scope.sources(GR00T, place, [dataset]), tuple(entries), merge=merge)
 
 
-def _as_used(entry: Entry, embodiment: Embodiment) -> Entry:
+def as_used(entry: Entry, embodiment: Embodiment) -> Entry:
     """`entry` with the dimensions that reach the network through this file."""
     used: dict[int, Scheme | None] = {}
     is_action = False
@@ -86,18 +86,15 @@ def _merged(
     stored: dict[str, Any],
     fresh: dict[str, Any],
 ) -> dict[str, Any]:
+    """An entry with a fingerprint is GR00T's own, and goes with its feature. Other writers' entries stay."""
     fresh = fresh | {key: {name: [] for name in FIELDS} for key in empty}
-    merged = {}
-    for key, theirs in stored.items():
-        if not isinstance(theirs, dict):
-            merged[key] = theirs
-        elif key in fresh:
-            names = [n for n in theirs if n in fresh[key] or (not is_computable(n) and is_finite(theirs[n]))]
-            merged[key] = _sliceable({name: theirs[name] for name in names}) | fresh[key]
-        elif key in declared and key not in prints:
-            merged[key] = _sliceable(theirs)
-    merged |= {key: entry for key, entry in fresh.items() if not isinstance(merged.get(key), dict)}
-    return merged | {FINGERPRINTS: {key: prints[key] for key in prints if key in fresh}}
+    spent = {FINGERPRINTS, *(key for key in fingerprints.stored_prints(stored) if key not in declared)}
+    entries = {
+        key: _sliceable(entry) if key in declared and isinstance(entry, dict) else entry
+        for key, entry in stored.items()
+        if key not in spent and (key in fresh or key not in prints)
+    }
+    return merged(entries, fresh) | {FINGERPRINTS: {key: prints[key] for key in prints if key in fresh}}
 
 
 def _sliceable(entry: Mapping[str, Any]) -> dict[str, Any]:

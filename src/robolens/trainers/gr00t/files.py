@@ -1,5 +1,6 @@
 """Both of GR00T's files for a tag: writing them, checking them, and whether GR00T would reuse them."""
 
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -23,6 +24,7 @@ from robolens.trainers.plan import Plan
 from robolens.trainers.result import Norms, carry_out
 from robolens.trainers.scaling import GR00T
 from robolens.trainers.scope import Scope
+from robolens.trainers.subtraction import group_faults
 from robolens.verdicts.selection import ReviewSource
 
 
@@ -35,9 +37,12 @@ def norm_gr00t(
     max_episodes: int | None = None,
     output_dir: PathLike | None = None,
     check: bool = False,
+    kept: bool = False,
     everything: bool = False,
     review: ReviewSource = None,
     allow_partial: bool = False,
+    accept: str | Iterable[str] = (),
+    replace: bool = False,
 ) -> Norms:
     """Write `meta/stats.json` and `meta/relative_stats.json`, computed afresh, as GR00T would reuse them.
 
@@ -48,13 +53,17 @@ def norm_gr00t(
         max_episodes: Take the relative statistics from the first so many episodes.
         output_dir: Write here instead of in the dataset.
         check: Write nothing, and compare the stored files with the frames.
-        everything: Take dropped episodes and trimmed frames too.
+        kept: Leave out the episodes marked drop, for a trainer that is told to skip them. Trims do not count.
+        everything: Take every row, as is the default, and read no verdict. A check then ignores which rows
+            the stored files were made from.
         review: The verdicts to go by, if not the dataset's own.
         allow_partial: Leave out unreadable files, NaN and infinity rather than refuse.
+        accept: The checks to go on in spite of, such as "frame_numbers" for doubled rows.
+        replace: Write over statistics of other settings or of another dataset rather than refuse.
     """
-    scope = Scope(check, everything, review, allow_partial)
+    scope = Scope(check, everything, review, allow_partial, kept, accept)
     return carry_out(
-        plan(open_dataset(dataset), scope, tag, config, embodiment, max_episodes, output_dir), check
+        plan(open_dataset(dataset), scope, tag, config, embodiment, max_episodes, output_dir), check, replace
     )
 
 
@@ -71,6 +80,7 @@ def gr00t_stats_valid(
     whether the numbers are true is for `norm_gr00t(check=True)` to say.
     """
     opened = open_dataset(dataset)
+    opened.require_unchanged([])
     prints = float_prints(opened)
     keys = list(prints) if features is None else [features] if isinstance(features, str) else features
     files = {"stats.json": {key: prints.get(key) for key in keys}}
@@ -90,12 +100,15 @@ def plan(
     max_episodes: int | None = None,
     output_dir: PathLike | None = None,
 ) -> Plan:
+    dataset.require_unchanged()
     inputs.warn_unless_v2(inputs.as_lerobot(dataset, GR00T), GR00T, scope)
     bound = _bound(dataset, tag, config, embodiment, scope)
     sheets = [features_sheet(dataset, bound, inputs.meta_place(dataset, "stats.json", output_dir), scope)]
     place = inputs.meta_place(dataset, "relative_stats.json", output_dir)
     if bound and bound.config and bound.config.has_action_configs:
         sheet = relative_sheet(dataset, [bound], place, scope, max_episodes)
+        scope.require_accepted(group_faults(dataset, bound))
+        sheet = dataclasses.replace(sheet, is_from_config=embodiment is None or _is_config(embodiment))
         sheets += [sheet] if sheet.entries or not scope.check else []
     elif max_episodes is not None:
         raise RobolensError("--max-episodes limits the relative statistics. Give a tag that has some.")
@@ -121,7 +134,7 @@ def _bound(
             )
         if isinstance(source, str) and find_tag(source):
             tag = source
-        elif not isinstance(source, Embodiment) and os.fspath(source).lower().endswith(".py"):
+        elif not isinstance(source, Embodiment) and _is_config(source):
             config = source
         else:
             return _exported(dataset, source, scope)
@@ -132,6 +145,13 @@ def _bound(
         return from_config(dataset, loaded)
     _ask_for_modality(scope, "There is no meta/modality.json, which GR00T needs")
     return None
+
+
+def _is_config(source: PathLike | Embodiment) -> bool:
+    """Whether it names one of GR00T's own configs, as a tag or a Python file."""
+    if isinstance(source, Embodiment):
+        return False
+    return os.fspath(source).lower().endswith(".py") or (isinstance(source, str) and bool(find_tag(source)))
 
 
 def _exported(dataset: Dataset, source: EmbodimentSource, scope: Scope) -> Embodiment:

@@ -12,9 +12,11 @@ from robolens.errors import RobolensError
 from robolens.stats.relative import relative_views, require_windows
 from robolens.stats.windows import window_frames
 from robolens.trainers.gr00t import fingerprints
+from robolens.trainers.merging import merged
 from robolens.trainers.place import FINGERPRINTS, Place
 from robolens.trainers.plan import Entry, Probe, Sheet
-from robolens.trainers.scope import Scope
+from robolens.trainers.scaling import GR00T
+from robolens.trainers.scope import ROWS, Scope
 
 FIELDS = ("max", "min", "q01", "q99", "mean", "std")
 
@@ -31,13 +33,16 @@ def relative_sheet(
         max_episodes = scope.settings(place).get("max_episodes")
     if max_episodes is not None and max_episodes < 1:
         raise RobolensError(f"--max-episodes must be at least 1, not {max_episodes}. Leave it out for all.")
-    source = replace(scope.sources(place, [dataset])[0], most=max_episodes)
+    source = replace(scope.sources(GR00T, place, [dataset])[0], most=max_episodes)
     entries: list[Entry] = []
     for embodiment in embodiments:
         if own := list(_entries(dataset, embodiment)):
             require_windows([(dataset, source.counted)], embodiment)
             entries += own
     entries.sort(key=lambda entry: entry.name)
+    if entries and len(source.counted.episodes) < (total := len(source.selection.episodes)):
+        message = f"{place.path.name} describes only the first {max_episodes:,} of {total:,} episodes."
+        scope.warn(ROWS, message, "GR00T reads them all. Run `robolens norm gr00t` without --max-episodes.")
     settings = {} if max_episodes is None else {"max_episodes": max_episodes}
     merge = partial(_merged, {entry.name: entry.fingerprint for entry in entries})
     return Sheet(place, (source,), tuple(entries), settings, merge)
@@ -76,4 +81,4 @@ def _entries(dataset: Dataset, embodiment: Embodiment) -> Iterator[Entry]:
 def _merged(prints: Mapping[str, Any], stored: dict[str, Any], fresh: dict[str, Any]) -> dict[str, Any]:
     """Other tags' entries stay."""
     known = {FINGERPRINTS: fingerprints.stored_prints(stored) | dict(prints)}
-    return known | stored | fresh | known
+    return known | merged(stored, fresh) | known

@@ -1,0 +1,98 @@
+"""Whether it makes sense for a trainer to subtract the state from the action."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from robolens.datasets.dataset import Dataset
+from robolens.display import names_listed
+from robolens.embodiments import names
+from robolens.embodiments.evidence import Relation, Sample
+from robolens.embodiments.grouping import dimension_words
+from robolens.embodiments.model import ActionGroup, Embodiment, Place
+from robolens.embodiments.pairs import comparable
+from robolens.findings import Finding
+
+CHECK = "pairs_not_by_position"
+_LIKE_RATE, _LIKE_LEVEL = 0.5, 0.8  # correlations of the action with the state's change, and with the state
+
+
+def position_faults(
+    dataset: Dataset, embodiment: Embodiment, state: str, action: str, dims: Sequence[int], remedy: str
+) -> Iterator[Finding]:
+    """For LeRobot and openpi, which subtract from each of `dims` the state at the same position."""
+    partners = {
+        dim: (follower.feature, at)
+        for group in embodiment.actions
+        if group.feature == action and group.state and (follower := embodiment.state(group.state))
+        for dim, at in zip(group.dims, follower.dims, strict=True)
+    }
+    labels, lead = dataset.features[action].labels, "The trainer subtracts the state by position, but"
+    if moved := [dim for dim in dims if partners.get(dim, (state, dim)) != (state, dim)]:
+        key, at = partners[dim := moved[0]]
+        driven = dataset.features[key].labels[at] + ("" if key == state else f" of {key}")
+        cause = f"{labels[dim]} (position {dim}) drives {driven} (position {at})"
+        yield _fault(f"{lead} in {dataset.name} {cause}.", action, remedy)
+    unpaired = [dim for dim in dims if dim not in partners]
+    actions, states = [(action, dim) for dim in unpaired], [(state, dim) for dim in unpaired]
+    relations = Sample(dataset, tuple(dict.fromkeys((state, action)))).relations(actions, states)
+    if wrong := [
+        labels[ours[1]]
+        for ours, theirs, relation in zip(actions, states, relations, strict=True)
+        if relation not in (Relation.FOLLOWS, Relation.SILENT)
+        or _is_rate(dataset, ours) != _is_rate(dataset, theirs)
+    ]:
+        cause = f"no state follows {names_listed(wrong, 3)} in the same units"
+        yield _fault(f"{lead} in {dataset.name} {cause}.", action, remedy)
+
+
+def group_faults(dataset: Dataset, embodiment: Embodiment) -> Iterator[Finding]:
+    """For GR00T. Its config names each pair, so only clear evidence against a pair counts."""
+    for group in embodiment.actions:
+        if group.relative and (cause := _evidence_against(dataset, embodiment, group)):
+            message = (
+                f"GR00T subtracts the state {group.state!r} from the action {group.name!r}, but {cause}."
+            )
+            remedy = "Make that group absolute in the config or embodiment, or mend its slices."
+            yield _fault(message, group.feature, remedy)
+
+
+def _evidence_against(dataset: Dataset, embodiment: Embodiment, group: ActionGroup) -> str | None:
+    state = embodiment.state(group.state)
+    actions, states = ([(each.feature, each.dims[at]) for at in comparable(group)] for each in (group, state))
+    if all(_is_rate(dataset, a) != _is_rate(dataset, s) for a, s in zip(actions, states, strict=True)):
+        return "one is named as a velocity or delta and the other as a position"
+    ours, theirs = ([dataset.features[key].labels[dim] for key, dim in each] for each in (actions, states))
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        return "they have the same dimensions in another order"
+    sample = Sample(dataset, tuple(dict.fromkeys((group.feature, state.feature))))
+    contradicts = np.array(sample.relations(actions, states)) == Relation.CONTRADICTS
+    if contradicts.mean() <= 0.5:
+        return None
+    episodes = [
+        (a, s) for a, s in zip(sample.values(actions), sample.values(states), strict=True) if len(a) > 8
+    ]
+    rates = _usual_correlation([(a[:-1], np.diff(s, axis=0)) for a, s in episodes])
+    if (contradicts & (rates > _LIKE_RATE)).mean() > 0.5:
+        return "the action is that state's velocity or delta"
+    if (contradicts & (_usual_correlation(episodes) > _LIKE_LEVEL)).mean() > 0.5:
+        return "they are in different units"
+    return None
+
+
+def _usual_correlation(episodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray | float:
+    """`[dims]`, the median over pairs of `[frames, dims]`. A dimension that stands still has 0."""
+    correlations = []
+    for first, second in episodes:
+        covariance = ((first - first.mean(axis=0)) * (second - second.mean(axis=0))).mean(axis=0)
+        correlations.append(covariance / np.maximum(first.std(axis=0) * second.std(axis=0), 1e-300))
+    return np.median(correlations, axis=0) if correlations else 0.0
+
+
+def _is_rate(dataset: Dataset, place: Place) -> bool:
+    key, dim = place
+    return names.is_rate(names.words(key) + dimension_words(dataset.features[key])[dim])
+
+
+def _fault(message: str, feature: str, remedy: str) -> Finding:
+    return Finding(CHECK, "error", message, feature=feature, remedy=remedy)
