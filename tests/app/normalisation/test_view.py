@@ -72,7 +72,7 @@ def test_the_button_the_download_and_the_command_make_the_same_files(cli, root, 
     assert cli(*shlex.split(command)[1:], "--json").json["written"] == []
 
 
-def test_a_stretched_range_is_one_click_from_its_frame_and_goes_with_a_verdict(root):
+def test_a_stretched_range_is_one_click_from_its_frame_and_stays_after_a_verdict(root):
     view = view_of(root, "lerobot")
     session = view.session
     assert "elbow stretched" in text_of(view)
@@ -81,8 +81,8 @@ def test_a_stretched_range_is_one_click_from_its_frame_and_goes_with_a_verdict(r
 
     with session.changing_verdicts() as review:
         review.mark(2, verdict="drop")
-    assert "elbow stretched" not in text_of(view)
-    assert "episode 2 (marked drop)" in text_of(view)
+    assert "elbow stretched" in text_of(view)
+    assert "include all rows of 1 dropped episode" in text_of(view)
 
 
 def test_stored_statistics_stand_beside_the_true_ones(root):

@@ -123,7 +123,7 @@ class Request:
         if self.trainer == "gr00t":
             return gr00t.plan(dataset, scope, embodiment=embodiment, output_dir=self.folder)
         if self.trainer == "wallx":
-            return wallx.plan([dataset], self.out, scope, embodiment=embodiment)
+            return wallx.plan([dataset], self.out, scope, None, None, *self.keys, embodiment)
         if self.trainer == "openpi":
             if self.relative and not self.detail:
                 raise RobolensError("Type a delta mask, as in 6,-1 for six dimensions on and one off.")
