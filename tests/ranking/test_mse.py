@@ -126,6 +126,11 @@ def test_naming_the_one_key_that_cannot_be_inferred_is_enough(tmp_path):
     assert (ranking.action_key, ranking.mse) == (ACTION, {1: 16, 0: 4})
 
 
-def test_the_same_joints_in_another_order_get_a_warning(tmp_path):
-    root = write_dataset(tmp_path, names={"observation.state": ["a", "b", "c"], "action": ["b", "a", "c"]})
-    assert [finding.check for finding in robolens.rank_by_mse(root).findings] == ["joint_order"]
+@pytest.mark.parametrize("suffix", ["", ".pos"])
+def test_the_same_joints_in_another_order_are_matched_by_name(tmp_path, suffix):
+    state = np.tile(np.float32([10, 20, 30]), (5, 1))
+    names = {STATE: [f"{name}{suffix}" for name in "abc"], ACTION: ["c", "a", "b"]}
+    episode = {STATE: state, ACTION: state[:, [2, 0, 1]] + 2}
+    ranking = robolens.rank_by_mse(write_dataset(tmp_path, {0: episode}, names=names))
+    assert ranking.mse == {0: 5 * 2**2}
+    assert [(each.check, each.severity) for each in ranking.findings] == [("joint_order", "note")]

@@ -12,6 +12,7 @@ from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.opening import open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.display import episodes_named
+from robolens.embodiments import names
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.parallel import map_parts
@@ -59,7 +60,11 @@ def rank_by_mse(
         state, action = _paired(dataset, embodiment, state_key, action_key)
     else:
         state, action = _whole(dataset, state_key, action_key)
-        found += _in_another_order(dataset, *state.keys, *action.keys)
+        if (matched := _matched_by_name(dataset, state, action)) != action:
+            message = f"{action.keys[0]} has the joints of {state.keys[0]} in another order, "
+                "so they are matched by name."
+            found.append(Finding("joint_order", "note", message))
+            action = matched
 
     shares: list[Gaps] = []
     measure = partial(
@@ -118,12 +123,16 @@ def _whole(dataset: Dataset, state_key: str | None, action_key: str | None) -> t
     )
 
 
-def _in_another_order(dataset: Dataset, state_key: str, action_key: str) -> list[Finding]:
-    state, action = dataset.features[state_key].names, dataset.features[action_key].names
-    if state == action or sorted(state) != sorted(action):
-        return []
-    message = f"{action_key} has the joints of {state_key} in another order, but is compared by position."
-    return [Finding("joint_order", "warning", message, remedy="Give --paired to compare them by name.")]
+def _matched_by_name(dataset: Dataset, state: Columns, action: Columns) -> Columns:
+    """`action` in the order of `state`, where both name the same joints; else as it is."""
+    measured, commanded = (
+        [names.essence(names.words(name)) for name in dataset.features[each.keys[0]].names]
+        for each in (state, action)
+    )
+    if not measured or len(set(measured)) < len(measured) or sorted(measured) != sorted(commanded):
+        return action
+    places = dict(zip(commanded, action.places, strict=True))
+    return Columns.of(dataset, [places[name] for name in measured])
 
 
 def _paired(
