@@ -6,6 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from robolens import rank
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
+from robolens.ranking import batch
 from robolens.ranking.result import LABELS
 from tests.support.takes import ACTION, GRIPPER, NAMES, STATE, robot_episodes, write_robot
 
@@ -221,3 +222,16 @@ def test_a_fault_of_a_third_of_the_episodes_is_flagged_in_each(tmp_path, name):
     for id in range(0, 24, 3):
         FAULTS[name][1](episodes[id])
     assert sorted(rank(write_robot(tmp_path, episodes)).flagged) == list(range(0, 24, 3))
+
+
+def test_measuring_a_few_curves_at_a_time_changes_no_score_or_reason(planted, tmp_path, monkeypatch):
+    root = write_robot(tmp_path, {id: planted[0][id] for id in [0, 90, *IDS.values()]})
+    at_once = rank(root)
+    monkeypatch.setattr(batch, "_MOST_AT_ONCE", 0)
+    monkeypatch.setattr(batch, "_VALUES", 1500)  # about four curves, so that one piece has both sides
+    in_pieces = rank(root)
+    assert [[f.message for f in e.findings] for e in in_pieces] == [
+        [f.message for f in e.findings] for e in at_once
+    ]
+    for name, expected in (at_once.signals | at_once.measures).items():
+        np.testing.assert_allclose((in_pieces.signals | in_pieces.measures)[name], expected, atol=1e-3)

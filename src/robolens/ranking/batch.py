@@ -1,7 +1,7 @@
 """A few episodes side by side, free of units, with what several signals derive from them."""
 
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, wraps
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from robolens.ranking.rotations import unflip, unwrap
 
 POINTS = 32
 _VALUES = 1 << 19  # enough to dwarf NumPy's cost per call, and few enough for the processor's cache
+_MOST_AT_ONCE = 1 << 20  # values; a signal's working arrays take about ten times their size
 _LARGEST = 1e6
 _TIE = 2e-5
 
@@ -18,6 +19,7 @@ class Batch:
     """Curves as `[episodes, curves, frames]`. A short episode is padded by holding its last frame.
 
     NaN, wraps and sign flips are noted and then mended, so that each is reported once, as itself.
+    A very long episode is measured a few curves at a time: see `by_curves` and `by_pairs`.
 
     Attributes:
         lengths: `[episodes]`.
@@ -25,16 +27,17 @@ class Batch:
         wraps: `[episodes, angles, frames - 1]`, where each wrapped; `flips` likewise for quaternions.
     """
 
-    def __init__(self, episodes: Sequence[np.ndarray], profile: Profile) -> None:
-        """Each episode is `[curves, frames]`, in the dataset's units."""
+    def __init__(self, episodes: Sequence[Sequence[np.ndarray]], profile: Profile) -> None:
+        """Each episode is a `[frames, dims]` array for each feature, in the dataset's units."""
         self.profile = profile
-        self.lengths = np.array([each.shape[1] for each in episodes])
+        self.lengths = np.array([len(each[0]) for each in episodes])
         scales = profile.scales
         frames = (int(self.lengths.max()) // scales.beat + 4) * scales.beat
-        dtype = np.result_type(np.float32, *{each.dtype for each in episodes})
+        dtype = np.result_type(np.float32, *{feature.dtype for feature in episodes[0]})
         values = np.empty((len(episodes), len(scales.range), frames), dtype)
-        for padded, each in zip(values, episodes, strict=True):
-            padded[:, : each.shape[1]], padded[:, each.shape[1] :] = each, each[:, -1:]
+        for padded, each, length in zip(values, episodes, self.lengths.tolist(), strict=True):
+            np.concatenate([feature.T for feature in each], out=padded[:, :length])
+            padded[:, length:] = padded[:, length - 1 : length]
 
         self.broken = np.zeros((*values.shape[:2], 3), np.int32)
         for at, curve in np.argwhere(~np.isfinite(np.einsum("ecf->ec", values))):
@@ -49,6 +52,37 @@ class Batch:
         values /= scales.range.astype(dtype)[:, None]
         self.values = np.clip(values, -_LARGEST, _LARGEST, out=values).astype(np.float32, copy=False)
         self.low, self.high = self.values.min(axis=2), self.values.max(axis=2)
+
+    def by_curves(self) -> Iterator[tuple[slice, "Batch"]]:
+        """Consecutive curves, each time with a batch of just those. A batch of usual size gives itself."""
+        width = self.values.shape[1]
+        for curves in self._slices(width, 1):
+            whole = curves == slice(0, width)
+            yield curves, self if whole else self._subset(np.arange(width)[curves])
+
+    def by_pairs(self) -> Iterator[tuple[slice, "Batch"]]:
+        """As `by_curves`, for consecutive pairs."""
+        joints = self.profile.joints
+        for pairs in self._slices(len(joints.followers), 2):
+            curves = np.concatenate([joints.followers[pairs], joints.leaders[pairs]])
+            yield pairs, self._subset(curves, pairs) if self._is_large else self
+
+    @property
+    def _is_large(self) -> bool:
+        return self.values[0].size > _MOST_AT_ONCE
+
+    def _slices(self, count: int, curves_each: int) -> list[slice]:
+        if not self._is_large or not count:
+            return [slice(0, count)]
+        size = max(1, _VALUES // (self.values.shape[2] * curves_each))
+        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def _subset(self, curves: np.ndarray, pairs: slice = slice(0)) -> "Batch":
+        """It has the scaled curves, but not `broken`, `wraps` or `flips`."""
+        subset, at = object.__new__(Batch), compact(curves)
+        subset.profile, subset.lengths = self.profile.subset(curves, pairs), self.lengths
+        subset.values, subset.low, subset.high = self.values[:, at], self.low[:, at], self.high[:, at]
+        return subset
 
     @cached_property
     def steps(self) -> np.ndarray:
@@ -110,6 +144,25 @@ class Batch:
     def inside(self, count: int, frames: int = 1) -> np.ndarray:
         """`[episodes, 1, count]`, whether each stretch of `frames` starts within its episode."""
         return (np.arange(count) * frames < self.lengths[:, None])[:, None]
+
+
+Measure = Callable[[Batch], tuple[np.ndarray, ...]]
+
+
+def per_curve(measure: Measure) -> Measure:
+    """Bound the memory of a measure that takes each curve alone, and gives `[episodes, curves, ...]`."""
+    return wraps(measure)(lambda batch: side_by_side(measure(piece) for _, piece in batch.by_curves()))
+
+
+def per_pair(measure: Measure) -> Measure:
+    """As `per_curve`, for one that gives `[episodes, pairs, ...]`."""
+    return wraps(measure)(lambda batch: side_by_side(measure(piece) for _, piece in batch.by_pairs()))
+
+
+def side_by_side(pieces: Iterable[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:
+    """The results for consecutive curves or pairs, joined along their second axis."""
+    first, *rest = pieces
+    return tuple(np.concatenate(each, axis=1) for each in zip(first, *rest, strict=True)) if rest else first
 
 
 def batches(lengths: Sequence[int], curves: int) -> Iterator[list[int]]:

@@ -64,7 +64,7 @@ def _lags(episodes: list[np.ndarray], scales: Scales, joints: Joints) -> tuple[n
     for at, each in enumerate(episodes):
         curves[:, at, :, : lengths[at]] = each[joints.followers], each[joints.leaders]
     lags = np.arange(-scales.tempo // 2, 2 * scales.tempo + 1)
-    correlation = np.abs(correlate(curves, lengths, lags, scales.beat // 2, axis=0))
+    correlation = np.abs(correlate([curves], lengths, lags, scales.beat // 2, axis=0))
     correlation -= 1e-5 * np.abs(lags)  # of equal peaks, the nearest
     best = correlation.max(axis=1)
     fit = np.where((best > _LEAST_FIT) & scales.moving[joints.followers], best, 0)

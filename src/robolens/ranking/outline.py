@@ -1,10 +1,11 @@
 """The few numbers of each episode that many signals compare."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from robolens.ranking.batch import POINTS, Batch
+from robolens.ranking.batch import POINTS, Batch, per_pair
 
 
 class Outline(NamedTuple):
@@ -34,9 +35,12 @@ class Outline(NamedTuple):
         scales, measured = batch.profile.scales, batch.profile.joints.measured
         values, stride = batch.values[:, measured], max(1, scales.beat // 2)
         weights = np.where(scales.gripper, 0.2, 1)[measured] * scales.moving[measured]
-        strides = np.abs(np.diff(values[:, :, ::stride]))
-        distance = np.einsum("ecf,c->ef", strides, (weights / max(weights.sum(), 1e-9)).astype(np.float32))
-        distance = np.cumsum(distance, axis=1, dtype=float)
+        weights = (weights / max(weights.sum(), 1e-9)).astype(np.float32)
+        moved = (  # the measured curves come first, so a slice of all curves fits them too
+            np.einsum("ecf,c->ef", np.abs(np.diff(values[:, curves, ::stride])), weights[curves])
+            for curves, _ in batch.by_curves()
+        )
+        distance = np.cumsum(reduce(np.add, moved), axis=1, dtype=float)
         marks, shares = np.arange(distance.shape[1] + 1) * stride, np.linspace(0, 1 - 1e-6, POINTS)
         times = np.array([np.interp(shares * each[-1], np.r_[0, each], marks) for each in distance])
         times = np.minimum(times, batch.lengths[:, None] - 1)
@@ -48,8 +52,13 @@ class Outline(NamedTuple):
             batch.low,
             batch.high,
             batch.sketch(batch.values),
-            batch.sketch(batch.expected),
+            _expected_sketch(batch)[0],
             path.transpose(0, 2, 1),
             frames,
             distance[:, -1],
         )
+
+
+@per_pair
+def _expected_sketch(batch: Batch) -> tuple[np.ndarray, ...]:
+    return (batch.sketch(batch.expected),)

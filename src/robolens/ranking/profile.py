@@ -1,9 +1,10 @@
 """What is normal for a dataset. It takes the place of units and of the frame rate in every signal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from robolens.ranking.columns import Columns
 from robolens.ranking.joints import Joints
 
 
@@ -71,3 +72,17 @@ class Profile:
     rotations: Rotations
     scales: Scales
     following: Following
+
+    def subset(self, curves: np.ndarray, pairs: slice = slice(0)) -> "Profile":
+        """The profile of just those curves. With `pairs`, they must be those pairs' states, then actions."""
+        following = Following(**{name: values[pairs] for name, values in vars(self.following).items()})
+        by_curve = {name: values[curves] for name, values in vars(self.scales).items() if name != "tempo"}
+        columns, paired = self.joints.columns, np.arange(len(following.lag))
+        joints = Joints(
+            Columns(tuple(columns.places[at] for at in curves), tuple(columns.labels[at] for at in curves)),
+            int((curves < self.joints.states).sum()),
+            paired,
+            paired + len(paired),
+            self.joints.named_gripper[curves],
+        )
+        return Profile(joints, self.fps, Rotations(), replace(self.scales, **by_curve), following)

@@ -14,11 +14,11 @@ from robolens.datasets.selection import Episodes
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.resolve import load_embodiment
 from robolens.findings import Finding, Findings
-from robolens.parallel import map_parts
+from robolens.parallel import map_parts, running
 from robolens.ranking.columns import require_episodes, require_rows
 from robolens.ranking.joints import Joints
 from robolens.ranking.judging import Judged, judge_round, with_duplicates
-from robolens.ranking.measuring import joined, measure_part
+from robolens.ranking.measuring import joined, measure_part, workers_that_fit
 from robolens.ranking.profile import Profile
 from robolens.ranking.result import RankedEpisode, Ranking
 from robolens.ranking.robust import LEAST_COHORT
@@ -49,7 +49,7 @@ def rank(
         joints = Joints.of(
             dataset, load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
         )
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), running(workers=workers_that_fit(dataset, ids, joints.columns)):
             profile = survey(dataset, ids, joints)
             findings = list(dataset.findings)
             rounds = list(_rounds(dataset, ids, profile, findings))

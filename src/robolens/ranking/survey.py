@@ -57,9 +57,10 @@ def _read(part: Part, columns: Columns, frames: int) -> tuple[dict[int, np.ndarr
     findings: list[Finding] = []
     for block in part.blocks(columns.keys):
         findings += block.findings
-        values = columns(block) if block.rows else np.zeros(0)
+        features = columns.pieces(block) if block.rows else []
         for id, rows in block.spans():
-            curves = np.array(values[rows][:frames].T, np.result_type(values, np.float32), order="C")
+            values = np.hstack([feature[rows][:frames] for feature in features])
+            curves = np.array(values.T, np.result_type(values, np.float32), order="C")
             for curve in np.flatnonzero(~np.isfinite(curves).all(axis=1)):
                 bridge(curves[curve], 0)
             episodes[id] = curves.clip(-1e30, 1e30, out=curves)

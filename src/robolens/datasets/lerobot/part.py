@@ -54,20 +54,28 @@ class ParquetPart:
             )
         size = max(min(self.block_rows, _BLOCK_VALUES // max(width, 1)), 16)
         findings: list[Finding] = []
-        held: list[Rows] = []
-        count, due = 0, size
-        for rows in self._read(keys, max(size // 8, 16), findings):
+        step, due = max(size // 8, 16), size
+        held = _RowBuffer(min(due + step, self.rows))
+        for rows in self._read(keys, step, findings):
             held.append(rows)
-            if (count := count + len(rows[0])) >= due:
-                block, rest = self._take_whole(held, keys, findings)
-                held, count = [rest], len(rest[0])
-                due = max(size, 2 * count)  # shuffled rows are otherwise joined again at every batch
+            if held.count >= due:
+                block, rest = self._take_whole(held.rows(), keys, findings)
+                due = max(size, self._rows_to_wait_for(rest[0]))
+                held = _RowBuffer(min(due + step, self.rows))
+                held.append(rest)
                 if block.rows or block.findings:
                     yield block
-        if count:
-            yield self._take_whole(held, keys, findings)[0]
+                del block, rest  # or they are held while the next rows are read
+        if held.count:
+            yield self._take_whole(held.rows(), keys, findings)[0]
         elif findings:
             yield Block(findings=tuple(findings))
+
+    def _rows_to_wait_for(self, waiting: np.ndarray) -> int:
+        """How many rows to hold before looking for whole episodes again, given the ids of those held."""
+        length = int(self.lengths[np.searchsorted(self.episodes, waiting[0])]) if len(waiting) else 0
+        # Shuffled rows would otherwise be looked through again at every batch.
+        return length if length > len(waiting) else 2 * len(waiting)
 
     def _read(self, keys: list[str], size: int, findings: list[Finding]) -> Iterator[Rows]:
         wanted = [*keys, self.order] if self.order else keys
@@ -111,10 +119,8 @@ class ParquetPart:
         except (KeyError, TypeError):
             return np.zeros(len(batch), np.int64)
 
-    def _take_whole(self, held: list[Rows], keys: list[str], findings: list[Finding]) -> tuple[Block, Rows]:
+    def _take_whole(self, joined: Rows, keys: list[str], findings: list[Finding]) -> tuple[Block, Rows]:
         """The episodes whose rows have all come, and the rows of those still waited for."""
-        held = [rows for rows in held if len(rows[0])]
-        joined = [np.concatenate(each) if len(each) > 1 else each[0] for each in zip(*held, strict=True)]
         ids, order, *columns = joined
         position = np.searchsorted(self.episodes, ids).clip(max=len(self.episodes) - 1)
         wanted = self.episodes[position] == ids
@@ -128,6 +134,33 @@ class ParquetPart:
         block = Block(self.episodes[whole], bounds, np.zeros(whole.sum(), np.int64), arrays, tuple(findings))
         findings.clear()
         return block, [each[waiting] for each in joined]
+
+
+class _RowBuffer:
+    """Rows copied into one array a column as they come, so that Arrow can reuse each batch's memory."""
+
+    def __init__(self, capacity: int) -> None:
+        self.count = 0
+        self._capacity = capacity
+        self._columns: Rows = []
+
+    def append(self, rows: Rows) -> None:
+        start, stop = self.count, self.count + len(rows[0])
+        if start == stop:
+            return
+        if stop > self._capacity:
+            self._capacity = max(stop, 2 * self._capacity)
+        self._columns = self._columns or [new[:0] for new in rows]
+        for at, (column, new) in enumerate(zip(self._columns, rows, strict=True)):
+            dtype = np.promote_types(column.dtype, new.dtype)  # files may store a column in different types
+            if len(column) < stop or dtype != column.dtype:
+                self._columns[at] = np.empty((self._capacity, *new.shape[1:]), dtype)
+                self._columns[at][:start] = column[:start]
+            self._columns[at][start:stop] = new
+        self.count = stop
+
+    def rows(self) -> Rows:
+        return [column[: self.count] for column in self._columns]
 
 
 def _repeated_frames(frames: np.ndarray, episodes: np.ndarray, bounds: np.ndarray) -> list[Finding]:

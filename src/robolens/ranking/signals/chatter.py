@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, compact, extent, peak
+from robolens.ranking.batch import Batch, compact, extent, peak, per_curve
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 _BEATS = 8
 
 
+@per_curve
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """For each gripper, the most strokes in two tempos and their frames; and the strokes in all."""
     scales = batch.profile.scales

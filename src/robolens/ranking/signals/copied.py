@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, compact, count_true
+from robolens.ranking.batch import Batch, compact, count_true, side_by_side
 from robolens.ranking.evidence import NEARLY_ALL, Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.following import same_units
 
@@ -12,21 +12,30 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 
     Then the share of the arm's steps in which all its joints do so, and the frames of those.
     """
+    shape = (len(batch.lengths), batch.values.shape[2] - 1)
+    arm_moves, together, counts = np.zeros(shape, bool), np.ones(shape, bool), []
+    for _, piece in batch.by_pairs():
+        moves, equal = _moves_and_copies(piece)
+        counts.append((count_true(moves), count_true(moves & equal)))
+        scales = piece.profile.scales
+        arm = (scales.moving & ~scales.gripper)[piece.profile.joints.followers]
+        arm_moves |= moves[:, arm].any(axis=1)
+        together &= equal[:, arm].all(axis=1)
+    together &= arm_moves
+    frames = np.stack([together.argmax(axis=1), together.shape[1] - together[:, ::-1].argmax(axis=1)], axis=1)
+    share = together.sum(axis=1) / (arm_moves.sum(axis=1) + 10)
+    return *side_by_side(counts), share, frames
+
+
+def _moves_and_copies(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """`[episodes, pairs, steps]`: whether the state moves, and whether the action equals it at both ends."""
     joints, scales = batch.profile.joints, batch.profile.scales
     gain, shift = (each.astype(np.float32)[:, None] for each in same_units(scales, joints))
     gap = batch.values[:, compact(joints.leaders)] * gain
     gap += shift
     gap -= batch.followers
     equal = np.abs(gap, out=gap) < 2e-5
-    equal = equal[..., :-1] & equal[..., 1:]
-    moves = batch.speeds[:, compact(joints.followers), :-1] > 3e-4
-
-    arm = (scales.moving & ~scales.gripper)[joints.followers]
-    arm_moves = moves[:, arm].any(axis=1)
-    together = equal[:, arm].all(axis=1) & arm_moves
-    frames = np.stack([together.argmax(axis=1), together.shape[1] - together[:, ::-1].argmax(axis=1)], axis=1)
-    share = together.sum(axis=1) / (arm_moves.sum(axis=1) + 10)
-    return count_true(moves), count_true(moves & equal), share, frames
+    return batch.speeds[:, compact(joints.followers), :-1] > 3e-4, equal[..., :-1] & equal[..., 1:]
 
 
 def judge(

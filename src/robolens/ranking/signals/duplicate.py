@@ -1,6 +1,6 @@
 """An episode that is another one again: exactly, but for noise, or cut differently."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -22,7 +22,10 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """
     scales = batch.profile.scales
     curves = scales.moving | ~scales.moving.any()
-    speed = np.einsum("ecf,c->ef", batch.speeds, curves.astype(np.float32))
+    weights = curves.astype(np.float32)
+    speed = reduce(
+        np.add, (np.einsum("ecf,c->ef", piece.speeds, weights[at]) for at, piece in batch.by_curves())
+    )
     first = peak(speed)[1]
     speed[np.abs(np.arange(speed.shape[1]) - first[:, None]) < 2 * scales.tempo] = 0
     moments = np.sort(np.stack([first, peak(speed)[1]], axis=1))

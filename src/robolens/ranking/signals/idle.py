@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from robolens.findings import Finding
-from robolens.ranking.batch import Batch
+from robolens.ranking.batch import Batch, compact
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.robust import median
 
@@ -13,17 +13,18 @@ from robolens.ranking.robust import median
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """`[episodes, 2]`: the frames spent near the first pose and the last; then those spent right at it."""
     scales, measured = batch.profile.scales, batch.profile.joints.measured
-    curves = np.flatnonzero(scales.moving[measured])
-    values, lengths = batch.values[:, curves], batch.lengths
-    noise = scales.noise[curves, None]
+    moving, lengths, noise = np.flatnonzero(scales.moving[measured]), batch.lengths, scales.noise[:, None]
+    groups = [moving[(moving >= each.start) & (moving < each.stop)] for each, _ in batch.by_curves()]
     rests = []
-    for leeway in (
-        np.maximum(np.where(scales.gripper[curves, None], 0.1, 0.04), 4 * noise),
-        1e-4 + 3 * noise,
-    ):
+    for leeway in (np.maximum(np.where(scales.gripper[:, None], 0.1, 0.04), 4 * noise), 1e-4 + 3 * noise):
         counts = []
         for end in (0, -1):
-            away = (np.abs(values - values[..., end, None]) > leeway.astype(np.float32)).any(axis=1)
+            away = np.zeros((len(lengths), batch.values.shape[2]), bool)
+            for curves in groups:
+                values = batch.values[:, compact(curves)]
+                away |= (np.abs(values - values[..., end, None]) > leeway[curves].astype(np.float32)).any(
+                    axis=1
+                )
             away[:, :-1] &= away[:, 1:]  # one stray frame is no motion
             count = lengths - away.shape[1] + away[:, ::-1].argmax(axis=1) - 1 if end else away.argmax(axis=1)
             counts.append(np.where(away.any(axis=1), count.clip(0), lengths))

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, ahead, extent, peak
+from robolens.ranking.batch import Batch, ahead, extent, peak, per_curve
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 
+@per_curve
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """The shaking that each curve keeps up for four beats, its frames, and the level of its quiet beats."""
     beat = batch.profile.scales.beat

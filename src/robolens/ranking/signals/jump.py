@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, peak, pick
+from robolens.ranking.batch import Batch, peak, pick, side_by_side
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.profile import Scales
 from robolens.ranking.robust import quantiles
@@ -15,22 +15,27 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 
     Then for the state, the action and both: the share that leap at once, that frame, and their leaps there.
     """
-    scales = batch.profile.scales
-    leaps = np.abs(batch.leaps)
-    size, at = peak(leaps)
-    bustle = quantiles(pick(leaps, at[..., None] + _AROUND), 0.85, axis=2)[0]
-    ends = pick(batch.values, at[..., None] + np.arange(2))
-
+    scales, sides = batch.profile.scales, list(batch.profile.joints.sides.values())
     # Each curve has one vote, of up to 1, so that a gripper's switching cannot carry it alone.
-    votes = np.square(np.divide(leaps, batch.speeds + _least(scales)[:, None], out=leaps), out=leaps)
     weights = (scales.moving * np.where(scales.gripper, 0.3, 1)).astype(np.float32)
-    shares = [
-        np.einsum("ecf,c->ef", votes[:, side], weights[side] / max(weights[side].sum(), 3))
-        for side in batch.profile.joints.sides.values()
-    ]
-    together, when = peak(np.stack([*shares, sum(shares) / len(shares)], axis=1))
-    leaps = batch.leaps[np.arange(len(when))[:, None], :, when]
-    return (size - bustle).clip(0), at, ends, together, when, leaps
+    for side in sides:
+        weights[side] /= max(weights[side].sum(), 3)
+    shares = np.zeros((len(batch.lengths), len(sides) + 1, batch.values.shape[2]), np.float32)
+    worst = []
+    for curves, piece in batch.by_curves():
+        leaps = np.abs(piece.leaps)
+        size, at = peak(leaps)
+        bustle = quantiles(pick(leaps, at[..., None] + _AROUND), 0.85, axis=2)[0]
+        worst.append(((size - bustle).clip(0), at, pick(piece.values, at[..., None] + np.arange(2))))
+        votes = np.square(np.divide(leaps, piece.speeds + _least(scales)[curves, None], out=leaps), out=leaps)
+        for number, side in enumerate(sides):
+            own = slice(max(side.start - curves.start, 0), max(side.stop - curves.start, 0))
+            shares[:, number] += np.einsum("ecf,c->ef", votes[:, own], weights[curves][own])
+    shares[:, -1] = shares[:, :-1].sum(axis=1) / len(sides)
+    together, when = peak(shares)
+    episodes = np.arange(len(when))[:, None]
+    leaps = np.concatenate([piece.leaps[episodes, :, when] for _, piece in batch.by_curves()], axis=2)
+    return *side_by_side(worst), together, when, leaps
 
 
 def judge(scene: Scene, *measured: np.ndarray) -> Conclusions:

@@ -18,7 +18,11 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     if not len(best):
         return np.zeros(len(batch.lengths)), np.zeros(len(batch.lengths))
     start = int(following.lag[best].max().clip(0, batch.values.shape[2] - 2 * scales.beat))
-    curves = np.stack([batch.followers[:, best, start:], batch.expected[:, best, start:]])
+    curves = (
+        np.stack([piece.followers[:, own, start:], piece.expected[:, own, start:]])
+        for pairs, piece in batch.by_pairs()
+        if len(own := best[(best >= pairs.start) & (best < pairs.stop)] - pairs.start)
+    )
     lags = np.arange(-2 * scales.tempo, 2 * scales.tempo + 1)
     correlation = correlate(curves, batch.lengths - start, lags, scales.beat // 2, axis=1)
     top, at = peak(correlation - 1e-4 * np.abs(lags))

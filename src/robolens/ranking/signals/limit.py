@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, count_true
+from robolens.ranking.batch import Batch, count_true, per_curve
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.robust import quantiles
 from robolens.ranking.runs import Runs
 
 
+@per_curve
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """Each arm curve's worst stay at its own extreme: the motion cut off, its frames and its value.
 

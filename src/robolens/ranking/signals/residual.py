@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, extent, peak
+from robolens.ranking.batch import Batch, extent, peak, per_pair
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.robust import median
 
 
+@per_pair
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """For each pair: the mean gap; the largest that lasts two beats, and its frames; and the same
     for the largest that no hurry or delay explains, as the command was never there lately.

@@ -3,13 +3,14 @@
 import numpy as np
 
 from robolens.display import counted
-from robolens.ranking.batch import Batch, peak, pick
+from robolens.ranking.batch import Batch, peak, per_curve, pick
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 _WIDEST = 4
 _AROUND = np.arange(-8, _WIDEST + 9)
 
 
+@per_curve
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """The height of each curve's worst spike, how far that stands out, and its frames."""
     leaps = batch.leaps.reshape(-1)

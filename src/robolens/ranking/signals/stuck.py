@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, compact
+from robolens.ranking.batch import Batch, compact, per_pair
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 from robolens.ranking.runs import Runs
 
 
+@per_pair
 def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     """For each pair's worst standstill: how far the command went unanswered, the frames, the
     command's travel, and whether it was only ever beyond the furthest that the joint went.

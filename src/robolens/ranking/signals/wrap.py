@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from robolens.display import counted
-from robolens.ranking.batch import Batch, peak
+from robolens.ranking.batch import Batch, peak, per_curve
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
 
 _TURNS = (2 * math.pi, 360)
@@ -17,12 +17,17 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
 
     Then `[episodes, angles, 3]` for the angles known to wrap: how often, first and last.
     """
+    return *_largest_steps(batch), tally(batch.wraps, len(batch.lengths))
+
+
+@per_curve
+def _largest_steps(batch: Batch) -> tuple[np.ndarray, ...]:
     size, at = peak(batch.speeds)
     frames = np.stack([at, at + 1], axis=2)
     for episode, curve in np.argwhere(size > 0.9):
         leaps = np.flatnonzero(batch.speeds[episode, curve] > 0.9 * size[episode, curve])
         frames[episode, curve] = leaps[0], leaps[-1] + 1
-    return size, frames, tally(batch.wraps, len(size))
+    return size, frames
 
 
 def judge(scene: Scene, size: np.ndarray, frames: np.ndarray, known: np.ndarray) -> Conclusions:
