@@ -61,8 +61,7 @@ def rank_by_mse(
     else:
         state, action = _whole(dataset, state_key, action_key)
         if (matched := _matched_by_name(dataset, state, action)) != action:
-            message = f"{action.keys[0]} has the joints of {state.keys[0]} in another order, "
-                "so they are matched by name."
+            message = f"{action.keys[0]} has the state's joints in another order. They are matched by name."
             found.append(Finding("joint_order", "note", message))
             action = matched
 
