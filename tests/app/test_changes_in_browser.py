@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import panel_serve, shown_number
-from tests.support.datasets import CAMERA, arm_episodes, edit_json, stamp, write_dataset
+from tests.support.datasets import CAMERA, arm_episodes, edit_json, snapshot, stamp, write_dataset
 from tests.support.norms import assert_describes, load, rows_of, write_arm
 from tests.support.recordings import arm_takes, faithful, write_converted, write_raw
 from tests.support.slow_link import SlowLink
@@ -144,3 +144,32 @@ def test_a_double_click_on_save_does_not_answer_the_question(root, visit):
     expect(kept).to_be_in_viewport()
     assert file.read_text() != theirs
     assert Path(kept.inner_text()).read_text() == theirs
+
+
+def test_normalisation_reloads_with_the_stored_horizon_and_asks_before_another(root, visit):
+    write_arm(root, EPISODES)
+    page = visit("view=normalisation&horizon=32")
+    expect(page.get_by_text("not written yet")).to_have_count(1)
+    button(page, "Relative").click()
+    expect(page.get_by_text("not written yet")).to_have_count(2)
+    button(page, "Write files").click()
+    expect(page.get_by_text("agrees with the frames")).to_have_count(2)
+    before = snapshot(root)
+
+    page = visit("view=normalisation", slow=True)
+    expect(page.get_by_text("agrees with the frames")).to_have_count(2)
+    expect(page.get_by_label("Horizon")).to_have_attribute("placeholder", "32")
+    page.get_by_label("Horizon").fill("8")
+    page.get_by_label("Horizon").press("Enter")
+    expect(page.get_by_text("other settings or dataset")).to_be_visible()
+    button(page, "Write files").dblclick()
+    expect(page.get_by_role("alertdialog")).to_contain_text("horizon 32")
+    expect(button(page, "Cancel")).to_be_in_viewport()
+    button(page, "Cancel").click()
+    expect(page.get_by_role("alertdialog")).to_have_count(0)
+    assert snapshot(root) == before
+
+    button(page, "Write files").click()
+    button(page, "Replace").click()
+    expect(page.locator(".backups code")).to_have_count(2)
+    assert len(load(root / "meta/relative_stats.json")["arm"]["mean"]) == 8

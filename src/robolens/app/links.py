@@ -16,12 +16,15 @@ export function render({ model, el }) {
   const show = () => {
     body.innerHTML = model.content;
     const question = body.querySelector(".question");
-    if (question) setTimeout(() => question.scrollIntoView({ block: "nearest" }), 100);
+    if (!question) return;
+    // A question may come up under the pointer, where the second click of a double click would answer it.
+    const answer = question.querySelector("button");
+    answer.disabled = true;
+    setTimeout(() => question.scrollIntoView({ block: "nearest" }), 100);
+    setTimeout(() => { answer.disabled = false; }, 700);
   };
   body.addEventListener("click", (event) => {
     const link = event.target.closest("[data-link]");
-    // The second click of a double click may meet a question that the first one brought up.
-    if (event.detail > 1 && link?.closest(".question")) return;
     if (link) model.send_msg(Number(link.dataset.link));
   });
   model.on("content", show);

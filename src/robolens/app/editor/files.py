@@ -9,7 +9,7 @@ from typing import Any
 import panel as pn
 
 from robolens.app import markup
-from robolens.app.editor.outputs import OUTPUTS
+from robolens.app.editor.outputs import OUTPUTS, refuse_newer_embodiment
 from robolens.app.markup import FILL
 from robolens.app.question import Question
 from robolens.app.session import Session
@@ -17,10 +17,9 @@ from robolens.app.view import View
 from robolens.datasets.outputs import write_output
 from robolens.display import command_line
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.saved import VERSION, from_document, is_saved
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
-from robolens.files import as_int, read_json, write_atomic
+from robolens.files import write_atomic
 from robolens.findings import backup_notes
 
 _PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); margin: 0; overflow: auto"
@@ -122,7 +121,7 @@ class Files(View):
             path = folder / output.file_name(self._embodiment)
             session.access.writable(path)  # it may be a link
             session.dataset.require_unchanged([])
-            _refuse_newer_embodiment(path)
+            refuse_newer_embodiment(path)
             stored = path.read_bytes() if path.is_file() else None
             if stored not in (None, replacing, self._text.encode()):
                 text = f"{path} exists, with other content. Replace it? A copy of the old file is kept."
@@ -132,12 +131,3 @@ class Files(View):
             written = write(path, self._text, way_out="Choose another folder, or download the file.")
             session.reload_settings(quietly=True)
             self.say(f"Saved {path}.", "ok", markup.backups(backup_notes(written)))
-
-
-def _refuse_newer_embodiment(path: Path) -> None:
-    try:
-        document = read_json(path)
-    except RobolensError:
-        return
-    if is_saved(document) and (as_int(document.get("version")) or 0) > VERSION:
-        from_document(document, str(path))  # raises, and says to upgrade

@@ -9,8 +9,10 @@ from robolens.datasets.dataset import Dataset
 from robolens.embodiments.gr00t.export import config_text, for_gr00t, modality_text
 from robolens.embodiments.gr00t.tags import TAG_NAMES
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.saved import to_text
+from robolens.embodiments.saved import VERSION, from_document, is_saved, to_text
 from robolens.embodiments.wallx import keys_text
+from robolens.errors import RobolensError
+from robolens.files import as_int, read_json
 
 
 @dataclass(frozen=True)
@@ -72,3 +74,13 @@ OUTPUTS = {
         lambda dataset, file, embodiment: ["norm", "wallx", dataset, "--keys", file, "--output-dir", "."],
     ),
 }
+
+
+def refuse_newer_embodiment(path: Path) -> None:
+    """Raise if `path` holds an embodiment that a newer robolens saved."""
+    try:
+        document = read_json(path)
+    except RobolensError:
+        return
+    if is_saved(document) and (as_int(document.get("version")) or 0) > VERSION:
+        from_document(document, str(path))  # raises, and says to upgrade

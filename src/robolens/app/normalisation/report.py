@@ -16,6 +16,8 @@ from robolens.trainers.outliers import Outlier
 
 _MOST_LINKS = 6
 _MOST_FINDINGS = 60
+_KEEP_BOTH = "Choose its settings to compare it, or another folder to keep both."
+_ASKS_FIRST = "Choose the settings of the other stored files before you write it."
 
 
 def files_report(preview: Preview) -> str:
@@ -24,7 +26,9 @@ def files_report(preview: Preview) -> str:
     for path in _paths(preview):
         wrong = _errors(preview, path)
         off = sum(each.check == "stats_differ" for each in wrong)
-        if not path.exists():
+        if path in preview.conflicts:
+            chip = markup.chip("other settings or dataset", "warning")
+        elif not path.exists():
             chip = markup.chip("not written yet")
         elif wrong:
             chip = markup.chip(f"{counted(off, 'dimension')} off" if off else "stale or incomplete", "error")
@@ -49,11 +53,15 @@ def show_findings(links: Links, preview: Preview, go_to: Callable[[Hazard, Outli
 
 
 def _stored_wrongly(preview: Preview) -> Iterator[Finding]:
-    """The first fault of each stored file. The table has the other differences."""
+    """The first fault of each stored file. A file that is of something else is not called wrong."""
+    for path, sentence in preview.conflicts.items():
+        message = sentence.replace(str(path), path.name)
+        yield Finding("stats_settings", "warning", message, path=str(path), remedy=_KEEP_BOTH)
+    mend = _ASKS_FIRST if preview.conflicts else "Write the files to mend this."
     for path in _paths(preview):
-        if path.exists() and (wrong := _errors(preview, path)):
+        if path not in preview.conflicts and path.exists() and (wrong := _errors(preview, path)):
             more = f" With --check, the command lists {len(wrong) - 1:,} more." if wrong[1:] else ""
-            yield replace(wrong[0], remedy=f"Write the files to mend this.{more}")
+            yield replace(wrong[0], remedy=mend + more)
 
 
 def _paths(preview: Preview) -> list[Path]:

@@ -45,7 +45,7 @@ table.seen {{ margin-top: 6px; table-layout: fixed; }}
 def dimensions_table(rows: Sequence[Seen], hazards: Sequence[Hazard]) -> str:
     """One section for each entry and scheme."""
     marks = {(id(hazard.measured), dim): hazard for hazard in hazards for dim in hazard.dims}
-    columns = "".join(f'<col style="width:{percent}%">' for percent in (24, 28, 8.5, 8.5, 15.5, 15.5))
+    columns = "".join(f'<col style="width:{percent}%">' for percent in (23, 25, 9, 9, 17, 17))
     sections = []
     for _, grouped in groupby(rows[:MOST_ROWS], lambda row: (id(row.measured), row.scheme)):
         section = list(grouped)

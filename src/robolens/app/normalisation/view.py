@@ -2,50 +2,75 @@
 
 import os
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import panel as pn
 
 from robolens.app import markup, theme
+from robolens.app.accepting import AcceptBoxes
+from robolens.app.jobs import Work
 from robolens.app.links import Links
 from robolens.app.markup import FILL
+from robolens.app.normalisation.recorded import Recorded, recorded_settings
 from robolens.app.normalisation.report import files_report, show_findings
-from robolens.app.normalisation.request import Request, delta_mask, relative_groups
+from robolens.app.normalisation.request import Request, Written, delta_mask, is_meta_folder, relative_groups
 from robolens.app.normalisation.saver import Saver
 from robolens.app.normalisation.table import CSS, dimensions_table
+from robolens.app.question import Question
+from robolens.app.reopening import files_fingerprint
 from robolens.app.session import Session
 from robolens.app.view import View
+from robolens.display import names_listed
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE
+from robolens.errors import RobolensError
 from robolens.trainers.compute import is_partial
 from robolens.trainers.hazards import Hazard
 from robolens.trainers.lerobot import EXCLUDED
 from robolens.trainers.outliers import Outlier
-from robolens.trainers.result import Norms
 from robolens.trainers.scaling import TRAINERS
 from robolens.trainers.seen import seen
 
 _SCROLLS = {"max-height": "100%", "overflow-y": "auto", "overflow-x": "hidden"}
 _BODY = {"gap": "24px", "flex": "1 1 0", "min-height": "0", "flex-wrap": "wrap", "overflow-y": "auto"}
+_FAULTS = "These statistics would mislead the trainer. To write them anyway, tick each error."
+_PICKS = ("embodiment", "state_key", "action_key", "horizon")
 _LEGEND = "The band is [−1, 1]; a bar set apart holds the rest; heights are square roots"
 
 
 class NormalisationView(View):
+    """It starts from the settings of the stored files, as far as the user has not chosen others."""
+
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
         self._previewing = session.result("Computing statistics", self._plan_preview)
         self._seeing = session.result("Normalising", self._plan_seen)
         self._writing = self.job("Making the files", writes=True)
+        self._recorded = session.result("Reading the stored settings", self._plan_recorded)
+        self._files_poll = self.poll()
         self._request: Request | None = None
+        self._awaits_recorded = True  # until the controls have taken the recorded settings
+        self._chose_trainer = self._chose_settings = False
+        self._typed_detail: str | None = None
+        self._taken_picks: dict[str, Any] = {}  # those of the session that came from the stored files
+        self._source: object = ()  # of the embodiment, when the controls last followed it
         self._make_widgets()
         self._layout = self._arranged()
-        self.watch(self._dataset_changed, "dataset")
-        self._dataset_changed()
-        self.on_input(self._choices_changed, self.trainer)
-        self.on_input(self._ask, self.relative, self.detail, self.folder, self.partial)
+        self.on_other_dataset(self._start_over)
+        self.watch(self._files_reopened, "dataset")
+        self._start_over()
+        self.on_input(self._trainer_chosen, self.trainer)
+        self.on_input(self._folder_typed, self.folder)
+        self.on_input(self._detail_typed, self.detail)
+        self.on_input(self._setting_chosen, self.relative, self.kept, self.partial)
+        self.on_input(self._fault_ticked, self.accept)
         self.on_input(self._seeing.renew, self.scheme, self.stored)
         self.follow(self._embodiment_changed, session.resolved)
-        self.follow(self._ask, session.kept)
+        self.follow(self._take_recorded, self._recorded)
+        self.watch(self._take_recorded, "error", of=self._recorded)
+        self.follow(self._verdicts_changed, session.kept)
+        self.watch(self._verdicts_changed, "error", of=session.kept)
         self.follow(self._show_preview, self._previewing)
         self.follow(self._show_seen, self._seeing)
 
@@ -57,6 +82,9 @@ class NormalisationView(View):
         self.trainer = choice(options={trainer.title: name for name, trainer in TRAINERS.items()})
         self.scheme = choice(options=list(TRAINERS["gr00t"].schemes))
         self.relative = choice(options={"Absolute": False, "Relative": True})
+        self.kept = choice(options={"All": False, "Kept": True})
+        self.accept, self.question = AcceptBoxes(_FAULTS), Question()
+        self._outcome = markup.html(visible=False)
         self.stored = choice(options={"True": False, "Stored": True})
         self.detail = pn.widgets.TextInput(
             label="Delta mask", width=140, margin=0, align="end", visible=False
@@ -74,6 +102,7 @@ class NormalisationView(View):
             "Trainer": self.trainer,
             "Scheme": self.scheme,
             "Statistics": self.stored,
+            "Episodes": self.kept,
             "Actions": self.relative,
         }
         controls = pn.FlexBox(
@@ -89,37 +118,128 @@ class NormalisationView(View):
             self.folder,
             self.partial,
             pn.Row(self.write, self.download, self._saver, margin=0, styles={"gap": "8px"}),
+            self.question,
             self.alert,
+            self.accept,
             self.status(self._writing),
+            self._outcome,
             self._command,
             self._findings,
             margin=0,
             styles={"gap": "10px", "flex": "1 1 0", "min-width": "280px", "max-width": "520px", **_SCROLLS},
         )
-        table = pn.Column(self._table, margin=0, styles={"flex": "2.1 1 0", "min-width": "740px", **_SCROLLS})
+        table = pn.Column(self._table, margin=0, styles={"flex": "2.1 1 0", "min-width": "710px", **_SCROLLS})
         session = self.session
         return pn.Column(
             controls,
-            self.status(session.resolved, session.kept, self._previewing, self._seeing),
+            self.status(session.resolved, self._previewing, self._seeing),
             pn.Row(table, side, styles=_BODY, **FILL),
             styles={"gap": "12px", "height": "var(--rl-view-height, 760px)"},
             **FILL,
         )
 
-    def _dataset_changed(self) -> None:
+    def _start_over(self) -> None:
+        self._chose_trainer, self._taken_picks, self._source = False, {}, ()
         with self.adjusting():
-            self.folder.value, self.partial.value, self.relative.value = "", False, False
+            self.folder.value = ""
+            self.partial.value = self.relative.value = self.kept.value = False
             self.trainer.value = {"v3.0": "lerobot", "raw": "wallx"}.get(self.session.dataset.format, "gr00t")
+        self._start_from_recorded()
+
+    def _files_reopened(self) -> None:
+        """What was written or accepted was about the files as they had been."""
+        self._outcome.visible = False
+        with self.adjusting():
+            self.accept.reset()
+        self._make_request()
+
+    def _trainer_chosen(self) -> None:
+        self._chose_trainer = True
+        self._start_from_recorded()
+
+    def _folder_typed(self) -> None:
+        self._forget_outcome()
+        if self._chose_settings:
+            self._ask()
+        else:
+            self._start_from_recorded()
+
+    def _detail_typed(self) -> None:
+        self._typed_detail = self.detail.value
+        self._setting_chosen()
+
+    def _setting_chosen(self) -> None:
+        self._chose_settings = True
+        self._forget_outcome()
+        self._ask()
+
+    def _fault_ticked(self) -> None:
+        self._make_request()
+        self._enable_buttons()
+
+    def _verdicts_changed(self) -> None:
+        if self.session.kept.value or self.session.kept.error:
+            self._ask()
+
+    def _forget_outcome(self) -> None:
+        self._outcome.visible = False
+        if not self._writing.running:
+            self._writing.clear()
+
+    def _start_from_recorded(self) -> None:
+        self._awaits_recorded, self._chose_settings, self._typed_detail = True, False, None
+        self._forget_outcome()
+        with self.adjusting():
+            self.accept.reset()
+        self._choices_changed()
+        self._recorded.renew()
+
+    def _plan_recorded(self) -> Work | None:
+        dataset = self.session.dataset
+        if not self._awaits_recorded or self.session.resolved.value is None:
+            return None
+        try:
+            folder = self._typed_folder() or dataset.root / "meta"
+        except RobolensError:  # the request says so
+            return None
+        return partial(recorded_settings, dataset, folder, self.trainer.value, latest=not self._chose_trainer)
+
+    def _take_recorded(self) -> None:
+        recorded: Recorded | None = self._recorded.value
+        if not self._awaits_recorded or not (recorded or self._recorded.error):
+            return
+        self._awaits_recorded = False
+        if recorded and not self._chose_settings:
+            settings, session = recorded.settings, self.session
+            with self.adjusting():
+                self.trainer.value, self._typed_detail = recorded.trainer, recorded.detail
+                self.accept.reset(settings.get("accept", ()))
+                if recorded.relative is not None:
+                    self.relative.value = recorded.relative
+                if settings or recorded.relative is not None:
+                    self.kept.value = settings.get("kept", False)
+                    self.partial.value = settings.get("allow_partial", False)
+            unchosen = (
+                name for name in _PICKS if getattr(session, name) in (None, self._taken_picks.get(name))
+            )
+            picks = {name: recorded.picks[name] for name in unchosen if name in recorded.picks}
+            self._taken_picks |= picks
+            if recorded.relative is not None:
+                self._source = picks.get("embodiment", session.embodiment)
+            session.param.update(picks)
         self._choices_changed()
 
     def _embodiment_changed(self) -> None:
-        if (embodiment := self.session.resolved.value) is not None:
+        embodiment, source = self.session.resolved.value, self.session.embodiment
+        if embodiment is not None and source != self._source:
+            self._source = source
             with self.adjusting():
                 if embodiment.config is not None:
                     self.trainer.value = "gr00t"
                 if self.trainer.value == "gr00t" and not embodiment.inferred:  # the others have a flag for it
                     self.relative.value = any(group.relative for group in embodiment.actions)
         self._choices_changed()
+        self._recorded.need()
 
     def _choices_changed(self) -> None:
         """Offer what this trainer has, starting from its defaults."""
@@ -128,28 +248,37 @@ class NormalisationView(View):
         with self.adjusting():
             self.relative.disabled = trainer.name == "wallx" or unpaired
             self.relative.value &= not self.relative.disabled
-            if trainer.name == "lerobot":
-                self.detail.param.update(label="Exclude names with", value=",".join(EXCLUDED))
+            self.detail.label = "Exclude names with" if trainer.name == "lerobot" else "Delta mask"
+            if self._typed_detail is not None:
+                self.detail.value = self._typed_detail
+            elif trainer.name == "lerobot":
+                self.detail.value = ",".join(EXCLUDED)
             elif embodiment is not None:
-                self.detail.param.update(
-                    label="Delta mask", value=delta_mask(self.session.dataset, embodiment)
-                )
+                self.detail.value = delta_mask(self.session.dataset, embodiment)
             if self.scheme.options != list(trainer.schemes):
                 self.scheme.param.update(options=list(trainer.schemes), value=trainer.schemes[0])
         self._ask()
 
     def _ask(self) -> None:
         self.detail.visible = self.relative.value and self.trainer.value in ("lerobot", "openpi")
+        self._make_request()
+        self._previewing.renew()
+
+    def _make_request(self) -> None:
         self._request = None
+        self.question.withdraw()
         with self.reporting():
             self._request = self._requested()
         self._command.object = _command(self._request) if self._request else ""
-        self._previewing.renew()
+
+    def _typed_folder(self) -> Path | None:
+        typed = (self.folder.value or "").strip()
+        return self.session.access.readable(typed) if typed else None
 
     def _requested(self) -> Request | None:
-        session, typed = self.session, (self.folder.value or "").strip()
+        session, folder = self.session, self._typed_folder()
         embodiment, pick = session.resolved.value, session.embodiment
-        if embodiment is None or session.kept.value is None:
+        if embodiment is None or self._awaits_recorded:
             return None
         keys = (session.state_key, session.action_key)
         # Only GR00T takes its horizon from the embodiment, and only openpi and wall-x take keys.
@@ -165,9 +294,11 @@ class NormalisationView(View):
             self.relative.value,
             (self.detail.value or "").strip(),
             keys,
-            session.access.readable(typed) if typed else None,
+            folder,
             session.review_file,
             self.partial.value,
+            self.kept.value,
+            self.accept.value,
         )
 
     def _plan_preview(self) -> Any:
@@ -181,18 +312,38 @@ class NormalisationView(View):
 
     def _show_preview(self) -> None:
         preview = self._previewing.value
-        self.write.disabled = preview is None or self.session.read_only
-        self.download.disabled = preview is None
+        self._enable_buttons()
+        self.accept.offer(preview.faults if preview else ())
+        self._files_poll.stop()
         aside = "This explorer is read-only" if self.session.read_only else ""
         self._files.object = markup.heading("Files", aside) + (files_report(preview) if preview else "")
         if preview is None:
             self._findings.show_markup("")
         else:
             show_findings(self._findings, preview, self._go_to)
+            look = partial(files_fingerprint, [Path(each) for each in preview.files.stamps])
+            self._files_poll.start(look, self._stored_files_changed, seen=preview.files)
             self.partial.visible = is_partial(preview.computed)
             self.stored.disabled = not any(each.place.path.exists() for each in preview.computed.plan.sheets)
             self.stored.value &= not self.stored.disabled
         self._seeing.renew()
+
+    def _enable_buttons(self) -> None:
+        preview = self._previewing.value
+        ready = preview is not None and all(each.check in self.accept.value for each in preview.faults)
+        self.write.disabled, self.download.disabled = self.session.read_only or not ready, not ready
+
+    def _stored_files_changed(self) -> None:
+        request = self._request
+        if self._writing.running or request is None:
+            return
+        if not is_meta_folder(request.dataset, request.out):  # the session tells of those
+            self.session.notice = (
+                f"The files in {request.out} changed on disk, and are compared again.",
+                "note",
+            )
+        self._outcome.visible = False
+        self._ask()
 
     def _show_seen(self) -> None:
         rows, preview = self._seeing.value, self._previewing.value
@@ -208,20 +359,42 @@ class NormalisationView(View):
         with self.reporting():
             self.session.go_to(outlier.episode, outlier.frames[0], entry.feature.key, entry.dims[outlier.dim])
 
-    def _write(self, event: Any = None) -> None:
+    def _write(self, event: Any = None, replacing: tuple[str, ...] = ()) -> None:
+        """`replacing` has the conflicts to which the user has said Replace."""
+        request, preview = self._request, self._previewing.value
+        if request is None or preview is None or self._writing.running:
+            return
+        self.question.withdraw()
+        self._forget_outcome()
         with self.reporting():
-            if self._request is not None:
-                self.session.access.writable(self._request.out)
-                self._writing.start(self._request.write, then=self._written)
+            self.session.access.writable(request.out)
+            if preview.conflicts and not replacing:
+                self._ask_to_replace(request, tuple(preview.conflicts.values()))
+            else:
+                self._writing.start(partial(request.write, replacing), then=partial(self._written, request))
 
-    def _written(self, norms: Norms) -> None:
+    def _ask_to_replace(self, request: Request, conflicts: tuple[str, ...]) -> None:
+        named = " ".join(conflicts).replace(f"{request.out}{os.sep}", "")  # the folder stands just above
+        text = f"{named} Replace {'them' if conflicts[1:] else 'it'}? A copy is kept."
+        self.question.ask(text, "Replace", partial(self._write, replacing=conflicts))
+
+    def _written(self, request: Request, written: Written) -> None:
+        if written.conflicts:
+            if request == self._request:
+                self._ask_to_replace(request, written.conflicts)
+            else:
+                self.say(f"Nothing was written. {' '.join(written.conflicts)}", "warning")
+            return
+        self._previewing.clear()
+        self.session.reload_settings(quietly=True)
         self._previewing.renew()
-        self.session.findings.renew()
-        names = " and ".join(path.name for path in norms.written)
-        self.say(f"Wrote {names}." if names else "The files were up to date already.", "ok")
+        names = names_listed([path.name for path in written.paths])
+        told = markup.message(f"Wrote {names}." if names else "The files were up to date already.", "ok")
+        changes = "".join(markup.finding(each) for each in written.findings if each.check == "stats_removed")
+        self._outcome.param.update(object=told + markup.backups(written.findings) + changes, visible=True)
 
     def _download(self, event: Any = None) -> None:
-        if self._request is not None:
+        if self._request is not None and not self._writing.running:
             self._writing.start(self._request.download, then=lambda file: self._saver.offer(*file))
 
 
