@@ -36,6 +36,14 @@ def private_folders(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def no_private_verdicts_left(private_folders):
+    """Verdicts follow a dataset's content, and many tests have the same content."""
+    reviews = Path(os.environ["ROBOLENS_DATA"], "reviews")
+    yield
+    shutil.rmtree(reviews, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
 def ordinary_priority():
     give_up_real_time()
 

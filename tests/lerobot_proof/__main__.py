@@ -134,7 +134,7 @@ def prove_demo(root, python):
     review = robolens.open_review(write_demo(root))
     review.mark([4, 26], "drop")
     review.mark(29, "unsure")
-    program, *words = shlex.split(delete_command(review.dataset, review.dropped))
+    program, *words = shlex.split(delete_command(review))
     subprocess.run([python.with_name(program), *words], check=True, capture_output=True)
     cleaned = robolens.open_dataset(root.with_name("demo_pruned"))
     left = [take for id, take in enumerate(takes()) if id not in (4, 26)]

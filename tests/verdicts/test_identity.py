@@ -5,7 +5,9 @@ import pytest
 
 import robolens
 from robolens.verdicts import identity
+from robolens.verdicts.log import VerdictLog
 from tests.support.datasets import arm_episodes, write_dataset
+from tests.verdicts.support import SAMPLED, SAMPLES, on_disk, rewrite
 
 TAKES = dict(zip("abcde", arm_episodes([20] * 5).values(), strict=True))
 
@@ -20,6 +22,7 @@ def carried(tmp_path):
         review = robolens.open_review(old)
         for id, note in notes.items():
             review.mark(id, "drop", note=note)
+        review.log.wait()
         episodes = {id: takes[name] for id, name in enumerate(after)}
         new = write_dataset(folder / "new", episodes, version=version, tasks={0: "another task"})
         return robolens.open_review(new, review.path)
@@ -81,8 +84,67 @@ def test_among_copies_the_recorded_id_decides(carried):
 def test_no_deletion_lands_a_verdict_on_a_copy(carried, monkeypatch, full_search):
     if not full_search:
         monkeypatch.setattr(identity, "_FRAMES_FOR_FULL_SEARCH", 0)
+        monkeypatch.setattr(identity, "_NEAREST", 1)
     before = "baaa"
     for left in [*combinations(range(4), 3), *combinations(range(4), 2)]:
         review = carried(before, {id: str(id) for id in range(4)}, "".join(before[id] for id in left))
         assert all(int(note) == left[id] for id, note in notes(review).items()), left
         assert len(review.marks) + len(review.stale) == 4
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda take: {key: take[key] for key in TAKES["a"]},
+        lambda take: take | {"next.reward": take["next.reward"] + 1, "timestamp": np.arange(20) / 30},
+        lambda take: {key.replace("next.reward", "score"): values for key, values in take.items()},
+        lambda take: {key.replace("observation.state", "arm"): values for key, values in take.items()},
+    ],
+    ids=["removed", "recomputed", "renamed", "state renamed"],
+)
+def test_only_the_values_of_state_and_action_matter(tmp_path, change):
+    takes = [take | {"next.reward": np.ones((20, 1), np.float32)} for take in TAKES.values()]
+    root = write_dataset(tmp_path / "arm", dict(enumerate(takes)))
+    robolens.open_review(root).mark([1, 3], "drop")
+    rewrite(root, [change(take) for take in takes[1:]])
+    assert robolens.open_review(root).dropped == [0, 2]
+
+
+def test_a_copy_that_takes_the_id_while_the_count_stays_gets_no_verdict(carried):
+    assert notes(carried("aab", {0: "first"}, "abc")) == {}
+    assert notes(carried("aba", {2: "second"}, "cdab")) == {}
+
+
+def test_no_deletion_in_a_long_run_of_copies_moves_a_verdict(carried):
+    assert notes(carried("a" * 12, {1: "second"}, "a" * 11)) == {}
+
+
+@pytest.mark.parametrize("search_finishes", [True, False])
+def test_in_a_large_dataset_a_distant_copy_gets_no_verdict(carried, monkeypatch, search_finishes):
+    monkeypatch.setattr(identity, "_FRAMES_FOR_FULL_SEARCH", 0)
+    monkeypatch.setattr(identity, "_NEAREST", 1)
+    if not search_finishes:
+        monkeypatch.setattr(VerdictLog, "_search_later", lambda *_: None)
+    assert notes(carried("abcdae", {4: "copy"}, "abcdae")) == {4: "copy"}
+    assert notes(carried("abcdae", {4: "copy"}, "abcde")) == {}
+    assert notes(carried("abcabc", {1: "original"}, "abc")) == {}
+    assert notes(carried("abcde", {3: "d"}, "bcde")) == ({2: "d"} if search_finishes else {})
+
+
+def test_in_a_large_dataset_marking_waits_for_three_episodes_only(tmp_path, monkeypatch):
+    monkeypatch.setattr(identity, "_FRAMES_FOR_FULL_SEARCH", 0)
+    dataset = robolens.open_dataset(write_dataset(tmp_path / "arm", arm_episodes([5] * 20)))
+    asked, parts = [], dataset.parts
+    monkeypatch.setattr(dataset, "parts", lambda ids: asked.append(sorted(ids)) or parts(ids))
+    review = robolens.open_review(dataset)
+    review.mark(10, "drop")
+    review.log.wait()
+    assert asked == [[9, 10, 11], [*range(9), *range(12, 20)]]
+
+
+def test_an_old_line_does_not_move_in_a_dataset_too_large_for_its_twins_to_be_known(tmp_path, monkeypatch):
+    root = write_dataset(tmp_path / "arm", dict(enumerate(list(SAMPLED.values())[::-1])))
+    assert sorted(on_disk(root, SAMPLES / "review-1-notes.jsonl")) == [0, 2, 4]
+    monkeypatch.setattr(identity, "_FRAMES_FOR_FULL_SEARCH", 0)
+    monkeypatch.setattr(identity, "_NEAREST", 1)
+    assert sorted(on_disk(root, SAMPLES / "review-1-notes.jsonl")) == [2]

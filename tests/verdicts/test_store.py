@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,24 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robolens
+from robolens import limits
+from robolens.errors import DatasetChangedError
+from robolens.verdicts.errors import VerdictConflictError
 from robolens.verdicts.records import Mark
-from tests.support.datasets import snapshot, write_dataset
-
-SAMPLES = Path(__file__).with_name("samples")
-
-
-@pytest.fixture
-def root(tmp_path):
-    return write_dataset(tmp_path / "arm")
-
-
-@pytest.fixture
-def review(root):
-    return robolens.open_review(root)
-
-
-def on_disk(root, path=None):
-    return dict(robolens.open_review(root, path).marks)
+from tests.support.datasets import arm_episodes, snapshot, write_dataset
+from tests.verdicts.support import SAMPLES, on_disk, rewrite
 
 
 def test_opening_writes_nothing(root):
@@ -93,8 +80,9 @@ def test_two_tabs_add_to_each_other_and_undo_only_their_own(root, review):
     review.mark([0, 1], "drop")
     other.mark(1, note="look again")
     assert review.marks[1] == Mark(1, "drop", None, "look again")
-    with pytest.raises(robolens.RobolensError, match="episode 1"):
+    with pytest.raises(VerdictConflictError, match='episode 1: drop, note "look again"'):
         review.undo()
+    assert review.undo() == ()
     assert dict(other.marks) == {0: Mark(0, "drop"), 1: Mark(1, "drop", None, "look again")}
 
 
@@ -186,8 +174,8 @@ def test_a_read_only_dataset_keeps_its_verdicts_and_gets_new_ones_in_the_users_f
     review.path.chmod(0o444)
     moved = robolens.open_review(root)
     moved.mark(1, "keep")
-    review.path.chmod(0o644)
     assert moved.path.is_relative_to(os.environ["ROBOLENS_DATA"])
+    review.path.chmod(0o644)
     assert snapshot(root) == before
     assert on_disk(root) == {0: Mark(0, "drop"), 1: Mark(1, "keep")}
 
@@ -236,6 +224,7 @@ FIELDS = [
     "features",
     "twins",
     "total_episodes",
+    *("columns", "before", "after", "twins_unknown", "id", "replaces", "note_id", "author", "time"),
 ]
 
 
@@ -261,3 +250,44 @@ def test_a_mask_is_not_taken_for_episodes_0_and_1(review, kind):
     with pytest.raises(robolens.RobolensError, match="not by a mask"):
         review.mark(kind([False, False, True, False]), "drop")
     assert not review.marks
+
+
+def test_a_mark_that_was_not_shown_is_not_replaced_until_the_error_has_shown_it(root, review):
+    robolens.open_review(root).mark(1, "drop", note="hit the table")
+    review.mark(1, trim=(0, 5))
+    assert review.dropped == [1]
+    with pytest.raises(VerdictConflictError, match="hit the table") as refusal:
+        review.mark([0, 1], "keep")
+    assert refusal.value.marks == on_disk(root) == {1: Mark(1, "drop", (0, 5), "hit the table")}
+    review.mark([0, 1], "keep")
+    assert [mark.verdict for mark in on_disk(root).values()] == ["keep", "keep"]
+
+
+def test_whole_marks_are_saved_together_or_not_at_all(root, review):
+    review.mark(1, "drop")
+    marks = [Mark(0, "keep", (1, 9)), Mark(1, "keep", (2, 8))]
+    with pytest.raises(VerdictConflictError):
+        review.save(marks, seen={})
+    with pytest.raises(robolens.RobolensError, match="out of range"):
+        review.save([*marks, Mark(2, "keep", (0, 99))])
+    assert on_disk(root) == {1: Mark(1, "drop")}
+    review.save(marks, seen=review.marks)
+    assert list(on_disk(root).values()) == marks
+    assert (review.undo(), on_disk(root)) == ((0, 1), {1: Mark(1, "drop")})
+
+
+def test_nothing_is_marked_or_handed_on_once_the_rows_have_changed(root, review):
+    review.mark(0, "keep")
+    before = review.path.read_bytes()
+    rewrite(root, list(arm_episodes().values())[::-1])
+    for attempt in (lambda: review.mark(0, "drop"), review.undo, lambda: review.kept, review.to_csv):
+        with pytest.raises(DatasetChangedError):
+            attempt()
+    assert review.path.read_bytes() == before
+
+
+def test_an_episode_past_the_limit_can_be_dropped_beside_the_others(root, monkeypatch):
+    width = sum(values.shape[1] for values in arm_episodes()[1].values())
+    monkeypatch.setattr(limits, "EPISODE_VALUES", 50 * width)  # only episode 1 has over 50 frames
+    robolens.open_review(root).mark([0, 1], "drop")
+    assert robolens.open_review(root).dropped == [0, 1]

@@ -8,7 +8,7 @@ import click
 
 from robolens.cli.options import Opener, dataset_options, json_option, review_option
 from robolens.cli.output import say, show, show_findings, show_json, show_table
-from robolens.display import trim_text
+from robolens.display import counted, trim_text
 
 if TYPE_CHECKING:
     from robolens.verdicts.records import Mark
@@ -20,7 +20,12 @@ if TYPE_CHECKING:
 @click.option("--kept", is_flag=True, help="Print the ids of all episodes not marked drop, as a list.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the verdicts as CSV.")
 @click.option("--delete-command", is_flag=True, help="Print LeRobot's command for deleting the dropped ones.")
-@click.option("--clear-stale", is_flag=True, help="Withdraw the verdicts that match no episode any more.")
+@click.option("--ignore-trims", is_flag=True, help="Print that command though its copy loses the trims.")
+@click.option("--clear-stale", is_flag=True, help="Set aside stale verdicts and unreadable lines.")
+@click.option("--adopt", is_flag=True, help="Make the verdicts that came with a Hub download your own.")
+@click.option(
+    "--move-notes", is_flag=True, help="Move the notes that lie in the dataset to your data folder."
+)
 @review_option
 @json_option
 @dataset_options
@@ -29,7 +34,10 @@ def command(
     kept: bool,
     as_csv: bool,
     delete_command: bool,
+    ignore_trims: bool,
     clear_stale: bool,
+    adopt: bool,
+    move_notes: bool,
     review: Path | None,
     as_json: bool,
     opener: Opener,
@@ -42,16 +50,24 @@ def command(
         raise click.UsageError("Give only one of --kept, --csv, --delete-command and --json.")
     opened = as_review(opener(dataset), review)
     if clear_stale:
-        opened.clear_stale()
+        _clear_stale(opened)
+    if adopt:
+        say(f"Adopted the publisher's verdicts on {counted(len(opened.adopt()), 'episode')}.")
+    if move_notes:
+        backup = opened.move_notes()
+        moved = f"Moved the notes to {opened.notes_path}. The file as it was is kept as {backup}"
+        say(moved if backup else "No notes of yours lie in the dataset.")
     if not (kept or as_csv or delete_command):
         show_marks(opened, opened.marks.values(), as_json)
         if not as_json:
+            _show_mark_table(opened.published.values(), "The publisher's, not applied")
+            _show_mark_table(opened.stale, "Stale, under the ids that they had")
             say(repr(opened)[1:-1] + (f", in {opened.path}" if opened.marks else ""))
         return
     if as_csv:
         click.echo(opened.to_csv().encode(), nl=False)
     else:
-        show(str(opened.kept) if kept else handover.delete_command(opened.dataset, opened.dropped))
+        show(str(opened.kept) if kept else handover.delete_command(opened, ignore_trims=ignore_trims))
     show_findings(
         [*opened.findings, *(() if as_csv else handover.trims_lost(opened.marks.values()))], err=True
     )
@@ -63,16 +79,32 @@ def show_marks(review: "Review", marks: Collection["Mark"], as_json: bool) -> No
     """`marks` as a table or as JSON, and what is amiss with the review."""
     show_findings(review.findings, err=True)
     if as_json:
-        listed, stale = [vars(mark) for mark in marks], [vars(mark) for mark in review.stale]
         show_json(
             {
-                "marks": listed,
-                "kept": review.kept,
-                "stale": stale,
+                "marks": [vars(mark) for mark in marks],
+                "kept": None if review.unresolved else review.kept,
+                "stale": [vars(mark) for mark in review.stale],
+                "published": [vars(mark) for mark in review.published.values()],
                 "path": review.path,
                 "findings": review.findings,
             }
         )
-    elif marks:
+    else:
+        _show_mark_table(marks)
+
+
+def _show_mark_table(marks: Collection["Mark"], title: str = "") -> None:
+    if marks:
         rows = ([m.episode, m.verdict, trim_text(m.trim), m.note] for m in marks)
-        show_table(["episode", "verdict", "trim", "note"], rows)
+        show_table(["episode", "verdict", "trim", "note"], rows, title)
+
+
+def _clear_stale(review: "Review") -> None:
+    from robolens.verdicts.messages import marks_text
+
+    stale, lines = review.stale, sum(map(len, review.log.verdicts.damaged.values()))
+    review.clear_stale()
+    for mark in stale:
+        say(f"Set aside, from what was {marks_text({mark.episode: mark})}")
+    if lines:
+        say(f"Set aside {counted(lines, 'unreadable line')}.")

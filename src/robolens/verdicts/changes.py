@@ -1,5 +1,6 @@
 """What a caller asks to change in some episodes' marks, checked before anything is written."""
 
+from collections.abc import Iterable
 from operator import index
 from typing import Any
 
@@ -7,7 +8,7 @@ from robolens import limits
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Episodes, Selection
 from robolens.errors import RobolensError, unknown
-from robolens.verdicts.records import VERDICTS
+from robolens.verdicts.records import VERDICTS, Mark
 
 
 def checked_change(
@@ -45,3 +46,12 @@ def checked_change(
                 f"The note is past the limit of {limits.NOTE_CHARACTERS:,} characters. Shorten it."
             )
     return ids, changes
+
+
+def checked_marks(dataset: Dataset, marks: Iterable[Mark]) -> dict[int, Mark]:
+    """Whole marks by id, each checked as a change is."""
+    checked = {}
+    for mark in marks:
+        [id], fields = checked_change(dataset, [mark.episode], mark.verdict, mark.trim, mark.note)
+        checked[id] = Mark(id, **fields)
+    return checked

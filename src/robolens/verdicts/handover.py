@@ -4,27 +4,33 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.display import command_line, episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
+from robolens.verdicts.location import cached_repo
 from robolens.verdicts.records import Mark
+from robolens.verdicts.store import Review
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+# A spreadsheet may start a cell after any separator, whatever the quotes, and skip spaces there.
+_FORMULA_START = re.compile(r"""(?:^|(?<=[^\S ]|[,;|:"]))(?= *[-=+@＝＋－＠])|^(?=\t)""")
+# It may split on spaces too. Prose has dashes, plain numbers and names after an @, which are left alone.
+_FORMULA_WORD = re.compile(r"(?<= )(?=[-=+＝＋－])(?![-+][0-9.]*(?: |$))")
 
 
 def marks_csv(marks: Iterable[Mark]) -> str:
-    """One line for each mark. A note that a spreadsheet would run gets an apostrophe in front."""
+    """One line for each mark. Whatever a spreadsheet might run gets an apostrophe in front."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["episode", "verdict", "trim_first", "trim_last", "note"])
     for mark in marks:
         note = re.sub(r"\r\n?", "\n", mark.note)
         note = re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", note)
-        note = f"'{note}" if note.lstrip().startswith(_FORMULA_STARTS) or note.startswith("\t") else note
+        note = _FORMULA_WORD.sub("'", _FORMULA_START.sub("'", note))
         writer.writerow([mark.episode, mark.verdict, *(mark.trim or ("", "")), note])
     return text.getvalue()
 
@@ -37,28 +43,56 @@ def trims_lost(marks: Iterable[Mark]) -> list[Finding]:
     return [Finding("trims_not_applied", "warning", message, episodes=ids, remedy=remedy)] if ids else []
 
 
-def delete_command(dataset: Dataset, dropped: Sequence[int]) -> str:
-    """LeRobot's command for writing a copy of `dataset` without `dropped`, quoted for this system's shell."""
+def delete_command(review: Review, *, ignore_trims: bool = False) -> str:
+    """LeRobot's command for writing a copy without the dropped episodes, quoted for this system's shell.
+
+    That copy has no trims and no verdicts, so it refuses where there are trims, unless `ignore_trims`.
+    """
+    dataset, dropped = review.dataset, review.dropped
+    use_export = "Use `robolens export`, which drops and trims episodes."
     if dataset.format != "v3.0":
         raise RobolensError(
             f"LeRobot's delete command takes only v3.0 datasets, and {dataset.name} is {dataset.format}. "
-            "Use `robolens export`, which drops and trims episodes."
+            + use_export
         )
     if not dropped:
         raise RobolensError(f"No episode of {dataset.name} is marked drop, so there is nothing to delete.")
+    if not ignore_trims and (lost := trims_lost(review.resolved_marks().values())):
+        raise RobolensError(
+            f"LeRobot's delete command would lose the trims of {episodes_named(lost[0].episodes)}. "
+            f"{use_export} Or give `robolens marks` --ignore-trims."
+        )
+    # Where LeRobot misses a file in `--root`, it downloads the repo's newest files over that folder.
+    if cached_repo(dataset.root):
+        raise RobolensError(
+            f"{dataset.name} is in the Hub cache. LeRobot's delete command could download other data over "
+            f"it, and delete episodes that nobody reviewed. {use_export}"
+        )
+    if _lacks_files(dataset):
+        raise RobolensError(
+            f"Some rows or videos of {dataset.name} are missing or unreadable, so LeRobot's delete command "
+            f"would download other data over it. `robolens check` names them. {use_export}"
+        )
     root = dataset.root.absolute()
-    # Beside a Hub snapshot is inside the cache, where nothing of the user's belongs.
-    beside = root.parent.name != "snapshots"
-    out = root.with_name(f"{root.name}_pruned") if beside else f"{dataset.name.rpartition('/')[2]}_pruned"
+    out = root.with_name(f"{root.name}_pruned")
     return command_line(
         [
             "lerobot-edit-dataset",
-            *("--repo_id", dataset.name.lstrip("-") or "dataset"),
+            # A name with no owner, so that no repo of the same name is fetched if a file goes missing later.
+            *("--repo_id", root.name.lstrip("-") or "dataset"),
             *("--root", str(root), "--new_root", str(out)),
             *("--operation.type", "delete_episodes"),
-            *("--operation.episode_indices", json.dumps(list(dropped))),
+            *("--operation.episode_indices", json.dumps(dropped)),
         ]
     )
+
+
+def _lacks_files(dataset: Dataset) -> bool:
+    if not dataset.findings.ok or not isinstance(dataset, LeRobotDataset):
+        return True
+    videos = [key for key in dataset.cameras if dataset.features[key].dtype == "video"]
+    windows = (dataset.video_window(id, key) for id in dataset.episodes for key in videos)
+    return not all(path and path.is_file() for path in {window and window.path for window in windows})
 
 
 def review_flags(file: Path | None) -> list[str]:

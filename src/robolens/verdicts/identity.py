@@ -1,147 +1,199 @@
-"""Knowing an episode again by its rows, whatever id it has been given since."""
+"""Finding an episode again by its state and action rows, whatever id it has been given since.
 
-import hashlib
-import threading
+Episodes with equal rows are *twins*. Their videos may differ, so a verdict never moves from one to another.
+"""
+
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
-from weakref import WeakKeyDictionary
 
-import numpy as np
-
-from robolens.datasets.block import Part
 from robolens.datasets.dataset import Dataset
-from robolens.parallel import map_parts
-from robolens.verdicts.records import Mark, Record
+from robolens.datasets.features import BOOKKEEPING
+from robolens.verdicts.digests import DigestIndex, digest_index, identifying_features
+from robolens.verdicts.records import Identity
 
 _RENUMBERED = ("index", "episode_index", "task_index")
-# Past this size a keystroke cannot wait for a pass, so twins are sought only among the nearest ids.
+# Past this size, a keystroke cannot wait until all episodes of one length are read.
 _FRAMES_FOR_FULL_SEARCH = 500_000
 _NEAREST = 8  # on either side
+_PROBES = 4
 
 
-class _Ledger:
-    """The digests of one open dataset's `features` so far, so that a keystroke costs the same at any size."""
+def identify(dataset: Dataset, episodes: Sequence[int]) -> list[Identity]:
+    """The identity of each episode as it is now. It is quick at any size, and may leave `twins_unknown`."""
+    index = digest_index(dataset, identifying_features(dataset))
+    lengths = {dataset.episodes[id].length for id in episodes}
+    if index.frames > _FRAMES_FOR_FULL_SEARCH:
+        lengths = {length for length in lengths if len(index.by_length[length]) <= 2 * _NEAREST}
+    neighbours = {id: _neighbours(index, id) for id in episodes}
+    index.read(dataset, [*episodes, *(id for id in chain(*neighbours.values()) if id is not None)], lengths)
+    searched = set(index.lengths_read)
+    alike = {digest: index.episodes_with(digest) for digest in {index.digests[id].whole for id in episodes}}
 
-    def __init__(self, dataset: Dataset, features: tuple[str, ...]) -> None:
-        self.features = features
-        self.frames = dataset.frames
-        self.by_length: dict[int, list[int]] = defaultdict(list)
-        for episode in dataset.episodes.values():
-            self.by_length[episode.length].append(episode.id)
-        self.digests: dict[int, str] = {}
-        self.by_digest: dict[str, set[int]] = defaultdict(set)
-        self._lengths_read: set[int] = set()
-        self._lock = threading.Lock()
-
-    def read(self, dataset: Dataset, episodes: Iterable[int] = (), lengths: Iterable[int] = ()) -> None:
-        """Learn the digests of `episodes`, and of all episodes of `lengths`. Each is read only once."""
-        with self._lock:
-            lengths = set(lengths) - self._lengths_read
-            named = chain(episodes, *(self.by_length[length] for length in lengths))
-            wanted = {id for id in named if id not in self.digests}
-            # An episode that cannot be read can still be dropped, but its verdict goes nowhere else.
-            found = {id: f"unreadable:{id}" for id in wanted}
-            if wanted:
-                for some in map_parts(
-                    partial(_digest_part, self.features), dataset.parts(wanted), "Matching verdicts"
-                ):
-                    found |= some
-            self.digests |= found
-            for id, digest in found.items():
-                self.by_digest[digest].add(id)
-            self._lengths_read |= lengths
-
-    def alike(self, digest: str) -> list[int]:
-        """The rising ids known to have `digest`."""
-        with self._lock:
-            return sorted(self.by_digest.get(digest, ()))
-
-
-_ledgers: WeakKeyDictionary[Dataset, dict[tuple[str, ...], _Ledger]] = WeakKeyDictionary()
-
-
-def identified(dataset: Dataset, marks: Sequence[Mark]) -> list[Record]:
-    """Each mark tied to its episode as that is now."""
-    ledger = _ledger(dataset)
-    lengths = {mark.episode: dataset.episodes[mark.episode].length for mark in marks}
-    if ledger.frames <= _FRAMES_FOR_FULL_SEARCH:
-        ledger.read(dataset, lengths=lengths.values())
-    else:
-        near = (_nearest(ledger.by_length[length], id) for id, length in lengths.items())
-        ledger.read(dataset, chain(lengths, *near))
-    digests = [ledger.digests[mark.episode] for mark in marks]
-    alike = {digest: ledger.alike(digest) for digest in set(digests)}
-    total = len(dataset.episodes)
-    return [
-        Record(
-            mark, digest, lengths[mark.episode], _nearest(alike[digest], mark.episode), total, ledger.features
+    def identity(id: int) -> Identity:
+        digests, length = index.digests[id], dataset.episodes[id].length
+        before, after = (() if each is None else index.digests[each].columns for each in neighbours[id])
+        # Whichever twin is deleted, the last one's id changes.
+        twins = {*_nearest(alike[digests.whole], id), alike[digests.whole][-1]} - {id}
+        return Identity(
+            *(id, length, digests.whole, index.features, digests.columns, before, after),
+            twins=tuple(sorted(twins)),
+            twins_unknown=length not in searched,
+            total=len(index.ids),
         )
-        for mark, digest in zip(marks, digests, strict=True)
-    ]
+
+    return [identity(id) for id in episodes]
 
 
-def whereabouts(dataset: Dataset, records: Sequence[Record]) -> list[int | None]:
-    """The id that each record's episode has now, or None where it is gone or cannot be told."""
-    by_features: dict[tuple[str, ...] | None, list[Record]] = defaultdict(list)
-    for record in records:
-        by_features[record.features].append(record)
-    found: dict[Record, int | None] = {}
-    for features, some in by_features.items():
-        found |= _placed(dataset, _ledger(dataset, features), some)
-    return [found[record] for record in records]
+def search_twins(dataset: Dataset, episodes: Iterable[int], *, serial: bool = False) -> None:
+    """Read all that could be twins of `episodes`, so that `identify` leaves none unknown."""
+    lengths = {dataset.episodes[id].length for id in episodes}
+    digest_index(dataset, identifying_features(dataset)).read(dataset, lengths=lengths, serial=serial)
 
 
-def _placed(dataset: Dataset, ledger: _Ledger, records: Sequence[Record]) -> dict[Record, int | None]:
-    episodes = dataset.episodes
-
-    def stands_at(id: int, record: Record) -> bool:
-        return ledger.digests.get(id) == record.digest and episodes[id].length == record.length
-
-    ledger.read(
-        dataset, (id for each in records for id in (each.mark.episode, *each.twins) if id in episodes)
-    )
-    ledger.read(dataset, lengths=(each.length for each in records if not stands_at(each.mark.episode, each)))
-
-    def place(record: Record) -> int | None:
-        id = record.mark.episode
-        if not stands_at(id, record):
-            candidates = [each for each in ledger.alike(record.digest) if stands_at(each, record)]
-            return candidates[0] if len(candidates) == 1 and not record.twins else None
-        if all(stands_at(twin, record) for twin in record.twins):
-            return id
-        # Deleting episodes moves later ones down, so a twin may have taken this id.
-        deleted = record.total - len(episodes)
-        return None if any(0 < twin - id <= deleted for twin in record.twins) else id
-
-    return {record: place(record) for record in records}
-
-
-def _ledger(dataset: Dataset, among: Sequence[str] | None = None) -> _Ledger:
-    """Over the features that tell episodes apart, or those of them `among` these."""
-    keys = (key for key in dataset.numeric_keys if key not in _RENUMBERED)
-    features = tuple(sorted(key for key in keys if among is None or key in among))
-    known = _ledgers.setdefault(dataset, {})
-    return known.get(features) or known.setdefault(features, _Ledger(dataset, features))
-
-
-def _digest_part(keys: Sequence[str], part: Part) -> dict[int, str]:
-    found: dict[int, str] = {}
-    for block in part.blocks(keys):
-        hashes = [(id, rows, hashlib.sha256()) for id, rows in block.spans()]
-        for key in keys if block.rows else ():
-            # One type and one NaN, so that a tool which only widens a column changes nothing.
-            values = block[key].astype("<f8", order="C")
-            values[np.isnan(values)] = np.nan
-            for _, rows, digest in hashes:
-                digest.update(key.encode(errors="replace") + b"\0")
-                digest.update(values[rows].data)
-        found |= {id: digest.hexdigest()[:32] for id, _, digest in hashes}
+def locate(dataset: Dataset, identities: Collection[Identity]) -> dict[Identity, int | None]:
+    """The id that each episode has now; None where it changed, is gone, or cannot be told from a twin."""
+    with_twins = {each.digest for each in identities if each.twins}
+    found: dict[Identity, int | None] = {}
+    for matcher, some in _matchers(dataset, identities):
+        matcher.read(id for each in some for id in (each.episode, *each.twins))
+        moved = {each for each in some if not matcher.is_at(each.episode, each)}
+        # Lines without `columns` were written with no full search for twins where the dataset was large.
+        large = matcher.index.frames + sum(each.length for each in moved) > _FRAMES_FOR_FULL_SEARCH
+        movable = {
+            each
+            for each in moved
+            if not (each.twins_unknown or each.digest in with_twins)
+            and (each.columns or not large or len(matcher.index.by_length[each.length]) <= _NEAREST)
+        }
+        matcher.index.read(dataset, lengths=(each.length for each in movable))
+        for each in some:
+            if each not in moved:
+                found[each] = None if matcher.may_be_twin(each) else each.episode
+            else:
+                candidates = matcher.candidates(each) if each in movable else []
+                found[each] = candidates[0] if len(candidates) == 1 else None
     return found
 
 
-def _nearest(ids: Sequence[int], episode: int) -> tuple[int, ...]:
+def shares_episodes(dataset: Dataset, identities: Iterable[Identity]) -> bool:
+    """Whether these were taken from `dataset` or a copy of it. Only a few episodes are read."""
+    lengths = {episode.length for episode in dataset.episodes.values()}
+    possible = sorted(
+        {each for each in identities if each.length in lengths or each.total == len(dataset.episodes)},
+        key=lambda each: (each.episode, each.digest),
+    )
+    # Deleting episodes moves the lowest ids least.
+    probes = [*possible[:_PROBES], *possible[:: len(possible) // _PROBES + 1]]
+    for matcher, some in _matchers(dataset, probes):
+        index = matcher.index
+        for each in some:
+            near = _nearest(index.by_length[each.length], each.episode, 2 * _NEAREST)
+            for ids in ([each.episode], [*_neighbours(index, each.episode), *near]):
+                matcher.read(ids)
+                for digest in (each.digest, *each.columns, *each.before, *each.after):
+                    if any(digest in index.digests[id].distinctive for id in index.episodes_with(digest)[:1]):
+                        return True
+    return False
+
+
+def is_surely_present(dataset: Dataset, identity: Identity) -> bool:
+    """Whether an episode that `locate` does not find is still there: with other rows, or among its twins.
+
+    It is not in a copy that was made without it, or in which it is trimmed.
+    """
+    [(matcher, _)] = _matchers(dataset, [identity])
+    if identity.twins or identity.twins_unknown:
+        matcher.index.read(dataset, lengths=[identity.length])
+        if len(matcher.candidates(identity)) > len(identity.twins):
+            return True
+    episode = dataset.episodes.get(identity.episode)
+    if episode is None or episode.length != identity.length:
+        return False
+    has_neighbours = bool(identity.before or identity.after) and matcher.has_neighbours(identity)
+    return has_neighbours or identity.total == len(dataset.episodes)
+
+
+def may_be_present(dataset: Dataset, identity: Identity) -> bool:
+    """False only where nothing of `dataset` is like the dataset that `identity` was taken from."""
+    if identity.total in (0, len(dataset.episodes)) or shares_episodes(dataset, [identity]):
+        return True
+    lowest = identity.episode - max(identity.total - len(dataset.episodes), 0)
+    episodes = dataset.episodes.values()
+    return any(lowest <= each.id <= identity.episode and each.length == identity.length for each in episodes)
+
+
+class _Matcher:
+    """Compares a dataset's episodes with identities that were taken over the same `features`."""
+
+    def __init__(self, dataset: Dataset, features: tuple[str, ...] | None, by_column: bool) -> None:
+        self._dataset = dataset
+        numeric = [key for key in dataset.numeric_keys if key not in _RENUMBERED]
+        keys = [key for key in numeric if features is None or key in features]
+        if by_column and len(keys) < len(features or ()):  # a feature may have been renamed
+            keys += [key for key in numeric if key not in keys and key not in BOOKKEEPING]
+        self.index = digest_index(dataset, keys)
+        self._positions = {key: position for position, key in enumerate(self.index.features)}
+
+    def read(self, episodes: Iterable[int | None]) -> None:
+        present = self._dataset.episodes
+        self.index.read(self._dataset, (id for id in episodes if id is not None and id in present))
+
+    def is_at(self, id: int, identity: Identity) -> bool:
+        """Whether episode `id`, which has been read, has the rows of `identity`."""
+        if id not in self.index.digests or self._dataset.episodes[id].length != identity.length:
+            return False
+        if identity.columns:
+            return self._has_columns(id, identity, identity.columns)
+        return self.index.digests[id].whole == identity.digest
+
+    def candidates(self, identity: Identity) -> list[int]:
+        """The episodes read so far that have the rows of `identity`."""
+        ids = self.index.episodes_with(*identity.columns or [identity.digest])
+        return [id for id in ids if self.is_at(id, identity)]
+
+    def may_be_twin(self, identity: Identity) -> bool:
+        """Whether the episode with this id and these rows could be a twin that has taken the id."""
+        deleted = identity.total - len(self.index.ids)
+        if identity.twins_unknown:
+            return deleted > 0 or not self.has_neighbours(identity)
+        if all(self.is_at(twin, identity) for twin in identity.twins):
+            return False
+        # Deleting episodes moves later ones down. Adding others hides that from the count.
+        slid = any(0 < twin - identity.episode <= deleted for twin in identity.twins)
+        return slid or not self.has_neighbours(identity)
+
+    def has_neighbours(self, identity: Identity) -> bool:
+        """Whether the episodes on either side of its id are the ones that were there."""
+        neighbours = _neighbours(self.index, identity.episode)
+        self.read(neighbours)
+        return all(
+            not columns or (id is not None and self._has_columns(id, identity, columns))
+            for id, columns in zip(neighbours, (identity.before, identity.after), strict=True)
+        )
+
+    def _has_columns(self, id: int, identity: Identity, columns: Sequence[str]) -> bool:
+        present = self.index.digests[id].columns
+        return bool(present) and all(
+            present[self._positions[key]] == digest if key in self._positions else digest in present
+            for key, digest in zip(identity.features or (), columns, strict=True)
+        )
+
+
+def _matchers(dataset: Dataset, identities: Iterable[Identity]) -> list[tuple[_Matcher, list[Identity]]]:
+    groups: dict[tuple[tuple[str, ...] | None, bool], list[Identity]] = defaultdict(list)
+    for each in identities:
+        groups[each.features, bool(each.columns)].append(each)
+    return [(_Matcher(dataset, *key), some) for key, some in groups.items()]
+
+
+def _neighbours(index: DigestIndex, episode: int) -> tuple[int | None, int | None]:
+    ids, at = index.ids, bisect_left(index.ids, episode)
+    following = at + (ids[at : at + 1] == [episode])
+    return (ids[at - 1] if at else None), (ids[following] if following < len(ids) else None)
+
+
+def _nearest(ids: Sequence[int], episode: int, count: int = _NEAREST) -> Sequence[int]:
     at = bisect_left(ids, episode)
-    return (*ids[max(0, at - _NEAREST) : at], *ids[at + 1 : at + 1 + _NEAREST])
+    return ids[max(0, at - count) : at + 1 + count]

@@ -1,11 +1,12 @@
-"""The file of verdicts: one JSON line for each change, only ever appended to."""
+"""The file of verdicts: one JSON line for each change, appended to the end."""
 
 import codecs
+import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,17 @@ from typing import Any
 from robolens import limits
 from robolens.errors import RobolensError
 from robolens.files import as_int, parse_json
-from robolens.findings import Finding
 
 VERSION = 1
 VERDICTS = ("keep", "drop", "unsure")
+EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
+_LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 _LINE_START = '{"version": '
+_NOTE_TEXT = re.compile(r'"note"\s*:\s*"(?!")(\\.?|[^"\\])*"?')
+_FIELDS = {
+    *("version", "episode", "verdict", "trim", "note", "length", "digest", "features", "twins", "time"),
+    *("total_episodes", "columns", "before", "after", "twins_unknown", "id", "author", "replaces", "note_id"),
+}
 
 
 @dataclass(frozen=True)
@@ -34,50 +41,200 @@ class Mark:
         """Whether it says nothing."""
         return not (self.verdict or self.trim or self.note)
 
+    @property
+    def decision(self) -> tuple[str | None, tuple[int, int] | None]:
+        """The verdict and the trim: the part that colleagues share."""
+        return self.verdict, self.trim
+
+    @property
+    def removes_frames(self) -> bool:
+        """Whether it is a drop or has a trim."""
+        return self.verdict == "drop" or self.trim is not None
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What is needed to find an episode again, as it was when it was marked.
+
+    Attributes:
+        length: Its frames.
+        digest: Of the names and values of `features` together.
+        features: The features that were digested. None stands for all that the dataset has.
+        columns: A digest of the values of each of `features`. Some lines have none.
+        before: The `columns` of the episode before it, if there was one; `after` likewise.
+        twins: Other episodes that had the same digest: the nearest, and the last.
+        twins_unknown: Whether the search for twins had not finished.
+        total: How many episodes the dataset had; 0 if the line does not say.
+    """
+
+    episode: int
+    length: int
+    digest: str
+    features: tuple[str, ...] | None = None
+    columns: tuple[str, ...] = ()
+    before: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    twins: tuple[int, ...] = ()
+    twins_unknown: bool = False
+    total: int = 0
+
 
 @dataclass(frozen=True)
 class Record:
-    """A mark, with what is needed to know its episode again.
+    """One line: a mark, the episode that it is about, and the lines that it replaces.
 
     Attributes:
-        length: The episode's frames.
-        twins: The other episodes that had the same digest.
-        total: How many episodes the dataset had.
-        features: Those that the digest covers. None stands for all that the dataset has.
+        mark: Its `note` is the text in the line itself, and `has_note` says whether the line has that field.
+        replaces: The ids of the lines whose mark the author saw. None for a line without an id of its own.
+        note_id: The name of a note in its author's data folder.
+        line: Its number in the file, counted from 1.
     """
 
     mark: Mark
-    digest: str
-    length: int
-    twins: tuple[int, ...] = ()
-    total: int = 0
-    features: tuple[str, ...] | None = None
+    identity: Identity
+    id: str
+    time: datetime
+    replaces: tuple[str, ...] | None = None
+    author: str | None = None
+    has_note: bool = False
+    note_id: str | None = None
+    line: int = 0
 
 
-def read_records(path: Path) -> tuple[list[Record], list[Finding]]:
-    """The records in the order written, and a finding for any lines that hold none."""
-    lines = [
-        (n, text)
-        for n, line in enumerate(re.split("\r\n?|\n", _text(path)), 1)
-        if (text := line.strip("\ufeff\0 \t"))
-    ]
-    parsed = [(number, _parse(text, path)) for number, text in lines]
-    records = [record for _, record in parsed if record]
-    if not records and not all(text.startswith(_LINE_START[: len(text)]) for _, text in lines):
-        raise RobolensError(f"{path} is not a file of verdicts. Move it away, or name another with --review.")
-    bad = [str(number) for number, record in parsed if not record]
-    if not bad:
-        return records, []
-    which = f"Line {bad[0]}" if len(bad) == 1 else f"Lines {', '.join(bad[:8])}{', …' * (len(bad) > 8)}"
-    message = f"{which} of {path} cannot be read: cut short, or not written by robolens. The others count."
-    remedy = "Mark that episode again with `robolens mark`. Deleting the line ends this warning."
-    return records, [Finding("review_line", "warning", message, path=str(path), remedy=remedy)]
+@dataclass
+class ReviewFile:
+    """What a file of verdicts holds.
+
+    Attributes:
+        records: In the order of their lines.
+        damaged: An id for each line that cannot be read, by line number.
+        set_aside: The ids of the stale and damaged lines that someone chose to go on without.
+        has_notes: Whether any line has a note's text.
+        modified: The file's modification time, in nanoseconds.
+    """
+
+    path: Path
+    records: list[Record] = field(default_factory=list)
+    damaged: dict[int, str] = field(default_factory=dict)
+    set_aside: set[str] = field(default_factory=set)
+    has_notes: bool = False
+    modified: int = 0
 
 
-def append_records(path: Path, records: Iterable[Record]) -> None:
+def read_review_file(path: Path, *, must_be_verdicts: bool = False) -> ReviewFile:
+    """Read all lines of `path`. With `must_be_verdicts`, refuse what looks like another kind of file."""
+    lines = read_lines(path)
+    file = ReviewFile(path, modified=path.stat().st_mtime_ns)
+    for number, raw in enumerate(lines, 1):
+        text = raw.strip("\ufeff\0 \t")
+        fields = parse_line(text, path)
+        file.has_notes |= bool(fields.get("note") or _NOTE_TEXT.search(text))
+        record, set_aside = parse_record(fields, number), _texts(fields.get("set_aside"))
+        file.records += [record] if record else []
+        file.set_aside.update(set_aside or ())
+        # After a crash, a file system may give zero bytes in the place of whole lines.
+        if (text and not (record or set_aside)) or "\0" * 8 in raw:
+            file.damaged[number] = _short_digest(number, "" if record else without_note(text))
+    if must_be_verdicts and not (file.records or file.set_aside):
+        texts = [raw.strip("\ufeff\0 \t") for raw in lines]
+        if not all(text.startswith(_LINE_START[: len(text)]) or '"verdict"' in text for text in texts):
+            raise RobolensError(f"{path} is not a file of verdicts. Name another with --review.")
+    return file
+
+
+def read_lines(path: Path) -> list[str]:
+    """The file's lines. Unlike other files it is decoded leniently: a damaged byte costs only its line."""
+    try:
+        if not path.is_file():
+            raise RobolensError(f"{path} is not a file. Name a file for the verdicts, as in review.jsonl.")
+        if path.stat().st_size > limits.JSON_LINES_BYTES:
+            raise RobolensError(f"{path} is past the limit of {limits.JSON_LINES_BYTES >> 20:,} MiB.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise RobolensError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from None
+    return re.split("\r\n?|\n", data.decode(_encoding(data[:2]), errors="replace"))
+
+
+def parse_line(text: str, path: Path) -> dict[str, Any]:
+    """The fields of one line of `path`; none if it is not a JSON object with a version."""
+    try:
+        fields = parse_json(text.strip("\ufeff\0 \t"), str(path))
+    except RobolensError:
+        return {}
+    if not isinstance(fields, dict) or (version := as_int(fields.get("version"))) is None:
+        return {}
+    if version > VERSION:
+        raise RobolensError(
+            f"{path} is in version {version} of its format, from a newer robolens; this one reads version "
+            f"{VERSION}. Upgrade robolens, or name another file with --review."
+        )
+    return fields
+
+
+def parse_record(fields: Mapping[str, Any], line: int = 0) -> Record | None:
+    """The record that a line's fields describe, or None if they describe none."""
+    identity, trim = _parse_identity(fields), _whole_numbers(fields.get("trim"))
+    verdict, note = fields.get("verdict"), fields.get("note") or ""
+    verdict = verdict.strip().lower() if isinstance(verdict, str) else verdict
+    if identity is None or trim is None or verdict not in (None, *VERDICTS) or not isinstance(note, str):
+        return None
+    if trim and not (len(trim) == 2 and 0 <= trim[0] <= trim[1] < identity.length):
+        return None
+    if not fields.keys() >= {"verdict", "trim"} and fields.keys() - _FIELDS:
+        return None  # the unknown field may be one of these two, with a damaged name
+    id, author, note_id = names = [fields.get(key) for key in ("id", "author", "note_id")]
+    replaces = _texts(fields.get("replaces"))
+    if replaces is None or not all(name is None or isinstance(name, str) for name in names):
+        return None
+    mark = Mark(identity.episode, verdict, (trim[0], trim[1]) if trim else None, note)
+    time = _parse_time(fields.get("time"))
+    if not id:
+        id, replaces = _short_digest(identity.digest, mark.episode, time.isoformat(), *mark.decision), None
+    return Record(mark, identity, id, time, replaces, author, "note" in fields, note_id, line)
+
+
+def record_fields(record: Record) -> dict[str, Any]:
+    """The line that stores `record`."""
+    mark, identity = record.mark, record.identity
+    optional = {
+        "columns": identity.columns,
+        "before": identity.before,
+        "after": identity.after,
+        "twins": identity.twins,
+        "twins_unknown": identity.twins_unknown,
+        "total_episodes": identity.total,
+        "id": record.id,
+        "replaces": record.replaces,
+        "author": record.author,
+        "note_id": record.note_id,
+    }
+    return {
+        "version": VERSION,
+        "episode": mark.episode,
+        "verdict": mark.verdict,
+        "trim": mark.trim,
+        **({"note": mark.note} if record.has_note else {}),
+        "length": identity.length,
+        "digest": identity.digest,
+        "features": identity.features,
+        **{key: value for key, value in optional.items() if value},
+        "time": record.time.isoformat(timespec="microseconds"),
+    }
+
+
+def set_aside_fields(ids: Iterable[str]) -> dict[str, Any]:
+    """The line that sets aside the stale and damaged lines with these ids."""
+    return {"version": VERSION, "set_aside": list(ids), "time": datetime.now(UTC).isoformat()}
+
+
+def without_note(text: str) -> str:
+    """A damaged line, without what can be recognised as a note's text."""
+    return _NOTE_TEXT.sub('"note": ""', text)
+
+
+def append_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> None:
     """Add lines and wait for the disk. The caller holds the folder's lock."""
-    time = datetime.now(UTC).isoformat(timespec="seconds")
-    text = "".join(f"{json.dumps(_fields(record) | {'time': time})}\n" for record in records)
+    text = "".join(f"{json.dumps(line)}\n" for line in lines)
     with path.open("a+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
         file.seek(0)
@@ -96,46 +253,34 @@ def append_records(path: Path, records: Iterable[Record]) -> None:
             raise
 
 
-def _fields(record: Record) -> dict[str, Any]:
-    twins = {"twins": record.twins, "total_episodes": record.total} if record.twins else {}
-    return {
-        "version": VERSION,
-        **vars(record.mark),
-        "length": record.length,
-        "digest": record.digest,
-        "features": record.features,
-        **twins,
-    }
+def new_id() -> str:
+    """A random name for a line or a note."""
+    return os.urandom(8).hex()
 
 
-def _parse(text: str, path: Path) -> Record | None:
+def _parse_identity(fields: Mapping[str, Any]) -> Identity | None:
+    episode, length = as_int(fields.get("episode")), as_int(fields.get("length"))
+    digest, twins = fields.get("digest"), _whole_numbers(fields.get("twins"))
+    features, columns, before, after = (
+        _texts(fields.get(k)) for k in ("features", "columns", "before", "after")
+    )
+    if episode is None or length is None or twins is None or not isinstance(digest, str):
+        return None
+    if features is None or columns is None or before is None or after is None:
+        return None
+    if any(digests and len(digests) != len(features) for digests in (columns, before, after)):
+        return None
+    named = None if fields.get("features") is None else features
+    unknown, total = bool(fields.get("twins_unknown")), as_int(fields.get("total_episodes")) or 0
+    return Identity(episode, length, digest.lower(), named, columns, before, after, twins, unknown, total)
+
+
+def _parse_time(value: Any) -> datetime:
     try:
-        line = parse_json(text, str(path))
-    except RobolensError:
-        return None
-    if not isinstance(line, dict) or (version := as_int(line.get("version"))) is None:
-        return None
-    if version > VERSION:
-        raise RobolensError(
-            f"{path} is in version {version} of its format, from a newer robolens; this one reads version "
-            f"{VERSION}. Upgrade robolens, or name another file with --review."
-        )
-    episode, length = as_int(line.get("episode")), as_int(line.get("length"))
-    verdict, note, digest = line.get("verdict"), line.get("note") or "", line.get("digest")
-    verdict = verdict.strip().lower() if isinstance(verdict, str) else verdict
-    trim, twins = _whole_numbers(line.get("trim")), _whole_numbers(line.get("twins"))
-    if episode is None or length is None or trim is None or twins is None:
-        return None
-    if verdict not in (None, *VERDICTS) or not isinstance(note, str) or not isinstance(digest, str):
-        return None
-    if trim and not (len(trim) == 2 and 0 <= trim[0] <= trim[1] < length):
-        return None
-    features = line.get("features")
-    if features is not None and not (isinstance(features, list) and all(type(k) is str for k in features)):
-        return None
-    mark = Mark(episode, verdict, (trim[0], trim[1]) if trim else None, note)
-    total = as_int(line.get("total_episodes")) or 0
-    return Record(mark, digest.lower(), length, twins, total, None if features is None else tuple(features))
+        time = datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        return EARLIEST
+    return min(time if time.tzinfo else time.replace(tzinfo=UTC), _LATEST)
 
 
 def _whole_numbers(value: object) -> tuple[int, ...] | None:
@@ -145,17 +290,14 @@ def _whole_numbers(value: object) -> tuple[int, ...] | None:
     return numbers if len(numbers) == len(value) else None
 
 
-def _text(path: Path) -> str:
-    try:
-        if not path.is_file():
-            raise RobolensError(f"{path} is not a file. Name a file for the verdicts, as in review.jsonl.")
-        if path.stat().st_size > limits.JSON_LINES_BYTES:
-            raise RobolensError(f"{path} is past the limit of {limits.JSON_LINES_BYTES >> 20:,} MiB.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise RobolensError(f"{path} cannot be read: {error.strerror}. Check its permissions.") from None
-    # Unlike other files, this one is read leniently: a damaged byte must cost only its line.
-    return data.decode(_encoding(data[:2]), errors="replace")
+def _texts(value: object) -> tuple[str, ...] | None:
+    if not isinstance(value, list):
+        return () if value is None else None
+    return tuple(value) if all(isinstance(each, str) for each in value) else None
+
+
+def _short_digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 
 def _encoding(head: bytes) -> str:

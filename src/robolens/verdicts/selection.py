@@ -18,13 +18,15 @@ def kept(
 ) -> tuple[Selection, Findings]:
     """`episodes` without those marked `drop` and the frames trimmed away, and findings that say so.
 
-    What was left out is told in one note, `verdicts`. With `everything`, no verdict is read.
+    What was left out is told in one note, `verdicts`. With `everything`, no verdict is read. Otherwise it
+    raises `UnresolvedVerdictsError` while a drop or trim is stale, or a line of verdicts cannot be read.
     """
     asked = dataset.select(episodes)
     if everything or not dataset.has_episodes:
         return asked, Findings()
     opened = as_review(dataset, review)
-    marks, findings = opened.marks, list(opened.findings)
+    marks = opened.resolved_marks("With --all, no verdict is applied.")
+    findings = [finding for finding in opened.findings if finding.check != "public_notes"]
     if not marks:
         return asked, Findings(findings)
 
@@ -62,7 +64,7 @@ def as_review(dataset: Dataset, review: ReviewSource) -> Review:
     A file that is named must exist, or a slip in its name would bring the dropped episodes back.
     """
     if isinstance(review, Review):
-        return review if review.dataset is dataset else Review(dataset, review._files)
+        return review if review.dataset is dataset else Review(dataset, review.named_file)
     opened = open_review(dataset, review)
     if review is not None and not opened.path.exists():
         raise RobolensError(

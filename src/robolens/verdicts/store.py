@@ -1,9 +1,7 @@
 """A dataset's verdicts, to read and to change."""
 
 import os
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import EllipsisType, MappingProxyType
@@ -12,15 +10,16 @@ from typing import TYPE_CHECKING
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.selection import Episodes
-from robolens.display import counted, episodes_named, html_table, trim_text
+from robolens.display import counted, html_table, trim_text
 from robolens.errors import RobolensError
-from robolens.files import locked, typed_path
-from robolens.findings import Finding, Findings
-from robolens.verdicts.changes import checked_change
-from robolens.verdicts.errors import VerdictConflictError
-from robolens.verdicts.identity import identified, whereabouts
-from robolens.verdicts.location import review_files
-from robolens.verdicts.records import VERDICTS, Mark, Record, append_records, read_records
+from robolens.files import typed_path
+from robolens.findings import Findings
+from robolens.verdicts import messages
+from robolens.verdicts.changes import checked_change, checked_marks
+from robolens.verdicts.errors import UnresolvedVerdictsError, VerdictConflictError
+from robolens.verdicts.log import VerdictLog, current_author
+from robolens.verdicts.notes import move_notes_out, notes_folder
+from robolens.verdicts.records import VERDICTS, Mark, record_fields, set_aside_fields
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,74 +29,110 @@ _COLUMNS = ["episode", "verdict", "trim", "note"]
 
 def open_review(dataset: DatasetSource, path: str | os.PathLike[str] | None = None) -> "Review":
     """The verdicts on a dataset: its own, or those in the file `path`. Opening writes nothing."""
-    opened = open_dataset(dataset)
-    return Review(opened, review_files(opened) if path is None else (typed_path(path).absolute(),))
+    return Review(open_dataset(dataset), None if path is None else typed_path(path).absolute())
 
 
 class Review:
     """The verdicts on one dataset, kept up to date with what other tabs and processes write.
 
     Attributes:
-        path: The file that changes go to.
+        named_file: The file that was named in place of the dataset's own, if any.
+        log: The files' lines, for robolens itself. Reading it shows nothing to the caller.
     """
 
-    def __init__(self, dataset: Dataset, files: Sequence[Path]) -> None:
+    def __init__(self, dataset: Dataset, named_file: Path | None = None) -> None:
         self.dataset = dataset
-        self.path = files[-1]
-        self._files = files
-        self._lock = threading.RLock()
-        self._stamp: object = None
-        self._marks: dict[int, Mark] = {}
-        self._stale: list[Record] = []
-        self._bad_lines: list[Finding] = []
-        self._history: list[list[tuple[Mark, Mark]]] = []
-        self._refresh()
+        self.named_file = named_file
+        self.log = VerdictLog(dataset, named_file)
+        self.log.refresh()
+        self._shown: Mapping[int, Mark] = self.log.marks
+        self._history: list[list[tuple[Mark, str | None, Mark]]] = []  # before, its author, and after
+
+    @property
+    def path(self) -> Path:
+        """The file that verdicts and trims go to."""
+        return self.log.location.files_to_write()[-1]
+
+    @property
+    def notes_path(self) -> Path:
+        """The file or folder that notes go to."""
+        return self.path if self.log.holds_notes else notes_folder()
 
     @property
     def marks(self) -> Mapping[int, Mark]:
         """What has been said of each episode, by its present id, rising."""
-        self._refresh()
-        return MappingProxyType(self._marks)
+        with self.log.lock:
+            self.log.refresh()
+            self._shown = self.log.marks
+            return MappingProxyType(self._shown)
 
     @property
     def published(self) -> Mapping[int, Mark]:
-        """The marks that came with a download from the Hub. They count only after `adopt`."""
-        return MappingProxyType({})
+        """The marks that came with a Hub download, on episodes with no verdict or trim of yours.
 
-    def adopt(self) -> tuple[int, ...]:
-        """Make the publisher's marks your own, and return their ids."""
-        return tuple(self.published)
+        They count only after `adopt`.
+        """
+        with self.log.lock:
+            self.log.refresh()
+            marks = {id: entry.mark for id, entry in sorted(self.log.published.entries.items())}
+            return MappingProxyType({id: mark for id, mark in marks.items() if self._would_adopt(mark)})
 
     @property
     def stale(self) -> tuple[Mark, ...]:
         """The marks that match no episode now, under the ids that they had. They don't count."""
-        self._refresh()
-        return tuple(record.mark for record in self._stale)
+        self.log.refresh()
+        return tuple(entry.mark for entry in self.log.verdicts.stale)
+
+    @property
+    def unresolved(self) -> Findings:
+        """Stale drops and trims, and unreadable lines. While there are any, nobody knows what is kept."""
+        self.log.refresh()
+        return Findings(messages.unresolved(self.log.verdicts))
 
     @property
     def findings(self) -> Findings:
-        """Stale verdicts, and lines that cannot be read."""
-        if not (ids := [mark.episode for mark in self.stale]):
-            return Findings(self._bad_lines)
-        message = (
-            f"{counted(len(ids), 'verdict')}, given to what was then {episodes_named(ids)}, "
-            f"{'is' if len(ids) == 1 else 'are'} stale and not applied: those rows have changed, are gone, "
-            "or cannot be told from a copy."
-        )
-        remedy = "Mark again what still needs it, then run `robolens marks DATASET --clear-stale`."
-        stale = Finding("stale_verdict", "warning", message, path=str(self.path), remedy=remedy)
-        return Findings([stale, *self._bad_lines])
+        """`unresolved`, other stale marks, the publisher's marks, and notes that lie in the dataset."""
+        with self.log.lock:
+            return Findings(
+                [
+                    *self.unresolved,
+                    *messages.stale_without_effect(self.log.verdicts),
+                    *messages.not_adopted(self.published, self.log.published, self.log.location.shared),
+                    *messages.public_notes(self.log.location.shared if self.log.has_public_notes else None),
+                ]
+            )
 
     @property
     def kept(self) -> list[int]:
-        """The ids of all episodes but those marked `drop`."""
+        """The ids of all episodes but those marked `drop`. It refuses as `dropped` does."""
         dropped = set(self.dropped)
         return [id for id in self.dataset.episodes if id not in dropped]
 
     @property
     def dropped(self) -> list[int]:
-        """The ids of the episodes marked `drop`."""
-        return [id for id, mark in self.marks.items() if mark.verdict == "drop"]
+        """The ids of the episodes marked `drop`. It refuses as `resolved_marks` does."""
+        self.dataset.require_unchanged()
+        return [id for id, mark in self.resolved_marks().items() if mark.verdict == "drop"]
+
+    def resolved_marks(self, other_way_out: str = "") -> Mapping[int, Mark]:
+        """The marks, to act on. It raises `UnresolvedVerdictsError` while anything is `unresolved`."""
+        with self.log.lock:
+            if unresolved := self.unresolved:
+                raise UnresolvedVerdictsError(
+                    messages.refusal(self.dataset, self.named_file, unresolved, other_way_out)
+                )
+            return MappingProxyType(self.log.marks)
+
+    def marked_by_others(self) -> set[int]:
+        """The ids of the episodes whose verdict or trim was given from another account."""
+        with self.log.lock:
+            self.log.refresh()
+            mine = (None, current_author())
+            return {
+                id
+                for id, mark in self.log.marks.items()
+                if any(mark.decision) and self._author(id) not in mine
+            }
 
     def mark(
         self,
@@ -108,7 +143,7 @@ class Review:
         note: str | EllipsisType | None = ...,
         seen: Mapping[int, Mark] | None = None,
     ) -> None:
-        """Change some episodes' marks. They are on disk when this returns, or an error says why not.
+        """Change some episodes' marks. All are on disk when this returns, or none is and an error says why.
 
         What is left out stays as it was, and None removes it.
 
@@ -116,43 +151,89 @@ class Review:
             episodes: An id, ids, or text as in "0-9,12".
             verdict: `keep`, `drop` or `unsure`; or `clear`, which removes the trim and the note too.
             trim: The first and last frame to keep, counted from 0.
+            seen: The marks that the author saw; an absent id stands for a blank one. Where a present mark
+                differs, it raises `VerdictConflictError`. Without `seen`, it raises that only where it would
+                replace something that this object has not shown yet. The error shows it.
         """
         ids, changes = checked_change(self.dataset, episodes, verdict, trim, note)
-        with self._writing():
-            before = [self._marks.get(id, Mark(id)) for id in ids]
-            if seen is not None:
-                self._require_seen(ids, seen)
-            after = [self._whole_untrimmed(replace(mark, **changes)) for mark in before]
-            if changed := [(old, new) for old, new in zip(before, after, strict=True) if old != new]:
-                self._save([new for _, new in changed])
-                self._history.append(changed)
+        self._change(ids, lambda mark: replace(mark, **changes), seen)
+
+    def save(self, marks: Iterable[Mark], seen: Mapping[int, Mark] | None = None) -> None:
+        """As `mark`, but with a whole mark of its own for each episode. It is one step to undo."""
+        by_id = checked_marks(self.dataset, marks)
+        self._change(list(by_id), lambda mark: by_id[mark.episode], seen)
 
     def undo(self) -> tuple[int, ...]:
-        """Take back the last change made through this object, and return the ids that it restored.
+        """Take back the last change made through this object, and return its ids; none if none is left.
 
-        It raises `VerdictConflictError`, and restores none, where someone else has marked one since.
+        If someone has marked one of them since, it restores none and raises `VerdictConflictError`. The next
+        call then takes back the change before.
         """
-        if not self._history:
-            return ()
-        with self._writing():
-            change = self._history[-1] if self._history else []
-            self._require_seen([new.episode for _, new in change], {new.episode: new for _, new in change})
-            restored = [old for old, _ in change]
-            self._save(restored)
-            del self._history[-1:]
-        return tuple(mark.episode for mark in restored)
+        with self.log.lock:
+            if not self._history:
+                return ()
+            with self.log.writing() as paths:
+                change = self._history[-1]
+                since = {new.episode: now for *_, new in change if (now := self._present(new.episode)) != new}
+                if since:
+                    self._history.pop()
+                    raise VerdictConflictError(messages.undo_conflict(since), since)
+                self._write(paths, [old for old, *_ in change], {old.episode: who for old, who, _ in change})
+                self._history.pop()
+        return tuple(old.episode for old, *_ in change)
+
+    def adopt(self) -> tuple[int, ...]:
+        """Make the `published` marks your own, and return their ids. Stale drops and trims come too."""
+        self.log.refresh()
+        if not (self.log.published.entries or self.log.published.stale):
+            raise RobolensError(
+                f"No verdicts came with a download of {self.dataset.name}, so none can be adopted."
+            )
+        with self.log.writing() as paths:
+            published = self.published
+            # The id is derived, so that adopting twice neither doubles them nor undoes `clear_stale`.
+            stale = [
+                replace(entry.record, id=f"{entry.record.id}+", replaces=(), has_note=False, author=None)
+                for entry in self.log.published.stale
+                if entry.mark.removes_frames
+            ]
+            if stale:
+                self.log.append(paths, [record_fields(record) for record in stale])
+                self.log.refresh()
+            self._change(list(published), lambda own: _adopted(own, published[own.episode]), self.log.marks)
+        return tuple(published)
 
     def clear_stale(self) -> None:
-        """Withdraw the stale verdicts. Their lines stay in the file."""
-        if self.stale:
-            with self._writing():
-                append_records(self.path, [replace(r, mark=Mark(r.mark.episode)) for r in self._stale])
+        """Set aside the stale marks and the unreadable lines, so that they block nothing.
+
+        Their lines stay in the file, and a mark counts again if its episode comes back.
+        """
+        self.log.refresh()
+        if self.log.verdicts.stale or self.log.verdicts.damaged:
+            verdicts = self.log.verdicts  # what goes stale or is damaged from here on has not been seen
+            ids = [entry.record.id for entry in verdicts.stale]
+            ids += [id for damaged in verdicts.damaged.values() for id in damaged.values()]
+            with self.log.writing() as paths:
+                self.dataset.require_unchanged()
+                self.log.append(paths, [set_aside_fields(ids)])
+
+    def move_notes(self) -> Path | None:
+        """Move the notes that lie in the dataset to your data folder, and return the file's backup."""
+        self.log.refresh()
+        if not self.log.has_public_notes:
+            return None
+        with self.log.writing() as paths:
+            if (shared := self.log.location.shared) not in paths:
+                raise RobolensError(f"{shared} is read-only, so its notes stay. Make it writable first.")
+            return move_notes_out(shared)
 
     def to_csv(self) -> str:
-        """The marks as CSV, safe to open in a spreadsheet."""
+        """The marks as CSV, safe to open in a spreadsheet. It refuses as `dropped` does."""
         from robolens.verdicts.handover import marks_csv
 
-        return marks_csv(self.marks.values())
+        self.dataset.require_unchanged()
+        self._shown = self.resolved_marks()
+        return marks_csv(self._shown.values())
 
     def to_frame(self) -> "pd.DataFrame":
         """One row for each marked episode."""
@@ -161,7 +242,8 @@ class Review:
         return pd.DataFrame([vars(m) for m in self.marks.values()], columns=_COLUMNS).set_index("episode")
 
     def __repr__(self) -> str:
-        verdicts = [mark.verdict for mark in self.marks.values()]
+        self.log.refresh()
+        verdicts = [mark.verdict for mark in self.log.marks.values()]
         tally = ", ".join(f"{verdicts.count(verdict):,} {verdict}" for verdict in VERDICTS)
         return f"<Review of {self.dataset.name}: {tally} of {counted(len(self.dataset.episodes), 'episode')}>"
 
@@ -171,62 +253,61 @@ class Review:
             self.findings._repr_html_() if self.findings else ""
         )
 
-    def _require_seen(self, ids: Sequence[int], seen: Mapping[int, Mark]) -> None:
-        present = {id: self._marks.get(id, Mark(id)) for id in ids}
-        if unseen := {id: mark for id, mark in present.items() if mark != seen.get(id, Mark(id))}:
-            raise VerdictConflictError(f"Someone else has marked {episodes_named(list(unseen))}.", unseen)
+    def _change(
+        self, ids: Sequence[int], change: Callable[[Mark], Mark], seen: Mapping[int, Mark] | None
+    ) -> None:
+        with self.log.writing() as paths:
+            pairs = [(old, self._whole_untrimmed(change(old))) for old in map(self._present, ids)]
+            if unseen := {old.episode: old for old, new in pairs if self._is_unseen(old, new, seen)}:
+                self._shown = {**self._shown, **unseen}
+                raise VerdictConflictError(messages.conflict(unseen), unseen)
+            me, entries = current_author(), self.log.verdicts.entries
+            step = [(old, self._author(old.episode), new) for old, new in pairs if old != new]
+            authors = {
+                new.episode: self._author(new.episode) if new.decision == old.decision else me
+                for old, new in pairs
+            }
+            # Repeating a mark brings it to the file that colleagues read, and ends a dispute between lines.
+            elsewhere = {
+                id
+                for id in ids
+                if id in entries and (entries[id].path != paths[-1] or len(entries[id].line_ids) > 1)
+            }
+            self._write(paths, [new for old, new in pairs if old != new or new.episode in elsewhere], authors)
+            self._history += [step] if step else []
+
+    def _write(self, paths: Sequence[Path], marks: Sequence[Mark], authors: Mapping[int, str | None]) -> None:
+        before = self.log.marks
+        self.log.save(paths, marks, authors)
+        # Only what the caller set counts as shown. The rest of a mark may be a colleague's.
+        shown = dict(self._shown)
+        for mark in marks:
+            old = vars(before.get(mark.episode, Mark(mark.episode)))
+            changed = {name: value for name, value in vars(mark).items() if value != old[name]}
+            shown[mark.episode] = replace(shown.get(mark.episode, Mark(mark.episode)), **changed)
+        self._shown = shown
+
+    def _is_unseen(self, old: Mark, new: Mark, seen: Mapping[int, Mark] | None) -> bool:
+        if seen is not None:
+            return old != seen.get(old.episode, Mark(old.episode))
+        shown = vars(self._shown.get(old.episode, Mark(old.episode)))
+        return any(value and value not in (shown[name], vars(new)[name]) for name, value in vars(old).items())
+
+    def _present(self, id: int) -> Mark:
+        return self.log.marks.get(id, Mark(id))
+
+    def _author(self, id: int) -> str | None:
+        entry = self.log.verdicts.entries.get(id)
+        return entry.record.author if entry else None
+
+    def _would_adopt(self, published: Mark) -> bool:
+        own = self._present(published.episode)
+        return not any(own.decision) and _adopted(own, published) != own
 
     def _whole_untrimmed(self, mark: Mark) -> Mark:
         whole = (0, self.dataset.episodes[mark.episode].length - 1)
         return replace(mark, trim=None) if mark.trim == whole else mark
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self._lock, locked(self.path.parent):
-                self._refresh()
-                yield
-        except OSError as error:
-            raise RobolensError(
-                f"The verdict was not saved: {self.path} cannot be written ({error.strerror or error}). "
-                "Make room there, or name another file with --review."
-            ) from error
 
-    def _save(self, marks: Sequence[Mark]) -> None:
-        if marks:
-            append_records(self.path, identified(self.dataset, marks))
-            self._keep(self._marks | {mark.episode: mark for mark in marks})
-            self._stamp = self._stamps()
-
-    def _refresh(self) -> None:
-        with self._lock:
-            if (stamps := self._stamps()) == self._stamp:
-                return
-            latest: dict[tuple[str, int], Record] = {}
-            bad_lines = []
-            for path in stamps:
-                records, findings = read_records(path)
-                bad_lines += findings
-                for record in records:
-                    latest.pop(key := (record.digest, record.mark.episode), None)  # later lines come last
-                    latest[key] = record
-            records = list(latest.values())
-            placed = list(zip(whereabouts(self.dataset, records), records, strict=True)) if records else []
-            self._keep({id: replace(record.mark, episode=id) for id, record in placed if id is not None})
-            self._stale = [record for id, record in placed if id is None and not record.mark.is_blank]
-            self._bad_lines, self._stamp = bad_lines, stamps
-
-    def _keep(self, marks: Mapping[int, Mark]) -> None:
-        self._marks = {id: marks[id] for id in sorted(marks) if not marks[id].is_blank}
-
-    def _stamps(self) -> dict[Path, tuple[int, int]]:
-        stamps = {}
-        for path in self._files:
-            with suppress(FileNotFoundError, NotADirectoryError):
-                try:
-                    status = path.stat()
-                except PermissionError:
-                    raise RobolensError(f"{path} cannot be read. Check its folder's permissions.") from None
-                stamps[path] = (status.st_size, status.st_mtime_ns)
-        return stamps
+def _adopted(own: Mark, published: Mark) -> Mark:
+    return replace(published, note=own.note or published.note)

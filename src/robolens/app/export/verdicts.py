@@ -111,9 +111,9 @@ def _handover(review: Review) -> str:
         else markup.muted("Too many to show: download them below.")
     )
     parts = [markup.heading("Kept episodes", "for a trainer's list of episodes") + shown]
-    if dropped := review.dropped:
+    if review.dropped:
         try:
-            command = markup.command(delete_command(review.dataset, dropped))
+            command = markup.command(delete_command(review))
             command += markup.muted("It rebuilds stats.json its own way, so run robolens norm on its output.")
         except RobolensError as error:
             command = markup.muted(str(error))
