@@ -16,6 +16,7 @@ READERS = {
     "rank": lambda ds, out: robolens.rank(ds),
     "mse": lambda ds, out: robolens.rank_by_mse(ds),
     "check": lambda ds, out: robolens.check(ds),
+    "export": lambda ds, out: robolens.export_dataset(ds, out),
 }
 
 

@@ -135,3 +135,12 @@ def test_a_repo_id_is_looked_up_at_root_then_at_home_then_in_the_cache(tmp_path,
     shutil.copytree(revisions["v2.1"], tmp_path / REPO)
     assert len(robolens.open_dataset(REPO).episodes) == 2
     assert len(robolens.open_dataset(REPO, root=revisions["main"]).episodes) == 1
+
+
+def test_an_export_fetches_the_card_and_only_the_videos_that_it_needs(hub, python, tmp_path):
+    repo = write_dataset(tmp_path / "repo", arm_episodes((4, 5)), cameras=[CAMERA])
+    (repo / "README.md").write_text("license: mit")
+    hub.repos[REPO] = {"main": repo}
+    python("-m", "robolens", "export", REPO, tmp_path / "out", "--episodes", "1")
+    assert (tmp_path / "out/README.md").read_text() == "license: mit"
+    assert [file[-5:] for file in hub.downloads if file.endswith(".mp4")] == ["1.mp4"]

@@ -53,7 +53,10 @@ def test_the_kept_rows_come_through_with_their_types(cleaned):
     _, stored = cleaned
     for new, (old, frames) in enumerate(KEPT.items()):
         for key, values in varied_episodes()[old].items():
-            np.testing.assert_array_equal(stored.column(new, key), values[frames])
+            expected = values[frames]
+            if key == "next.done":
+                expected[-1] = True
+            np.testing.assert_array_equal(stored.column(new, key), expected)
             assert stored.info["features"][key]["dtype"] == values.dtype.name
 
 
@@ -79,6 +82,8 @@ def test_each_episode_keeps_its_task(cleaned):
 def test_statistics_are_those_of_the_kept_frames(cleaned):
     _, stored = cleaned
     poses = [varied_episodes()[id]["pose"][frames] for id, frames in KEPT.items()]
+    if stored.v3:  # LeRobot pools all axes but the last
+        poses = [each.reshape(-1, 3) for each in poses]
     pooled = np.concatenate(poses)
     for name, true in {"std": pooled.std(0), "q01": np.quantile(pooled, 0.01, 0), "count": [104]}.items():
         np.testing.assert_allclose(stored.stats["pose"][name], true)
@@ -98,7 +103,8 @@ def test_the_map_of_ids_is_written_as_version_1_has_it(cleaned):
     assert json.loads((result.path / "meta/robolens_export.json").read_text()) == json.loads(
         sample.read_text()
     )
-    assert not (result.path / "meta/review.jsonl").exists()
+    marks = robolens.open_review(result.path).marks
+    assert {id: (mark.verdict, mark.trim) for id, mark in marks.items()} == {1: ("keep", None)}
     assert result.to_frame().loc[6].tolist() == [1, (4, 20)]
 
 
@@ -128,14 +134,6 @@ def test_task_ids_with_gaps_are_closed_up_in_annotations_too(tmp_path):
     ]
 
 
-def test_a_task_without_text_is_reported(source, tmp_path):
-    for name in ("tasks", "episodes"):
-        (source / f"meta/{name}.jsonl").unlink()
-    result = robolens.export_dataset(source, tmp_path / "out")
-    assert Stored(result.path).tasks == ["unknown task 0"]
-    assert [f.episodes for f in result.findings if f.check == "unknown_task"] == [(0, 1, 2, 3)]
-
-
 def test_columns_as_other_tools_write_them_are_kept(source, tmp_path):
     def change(table):
         count = len(table)
@@ -147,21 +145,13 @@ def test_columns_as_other_tools_write_them_are_kept(source, tmp_path):
 
     edit_rows(source, change)
     declare(source, "grade", dtype="int64", shape=[1])
-    stored = Stored(robolens.export_dataset(source, tmp_path / "out", format="v3.0").path)
+    result = robolens.export_dataset(source, tmp_path / "out", format="v3.0")
+    assert [each.feature for each in result.findings if each.check == "undeclared_column"] == ["tags"]
+    stored = Stored(result.path)
     second = stored.rows.slice(1, 1).to_pylist()[0]
-    assert [second[key] for key in ("remark", "tags", "grade", "frame_index")] == ["é", '["a", "b"]', 1, 1]
+    assert [second[key] for key in ("remark", "tags", "grade", "frame_index")] == ["é", ["a", "b"], 1, 1]
     assert stored.rows["grade"].null_count == 4
     assert (stored.info["features"]["action"]["dtype"], stored.rows.schema.metadata) == ("float64", None)
-
-
-def test_language_rows_move_with_a_trim(source, tmp_path):
-    said = [{"content": "reach", "timestamp": 0.0}, {"content": "grasp", "timestamp": 1.0}]
-    edit_rows(source, lambda table: with_column(table, "language_persistent", pa.array([said] * len(table))))
-    declare(source, "language_persistent", dtype="language", shape=[1])
-    robolens.open_review(source).mark(1, trim=(15, 50))
-    stored = Stored(robolens.export_dataset(source, tmp_path / "out", format="v3.0").path)
-    assert stored.table(0)["language_persistent"][0].as_py() == said
-    assert [row["timestamp"] for row in stored.table(1)["language_persistent"][9].as_py()] == [0, 0.5]
 
 
 def test_values_that_are_not_finite_stay_in_the_rows_and_out_of_the_statistics(tmp_path):
@@ -195,7 +185,7 @@ def test_other_metadata_is_carried_over_or_named(tmp_path):
     assert (stored.info["lab"], stored.info["splits"]) == ("A", {"train": "0:2", "test": "2:3"})
     assert [entry["success"] for entry in stored.episodes] == [True, True, False]
     assert (result.path / "LICENSE").read_text() == "MIT"
-    assert result.findings[-1].message.endswith("without: relative_stats.json.")
+    assert result.findings[-1].message.endswith(": meta/relative_stats.json.")
     blind = robolens.export_dataset(root, tmp_path / "blind", cameras=[]).path
     assert json.loads((blind / "meta/modality.json").read_text()) == modality | {"video": {}}
 

@@ -19,6 +19,7 @@ from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.survey import survey_videos
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
+from robolens.datasets.lerobot.export_record import check_record
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.embodiments.keys import find_keys
@@ -107,6 +108,7 @@ def _metadata(dataset: LeRobotDataset, scan: Scan, trainer: str | None) -> Itera
         ]
     )
     yield from check_splits(dataset)
+    yield from check_record(dataset.root)
     yield from modality_findings(dataset)
     yield from trainers.check_loading(dataset, schemas, scan.first_indices, trainer)
 

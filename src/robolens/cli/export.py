@@ -24,6 +24,12 @@ from robolens.cli.output import show, show_findings, show_json
 @click.option("--camera", "cameras", metavar="KEY", multiple=True, help="Only this camera. May be repeated.")
 @click.option("--no-videos", is_flag=True, help="Leave out all cameras.")
 @click.option("--allow-partial", is_flag=True, help="Go on without rows that cannot be read.")
+@click.option(
+    "--accept",
+    metavar="CHECK",
+    multiple=True,
+    help="Go on with an error that the copy would hide, such as timestamp_gap. May be repeated.",
+)
 @all_option
 @review_option
 @json_option
@@ -37,6 +43,7 @@ def command(
     cameras: tuple[str, ...],
     no_videos: bool,
     allow_partial: bool,
+    accept: tuple[str, ...],
     everything: bool,
     review: Path | None,
     as_json: bool,
@@ -46,8 +53,8 @@ def command(
 
     With no verdicts it converts between LeRobot v2.1 and v3.0. DATASET is never changed.
     """
+    from robolens.datasets.lerobot.export_record import RECORD_FILE
     from robolens.export.exporting import export_dataset
-    from robolens.export.result import MAP_FILE
 
     if cameras and no_videos:
         raise click.UsageError("Give --camera or --no-videos, not both.")
@@ -60,6 +67,7 @@ def command(
         everything=everything,
         review=review,
         allow_partial=allow_partial,
+        accept=accept,
     )
     show_findings(exported.findings, err=True)
     if as_json:
@@ -67,4 +75,4 @@ def command(
             {name: getattr(exported, name) for name in ("path", "format", "frames", "episodes", "findings")}
         )
     else:
-        show(f"Wrote {exported}. The map from old ids to new is {MAP_FILE}.")
+        show(f"Wrote {exported}. The map from old ids to new is {RECORD_FILE}.")

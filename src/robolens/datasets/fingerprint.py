@@ -45,6 +45,11 @@ class Fingerprint:
         folder = os.fspath(self.root)
         return next((path for path in paths if _stamp(f"{folder}/{path}") != self.stamps.get(path)), None)
 
+    def require_unchanged(self) -> None:
+        """Raise `DatasetChangedError` if any of its paths has changed."""
+        if path := self.first_change(self.stamps):
+            raise DatasetChangedError.of(self.root, path)
+
     @cached_property
     def digest(self) -> str:
         """One text for the folder and all stamps, to use in the key of a cache."""
@@ -67,8 +72,7 @@ def unchanged(*datasets: "Dataset", every_file: bool = False) -> Iterator[None]:
     def confirm() -> None:
         for dataset, before in zip(datasets, others, strict=True):
             dataset.require_unchanged()
-            if path := before.first_change(before.stamps):
-                raise DatasetChangedError.of(dataset.root, path)
+            before.require_unchanged()
 
     try:
         yield

@@ -43,7 +43,8 @@ def open_repo(repo_id: str, cache: Path, revision: str | None, force: bool) -> L
 
 
 def _open(repo: CachedRepo, commit: str) -> LeRobotDataset:
-    return LeRobotDataset(repo.snapshot(commit), repo.repo_id, _Fetcher(repo, commit).if_there)
+    fetcher = _Fetcher(repo, commit)
+    return LeRobotDataset(repo.snapshot(commit), repo.repo_id, fetcher.if_there, fetcher.list_files)
 
 
 def _is_whole(dataset: LeRobotDataset) -> bool:
@@ -108,6 +109,14 @@ class _Fetcher:
             force_download=self.force,
             tqdm_class=Silent,
         )
+
+    def list_files(self) -> list[str] | None:
+        """Every file of the revision, or None if the Hub does not say."""
+        from huggingface_hub import HfApi
+
+        with suppress(RobolensError), _explained(self.repo.repo_id, self.commit):
+            return HfApi().list_repo_files(self.repo.repo_id, repo_type="dataset", revision=self.commit)
+        return None
 
     def if_there(self, file: str) -> None:
         """Fetch a video. One that the repo lacks, or that offline mode withholds, stays missing."""

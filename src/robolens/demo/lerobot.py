@@ -48,6 +48,5 @@ def fill(folder: Path) -> None:
         )
         for take in takes()
     ]
-    write_lerobot(
-        folder, Blueprint("v3.0", FPS, "synthetic_arm", features, tasks), len(episodes), episodes, clips
-    )
+    info = {"robot_type": "synthetic_arm", "splits": {"train": f"0:{len(episodes)}"}}
+    write_lerobot(folder, Blueprint("v3.0", FPS, features, tasks, info), len(episodes), episodes, clips)

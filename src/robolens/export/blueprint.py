@@ -1,6 +1,6 @@
 """What a dataset that is to be written will be, and where its files go."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import Any
@@ -27,20 +27,24 @@ class Blueprint:
     """All that is known of a dataset before its rows and pictures are seen.
 
     Attributes:
-        features: The entries of `info.json` but for the timestamp and the indices. A camera's size and
-            codec are filled in from its pictures.
+        features: The entries of `info.json`. The timestamp and the indices need none. A camera's size
+            and codec are filled in from its pictures.
         tasks: The text of each task id, counted from 0.
         info: Further fields of `info.json`.
-        extras: Further fields of the episode table, each with a value for every episode.
+        episode_fields: Further fields of the episode table, for each episode; likewise `task_fields`.
+        field_types: The Arrow types of those fields, where they have some already.
+        list_columns: The features of shape `[1]` that are lists, where the format allows that.
     """
 
     format: str
     fps: float
-    robot_type: str | None
     features: Mapping[str, Mapping[str, Any]]
     tasks: Sequence[str]
     info: Mapping[str, Any] = field(default_factory=dict)
-    extras: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    episode_fields: Sequence[Mapping[str, Any]] = ()
+    task_fields: Sequence[Mapping[str, Any]] = ()
+    field_types: Mapping[str, Any] = field(default_factory=dict)
+    list_columns: Collection[str] = ()
 
     @property
     def shares_files(self) -> bool:

@@ -56,12 +56,12 @@ def camera_entry(
         if not (name.startswith("audio.") or (converted and name in _ENCODER_SETTINGS))
     }
     kept = {name: value for name, value in entry.items() if name != "video_info"}
-    if not (unchanged and any(_has_shape(entry, height, width, each) for each in true_channels)):
+    if not (unchanged and any(has_shape(entry, height, width, each) for each in true_channels)):
         kept |= {"shape": [height, width, channels], "names": ["height", "width", "channels"]}
     return kept | {"info": own | facts}
 
 
-def _has_shape(entry: Mapping[str, Any], height: int, width: int, channels: int) -> bool:
+def has_shape(entry: Mapping[str, Any], height: int, width: int, channels: int) -> bool:
     """Whether the entry has this shape, with names from which LeRobot takes the right axis as channels."""
     names = entry.get("names")
     if not isinstance(names, list) or len(names) != 3:

@@ -1,105 +1,210 @@
-"""A source's rows, made fit for the writer: one type for each column, and tasks counted from 0."""
+"""A source's rows, made fit for the writer: one type for each column, trimmed, with the new task ids."""
 
-import json
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from robolens.checks.batching import by_count
 from robolens.datasets.arrow import number_dtype, row_shape, to_ids, to_numpy
 from robolens.datasets.features import BOOKKEEPING, Feature
 from robolens.datasets.lerobot.layout import inside
+from robolens.datasets.lerobot.parquet import opened
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.selection import Selection
+from robolens.display import episodes_named
 from robolens.errors import RobolensError
+from robolens.export.end_marks import is_mark, trim_mark
+from robolens.export.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
+from robolens.export.language import move_lines
+from robolens.export.renumbering import Cut, Renumbering
 from robolens.export.rows import IMAGE_TYPE, Rows
+from robolens.export.side_files import SideFiles
 from robolens.export.tasks import TaskTable
 from robolens.findings import Finding
+from robolens.parallel import map_parts
 
+StoredTypes = Mapping[str, Mapping[pa.DataType, Sequence[int]]]
+"""For each column, the types in which it is stored, each with the episodes that have it so."""
+
+_FILES_AT_ONCE = 256
 _STORABLE = {np.dtype(code).name for code in "?bhiqBHIQefd"}
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
+_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_OF_FRAMES = re.compile(
+    r"(?!.*task_i).*(frame|step|time|index|idx|progress|remaining|return|to_go|start|end$|duration|length).*"
+)
+_OF_EPISODES = re.compile(r"(?!.*task_i).*(episode|index).*")
+_PARTIAL = Reason("Left behind, since only some episodes have them", KEEP_SOURCE)
+_NO_DATA = Reason("Left behind, since the copy has no column or files for them", KEEP_SOURCE)
 
 
 @dataclass(frozen=True)
 class _Column:
-    """`entry` is its feature in the copy. `type` is set where it holds neither numbers nor pictures."""
+    """`entry` is its feature in the copy, if LeRobot can declare it. `type` is set where it stays Arrow."""
 
-    entry: Mapping[str, Any]
+    entry: Mapping[str, Any] | None
     type: pa.DataType | None = None
-    as_json: bool = False
+
+
+def stored_types(dataset: LeRobotDataset, selection: Selection) -> StoredTypes:
+    """The columns of the selected episodes, from their files' footers."""
+    episodes = defaultdict(list)
+    for id in selection.episodes:
+        for file in dict.fromkeys(piece.file for piece in dataset.index.pieces[id]):
+            episodes[file].append(id)
+    batches = by_count(list(episodes), _FILES_AT_ONCE)
+    found = map_parts(partial(_schemas, dataset.root), batches, "Reading schemas", local=True)
+    types: dict[str, dict[pa.DataType, list[int]]] = {}
+    for ids, schema in zip(episodes.values(), chain.from_iterable(found), strict=True):
+        for field in schema:
+            types.setdefault(field.name, {}).setdefault(field.type, []).extend(ids)
+    return types
+
+
+def _schemas(root: Path, files: Sequence[str]) -> Iterator[pa.Schema]:
+    schemas = []
+    for file in files:
+        with opened(root / file) as reader:
+            schemas.append(reader.schema_arrow)
+    return iter(schemas)
 
 
 class SourceRows:
-    """The selected episodes as `Rows`, one at a time. The first episode settles each column's type.
+    """The kept frames as `Rows`, an episode at a time. Each column has one type that holds all its values.
 
     Attributes:
-        uneven: The episodes given so far whose `frame_index` skips or repeats.
+        features: The entries of `info.json` for the copy, cameras included.
+        list_columns: The features of shape `[1]` that the source stores as lists.
     """
 
-    def __init__(self, dataset: LeRobotDataset, selection: Selection, cameras: Collection[str]) -> None:
-        self._dataset, self._selection = dataset, selection
-        self._left_out = {
-            *BOOKKEEPING,
-            *(key for key in dataset.cameras if key not in cameras or dataset.features[key].dtype == "video"),
-        }
-        self.tasks = TaskTable(dataset)
-        self.findings: list[Finding] = []
-        self.uneven: list[int] = []
-        self._tables = dataset.tables(selection.episodes)
+    def __init__(
+        self,
+        renumbering: Renumbering,
+        types: StoredTypes,
+        cameras: Collection[str],
+        ragged: Collection[str],
+        tasks: TaskTable,
+        files: SideFiles,
+        inventory: Inventory,
+    ) -> None:
+        dataset = renumbering.dataset
+        self._dataset, self._renumbering, self._tasks = dataset, renumbering, tasks
+        self._files, self._inventory = files, inventory
+        self._moved_marks: dict[str, list[int]] = defaultdict(list)
+        self._columns: dict[str, _Column] = {}
+        self._tables = dataset.tables(renumbering.selection.episodes)
         self._first = next(self._tables)
-        first = self._first[1]
-        keys = [key for key in dataset.features if key in first.column_names or key in cameras]
-        keys += [key for key in first.column_names if key not in dataset.features]
-        self._columns = {
-            key: _planned(dataset.features.get(key), first[key] if key in first.column_names else None)
-            for key in keys
-            if self._is_wanted(key)
+        self.features: dict[str, Mapping[str, Any]] = {}
+        for key in inventory.pending(Kind.FEATURE):
+            feature = dataset.features.get(key)
+            if key in BOOKKEEPING:
+                inventory.carry(Kind.FEATURE, [key])
+            elif key in cameras and feature and feature.dtype == "video":
+                self._declare(key, {**feature.declared, "dtype": "video"})
+            elif key not in types and key not in cameras:
+                if feature and not feature.is_numeric and files.has_files_of(key):
+                    self._declare(key, feature.declared)
+                else:
+                    inventory.leave(Kind.FEATURE, [key], _NO_DATA)
+            elif not key.startswith("__index_level_"):  # pandas's row labels, which no trainer reads
+                self._plan(key, feature, types.get(key, {}), key in ragged)
+        declared = dataset.info["features"]
+        self.features |= {key: declared[key] for key in BOOKKEEPING if isinstance(declared.get(key), dict)}
+        self.list_columns = {
+            key for key in self._columns if any(isinstance(each, _LIST_TYPES) for each in types[key])
         }
 
     @property
-    def features(self) -> dict[str, Mapping[str, Any]]:
-        """The entries of `info.json` for these columns."""
-        return {key: column.entry for key, column in self._columns.items()}
+    def findings(self) -> Iterator[Finding]:
+        """What was done to the rows that have been given so far."""
+        for key, ids in self._moved_marks.items():
+            where = episodes_named(ids)
+            message = f"A trim cut away the mark in {key}, which moved to the nearest kept frame in {where}."
+            yield Finding("mark_moved", "note", message, episodes=tuple(ids), feature=key)
+        for key in (key for key, column in self._columns.items() if column.entry is None):
+            message = (
+                f"The column {key} is copied undeclared, as it was, since LeRobot has no feature of its type."
+            )
+            remedy = "LeRobot refuses an undeclared column. Remove it from the copy to train there."
+            yield Finding("undeclared_column", "warning", message, feature=key, remedy=remedy)
 
     def __iter__(self) -> Iterator[Rows]:
         for id, table in chain([self._first], self._tables):
-            first, last = self._selection.trims.get(id, (0, len(table) - 1))
-            table = table.slice(first, last - first + 1)
-            columns = {key: self._converted(id, key, table, first) for key in self._columns}
-            for key in filter(self._is_wanted, set(table.column_names) - set(columns)):
-                message = f"Only some episodes have the column {key}, so the copy leaves it out."
-                self.findings.append(Finding("column_left_out", "warning", message, feature=key))
-            frames = _ids(table, "frame_index") if "frame_index" in self._dataset.numeric_keys else None
-            if frames is not None and (np.diff(frames) != 1).any():
-                self.uneven.append(id)
-            tasks = _ids(table, "task_index")
-            yield self.tasks.applied(id, columns, np.full(len(table), -1) if tasks is None else tasks)
+            cut = self._renumbering.cut(id)
+            columns = {key: self._converted(key, table, cut) for key in self._columns}
+            has_ids = "task_index" in table.column_names
+            ids = to_ids(table["task_index"].combine_chunks()) if has_ids else np.full(len(table), -1)
+            yield Rows(columns, *self._tasks.of_episode(id, ids, slice(cut.first, cut.last + 1)))
 
-    def _is_wanted(self, key: str) -> bool:
-        return key not in self._left_out and not key.startswith("__index_level_")
+    def _declare(self, key: str, entry: Mapping[str, Any] | None) -> None:
+        self._inventory.carry(Kind.FEATURE, [key])
+        if entry is not None:
+            self.features[key] = entry
 
-    def _converted(self, id: int, key: str, table: pa.Table, first: int) -> np.ndarray | pa.ChunkedArray:
-        column = self._columns[key]
+    def _plan(
+        self, key: str, feature: Feature | None, types: Mapping[pa.DataType, Sequence[int]], is_ragged: bool
+    ) -> None:
+        moved = self._renumbering
+        if lacking := sorted(set(moved.episodes).difference(*types.values())):
+            if key in self._dataset.info["features"]:
+                raise self._cannot_copy(key, lacking[0], "its rows have no such column")
+            self._inventory.leave(Kind.FEATURE, [key], _PARTIAL)
+            return
         try:
-            if key not in table.column_names:
-                raise ValueError("its rows have no such column")
+            column = _planned(None if is_ragged else feature, list(types), self._first[1][key], is_ragged)
+        except pa.ArrowException as error:
+            rarest = min(types.values(), key=len)
+            raise self._cannot_copy(key, rarest[0], "its type there is unlike the other episodes'") from error
+        self._columns[key] = column
+        self._declare(key, column.entry)
+        is_nested = column.type is not None and re.search("int|float|double", str(column.type))
+        is_unknown = is_nested and not _is_language(key, column)
+        if (moved.moves_frames and (is_unknown or _OF_FRAMES.fullmatch(key))) or (
+            moved.moves_episodes and _OF_EPISODES.fullmatch(key)
+        ):
+            self._inventory.doubt(Kind.FEATURE, [key], MAY_BE_OLD)
+
+    def _converted(self, key: str, table: pa.Table, cut: Cut) -> np.ndarray | pa.ChunkedArray:
+        column, kept = self._columns[key], table[key].slice(cut.first, cut.frames)
+        try:
+            if column.type is not None:
+                kept = kept if kept.type == column.type else _cast(kept, column.type)
+                if _is_language(key, column):
+                    return move_lines(kept, cut) if cut.moves_times else kept
+                return self._with_new_paths(kept) if column.type == pa.string() else kept
+            assert column.entry is not None
             if column.entry["dtype"] == "image":
-                return pa.chunked_array([self._embedded(chunk) for chunk in table[key].chunks], IMAGE_TYPE)
-            if column.type is None:
-                return _numbers(table[key].combine_chunks(), column.entry)
-            if column.as_json:
-                texts = [json.dumps(value, default=str) for value in table[key].to_pylist()]
-                return pa.chunked_array([texts], column.type)
-            stored = table[key].cast(column.type)
-            is_language = column.entry["dtype"] == "language"
-            return _earlier(stored, first / self._dataset.fps) if first and is_language else stored
+                return pa.chunked_array([self._embedded(chunk) for chunk in kept.chunks], IMAGE_TYPE)
+            if cut.is_trimmed and is_mark(key):
+                values, has_moved = trim_mark(key, _numbers(table[key].combine_chunks(), column.entry), cut)
+                if has_moved:
+                    self._moved_marks[key].append(cut.episode)
+                return values
+            return self._tasks.renumbered(key, _numbers(kept.combine_chunks(), column.entry))
         except (pa.ArrowException, ValueError, TypeError, OSError) as error:
-            raise RobolensError(
-                f"{key} cannot be copied for episode {id} of {self._dataset.name}: {error}. "
-                f"Mend those rows, or leave them out with `robolens mark DATASET {id} drop`."
-            ) from error
+            raise self._cannot_copy(key, cut.episode, error) from error
+
+    def _cannot_copy(self, key: str, episode: int, cause: object) -> RobolensError:
+        return RobolensError(
+            f"{key} cannot be copied for episode {episode} of {self._dataset.name}: {cause}. "
+            f"Mend those rows, or leave them out with `robolens mark DATASET {episode} drop`."
+        )
+
+    def _with_new_paths(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+        """A text that is the path of a carried file follows that file."""
+        moves = self._files.moves
+        if not moves or moves.keys().isdisjoint(texts.unique().to_pylist()):
+            return texts
+        return pa.chunked_array([[moves.get(each, each) for each in texts.to_pylist()]], texts.type)
 
     def _embedded(self, chunk: pa.Array) -> pa.Array:
         """Pictures as `{bytes, path}`, with those that are only named read from their files."""
@@ -117,38 +222,51 @@ class SourceRows:
                 data = (self._dataset.root / file).read_bytes()
             if not data:
                 raise ValueError("a frame has no picture")
-            pictures.append({"bytes": data, "path": path})
+            pictures.append({"bytes": data, "path": self._files.moves.get(path or "", path)})
         return pa.array(pictures, IMAGE_TYPE)
 
 
-def _ids(table: pa.Table, key: str) -> np.ndarray | None:
-    return to_ids(table[key].combine_chunks()) if key in table.column_names else None
+def _is_language(key: str, column: _Column) -> bool:
+    return column.entry["dtype"] == "language" if column.entry else key.startswith("language_")
 
 
-def _planned(feature: Feature | None, stored: pa.ChunkedArray | None) -> _Column:
+def _planned(
+    feature: Feature | None, types: Sequence[pa.DataType], first: pa.ChunkedArray, is_ragged: bool
+) -> _Column:
+    """How a column is stored in the copy, given all its stored `types` and its `first` episode."""
     declared = dict(feature.declared) if feature else {}
-    if stored is None or (feature and feature.dtype == "image"):
+    if feature and feature.dtype == "image":
         return _Column(declared | {"dtype": "image"})
     entry: dict[str, Any] = {"dtype": "string", "shape": [1], "names": None} | declared
-    dtype = number_dtype(stored.type)
-    if feature and feature.dtype == "language":
-        return _Column(entry, stored.type)
-    if dtype is None and feature and feature.is_numeric:
-        dtype = "float32"  # other episodes hold numbers, so this one is at fault
-    if dtype is None or (feature and feature.dtype == "string"):
-        is_text = stored.type in (pa.string(), pa.large_string(), pa.string_view(), pa.null())
-        if is_text or pa.types.is_dictionary(stored.type):
+    filled = [each for each in types if each != pa.null()] or types
+    dtypes = [dtype for each in filled if (dtype := number_dtype(each))]
+    is_numbers = len(dtypes) == len(filled) or (feature is not None and feature.is_numeric)
+    if is_ragged or not is_numbers or (feature and feature.dtype in ("string", "language")):
+        plain = [each.value_type if pa.types.is_dictionary(each) else each for each in types]
+        if entry["dtype"] != "language" and all(each in _TEXT_TYPES for each in plain):
             return _Column(entry | {"dtype": "string", "shape": [1]}, pa.string())
-        # LeRobot loads only what is declared, and has no way to declare this.
-        return _Column(entry, stored.type) if declared else _Column(entry, pa.string(), as_json=True)
-    shape = feature.shape if feature else row_shape(stored.combine_chunks()) or (1,)
-    if not all(shape):
-        return _Column(entry | {"dtype": dtype, "shape": list(shape)}, stored.type)
+        return _Column(entry if declared else None, _common_type(types))
+    dtype = np.result_type(*(dtypes or ["float32"])).name
+    shape = feature.shape if feature else row_shape(first.combine_chunks()) or (1,)
+    if not all(shape) or any("decimal" in str(each) for each in types):
+        return _Column(entry | {"dtype": dtype, "shape": list(shape)}, _common_type(types))
     # The declared type stands unless the stored values need more.
     if feature and feature.dtype in _STORABLE and np.can_cast(dtype, feature.dtype):
         dtype = feature.dtype
     fits = declared.get("shape") == list(shape) or (feature is not None and bool(feature.names))
     return _Column(entry | {"dtype": dtype, "shape": list(shape), "names": entry["names"] if fits else None})
+
+
+def _common_type(types: Sequence[pa.DataType]) -> pa.DataType:
+    schemas = [pa.schema({"column": each}) for each in types]
+    return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+
+
+def _cast(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray:
+    with suppress(pa.ArrowException):
+        (cast := column.cast(type)).validate()
+        return cast
+    return pa.chunked_array([column.to_pylist()], type)  # Arrow cannot cast fields that are always null
 
 
 def _numbers(stored: pa.Array, entry: Mapping[str, Any]) -> np.ndarray:
@@ -157,7 +275,13 @@ def _numbers(stored: pa.Array, entry: Mapping[str, Any]) -> np.ndarray:
     if ragged is not None:
         raise ValueError(f"{int(ragged.sum()):,} of its rows are not of the shape {entry['shape']}")
     with np.errstate(all="ignore"):
-        typed = values.astype(entry["dtype"])
+        typed = values.astype(entry["dtype"], copy=False)
+        if (
+            typed.dtype.kind == "f"
+            and values.dtype.kind in "iu"
+            and (typed.astype(values.dtype) != values).any()
+        ):
+            raise ValueError(f"it has whole numbers that {entry['dtype']} cannot hold")
     if typed.dtype.kind == "f":
         return typed
     absent = np.isnan(values)
@@ -166,19 +290,3 @@ def _numbers(stored: pa.Array, entry: Mapping[str, Any]) -> np.ndarray:
     if (typed != values)[~absent].any():
         raise ValueError(f"it has values that {entry['dtype']} cannot hold")
     return np.ma.masked_array(typed, absent) if absent.any() else typed
-
-
-def _earlier(column: pa.ChunkedArray, seconds: float) -> pa.ChunkedArray:
-    """Language rows that carry their own times, moved with the frames that a trim brought forward."""
-    lists = column.combine_chunks()
-    if not isinstance(lists, pa.ListArray) or not isinstance(rows := lists.values, pa.StructArray):
-        return column
-    fields = [
-        pa.array(np.maximum(values.to_numpy(zero_copy_only=False) - seconds, 0), field.type)
-        if field.name == "timestamp"
-        else values
-        for field, values in zip(rows.type, rows.flatten(), strict=True)
-    ]
-    moved = pa.StructArray.from_arrays(fields, fields=list(rows.type))
-    offsets = pa.array(lists.offsets.to_numpy())
-    return pa.chunked_array([pa.ListArray.from_arrays(offsets, moved, lists.type, mask=lists.is_null())])

@@ -1,25 +1,86 @@
-"""A cleaned or converted copy of a LeRobot dataset."""
+"""A cleaned or converted copy of a LeRobot dataset: first planned from an inventory, then written."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
 
+from robolens import limits
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import Fingerprint, unchanged
+from robolens.datasets.lerobot.export_record import (
+    RECORD_FILE,
+    RECORD_VERSION,
+    AcceptedFault,
+    accepted_faults,
+    read_record,
+)
+from robolens.datasets.lerobot.listing import read_field_types
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import episodes_named
-from robolens.errors import RobolensError, unknown
+from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
 from robolens.export.blueprint import FORMATS, Blueprint, nearest_format
-from robolens.export.carried import carried_fields, carried_info, carried_modality, carry_files
-from robolens.export.columns import SourceRows
+from robolens.export.columns import SourceRows, stored_types
 from robolens.export.excerpts import find_excerpts
-from robolens.export.result import MAP_FILE, MAP_VERSION, Exported
-from robolens.export.soundness import refuse_shared_pictures, uneven_frames
+from robolens.export.footage import Clip
+from robolens.export.hidden_faults import (
+    UNREADABLE_ROWS,
+    RowScan,
+    accepted_checks,
+    find_hidden_faults,
+    refusal,
+    scan_kept_rows,
+)
+from robolens.export.metadata_fields import (
+    copy_episode_fields,
+    copy_info,
+    copy_modality,
+    note_converted_fields,
+    read_modality,
+)
+from robolens.export.renumbering import Renumbering
+from robolens.export.result import Exported
+from robolens.export.side_files import SideFiles
+from robolens.export.source_items import take_inventory
+from robolens.export.tasks import TaskTable
 from robolens.export.writer import Written, write_json, write_lerobot
-from robolens.files import is_inside, staged_folder, typed_path
+from robolens.files import is_inside, require_empty, staged_folder, typed_path
 from robolens.findings import Finding, Findings
-from robolens.verdicts.selection import ReviewSource, kept
+from robolens.verdicts.copying import copy_verdicts
+from robolens.verdicts.selection import ReviewSource, as_review, kept
+from robolens.verdicts.store import Review
+
+_ACCEPTED = "This was accepted. The copy records it, and `check` on the copy tells of it."
+
+
+@dataclass(frozen=True)
+class ExportPlan:
+    """A copy that has been looked into, and of which nothing is written yet.
+
+    Attributes:
+        files: The state of the source's videos and other files when the plan was made.
+        selection: The episodes and frames that it will have.
+        hidden_faults: The errors that it would hide, and that `allow_partial` has not accepted.
+        accepted: Those that `allow_partial` has accepted.
+        review: The verdicts to give to the copy, unless they are passed over and cannot be read.
+        findings: What the verdicts leave out, and the pictures that no episode claims.
+    """
+
+    source: LeRobotDataset
+    files: Fingerprint
+    out: Path
+    format: str
+    selection: Selection
+    cameras: Sequence[str]
+    clips: Mapping[str, Sequence[Clip]]
+    scan: RowScan
+    review: Review | None
+    hidden_faults: Findings
+    accepted: Findings
+    findings: Findings
 
 
 def export_dataset(
@@ -32,6 +93,7 @@ def export_dataset(
     everything: bool = False,
     review: ReviewSource = None,
     allow_partial: bool = False,
+    accept: str | Iterable[str] = (),
 ) -> Exported:
     """Write a copy without what the verdicts drop and trim. It appears at `out` only when whole.
 
@@ -43,52 +105,110 @@ def export_dataset(
         everything: Pass over the verdicts.
         review: The file of verdicts, if not the dataset's own.
         allow_partial: Go on without the rows that cannot be read.
+        accept: Checks whose errors the copy may keep, although `check` cannot see them there.
     """
-    source = _source(dataset)
-    out = typed_path(out)
-    format = _format(source, format)
+    accept = accepted_checks(accept)
+    plan = plan_export(
+        dataset,
+        out,
+        format=format,
+        episodes=episodes,
+        cameras=cameras,
+        everything=everything,
+        review=review,
+        allow_partial=allow_partial,
+    )
+    return write_export(plan, accept)
+
+
+def plan_export(
+    dataset: DatasetSource,
+    out: str | os.PathLike[str],
+    *,
+    format: str | None = None,
+    episodes: Episodes = None,
+    cameras: Iterable[str] | None = None,
+    everything: bool = False,
+    review: ReviewSource = None,
+    allow_partial: bool = False,
+) -> ExportPlan:
+    """The first half of `export_dataset`, which writes nothing."""
+    source, out = _source(dataset), typed_path(out)
+    format, taken = _format(source, format), _cameras(source, cameras)
     if is_inside(out, source.root):
         raise RobolensError(
             f"{out} lies inside {source.root}, which is never changed. Choose a folder outside."
         )
-    selection, verdicts = kept(source, episodes, everything=everything, review=review)
-    losses = _losses(source, selection, episodes is None, allow_partial)
-    taken = _cameras(source, cameras)
-    modality = carried_modality(source, taken)
-    new_ids = {old: new for new, old in enumerate(selection.episodes)}
-
-    with staged_folder(out) as folder:
+    require_empty(out)
+    with unchanged(source):
+        files = Fingerprint.take(source.root, source.other_files())
+        verdicts, findings = _verdicts(source, review, everything)
+        selection, left_out = kept(source, episodes, everything=everything, review=verdicts)
+        _require_within_limit(source, selection)
         videos = [camera for camera in taken if source.features[camera].dtype == "video"]
         clips = find_excerpts(source, selection, videos)
-        refuse_shared_pictures(source, selection, videos)
-        rows = SourceRows(source, selection, taken)
-        entries = rows.features | {key: {**source.features[key].declared, "dtype": "video"} for key in videos}
-        features = {key: entries[key] for key in [*source.features, *entries] if key in entries}
-        info, extras = carried_info(source, selection.episodes), carried_fields(source, selection.episodes)
-        blueprint = Blueprint(format, source.fps, source.robot_type, features, rows.tasks.texts, info, extras)
-        written = write_lerobot(folder, blueprint, len(new_ids), rows, clips)
+        scan = scan_kept_rows(source, selection)
+        found = find_hidden_faults(source, selection, videos, scan, whole=episodes is None)
+    faults = [each for each in found if each.severity == "error"]
+    findings = Findings([*findings, *left_out, *(each for each in found if each not in faults)])
+    accepted = Findings(each for each in faults if allow_partial and each.check in UNREADABLE_ROWS)
+    hidden = Findings(each for each in faults if each not in accepted)
+    return ExportPlan(
+        source, files, out, format, selection, taken, clips, scan, verdicts, hidden, accepted, findings
+    )
+
+
+def write_export(plan: ExportPlan, accept: str | Iterable[str] = ()) -> Exported:
+    """The second half of `export_dataset`. `accept` must name the check of each hidden fault."""
+    source, selection, checks = plan.source, plan.selection, accepted_checks(accept)
+    if refused := [each for each in plan.hidden_faults if each.check not in checks]:
+        raise refusal(source.name, refused)
+    faults = [*plan.accepted, *plan.hidden_faults]
+    renumbering = Renumbering(source, selection, plan.scan.irregular)
+
+    plan.files.require_unchanged()
+    with unchanged(source):
+        record = _record(plan, renumbering, faults)
+        types = stored_types(source, selection)
+        inventory = take_inventory(source, types, plan.cameras, plan.clips, plan.scan)
+        files = SideFiles(source, renumbering, plan.format == nearest_format(source.format), inventory)
+        tasks = TaskTable(source, renumbering, read_modality(source), inventory)
+        rows = SourceRows(renumbering, types, plan.cameras, plan.scan.ragged, tasks, files, inventory)
+        blueprint = Blueprint(
+            plan.format,
+            source.fps,
+            rows.features,
+            tasks.texts,
+            info=copy_info(source, renumbering, files, inventory),
+            episode_fields=copy_episode_fields(source, renumbering, files, inventory),
+            task_fields=tasks.fields,
+            field_types=read_field_types(source.root),
+            list_columns=rows.list_columns,
+        )
+        modality = copy_modality(source, plan.cameras, files)
+
+    with staged_folder(plan.out) as folder, unchanged(source):
+        written = write_lerobot(folder, blueprint, len(selection.episodes), rows, plan.clips)
         if modality is not None:
             (folder / "meta" / "modality.json").write_bytes(modality.encode())
-        record = {
-            "version": MAP_VERSION,
-            "source": source.name,
-            "episodes": new_ids,
-            "trims": selection.trims,
-        }
-        write_json(folder / MAP_FILE, record, indent=2)
-        left_behind = carry_files(source.root, folder)
+        note_converted_fields(blueprint, inventory)
+        write_json(folder / RECORD_FILE, record | inventory.to_dict(), indent=2)
+        files.write(folder)
+        copy = LeRobotDataset(folder, plan.out.name)
+        verdicts = copy_verdicts(plan.review, selection, copy) if plan.review else []
+        plan.files.require_unchanged()
 
     findings = [
-        *verdicts,
-        *losses,
-        *(each for each in source.findings if each.check == "declared_feature" and _is_lost(source, each)),
-        *uneven_frames(rows.uneven),
+        *plan.findings,
+        *(replace(each, severity="warning", remedy=_ACCEPTED) for each in faults),
         *rows.findings,
-        *rows.tasks.findings,
-        *_told(written, selection),
-        *left_behind,
+        *_video_findings(written, selection),
+        *inventory.findings,
+        *verdicts,
     ]
-    return Exported(out, format, new_ids, selection.trims, written.frames, Findings(findings))
+    return Exported(
+        plan.out, plan.format, renumbering.episodes, selection.trims, written.frames, Findings(findings)
+    )
 
 
 def _source(dataset: DatasetSource) -> LeRobotDataset:
@@ -117,33 +237,55 @@ def _cameras(source: Dataset, cameras: Iterable[str] | None) -> Sequence[str]:
     return [camera for camera in source.cameras if camera in wanted]
 
 
-def _losses(source: Dataset, selection: Selection, whole: bool, allowed: bool) -> list[Finding]:
-    """The unreadable rows that the copy will lack without anyone having left them out."""
-    wanted = set(selection.episodes)
-
-    def matters(finding: Finding) -> bool:
-        absent = not finding.episodes or any(id not in source.episodes for id in finding.episodes)
-        return (whole and absent) or not wanted.isdisjoint(finding.episodes)
-
-    losses = [finding for finding in source.findings if finding.severity == "error" and matters(finding)]
-    if losses and not allowed:
-        causes = " ".join(finding.message for finding in losses[:3])
-        raise RobolensError(f"{causes} Restore what is lost, or give --allow-partial to export the rest.")
-    return [
-        replace(finding, severity="warning", remedy="The copy goes without those rows.") for finding in losses
-    ]
+def _require_within_limit(source: Dataset, selection: Selection) -> None:
+    """An episode is held whole while it is written."""
+    width = sum(each.width for each in source.features.values() if each.is_numeric or each.dtype == "array")
+    if ids := [id for id in selection.episodes if source.episodes[id].length * width > limits.EPISODE_VALUES]:
+        raise RobolensError(
+            f"In {source.root}, {episodes_named(ids)} would have to be held in memory, with more values than "
+            f"the limit of {limits.EPISODE_VALUES:,}. Check its episode_index column, or mark it drop."
+        )
 
 
-def _is_lost(source: Dataset, finding: Finding) -> bool:
-    """Whether a feature that was declared as numbers has none in the copy, which is declared as it is."""
-    return finding.feature not in source.numeric_keys
+def _record(plan: ExportPlan, renumbering: Renumbering, faults: Iterable[Finding]) -> dict[str, Any]:
+    """The export's record, but for what the inventory adds. It takes over the source's own."""
+    source = plan.source
+    accepted = accepted_faults(source.root)
+    for each in faults:
+        in_source = tuple(id for id in each.episodes if id in source.episodes)
+        accepted.append(AcceptedFault(each.check, in_source, source.name, each.message))
+    record = {
+        "version": RECORD_VERSION,
+        "source": source.name,
+        "episodes": renumbering.episodes,
+        "trims": plan.selection.trims,
+    }
+    further = {
+        "accepted": [asdict(moved) for each in accepted if (moved := each.moved(renumbering.episodes))],
+        "source_record": read_record(source.root),
+    }
+    return record | {name: value for name, value in further.items() if value}
 
 
-def _told(written: Written, selection: Selection) -> Iterator[Finding]:
+def _verdicts(source: Dataset, review: ReviewSource, everything: bool) -> tuple[Review | None, Findings]:
+    try:
+        return as_review(source, review), Findings()
+    except RobolensError as error:
+        if not everything or isinstance(error, CancelledError | DatasetChangedError):
+            raise
+        message = "The copy has no verdicts, since the source's cannot be read."
+        return None, Findings([Finding("verdicts_left_behind", "warning", message, remedy=str(error))])
+
+
+def _video_findings(written: Written, selection: Selection) -> Iterator[Finding]:
+    """What the writer found, with the source's episode ids."""
     for finding in written.findings:
         yield replace(finding, severity="warning", message=f"In the copy: {finding.message}")
-    for camera, encoded in written.encoded.items():
-        if ids := tuple(selection.episodes[new] for new in encoded):
+    for camera, footage in written.footage.items():
+        for finding in footage.findings:
+            ids = tuple(selection.episodes[new] for new in finding.episodes)
+            yield replace(finding, episode=None, episodes=ids)
+        if ids := tuple(selection.episodes[new] for new in footage.encoded):
             message = (
                 f"{camera} was encoded again for {episodes_named(ids)}, "
                 "where its keyframes don't allow a copy."

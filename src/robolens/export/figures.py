@@ -1,7 +1,7 @@
 """Statistics as LeRobot stores them: for one episode, and for a camera from a sample of its pictures."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,29 @@ Figures = dict[str, np.ndarray]
 """`min`, `max`, `mean`, `std` and the quantiles in one frame's shape, and `count` as `[1]`."""
 
 _FIELDS = ("min", "max", "mean", "std", *QUANTILES)
+_VALUES_AT_ONCE = 1 << 19
 _PICTURES = 5  # of each episode
 _PIXELS = 4_096  # of each picture
 _POOLED_PIXELS = 1 << 19
 
 
-def episode_figures(columns: Mapping[str, np.ndarray]) -> dict[str, Figures]:
-    """The figures of each `[frames, *shape]` column, from one sort of them all."""
-    frames = len(next(iter(columns.values())))
-    table = _measured(np.concatenate([each.reshape(frames, -1).T for each in columns.values()], dtype=float))
-    ends = np.cumsum([each[0].size for each in columns.values()])
-    return {
-        key: _named(block.reshape(len(_FIELDS), *column.shape[1:]), frames)
-        for (key, column), block in zip(columns.items(), np.split(table, ends[:-1], axis=1), strict=True)
-    }
+def episode_figures(columns: Mapping[str, np.ndarray], frames: int) -> dict[str, Figures]:
+    """The figures of each `[values, *shape]` column of an episode of `frames`, from few sorts of many."""
+    figures = {}
+    for count in {len(each) for each in columns.values()}:
+        alike = {key: each for key, each in columns.items() if len(each) == count}
+        dims = [dim for each in alike.values() for dim in each.reshape(count, -1).T]
+        step = max(1, _VALUES_AT_ONCE // count)
+        batches = (dims[at : at + step] for at in range(0, len(dims), step))
+        table = np.hstack([_measured(np.array([_floats(dim) for dim in batch])) for batch in batches])
+        ends = np.cumsum([each[0].size for each in alike.values()])
+        for (key, column), block in zip(alike.items(), np.split(table, ends[:-1], axis=1), strict=True):
+            figures[key] = _named(block.reshape(len(_FIELDS), *column.shape[1:]), frames)
+    return {key: figures[key] for key in columns}
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    return np.ma.filled(values.astype(float), np.nan)
 
 
 def sampled_frames(length: int) -> list[int]:
@@ -49,7 +58,7 @@ class CameraFigures:
     def __init__(self, episodes: int) -> None:
         self._share = max(1, _POOLED_PIXELS // episodes)
         self._pool: list[np.ndarray] = []
-        self._episodes: list[tuple[np.ndarray, int]] = []
+        self._episodes: list[np.ndarray] = []
         self._random = np.random.default_rng(0)
 
     def add(self, samples: Iterable[np.ndarray]) -> None:
@@ -58,19 +67,20 @@ class CameraFigures:
         channels = len(self._pool[0]) if self._pool else len(listed[0])
         pixels = np.concatenate([each[np.arange(channels) % len(each)] for each in listed], axis=1)
         self._pool.append(pixels[:, self._random.permutation(pixels.shape[1])[: self._share]])
-        self._episodes.append((_measured(pixels), len(listed)))
+        self._episodes.append(_measured(pixels))
 
-    def of_episode(self, episode: int) -> Figures:
-        """Each figure as `[channels, 1, 1]`."""
-        table, count = self._episodes[episode]
-        return _named(table[..., None, None], count)
+    def of_episode(self, episode: int, frames: int) -> Figures:
+        """Each figure as `[channels, 1, 1]`. LeRobot weighs episodes by `count`, so that is every frame."""
+        return _named(self._episodes[episode][..., None, None], frames)
 
-    def of_all(self) -> Figures:
+    def of_all(self, lengths: Sequence[int]) -> Figures:
         """The same for the dataset. Quantiles come from pooled pixels, never from the episodes' quantiles."""
         table = _measured(np.concatenate(self._pool, axis=1))
-        table[0] = np.min([each[0] for each, _ in self._episodes], axis=0)
-        table[1] = np.max([each[1] for each, _ in self._episodes], axis=0)
-        return _named(table[..., None, None], sum(count for _, count in self._episodes))
+        lows, highs, means, stds = np.stack(self._episodes, axis=1)[:4]
+        mean = np.average(means, axis=0, weights=lengths)
+        variance = np.average(stds**2 + (means - mean) ** 2, axis=0, weights=lengths)
+        table[:4] = lows.min(axis=0), highs.max(axis=0), mean, np.sqrt(variance)
+        return _named(table[..., None, None], sum(lengths))
 
 
 def _measured(values: np.ndarray) -> np.ndarray:

@@ -11,9 +11,6 @@ from robolens.findings import Findings
 if TYPE_CHECKING:
     import pandas as pd
 
-MAP_FILE = "meta/robolens_export.json"
-MAP_VERSION = 1
-
 
 @dataclass(frozen=True, repr=False)
 class Exported:

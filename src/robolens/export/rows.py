@@ -83,7 +83,9 @@ class RowFiles:
 
     def add(self, columns: Mapping[str, Any]) -> int:
         """Write an episode's `numbered` columns, and return the number of the file that has them."""
-        table = pa.table({key: _stored(column) for key, column in columns.items()}, metadata=self._metadata)
+        lists = () if self._blueprint.shares_files else self._blueprint.list_columns  # v3.0 needs scalars
+        stored = {key: _stored(column, key in lists) for key, column in columns.items()}
+        table = pa.table(stored, metadata=self._metadata)
         size = table.nbytes
         if self._open and (
             not self._blueprint.shares_files
@@ -120,7 +122,7 @@ class RowFiles:
         self._held, self._held_bytes = [], 0
 
 
-def _stored(column: np.ndarray | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+def _stored(column: np.ndarray | pa.ChunkedArray, as_list: bool) -> pa.Array | pa.ChunkedArray:
     if not isinstance(column, np.ndarray):
         return column
-    return to_arrow(column[:, 0] if column.shape[1:] == (1,) else column)
+    return to_arrow(column[:, 0] if column.shape[1:] == (1,) and not as_list else column)

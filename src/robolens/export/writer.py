@@ -15,6 +15,7 @@ from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.pictures.stills import decode_still
 from robolens.errors import CancelledError, MissingPictureError, RobolensError
 from robolens.export.blueprint import CHUNK_SIZE, DATA_FILE_MB, VIDEO_FILE_MB, Blueprint
+from robolens.export.camera_entry import has_shape
 from robolens.export.figures import (
     QUANTILES,
     CameraFigures,
@@ -31,14 +32,15 @@ from robolens.limits import DIMENSIONS
 from robolens.parallel import settings
 from robolens.stats.engine import summarize_views
 from robolens.stats.views import Column
+from robolens.trainers.lerobot_shapes import lerobot_stats_shape, lerobot_view
 
 
 @dataclass(frozen=True)
 class Written:
-    """`encoded` has, for each camera, the episodes whose video could not be copied."""
+    """`findings` tell of values in the copy that its statistics leave out."""
 
     frames: int
-    encoded: Mapping[str, Sequence[int]]
+    footage: Mapping[str, Footage]
     findings: Findings
 
 
@@ -48,6 +50,7 @@ class _Gathered:
 
     stills: dict[str, CameraFigures]
     shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    lengths: list[int] = field(default_factory=list)
     frames: int = 0
 
 
@@ -67,12 +70,12 @@ def write_lerobot(
     write_listing(meta, blueprint, _entries(folder, blueprint, count, episodes, footage, gathered))
     write_json(meta / "info.json", _info(blueprint, count, footage, gathered))
 
-    figures, findings = _exact_figures(folder)
-    figures |= {camera: each.figures.of_all() for camera, each in footage.items()}
-    figures |= {camera: each.of_all() for camera, each in gathered.stills.items()}
+    figures, findings = _exact_figures(folder, blueprint)
+    figures |= {camera: each.figures.of_all(gathered.lengths) for camera, each in footage.items()}
+    figures |= {camera: each.of_all(gathered.lengths) for camera, each in gathered.stills.items()}
     stats = {key: {name: values.tolist() for name, values in each.items()} for key, each in figures.items()}
     write_json(meta / "stats.json", stats)
-    return Written(gathered.frames, {camera: each.encoded for camera, each in footage.items()}, findings)
+    return Written(gathered.frames, footage, findings)
 
 
 def _entries(
@@ -94,11 +97,15 @@ def _entries(
                 gathered.shapes.setdefault(key, np.atleast_3d(pictures[0]).shape)
                 figures.add(thinned(picture, blueprint.features[key]) for picture in pictures)
             numbers = {
-                key: np.ma.filled(column.astype(float), np.nan)
+                key: column.reshape(-1, *lerobot_stats_shape(column.shape[1:]))
+                if blueprint.shares_files
+                else column
                 for key, column in columns.items()
                 if isinstance(column, np.ndarray) and column[0].size <= DIMENSIONS
             }
-            own = episode_figures(numbers) | {key: each.of_episode(episode) for key, each in cameras.items()}
+            own = episode_figures(numbers, len(span))
+            own |= {key: each.of_episode(episode, len(span)) for key, each in cameras.items()}
+            gathered.lengths.append(len(span))
             places = {camera: each.places[episode] for camera, each in footage.items()}
             gathered.frames = span.stop
             yield Entry(episode, rows.tasks, span, files.add(columns), places, own)
@@ -132,9 +139,11 @@ def _info(
         key: footage[key].entry if key in footage else dict(e) for key, e in blueprint.features.items()
     }
     for key, shape in gathered.shapes.items():
-        features[key] |= {"shape": list(shape), "names": ["height", "width", "channels"]}
+        if not has_shape(features[key], *shape):
+            features[key] |= {"shape": list(shape), "names": ["height", "width", "channels"]}
     features |= {
-        key: {"dtype": dtype, "shape": [1], "names": None} for key, dtype in BOOKKEEPING_TYPES.items()
+        key: {"names": None, **features.get(key, {}), "dtype": dtype, "shape": [1]}
+        for key, dtype in BOOKKEEPING_TYPES.items()
     }
     if blueprint.shares_files:
         sizes = {"data_files_size_in_mb": DATA_FILE_MB, "video_files_size_in_mb": VIDEO_FILE_MB}
@@ -142,14 +151,13 @@ def _info(
         sizes = {"total_videos": count * len(footage), "total_chunks": math.ceil(count / CHUNK_SIZE)}
     return {
         "codebase_version": blueprint.format,
-        "robot_type": blueprint.robot_type,
+        "robot_type": None,
         "total_episodes": count,
         "total_frames": gathered.frames,
         "total_tasks": len(blueprint.tasks),
         **sizes,
         "chunks_size": CHUNK_SIZE,
         "fps": blueprint.fps,
-        "splits": {"train": f"0:{count}"},
         **blueprint.info,
         "data_path": blueprint.data_path,
         "video_path": blueprint.video_path if footage else None,
@@ -157,17 +165,20 @@ def _info(
     }
 
 
-def _exact_figures(folder: Path) -> tuple[dict[str, Figures], Findings]:
+def _exact_figures(folder: Path, blueprint: Blueprint) -> tuple[dict[str, Figures], Findings]:
     """Read back from what was written, so that they cannot describe anything else."""
     dataset = LeRobotDataset(folder, "the copy")
-    views = {key: Column(key) for key in dataset.numeric_keys}
-    summaries, findings = summarize_views(dataset.parts(), views, QUANTILES.values())
+    views = {
+        key: lerobot_view(dataset.features[key]) if blueprint.shares_files else Column(key)
+        for key in dataset.numeric_keys
+    }
+    summaries, findings = summarize_views(dataset.parts(), views, QUANTILES.values(), histograms=False)
     figures = {}
     for key, summary in summaries.items():
         moments = {name: getattr(summary, name) for name in ("min", "max", "mean", "std")}
         quantiles = {name: summary.quantile(share) for name, share in QUANTILES.items()}
         figures[key] = {name: np.nan_to_num(values) for name, values in (moments | quantiles).items()}
-        figures[key]["count"] = np.array([summary.count])
+        figures[key]["count"] = np.array([dataset.frames])
     return figures, findings
 
 

@@ -1,6 +1,7 @@
 """The episode and task tables: what the metadata claims, right or wrong."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,20 +41,31 @@ def read_episodes(root: Path, format: str) -> tuple[dict[int, Listed], list[Find
     return listed, findings
 
 
-def read_tasks(root: Path, format: str) -> tuple[dict[int, str], list[Finding]]:
-    """The text of each task id."""
+def read_tasks(root: Path, format: str) -> tuple[dict[int, str], dict[int, dict[str, Any]], list[Finding]]:
+    """The text of each task id, and its further fields."""
     findings: list[Finding] = []
     files = ["meta/tasks.parquet", "meta/tasks.jsonl"][:: 1 if format == "v3.0" else -1]
     file = next((each for each in files if (root / each).exists()), files[0])
     entries = (_table if file.endswith(".parquet") else _lines)(root, file, findings)
-    tasks = {}
+    tasks, fields = {}, {}
     for id, entry in _by_id(entries, "task_index", findings).items():
-        texts = [entry.get("task"), entry.get("__index_level_0__"), *entry.values()]
-        if (text := next((each for each in texts if isinstance(each, str)), None)) is not None:
-            tasks[id] = text
+        names = ("task", "__index_level_0__", *entry)
+        if (name := next((each for each in names if isinstance(entry.get(each), str)), None)) is not None:
+            tasks[id] = entry[name]
+            own = (name, "task", "task_index", "__index_level_0__")
+            fields[id] = {each: value for each, value in entry.items() if each not in own}
         elif len(findings) < _MOST_BAD_LINES:
             findings.append(_fault(file, f"{file} has no text for task {id}."))
-    return tasks, findings
+    return tasks, fields, findings
+
+
+def read_field_types(root: Path) -> dict[str, Any]:
+    """The Arrow type of each column of a v3.0 dataset's episode and task tables."""
+    types: dict[str, Any] = {}
+    for file in ["meta/tasks.parquet", *sorted(walk(root, "meta/episodes", ".parquet"))]:
+        with suppress(*UNREADABLE), opened(root / file) as reader:
+            types |= {field.name: field.type for field in reader.schema_arrow}
+    return types
 
 
 def _by_id(entries: Entries, key: str, findings: list[Finding]) -> dict[int, dict[str, Any]]:

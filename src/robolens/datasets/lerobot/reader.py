@@ -41,11 +41,18 @@ _METADATA = (
 class LeRobotDataset(Dataset):
     """v2.0, v2.1 or v3.0. Where the metadata and the rows disagree, the rows are the truth.
 
-    `fetch` brings a file that isn't on disk yet, given its path within the dataset.
+    `fetch` brings a file that isn't on disk yet, given its path within the dataset. `list_remote` gives
+    the paths of all such files, or None while they cannot be listed.
     """
 
-    def __init__(self, root: Path, name: str, fetch: Callable[[str], None] | None = None) -> None:
-        self.root, self.name, self._fetch = root, name, fetch
+    def __init__(
+        self,
+        root: Path,
+        name: str,
+        fetch: Callable[[str], None] | None = None,
+        list_remote: Callable[[], list[str] | None] = list,
+    ) -> None:
+        self.root, self.name, self._fetch, self.list_remote = root, name, fetch, list_remote
         before_reading = Fingerprint.take(root, _METADATA)
         self.info = read_info(root / "meta" / "info.json")
         self.layout = find_layout(root, self.info)
@@ -56,7 +63,7 @@ class LeRobotDataset(Dataset):
         self.robot_type = self.info["robot_type"] if isinstance(self.info.get("robot_type"), str) else None
         declared = {key: declared_feature(key, entry) for key, entry in self.info["features"].items()}
         self.features, self._feature_findings = true_features(root, self.layout.data_files, declared)
-        self.tasks, self._task_findings = read_tasks(root, self.format)
+        self.tasks, self.task_fields, self._task_findings = read_tasks(root, self.format)
 
     @property
     def listed(self) -> Mapping[int, Listed]:
@@ -97,6 +104,12 @@ class LeRobotDataset(Dataset):
         [(_, table)] = self.tables([episode], columns)
         self.require_unchanged([episode])
         return table
+
+    def fetched(self, file: str) -> Path:
+        """The path of one of its files, once that is on disk if it can be had."""
+        if self._fetch and not (self.root / file).exists():
+            self._fetch(file)
+        return self.root / file
 
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
         """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""

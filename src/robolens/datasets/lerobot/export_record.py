@@ -1,0 +1,83 @@
+"""`meta/robolens_export.json`: where a copy's episodes came from, and which faults were accepted in it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from robolens.display import episodes_named
+from robolens.errors import RobolensError
+from robolens.files import as_int, read_json
+from robolens.findings import Finding
+
+RECORD_FILE = "meta/robolens_export.json"
+RECORD_VERSION = 1
+
+
+@dataclass(frozen=True)
+class AcceptedFault:
+    """An error that `check` found in a source and cannot see in the copy. `episodes` has the copy's ids."""
+
+    check: str
+    episodes: tuple[int, ...]
+    source: str
+    message: str
+
+    def moved(self, new_ids: Mapping[int, int]) -> "AcceptedFault | None":
+        """This fault in a further copy; None if that has none of its episodes."""
+        episodes = tuple(new_ids[id] for id in self.episodes if id in new_ids)
+        is_kept = episodes or not self.episodes
+        return AcceptedFault(self.check, episodes, self.source, self.message) if is_kept else None
+
+
+def read_record(root: Path) -> dict[str, Any] | None:
+    """The record of the dataset in `root`, or None if it is no copy of ours."""
+    if not (path := root / RECORD_FILE).exists():
+        return None
+    record = read_json(path)
+    if not isinstance(record, dict) or (version := as_int(record.get("version"))) is None:
+        raise RobolensError(f"{path} has no version. Restore it from the original, or remove it.")
+    if version > RECORD_VERSION:
+        raise RobolensError(
+            f"{path} is in version {version} of its format, and this robolens reads version "
+            f"{RECORD_VERSION}. Upgrade robolens."
+        )
+    return record
+
+
+def accepted_faults(root: Path) -> list[AcceptedFault]:
+    """The faults that were accepted when the dataset in `root` was exported."""
+    try:
+        return [
+            AcceptedFault(
+                str(each["check"]),
+                tuple(map(int, each["episodes"])),
+                str(each["source"]),
+                str(each["message"]),
+            )
+            for each in (read_record(root) or {}).get("accepted", [])
+        ]
+    except (TypeError, KeyError, ValueError, OverflowError):
+        raise RobolensError(
+            f'{root / RECORD_FILE} has a damaged "accepted" list. Restore it from the original, or remove it.'
+        ) from None
+
+
+def check_record(root: Path) -> Iterator[Finding]:
+    """A note for each accepted fault, which no other check can see."""
+    try:
+        faults = accepted_faults(root)
+    except RobolensError as error:
+        remedy = "Until then, faults that were accepted in the export cannot be told."
+        yield Finding("export_record", "warning", str(error), path=RECORD_FILE, remedy=remedy)
+        return
+    for each in faults:
+        where = f" in {episodes_named(each.episodes)}" if each.episodes else ""
+        yield Finding(
+            "accepted_fault",
+            "note",
+            f"The error {each.check} was accepted{where} when this copy was exported, and is not mended.",
+            episodes=each.episodes,
+            path=RECORD_FILE,
+            remedy=f"In {each.source}, with its ids: {each.message}",
+        )
