@@ -11,8 +11,8 @@ from robolens.datasets.fingerprint import VERDICTS_FILE, Fingerprint
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.opening import open_dataset
 from robolens.errors import DatasetChangedError, RobolensError
-from robolens.verdicts.identity import identified, whereabouts
-from robolens.verdicts.records import Mark, Record
+from robolens.verdicts.identity import identify, locate
+from robolens.verdicts.records import Identity
 
 SECONDS_AT_REST = 0.7
 
@@ -41,15 +41,15 @@ def open_again(dataset: Dataset) -> Dataset:
     return opened
 
 
-def identify_episodes(dataset: Dataset, ids: Sequence[int]) -> dict[int, Record]:
+def identify_episodes(dataset: Dataset, ids: Sequence[int]) -> dict[int, Identity]:
     """What `reopen` needs to find these episodes again. It has to be read before the files change."""
-    records = identified(dataset, [Mark(id) for id in ids])
+    identities = identify(dataset, ids)
     dataset.require_unchanged(ids)
-    return dict(zip(ids, records, strict=True))
+    return dict(zip(ids, identities, strict=True))
 
 
-def reopen(dataset: Dataset, ids: Sequence[int], records: Mapping[int, Record]) -> Reopened:
-    """Open `dataset` again, and find the episodes `ids` in it by their `records`.
+def reopen(dataset: Dataset, ids: Sequence[int], identities: Mapping[int, Identity]) -> Reopened:
+    """Open `dataset` again, and find the episodes `ids` in it by their `identities`.
 
     It is refused while the files go on changing.
     """
@@ -58,14 +58,14 @@ def reopen(dataset: Dataset, ids: Sequence[int], records: Mapping[int, Record]) 
         opened.episodes  # noqa: B018 - reads the index here, and not on the event loop
         return Reopened(opened, {id: id for id in ids})
     time.sleep(SECONDS_AT_REST)
-    known = [id for id in ids if id in records]
+    known = [identities[id] for id in ids if id in identities]
     try:
         opened.require_unchanged()
-        found = whereabouts(opened, [records[id] for id in known]) if opened.episodes and known else []
+        found = locate(opened, known) if opened.episodes and known else {}
         opened.require_unchanged()
     except DatasetChangedError:
         raise RobolensError("Another program is still writing to it.") from None
-    return Reopened(opened, {old: new for old, new in zip(known, found, strict=False) if new is not None})
+    return Reopened(opened, {each.episode: id for each, id in found.items() if id is not None})
 
 
 def media_fingerprint(dataset: Dataset) -> Fingerprint:

@@ -26,7 +26,7 @@ from robolens.files import typed_path
 from robolens.parallel import settings
 
 if TYPE_CHECKING:
-    from robolens.verdicts.records import Record
+    from robolens.verdicts.records import Identity
     from robolens.verdicts.store import Review
 
 VIEWS = ("overview", "distributions", "review", "normalisation", "embodiment", "verify", "export")
@@ -89,7 +89,7 @@ class Session(param.Parameterized):
         self.verdict_snapshot: VerdictSnapshot | None = None
         self._picked: dict[Path, dict[str, Any]] = {}  # for each dataset that was left, by its folder
         self._polls: list[Poll] = []
-        self._records: dict[int, Record] = {}  # of the episodes that the user has been at
+        self._identities: dict[int, Identity] = {}  # of the episodes that the user has been at
         self._place_found_again: dict[str, Any] = {}
         self._episodes_before: int | None = None
         self.is_outdated = False
@@ -201,7 +201,7 @@ class Session(param.Parameterized):
                 poll.stop()
             self.notice = f"{self.dataset.name} has changed on disk. Opening it again…", "warning"
             _renew([job for job in self._jobs if isinstance(job, Result)])
-        work = partial(reopening.reopen, self.dataset, self._episodes_in_use(), dict(self._records))
+        work = partial(reopening.reopen, self.dataset, self._episodes_in_use(), dict(self._identities))
         self._reopening.start(work, then=self._reopened)
 
     def reopen_after(self, error: Exception) -> None:
@@ -301,7 +301,7 @@ class Session(param.Parameterized):
             if not self._place_found_again:
                 self._reopening.clear()
                 afresh["notice"] = None
-            self._place_found_again, self._records, self.is_outdated = {}, {}, False
+            self._place_found_again, self._identities, self.is_outdated = {}, {}, False
             self._identifying.clear()
             self._poll_dataset()
         _renew(stale, lambda: self.param.update({k: v for k, v in afresh.items() if k not in before}))
@@ -335,10 +335,10 @@ class Session(param.Parameterized):
         return list(dict.fromkeys([*([] if self.episode is None else [self.episode]), *self.selected]))
 
     def _identify_episodes(self, *events: Any) -> None:
-        ids = [id for id in self._episodes_in_use()[:_MOST_IDENTIFIED] if id not in self._records]
+        ids = [id for id in self._episodes_in_use()[:_MOST_IDENTIFIED] if id not in self._identities]
         if ids and self.dataset.has_episodes and not self.is_outdated:
             work = partial(reopening.identify_episodes, self.dataset, ids)
-            self._identifying.start(work, then=self._records.update)
+            self._identifying.start(work, then=self._identities.update)
 
     def _wait_until_reopened(self) -> None:
         if self.is_outdated:
