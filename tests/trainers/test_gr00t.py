@@ -232,6 +232,19 @@ def test_a_check_recognises_the_relative_file_without_its_config(arm):
     assert "max at step 5 is stored as 9," in found
 
 
+def test_a_run_with_no_tag_renews_the_stored_relative_entries(arm):
+    norm(arm)
+    norm_gr00t(write_arm(arm, episodes_of(seed=1)))
+    assert_describes(load(arm / RELATIVE)["arm"], windows(episodes_of(seed=1)))
+
+
+def test_an_embodiment_whose_slices_gr00t_would_not_use_is_refused(arm):
+    embodiment = load_embodiment(arm)
+    slice_arm(arm, "state", start=1, end=4)
+    with pytest.raises(RobolensError, match="--accept modality_differs"):
+        norm_gr00t(arm, embodiment=embodiment)
+
+
 def test_a_saved_embodiment_and_its_exported_config_give_the_same_files(arm, tmp_path):
     (arm / "meta/modality.json").unlink()
     dataset = open_dataset(arm)

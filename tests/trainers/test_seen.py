@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from robolens import norm_lerobot, open_dataset
+from robolens import check, norm_lerobot, open_dataset
 from robolens.trainers import lerobot, openpi, wallx
 from robolens.trainers.compute import compute
 from robolens.trainers.gr00t import files as gr00t
 from robolens.trainers.scope import Scope
 from robolens.trainers.seen import BINS, seen
 from tests.support.datasets import edit_json
-from tests.support.norms import episodes_of, rows_of, write_arm
+from tests.support.norms import episodes_of, messages, rows_of, write_arm
 from tests.support.robots import STATE
 
 STATES, ACTIONS = (rows_of(episodes_of(), key).astype(float) for key in (STATE, "action"))
@@ -85,6 +85,26 @@ def test_a_dimension_with_no_range_is_0_for_gr00t_and_huge_for_lerobot(tmp_path)
     assert row_of(seen(compute(gr00t.plan(dataset, Scope())), "q01-q99"), "action", 3).largest == 0
     row = row_of(seen(compute(lerobot.plan(dataset, Scope())), "q01-q99"), "action", 3)
     assert (row.largest, row.counts[-1]) == (pytest.approx(2e8), 1)
+
+
+def test_gr00t_passes_a_constant_through_by_mean_std_and_zeroes_a_range_that_is_close_to_none(tmp_path):
+    episodes = episodes_of()
+    for columns in episodes.values():
+        columns[STATE][:, 0] = columns["action"][:, 0] = 2.5
+        columns[STATE][:, 1] = 100 + 5e-4 * (np.arange(len(columns[STATE])) % 2)
+    dataset = open_dataset(write_arm(tmp_path / "arm", episodes))
+    computed = compute(gr00t.plan(dataset, Scope()))
+    by_std = seen(computed, "mean-std")
+    assert (row_of(by_std, STATE, 0).largest, row_of(by_std, "action", 0).largest) == (2.5, 1)
+    assert row_of(seen(computed, "min-max"), STATE, 1).largest == 0
+    assert row_of(
+        seen(compute(lerobot.plan(dataset, Scope())), "min-max"), STATE, 1
+    ).largest == pytest.approx(1)
+
+    said = messages(check(dataset, trainer="gr00t", embodiment=dataset.root / "config.py"))
+    assert "shoulder of observation.state is always 2.5. By mean-std, GR00T passes it through" in said
+    assert "GR00T takes that for no range" in messages(check(dataset, trainer="gr00t"), "nearly_constant")
+    assert "LeRobot gives the network" in messages(check(dataset), "constant_dimension")
 
 
 def test_the_stored_statistics_can_be_looked_through(arm):

@@ -51,9 +51,7 @@ def _other_settings(
     sheet: Sheet, measured: Sequence[Measured], stored: Mapping[str, Any], record: Record | None
 ) -> str | None:
     if record:
-        old, new = (
-            {n: each[n] for n in _DEFINING if n in each} for each in (record.settings, sheet.settings)
-        )
+        old, new = _defining(record.settings), _defining(sheet.settings)
         if any(new.get(name) != value for name, value in old.items()):
             return f"holds {_kind(old)}, and this run makes {_kind(new)}"
     for each in measured:
@@ -65,6 +63,12 @@ def _other_settings(
             if entry.name in stored and theirs not in (None, entry.fingerprint):
                 return f"holds statistics of {entry.name} for {_other_config(each, stored[entry.name])}"
     return None
+
+
+def _defining(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The horizon of absolute actions only changes how often an episode's last frames count."""
+    is_relative = "exclude" in settings or "delta_mask" in settings
+    return {n: settings[n] for n in _DEFINING if n in settings and (is_relative or n != "horizon")}
 
 
 def _kind(settings: Mapping[str, Any]) -> str:
@@ -106,4 +110,4 @@ def _looks_relative(measured: Measured, stored: Mapping[str, Any]) -> bool:
         return False
     entries = [stored[key] for key in keys if isinstance(stored.get(key), dict) and "count" in stored[key]]
     counts = [count for entry in entries if (count := numbers(entry["count"])) is not None]
-    return len(counts) == 2 and not np.array_equal(*counts) and _is_far_off(measured, stored)
+    return len(counts) == 2 and not np.array_equal(counts[0], counts[1]) and _is_far_off(measured, stored)

@@ -101,7 +101,7 @@ def plan(
             actions, name="actions", view=windows, stand_in=windows.probe(), relative=bool(relative)
         ),
     )
-    settings = {"horizon": horizon, "delta_mask": "".join(mask.split())} if relative else {}
+    settings = {"horizon": horizon, **({"delta_mask": "".join(mask.split())} if relative else {})}
     settings |= inputs.key_settings(first, state_key, action_key)
     stored = place.entries()
     renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries)

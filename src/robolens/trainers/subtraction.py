@@ -1,6 +1,7 @@
 """Whether it makes sense for a trainer to subtract the state from the action."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from robolens.display import names_listed
 from robolens.embodiments import names
 from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import dimension_words
-from robolens.embodiments.model import ActionGroup, Embodiment, Place
+from robolens.embodiments.model import ActionGroup, Embodiment, Group, Place
 from robolens.embodiments.pairs import comparable
 from robolens.findings import Finding
 
@@ -33,6 +34,13 @@ def position_faults(
         driven = dataset.features[key].labels[at] + ("" if key == state else f" of {key}")
         cause = f"{labels[dim]} (position {dim}) drives {driven} (position {at})"
         yield _fault(f"{lead} in {dataset.name} {cause}.", action, remedy)
+    for group in embodiment.actions:
+        compared = [group.dims[at] for at in comparable(group)]
+        masked = tuple(dim for dim in compared if dim in dims and partners.get(dim) == (state, dim))
+        if group.feature == action and masked:
+            pair = replace(group, dims=masked, pose=None), Group(group.name, state, masked)
+            if evidence := _evidence_against(dataset, *pair):
+                yield _fault(f"{lead} for {group.name} of {dataset.name}, {evidence}.", action, remedy)
     unpaired = [dim for dim in dims if dim not in partners]
     actions, states = [(action, dim) for dim in unpaired], [(state, dim) for dim in unpaired]
     relations = Sample(dataset, tuple(dict.fromkeys((state, action)))).relations(actions, states)
@@ -49,7 +57,7 @@ def position_faults(
 def group_faults(dataset: Dataset, embodiment: Embodiment) -> Iterator[Finding]:
     """For GR00T. Its config names each pair, so only clear evidence against a pair counts."""
     for group in embodiment.actions:
-        if group.relative and (cause := _evidence_against(dataset, embodiment, group)):
+        if group.relative and (cause := _evidence_against(dataset, group, embodiment.state(group.state))):
             message = (
                 f"GR00T subtracts the state {group.state!r} from the action {group.name!r}, but {cause}."
             )
@@ -57,14 +65,15 @@ def group_faults(dataset: Dataset, embodiment: Embodiment) -> Iterator[Finding]:
             yield _fault(message, group.feature, remedy)
 
 
-def _evidence_against(dataset: Dataset, embodiment: Embodiment, group: ActionGroup) -> str | None:
-    state = embodiment.state(group.state)
+def _evidence_against(dataset: Dataset, group: ActionGroup, state: Group) -> str | None:
+    """Why `state` cannot be what `group` commands, going by their names and then by their values."""
     actions, states = ([(each.feature, each.dims[at]) for at in comparable(group)] for each in (group, state))
     if all(_is_rate(dataset, a) != _is_rate(dataset, s) for a, s in zip(actions, states, strict=True)):
-        return "one is named as a velocity or delta and the other as a position"
+        return "one side is named as a velocity or delta, and the other is not"
     ours, theirs = ([dataset.features[key].labels[dim] for key, dim in each] for each in (actions, states))
-    if ours != theirs and sorted(ours) == sorted(theirs):
-        return "they have the same dimensions in another order"
+    commanded, measured = dataset.features[group.feature].names, dataset.features[state.feature].names
+    if ours != theirs and (_is_shuffle(ours, theirs) or _is_shuffle(commanded, measured)):
+        return "the action and the state have their names in different orders"
     sample = Sample(dataset, tuple(dict.fromkeys((group.feature, state.feature))))
     contradicts = np.array(sample.relations(actions, states)) == Relation.CONTRADICTS
     if contradicts.mean() <= 0.5:
@@ -76,8 +85,12 @@ def _evidence_against(dataset: Dataset, embodiment: Embodiment, group: ActionGro
     if (contradicts & (rates > _LIKE_RATE)).mean() > 0.5:
         return "the action is that state's velocity or delta"
     if (contradicts & (_usual_correlation(episodes) > _LIKE_LEVEL)).mean() > 0.5:
-        return "they are in different units"
+        return "the action and the state are in different units"
     return None
+
+
+def _is_shuffle(first: Sequence[str], second: Sequence[str]) -> bool:
+    return first != second and sorted(first) == sorted(second)
 
 
 def _usual_correlation(episodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray | float:

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
@@ -14,13 +15,14 @@ from robolens.embodiments.modality import ModalityFile, modality_path
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.resolve import EmbodimentSource
 from robolens.errors import RobolensError
+from robolens.findings import Finding
 from robolens.trainers import inputs
 from robolens.trainers.gr00t import fingerprints
 from robolens.trainers.gr00t.features import FIELDS, features_sheet, float_prints
 from robolens.trainers.gr00t.relative import recognised_sheet, relative_sheet
 from robolens.trainers.inputs import PathLike
 from robolens.trainers.place import Place
-from robolens.trainers.plan import Plan
+from robolens.trainers.plan import Plan, Sheet
 from robolens.trainers.result import Norms, carry_out
 from robolens.trainers.scaling import GR00T
 from robolens.trainers.scope import Scope
@@ -47,7 +49,8 @@ def norm_gr00t(
     """Write `meta/stats.json` and `meta/relative_stats.json`, computed afresh, as GR00T would reuse them.
 
     Args:
-        tag: The embodiment tag's name or value. With no tag, config or embodiment, only `stats.json`.
+        tag: The embodiment tag's name or value. With no tag, config or embodiment, `stats.json` and
+            the relative entries that are stored already.
         config: A Python file that registers the tag's modality config. It is run.
         embodiment: In place of those two, a saved or loaded embodiment.
         max_episodes: Take the relative statistics from the first so many episodes.
@@ -113,14 +116,21 @@ def plan(
     elif max_episodes is not None:
         raise RobolensError("--max-episodes limits the relative statistics. Give a tag that has some.")
     elif not (tag or config or embodiment):
-        sheets += recognised_sheet(dataset, place, scope) if scope.check else []
-        if len(sheets) == 1:
+        # GR00T would reuse the stored entries, so they must not stay behind stats.json.
+        stored = list(recognised_sheet(dataset, place, scope))
+        sheets += stored if scope.check else map(_without_inputs, stored)
+        if not stored:
             (scope.warn if place.path.exists() else scope.note)(
                 "no_tag",
                 f"With no tag, relative_stats.json is not {'checked' if scope.check else 'written'}.",
                 "For relative actions, give --embodiment-tag, --modality-config-path or --embodiment.",
             )
     return scope.plan(GR00T, *sheets)
+
+
+def _without_inputs(sheet: Sheet) -> Sheet:
+    """`sheet` for renewing a file only: with no config, nothing says that the network gets its entries."""
+    return dataclasses.replace(sheet, entries=tuple(dataclasses.replace(e, inputs={}) for e in sheet.entries))
 
 
 def _bound(
@@ -166,11 +176,26 @@ def _exported(dataset: Dataset, source: EmbodimentSource, scope: Scope) -> Embod
         agrees = all((ours.feature, ours.dims) == (theirs.feature, theirs.dims) for ours, theirs in listed)
     except RobolensError:
         agrees = False
-    if not agrees:  # no fingerprint covers the slices, so GR00T would never notice
+    if not agrees:
+        scope.require_accepted(_other_slices(dataset, embodiment))
         _ask_for_modality(
             scope, "GR00T slices by meta/modality.json, and that doesn't hold this embodiment's groups"
         )
     return embodiment
+
+
+def _other_slices(dataset: Dataset, embodiment: Embodiment) -> list[Finding]:
+    """Relative groups that `modality.json` slices otherwise. No fingerprint would show that to GR00T."""
+    faults = []
+    for action in (group for group in embodiment.actions if group.relative):
+        with suppress(RobolensError):  # GR00T stops at a missing file or group by itself
+            file, state = ModalityFile.read(dataset), embodiment.state(action.state)
+            pairs = [(action, file.group("action", action.name)), (state, file.group("state", state.name))]
+            if any((ours.feature, ours.dims) != (theirs.feature, theirs.dims) for ours, theirs in pairs):
+                message = f"GR00T slices by meta/modality.json, which has other dimensions for {action.name}."
+                remedy = "First export modality.json from the explorer's Embodiment view."
+                faults.append(Finding("modality_differs", "error", message, remedy=remedy))
+    return faults
 
 
 def _ask_for_modality(scope: Scope, lack: str) -> None:
