@@ -60,12 +60,12 @@ def command(
         refuse_unfit_place(html, datasets)
     results: dict[Dataset, Findings] = {}
     for dataset in datasets:
-        if dataset.format != "pack":
+        if dataset.format != "pack" or trainer:
             results[dataset] = check(dataset, deep=deep, embodiment=embodiment, trainer=trainer)
             if not as_json:
                 _show(dataset, results[dataset], deep, first=len(results) == 1)
     together = Findings()
-    if packs := [dataset for dataset in datasets if dataset.format == "pack"]:
+    if packs := [dataset for dataset in datasets if dataset not in results]:
         by_default = click.get_current_context().get_parameter_source("samples") is ParameterSource.DEFAULT
         report = pack_checker(packs, samples=0) if deep and by_default else pack_checker(packs)
         results |= {pack: each.findings for pack, each in zip(packs, report.packs, strict=True)}

@@ -44,6 +44,7 @@ _OF_FRAMES = re.compile(
 )
 _OF_EPISODES = re.compile(r"(?!.*task_i).*(episode|index).*")
 _PARTIAL = Reason("Left behind, since only some episodes have them", KEEP_SOURCE)
+_ROW_LABELS = Reason("Left behind, as row labels from pandas that LeRobot refuses", severity="note")
 _NO_DATA = Reason("Left behind, since the copy has no column or files for them", KEEP_SOURCE)
 
 
@@ -115,7 +116,9 @@ class SourceRows:
                     self._declare(key, feature.declared)
                 else:
                     inventory.leave(Kind.FEATURE, [key], _NO_DATA)
-            elif not key.startswith("__index_level_"):  # pandas's row labels, which no trainer reads
+            elif key.startswith("__index_level_"):
+                inventory.leave(Kind.FEATURE, [key], _ROW_LABELS)
+            else:
                 self._plan(key, feature, types.get(key, {}), key in ragged)
         declared = dataset.info["features"]
         self.features |= {key: declared[key] for key in BOOKKEEPING if isinstance(declared.get(key), dict)}

@@ -34,6 +34,7 @@ from robolens.export.hidden_faults import (
     refusal,
     scan_kept_rows,
 )
+from robolens.export.inventory import Kind
 from robolens.export.metadata_fields import (
     copy_episode_fields,
     copy_info,
@@ -43,7 +44,7 @@ from robolens.export.metadata_fields import (
 )
 from robolens.export.renumbering import Renumbering
 from robolens.export.result import Exported
-from robolens.export.side_files import SideFiles
+from robolens.export.side_files import PRIVATE, SideFiles
 from robolens.export.source_items import take_inventory
 from robolens.export.tasks import TaskTable
 from robolens.export.writer import Written, write_json, write_lerobot
@@ -171,6 +172,11 @@ def write_export(plan: ExportPlan, accept: str | Iterable[str] = ()) -> Exported
         record = _record(plan, renumbering, faults)
         types = stored_types(source, selection)
         inventory = take_inventory(source, types, plan.cameras, plan.clips, plan.scan)
+        named = plan.review and plan.review.named_file
+        if named and is_inside(named, source.root):
+            inventory.leave(
+                Kind.FILE, [named.resolve().relative_to(source.root.resolve()).as_posix()], PRIVATE
+            )
         files = SideFiles(source, renumbering, plan.format == nearest_format(source.format), inventory)
         tasks = TaskTable(source, renumbering, read_modality(source), inventory)
         rows = SourceRows(renumbering, types, plan.cameras, plan.scan.ragged, tasks, files, inventory)

@@ -31,7 +31,7 @@ _ANY_EPISODE = re.compile(
 _TEMPLATE_FIELD = re.compile(r"\{(\w+)(?::[^{}]*)?\}")
 _LAST_NUMBER = re.compile(r"(.*/[^/]*?)(\d{1,15})([^/\d]*(?:\.\w+)?)")
 _OF_THE_ROWS = re.compile(r"(data|videos|meta/episodes)/.*|meta/(episodes|tasks)\.(jsonl|parquet)")
-_STATISTICS = re.compile(r"meta/(relative_stats\.json|robolens_norm\.json|.*\.bak)")
+_STATISTICS = re.compile(r"meta/(relative_stats\.json|.*\.bak)")
 _ABOUT_THE_DATASET = re.compile(
     r"(.*/)?(readme|licen[cs]e|copying|notice|citation|authors)[^/]*|\.gitattributes", re.IGNORECASE
 )
@@ -46,9 +46,13 @@ _MOST_SEARCHED_BYTES = 16 << 20
 _HIDDEN = Reason("Left behind, as hidden files of other tools", severity="note")
 _NOT_READ = Reason("Left behind, since no episode or camera of the dataset claims them", KEEP_SOURCE)
 _NOT_A_FILE = Reason("Left behind, since they cannot be read or lead out of the dataset", KEEP_SOURCE)
-_PRIVATE = Reason("Left behind, since they may hold private notes", severity="note")
+PRIVATE = Reason("Left behind, since they may hold private notes", severity="note")
 _OF_OLD_ROWS = Reason(
     "Left behind, as statistics of the source's rows", "Run `robolens norm` on the copy.", "note"
+)
+_OF_SETTINGS = Reason(
+    "Left behind, so the copy's statistics are of all its rows as they are, whatever the source's were",
+    "If those were of relative actions, run `robolens norm` on the copy with the same settings.",
 )
 _MAY_REFER = Reason(
     "Left behind, since they may refer to episodes, frames or tasks that have moved", KEEP_SOURCE
@@ -251,7 +255,9 @@ def _reason_to_leave(file: str, template: str | None) -> Reason | None:
     if name.startswith(".") and file != ".gitattributes":
         return _HIDDEN
     if re.search(r"(review|verdicts|notes).*\.jsonl", name):
-        return _PRIVATE
+        return PRIVATE
+    if file == "meta/robolens_norm.json":
+        return _OF_SETTINGS
     if _STATISTICS.fullmatch(file):
         return _OF_OLD_ROWS
     return _NOT_READ if _OF_THE_ROWS.fullmatch(file) and not template else None
