@@ -104,20 +104,21 @@ def test_a_small_file_that_unpacks_to_an_endless_episode_costs_only_that_episode
     assert "past the limit of 20,000,000" in capped("stats", arm, exit_code=1)
 
 
-def test_ranking_one_long_episode_keeps_to_the_budget_or_is_refused(arm, tmp_path):
+def test_one_long_episode_keeps_to_the_budget_or_is_refused(arm, tmp_path):
     frames = np.arange(200_000, dtype=np.float32)[:, None]
     action = np.sin(frames / np.arange(20, 34, dtype=np.float32))
     root = write_dataset(
         tmp_path / "long", {0: {"observation.state": np.roll(action, 3, 0), "action": action}}
     )
     # Unlike getrusage, this peak does not start from that of the parent process.
-    code = (
-        "import robolens, sys\n"
-        "with robolens.running(memory='100MB'): robolens.rank(sys.argv[1])\n"
-        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    )
-    small, large = (int(python(code, each).stdout) * 1024 for each in (arm, root))
-    assert large - small < 100e6 + 2 * action.nbytes
+    for work in ("rank(root)", "export_dataset(root, root + '-copy', format='v3.0')"):
+        code = (
+            "import robolens, sys; root = sys.argv[1]\n"
+            f"with robolens.running(memory='100MB'): robolens.{work}\n"
+            "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+        )
+        small, large = (int(python(code, each).stdout) * 1024 for each in (arm, root))
+        assert large - small < 100e6 + 2 * action.nbytes
     assert "200,000 frames" in capped("rank", root, "--memory", "34MB", exit_code=2)
 
 

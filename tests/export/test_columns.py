@@ -69,6 +69,18 @@ def test_lines_stay_on_their_frames_when_an_uneven_clock_is_made_even(tmp_path):
     assert any("the feature timestamp" in each.message for each in result.findings)
 
 
+def test_text_and_language_columns_that_are_always_empty_are_kept(tmp_path):
+    root = write_dataset(tmp_path / "arm", arm_episodes([3]), version="v3.0")
+    lines = [{"content": "reach", "timestamp": 0.0, "tool_calls": None}]
+    columns = {"language_persistent": [lines] * 3, "language_events": [[]] * 3, "remark": [None] * 3}
+    for key, values in columns.items():
+        edit_rows(root, lambda table, key=key, values=values: with_column(table, key, pa.array(values)))
+        declare(root, key, dtype="string" if key == "remark" else "language", shape=[1], names=None)
+    assert robolens.open_dataset(root).findings == ()
+    stored = exported(root, trim=(1, 2))[1]
+    assert {key: stored.rows[key].to_pylist() for key in columns} == {k: v[1:] for k, v in columns.items()}
+
+
 def test_only_annotations_that_hold_task_ids_get_the_new_ones(tmp_path):
     columns = {
         "annotation__success": [1, 1],

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -102,8 +102,6 @@ class SourceRows:
         self._files, self._inventory = files, inventory
         self._moved_marks: dict[str, list[int]] = defaultdict(list)
         self._columns: dict[str, _Column] = {}
-        self._tables = dataset.tables(renumbering.selection.episodes)
-        self._first = next(self._tables)
         self.features: dict[str, Mapping[str, Any]] = {}
         for key in inventory.pending(Kind.FEATURE):
             feature = dataset.features.get(key)
@@ -141,7 +139,7 @@ class SourceRows:
             yield Finding("undeclared_column", "warning", message, feature=key, remedy=remedy)
 
     def __iter__(self) -> Iterator[Rows]:
-        for id, table in chain([self._first], self._tables):
+        for id, table in self._dataset.tables(self._renumbering.selection.episodes):
             cut = self._renumbering.cut(id)
             columns = {key: self._converted(key, table, cut) for key in self._columns}
             has_ids = "task_index" in table.column_names
@@ -163,7 +161,9 @@ class SourceRows:
             self._inventory.leave(Kind.FEATURE, [key], _PARTIAL)
             return
         try:
-            column = _planned(None if is_ragged else feature, list(types), self._first[1][key], is_ragged)
+            column = _planned(
+                None if is_ragged else feature, list(types), is_ragged, partial(self._first_rows, key)
+            )
         except pa.ArrowException as error:
             rarest = min(types.values(), key=len)
             raise self._cannot_copy(key, rarest[0], "its type there is unlike the other episodes'") from error
@@ -175,6 +175,9 @@ class SourceRows:
             moved.moves_episodes and _OF_EPISODES.fullmatch(key)
         ):
             self._inventory.doubt(Kind.FEATURE, [key], MAY_BE_OLD)
+
+    def _first_rows(self, key: str) -> pa.Array:
+        return self._dataset.table(self._renumbering.selection.episodes[0], [key])[key].combine_chunks()
 
     def _converted(self, key: str, table: pa.Table, cut: Cut) -> np.ndarray | pa.ChunkedArray:
         column, kept = self._columns[key], table[key].slice(cut.first, cut.frames)
@@ -234,23 +237,25 @@ def _is_language(key: str, column: _Column) -> bool:
 
 
 def _planned(
-    feature: Feature | None, types: Sequence[pa.DataType], first: pa.ChunkedArray, is_ragged: bool
+    feature: Feature | None, types: Sequence[pa.DataType], is_ragged: bool, first_rows: Callable[[], pa.Array]
 ) -> _Column:
-    """How a column is stored in the copy, given all its stored `types` and its `first` episode."""
+    """How a column is stored in the copy, given all its stored `types` and a way to read its first episode."""
     declared = dict(feature.declared) if feature else {}
     if feature and feature.dtype == "image":
         return _Column(declared | {"dtype": "image"})
     entry: dict[str, Any] = {"dtype": "string", "shape": [1], "names": None} | declared
     filled = [each for each in types if each != pa.null()] or types
     dtypes = [dtype for each in filled if (dtype := number_dtype(each))]
-    is_numbers = len(dtypes) == len(filled) or (feature is not None and feature.is_numeric)
+    is_numbers = (len(dtypes) == len(filled) and "null" not in str(filled[0])) or (
+        feature is not None and feature.is_numeric
+    )
     if is_ragged or not is_numbers or (feature and feature.dtype in ("string", "language")):
         plain = [each.value_type if pa.types.is_dictionary(each) else each for each in types]
         if entry["dtype"] != "language" and all(each in _TEXT_TYPES for each in plain):
             return _Column(entry | {"dtype": "string", "shape": [1]}, pa.string())
         return _Column(entry if declared else None, _common_type(types))
     dtype = np.result_type(*(dtypes or ["float32"])).name
-    shape = feature.shape if feature else row_shape(first.combine_chunks()) or (1,)
+    shape = feature.shape if feature else row_shape(first_rows()) or (1,)
     if not all(shape) or any("decimal" in str(each) for each in types):
         return _Column(entry | {"dtype": dtype, "shape": list(shape)}, _common_type(types))
     # The declared type stands unless the stored values need more.

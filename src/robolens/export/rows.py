@@ -118,7 +118,10 @@ class RowFiles:
     def _flush(self) -> None:
         if self._open and self._held:
             table = pa.concat_tables(self._held)
-            self._open[1].write_table(table, row_group_size=len(table))
+            # The writer holds a whole row group, so a very long episode gets several.
+            self._open[1].write_table(
+                table, row_group_size=max(1, len(table) * 2 * _GROUP_BYTES // table.nbytes)
+            )
         self._held, self._held_bytes = [], 0
 
 

@@ -70,6 +70,7 @@ def write_lerobot(
     write_listing(meta, blueprint, _entries(folder, blueprint, count, episodes, footage, gathered))
     write_json(meta / "info.json", _info(blueprint, count, footage, gathered))
 
+    pa.default_memory_pool().release_unused()  # or the last episode counts twice in the next pass
     figures, findings = _exact_figures(folder, blueprint)
     figures |= {camera: each.figures.of_all(gathered.lengths) for camera, each in footage.items()}
     figures |= {camera: each.of_all(gathered.lengths) for camera, each in gathered.stills.items()}

@@ -27,6 +27,7 @@ from robolens.findings import Finding, Findings
 from robolens.parallel import settings
 
 _BLOCK_ROWS = 1 << 16
+_TABLE_ROWS = 1 << 13
 _BYTES_PER_ROW = 4096  # a generous allowance for a row and the windows that a view makes of it
 _MOST_FILES_NAMED = 10
 _METADATA = (
@@ -97,7 +98,7 @@ class LeRobotDataset(Dataset):
         keys = self.features if columns is None else columns
         heavy = any(key in self.features and self.features[key].dtype in ("image", "array") for key in keys)
         for run in divide(self.index, self.select(episodes).episodes):
-            yield from episode_tables(self._part(run), columns, 64 if heavy else _BLOCK_ROWS)
+            yield from episode_tables(self._part(run), columns, 64 if heavy else _TABLE_ROWS)
 
     def table(self, episode: int, columns: Sequence[str] | None = None) -> pa.Table:
         """One episode's rows as stored, in frame order."""

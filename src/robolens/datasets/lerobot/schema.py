@@ -16,6 +16,7 @@ from robolens.findings import Finding
 
 _PROBED_FILES = 5
 _PROBED_ROWS = 16
+_NULL = "null"
 Stored = Mapping[str, tuple[str | None, tuple[int, ...] | None]]  # each column's dtype and shape
 
 
@@ -43,12 +44,12 @@ def true_features(
             features[key] = replace(feature, dtype="string")
             findings.append(_differs(key, "the rows don't hold numbers there. It is left out"))
         else:
-            shape = found[0][1] or feature.shape
+            shape, dtype = found[0][1] or feature.shape, "float64" if dtype == _NULL else dtype
             features[key] = Feature(key, dtype, shape, names_for(feature.declared, shape), feature.declared)
             stated = f"as {feature.dtype} {list(feature.shape)}"
             findings.append(_differs(key, f"the rows hold {dtype} {list(shape)}, and are read so", stated))
     for key, (dtype, stored_shape) in (probes[0] if probes else {}).items():
-        if dtype and stored_shape and key not in declared and not key.startswith("__"):
+        if dtype and dtype != _NULL and stored_shape and key not in declared and not key.startswith("__"):
             features[key] = Feature(key, dtype, stored_shape)
     for key, feature in features.items():
         if feature.is_numeric and feature.width > limits.DIMENSIONS:
@@ -60,7 +61,8 @@ def true_features(
 
 def _agrees(feature: Feature, stored: Stored) -> bool:
     dtype, shape = stored.get(feature.key, (None, None))
-    if feature.is_camera or (dtype is None and not feature.is_numeric):
+    # Text or language lines that are all absent are stored with the type null, like absent numbers.
+    if feature.is_camera or (dtype in (None, _NULL) and not feature.is_numeric):
         return True
     numeric = feature.is_numeric or not feature.width
     return bool(dtype and numeric and (shape is None or math.prod(shape) == feature.width))
@@ -82,11 +84,17 @@ def _probe(root: Path, files: Sequence[str]) -> Iterator[Stored]:
 
 def _stored(path: Path) -> Stored:
     with opened(path, stream=True) as reader:
-        dtypes = {field.name: number_dtype(field.type) for field in reader.schema_arrow}
+        dtypes = {field.name: _dtype(field.type) for field in reader.schema_arrow}
         wanted = [at for key, ats in leaves(reader).items() if dtypes[key] for at in ats]
         groups = range(reader.num_row_groups)
         batch: pa.RecordBatch = next(reader.iter_batches(_PROBED_ROWS, groups, wanted, use_threads=False))
     return {key: (dtype, row_shape(batch[key]) if dtype else None) for key, dtype in dtypes.items()}
+
+
+def _dtype(type: pa.DataType) -> str | None:
+    if isinstance(type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return _dtype(type.value_type)
+    return _NULL if pa.types.is_null(type) else number_dtype(type)
 
 
 def _differs(key: str, truth: str, stated: str = "") -> Finding:
