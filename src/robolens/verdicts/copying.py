@@ -11,7 +11,7 @@ from robolens.findings import Finding
 from robolens.verdicts.identity import search_twins
 from robolens.verdicts.log import VerdictLog
 from robolens.verdicts.notes import notes_folder, require_notes_folder
-from robolens.verdicts.records import Mark
+from robolens.verdicts.records import Mark, set_aside_fields
 from robolens.verdicts.store import Review
 
 
@@ -43,11 +43,20 @@ def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[F
         else:
             message = f"{notes}: robolens shows them on it to you, and to nobody else."
             tell("notes_left_behind", message, noted, f"They are kept in {notes_folder()}.")
+    log = VerdictLog(copy, copy.root / "meta" / VERDICTS_FILE)
     if marks := [mark for mark in marks if not mark.is_blank]:
         search_twins(copy, (mark.episode for mark in marks))
-        log = VerdictLog(copy, copy.root / "meta" / VERDICTS_FILE)
         with log.writing() as paths:
             log.save(paths, marks, {new: entry.record.author for new, entry in entries.items()})
+    # The user's private lines reach the copy by its content, and those on twins would be stale there.
+    if on_twins := [
+        entry.record.id
+        for entry in verdicts.entries.values()
+        if entry.path != review.log.location.shared
+        and (entry.record.identity.twins or entry.record.identity.twins_unknown)
+    ]:
+        with log.writing() as paths:
+            log.append(paths, [set_aside_fields(on_twins)])
     if cuts := tuple(mark.episode for mark in marks if mark.removes_frames):
         count = counted(len(cuts), "episode")
         message = f"The drops and trims on {count} were not applied, and are in the copy as verdicts."

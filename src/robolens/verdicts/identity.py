@@ -98,15 +98,15 @@ def shares_episodes(dataset: Dataset, identities: Iterable[Identity]) -> bool:
     return False
 
 
-def is_surely_present(dataset: Dataset, identity: Identity) -> bool:
-    """Whether an episode that `locate` does not find is still there: with other rows, or among its twins.
+def seems_present(dataset: Dataset, identity: Identity) -> bool:
+    """Whether an episode that `locate` does not find seems to be there, with other rows or as a twin.
 
-    It is not in a copy that was made without it, or in which it is trimmed.
+    It does not in a copy that was made without it, or in which it is trimmed.
     """
     [(matcher, _)] = _matchers(dataset, [identity])
     if identity.twins or identity.twins_unknown:
         matcher.index.read(dataset, lengths=[identity.length])
-        if len(matcher.candidates(identity)) > len(identity.twins):
+        if matcher.candidates(identity):
             return True
     episode = dataset.episodes.get(identity.episode)
     if episode is None or episode.length != identity.length:

@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
-from robolens.verdicts.identity import is_surely_present, locate, may_be_present
+from robolens.verdicts.identity import locate, may_be_present, seems_present
 from robolens.verdicts.location import Location
 from robolens.verdicts.notes import read_note
 from robolens.verdicts.records import EARLIEST, Mark, Record, ReviewFile
@@ -74,7 +74,7 @@ def merge(dataset: Dataset, location: Location, files: Sequence[ReviewFile]) -> 
         episode = dataset.episodes.get(identity.episode)
         if episode and episode.length == identity.length and episode.id < last_unmoved[path]:
             return True
-        return is_surely_present(dataset, identity)
+        return seems_present(dataset, identity)
 
     lines = [line for line in lines if belongs(line)]
     successors = _successors(lines)
