@@ -175,3 +175,14 @@ def test_pictures_stored_in_parquet_follow_their_rows(tmp_path):
     assert [painted(pictures.picture(frame)) for frame in (54, 0, 9)] == [
         stamp(1, frame) for frame in (54, 0, 9)
     ]
+
+
+def test_a_language_column_that_is_always_empty_stays_language(tmp_path):
+    root = write_dataset(tmp_path, version="v3.0")
+    for path in root.glob("data/*/*.parquet"):
+        table = pq.read_table(path)
+        pq.write_table(table.append_column("language_events", pa.array([[]] * len(table))), path)
+    entry = {"dtype": "language", "shape": [1]}
+    edit_json(root / "meta/info.json", lambda info: info["features"].update(language_events=entry))
+    dataset = robolens.open_dataset(root)
+    assert (dataset.features["language_events"].dtype, dataset.findings) == ("language", ())

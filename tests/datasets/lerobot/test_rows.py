@@ -230,11 +230,9 @@ def test_doubled_rows_are_never_counted_in_silence(tmp_path, version):
     episodes[3]["frame_index"] = np.minimum(np.arange(20), 18)
     episodes[4]["frame_index"] = np.zeros(20, np.int64)
     root = write_dataset(tmp_path / "arm", episodes, version=version)
-    for result in (
-        robolens.summarize(root),
-        robolens.rank_by_mse(root),
-        robolens.norm_openpi(root, tmp_path, horizon=2),
-    ):
+    with pytest.raises(robolens.RobolensError, match="episode 3 repeat a frame_index"):
+        robolens.norm_openpi(root, tmp_path, horizon=2)
+    for result in (robolens.summarize(root), robolens.rank_by_mse(root)):
         assert [each.episodes for each in result.findings if each.check == "repeated_frames"] == [(3,)]
     told = [(each.check, each.episode) for each in robolens.check(root) if "frame" in each.check]
     assert told == [("frame_numbers", 3), ("frame_numbers", 4)]
