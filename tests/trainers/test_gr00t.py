@@ -238,6 +238,13 @@ def test_a_run_with_no_tag_renews_the_stored_relative_entries(arm):
     assert_describes(load(arm / RELATIVE)["arm"], windows(episodes_of(seed=1)))
 
 
+def test_a_tag_that_is_not_the_embodiments_own_is_refused(test_data, tmp_path):
+    root = test_data / "real/gr1_pick_place"
+    embodiment = load_embodiment(root, "robocasa_gr1_tabletop")
+    with pytest.raises(RobolensError, match="has the tag robocasa_gr1_tabletop"):
+        norm_gr00t(root, "NEW_EMBODIMENT", embodiment=embodiment, output_dir=tmp_path)
+
+
 def test_an_embodiment_whose_slices_gr00t_would_not_use_is_refused(arm):
     embodiment = load_embodiment(arm)
     slice_arm(arm, "state", start=1, end=4)

@@ -62,12 +62,15 @@ def features_sheet(dataset: Dataset, embodiment: Embodiment | None, place: Place
 
 
 def as_used(entry: Entry, embodiment: Embodiment) -> Entry:
-    """`entry` with the dimensions that reach the network through this file."""
+    """`entry` with the dimensions that reach the network through this file.
+
+    Those marked for sin and cos count too: GR00T scales them unless the model turns that encoding on.
+    """
     used: dict[int, Scheme | None] = {}
     is_action = False
     for group in (*embodiment.states, *embodiment.actions):
         relative = isinstance(group, ActionGroup) and group.relative
-        if group.feature == entry.name and not relative and group.encoding != "sin_cos":
+        if group.feature == entry.name and not relative:
             used |= dict.fromkeys(group.dims, "mean-std" if group.encoding == "mean_std" else None)
             is_action |= isinstance(group, ActionGroup)
     return replace(entry, inputs=dict(sorted(used.items())), is_action=is_action)

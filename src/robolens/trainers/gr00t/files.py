@@ -147,7 +147,12 @@ def _bound(
         elif not isinstance(source, Embodiment) and _is_config(source):
             config = source
         else:
-            return _exported(dataset, source, scope)
+            exported = _exported(dataset, source, scope)
+            if tag is not None and exported.config and exported.config.tag != find_tag(tag):
+                raise RobolensError(
+                    f"That embodiment has the tag {exported.config.tag}, not {tag}. Leave out --embodiment-tag."
+                )
+            return exported
     if tag is None and config is None:
         return None
     loaded = load_config(tag, config)
