@@ -150,7 +150,7 @@ def _bound(
             exported = _exported(dataset, source, scope)
             if tag is not None and exported.config and exported.config.tag != find_tag(tag):
                 raise RobolensError(
-                    f"That embodiment has the tag {exported.config.tag}, not {tag}. Leave out --embodiment-tag."
+                    f"That embodiment has the tag {exported.config.tag}. Leave out --embodiment-tag."
                 )
             return exported
     if tag is None and config is None:
