@@ -1,25 +1,20 @@
-import json
-
-import pyarrow.parquet as pq
 import pytest
 
 from robolens import RobolensError, check
-from tests.support.damage import V3_ROWS, assert_sound, edit_column, errors, only, v2_rows
-from tests.support.datasets import arm_episodes, write_dataset
+from tests.support import awkward
+from tests.support.damage import errors, only
+from tests.support.packs import write_pack
 
 
-@pytest.mark.parametrize(
-    ("version", "trainer", "refused"),
-    [
-        ("v3.0", "lerobot", set()),
-        ("v3.0", "openpi", {"trainer_version"}),
-        ("v3.0", "GR00T", {"trainer_version", "no_modality"}),
-        ("v2.1", "lerobot", {"trainer_version"}),
-        ("v2.1", "openpi", set()),
-    ],
-)
-def test_a_chosen_trainer_makes_errors_of_what_it_refuses(healthy, version, trainer, refused):
-    assert errors(check(healthy(version), trainer=trainer)) == refused
+@pytest.mark.parametrize(("case", "trainer"), awkward.TABLE, ids=str)
+def test_a_dataset_passes_only_where_the_trainer_reads_it(case, trainer, tmp_path):
+    """`make test-trainers` holds the real trainers to the same table."""
+    findings = check(case.write(tmp_path / "arm", trainer), trainer=trainer)
+    if expected := case.expected[trainer].check:
+        assert expected in errors(findings), findings
+        assert all(finding.remedy for finding in findings)
+    else:
+        assert not errors(findings), findings
 
 
 def test_an_unknown_trainer_lists_the_known(healthy):
@@ -27,25 +22,33 @@ def test_an_unknown_trainer_lists_the_known(healthy):
         check(healthy(), trainer="act")
 
 
-def test_list_annotations_stop_only_the_older_trainers(healthy):
-    path = (root := healthy()) / v2_rows(2)
-    annotation = json.dumps({"info": {"features": {"action": {"_type": "List"}}}})
-    pq.write_table(pq.read_table(path).replace_schema_metadata({"huggingface": annotation}), path)
-    assert only(assert_sound(root), "list_annotation").path == v2_rows(2)
-    assert errors(check(root, trainer="openpi")) == {"list_annotation"}
+def checked(name, trainer, tmp_path):
+    """The findings without a trainer and with one, for a row of the table."""
+    case = next(case for case, _ in awkward.TABLE if case.name == name)
+    root = case.write(tmp_path / "arm", trainer)
+    return check(root), check(root, trainer=trainer.upper())
 
 
-def test_gr00t_refuses_integer_actions(tmp_path):
-    episodes = {
-        id: {**each, "action": (each["action"] * 100).astype("i4")} for id, each in arm_episodes().items()
-    }
-    assert only(assert_sound(write_dataset(tmp_path, episodes)), "integer_joints").feature == "action"
-    assert "integer_joints" in errors(check(tmp_path, trainer="gr00t"))
+@pytest.mark.parametrize(
+    ("name", "trainer", "fault"),
+    [
+        ("List annotation", "openpi", "list_annotation"),
+        ("integer actions", "gr00t", "integer_joints"),
+        ("index from 100", "lerobot", "row_order"),
+        ("no statistics", "lerobot", "stats_missing"),
+    ],
+)
+def test_what_stops_one_trainer_is_told_once_and_is_no_error_until_it_is_chosen(
+    name, trainer, fault, tmp_path
+):
+    general, chosen = checked(name, trainer, tmp_path)
+    assert general.ok and only(general, fault)
+    assert errors(chosen) == {fault} and only(chosen, fault)
 
 
-def test_an_index_that_is_not_the_position_stops_lerobot(healthy):
-    edit_column(
-        (root := healthy("v3.0")) / V3_ROWS.replace("file-000", "file-001"), "index", lambda i: i + 500
-    )
-    assert only(assert_sound(root), "row_order").episode == 3
-    assert errors(check(root, trainer="lerobot")) == {"row_order"}
+def test_a_dataset_without_cameras_loads_with_a_warning(tmp_path):
+    assert only(checked("no camera", "lerobot", tmp_path)[1], "no_camera").severity == "warning"
+
+
+def test_a_training_pack_is_for_none_of_the_trainers(tmp_path):
+    assert errors(check(write_pack(tmp_path / "pack"), trainer="lerobot")) == {"trainer_version"}

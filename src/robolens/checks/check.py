@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from robolens.checks import trainers
 from robolens.checks.grouping import Case, grouped
 from robolens.checks.isolation import Isolation
 from robolens.checks.merging import escalated, merged, untold
 from robolens.checks.metadata.columns import check_columns, check_features, read_schemas
 from robolens.checks.metadata.episodes import check_episodes
+from robolens.checks.metadata.lookups import check_lookups
 from robolens.checks.metadata.pointers import check_files, check_ranges
 from robolens.checks.metadata.totals import check_splits, check_totals
 from robolens.checks.metadata.version import check_templates, check_version
 from robolens.checks.rows.numbering import check_shared_indices
 from robolens.checks.rows.scan import Scan, scan_rows
 from robolens.checks.rows.tasks import check_tasks
+from robolens.checks.trainers.refusals import TRAINERS, for_trainer
 from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.survey import survey_videos
 from robolens.datasets.dataset import Dataset
@@ -52,16 +53,18 @@ def check(
         The findings, worst first. Their `ok` says that none is an error.
     """
     trainer = None if trainer is None else trainer.lower()
-    if trainer is not None and trainer not in trainers.REFUSED:
-        raise unknown("trainer", trainer, trainers.REFUSED)
+    if trainer is not None and trainer not in TRAINERS:
+        raise unknown("trainer", trainer, TRAINERS)
     dataset = open_dataset(dataset)
     if dataset.format == "pack":
         from robolens.checks.pack.check import check_packs
 
-        return (check_packs([dataset], samples=0) if deep else check_packs([dataset])).findings
+        report = check_packs([dataset], samples=0) if deep else check_packs([dataset])
+        return Findings(for_trainer(dataset, trainer, report.findings))
     with unchanged(dataset, every_file=True), Isolation() as isolation:
-        findings = list(_findings(dataset, deep, embodiment, trainer, isolation))
-    return Findings(trainers.as_refused_by(trainer, findings) if trainer else findings)
+        return Findings(
+            for_trainer(dataset, trainer, _findings(dataset, deep, embodiment, trainer, isolation))
+        )
 
 
 def _findings(
@@ -82,15 +85,14 @@ def _findings(
     yield from merged(escalated(met))
     videos: list[VideoFile] = []
     if isinstance(dataset, LeRobotDataset):
-        yield from _metadata(dataset, scan, trainer)
+        yield from _metadata(dataset, scan)
         videos, cases = survey_videos(dataset, scan.irregular, isolation)
         yield from grouped(cases)
     yield from grouped(_pictures(dataset, deep, embodiment, videos, isolation))
     yield from merged(escalated(untold(statistics, met)))
-    yield from trainers.check_format(dataset, trainer)
 
 
-def _metadata(dataset: LeRobotDataset, scan: Scan, trainer: str | None) -> Iterator[Finding]:
+def _metadata(dataset: LeRobotDataset, scan: Scan) -> Iterator[Finding]:
     schemas = read_schemas(dataset)
     yield from check_version(dataset)
     yield from check_templates(dataset)
@@ -110,7 +112,7 @@ def _metadata(dataset: LeRobotDataset, scan: Scan, trainer: str | None) -> Itera
     yield from check_splits(dataset)
     yield from check_record(dataset.root)
     yield from modality_findings(dataset)
-    yield from trainers.check_loading(dataset, schemas, scan.first_indices, trainer)
+    yield from check_lookups(dataset, schemas, scan.first_indices)
 
 
 def _statistics(dataset: Dataset, embodiment: "Embodiment | None", trainer: str | None) -> Findings:

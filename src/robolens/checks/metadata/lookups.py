@@ -1,65 +1,22 @@
-"""What a trainer will refuse in a dataset that is otherwise sound."""
+"""What a loader gets wrong by going by positions and declarations, where robolens goes by ids."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from robolens.checks.grouping import EXPORT
 from robolens.checks.metadata.columns import Schemas, is_annotated_with_lists
 from robolens.checks.metadata.version import INFO
-from robolens.datasets.dataset import Dataset
 from robolens.datasets.lerobot.parquet import UNREADABLE
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.display import id_ranges
 from robolens.embodiments.keys import find_keys
-from robolens.embodiments.modality import modality_path
 from robolens.findings import Finding
 
-_NAMES = {"lerobot": "LeRobot", "gr00t": "GR00T", "openpi": "openpi"}
-_LOADER = {  # openpi loads with an earlier LeRobot
-    "missing_bookkeeping",
-    "undeclared_column",
-    "episode_order",
-    "row_order",
-    "row_numbers",
-    "scattered_rows",
-    "camera_names",
-    "video_timing",
-    "video_edit_list",
-    "video_open_groups",
-    "video_tolerance",
-}
-REFUSED: Mapping[str, set[str]] = {
-    "lerobot": {*_LOADER, "trainer_version", "leftover_layout", "task_order", "task_text_column"},
-    "gr00t": {"trainer_version", "integer_joints", "no_modality", "video_edit_list"},
-    "openpi": {*_LOADER, "trainer_version", "list_annotation", "timestamp_jitter", "timestamp_drift"},
-}
-"""The checks whose findings stop each trainer, or make it take the wrong rows."""
 
-
-def as_refused_by(trainer: str, findings: Iterable[Finding]) -> Iterator[Finding]:
-    """`findings`, with those that `trainer` cannot take as errors."""
-    return (replace(each, severity="error") if each.check in REFUSED[trainer] else each for each in findings)
-
-
-def check_format(dataset: Dataset, trainer: str | None) -> Iterator[Finding]:
-    v2, v3 = dataset.format.startswith("v2"), dataset.format == "v3.0"
-    if not (v2 or v3):
-        if trainer:
-            message = f"{_NAMES[trainer]} reads LeRobot datasets, and this is not one."
-            remedy = "Convert it, and compare the result with `robolens verify`."
-            yield Finding("trainer_version", "error", message, remedy=remedy)
-    elif trainer is None or (trainer == "lerobot") != v3:
-        who = _NAMES[trainer] if trainer else "GR00T and openpi" if v3 else "current LeRobot"
-        wanted = "v2.1" if v3 else "v3.0"
-        message = f"This is a {dataset.format} dataset, which {who} will refuse."
-        remedy = f"To train there, write a copy with `robolens export --format {wanted}`."
-        yield Finding("trainer_version", "note", message, path=INFO, remedy=remedy)
-
-
-def check_loading(
-    dataset: LeRobotDataset, schemas: Schemas, first_indices: Mapping[int, int], trainer: str | None
+def check_lookups(
+    dataset: LeRobotDataset, schemas: Schemas, first_indices: Mapping[int, int]
 ) -> Iterator[Finding]:
     yield from _check_positions(dataset, first_indices)
     if dataset.format == "v3.0":
@@ -77,12 +34,14 @@ def check_loading(
         feature = dataset.features[key]
         names = feature.declared.get("names")
         last = names[2] if isinstance(names, list) and len(names) == 3 else None
-        if len(feature.shape) == 3 and (feature.shape[2] <= 4) != (last in ("channel", "channels")):
+        if len(feature.shape) == 3 and (
+            last is None or (feature.shape[2] <= 4) != (last in ("channel", "channels"))
+        ):
             yield Finding(
                 "camera_names",
                 "warning",
                 f"{key} has the shape {list(feature.shape)} and the names {names!r:.80}, from which LeRobot "
-                "takes the wrong axis for its channels.",
+                "cannot tell the axis of its channels.",
                 feature=key,
                 path=INFO,
                 remedy='Declare it as [height, width, 3], with the names ["height", "width", "channels"].',
@@ -92,10 +51,6 @@ def check_loading(
             message = f"{joints} is {dtype}, and GR00T takes only floats as state and action."
             remedy = "For GR00T, store and declare it as float32."
             yield Finding("integer_joints", "note", message, feature=joints, remedy=remedy)
-    if trainer == "gr00t" and not modality_path(dataset).exists():
-        message = "There is no meta/modality.json, which GR00T needs."
-        remedy = "Export one from the explorer's Embodiment view."
-        yield Finding("no_modality", "error", message, path="meta/modality.json", remedy=remedy)
 
 
 def _check_positions(dataset: LeRobotDataset, first_indices: Mapping[int, int]) -> Iterator[Finding]:
@@ -127,12 +82,13 @@ def _check_positions(dataset: LeRobotDataset, first_indices: Mapping[int, int]) 
 def _check_task_table(dataset: LeRobotDataset) -> Iterator[Finding]:
     file = "meta/tasks.parquet"
     try:
-        described = pq.read_schema(dataset.root / file).pandas_metadata if dataset.tasks else None
-        indexed = (
-            any(isinstance(column, str) for column in described["index_columns"]) if described else False
-        )
-    except (*UNREADABLE, KeyError):
+        schema = pq.read_schema(dataset.root / file) if dataset.tasks else pa.schema([])
+        [index] = schema.pandas_metadata["index_columns"]
+        indexed = not pa.types.is_primitive(schema.field(index).type)
+    except UNREADABLE:
         indexed = False
     if dataset.tasks and not indexed:
-        message = f"{file} does not hold the tasks' text as its pandas index, so LeRobot gets numbers for it."
+        message = (
+            f"{file} does not hold the tasks' text as its pandas index, so LeRobot gets other values for it."
+        )
         yield Finding("task_text_column", "warning", message, path=file, remedy=EXPORT)

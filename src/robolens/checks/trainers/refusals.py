@@ -1,0 +1,60 @@
+"""The findings of `check`, as they count for a chosen trainer."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import PurePath
+
+from robolens.checks.metadata.columns import read_schemas
+from robolens.checks.metadata.version import INFO
+from robolens.checks.trainers.gr00t import GR00T
+from robolens.checks.trainers.lerobot import LEROBOT
+from robolens.checks.trainers.openpi import OPENPI
+from robolens.checks.trainers.trainer import Trainer
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.lerobot.reader import LeRobotDataset
+from robolens.findings import Finding
+
+TRAINERS: Mapping[str, Trainer] = {"lerobot": LEROBOT, "gr00t": GR00T, "openpi": OPENPI}
+
+
+def for_trainer(dataset: Dataset, name: str | None, findings: Iterable[Finding]) -> list[Finding]:
+    """`findings` with what stops that trainer as errors, and its own checks' findings added.
+
+    No error becomes milder: a damaged dataset is damaged also where a trainer doesn't notice.
+    """
+    if name is None:
+        return [*findings, *_version_note(dataset)]
+    trainer = TRAINERS[name]
+    if not isinstance(dataset, LeRobotDataset) or dataset.format not in trainer.formats:
+        return [*findings, _wrong_format(dataset, trainer)]
+    general = [replace(f, severity="error") if trainer.is_stopped_by(f, dataset) else f for f in findings]
+    reported = {_subject(each) for each in general if each.severity == "error"}
+    own = [each for each in trainer.check(dataset, read_schemas(dataset)) if _subject(each) not in reported]
+    replaced = set(map(_subject, own))
+    return [*(each for each in general if _subject(each) not in replaced), *own]
+
+
+def _subject(finding: Finding) -> tuple[str, str | None, str]:
+    """Two findings with one subject tell of the same thing."""
+    return finding.check, finding.feature, PurePath(finding.path or "").name
+
+
+def _wrong_format(dataset: Dataset, trainer: Trainer) -> Finding:
+    if not isinstance(dataset, LeRobotDataset):
+        message = f"{trainer.label} reads LeRobot datasets, and this is not one."
+        remedy = "Convert it, and compare the result with `robolens verify`."
+        return Finding("trainer_version", "error", message, remedy=remedy)
+    return replace(_other_version(dataset, trainer.label, trainer.formats[-1]), severity="error")
+
+
+def _version_note(dataset: Dataset) -> Iterator[Finding]:
+    if dataset.format in LEROBOT.formats:
+        yield _other_version(dataset, "GR00T and openpi", GR00T.formats[-1])
+    elif dataset.format in GR00T.formats:
+        yield _other_version(dataset, "current LeRobot", LEROBOT.formats[-1])
+
+
+def _other_version(dataset: Dataset, who: str, wanted: str) -> Finding:
+    message = f"This is a {dataset.format} dataset, which {who} will refuse."
+    remedy = f"To train there, write a copy with `robolens export --format {wanted}`."
+    return Finding("trainer_version", "note", message, path=INFO, remedy=remedy)
