@@ -7,7 +7,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 BIOME := $(if $(shell command -v npx),npx --yes @biomejs/biome@2.6.11)
 
-.PHONY: run test lint format bench screenshots test-release test-lerobot browser
+.PHONY: run test lint format bench screenshots test-release test-trainers browser
 
 run: $(VENV)/.run  ## Serve the explorer on the demo, or on DATASET=...
 	$(BIN)/robolens explore $(if $(DATASET),"$$DATASET") $(ARGS)
@@ -33,8 +33,8 @@ bench: browser  ## Measure every ratio in docs/performance.md, or ONLY="stats sc
 test-release: browser  ## Install every way that the README names, and test the oldest and newest versions.
 	$(BIN)/python -m tests.release $(ONLY)
 
-test-lerobot: $(VENV)/.develop  ## Open exports with the real lerobot package. Downloads PyTorch.
-	$(BIN)/python -m tests.lerobot_proof
+test-trainers: $(VENV)/.develop  ## Run the real LeRobot, and the loaders in GR00T_CHECKOUT and OPENPI_CHECKOUT. Downloads PyTorch.
+	$(BIN)/python -m pytest tests/real_trainers -rfEs $(ARGS)
 
 screenshots: browser  ## Take the pictures in docs/images again.
 	$(BIN)/python -m docs.screenshots

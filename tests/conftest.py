@@ -12,6 +12,7 @@ from robolens.cli import main
 from tests.support.priority import give_up_real_time
 
 pytest_plugins = ["tests.support.browser"]
+collect_ignore = ["real_trainers"]  # `make test-trainers` names that folder
 
 settings.register_profile(
     "seeded",
