@@ -217,3 +217,24 @@ def test_rows_without_pictures_are_refused_with_the_trim_that_has_them(tmp_path)
     Film().write(videos_in(source)[0], range(9))
     with pytest.raises(robolens.RobolensError, match="mark DATASET 0 keep --trim 0:8"):
         find_excerpts(robolens.open_dataset(source), CUT, [CAMERA])
+
+
+@pytest.mark.parametrize("film", [SOUNDS["aac"], SOUNDS["opus"]], ids=["aac", "opus"])
+def test_sound_is_found_in_the_middle_of_a_shared_file(tmp_path, film):
+    copy = export(film.dataset(tmp_path / "arm", (90, 14), "v3.0"), episodes=Selection((1,), CUT.trims)).path
+    assert sounds(copy) == [list(map(pitch, KEPT[1]))]
+
+
+def test_damaged_sound_is_told_of(tmp_path):
+    source = Film(sound="flac").dataset(tmp_path / "arm", LENGTHS)
+    with av.open(str(path := videos_in(source)[1])) as file:
+        packet = [bytes(each) for each in file.demux(audio=0)][2]
+    path.write_bytes(path.read_bytes().replace(packet, bytes(len(packet))))
+    assert told(export(source), "sound_damaged") == [1]
+
+
+def test_an_accepted_video_with_spare_pictures_goes_by_time_and_says_so(tmp_path):
+    source = Film().dataset(tmp_path / "arm", LENGTHS)
+    Film().write(videos_in(source)[0], range(15))
+    result = robolens.export_dataset(source, tmp_path / "out", episodes=CUT, accept=["video_length"])
+    assert (shown(result.path), told(result, "pictures_by_time")) == (KEPT, [0])
