@@ -117,7 +117,7 @@ def test_a_camera_on_another_clock_ends_up_on_the_rows(tmp_path):
     write_video(source / FIRST_VIDEO, [paint(number) for number in range(20)], fps=25)
     twice_as_fast = source / FIRST_VIDEO.replace("0.mp4", "1.mp4")
     write_video(twice_as_fast, [paint(number) for number in range(40)], fps=60)
-    out = robolens.export_dataset(source, tmp_path / "out").path
+    out = robolens.export_dataset(source, tmp_path / "out", accept=["video_length"]).path
     assert shown(out) == [list(range(20)), list(range(0, 40, 2))]
 
 

@@ -39,6 +39,11 @@ def declared(root):
     return Stored(root).info["features"][CAMERA]["info"]
 
 
+def samples(path, pixels):
+    with av.open(str(path)) as file:
+        return [frame.to_ndarray(format=pixels) for frame in file.decode(video=0)]
+
+
 def coding(path):
     with av.open(str(path)) as file:
         stream, frame = file.streams.video[0], next(file.decode(video=0))
@@ -112,9 +117,8 @@ def test_a_codec_that_cannot_be_written_becomes_one_lossless_codec(tmp_path, fil
     result = export(source)
     assert told(result, "video_converted") == [0, 1, 2]
     assert {coding(path)[0] for path in videos_in(result.path)} == {declared(result.path)["video.codec"]}
-    np.testing.assert_array_equal(
-        decoded(videos_in(result.path)[1])[1], decoded(videos_in(source)[1])[1][3:11]
-    )
+    before, after = (samples(videos_in(root)[1], film.pixels) for root in (source, result.path))
+    np.testing.assert_array_equal(after, before[3:11])
 
 
 def test_pictures_that_no_encoder_keeps_are_refused(tmp_path):
@@ -165,7 +169,8 @@ def test_a_copy_and_its_source_can_be_joined_packet_by_packet_in_either_order(tm
 
 def test_a_header_that_cannot_be_matched_is_told_of(tmp_path):
     film = Film("libx265", options={"preset": "ultrafast", "x265-params": f"{X265}:info=0"})
-    assert told(export(film.dataset(tmp_path / "arm", LENGTHS, "v3.0"), "v3.0"), "video_header") == [1]
+    result = export(film.dataset(tmp_path / "arm", LENGTHS, "v3.0"), "v3.0")
+    assert told(result, "video_header") == told(result, "video_encoded") == [1, 2]
 
 
 def test_a_true_entry_is_unchanged_since_lerobot_merges_only_equal_ones(tmp_path):

@@ -36,7 +36,7 @@ def compared_clip(
             f"{each.column.rpartition('.')[2]}: {each.cause.kind.label}",
             each.frames,
             to_findings([each], dataset.features)[0].message,
-            each.cause.kind.severity,
+            "error",
         )
         for each in outcome.mismatches
     ]
