@@ -3,11 +3,13 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import panel_serve, shown_number
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, snapshot, stamp, write_dataset
+from tests.support.exports import Stored
 from tests.support.norms import assert_describes, load, rows_of, write_arm
 from tests.support.recordings import arm_takes, faithful, write_converted, write_raw
 from tests.support.slow_link import SlowLink
@@ -173,3 +175,33 @@ def test_normalisation_reloads_with_the_stored_horizon_and_asks_before_another(r
     button(page, "Replace").click()
     expect(page.locator(".backups code")).to_have_count(2)
     assert len(load(root / "meta/relative_stats.json")["arm"]["mean"]) == 8
+
+
+def test_export_asks_about_a_verdict_that_had_not_reached_the_screen(root, visit, link):
+    write_dataset(root, EPISODES)
+    export, nearby, review = visit("view=export", slow=True), visit("view=export"), visit("episode=3")
+    expect(export.get_by_text("5 of 5", exact=True)).to_be_visible()
+    expect(button(export, "Export")).to_be_enabled()
+    with link.held():
+        review.get_by_role("button", name="Drop").click()
+        expect(nearby.get_by_text("4 of 5", exact=True)).to_be_visible()  # so the server knows of it
+        expect(export.get_by_text("5 of 5", exact=True)).to_be_visible()
+        button(export, "Export").dblclick()
+    question = export.get_by_role("alertdialog")
+    expect(question).to_contain_text("The page showed 5 episodes with 320 frames")
+    expect(question).to_contain_text("Left out: episode 3.")
+    assert not root.with_name("arm_cleaned").exists()
+    button(export, "Export 4 episodes").click()
+    expect(export.get_by_text("(v2.1, 4 episodes, 254 frames)")).to_be_visible()
+    assert Stored(root.with_name("arm_cleaned")).info["total_frames"] == 254
+
+
+def test_a_gap_in_time_is_exported_with_one_tick(root, visit):
+    times = (np.arange(60) + 9 * (np.arange(60) > 5)).astype("f4") / 30
+    write_dataset(root, EPISODES | {0: EPISODES[0] | {"timestamp": times}})
+    page = visit("view=export", slow=True)
+    button(page, "Export").click()
+    page.get_by_label("Accept timestamp_gap").check()
+    assert not root.with_name("arm_cleaned").exists()
+    button(page, "Export").click()
+    expect(page.get_by_text("(v2.1, 5 episodes, 320 frames)")).to_be_visible()

@@ -48,13 +48,14 @@ class AcceptBoxes(pn.viewable.Viewer):
         self.offer(())
         self.value = tuple(sorted(accepted))
 
-    def _box(self, check: str) -> pn.widgets.Checkbox:
+    def _box(self, check: str) -> pn.widgets.CheckBoxGroup:
+        """A group of one, because the text of a lone `Checkbox` is no label and takes no click."""
+
         def ticked(event: Any) -> None:
             others = {each for each in self.value if each != check}
             self.value = tuple(sorted(others | {check} if event.new else others))
 
-        box = pn.widgets.Checkbox(
-            label=f"Accept {check}", value=check in self.value, margin=_UNDER_THE_MESSAGE
-        )
+        box = pn.widgets.CheckBoxGroup(options={f"Accept {check}": check}, margin=_UNDER_THE_MESSAGE)
+        box.value = [check] if check in self.value else []
         box.param.watch(ticked, "value")
         return box

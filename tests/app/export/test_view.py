@@ -2,16 +2,20 @@ import json
 import shlex
 import shutil
 
+import numpy as np
+import panel as pn
 import pytest
 from playwright.sync_api import expect
 
 import robolens
 from robolens.app.access import Access
+from robolens.app.distributions import DistributionsView
 from robolens.app.export import ExportPanel
+from robolens.app.overview import OverviewView
 from robolens.app.session import Session
 from tests.support.browser import panel_serve
 from tests.support.datasets import CAMERA, arm_episodes, painted, stamp, write_dataset
-from tests.support.explorer import click_link, text_of
+from tests.support.explorer import click_link, parts, text_of
 from tests.support.exports import Stored
 
 NOTE = "<img src=x onerror=alert(1)>"
@@ -116,3 +120,91 @@ def test_missing_video_is_told_of_before_the_button_is_pressed(root):
     assert "Untick that camera" in text_of(form)
     form.cameras.value = []
     assert "Untick that camera" not in text_of(form)
+
+
+@pytest.mark.parametrize(
+    ("change", "told", "frames"),
+    [
+        ({"episodes": 1, "verdict": "drop"}, "1 episode with 7 frames. Left out: episode 1.", 7),
+        ({"episodes": 0, "verdict": "keep"}, "3 episodes with 47 frames. Taken back: episode 0.", 47),
+        ({"episodes": 2, "trim": (4, 10)}, "2 episodes with 27 frames. Trimmed otherwise: episode 2.", 27),
+    ],
+)
+def test_a_verdict_that_the_page_has_not_shown_is_asked_about(root, change, told, frames):
+    form, out = panel(root).form, root.with_name("arm_cleaned")
+    robolens.open_review(root).mark(**change)
+    form.start.param.trigger("clicks")
+    assert f"The page showed 2 episodes with 27 frames, and the copy would have {told}" in text_of(form)
+    assert not out.exists()
+    click_link(form, f"Export {told.partition(' with')[0]}")
+    assert Stored(out).info["total_frames"] == frames
+
+
+def test_an_answer_covers_only_the_verdicts_that_its_question_named(root):
+    form, review = panel(root).form, robolens.open_review(root)
+    review.mark(0, "keep")
+    form.start.param.trigger("clicks")
+    review.mark(1, "drop")
+    click_link(form, "Export 3 episodes")
+    assert "Left out: episode 1." in text_of(form)
+    assert not root.with_name("arm_cleaned").exists()
+
+
+def test_added_episodes_refuse_the_press_and_the_form_keeps_its_choices(root):
+    form = panel(root).form
+    form.format.value, form.cameras.value, form.folder.value = "v2.1", [], str(out := root.with_name("mine"))
+    write_dataset(root, arm_episodes([20] * 5), version="v3.0", cameras=[CAMERA])
+    form.start.param.trigger("clicks")
+    assert "Nothing was written" in text_of(form)
+    assert "Episodes 4 of 5" in text_of(form)
+    assert not out.exists()
+    form.start.param.trigger("clicks")
+    info = Stored(out).info
+    assert (info["codebase_version"], info["total_episodes"], info["video_path"]) == ("v2.1", 4, None)
+
+
+def test_each_hidden_fault_needs_its_own_tick_and_what_is_left_behind_is_shown(tmp_path, cli):
+    episodes = arm_episodes([20] * 3)
+    episodes[1]["timestamp"] = (np.arange(20) + 9 * (np.arange(20) > 5)).astype("f4") / 30
+    root = write_dataset(tmp_path / "arm", episodes)
+    listing = root / "meta/episodes.jsonl"
+    listing.write_text("".join(listing.read_text().splitlines(keepends=True)[:2]))
+    (root / "scratch").mkdir()
+    (root / "scratch/episode_000001.npy").write_bytes(b"masks")
+    form, out = panel(root).form, root.with_name("arm_cleaned")
+    form.start.param.trigger("clicks")
+    boxes = parts(form.accept, pn.widgets.CheckBoxGroup)
+    assert sorted(box.labels for box in boxes) == [["Accept timestamp_gap"], ["Accept unlisted_episode"]]
+    for at in range(2):
+        form.start.param.trigger("clicks")
+        assert not out.exists()
+        box = parts(form.accept, pn.widgets.CheckBoxGroup)[at]
+        box.value = box.values
+    command = form._same_command()
+    form.start.param.trigger("clicks")
+    assert Stored(out).info["total_frames"] == 60
+    assert "Left behind" in text_of(form)
+    out.rename(tmp_path / "pressed")
+    cli(*shlex.split(command)[1:])
+    assert Stored(out).rows == Stored(tmp_path / "pressed").rows
+
+
+def test_a_drop_whose_rows_have_changed_stops_the_export_and_the_figures_until_it_is_settled(root):
+    episodes = arm_episodes([20] * 3)
+    episodes[0]["action"] += 1
+    write_dataset(root, episodes, version="v3.0", cameras=[CAMERA])
+    view = panel(root)
+    distributions, overview = DistributionsView(view.session), OverviewView(view.session)
+    view.form.start.param.trigger("clicks")
+    assert view.form.start.disabled
+    assert not root.with_name("arm_cleaned").exists()
+    for each in (view, distributions, overview):
+        assert "stale" in text_of(each)
+    assert "Quantiles" not in text_of(distributions)
+
+    with view.session.changing_verdicts() as review:
+        review.clear_stale()
+    assert not view.form.start.disabled
+    assert "Quantiles" in text_of(distributions)
+    for each in (view, distributions, overview):
+        assert "stale" not in text_of(each)

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import panel as pn
 import pytest
 from playwright.sync_api import expect
 
@@ -18,7 +19,7 @@ from robolens.app.session import Session
 from robolens.embodiments.saved import EMBODIMENT_FILE
 from tests.support.browser import panel_serve
 from tests.support.datasets import edit_json, snapshot
-from tests.support.explorer import MARKUP, click_link, text_of, widget
+from tests.support.explorer import MARKUP, click_link, parts, text_of
 from tests.support.norms import assert_describes, episodes_of, load, rows_of, write_arm
 from tests.support.robots import ARM_NAMES, STATE
 
@@ -304,7 +305,8 @@ def test_a_fault_that_stops_the_command_is_accepted_with_a_tick(root):
     listing.write_text("".join(listing.read_text().splitlines(keepends=True)[:-1]))
     view = view_of(root, "lerobot")
     assert view.write.disabled
-    widget(view, "Accept unlisted_episode").value = True
+    [box] = parts(view, pn.widgets.CheckBoxGroup)
+    box.value = ["unlisted_episode"]
     view.write.clicks += 1
     assert "--accept unlisted_episode" in text_of(view)
     assert_describes(load(root / "meta/stats.json")[STATE], rows_of(spiked(), STATE))
