@@ -163,6 +163,11 @@ class Review:
         by_id = checked_marks(self.dataset, marks)
         self._change(list(by_id), lambda mark: by_id[mark.episode], seen)
 
+    @property
+    def last_changed(self) -> tuple[int, ...]:
+        """The ids of the change that `undo` would take back; none if there is no change."""
+        return tuple(old.episode for step in self._history[-1:] for old, *_ in step)
+
     def undo(self) -> tuple[int, ...]:
         """Take back the last change made through this object, and return its ids; none if none is left.
 

@@ -1,6 +1,7 @@
 """The Review view without a browser: commands in, the desk's parameters out."""
 
 import gc
+import shutil
 import weakref
 
 import numpy as np
@@ -15,6 +16,7 @@ from tests.support.datasets import CAMERA, arm_episodes, snapshot, write_dataset
 from tests.support.explorer import text_of
 from tests.support.packs import write_pack
 from tests.support.recordings import arm_takes, write_raw
+from tests.support.review_page import do
 
 SPIKED, IDLE = 17, 40
 
@@ -26,12 +28,6 @@ def view(arm):
 
 def view_of(root, **options):
     return ReviewView(Session(robolens.open_dataset(root), **options))
-
-
-def do(view, name, **arguments):
-    if name in ("judge", "note", "trim", "accept_trim", "step"):
-        arguments.setdefault("seen", view.desk.heading["episode"])
-    view.desk._handle_msg({"kind": "command", "name": name, "arguments": arguments})
 
 
 def listed(view):
@@ -124,8 +120,8 @@ def test_two_episodes_play_side_by_side_for_as_long_as_the_longer(view):
 
 def test_verdicts_move_on_and_undo_comes_back(view, arm):
     first, second, third = listed(view)[:3]
-    do(view, "judge", verdict="drop", seen=first)
-    do(view, "judge", verdict="keep", seen=first)  # pressed before the page had moved on
+    do(view, "judge", verdict="drop")
+    do(view, "judge", verdict="keep")
     assert saved(arm) == {first: ("drop", None, ""), second: ("keep", None, "")}
     assert view.session.episode == third
     assert view.desk.table["tally"] == {"keep": 1, "drop": 1, "unsure": 0}
@@ -138,7 +134,7 @@ def test_verdicts_move_on_and_undo_comes_back(view, arm):
 def test_a_verdict_goes_to_the_episode_seen_when_python_has_moved_meanwhile(view, arm):
     seen = view.session.episode
     view.session.episode = 99
-    do(view, "judge", verdict="drop", seen=seen)
+    do(view, "judge", verdict="drop", episodes=[seen], seen=[])
     assert list(saved(arm)) == [seen]
 
 
@@ -248,13 +244,79 @@ def test_real_datasets_open_with_state_and_action_together(test_data, name):
     assert not all(plot.folded for plot in view.desk.clip.plots)
 
 
-def test_what_is_typed_ahead_of_the_page_never_lands_on_the_episode_just_left(view, arm):
-    first, second = listed(view)[:2]
+@pytest.mark.parametrize(
+    ("name", "change", "field", "value"),
+    [
+        ("judge", {"verdict": "keep"}, 0, "keep"),
+        ("judge", {"verdict": None}, 0, None),
+        ("trim", {"last": 20}, 1, (3, 20)),
+        ("trim", {}, 1, None),
+        ("note", {"text": "mine"}, 2, "mine"),
+    ],
+)
+def test_a_value_that_was_not_on_screen_is_replaced_only_once_seen(view, arm, name, change, field, value):
+    episode, theirs = view.session.episode, ["drop", (3, 9), "theirs"]
+    open_review(arm).mark(episode, "drop", trim=(3, 9), note="theirs")
+    marks = do(view, name, **change)["conflict"]["marks"]
+    assert marks == [{"episode": episode, "verdict": "drop", "trim": (3, 9), "note": "theirs"}]
+    assert saved(arm) == {episode: tuple(theirs)} and view.session.episode == episode
+    do(view, name, seen=marks, **change)
+    theirs[field] = value
+    assert saved(arm) == {episode: tuple(theirs)}
+
+
+def test_ones_own_change_that_is_not_on_screen_yet_asks_nothing(view, arm):
+    do(view, "open", episode=7)
+    do(view, "trim", first=5, seen=[])
+    open_review(arm).mark(7, "drop")
+    do(view, "trim", last=30, seen=[])
+    assert saved(arm) == {7: ("drop", (5, 30), "")}
+    assert "conflict" in do(view, "judge", verdict="keep", seen=[])
+
+
+def test_select_all_leaves_out_the_rows_that_have_left_the_filter(view, arm):
+    do(view, "choose", order="episode", task="stack", verdict="none")
+    do(view, "open", episode=18)
+    do(view, "judge", verdict="keep")
+    assert view.session.episode == 24 and 18 in listed(view)
+    open_review(arm).mark(120, "keep")
+    do(view, "tick", episodes=None, on=True)
+    assert view.desk.selection == [12, *range(24, 120, 6)]
+    open_review(arm).mark(60, "unsure")
+    assert [mark["episode"] for mark in do(view, "judge", verdict="drop")["conflict"]["marks"]] == [60]
+    assert sorted(saved(arm)) == [18, 60, 120]
+
+
+def test_a_trim_that_one_selected_episode_cannot_take_is_set_on_none(view, arm):
+    do(view, "tick", episodes=[IDLE, 7], on=True)
+    assert do(view, "trim", first=50)["failed"]
+    assert "episode 7" in view.alert.object and saved(arm) == {}
+
+
+def test_undo_says_when_it_cannot_and_goes_on_to_the_change_before(view, arm):
+    first = view.session.episode
+    do(view, "judge", verdict="keep")
+    do(view, "tick", episodes=[7, 8], on=True)
     do(view, "judge", verdict="drop")
-    do(view, "note", seen=first, text="meant for the next", ahead=True)
-    do(view, "trim", seen=first, first=9)
-    assert saved(arm) == {first: ("drop", None, ""), second: (None, None, "meant for the next")}
-    assert view.alert.visible
+    open_review(arm).mark(8, "unsure")
+    assert do(view, "undo")["failed"] and "episode 8" in view.alert.object
+    assert {id: mark[0] for id, mark in saved(arm).items()} == {first: "keep", 7: "drop", 8: "unsure"}
+    do(view, "undo")
+    assert sorted(saved(arm)) == [7, 8]
+    assert do(view, "undo")["failed"] and "nothing to undo" in view.alert.object
+
+
+def test_a_verdict_on_files_that_have_changed_is_not_saved_and_they_are_opened_again(tmp_path):
+    root = write_dataset(tmp_path / "arm")
+    view = view_of(root)
+    on_screen = view.desk.table["dataset"]
+    shutil.rmtree(root)
+    write_dataset(root, arm_episodes([30] * 6))
+    # The second is pressed before the browser has heard of the first.
+    for words in ("Nothing was written", "not done or saved"):
+        assert do(view, "judge", verdict="drop", dataset=on_screen)["failed"]
+        assert words in view.alert.object
+    assert saved(root) == {} and view.desk.table["total"] == 6
 
 
 def test_the_wait_for_the_episodes_is_told_once(arm, monkeypatch):

@@ -12,6 +12,7 @@ from robolens.app import markup, tables
 from robolens.app.links import Links
 from robolens.app.markup import FILL
 from robolens.app.session import Session
+from robolens.app.verdict_notices import VerdictNotices, findings_without_button, published_label
 from robolens.app.view import View
 from robolens.display import counted
 from robolens.errors import RobolensError
@@ -36,21 +37,25 @@ class VerdictList(View):
         self.ids = pn.widgets.FileDownload(
             callback=self._ids, label="Kept ids as JSON", filename="kept.json", margin=0
         )
-        self._heading, self._handover = markup.html(), markup.html()
+        self._heading, self._notes_place, self._handover = markup.html(), markup.html(), Links()
+        self._preparing = self.job("Listing the kept episodes")
         self._none = markup.html(markup.muted("None yet. Keep, drop and trim episodes in Review."))
         self._downloads = pn.Row(self.csv, self.ids, styles={"gap": "8px"}, **FILL)
         self._layout = pn.Column(
             self._heading,
             self.alert,
             self.status(session.verdicts),
+            self.part(VerdictNotices),
             self._none,
             self._tiles,
             self._listed,
+            self._notes_place,
             self._handover,
             self._downloads,
             styles={"gap": "12px"},
             **FILL,
         )
+        self.watch(self._show_handover, "value", "error", of=self._preparing)
         self.follow(self._show, session.verdicts)
 
     def __panel__(self) -> pn.Column:
@@ -58,17 +63,40 @@ class VerdictList(View):
 
     def _show(self) -> None:
         review: Review | None = self.session.verdicts.value
-        marks = review.marks if review else {}
-        widths = {"episode": 90, "verdict": 90, "frames kept": 115}
+        marks, published = (review.marks, review.published) if review else ({}, {})
+        widths = {"episode": 90, "verdict": 140 if published else 90, "frames kept": 115}
         self.table = tables.table(_frame(review), rows=10, widths=widths, selectable=False)
         tables.on_row(self.table, lambda row: self._open(int(row["episode"])))
         self._show_tiles(review)
-        self._listed.objects = [self.table] if marks else []
-        self.csv.visible, self.ids.visible = bool(marks), bool(review)
+        self._listed.objects = [self.table] if marks or published else []
+        resolved = bool(review and not review.unresolved)
+        self.csv.visible, self.ids.visible = resolved and bool(marks), resolved
         heading = markup.heading("Verdicts", f"on {counted(len(marks), 'episode')}" if marks else "")
-        self._none.visible = bool(review and not marks)
-        self._heading.object = heading + "".join(map(markup.finding, review.findings if review else ()))
-        self._handover.object = _handover(review) if review else ""
+        self._none.visible = bool(review and not marks and not published)
+        findings = findings_without_button(review) if review else []
+        self._heading.object = heading + "".join(map(markup.finding, findings))
+        self._notes_place.visible = any(mark.note for mark in marks.values())
+        self._notes_place.object = markup.muted(f"Notes are kept in {review.notes_path}") if review else ""
+        self._prepare_handover()
+
+    def _prepare_handover(self, ignore_trims: bool = False) -> None:
+        """In the background, since the ids are handed on only after a look at every file."""
+        review = self.session.verdicts.value
+        if review and not review.unresolved:
+            self._preparing.start(partial(_handover, review, ignore_trims))
+        else:
+            self._preparing.clear()
+
+    def _show_handover(self) -> None:
+        sections, withheld = self._preparing.value or ([], False)
+        if withheld:
+            sections = [*sections]
+            anyway = partial(self._prepare_handover, ignore_trims=True)
+            sections[1] += f"<p>{self._handover.link_to('Show the command anyway', anyway)}</p>"
+        if self._preparing.error:
+            sections = [markup.message(self._preparing.error)]
+        style = "display:grid;gap:6px;margin-top:12px"
+        self._handover.show_markup("".join(f'<section style="{style}">{each}</section>' for each in sections))
 
     def _show_tiles(self, review: Review | None) -> None:
         """Every episode in its verdict's colour, where they are few enough to take in."""
@@ -96,14 +124,17 @@ class VerdictList(View):
 
 
 def _frame(review: Review | None) -> pd.DataFrame:
-    marks = review.marks.values() if review else ()
+    own = [(mark, mark.verdict or "") for mark in review.marks.values()] if review else []
+    published = [(m, f"publisher: {published_label(m)}") for m in review.published.values()] if review else []
     rows = [
-        (m.episode, m.verdict or "", f"{m.trim[0]} to {m.trim[1]}" if m.trim else "", m.note) for m in marks
+        (m.episode, verdict, f"{m.trim[0]} to {m.trim[1]}" if m.trim else "", m.note)
+        for m, verdict in own + published
     ]
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"episode": int})
 
 
-def _handover(review: Review) -> str:
+def _handover(review: Review, ignore_trims: bool) -> tuple[list[str], bool]:
+    """The sections of markup, and whether the delete command is withheld because it would lose trims."""
     kept = review.kept
     shown = (
         markup.command(str(kept))
@@ -111,14 +142,14 @@ def _handover(review: Review) -> str:
         else markup.muted("Too many to show: download them below.")
     )
     parts = [markup.heading("Kept episodes", "for a trainer's list of episodes") + shown]
-    if review.dropped:
+    lost, withheld = trims_lost(review.marks.values()), False
+    if len(kept) < len(review.dataset.episodes):
         try:
-            command = markup.command(delete_command(review))
+            command = markup.command(delete_command(review, ignore_trims=True))
             command += markup.muted("It rebuilds stats.json its own way, so run robolens norm on its output.")
+            if withheld := bool(lost) and not ignore_trims:
+                command = markup.muted("LeRobot's delete command would lose the trims. Export applies them.")
         except RobolensError as error:
             command = markup.muted(str(error))
         parts.append(markup.heading("Delete with LeRobot") + command)
-    parts += [markup.finding(finding) for finding in trims_lost(review.marks.values())]
-    return "".join(
-        f'<section style="display:grid;gap:6px;margin-top:12px">{part}</section>' for part in parts
-    )
+    return [*parts, *map(markup.finding, lost)], withheld

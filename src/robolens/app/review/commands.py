@@ -1,21 +1,25 @@
 """What each of the desk's keys and buttons does to the session."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from robolens.app.review.marking import Marking
+from robolens.app.review.marking import Marking, Target
 from robolens.app.review.worklist import Worklist
+from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.files import as_int
+from robolens.verdicts.records import Mark
 
 _LOOKING = ("open", "step", "choose", "turn", "tick", "widen", "compare", "usual")
 NAMES = frozenset([*_LOOKING, "judge", "note", "trim", "accept_trim", "undo"])
 
 
 class Commands:
-    """A method for each of `NAMES`. `seen` is the episode that the browser was showing.
+    """A method for each of `NAMES`. The browser names the episodes; `target` is as in `Target.from_browser`.
 
     Attributes:
+        at_end: Whether the last verdict or step found no episode to move on to.
         from_top: Whether to go to the queue's first episode, once the queue is as it was asked for.
         other: The episode that the others are compared with.
         shows_usual: Whether the usual path is drawn.
@@ -28,7 +32,7 @@ class Commands:
         self.other: int | None = None
         self.shows_usual = False
         self.reason: str | None = None
-        self._led_to: int | None = None
+        self.at_end = False
 
     def open(self, episode: Any, reason: str | None = None) -> None:
         """Show an episode, at the finding that has the label `reason`."""
@@ -38,9 +42,13 @@ class Commands:
         self.reason = reason
         self._lead(id)
 
-    def step(self, seen: int, by: int) -> None:
-        """Show the next or the previous episode."""
-        self._lead(self._work.queue.beside(self._meant(seen), by))
+    def step(self, episode: int | None, by: int) -> None:
+        """Show the episode so many places after this one in the queue, or the nearest that there is."""
+        queue = self._work.queue
+        if (position := queue.position(episode)) is not None:
+            place = max(0, min(position + by, len(queue) - 1))
+            self.at_end, by = place != position + by, place - position
+        self._lead(queue.beside(episode, by))
 
     def choose(self, **choices: Any) -> None:
         """Order or filter the queue, and start from its top."""
@@ -67,60 +75,56 @@ class Commands:
         """Draw the usual path, or don't."""
         self.shows_usual = bool(on)
 
-    def judge(self, seen: int, verdict: str | None) -> None:
-        """Give the selection a verdict, or else this episode and move on."""
-        work, episode = self._work, self._meant(seen)
-        ticked = sorted(work.ticked)
-        self._marking.save([(ticked or [episode], {"verdict": verdict})])
-        work.ticked = set()
-        following = work.queue.beside(episode) if verdict and not ticked else None
-        self._lead(episode if following is None else following)
+    def judge(self, verdict: str | None, **target: Any) -> None:
+        """Give the selection a verdict, or else one episode and move on."""
+        work, meant = self._work, Target.from_browser(**target)
 
-    def note(self, seen: int, text: str, ahead: bool = False) -> None:
-        """Put a note on the selection, or else on this episode; if typed `ahead` of the page, on the next."""
-        episode = self._meant(seen) if ahead else seen
-        self._marking.save([(sorted(self._work.ticked) or [episode], {"note": text})])
+        def move_on() -> None:
+            if meant.selected:
+                work.ticked = set()
+                return
+            following = work.queue.beside(meant.episodes[0]) if verdict else meant.episodes[0]
+            self.at_end = following is None
+            self._lead(meant.episodes[0] if following is None else following)
 
-    def trim(self, seen: int, first: int | None = None, last: int | None = None) -> None:
-        """Move one end of this episode's trim, or of each selected one's. With neither, remove it."""
-        if self._meant(seen) != seen:  # the playhead was still that of the episode just left
-            raise RobolensError("No trim was set: this episode was not in sight yet. Set it again.")
-        by_trim: dict[tuple[int, int] | None, list[int]] = {}
-        for id in sorted(self._work.ticked) or [seen]:
-            by_trim.setdefault(self._moved_trim(id, first, last), []).append(id)
-        self._marking.save([(ids, {"trim": trim}) for trim, ids in by_trim.items()])
+        self._marking.save(meant, "verdict", lambda mark: verdict, move_on)
 
-    def accept_trim(self, seen: int) -> None:
-        """Trim away the idle start and end of this episode, or of each selected one."""
-        trims = self._work.reasons.trims
-        if not (ids := [id for id in sorted(self._work.ticked) or [self._meant(seen)] if id in trims]):
+    def note(self, text: str, **target: Any) -> None:
+        """Put a note on the episodes."""
+        self._marking.save(Target.from_browser(**target), "note", lambda mark: text)
+
+    def trim(self, first: int | None = None, last: int | None = None, **target: Any) -> None:
+        """Move one end of each episode's trim. With neither, remove it."""
+        meant, episodes = Target.from_browser(**target), self._work.dataset.episodes
+        if short := [id for id in meant.episodes if (first or 0) >= episodes[id].length]:
+            raise RobolensError(f"No trim was set: there is no frame {first} in {episodes_named(short)}.")
+        self._marking.save(meant, "trim", lambda mark: self._moved_trim(mark, first, last))
+
+    def accept_trim(self, **target: Any) -> None:
+        """Trim away the idle start and end of each episode that has one."""
+        meant, trims = Target.from_browser(**target), self._work.reasons.trims
+        if not (ids := tuple(id for id in meant.episodes if id in trims)):
             raise RobolensError("No idle start or end was found to trim. Set a trim with I and O.")
-        self._marking.save([([id], {"trim": trims[id]}) for id in ids])
+        self._marking.save(replace(meant, episodes=ids), "trim", lambda mark: trims[mark.episode])
 
     def undo(self) -> None:
         """Take back the last change, and show its episode."""
-        if len(restored := self._marking.undo()) == 1:
-            self._lead(restored[0])
+        self._marking.undo(lambda restored: self._lead(restored[0] if len(restored) == 1 else None))
 
     def start_from_top(self) -> None:
-        """Show the queue's first episode. No key led there, so one on its way still means the last."""
+        """Show the queue's first episode."""
         self._lead(self._work.queue.beside(None))
-        self._led_to = None
 
-    def _moved_trim(self, id: int, first: int | None, last: int | None) -> tuple[int, int] | None:
-        end = self._work.dataset.episodes[id].length - 1
-        before = self._work.mark(id).trim or (0, end)
+    def _moved_trim(self, mark: Mark, first: int | None, last: int | None) -> tuple[int, int] | None:
+        end = self._work.dataset.episodes[mark.episode].length - 1
+        before = mark.trim or (0, end)
         # An end that is moved past the other starts a new trim.
         if first is not None:
             return first, before[1] if first <= before[1] else end
         return None if last is None else (before[0] if before[0] <= last else 0, min(last, end))
 
-    def _meant(self, seen: int) -> int:
-        """Keys pressed ahead of the page mean the episode that the keys before them have led to."""
-        return self._led_to if self._led_to is not None and self._led_to == self._session.episode else seen
-
     def _lead(self, episode: int | None) -> None:
         if episode is not None:
-            self.from_top, self._led_to = False, episode
+            self.from_top = False
             if episode != self._session.episode:
                 self._session.param.update(episode=episode, frame=0, focus=None)

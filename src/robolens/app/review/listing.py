@@ -8,9 +8,10 @@ from typing import Any
 from robolens.app.review.queue import FLAGGED, UNDECIDED
 from robolens.app.review.reasons import label
 from robolens.app.review.worklist import Worklist
+from robolens.app.verdict_notices import published_label
 from robolens.display import counted, number
 from robolens.ranking.result import FLAGGED_AT, score_text
-from robolens.verdicts.records import VERDICTS
+from robolens.verdicts.records import VERDICTS, Mark
 
 _MOST_TASKS = 200  # past this they are searched, not listed
 _ORDERS = {"score": "Score", "mse": "MSE", "length": "Frames"}
@@ -53,8 +54,8 @@ def table(work: Worklist, current: int | None) -> dict[str, Any]:
     queue, order = work.queue, work.choices.order
     by = order if order != "episode" else "score" if work.dataset.has_episodes else "length"
     page = zip(queue.ids[work.rows].tolist(), queue.values[work.rows].tolist(), strict=True)
-    sources = (work.session.verdicts.value, work.session.ranking.value)
-    remarks = [finding for source in sources if source is not None for finding in source.findings]
+    verdicts, ranking = work.session.verdict_snapshot, work.session.ranking.value
+    remarks = [*(verdicts.findings if verdicts else ()), *(ranking.findings if ranking is not None else ())]
     return {
         "noun": _noun(work),
         "measure": {"order": by, "text": _ORDERS.get(by) or label(by)},
@@ -80,6 +81,8 @@ def heading(work: Worklist, episode: int) -> dict[str, Any]:
         "verdict": mark.verdict,
         "note": mark.note,
         "trim": mark.trim,
+        "published": _published_text(work.published.get(episode)),
+        "notes": _notes_place(work),
         "suggested": trims.get(episode) if trims.get(episode) != mark.trim else None,
         "ticked": len(work.ticked),
         "tickedWithTrims": len(work.ticked & trims.keys()),
@@ -108,8 +111,22 @@ def _row(work: Worklist, id: int, value: float, by: str) -> dict[str, Any]:
         "verdict": mark.verdict,
         "note": mark.note,
         "trim": mark.trim,
+        "published": published_label(work.published[id]) if id in work.published else None,
         "ticked": id in work.ticked,
     }
+
+
+def _published_text(mark: Mark | None) -> str:
+    if mark is None:
+        return ""
+    trim = mark.trim and f"keeps {mark.trim[0]}–{mark.trim[1]}"
+    return " · ".join(filter(None, [mark.verdict, trim, mark.note and f"“{mark.note}”"]))
+
+
+def _notes_place(work: Worklist) -> dict[str, str]:
+    review, named = work.session.verdicts.value, work.session.review_file
+    words = f"kept in {named.name}" if named else "kept outside the dataset"
+    return {"words": words, "path": str(review.notes_path) if review else "a file of their own"}
 
 
 def _noun(work: Worklist) -> str:

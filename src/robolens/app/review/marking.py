@@ -1,70 +1,156 @@
-"""Saving what the visitor says of episodes, and taking it back."""
+"""Saving what the visitor says of episodes, and taking it back. No mark is replaced unseen."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from robolens.app.session import Session
 from robolens.errors import RobolensError
+from robolens.verdicts.errors import VerdictConflictError
+from robolens.verdicts.records import Mark
 
 if TYPE_CHECKING:
     from robolens.verdicts.store import Review
 
-Change = tuple[Sequence[int], Mapping[str, Any]]  # episodes, and the arguments of `Review.mark`
-
 _MOST_AT_ONCE = 8  # marking reads each episode's rows, so more are marked in the background
 
 
-class Marking:
-    """Each `save` is one step to undo, however many changes it makes."""
+@dataclass(frozen=True)
+class Target:
+    """The episodes that a key or a click was meant for.
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self.saving = session.job("Saving verdicts")
-        self._steps: list[tuple[int, int]] = []  # how many changes were made, and to how many episodes
+    Attributes:
+        seen: Their marks as the browser showed them. An absent id stands for a blank mark.
+        selected: Whether they are the selection, and not the episode in the player.
+    """
+
+    episodes: tuple[int, ...]
+    seen: Mapping[int, Mark]
+    selected: bool = False
+
+    @classmethod
+    def from_browser(
+        cls, episodes: Iterable[int], seen: Iterable[dict[str, Any]], selected: bool = False
+    ) -> "Target":
+        """The target that these arguments of a command describe."""
+        marks = (
+            Mark(
+                each["episode"],
+                each.get("verdict"),
+                tuple(each.get("trim") or ()) or None,
+                each.get("note", ""),
+            )
+            for each in seen
+        )
+        return cls(tuple(episodes), {mark.episode: mark for mark in marks}, selected)
+
+
+class Marking:
+    """Each `save` is all or nothing, and one step to undo.
+
+    Attributes:
+        saving: The job that writes a change to many episodes. `on_saved` is called when it has.
+    """
+
+    def __init__(self, session: Session, on_saved: Callable[[], object]) -> None:
+        self._session, self._on_saved = session, on_saved
+        self.saving = session.job("Saving verdicts", writes=True)
+        self._own: dict[str, dict[int, Any]] = {}
 
     @property
     def can_undo(self) -> bool:
         """Whether there is a step to take back."""
-        return bool(self._steps)
+        review = self._session.verdicts.value
+        return bool(review and review.last_changed)
 
-    def save(self, changes: Sequence[Change]) -> None:
-        """Make these changes. The session hears of them once they are on disk."""
-        self._run(partial(self._save, changes), sum(len(ids) for ids, _ in changes))
+    def save(
+        self,
+        target: Target,
+        field: str,
+        value_for: Callable[[Mark], Any],
+        then: Callable[[], object] = lambda: None,
+    ) -> None:
+        """Set one `field` of each mark to `value_for(that mark)`, and call `then` once it is on disk.
 
-    def undo(self) -> Sequence[int]:
-        """Take back the last step. Where that is done at once, it gives the episodes restored."""
-        return self._run(self._undo, self._steps[-1][1]) if self._steps else ()
+        It raises `VerdictConflictError` where that would replace a value that the visitor has not seen.
+        """
+        self._require_idle()
+        with self._session.changing_verdicts() as review:
+            marks = review.marks
+            before = {id: marks.get(id, Mark(id)) for id in target.episodes}
+            after = [replace(mark, **{field: value_for(mark)}) for mark in before.values()]
+            self._require_seen(
+                target, field, [before[new.episode] for new in after if new != before[new.episode]]
+            )
+
+            def finish(_: None) -> None:
+                self._note_own(field, after)
+                then()
+
+            self._write(partial(review.save, after, seen=before), len(after), finish)
+
+    def undo(self, then: Callable[[Sequence[int]], object]) -> None:
+        """Take back the last step, and call `then` with the episodes restored."""
+        self._require_idle()
+        with self._session.changing_verdicts() as review:
+            if not (ids := review.last_changed):
+                raise RobolensError("There is nothing to undo since this page opened the dataset.")
+            before = review.marks
+
+            def finish(restored: Sequence[int]) -> None:
+                marks = review.marks
+                pairs = [(before.get(id, Mark(id)), marks.get(id, Mark(id))) for id in restored]
+                self._note_own("verdict", [new for old, new in pairs if new.verdict != old.verdict])
+                self._note_own("trim", [new for old, new in pairs if new.trim != old.trim])
+                then(restored)
+
+            self._write(partial(_undo, review), len(ids), finish)
 
     def forget(self) -> None:
-        """Leave the steps so far as they are, for another dataset is open."""
-        self._steps = []
+        """Forget the visitor's last changes, because the verdicts have been opened again."""
+        self._own = {}
 
-    def _run(self, work: Callable[["Review"], Sequence[int]], episodes: int) -> Sequence[int]:
+    def _require_idle(self) -> None:
         if self.saving.running:
             raise RobolensError("That was not saved: the last verdicts are still being saved. Try again.")
         self.saving.clear()
-        with self._session.changing_verdicts() as review:
-            if episodes <= _MOST_AT_ONCE:
-                return work(review)
-        self.saving.start(partial(work, review))
-        return ()
 
-    def _save(self, changes: Sequence[Change], review: "Review") -> Sequence[int]:
-        made, steps = 0, self._steps
-        episodes = [id for ids, _ in changes for id in ids]
-        try:
-            for ids, change in changes:
-                before = review.marks
-                review.mark(ids, **change)
-                after = review.marks
-                made += any(before.get(id) != after.get(id) for id in ids)
-        finally:
-            if made:
-                steps.append((made, len(episodes)))
-        return episodes
+    def _require_seen(self, target: Target, field: str, replaced: Sequence[Mark]) -> None:
+        own = self._own.get(field, {})
+        own = own if own.keys() == set(target.episodes) else {}
 
-    def _undo(self, review: "Review") -> Sequence[int]:
-        restored = [id for _ in range(self._steps[-1][0]) for id in review.undo()]
-        self._steps.pop()
-        return restored
+        def is_unseen(mark: Mark) -> bool:
+            value, seen = getattr(mark, field), target.seen.get(mark.episode, Mark(mark.episode))
+            return bool(value) and value not in (getattr(seen, field), own.get(mark.episode))
+
+        if unseen := {mark.episode: mark for mark in replaced if is_unseen(mark)}:
+            if len(target.episodes) == 1:
+                text = f"This would replace a {field} that you have not seen."
+            else:
+                text = f"This would replace a {field} that you have not seen, on {len(unseen):,} of the "
+                text += f"{len(target.episodes):,} selected episodes."
+            raise VerdictConflictError(text, unseen)
+
+    def _note_own(self, field: str, marks: Sequence[Mark]) -> None:
+        """Remember the visitor's last verdict or trim: the next key may be pressed before it shows."""
+        if field != "note":  # a note is typed over the text in its field, which the browser knows
+            self._own[field] = {mark.episode: getattr(mark, field) for mark in marks}
+
+    def _write(self, work: Callable[[], Any], episodes: int, then: Callable[[Any], object]) -> None:
+        def finish(value: Any) -> None:
+            then(value)
+            self._session.reload_verdicts()
+            self._on_saved()
+
+        if episodes <= _MOST_AT_ONCE:
+            then(work())
+        else:
+            self.saving.start(work, finish)
+
+
+def _undo(review: "Review") -> Sequence[int]:
+    try:
+        return review.undo()
+    except VerdictConflictError as error:  # there is nothing to ask: the step is gone
+        raise RobolensError(str(error)) from error

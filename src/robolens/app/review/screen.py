@@ -11,7 +11,7 @@ from robolens.app.review.joints import JointGroup, whereabouts
 from robolens.app.review.reasons import label
 from robolens.app.session import Session
 from robolens.datasets.dataset import Dataset
-from robolens.errors import RobolensError
+from robolens.errors import DatasetChangedError, RobolensError
 from robolens.findings import Finding
 
 if TYPE_CHECKING:
@@ -64,6 +64,11 @@ class Screen:
     def shown(self) -> Programme | None:
         """The programme last asked for, once it has been read."""
         return self._wanted if self._take and self._take.programme == self._wanted else None
+
+    @property
+    def wanted(self) -> int | None:
+        """The episode last asked for."""
+        return self._wanted.episode if self._wanted else None
 
     def load(self, programme: Programme | None, upcoming: Programme | None, usual: bool) -> None:
         """Have `programme` read, with its usual path if asked for, and `upcoming` after it."""
@@ -129,6 +134,8 @@ def _read(programme: Programme) -> _Take:
     def columns(id: int) -> Columns:
         try:
             return dataset.read(id, programme.keys) if programme.keys else {}
+        except DatasetChangedError:
+            raise
         except RobolensError as error:  # its pictures may still play
             problems.append(Band("Unreadable", None, str(error), "error"))
             return {}

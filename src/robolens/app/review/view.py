@@ -1,5 +1,6 @@
 """Keeps the desk in step with a session."""
 
+from dataclasses import asdict
 from typing import Any
 
 import panel as pn
@@ -13,7 +14,10 @@ from robolens.app.review.marking import Marking
 from robolens.app.review.screen import Programme, Screen
 from robolens.app.review.worklist import Worklist
 from robolens.app.session import Session
+from robolens.app.verdict_notices import VerdictNotices
 from robolens.app.view import View
+from robolens.errors import RobolensError
+from robolens.verdicts.errors import VerdictConflictError
 
 
 class ReviewView(View):
@@ -22,23 +26,30 @@ class ReviewView(View):
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
         self.desk = Desk(self._run, sizing_mode="stretch_width", styles={"flex": "1 0 440px"})
-        self._screen, self._marking = Screen(session, self.desk, self._draw), Marking(session)
+        self._screen = Screen(session, self.desk, self._draw)
+        self._marking = Marking(session, on_saved=lambda: self._finish({}))
         self._groups: tuple[JointGroup, ...] = ()
+        self._opening = 0  # counts the datasets opened, since an id can mean another episode in the next
+        self._command: str | None = None  # the id of the one being carried out
+        self._reply: dict[str, Any] = {}
+        self._review: object = None
         self._chunks = pn.Column(sizing_mode="stretch_width", margin=(12, 0, 0, 0), visible=False)
         screen, saving = self._screen, self._marking.saving
         self._ranking_status = pn.Row(self.status(session.ranking), **FILL)
         self._mse_status = pn.Row(self.status(session.mse), visible=False, **FILL)
         self._layout = pn.Column(
-            *(self.alert, self._ranking_status, self._mse_status, self.status(session.verdicts, saving)),
-            *(self.desk, self._chunks),
+            *(self.alert, self._ranking_status, self._mse_status, self.status(session.verdicts)),
+            *(self.part(VerdictNotices), self.desk, self._chunks),
             styles={"height": "var(--rl-view-height, 760px)", "min-height": "min-content"},
             **FILL,
         )
+        self._work = Worklist(session)
         self._start_over()
         self.watch(self._list, "dataset", "selected")
         self.watch(self._show, "episode", "frame", "focus")
         self.watch(self._playhead_rested, "frame", of=self.desk)
-        self.watch(session.reload_verdicts, "running", of=saving)
+        # Not `watch`: the browser waits for the reply even while this view is hidden.
+        self._watchers.append(saving.param.watch(self._saving_failed, "error"))
         self.watch(self._report_reading, "error", of=screen.reading)
         self.watch(self._report_reading, "error", of=screen.finding_usual)
         for result in (session.resolved, session.ranking, session.mse, session.findings):
@@ -59,30 +70,57 @@ class ReviewView(View):
         return self._work.queue.beside(None) if self.session.episode is None else self.session.episode
 
     def _start_over(self) -> None:
-        self._work = Worklist(self.session)
+        before, self._work = self._work, Worklist(self.session)
+        if before.dataset.root == self._work.dataset.root:  # it was only opened again
+            self._work.choices = before.choices
         self._commands = commands.Commands(self._work, self._marking)
-        self._marking.forget()
+        self._opening += 1
+        self._review = None
         self._screen.clear()
         self._listed: tuple[object, ...] = ()
         self._place: tuple[Any, ...] = (None, 0, None)  # the episode, frame and focus that the player has
         self._paged: int | None = None
-        self.desk.param.update(filters={}, table={}, heading={})
+        self.desk.param.update(filters={}, heading={}, selection=[])
+        self._show_table({})
         self._chunks.visible = "action_chunk" in self.session.dataset.features
         if self._chunks.visible and not self._chunks.objects:
             from robolens.app.verify.chunks import ChunkView
 
             self._chunks.append(self.part(ChunkView))
 
-    def _run(self, name: str, arguments: dict[str, Any]) -> None:
-        with self.reporting():
+    def _run(self, id: str, name: str, arguments: dict[str, Any]) -> None:
+        """Carry out a command from the browser, and reply once all that it writes is on disk."""
+        self._command = id
+        outcome: dict[str, Any] = {"failed": True}
+        with self.reporting(writes=True):
+            if arguments.pop("dataset") != self._opening or self.session.dataset is not self._work.dataset:
+                raise RobolensError("That was not done or saved: the dataset was opened again meanwhile.")
+            if not self._marking.saving.running:
+                self.session.reload_verdicts()  # another tab may have marked since
+            self._commands.at_end = False
             try:
-                if not self._marking.saving.running:
-                    self.session.reload_verdicts()  # another tab may have marked since
                 with param.parameterized.batch_call_watchers(self.session):
                     if name in commands.NAMES:
                         getattr(self._commands, name)(**arguments)
-            finally:
-                self._list()
+                outcome = {"ended": self._commands.at_end}
+            except VerdictConflictError as error:
+                outcome = {"conflict": {"text": str(error), "marks": list(map(asdict, error.marks.values()))}}
+        if not self._marking.saving.running or "ended" not in outcome:
+            self._finish(outcome)
+
+    def _saving_failed(self, event: Any) -> None:
+        if error := self._marking.saving.error:
+            self.say(error)
+            self._finish({"failed": True})
+
+    def _finish(self, outcome: dict[str, Any]) -> None:
+        if self._command is None:
+            return
+        self._reply, self._command = {"id": self._command, **outcome}, None
+        try:
+            self._list()
+        finally:
+            self._show_table(self.desk.table)
 
     def _list(self) -> None:
         """Bring the queue up to date with the session's results, and then all that follows from it."""
@@ -110,15 +148,19 @@ class ReviewView(View):
     def _take_marks(self) -> None:
         if self.session.dataset is not self._work.dataset:
             self._start_over()
-        review, first = self.session.verdicts.value, not self._work.marks
+        review = self.session.verdicts.value
         self._work.marks = {} if review is None else dict(review.marks)
-        if first and self._work.choices.verdict:
-            self._work.rebuild()
+        self._work.published = {} if review is None else dict(review.published)
+        if review is not self._review:
+            self._review = review
+            self._marking.forget()
+            if self._work.choices.verdict:
+                self._work.rebuild()
         self._show()
 
     def _show(self) -> None:
         session, work, chosen = self.session, self._work, self._commands
-        if not self._listed or session.dataset is not work.dataset:
+        if not self._listed or session.dataset is not work.dataset or self._command:
             return
         episode = self._episode
         if episode != self._paged:
@@ -127,7 +169,8 @@ class ReviewView(View):
             if not chosen.from_top:
                 work.turn_to(episode)
             self._paged = episode
-        self.desk.table = listing.table(work, episode)
+        self.desk.selection = sorted(work.ticked)
+        self._show_table(listing.table(work, episode))
 
         def programme(id: int | None) -> Programme | None:
             other = None if chosen.other == id else chosen.other
@@ -135,6 +178,10 @@ class ReviewView(View):
 
         self._screen.load(programme(episode), programme(work.queue.beside(episode)), chosen.shows_usual)
         self._draw()
+
+    def _show_table(self, table: dict[str, Any]) -> None:
+        unreadable = bool(self._screen.reading.error) and self._screen.wanted == table.get("current")
+        self.desk.table = table | {"dataset": self._opening, "reply": self._reply, "unreadable": unreadable}
 
     def _draw(self) -> None:
         session, work, chosen, desk = self.session, self._work, self._commands, self.desk
@@ -174,5 +221,6 @@ class ReviewView(View):
             self.session.param.update(episode=episode, frame=frame)
 
     def _report_reading(self) -> None:
+        self._show_table(self.desk.table)
         if error := self._screen.reading.error or self._screen.finding_usual.error:
             self.say(error)

@@ -23,6 +23,7 @@ class Worklist:
         self.queue = Queue(np.zeros(0, np.int64), np.zeros(0))
         self.reasons = Reasons(0, None, None)
         self.marks: dict[int, Mark] = {}
+        self.published: dict[int, Mark] = {}
         self.ticked: set[int] = set()
         self.page = 0
 
@@ -61,8 +62,11 @@ class Worklist:
             self.page = position // PAGE_ROWS
 
     def tick(self, episodes: Iterable[int] | None, on: bool) -> None:
-        """Tick or untick these episodes, or with None the whole queue."""
-        listed = set(self.queue.ids.tolist())
+        """Tick or untick these episodes, or with None all in the queue that still pass its filters."""
+        queue = self.queue
+        if episodes is None and on:  # a row stays in the queue when it gets another verdict
+            queue = narrowed(queue, self.dataset, self.choices, self.reasons, self.marks, ())
+        listed = set(queue.ids.tolist())
         changed = listed if episodes is None else listed.intersection(episodes)
         self.ticked = self.ticked | changed if on else self.ticked - changed
 

@@ -45,6 +45,11 @@ export function iconButton(content, label, key, onclick) {
   return h("button.plain", { "aria-label": label, title, onclick }, ICONS[content] ? icon(content) : content);
 }
 
+/** A button that shows the `key` that does the same. */
+export function keyButton(tone, text, key, attributes) {
+  return h(`button.action.${tone}`, attributes, h("span", {}, text), h("kbd", { "aria-hidden": true }, key));
+}
+
 /** Changes the text in place, which costs less layout than replacing its node. */
 export function setText(element, text) {
   if (!element.firstChild) element.append(text);

@@ -3,6 +3,7 @@
 import { h } from "./dom.js";
 
 const NAMES = { " ": "Space", ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓", Escape: "Esc" };
+const TYPING_MS = 1500;
 let lastUsed = null;
 
 export class Keys {
@@ -19,13 +20,36 @@ export class Keys {
     root.addEventListener("focusin", () => this.use());
     // A clicked button would keep the focus and take the next Space, and a notebook would take it away.
     root.addEventListener("click", (event) => isField(event.composedPath()[0]) || this.focusUnlessTyping());
-    root.addEventListener("change", (event) => event.target.matches("select") && this.focus());
-    const stray = (event) => lastUsed === this && event.target === document.body && this.press(event);
+    // A select also changes with each letter typed in it, and the rest of the word must stay there.
+    root.addEventListener(
+      "change",
+      ({ target }) => target.matches("select") && !this.isTyping && this.focus(),
+    );
+    this.typedAt = -Infinity;
+    for (const type of ["keydown", "pointerdown"])
+      document.addEventListener(type, (event) => this.noteTyping(event), { capture: true, signal });
+    const stray = (event) =>
+      lastUsed === this && event.target === document.body && !this.isTyping && this.press(event);
     if (ownsPage) document.addEventListener("keydown", stray, { signal });
     signal.addEventListener("abort", () => this.setVisible(false));
   }
 
-  /** Each binding is `[keys, what they do, run(event), { shown, repeats }]`, listed under `section`. */
+  /** Whether someone is in the middle of typing, even if their field has lost the focus meanwhile. */
+  get isTyping() {
+    return performance.now() - this.typedAt < TYPING_MS;
+  }
+
+  noteTyping(event) {
+    const target = event.composedPath()[0];
+    const ends = event.type !== "keydown" || ["Enter", "Escape", "Tab"].includes(event.key);
+    const goesOn = isField(target) || (target === document.body && this.isTyping);
+    this.typedAt = goesOn && !ends ? performance.now() : -Infinity;
+  }
+
+  /**
+   * Each binding is `[keys, what they do, run(event), { shown, repeats, when }]`, listed under `section`.
+   * Of two for one key, the later acts while its `when()` holds.
+   */
   bind(section, bindings) {
     for (const [keys, text, run, options] of bindings)
       this.bindings.push({ section, keys, text, run, ...options });
@@ -48,7 +72,7 @@ export class Keys {
   focusUnlessTyping() {
     let active = document.activeElement;
     while (active?.shadowRoot?.activeElement) active = active.shadowRoot.activeElement;
-    if (!isField(active)) this.focus();
+    if (!isField(active) && !this.isTyping) this.focus();
   }
 
   press(event) {
@@ -56,11 +80,15 @@ export class Keys {
     // No letter typed in here may reach a notebook, where it could delete the cell.
     const runsCell = event.shiftKey && event.key === "Enter";
     if (!event.ctrlKey && !event.metaKey && !runsCell) event.stopPropagation();
+    if (target.matches("select") && ["Enter", "Escape"].includes(event.key)) {
+      event.preventDefault();
+      this.focus();
+    }
     if (isField(target) || event.altKey || event.isComposing) return;
     if (target.matches("button") && [" ", "Enter"].includes(event.key)) return;
     const name = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     const key = event.ctrlKey || event.metaKey ? `Ctrl+${name}` : name;
-    const binding = this.bindings.find(({ keys }) => keys.includes(key));
+    const binding = this.bindings.findLast(({ keys, when }) => keys.includes(key) && (!when || when()));
     if (!binding) return;
     event.preventDefault();
     event.stopPropagation();
@@ -74,7 +102,8 @@ export class Keys {
       );
       return h("p", {}, h("span", {}, ...caps), text);
     };
-    const sections = [...Map.groupBy(this.bindings, ({ section }) => section)];
+    const listed = this.bindings.filter(({ text }) => text);
+    const sections = [...Map.groupBy(listed, ({ section }) => section)];
     const lists = sections.map(([title, each]) => h("section", {}, h("h3", {}, title), ...each.map(line)));
     this.help.replaceChildren(h("div", {}, ...lists));
     this.help.hidden = !shown;

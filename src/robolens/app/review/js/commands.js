@@ -10,15 +10,19 @@ export function commandLine(model) {
   const wait = () => setTimeout(() => notice.removeAttribute("hidden"), ANSWER_MS);
   let timer = null;
   let sent = 0;
+  const sender = Math.random().toString(36).slice(2); // one desk can be shown in several places
   model.on("msg:custom", ({ kind, serial }) => {
     if (kind !== "command") return;
     clearTimeout(timer);
     timer = serial < sent ? wait() : null; // an earlier command's answer says nothing of a later one
     notice.hidden = true;
   });
+  /** Returns the id that Python's reply will have. */
   const command = (name, given = {}) => {
     timer ??= wait();
-    model.send_msg({ kind: "command", name, arguments: given, serial: ++sent });
+    const id = `${sender}/${++sent}`;
+    model.send_msg({ kind: "command", name, arguments: given, serial: sent, id });
+    return id;
   };
   return { command, notice };
 }

@@ -3,7 +3,8 @@
 import { h, icon } from "../../player/js/dom.js";
 
 export class Filters {
-  constructor(command) {
+  constructor(actions) {
+    const command = (name, given) => actions.send(name, given, { moves: true });
     const field = (selector, name, label, more) =>
       h(selector, {
         "aria-label": label,
@@ -27,19 +28,20 @@ export class Filters {
   }
 
   show({ choices, options, ranked, within }) {
-    this.element.hidden = !options;
+    this.element.hidden = !options && !this.element.matches(":focus-within");
     if (!options) return;
     for (const [name, select] of Object.entries(this.selects)) {
       const text = (words) =>
         name === "order" ? `By ${words.replace(/^.(?=[a-z])/, (a) => a.toLowerCase())}` : words;
       const offered = (options[name] ?? []).map(([value, words]) => h("option", { value }, text(words)));
-      select.replaceChildren(...offered);
+      const signature = JSON.stringify(options[name]);
+      if (signature !== select.signature) Object.assign(select, { signature }).replaceChildren(...offered);
       select.value = choices[name];
       select.hidden = !options[name] || (!ranked && ["reason", "verdict"].includes(name));
       select.classList.toggle("set", name !== "order" && choices[name] !== "");
     }
     this.search.hidden = Boolean(options.task);
-    this.search.value = choices.task;
+    if (!this.search.matches(":focus")) this.search.value = choices.task;
     this.within.replaceChildren(`Only the ${within} picked in another view`, icon("close"));
     this.within.hidden = !within;
   }

@@ -1,40 +1,47 @@
 // Above the player: which episode this is, and its verdict, note and trim. They show only what is saved.
 
-import { h, iconButton, setText } from "../../player/js/dom.js";
+import { h, iconButton, keyButton, setText } from "../../player/js/dom.js";
 
 export class Heading {
-  constructor(command, player) {
-    this.command = command;
-    this.player = player;
-    this.state = {};
+  constructor(actions, marking, player) {
+    Object.assign(this, { actions, marking, player, state: {}, draft: null });
     this.title = h("h2");
     this.task = h("span.task");
     this.scope = h("span.scope");
+    this.published = h("span.publisher");
+    this.noteScope = h("span.scope");
     this.verdicts = ["keep", "drop", "unsure"].map((verdict) => {
       const text = verdict[0].toUpperCase() + verdict.slice(1);
       // Pressing the one that is lit takes it off.
-      const onclick = () => this.judge(this.state.verdict === verdict && !this.state.ticked ? null : verdict);
+      const isLit = () => this.state.verdict === verdict && !this.state.ticked;
+      const onclick = (click) => marking.judge(isLit() ? null : verdict, click);
       return keyButton(verdict, text, text[0], { value: verdict, onclick });
     });
-    this.undo = iconButton("undo", "Undo", "Z", () => command("undo"));
+    this.undo = iconButton("undo", "Undo", "Z", () => marking.undo());
     this.note = this.noteField();
-    this.trim = h("button.action", { title: "Remove the trim", onclick: () => this.run("trim") });
-    this.suggestion = keyButton("warning", "", "T", { onclick: () => this.run("accept_trim") });
+    this.trim = h("button.action", {
+      title: "Remove the trim",
+      onclick: (click) => marking.removeTrim(click),
+    });
+    this.suggestion = keyButton("warning", "", "T", { onclick: (click) => marking.trimIdle(click) });
     const ends = [
       keyButton("", "Start here", "I", {
         title: "Trim what comes before",
-        onclick: () => this.trimAt("first"),
+        onclick: (click) => marking.trimAt("first", click),
       }),
-      keyButton("", "End here", "O", { title: "Trim what comes after", onclick: () => this.trimAt("last") }),
+      keyButton("", "End here", "O", {
+        title: "Trim what comes after",
+        onclick: (click) => marking.trimAt("last", click),
+      }),
     ];
     this.writers = [...this.verdicts, this.note, this.trim, this.suggestion, ...ends];
     this.judging = h("div.judging", {}, this.scope, ...this.verdicts, this.undo);
-    this.editing = h("div.line", {}, this.note, this.suggestion, this.trim, ...ends);
+    this.editing = h("div.line", {}, this.note, this.noteScope, this.suggestion, this.trim, ...ends);
     const steps = [
-      iconButton("up", "Previous episode", "↑", () => this.run("step", { by: -1 })),
-      iconButton("down", "Next episode", "↓", () => this.run("step", { by: 1 })),
+      iconButton("up", "Previous episode", "↑", () => this.step(-1)),
+      iconButton("down", "Next episode", "↓", () => this.step(1)),
     ];
-    const top = h("div.line", {}, this.title, this.task, ...steps, this.judging);
+    const top = h("div.line", {}, this.title, this.task, this.published, ...steps, this.judging);
     this.element = h("div.heading", { hidden: "" }, top, this.editing);
 
     const toggle = (title, onclick, text) => h("button.plain.word", { title, onclick }, text);
@@ -47,38 +54,39 @@ export class Heading {
     player.transport.extras.append(this.usual, this.compare);
   }
 
-  /** Sends a command about the episode in sight. */
-  run(name, more = {}) {
-    if (["judge", "step"].includes(name)) this.leaving = true;
-    if (this.state.title) this.command(name, { seen: this.state.episode, ...more });
-  }
-
-  judge(verdict) {
-    this.run("judge", { verdict });
-  }
-
-  trimAt(end) {
-    this.run("trim", { [end]: this.player.frame });
+  step(by) {
+    const { actions } = this;
+    // Steps that wait go as one command, so that they cost one wait for the server.
+    const last = actions.waiting.at(-1);
+    if (last?.by && !actions.asking && Math.sign(last.by) === by) {
+      last.by += by;
+      return;
+    }
+    const run = (self) => ({
+      name: "step",
+      arguments: { episode: actions.model.table.current, by: self.by },
+    });
+    actions.add({ label: by > 0 ? "Next" : "Previous", by, moves: true, run });
   }
 
   toggleUsual() {
-    this.command("usual", { on: !this.state.usual });
+    this.actions.add({ run: () => ({ name: "usual", arguments: { on: !this.state.usual } }) });
   }
 
   toggleCompare() {
-    this.command("compare", { episode: this.state.other == null ? (this.state.episode ?? null) : null });
+    const { actions } = this;
+    const episode = () => (this.state.other == null ? actions.model.table.current : null);
+    actions.add({ run: () => ({ name: "compare", arguments: { episode: episode() } }) });
   }
 
   show(state) {
-    const { episode, ticked, trim, suggested, other } = state;
-    if (episode !== this.state.episode) {
-      // A note begun after the key that led here is meant for this episode, and goes on.
-      if (!this.noteAhead) this.saveNote();
-      this.leaving = this.noteAhead = false;
-    }
+    const { episode, ticked, trim, suggested, other, published } = state;
     this.state = state;
-    this.element.hidden = !state.title;
+    this.element.hidden = !state.title && !this.note.matches(":focus");
     if (!state.title) return;
+    this.published.hidden = !published;
+    setText(this.published, `Publisher: ${published}`);
+    this.published.title = `${published}. It counts only once you adopt it.`;
     setText(this.title, state.title);
     setText(this.task, state.task);
     this.task.title = state.task;
@@ -91,8 +99,9 @@ export class Heading {
     for (const button of this.verdicts)
       button.setAttribute("aria-pressed", !ticked && button.value === state.verdict);
     this.undo.disabled = !state.canUndo;
-    if (!this.noteEdited) this.note.value = ticked ? "" : state.note;
-    this.note.placeholder = ticked ? "Note for the selection (N)" : "Note (N)";
+    this.note.placeholder = `${ticked ? "Note for the selection" : "Note"} (N) · ${state.notes.words}`;
+    this.note.title = `Notes are kept in ${state.notes.path}`;
+    this.showNote();
     this.trim.hidden = !trim;
     this.trim.textContent = trim ? `Keeps ${trim[0]}–${trim[1]} ×` : "";
     this.suggestion.hidden = ticked ? !state.tickedWithTrims : !suggested;
@@ -108,29 +117,42 @@ export class Heading {
     );
   }
 
+  /** Puts the saved note in the field, unless one is being written or saved. */
+  showNote() {
+    const { actions, draft, state } = this;
+    // Python can move to another episode while a note is being written.
+    const episode = draft?.target?.selected ? null : draft?.target?.episodes[0];
+    this.noteScope.hidden = episode == null || episode === state.episode;
+    setText(this.noteScope, `For episode ${episode}`);
+    if (draft || (!actions.isAhead && actions.pending.some((action) => action.isNote && action.isAimed())))
+      return;
+    const text = actions.isAhead || state.ticked ? "" : (state.note ?? "");
+    if (this.note.value !== text) this.note.value = text;
+    this.replaced = text;
+  }
+
   noteField() {
     const onkeydown = (event) => {
       if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
       if (event.key === "Escape") {
-        this.noteEdited = false;
-        this.show(this.state);
+        this.draft = null;
+        this.showNote();
       }
       event.preventDefault();
       this.player.keys.focus();
     };
     const oninput = () => {
-      if (!this.noteEdited) this.noteAhead = this.leaving;
-      this.noteEdited = true;
+      if (this.draft) return;
+      this.draft = {};
+      this.marking.beginNote(this.draft, this.replaced);
     };
     return h("input.field", { "aria-label": "Note", onkeydown, oninput, onblur: () => this.saveNote() });
   }
 
   saveNote() {
-    if (this.noteEdited) this.run("note", { text: this.note.value, ahead: Boolean(this.noteAhead) });
-    this.noteEdited = this.noteAhead = false;
+    const { draft } = this;
+    if (!draft) return;
+    [this.draft, this.replaced] = [null, this.note.value];
+    this.marking.saveNote(draft, this.note.value);
   }
-}
-
-function keyButton(tone, text, key, attributes) {
-  return h(`button.action.${tone}`, attributes, h("span", {}, text), h("kbd", { "aria-hidden": true }, key));
 }

@@ -3,10 +3,12 @@
 import { h, icon, iconButton } from "../../player/js/dom.js";
 
 const VERDICTS = ["keep", "drop", "unsure"];
+const PUBLISHED = "The publisher's verdict. It counts only once you adopt it.";
 
 export class Table {
-  constructor(command) {
-    this.command = command;
+  constructor(actions) {
+    this.actions = actions;
+    this.seen = new Map(); // the verdict that each row showed when it was ticked
     this.head = h("div.row.head", { role: "row" });
     this.body = h("div.rows", { role: "rowgroup" });
     this.foot = h("div.foot");
@@ -20,7 +22,7 @@ export class Table {
     });
     this.goTo.addEventListener("keydown", ({ key }) => {
       if (key !== "Enter" || !this.goTo.value) return;
-      command("open", { episode: this.goTo.value });
+      this.goBy("open", { episode: this.goTo.value });
       this.goTo.value = "";
       this.goTo.closest(".root").focus();
     });
@@ -32,8 +34,8 @@ export class Table {
 
   show(table, choices) {
     const before = this.table;
-    this.table = table;
-    for (const part of this.parts) part.hidden = !table.rows;
+    Object.assign(this, { table, choices });
+    for (const part of this.parts) part.hidden = !table.rows && !part.matches(":focus-within");
     if (!table.rows) return;
     this.showHead(table, choices);
     this.showRows(table);
@@ -43,14 +45,54 @@ export class Table {
     this.showFoot(table);
   }
 
-  /** Ticks or unticks a row. With Shift, also those back to the row that was last ticked. */
+  /** Sends a command that may lead to another episode. */
+  goBy(name, given) {
+    this.actions.send(name, given, { moves: true });
+  }
+
   tick(episode, stretch) {
+    this.actions.add({ label: "Select", run: this.tickCommand(episode, stretch) });
+  }
+
+  /** What makes the command to tick or untick a row, and with `stretch` those back to the last one ticked. */
+  tickCommand(episode, stretch) {
     const ids = this.table.rows.map((row) => row.episode);
     const at = ids.indexOf(episode);
     const from = stretch && ids.includes(this.anchor) ? ids.indexOf(this.anchor) : at;
     const episodes = at < 0 ? [episode] : ids.slice(Math.min(from, at), Math.max(from, at) + 1);
     this.anchor = episode;
-    this.command("tick", { episodes, on: !this.table.rows[at]?.ticked });
+    if (!this.table.ticked) this.filtered = null;
+    this.noteVerdicts(episodes);
+    return () => ({
+      name: "tick",
+      arguments: { episodes, on: !this.actions.model.selection.includes(episode) },
+    });
+  }
+
+  tickAll(on) {
+    this.seen.clear();
+    this.filtered = VERDICTS.find((verdict) => verdict === this.choices.verdict);
+    this.noteVerdicts(this.table.rows.map((row) => row.episode));
+    this.actions.send("tick", { episodes: null, on }, { label: "Select all" });
+  }
+
+  /** The verdicts that these episodes were known to have when they were ticked: by their rows, or the filter. */
+  seenWhenTicked(episodes) {
+    const verdictOf = (id) => (this.seen.has(id) ? this.seen.get(id) : this.filtered);
+    return episodes
+      .map((episode) => ({ episode, verdict: verdictOf(episode) }))
+      .filter((mark) => mark.verdict);
+  }
+
+  /** Notes the verdicts of those of `episodes` whose rows are in sight. */
+  noteVerdicts(episodes) {
+    const { scrollTop, clientHeight, children } = this.body;
+    this.table.rows.forEach(({ episode, verdict }, index) => {
+      if (!episodes.includes(episode)) return;
+      const middle = children[index].offsetTop + children[index].offsetHeight / 2 - scrollTop;
+      if (middle > 0 && middle < clientHeight) this.seen.set(episode, verdict);
+      else this.seen.delete(episode);
+    });
   }
 
   /** Replaces only the rows that differ. One that went while it was being clicked would lose the click. */
@@ -90,7 +132,7 @@ export class Table {
     const sorter = (order, text, rising) => {
       const active = choices.order === order;
       const up = rising !== choices.reverse;
-      const onclick = () => this.command("choose", { order, reverse: active && !choices.reverse });
+      const onclick = () => this.goBy("choose", { order, reverse: active && !choices.reverse });
       const sort = active ? (up ? "ascending" : "descending") : null;
       const button = h(
         "button",
@@ -100,9 +142,7 @@ export class Table {
       );
       return h("span", { role: "columnheader", "aria-sort": sort }, button);
     };
-    const all = checkbox("Select all", ticked > 0, () =>
-      this.command("tick", { episodes: null, on: !ticked }),
-    );
+    const all = checkbox("Select all", ticked > 0, () => this.tickAll(!ticked));
     all.firstChild.indeterminate = ticked > 0 && ticked < total;
     const plain = (text) => h("span", { role: "columnheader" }, noun === "episode" && text);
     const first = sorter("episode", noun[0].toUpperCase() + noun.slice(1), true);
@@ -116,11 +156,11 @@ export class Table {
     this.parts[0].classList.toggle("unjudged", noun !== "episode");
   }
 
-  row({ episode, task, value, share, flagged, reasons, verdict, note, trim, ticked }) {
+  row({ episode, task, value, share, flagged, reasons, verdict, published, note, trim, ticked }) {
     const open = (event, reason = null) => {
       if (event.target.closest("label") || (!reason && event.target.closest(".chip"))) return;
       if (event.shiftKey || event.ctrlKey || event.metaKey) this.tick(episode, event.shiftKey);
-      else this.command("open", { episode, reason });
+      else this.goBy("open", { episode, reason });
     };
     const chips = reasons.map(([label, severity, title]) =>
       h(`button.chip.${severity}`, { title, tabindex: -1, onclick: (event) => open(event, label) }, label),
@@ -146,7 +186,7 @@ export class Table {
         `verdict.${verdict ?? ""}`,
         { title: extras || null },
         extras && icon(note ? "note" : "trim"),
-        verdict,
+        verdict ?? (published && h(`i.published.${published}`, { title: PUBLISHED }, published)),
       ),
     );
   }
@@ -169,7 +209,7 @@ export class Table {
     this.foot.hidden = noun !== "episode";
 
     const turner = (name, label, to) => {
-      const button = iconButton(name, label, "", () => this.command("turn", { page: to }));
+      const button = iconButton(name, label, "", () => this.actions.send("turn", { page: to }));
       button.disabled = to < 0 || to >= pages;
       return button;
     };
