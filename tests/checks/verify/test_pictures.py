@@ -139,6 +139,14 @@ def test_right_pictures_at_wrong_times_fail(raw, converted, tmp_path, times, fou
     assert [each.ok for each in result.episodes] == [False, False]
 
 
+def test_rows_that_are_stored_out_of_frame_order_fail(raw, converted, tmp_path):
+    copy = shutil.copytree(converted, tmp_path / "copy")
+    edit_rows(copy, lambda table: table.take([1, 0, *range(2, len(table))]))
+    assert [(f.check, f.severity, f.episodes) for f in robolens.verify(raw, copy).findings] == [
+        ("frame_order", "error", (0,))
+    ]
+
+
 def test_a_video_that_runs_on_past_its_rows_fails(planted):
     result = planted(lambda pictures: np.concatenate([pictures, pictures[-3:]]))
     assert (kinds(result), result.ok) == (["video_length"], False)

@@ -1,4 +1,4 @@
-"""Conversions whose rows and pictures are right in order, but wrong for a trainer that goes by time."""
+"""Conversions whose content is right, but which a trainer reads wrongly: it goes by time and stored order."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from robolens.checks.grouping import Case, Fault
 from robolens.checks.isolation import Isolation
 from robolens.checks.rows.scan import scan_rows
+from robolens.checks.trainers.rows import check_stored_order
 from robolens.checks.video.survey import survey_videos
 from robolens.datasets.lerobot.reader import LeRobotDataset
 
@@ -14,6 +15,8 @@ _NO_TIME = Fault("non_finite", "error", "timestamp is NaN or infinite in {}", "W
 _CHECKS = {
     "non_finite",
     "frame_numbers",
+    "frame_order",
+    "scattered_rows",
     "timestamp_reversal",
     "timestamp_gap",
     "timestamp_drift",
@@ -27,7 +30,7 @@ _CHECKS = {
 
 
 def check_clock(dataset: LeRobotDataset, cameras: Collection[str], episodes: Collection[int]) -> list[Case]:
-    """What `check` finds of the times, frame numbers and `cameras` of `episodes`, as errors."""
+    """What `check` finds of the times, row order and `cameras` of `episodes`, as errors."""
     scan = scan_rows(dataset)
     cases = scan.cases
     if cameras:
@@ -37,6 +40,10 @@ def check_clock(dataset: LeRobotDataset, cameras: Collection[str], episodes: Col
         Case(_NO_TIME, finding.episodes)
         for finding in scan.findings
         if (finding.check, finding.feature) == ("non_finite", "timestamp")
+    ]
+    cases += [
+        Case(Fault(each.check, "error", f"{each.message[:-1]} ({{}})", each.remedy or ""), each.episodes)
+        for each in check_stored_order(dataset, "a trainer")
     ]
     return [
         replace(case, fault=replace(case.fault, severity="error"), episodes=ids)
