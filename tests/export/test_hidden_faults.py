@@ -122,6 +122,12 @@ def test_a_trim_that_removes_the_fault_needs_no_flag(tmp_path):
     assert robolens.export_dataset(root, tmp_path / "out").frames == 50
 
 
+def test_a_clock_that_runs_at_another_rate_is_told_of(tmp_path):
+    root = with_column_of_episode_1("timestamp", (FRAMES / 25).astype("f4"))(tmp_path / "arm")
+    findings = robolens.export_dataset(root, tmp_path / "out").findings
+    assert [each.episodes for each in findings if each.check == "timestamp_drift"] == [(1,)]
+
+
 def test_a_wrong_length_beside_whole_rows_is_mended(tmp_path):
     listing = write_dataset(tmp_path / "arm", arm_episodes((20, 21))) / "meta/episodes.jsonl"
     listing.write_text(listing.read_text().replace("21", "25"))

@@ -46,9 +46,11 @@ ACCEPTABLE = (
 
 _REWRITTEN = ("timestamp", "frame_index", "task_index")
 _MOST_CAUSES = 6
-_UNCLAIMED_REMEDY = (
-    "They are left behind. `robolens check --deep` on the source shows if episodes are shifted."
-)
+# Warnings that `check` cannot give of the copy either, each with what the copy does.
+_LOST_WARNINGS = {
+    "unclaimed_pictures": "They are left behind. `check --deep` on the source shows if episodes are shifted.",
+    "timestamp_drift": 'The copy counts time at "fps" all the same. If that is wrong, correct it in the source.',
+}
 _NO_NUMBER = Fault(
     "non_finite", "error", "{feature} is NaN or infinite in {}", "Trim or drop those episodes."
 )
@@ -101,7 +103,7 @@ def scan_kept_rows(dataset: LeRobotDataset, selection: Selection) -> RowScan:
 def find_hidden_faults(
     dataset: LeRobotDataset, selection: Selection, cameras: Sequence[str], scan: RowScan, whole: bool
 ) -> list[Finding]:
-    """The errors that a copy of `selection` would hide, and a warning of pictures that it would lack.
+    """The errors that a copy of `selection` would hide, and the warnings that it would hide too.
 
     Args:
         cameras: The video cameras to be copied, whose files are known to open.
@@ -114,10 +116,13 @@ def find_hidden_faults(
         *_unknown_tasks(dataset, scan),
         *(case for camera in cameras for case in _videos(dataset, selection, camera)),
     ]
-    errors = grouped(
-        case for case in cases if case.fault.severity == "error" or case.fault.check == "unclaimed_pictures"
-    )
-    return [*_met_in_opening(dataset, kept, whole), *errors]
+    errors = [case for case in cases if case.fault.severity == "error"]
+    warnings = [
+        replace(case, fault=replace(case.fault, remedy=_LOST_WARNINGS[case.fault.check]))
+        for case in cases
+        if case.fault.check in _LOST_WARNINGS
+    ]
+    return [*_met_in_opening(dataset, kept, whole), *grouped([*errors, *warnings])]
 
 
 def accepted_checks(accept: str | Iterable[str]) -> set[str]:
@@ -242,11 +247,7 @@ def _videos(dataset: LeRobotDataset, selection: Selection, camera: str) -> Itera
         probe = probe_video(file.path)
         for case in (*check_counts(file, probe, dataset.fps, {}), *check_unclaimed(file, probe, dataset.fps)):
             ids = tuple(id for id in case.episodes if id in kept)
-            if ids and _is_trimmed_away(case, file, probe, selection, dataset.fps):
-                continue
-            if ids and case.fault.check == "unclaimed_pictures":
-                yield replace(case, episodes=ids, fault=replace(case.fault, remedy=_UNCLAIMED_REMEDY))
-            elif ids:
+            if ids and not _is_trimmed_away(case, file, probe, selection, dataset.fps):
                 yield replace(case, episodes=ids)
 
 
