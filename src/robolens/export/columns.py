@@ -239,7 +239,7 @@ def _is_language(key: str, column: _Column) -> bool:
 def _planned(
     feature: Feature | None, types: Sequence[pa.DataType], is_ragged: bool, first_rows: Callable[[], pa.Array]
 ) -> _Column:
-    """How a column is stored in the copy, given all its stored `types` and a way to read its first episode."""
+    """How a column is stored in the copy, given all its stored `types`."""
     declared = dict(feature.declared) if feature else {}
     if feature and feature.dtype == "image":
         return _Column(declared | {"dtype": "image"})

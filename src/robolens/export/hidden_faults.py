@@ -49,7 +49,7 @@ _MOST_CAUSES = 6
 # Warnings that `check` cannot give of the copy either, each with what the copy does.
 _LOST_WARNINGS = {
     "unclaimed_pictures": "They are left behind. `check --deep` on the source shows if episodes are shifted.",
-    "timestamp_drift": 'The copy counts time at "fps" all the same. If that is wrong, correct it in the source.',
+    "timestamp_drift": 'The copy counts time at "fps". If that is wrong, correct it in the source.',
 }
 _NO_NUMBER = Fault(
     "non_finite", "error", "{feature} is NaN or infinite in {}", "Trim or drop those episodes."
@@ -217,11 +217,8 @@ def _met_in_opening(dataset: LeRobotDataset, kept: set[int], whole: bool) -> Ite
 
 def _episode_table(dataset: LeRobotDataset) -> Iterator[Case]:
     """Unlisted episodes may have been taken out on purpose. A wrong length alone is mended by the copy."""
-    rows_are_lost = (as_int(dataset.info.get("total_frames")) or 0) > sum(
-        each.length if id not in dataset.episodes else dataset.episodes[id].length
-        for id, each in dataset.listed.items()
-        if each.length is not None
-    )
+    listed = sum(each.length or 0 for each in dataset.listed.values())
+    rows_are_lost = as_int(dataset.info.get("total_frames")) == listed
     for case in check_episodes(dataset):
         if case.fault.check == "unlisted_episode":
             yield case
