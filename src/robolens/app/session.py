@@ -221,7 +221,7 @@ class Session(param.Parameterized):
         self._poll_settings()
         now = self._settings_files.stamps
         if not (
-            changed := [Path(path) for path in sorted(before | now) if before.get(path) != now.get(path)]
+            changed := [Path(path) for path in sorted({*before, *now}) if before.get(path) != now.get(path)]
         ):
             return
         if not (quietly or any(job.writes and job.running for job in self._jobs)):

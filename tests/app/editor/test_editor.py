@@ -184,3 +184,13 @@ def test_groups_are_split_named_paired_and_saved_by_clicking(page, tmp_path):
         ("gripper", (6, 7), "gripper", False, None),
         ("tool", (0, 6), "tool", True, "xyz_rotvec"),
     ]
+
+
+def test_another_name_keeps_the_tag_and_is_kept_by_the_saved_file(spiked, tmp_path):
+    editor = EmbodimentEditor(Session(spiked, embodiment="LIBERO_PANDA"))
+    editor.title.value = "my panda"
+    editor.files.folder.value = str(tmp_path)
+    press(editor.files.save)
+    again = EmbodimentEditor(Session(spiked, embodiment=tmp_path / "my_panda_embodiment.json"))
+    assert again.title.value == "my panda"
+    assert again.session.resolved.value.config.tag == load_embodiment(spiked, "LIBERO_PANDA").config.tag

@@ -200,7 +200,7 @@ def test_a_drop_whose_rows_have_changed_stops_the_export_and_the_figures_until_i
     view.form.start.param.trigger("clicks")
     assert view.form.start.disabled
     assert not root.with_name("arm_cleaned").exists()
-    for each in (view, distributions, overview):
+    for each in (view.form, distributions, overview):
         assert "stale" in text_of(each)
     assert "Quantiles" not in text_of(distributions)
 
@@ -208,5 +208,5 @@ def test_a_drop_whose_rows_have_changed_stops_the_export_and_the_figures_until_i
         review.clear_stale()
     assert not view.form.start.disabled
     assert "Quantiles" in text_of(distributions)
-    for each in (view, distributions, overview):
+    for each in (view.form, distributions, overview):
         assert "stale" not in text_of(each)

@@ -12,6 +12,7 @@ from robolens.app.editor.groups import Groups, Request, changed, described
 from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
+from robolens.embodiments.gr00t.tags import TAG_NAMES
 from robolens.embodiments.inference import INFERRED
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.resolve import load_embodiment, with_horizon
@@ -71,7 +72,7 @@ class EmbodimentEditor(View):
 
     def _show(self, embodiment: Embodiment | None) -> None:
         dataset = self.session.dataset
-        if embodiment is not None and (embodiment.inferred or embodiment.config):
+        if embodiment is not None and (embodiment.inferred or _is_named_after_its_tag(embodiment)):
             embodiment = replace(embodiment, name=dataset.robot_type or dataset.root.name)
         self._shown = embodiment
         self.title.param.update(value=embodiment.name if embodiment else "", disabled=not embodiment)
@@ -101,8 +102,10 @@ class EmbodimentEditor(View):
     def _edit(self, change: Callable[[Embodiment], Embodiment]) -> None:
         with self.reporting():
             if self._shown is not None and (edited := change(self._shown)) != self._shown:
-                if edited.action_steps == self._shown.action_steps:  # another horizon keeps the tag
-                    edited = replace(edited, notes=(), inferred=False, config=None)
+                if edited.action_steps == self._shown.action_steps:
+                    edited = replace(edited, notes=(), inferred=False)
+                if (edited.states, edited.actions) != (self._shown.states, self._shown.actions):
+                    edited = replace(edited, config=None)  # another name or horizon keeps the tag
                 self._take(validated(self.session.dataset, edited))
                 return
         self._show(self._shown)
@@ -126,3 +129,7 @@ class EmbodimentEditor(View):
     def _apply(self, embodiment: Embodiment) -> None:
         self._show(embodiment)
         self.session.param.update(embodiment=embodiment, **_ITS_OWN)
+
+
+def _is_named_after_its_tag(embodiment: Embodiment) -> bool:
+    return embodiment.config is not None and embodiment.name == TAG_NAMES[embodiment.config.tag]
