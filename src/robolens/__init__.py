@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from robolens.datasets.opening import open_dataset as open_dataset
     from robolens.embodiments.resolve import load_embodiment as load_embodiment
     from robolens.embodiments.saved import save_embodiment as save_embodiment
+    from robolens.errors import DatasetChangedError as DatasetChangedError
     from robolens.errors import RobolensError as RobolensError
     from robolens.export.exporting import export_dataset as export_dataset
     from robolens.findings import Finding as Finding
@@ -29,12 +30,17 @@ if TYPE_CHECKING:
     from robolens.trainers.lerobot import norm_lerobot as norm_lerobot
     from robolens.trainers.openpi import norm_openpi as norm_openpi
     from robolens.trainers.wallx import norm_wallx as norm_wallx
+    from robolens.verdicts.errors import UnresolvedVerdictsError as UnresolvedVerdictsError
+    from robolens.verdicts.errors import VerdictConflictError as VerdictConflictError
     from robolens.verdicts.store import open_review as open_review
 
 _HOMES = {
     "Dataset": "datasets.dataset",
+    "DatasetChangedError": "errors",
     "Finding": "findings",
     "RobolensError": "errors",
+    "UnresolvedVerdictsError": "verdicts.errors",
+    "VerdictConflictError": "verdicts.errors",
     "check": "checks.check",
     "explore": "app.notebook",
     "export_dataset": "export.exporting",
