@@ -11,7 +11,9 @@ from robolens.app import polling, reopening
 from robolens.app import session as session_module
 from robolens.app.session import Session
 from robolens.app.view import View
+from robolens.datasets.fingerprint import unchanged
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, write_dataset
+from tests.support.explorer import text_of, widget
 
 EPISODES = list(arm_episodes([30, 30, 30, 34, 36]).values())
 
@@ -145,3 +147,21 @@ def test_the_poll_sees_the_modality_file_and_the_embodiment_file_change(record, 
     save_embodiment(load_embodiment(root, horizon=6), tmp_path / "arm.json")
     until(lambda: session.resolved.value and session.resolved.value.horizon == 6)
     assert session.notice[0].startswith("arm.json changed on disk")
+
+
+def test_a_result_that_another_file_interrupted_can_be_run_again_without_a_reopening(record):
+    session = Session(dataset := open_dataset(record(0, 1)))
+    contents = iter(["half written", None])
+
+    def read():
+        with unchanged(dataset, every_file=True):
+            if content := next(contents):
+                (dataset.root / "meta/log.txt").write_text(content)
+        return "whole"
+
+    view, result = View(session), session.result("Reading", lambda: read)
+    status = view.status(result)
+    view.follow(lambda: None, result)
+    assert "changed on disk while they were being read" in text_of(status)
+    widget(status, "Run again").clicks += 1
+    assert (result.value, session.dataset is dataset) == ("whole", True)

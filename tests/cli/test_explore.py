@@ -68,6 +68,8 @@ def test_it_listens_on_loopback_works_on_dask_and_takes_the_verdicts_named(cli, 
         expect(page.get_by_text("episode 2 (marked drop)")).to_be_visible()
         expect(page.get_by_text("Largest moves")).to_be_visible()
         expect(page.get_by_text("read-only", exact=True)).to_be_visible()
+        page.get_by_role("tab", name="Export").click()
+        expect(page.get_by_role("heading", name="Verdicts on 1 episode")).to_be_visible()
         assert cluster.scheduler.n_tasks > 0
         assert f"http://localhost:{server.port}/" in server.output
         page.close()

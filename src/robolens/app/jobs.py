@@ -14,6 +14,7 @@ import param
 from robolens.app.loop import Dispatch
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.parallel import Settings, running
+from robolens.verdicts.errors import UnresolvedVerdictsError
 
 Work = Callable[[], Any]
 
@@ -31,6 +32,9 @@ def explained(error: Exception, writing: bool = False) -> str:
         if writing:
             return "Nothing was written, because the files changed on disk. Check the page and try again."
         return "The files changed on disk while they were being read."
+    if isinstance(error, UnresolvedVerdictsError):  # its own message is about commands and their flags
+        cause = "While a drop or trim is stale or cannot be read, it is unknown which frames are kept."
+        return f"Nothing was written. {cause}" if writing else f"{cause} Settle the verdicts first."
     if isinstance(error, RobolensError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -44,6 +48,7 @@ class Job(param.Parameterized):
 
     Attributes:
         writes: Whether the work writes files, so that a refusal says that nothing was written.
+        met_change: Whether its error is only that files changed while it ran.
         on_error: Called on the event loop with an error of the work, before the error is shown.
     """
 
@@ -56,7 +61,7 @@ class Job(param.Parameterized):
     def __init__(self, label: str, dispatch: Dispatch | None, settings: Settings) -> None:
         super().__init__()
         self.label = label
-        self.writes = False
+        self.writes = self.met_change = False
         self.on_error: Callable[[Exception], object] = lambda error: None
         self._dispatch, self._settings = dispatch, settings
         self._stop = Event()
@@ -117,6 +122,7 @@ class Job(param.Parameterized):
             if stop.is_set():
                 return
             stop.set()
+            self.met_change = isinstance(failure, DatasetChangedError)
             if failure:
                 self.on_error(failure)
             if finish is self._finish:  # `on_error` may have cleared this job, or started it again

@@ -106,7 +106,8 @@ def _session(site: Site, query: dict[str, str]) -> tuple[Session, str]:
     if {"view", "episode"} & query.keys():
         painted.set()  # only the Overview has anything to show before the results
     pn.state.onload(painted.set)
-    session = Session(dataset, access=library.access, go=painted, **picks)
+    review = site.review if dataset.root == library.root_of(first) else None
+    session = Session(dataset, access=library.access, review=review, go=painted, **picks)
     session.review_files[library.root_of(first)] = site.review
     try:
         go_to_place(session, query)

@@ -34,7 +34,7 @@ def open_again(dataset: Dataset) -> Dataset:
     if not dataset.root.exists():
         raise RobolensError(f"The folder {dataset.root} is gone.")
     if isinstance(dataset, LeRobotDataset) and (dataset.root / "meta" / "info.json").exists():
-        return LeRobotDataset(dataset.root, dataset.name, dataset._fetch)
+        return LeRobotDataset(dataset.root, dataset.name, dataset._fetch, dataset.list_remote)
     opened = open_dataset(dataset.root, fps=dataset.fps)
     if opened.root != dataset.root:  # opening also looks around the folder that it is given
         raise RobolensError(f"{dataset.root} is not a dataset any more.")
@@ -76,13 +76,16 @@ def media_fingerprint(dataset: Dataset) -> Fingerprint:
     return Fingerprint.take(dataset.root, [path for path in dataset.other_files() if path not in ignored])
 
 
-def settings_fingerprint(dataset: Dataset, embodiment_file: Path | None) -> Fingerprint:
-    """The present state of the JSON files in `meta/`, and of the file that the embodiment comes from."""
+def settings_fingerprint(
+    dataset: Dataset, embodiment_file: Path | None, review_file: Path | None
+) -> Fingerprint:
+    """The present state of the files in `meta/` but the verdicts, and of the embodiment's file."""
     paths = [] if embodiment_file is None else [embodiment_file]
     with suppress(OSError):
         in_meta = (dataset.root / "meta").iterdir()
-        paths += [p for p in in_meta if p.suffix in (".json", ".jsonl") and p.name != VERDICTS_FILE]
-    return files_fingerprint([path for path in paths if not path.name.startswith(".")])
+        verdicts = {VERDICTS_FILE, review_file and review_file.name}
+        paths += [p for p in in_meta if p.name not in verdicts and not p.name.startswith(".") and p.is_file()]
+    return files_fingerprint(paths)
 
 
 def files_fingerprint(paths: Sequence[Path]) -> Fingerprint:

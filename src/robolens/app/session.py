@@ -321,7 +321,7 @@ class Session(param.Parameterized):
         self._media_poll.start(media, self._media_changing, on_rest=self.reopen)
 
     def _poll_settings(self) -> None:
-        look = partial(reopening.settings_fingerprint, self.dataset, self._embodiment_file)
+        look = partial(reopening.settings_fingerprint, self.dataset, self._embodiment_file, self.review_file)
         self._settings_files = look()
         self._settings_poll.start(look, self.reload_settings, seen=self._settings_files)
 

@@ -41,7 +41,7 @@ class Status(pn.viewable.Viewer):
             lines.append(f'<p class="muted"><progress{amount}></progress>{escape(running[0].label)}…</p>')
         elif cancelled:
             lines.append(markup.muted(f"{cancelled[0].label} was cancelled."))
-        resumable = any(isinstance(job, Result) for job in cancelled)
+        resumable = bool(self._interrupted())
         self._text.object = "".join(lines)
         self._button.param.update(
             label="Cancel" if running else "Run again", visible=bool(running) or resumable
@@ -53,6 +53,9 @@ class Status(pn.viewable.Viewer):
             for job in self.jobs:
                 job.cancel()
             return
-        for job in self.jobs:
-            if job.cancelled and isinstance(job, Result):
-                job.renew()
+        for result in self._interrupted():
+            result.renew()
+
+    def _interrupted(self) -> list[Result]:
+        results = (job for job in self.jobs if isinstance(job, Result))
+        return [each for each in results if each.cancelled or (each.error and each.met_change)]

@@ -200,13 +200,12 @@ def test_a_drop_whose_rows_have_changed_stops_the_export_and_the_figures_until_i
     view.form.start.param.trigger("clicks")
     assert view.form.start.disabled
     assert not root.with_name("arm_cleaned").exists()
-    for each in (view.form, distributions, overview):
+    for each in (view.form, view, distributions, overview):
         assert "stale" in text_of(each)
     assert "Quantiles" not in text_of(distributions)
 
-    with view.session.changing_verdicts() as review:
-        review.clear_stale()
+    click_link(distributions, "Set aside")
     assert not view.form.start.disabled
     assert "Quantiles" in text_of(distributions)
-    for each in (view.form, distributions, overview):
+    for each in (view, distributions, overview):
         assert "stale" not in text_of(each)

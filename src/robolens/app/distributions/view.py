@@ -17,6 +17,7 @@ from robolens.app.plots.fans import plot_fans
 from robolens.app.plots.histograms import Histogram, bin_at, highlight, plot_histograms, range_between
 from robolens.app.plots.summaries import bars_of, fans_of
 from robolens.app.session import Session
+from robolens.app.verdict_notices import VerdictNotices
 from robolens.app.view import View
 from robolens.findings import Findings
 
@@ -81,7 +82,8 @@ class DistributionsView(View):
         )
         return pn.Column(
             pn.Row(self._choice, self._scale, self._legend, styles={"gap": "12px"}, **FILL),
-            *(self.alert, self._partial, self.status(session.summaries), self._body),
+            *(self.alert, self._partial, self.status(session.summaries)),
+            *(self.part(VerdictNotices), self._body),
             styles={"gap": "12px"},
             **FILL,
         )

@@ -182,6 +182,8 @@ class CopyForm(View):
     def _ended(self, outcome: _Outcome) -> None:
         if outcome.exported:
             self.accept.reset()
+        elif outcome.planned.files != self.session.dataset.fingerprint.digest:
+            self.say("Nothing was written, because another dataset or other files are open now.")
         elif outcome.planned != outcome.shown:
             self.session.reload_verdicts()
             answer = f"Export {counted(len(outcome.planned.selection.episodes), 'episode')}"

@@ -10,6 +10,7 @@ from robolens.app import markup
 from robolens.app.links import Links
 from robolens.app.markup import FILL
 from robolens.app.session import Session
+from robolens.app.verdict_notices import findings_without_button
 from robolens.app.view import View
 from robolens.display import counted
 from robolens.findings import Finding, Findings
@@ -26,7 +27,7 @@ class Problems(View):
         self._ranked = pn.Column(self._episodes, self.status(session.ranking), **FILL)
         self._layout = pn.Column(
             self.alert,
-            pn.Column(self._findings, self.status(session.findings), **FILL),
+            pn.Column(self._findings, self.status(session.findings, session.verdicts), **FILL),
             self._ranked,
             styles={"gap": "20px"},
             **FILL,
@@ -40,10 +41,9 @@ class Problems(View):
     def _show_findings(self) -> None:
         session = self.session
         checked = session.findings.value
-        others = [
-            each.value.findings for each in (session.ranking, session.verdicts) if each.value is not None
-        ]
-        found = Findings(each for some in (checked or (), *others) for each in some)
+        ranked = () if session.ranking.value is None else session.ranking.value.findings
+        reviewed = () if session.verdicts.value is None else findings_without_button(session.verdicts.value)
+        found = Findings([*(checked or ()), *ranked, *reviewed])
         parts = [markup.heading("Findings", "" if checked is None else found.tally)]
         if checked is not None and all(each.severity == "note" for each in found):
             sound = f"{markup.chip('sound', 'ok')}<p>The files, metadata and stored statistics agree.</p>"

@@ -14,6 +14,7 @@ from robolens.app.overview.scatter import Scatter
 from robolens.app.plot_pane import PlotPane
 from robolens.app.plots.episodes import plot_lengths
 from robolens.app.session import Session
+from robolens.app.verdict_notices import VerdictNotices
 from robolens.app.view import View
 
 
@@ -37,6 +38,7 @@ class OverviewView(View):
             row([self._headline], [self._lengths]),
             self.alert,
             self.status(self._reading),
+            self.part(VerdictNotices),
             row([problems], [scatter, self._features, self._tasks]),
             styles={"gap": "12px"},
             **FILL,
