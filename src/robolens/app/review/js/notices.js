@@ -8,7 +8,7 @@ const MOST_LABELS = 8;
 export class Notices {
   constructor() {
     this.question = h("div.card.question", { role: "alertdialog", "aria-label": "Question", hidden: "" });
-    this.reminder = h("p.reminder", { role: "alert" }, "Answer this first. Other keys do nothing meanwhile.");
+    this.reminder = h("p.reminder", { role: "alert" }, "Answer this first.");
     this.refusedText = h("p");
     const close = iconButton("close", "Close this notice", "", () => this.clearRefused());
     this.refused = h("div.card.refused", { role: "alert", hidden: "" }, this.refusedText, close);

@@ -71,9 +71,13 @@ export class Table {
 
   tickAll(on) {
     this.seen.clear();
-    this.filtered = VERDICTS.find((verdict) => verdict === this.choices.verdict);
     this.noteVerdicts(this.table.rows.map((row) => row.episode));
-    this.actions.send("tick", { episodes: null, on }, { label: "Select all" });
+    const run = () => {
+      // The filter as Python will have it, after any change that is still on its way.
+      this.filtered = VERDICTS.find((verdict) => verdict === this.choices.verdict);
+      return { name: "tick", arguments: { episodes: null, on } };
+    };
+    this.actions.add({ label: "Select all", run });
   }
 
   /** The verdicts that these episodes were known to have when they were ticked: by their rows, or the filter. */
