@@ -25,13 +25,11 @@ if TYPE_CHECKING:
     from robolens.ranking.rank import rank as rank
     from robolens.stats.features import summarize as summarize
     from robolens.stats.relative import summarize_relative as summarize_relative
-    from robolens.trainers.faults import UnacceptedFaultsError as UnacceptedFaultsError
     from robolens.trainers.gr00t.files import gr00t_stats_valid as gr00t_stats_valid
     from robolens.trainers.gr00t.files import norm_gr00t as norm_gr00t
     from robolens.trainers.lerobot import norm_lerobot as norm_lerobot
     from robolens.trainers.openpi import norm_openpi as norm_openpi
     from robolens.trainers.wallx import norm_wallx as norm_wallx
-    from robolens.trainers.writing import SettingsConflictError as SettingsConflictError
     from robolens.verdicts.errors import UnresolvedVerdictsError as UnresolvedVerdictsError
     from robolens.verdicts.errors import VerdictConflictError as VerdictConflictError
     from robolens.verdicts.store import open_review as open_review
@@ -41,8 +39,6 @@ _HOMES = {
     "DatasetChangedError": "errors",
     "Finding": "findings",
     "RobolensError": "errors",
-    "SettingsConflictError": "trainers.writing",
-    "UnacceptedFaultsError": "trainers.faults",
     "UnresolvedVerdictsError": "verdicts.errors",
     "VerdictConflictError": "verdicts.errors",
     "check": "checks.check",

@@ -167,10 +167,3 @@ def test_the_delete_command_loses_trims_only_when_asked_to(cli, root):
     cli("mark", root, "2", "keep", "--trim", "1:9")
     assert "trims of episode 2" in cli("marks", root, "--delete-command", exit_code=2).stderr
     assert shlex.split(cli("marks", root, "--delete-command", "--ignore-trims").stdout)[-1] == "[1]"
-
-
-def test_marks_names_the_file_that_the_verdicts_are_in(cli, root, tmp_path):
-    copy = shutil.copytree(root, tmp_path / "copy")
-    (root / "meta").chmod(0o555)
-    private = cli("mark", root, "1", "drop", "--json").json["path"]
-    assert cli("marks", copy).stderr.rstrip().endswith(f" in {private}")

@@ -13,7 +13,7 @@ from robolens.files import cache_folder
 
 # For GR00T and openpi: what their data code imports, at the versions that they pin.
 REQUIREMENTS = {
-    "lerobot": "lerobot[dataset]==0.7.1",
+    "lerobot": "lerobot[dataset,lancedb-convert]==0.7.1",
     "groot": """torch==2.9.0 torchvision==0.24.0 torchcodec==0.8.0 numpy==1.26.4 pandas==2.2.3 scipy==1.15.3
         transformers==4.57.3 tyro==0.9.17 albumentations==1.4.18 opencv-python-headless<4.13 dm-tree
         diffusers==0.35.1 omegaconf==2.3.0 termcolor pyarrow==20.0.0""",
@@ -68,7 +68,7 @@ class Worker:
 
 
 def installed(name):
-    """The Python of that environment, which is made first if it lacks or its requirements have changed."""
+    """The Python of that environment, which is made first if it is absent or its requirements have changed."""
     folder, requirements = ENVIRONMENTS.absolute() / name, REQUIREMENTS[name].split()
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     record = folder / "requirements.txt"

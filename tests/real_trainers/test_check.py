@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import robolens
-from robolens.checks.grouping import EXPORT
 from tests.real_trainers.environments import TrainerError
 from tests.support import awkward
 from tests.support.datasets import CAMERA, painted, stamp
@@ -27,7 +26,7 @@ def test_the_trainer_does_what_the_table_says(case, trainer, request, tmp_path):
 def test_where_check_advises_an_export_the_trainer_reads_that_export(case, trainer, request, tmp_path):
     worker, root = request.getfixturevalue(trainer), case.write(tmp_path / "arm", trainer)
     errors = [each for each in robolens.check(root, trainer=trainer) if each.severity == "error"]
-    is_advised = all(each.remedy == EXPORT or each.check == "trainer_version" for each in errors)
+    is_advised = all("`robolens export" in each.remedy for each in errors)
     try:
         copy = robolens.export_dataset(root, tmp_path / "copy", format=awkward.VERSIONS[trainer]).path
     except robolens.RobolensError:

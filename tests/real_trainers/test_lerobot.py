@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+from functools import cache
 
 import numpy as np
 import pytest
@@ -22,16 +23,17 @@ from tests.real_trainers.episodes import (
     export,
     frames_of,
 )
-from tests.support.datasets import CAMERA, SIZE, paint, stamp
+from tests.support.datasets import CAMERA, SIZE, stamp
+from tests.support.videos import grainy
 
 DEPTH = "observation.images.depth"
 AXES = ["height", "width", "channels"]
 FEATURES = {
     "observation.state": {"dtype": "float32", "shape": [3], "names": ["lift", "reach", "gripper"]},
     "action": {"dtype": "float32", "shape": [3], "names": {"motors": ["lift", "reach", "gripper"]}},
-    "pose": {"dtype": "float32", "shape": [2, 3], "names": None},
     CAMERA: {"dtype": "video", "shape": [*SIZE, 3], "names": AXES},
 }
+MATRIX_FEATURE = {"dtype": "float32", "shape": [2, 3], "names": None}
 DEPTH_FEATURE = {"dtype": "video", "shape": [*SIZE, 1], "names": AXES, "info": {"is_depth_map": True}}
 kinds_of_export = pytest.mark.parametrize("kept", [WHOLE, TRIMMED], ids=["whole", "trimmed"])
 
@@ -49,12 +51,16 @@ class Recording:
         self._files = [folder / f"{id}.npz" for id in EPISODES]
         for id, file in enumerate(self._files):
             frames = range(LENGTHS[id])
-            columns = {"pose": np.random.default_rng(id).normal(size=(len(frames), 2, 3)).astype("f4")}
-            columns[CAMERA] = [paint(stamp(id, frame)) for frame in frames]
+            # Without grain, the AV1 encoder of LeRobot's PyAV gets whole tiles wrong.
+            columns = {CAMERA: [grainy(stamp(id, frame)) for frame in frames]}
+            if kind == "matrix":
+                columns["pose"] = np.random.default_rng(id).normal(size=(len(frames), 2, 3)).astype("f4")
             if self.has_depth:
                 columns[DEPTH] = [np.full((*SIZE, 1), millimetres(id, frame), "u2") for frame in frames]
             np.savez(file, task=[TASKS[id]] * len(frames), **EPISODES[id], **columns)
-        features = FEATURES | ({DEPTH: DEPTH_FEATURE} if self.has_depth else {})
+        features = FEATURES | {"depth": {DEPTH: DEPTH_FEATURE}, "matrix": {"pose": MATRIX_FEATURE}}.get(
+            kind, {}
+        )
         lerobot.call("record", root=self.root, episodes=self._files, codec=self._codec, features=features)
 
     def resume(self, root, id):
@@ -71,9 +77,14 @@ class Recording:
         assert findings.ok and "stats_stale" not in {finding.check for finding in findings}, findings
 
 
-@pytest.fixture(scope="module", params=["h264", "av1", "depth"])
-def recording(request, lerobot, tmp_path_factory):
-    return Recording(lerobot, tmp_path_factory.mktemp(request.param), request.param)
+@pytest.fixture(scope="module")
+def recordings(lerobot, tmp_path_factory):
+    return cache(lambda kind: Recording(lerobot, tmp_path_factory.mktemp(kind), kind))
+
+
+@pytest.fixture(params=["h264", "av1", "depth", "matrix"])
+def recording(request, recordings):
+    return recordings(request.param)
 
 
 def test_check_passes_what_lerobot_recorded(recording):
@@ -81,7 +92,9 @@ def test_check_passes_what_lerobot_recorded(recording):
 
 
 @kinds_of_export
-def test_lerobot_merges_an_export_before_and_after_its_source(lerobot, recording, kept, tmp_path):
+@pytest.mark.parametrize("kind", ["h264", "av1", "depth"])  # LeRobot cannot merge its own matrices
+def test_lerobot_merges_an_export_before_and_after_its_source(lerobot, recordings, kind, kept, tmp_path):
+    recording = recordings(kind)
     copy = export(recording.root, tmp_path / "copy", kept, "v3.0")
     recording.assert_holds(copy, kept)
     lerobot.call("merge", roots=[copy, recording.root, copy, copy], out=tmp_path / "merged")
@@ -95,10 +108,19 @@ def test_lerobot_resumes_recording_on_an_export(recording, kept, tmp_path):
     recording.assert_holds(copy, [*kept, ALL[1]])
 
 
-def test_lerobot_resumes_recording_after_norm(recording, tmp_path):
+def test_lerobot_resumes_recording_after_norm(recordings, tmp_path):
+    recording = recordings("matrix")
     robolens.norm_lerobot(copy := export(recording.root, tmp_path / "copy", WHOLE, "v3.0"))
     recording.resume(copy, 1)
     recording.assert_holds(copy, [*WHOLE, ALL[1]])
+
+
+def test_a_lance_dataset_that_lerobot_reads_is_refused_by_its_name(lerobot, recordings, tmp_path):
+    """Here `check --trainer` gives no answer, since robolens cannot read the format."""
+    lerobot.call("convert_to_lance", root=recordings("h264").root, out=tmp_path / "converted")
+    assert_same_frames(lerobot.call("samples", root=tmp_path / "converted"), ALL, CAMERA)
+    with pytest.raises(robolens.RobolensError, match="'lance' for .storage_format"):
+        robolens.check(tmp_path / "converted", trainer="lerobot")
 
 
 def test_lerobot_runs_our_delete_command_and_verdicts_follow_their_episodes(lerobot, tmp_path):

@@ -20,8 +20,9 @@ from PIL import Image
 
 from robolens import norm_gr00t
 from tests.support.damage import V3_EPISODES, edit_feature, edit_info, edit_rows
-from tests.support.datasets import CAMERA, edit_json, paint, stamp, write_dataset
-from tests.support.exports import declare, with_column
+from tests.support.datasets import CAMERA, edit_json, paint, painted, stamp, write_dataset
+from tests.support.exports import declare, decoded, with_column
+from tests.support.videos import Film, videos_in
 
 STATE = "observation.state"
 VERSIONS = {"lerobot": "v3.0", "gr00t": "v2.1", "openpi": "v2.1"}
@@ -77,6 +78,7 @@ class Case:
     pictures: str | None = None
     ids: tuple[int, ...] = (0, 1, 2)
     version: str | None = None
+    least_frames: int = 5
 
     def __str__(self):
         return self.name
@@ -94,7 +96,7 @@ class Case:
         """Whole numbers, which survive any cast. A state begins with its episode and its frame."""
         episodes = {}
         for id in self.ids:
-            frames = np.arange(5 + id % 3)
+            frames = np.arange(self.least_frames + id % 3)
             state = np.stack([np.full_like(frames, id), frames, frames**2 - id], axis=1).astype("f4")
             episodes[id] = {STATE: state, "action": state[:, ::-1] * 2 + 1}
         return episodes
@@ -331,6 +333,16 @@ def videos(change=list, codec="libx264", rate=30, times=lambda frame: frame, opt
     return alter
 
 
+def filmed(film):
+    """Write the videos again as `film` says."""
+
+    def alter(root):
+        for path in videos_in(root):
+            film.write(path, list(map(painted, decoded(path)[1])))
+
+    return alter
+
+
 def backslashes_in(key):
     return in_json("info.json", lambda info: info.update({key: info[key].replace("/", "\\")}))
 
@@ -356,7 +368,7 @@ VIDEO = {"pictures": "video"}
 MATRIX = constant("pose", [[1.0, 2.0]] * 2, dtype="float64", shape=[2, 2])
 LIST = {"action": {"feature": {"dtype": "float32", "_type": "Value"}, "_type": "List"}}
 IMAGE = {CAMERA: {"_type": "Image"}}
-B_FRAMES = {"x264-params": "bframes=2:b-adapt=0:scenecut=0:keyint=4"}
+B_FRAMES = {"x264-params": "bframes=2:b-adapt=0:scenecut=0"}
 
 case("sound", every=READS, **VIDEO)
 case("no camera", every=READS)
@@ -395,6 +407,10 @@ case(
     **v2(fails("metadata_field")),
 )
 case("chunks_size 0", info(chunks_size=0), every=fails("metadata_field"))
+case("chunks_size null", info(chunks_size=None), every=fails("metadata_field"))
+case("file size 0", info(data_files_size_in_mb=0), every=READS, lerobot=fails("metadata_field"))
+case("total_frames as text", info(total_frames="18"), every=READS, lerobot=fails("metadata_field"))
+case("no video_path and no video", info(video_path=None), every=READS)
 case("unknown field", info(lab="north"), every=READS)
 case("no robot_type", in_json("info.json", without_field("robot_type")), every=READS)
 case(
@@ -493,6 +509,17 @@ case(
     gr00t=READS,
 )
 case("missing rows", lambda root: row_files(root)[-1].unlink(), every=fails("missing_file"))
+case("no tasks.jsonl", without_file("meta/tasks.jsonl"), **v2(fails("missing_file")))
+case(
+    "macOS ._ file in the episode table",
+    extra_file("meta/episodes/chunk-000/._file-000.parquet", b"\0\5\26\7"),
+    lerobot=fails("episode_files"),
+)
+case(
+    "episode table directly in meta/episodes",
+    lambda root: episode_table(root).rename(root / "meta/episodes/all.parquet"),
+    lerobot=fails("episode_files"),
+)
 
 # Columns
 case(
@@ -622,6 +649,19 @@ case(
     in_tables(lambda table: table.sort_by("frame_index")),
     lerobot=misreads("scattered_rows"),
 )
+case(
+    "an episode with no rows",
+    both(
+        in_episode_table(lambda rows: rows.append(rows[-1] | {"episode_index": 3, "length": 0})),
+        info(total_episodes=4),
+    ),
+    every=fails("empty_episode"),
+)
+case(
+    "wrong row range",
+    in_episode_table(lambda rows: rows[0].update(dataset_to_index=3)),
+    lerobot=misreads("row_range"),
+)
 
 # Tasks
 case("tasks from 5", tasks_numbered_from_5, every=READS, lerobot=fails("task_order"))
@@ -678,7 +718,23 @@ case(
     every=overlooks("timestamp_gap"),
     openpi=fails("timestamp_gap"),
 )
-case("slow clock", timestamps(lambda n: n / 22), every=READS, openpi=fails("timestamp_drift"))
+case("slow clock", timestamps(lambda n: n / 22), every=READS, openpi=fails("timestamp_jitter"))
+case("29.97 fps for 30", timestamps(lambda n: n / 29.97), least_frames=1100, ids=(0, 1), openpi=READS)
+case(
+    "clock from 2,000 s",
+    timestamps(lambda n: n / 30 + 2000),
+    least_frames=20,
+    every=READS,
+    openpi=fails("timestamp_jitter"),
+)
+case(
+    "Unix time",
+    both(
+        column("timestamp", lambda rows: rows.frame_index / 30 + 1.7e9), feature("timestamp", dtype="float64")
+    ),
+    every=READS,
+    openpi=fails("timestamp_jitter"),
+)
 case("clock from 2 s", timestamps(lambda n: n / 30 + 2), every=READS)
 case(
     "clock from 2 s, with video",
@@ -691,9 +747,11 @@ case(
 # Pictures
 case("AV1", videos(codec="libsvtav1", options={"preset": "12"}), every=READS, **VIDEO)
 case("B-frames", videos(options=B_FRAMES), every=READS, **VIDEO)
+# Whether GR00T gets other pictures depends on where the keyframes lie. `check` refuses all such files.
 case(
     "B-frames with no edit list",
-    videos(options=B_FRAMES, muxer={"use_editlist": "0"}),
+    filmed(Film(muxing={"use_editlist": "0"})),
+    least_frames=40,
     every=fails("video_edit_list"),
     gr00t=misreads("video_edit_list"),
     **VIDEO,

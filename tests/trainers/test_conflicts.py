@@ -1,27 +1,18 @@
 """Nothing that is stored is lost, and statistics of something else are not replaced unasked."""
 
-import re
-import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
-from robolens import (
-    SettingsConflictError,
-    load_embodiment,
-    norm_gr00t,
-    norm_lerobot,
-    norm_openpi,
-    norm_wallx,
-    open_dataset,
-)
+from robolens import load_embodiment, norm_gr00t, norm_lerobot, norm_openpi, norm_wallx, open_dataset
 from robolens.errors import DatasetChangedError
 from robolens.trainers import lerobot, writing
 from robolens.trainers.compute import compute
 from robolens.trainers.scope import Scope
+from robolens.trainers.writing import SettingsConflictError
 from tests.support.datasets import arm_episodes, edit_json, snapshot
-from tests.support.norms import assert_describes, episodes_of, load, messages, rows_of, write_arm
+from tests.support.norms import assert_describes, episodes_of, load, rows_of, write_arm
 from tests.support.robots import STATE
 
 STATS, RECORD = "meta/stats.json", "robolens_norm.json"
@@ -102,36 +93,12 @@ def test_another_datasets_statistics_are_replaced_only_when_asked(arm, tmp_path,
 def test_a_dataset_that_moved_and_grew_is_still_the_same(arm, tmp_path, norm, file, keys):
     norm(arm, tmp_path)
     grown = episodes_of() | {4: {key: rows + 3 for key, rows in arm_episodes((90,), joints=4)[0].items()}}
-    for changed in ({id: grown[id] for id in range(3)}, grown | {3: shifted(1)[3]}):
-        with pytest.raises(SettingsConflictError, match="another dataset"):
-            norm(write_arm(tmp_path / f"of {len(changed)}", changed), tmp_path)
     copy = write_arm(tmp_path / "elsewhere", grown)
+    with pytest.raises(SettingsConflictError, match="another dataset"):
+        norm(copy, tmp_path)
     shutil.rmtree(arm)
     norm(copy, tmp_path)
     assert_describes(inner(load(tmp_path / file), keys), rows_of(grown, STATE))
-
-
-@each_trainer
-def test_no_file_tells_where_the_dataset_lies(tmp_path, norm, file, keys):
-    norm(write_arm(tmp_path / "secret_client/arm"), tmp_path / "out")
-    texts = {path.name: path.read_text() for path in (tmp_path / "out").iterdir()}
-    assert {file, RECORD} <= texts.keys()
-    assert not any("secret_client" in text for text in texts.values())
-
-
-@pytest.mark.parametrize("options", [["--exclude", ""], ["--exclude", "elbow,gripper", "--kept"]])
-def test_a_failed_check_and_a_refusal_name_the_options_that_renew_the_file(cli, arm, options):
-    cli("mark", arm, "1", "drop")
-    cli("norm", "lerobot", arm, "--relative", "--horizon", 6, *options)
-    settings = load(arm / "meta" / RECORD)["records"][0]["settings"]
-    write_arm(arm, episodes_of() | {0: {key: rows * 3 for key, rows in episodes_of()[0].items()}})
-
-    said = [cli("norm", "lerobot", arm, exit_code=2).stderr, messages(norm_lerobot(arm, check=True).findings)]
-    [advice] = {flags for text in said for flags in re.findall("lerobot` with `(.*?)`", text)}
-    assert all(advice in text for text in said)
-    cli("norm", "lerobot", arm, *shlex.split(advice))
-    assert load(arm / "meta" / RECORD)["records"][0]["settings"] == settings
-    cli("norm", "lerobot", arm, "--check")
 
 
 def test_a_pool_may_gain_a_dataset_but_not_lose_one(arm, tmp_path):

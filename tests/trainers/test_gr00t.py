@@ -4,15 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from robolens import (
-    RobolensError,
-    UnacceptedFaultsError,
-    gr00t_stats_valid,
-    load_embodiment,
-    norm_gr00t,
-    norm_lerobot,
-    open_dataset,
-)
+from robolens import RobolensError, gr00t_stats_valid, load_embodiment, norm_gr00t, norm_lerobot, open_dataset
 from robolens.embodiments.gr00t.export import config_text, modality_text
 from robolens.embodiments.saved import save_embodiment
 from tests.support.damage import edit_feature, v2_rows
@@ -244,22 +236,6 @@ def test_a_run_with_no_tag_renews_the_stored_relative_entries(arm):
     norm(arm)
     norm_gr00t(write_arm(arm, episodes_of(seed=1)))
     assert_describes(load(arm / RELATIVE)["arm"], windows(episodes_of(seed=1)))
-
-
-def test_a_run_with_no_tag_leaves_no_stale_relative_entry_that_it_cannot_recognise(arm):
-    configure(arm, "list(range(8))", "[0, 2, 4]")
-    norm(arm)
-    assert "arm in relative_stats.json is not written" in messages(norm_gr00t(arm).findings, "no_tag")
-
-    embodiment = load_embodiment(arm, arm / "config.py")
-    before = snapshot(write_arm(arm, episodes_of(seed=1)))
-    with pytest.raises(UnacceptedFaultsError, match="--accept relative_stats_stale"):
-        norm_gr00t(arm)
-    assert snapshot(arm) == before
-
-    save_embodiment(embodiment, arm / "meta/robolens_embodiment.json")
-    norm_gr00t(arm)
-    assert_describes(load(arm / RELATIVE)["arm"], [each[::2] for each in windows(episodes_of(seed=1), 5)])
 
 
 def test_a_tag_that_is_not_the_embodiments_own_is_refused(test_data, tmp_path):

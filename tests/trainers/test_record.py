@@ -104,15 +104,6 @@ def test_a_file_that_version_1_wrote_under_verdicts_fails_the_checks_until_it_is
     assert stored_findings(open_dataset(reviewed)).ok
 
 
-def test_version_1s_file_in_another_folder_is_renewed_by_its_own_dataset_alone(reviewed, tmp_path):
-    out = shutil.copytree(Path(__file__).parent / "samples/under_verdicts.v1", tmp_path / "out")
-    options = {"relative": True, "horizon": 6, "output_dir": out}
-    with pytest.raises(RobolensError, match="may be of another dataset"):
-        norm_lerobot(write_arm(tmp_path / "other/arm", episodes_of(seed=2)), **options)
-    norm_lerobot(reviewed, **options)
-    assert_describes(load(out / "stats.json")[STATE], rows_of(with_outlier(), STATE))
-
-
 def test_verdicts_can_come_from_a_named_file(cli, arm, tmp_path):
     open_review(open_dataset(arm), tmp_path / "mine.jsonl").mark([1, 2, 3], verdict="drop")
     cli("norm", "lerobot", arm, "--kept", "--review", tmp_path / "mine.jsonl")

@@ -62,8 +62,7 @@ def command(
         if not as_json:
             _show_mark_table(opened.published.values(), "The publisher's, not applied")
             _show_mark_table(opened.stale, "Stale, under the ids that they had")
-            files = sorted({str(opened.log.verdicts.entries[id].path) for id in opened.marks})
-            say(repr(opened)[1:-1] + (f", in {' and '.join(files)}" if files else ""))
+            say(repr(opened)[1:-1] + (f", in {opened.path}" if opened.marks else ""))
         return
     if as_csv:
         click.echo(opened.to_csv().encode(), nl=False)

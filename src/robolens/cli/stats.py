@@ -47,7 +47,7 @@ def command(
     """Compute exact statistics of each dimension, pooled over every DATASET.
 
     Dropped episodes and trimmed frames are left out. Exit status 1 means that some rows could not be
-    read or are there twice, so the figures are unsound.
+    read, so the figures are partial.
     """
     from robolens.datasets.features import BOOKKEEPING
     from robolens.stats.engine import DEFAULT_QUANTILES

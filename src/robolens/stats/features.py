@@ -10,7 +10,6 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
 from robolens.stats.pooling import Sources, pool
-from robolens.stats.row_counts import with_doubled_rows
 from robolens.stats.summary import Summaries
 from robolens.stats.views import Column
 
@@ -53,9 +52,7 @@ def summarize(
             pooled.parts(keys), {key: Column(key) for key in keys}, quantiles, histograms
         )
     labels = {key: first.features[key].labels for key in keys}
-    return Summaries(
-        summaries, labels, Findings([*pooled.findings, *with_doubled_rows(pooled, findings), *notes])
-    )
+    return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *notes]))
 
 
 def _not_shared(keys: Sequence[str], datasets: Sequence[Dataset]) -> Iterator[Finding]:

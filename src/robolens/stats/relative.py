@@ -14,7 +14,6 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
 from robolens.stats.pooling import Sources, dimension_order, pool
-from robolens.stats.row_counts import with_doubled_rows
 from robolens.stats.summary import Summaries
 from robolens.stats.windows import RelativeView, window_frames
 
@@ -58,9 +57,7 @@ def summarize_relative(
         for name, view in views.items()
     }
     chosen = [Finding("embodiment", "note", " ".join(resolved.notes))] if resolved.inferred else []
-    return Summaries(
-        summaries, labels, Findings([*pooled.findings, *with_doubled_rows(pooled, findings), *chosen])
-    )
+    return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *chosen]))
 
 
 def relative_views(dataset: Dataset, embodiment: Embodiment) -> dict[str, RelativeView]:

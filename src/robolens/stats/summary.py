@@ -135,7 +135,7 @@ class Summaries(Mapping[str, Summary]):
 
     @property
     def partial(self) -> bool:
-        """Whether the figures are unsound, because some rows could not be read or are there twice."""
+        """Whether rows are lacking because they could not be read."""
         return not self.findings.ok
 
     def to_dict(self) -> dict[str, Any]:

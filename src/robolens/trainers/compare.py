@@ -12,7 +12,6 @@ from robolens.findings import Finding, Severity
 from robolens.trainers.compute import Computed, Measured
 from robolens.trainers.place import FINGERPRINTS, numbers
 from robolens.trainers.plan import Sheet, quantile_of
-from robolens.trainers.record import norm_command, valid_record
 
 MATTERS = 0.01
 """A stored value that is off by more than this share of its dimension's range is wrong."""
@@ -56,10 +55,8 @@ def told_apart(first: float, second: float) -> tuple[str, str]:
 
 def compare(computed: Computed) -> Iterator[Finding]:
     """What is missing, stale or off in each stored file. An error is what would mislead the trainer."""
+    remedy = f"Run `robolens norm {computed.plan.trainer.name}` without --check."
     for sheet in computed.plan.sheets:
-        recorded = valid_record(sheet.place) if any(each.dropped for each in sheet.sources) else None
-        settings = recorded.settings if recorded else sheet.settings
-        remedy = f"Run {norm_command(computed.plan.trainer.name, settings)} without --check."
         try:
             stored = sheet.place.read()
         except RobolensError as error:

@@ -1,9 +1,9 @@
 """A plan's true statistics, from one pass over the rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,14 +16,12 @@ from robolens.stats import nonfinite
 from robolens.stats.engine import summarize_views
 from robolens.stats.summary import Summary
 from robolens.trainers.faults import require_accepted, row_faults
-from robolens.trainers.place import numbers
 from robolens.trainers.plan import Entry, Plan, Sheet, Source, quantile_of
 from robolens.trainers.scaling import Figures
 
 Item = TypeVar("Item")
 _ALWAYS = ("mean", "std", "min", "max", "q01", "q99")
 _MOST_CAUSES = 3
-_FLOAT32_SUMS = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +40,7 @@ class Computed:
 
     Attributes:
         flaws: Rows that could not be read, and values that aren't finite.
-        faults: Such as doubled or stray rows. They stop a write unless the plan accepts their checks.
+        faults: Doubled or stray rows, which stop a write unless the plan accepts their checks.
     """
 
     plan: Plan
@@ -76,10 +74,6 @@ def compute(plan: Plan) -> Computed:
             if "count" in figures:
                 figures["count"] //= entry.rows_per_count
             measured.append(Measured(sheet, entry, summaries[at], figures))
-    for sheet in (sheet for sheet in plan.sheets if sheet.faults_if_changed):
-        stored = sheet.place.entries()
-        if any(_has_changed(each, stored) for each in measured if each.sheet is sheet):
-            faults += sheet.faults_if_changed
     return Computed(
         plan, tuple(measured), Findings([*flaws, *_unexplained(measured, flaws)]), Findings(faults)
     )
@@ -145,19 +139,6 @@ def accepted_flaws(computed: Computed) -> list[Finding]:
         replace(flaw, severity="warning") if flaw.severity == "error" else flaw for flaw in computed.flaws
     ]
     return [*flaws, *require_accepted(computed.faults, computed.plan.accept)]
-
-
-def _has_changed(measured: Measured, stored: Mapping[str, Any]) -> bool:
-    """Whether a stored mean, min or max differs by more than summing in float32 explains."""
-    ours, theirs = measured.figures, stored.get(measured.entry.name)
-    if not isinstance(theirs, dict):
-        return False
-    allowed = _FLOAT32_SUMS * np.maximum(abs(ours["min"]), abs(ours["max"]))
-    fields = {name: numbers(theirs[name]) for name in ("mean", "min", "max") if name in theirs}
-    return any(
-        values is not None and values.shape == ours[name].shape and (abs(values - ours[name]) > allowed).any()
-        for name, values in fields.items()
-    )
 
 
 def _of_opening(source: Source, plan: Plan) -> Iterator[Finding]:

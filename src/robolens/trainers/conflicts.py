@@ -1,18 +1,20 @@
 """Stored statistics that a run must not replace unasked: those of other settings or of another dataset."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from robolens.trainers.compare import differences, stored_figures
-from robolens.trainers.compute import Computed, Measured, compute
+from robolens.trainers.compute import Computed, Measured
 from robolens.trainers.gr00t.fingerprints import stored_prints
 from robolens.trainers.inputs import roles
 from robolens.trainers.place import Place, numbers
-from robolens.trainers.plan import Plan, Sheet, Source
-from robolens.trainers.record import DEFINING, Record, settings_text, valid_record
+from robolens.trainers.plan import Sheet
+from robolens.trainers.record import Record, settings_text, valid_record
+
+# These say what the numbers mean. The other settings only say which rows were counted.
+_DEFINING = ("horizon", "exclude", "delta_mask", "state_key", "action_key")
 
 
 def conflicts(computed: Computed) -> Iterator[str]:
@@ -23,7 +25,7 @@ def conflicts(computed: Computed) -> Iterator[str]:
         if not stored or all(_is_stored(each, stored) for each in measured):
             continue
         record = valid_record(place)
-        cause = _other_dataset(computed, sheet, stored, record) or _other_settings(
+        cause = _other_dataset(sheet, measured, stored, record) or _other_settings(
             sheet, measured, stored, record
         )
         if cause:
@@ -31,28 +33,18 @@ def conflicts(computed: Computed) -> Iterator[str]:
 
 
 def _other_dataset(
-    computed: Computed, sheet: Sheet, stored: Mapping[str, Any], record: Record | None
+    sheet: Sheet, measured: Sequence[Measured], stored: Mapping[str, Any], record: Record | None
 ) -> str | None:
     if sheet.place.is_in_dataset:
         return None
     if record and record.has_origins:
-        others = record.other_datasets([source.dataset for source in sheet.sources])
-        return f"holds the statistics of another dataset, whose name is {others[0]}" if others else None
+        others = record.other_folders([source.dataset for source in sheet.sources])
+        return f"holds the statistics of another dataset, {others[0]}" if others else None
     if sheet.place.original and stored == Place(sheet.place.original).entries():
         return None
-    if any(_is_far_off(each, stored) for each in computed.of(sheet)) and not (
-        record and _is_reproduced(computed.plan, sheet, stored, record)
-    ):
-        return "holds other statistics, which may be of another dataset or other settings"
+    if any(_is_far_off(each, stored) for each in measured):
+        return "holds other statistics, and nothing records which dataset or settings they are of"
     return None
-
-
-def _is_reproduced(plan: Plan, sheet: Sheet, stored: Mapping[str, Any], record: Record) -> bool:
-    """Whether the rows that `record` names give the stored numbers. Version 1 has no origin to go by."""
-    datasets, most = [source.dataset for source in sheet.sources], record.settings.get("max_episodes")
-    sources = tuple(Source(*each, most) for each in zip(datasets, record.selections(datasets), strict=True))
-    again = compute(replace(plan, sheets=(replace(sheet, sources=sources),)))
-    return not any(_is_far_off(each, stored) for each in again.measured)
 
 
 def _other_settings(
@@ -76,7 +68,7 @@ def _other_settings(
 def _defining(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The horizon of absolute actions only changes how often an episode's last frames count."""
     is_relative = "exclude" in settings or "delta_mask" in settings
-    return {n: settings[n] for n in DEFINING if n in settings and (is_relative or n != "horizon")}
+    return {n: settings[n] for n in _DEFINING if n in settings and (is_relative or n != "horizon")}
 
 
 def _kind(settings: Mapping[str, Any]) -> str:

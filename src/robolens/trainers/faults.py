@@ -8,7 +8,6 @@ from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
-from robolens.stats.row_counts import surplus_rows
 from robolens.trainers.plan import Source
 
 _MOST_NAMED = 3
@@ -58,7 +57,10 @@ def row_faults(sources: Iterable[Source], flaws: Iterable[Finding]) -> Iterator[
         if unlisted := [id for id in ids if id not in listed]:
             message = f"{dataset.name} has rows of {episodes_named(unlisted)}, which its episode table lacks."
             yield _fault("unlisted_episode", message, unlisted)
-        if wrong := list(surplus_rows(dataset, ids)):
+        lengths = {id: listed[id].length for id in ids if id in listed}
+        if wrong := [
+            id for id, length in lengths.items() if length not in (None, dataset.episodes[id].length)
+        ]:
             message = f"{dataset.name} has more or fewer rows of {episodes_named(wrong)} than its table says."
             yield _fault("episode_length", message, wrong)
 

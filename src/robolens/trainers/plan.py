@@ -115,7 +115,6 @@ class Sheet:
         cameras: Those whose statistics are to be sampled from their pictures.
         is_from_config: Whether the user named a GR00T tag or config for it. GR00T itself then replaces
             the entries that were made for another.
-        faults_if_changed: What becomes a fault if the stored numbers turn out to be of other rows.
     """
 
     place: Place
@@ -125,7 +124,6 @@ class Sheet:
     merge: Merge = merged
     cameras: tuple[str, ...] = ()
     is_from_config: bool = False
-    faults_if_changed: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)

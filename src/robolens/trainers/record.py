@@ -10,7 +10,6 @@ from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
-from robolens.display import command_line
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json
 from robolens.trainers.origin import Origin, is_same_dataset
@@ -20,8 +19,6 @@ from robolens.trainers.scaling import TRAINERS
 
 NAME = "robolens_norm.json"
 VERSION = 2
-# These settings say what the numbers mean. The others only say which rows were counted.
-DEFINING = ("horizon", "exclude", "delta_mask", "state_key", "action_key")
 _SETTINGS: dict[str, type] = {
     "horizon": int,
     "exclude": list,
@@ -77,17 +74,13 @@ class Record:
         return any(_digest(stored.get(name)) == digest for name, digest in self.digests.items())
 
     @property
-    def command(self) -> str:
-        return norm_command(self.trainer, self.settings)
-
-    @property
     def has_origins(self) -> bool:
         return all(each.origin for each in self.datasets)
 
-    def other_datasets(self, datasets: Sequence[Dataset]) -> list[str]:
-        """The names of the recorded datasets that are known not to be among `datasets`."""
+    def other_folders(self, datasets: Sequence[Dataset]) -> list[str]:
+        """The folders of the recorded datasets that are known not to be among `datasets`."""
         return [
-            each.name
+            each.origin.folder
             for each in self.datasets
             if each.origin and not any(is_same_dataset(each.name, each.origin, one) for one in datasets)
         ]
@@ -129,7 +122,7 @@ def valid_record(place: Place) -> Record | None:
 def starting_entries(place: Place, datasets: Sequence[Dataset]) -> dict[str, Any]:
     """The stored entries that a write for `datasets` adds to. Those of another dataset are not mixed in."""
     record = None if place.is_in_dataset else valid_record(place)
-    if record and record.other_datasets(datasets):
+    if record and record.other_folders(datasets):
         return Place(place.original).entries() if place.original else {}
     return place.entries()
 
@@ -138,16 +131,6 @@ def settings_text(settings: Mapping[str, Any]) -> str:
     """As in "horizon 16 and exclude gripper"."""
     values = {name: (",".join(v) or "nothing") if isinstance(v, list) else v for name, v in settings.items()}
     return " and ".join(name.replace("_", " ") + ("" if v is True else f" {v}") for name, v in values.items())
-
-
-def norm_command(trainer: str, settings: Mapping[str, Any]) -> str:
-    """As in "`robolens norm lerobot` with `--kept`": what makes statistics of these settings again."""
-    words = ["--relative"] if "exclude" in settings else []
-    for name, value in settings.items():
-        if name in (*DEFINING, "kept"):
-            words.append(f"--{name.replace('_', '-')}")
-            words += [] if value is True else [",".join(value) if isinstance(value, list) else str(value)]
-    return f"`robolens norm {trainer}`" + (f" with `{command_line(words)}`" if words else "")
 
 
 def usable_records(folder: Path) -> list[Record]:
@@ -239,7 +222,7 @@ def _parse(value: dict[str, Any]) -> Record:
 
 
 def _origin(value: dict[str, Any]) -> Origin:
-    return Origin(str(value["folder"]), _whole(value["episodes"]), str(value["digest"]))
+    return Origin(str(value["folder"]), tuple(map(str, value["episodes"])))
 
 
 def _whole(value: Any) -> int:

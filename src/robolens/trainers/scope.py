@@ -118,7 +118,7 @@ class Scope:
                 f"{place.path.name} leaves out rows of {episodes_named(ids)} of {source.dataset.name}, "
                 "which the trainer reads."
             )
-            remedy = f"Run {record.command} again. To train without those rows, {_EXPORT}."
+            remedy = f"Run `robolens norm {record.trainer}` again. To train without those rows, {_EXPORT}."
             path = str(place.path)
             self.findings.append(Finding(ROWS, "error", message, episodes=ids, path=path, remedy=remedy))
             return
@@ -127,7 +127,7 @@ class Scope:
             self.warn(
                 SETTINGS,
                 f"{place.path.name} was not made under the verdicts that {source.dataset.name} has now.",
-                f"Run {record.command} again.",
+                f"Run `robolens norm {record.trainer}` again.",
             )
 
     def _tell_verdicts_not_applied(self, dataset: Dataset) -> None:
@@ -171,7 +171,7 @@ class Scope:
                 SETTINGS,
                 f"{place.path.name} has been replaced since `robolens norm {record.trainer}` wrote it "
                 f"{told}, so {NAME} no longer applies to it.",
-                f"Run {record.command} again.",
+                f"Run `robolens norm {record.trainer}` again.",
             )
             return None
         self.allow_partial |= record.settings.get("allow_partial", False)

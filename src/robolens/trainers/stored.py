@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
+from robolens.embodiments.gr00t.export import for_gr00t
 from robolens.embodiments.model import Embodiment
+from robolens.embodiments.resolve import load_embodiment
+from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.trainers import episode_stats, inputs
@@ -15,7 +19,7 @@ from robolens.trainers.compare import compare_briefly, unplain, unreadable
 from robolens.trainers.compute import compute
 from robolens.trainers.gr00t import fingerprints
 from robolens.trainers.gr00t.features import as_used, float_prints
-from robolens.trainers.gr00t.relative import made_with, recognised_sheet, relative_sheet, uncovered_keys
+from robolens.trainers.gr00t.relative import recognised_sheet, relative_sheet
 from robolens.trainers.hazards import hazards
 from robolens.trainers.lerobot import fingerprints_fault, relative_entry
 from robolens.trainers.place import FINGERPRINTS, Place, numbers
@@ -102,15 +106,26 @@ def _relative_sheets(
         scope.findings.append(unreadable(Sheet(place, (), ()), error, "warning", _REMEDY))
         return
     sheets = list(recognised_sheet(dataset, place, scope))
-    if embodiment is not None and embodiment.config is None:
-        embodiment = made_with(dataset, embodiment, content)
+    if embodiment is None or embodiment.config is None:
+        embodiment = _made_with(dataset, embodiment or place.path.with_name(EMBODIMENT_FILE), content)
     if embodiment is not None:
         with suppress(RobolensError):
             sheets = [relative_sheet(dataset, [embodiment], place, scope)]
-    if others := uncovered_keys(content, sheets):
+    compared = {entry.name for sheet in sheets for entry in sheet.entries}
+    if others := [key for key in fingerprints.stored_prints(content) if key not in compared]:
         message = f"{', '.join(others)} in {place.path.name} cannot be compared without the config."
         scope.note(SETTINGS, message, "Name it with --embodiment.")
     yield from ((sheet, content) for sheet in sheets)
+
+
+def _made_with(dataset: Dataset, source: Embodiment | Path, content: Mapping[str, Any]) -> Embodiment | None:
+    """That embodiment as GR00T would have it, if the stored fingerprints are its own."""
+    with suppress(RobolensError):
+        if (config := (found := for_gr00t(load_embodiment(dataset, source))).config) and config.relative_keys:
+            stored = fingerprints.stored_prints(content)
+            if all(stored.get(key) == fingerprints.of_action(config, key) for key in config.relative_keys):
+                return found
+    return None
 
 
 def _entries(dataset: Dataset, content: Mapping[str, Any], roles: Mapping[str, bool]) -> dict[str, Entry]:

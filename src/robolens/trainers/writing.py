@@ -130,12 +130,8 @@ def contents(draft: Draft) -> dict[Path, bytes]:
 
 def _refuse_conflicts(draft: Draft) -> None:
     if found := list(conflicts(draft.computed)):
-        plan = draft.computed.plan
-        name = "--repo-id" if plan.sheets[0].place.shared else "--output-dir"
+        name = "--repo-id" if draft.computed.plan.sheets[0].place.shared else "--output-dir"
         way_out = f"Give another {name} to keep both, or --replace to write over it. A copy is then kept."
-        made = record.valid_record(plan.sheets[0].place)
-        if made and not made.settings.keys().isdisjoint(record.DEFINING):
-            way_out = f"It was made by {made.command}. {way_out}"
         raise SettingsConflictError(f"{found[0]} {way_out}", found)
 
 

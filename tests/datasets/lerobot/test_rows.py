@@ -234,19 +234,5 @@ def test_doubled_rows_are_never_counted_in_silence(tmp_path, version):
         robolens.norm_openpi(root, tmp_path, horizon=2)
     for result in (robolens.summarize(root), robolens.rank_by_mse(root)):
         assert [each.episodes for each in result.findings if each.check == "repeated_frames"] == [(3,)]
-    assert robolens.summarize(root).partial
-    assert robolens.summarize_relative(root, horizon=2).partial
-    assert not robolens.summarize(root, episodes=[2]).partial
     told = [(each.check, each.episode) for each in robolens.check(root) if "frame" in each.check]
     assert told == [("frame_numbers", 3), ("frame_numbers", 4)]
-
-
-@pytest.mark.parametrize("numbered", [True, False], ids=["with frame_index", "without"])
-def test_stats_fails_on_doubled_rows_until_their_episode_is_dropped(cli, tmp_path, numbered):
-    root = write_dataset(tmp_path / "arm")
-    for position, path in enumerate(data_files(root)):
-        table = pq.read_table(path).drop_columns([] if numbered else ["frame_index"])
-        pq.write_table(pa.concat_tables([table] * (2 if position == 1 else 1)), path)
-    assert "episode 1 " in cli("stats", root, exit_code=1).stderr
-    cli("mark", root, "1", "drop")
-    cli("stats", root)

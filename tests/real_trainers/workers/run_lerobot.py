@@ -15,6 +15,7 @@ from lerobot.policies.act.configuration_act import ACTConfig
 from lerobot.policies.factory import make_pre_post_processors
 from lerobot.utils.collate import lerobot_collate_fn
 from lerobot.utils.feature_utils import dataset_to_policy_features
+from lerobot_lancedb.convert import convert
 from serving import serve
 from torch.utils.data import DataLoader
 from torchcodec.decoders import VideoDecoder  # noqa: F401 - without it LeRobot would quietly use PyAV
@@ -34,8 +35,9 @@ def samples(root, horizon=2, every=1, backend="torchcodec"):
         raise KeyError("The policy has no state or no action.")
     normalize, _ = make_pre_post_processors(policy, dataset_stats=dataset.meta.stats)
     collate = lerobot_collate_fn if dataset.meta.has_language_columns else None
+    rows = np.random.default_rng(0).permutation(range(0, len(dataset), every))  # training makes it seek
     read = []
-    for batch in DataLoader(dataset, 8, sampler=range(0, len(dataset), every), collate_fn=collate):
+    for batch in DataLoader(dataset, 8, sampler=rows.tolist(), collate_fn=collate):
         normalized = normalize({key: batch[key] for key in ("observation.state", "action")})
         arrays = {f"columns/{key}": value for key, value in batch.items() if isinstance(value, torch.Tensor)}
         for name, key in (("state", "observation.state"), ("action", "action")):
@@ -49,7 +51,9 @@ def samples(root, horizon=2, every=1, backend="torchcodec"):
             arrays[f"pictures/{key}"] = pictures.permute(0, 2, 3, 1)
         read.append(arrays | {"task": batch["task"]})
     stats = dataset.meta.stats or {}
-    joined = {key: np.concatenate([np.asarray(arrays[key]) for arrays in read]) for key in read[0]}
+    joined = {
+        key: np.concatenate([np.asarray(arrays[key]) for arrays in read])[rows.argsort()] for key in read[0]
+    }
     return joined | {f"stats/{key}/{name}": stats[key][name] for key in stats for name in stats[key]}
 
 
@@ -73,5 +77,9 @@ def merge(roots, out):
     merge_datasets([LeRobotDataset(REPO_ID, root) for root in roots], REPO_ID, Path(out))
 
 
+def convert_to_lance(root, out):
+    convert(Path(out), root=Path(root))
+
+
 if __name__ == "__main__":
-    serve(samples, record, merge)
+    serve(samples, record, merge, convert_to_lance)

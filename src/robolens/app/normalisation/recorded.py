@@ -53,7 +53,7 @@ def recorded_settings(dataset: Dataset, folder: Path, trainer: str, *, latest: b
     for record in usable_records(folder):
         place = Place(folder / record.file, record.section)
         is_named = dataset.name in (each.name for each in record.datasets)
-        is_own = not record.other_datasets([dataset]) if record.has_origins else is_named or in_meta
+        is_own = not record.other_folders([dataset]) if record.has_origins else is_named or in_meta
         if is_own and valid_record(place):
             found.setdefault(record.trainer, {}).update(record.settings)
             times[record.trainer] = place.path.stat().st_mtime

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from robolens.checks.grouping import EXPORT, Case, Fault
+from robolens.checks.grouping import Case, Fault
 from robolens.datasets.lerobot.reader import LeRobotDataset
 
 _UNLISTED = Fault(
@@ -11,7 +11,12 @@ _UNLISTED = Fault(
     "The episode table leaves out {}, whose rows are there",
     "List them if they belong, else remove their rows. A trainer skips them or takes them for others.",
 )
-_LENGTH = Fault("episode_length", "error", "The episode table has the wrong length for {}", EXPORT)
+_LENGTH = Fault(
+    "episode_length",
+    "error",
+    "The episode table has the wrong length for {}",
+    "If rows were lost, copy the dataset again. If only the table is wrong, `robolens export` corrects it.",
+)
 _EMPTY = Fault(
     "empty_episode", "warning", "The episode table lists {} with no frames", "Remove such entries."
 )

@@ -16,7 +16,7 @@ _REVERSAL = Fault(
     "timestamp_reversal",
     "error",
     "Time stands still or runs backwards in {}",
-    f"Look at those frames, and drop or trim the episode if rows are repeated or misplaced. {_RENUMBER}",
+    "Look at those frames, and drop or trim the episode if rows are repeated or misplaced.",
 )
 _GAP = Fault(
     "timestamp_gap",
@@ -35,7 +35,7 @@ _JITTER = Fault(
     "timestamp_jitter",
     "note",
     "The timestamps of {} jitter",
-    f"That is normal for a real clock, but LeRobot allows only 0.1 ms. {_RENUMBER}",
+    f"That is normal for a real clock, but openpi allows only 0.1 ms. {_RENUMBER}",
 )
 
 

@@ -17,7 +17,7 @@ from robolens.findings import Finding, Severity
 from robolens.trainers.gr00t.files import gr00t_stats_valid
 
 _LABEL = "GR00T"
-_STOPPED_BY = {"scattered_rows", "video_edit_list"}
+_STOPPED_BY = {"empty_episode", "scattered_rows", "video_edit_list"}
 _MODALITY = "meta/modality.json"
 _EXPORT_ONE = "Export one from the explorer's Embodiment view."
 Entries = Mapping[str, Mapping[str, Any]]

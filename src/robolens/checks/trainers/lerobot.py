@@ -10,10 +10,11 @@ from robolens.checks.grouping import EXPORT
 from robolens.checks.metadata.columns import Schemas
 from robolens.checks.metadata.version import INFO
 from robolens.checks.trainers import columns, metadata
-from robolens.checks.trainers.metadata import COUNT, INTEGER, NUMBER, SHAPE, STATS, TEXT, Kind
+from robolens.checks.trainers.metadata import COUNT, INTEGER, NUMBER, POSITIVE, SHAPE, STATS, TEXT, Kind
 from robolens.checks.trainers.rows import check_row_files, check_stored_order
 from robolens.checks.trainers.trainer import Trainer
 from robolens.datasets.arrow import number_dtype
+from robolens.datasets.lerobot.layout import walk
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.embodiments.keys import find_keys
 from robolens.errors import RobolensError
@@ -23,7 +24,7 @@ from robolens.trainers.place import FINGERPRINTS
 
 _LABEL = "LeRobot"
 _STOPPED_BY = {
-    *("episode_order", "task_order", "row_order", "row_numbers", "task_text_column"),
+    *("episode_order", "empty_episode", "task_order", "row_order", "row_numbers", "task_text_column"),
     *("undeclared_column", "camera_names"),
     *("video_timing", "video_tolerance", "video_edit_list", "video_open_groups"),
 }
@@ -35,10 +36,13 @@ _INFO_FIELDS = {
     "total_episodes": INTEGER.or_absent(),  # wrong_total reports an absent one
     "total_frames": INTEGER.or_absent(),
     "total_tasks": COUNT,
-    "chunks_size": COUNT.or_absent(),
+    "chunks_size": POSITIVE.or_absent(),
+    "data_files_size_in_mb": POSITIVE.or_absent(),
+    "video_files_size_in_mb": POSITIVE.or_absent(),
 }
 _DTYPES = re.compile(r"u?int(8|16|32|64)|float(16|32|64)?|double|bool|(large_)?(string|binary)|image|video")
 _DTYPE = Kind("a name such as float32, in lower case", lambda value: bool(_DTYPES.fullmatch(str(value))))
+_TABLES = "meta/episodes"
 _NORM = "Run `robolens norm lerobot`."
 
 
@@ -61,10 +65,25 @@ def _check(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
             yield from metadata.check_fields(entry, {"dtype": _DTYPE, "shape": SHAPE}, _LABEL, feature=key)
     yield from check_row_files(dataset, _LABEL, dataset.root.glob("data/*/*.parquet"))
     yield from check_stored_order(dataset, _LABEL)
+    yield from _check_episode_tables(dataset)
     for field in dict.fromkeys(field for schema, _ in schemas for field in schema):
         yield from _check_column(dataset, field, declared.get(field.name))
     yield from _check_policy_features(dataset, declared)
     yield from _check_statistics(dataset)
+
+
+def _check_episode_tables(dataset: LeRobotDataset) -> Iterator[Finding]:
+    """LeRobot joins the files in the folders inside meta/episodes, hidden ones too."""
+    found = {
+        path.relative_to(dataset.root).as_posix() for path in dataset.root.glob(f"{_TABLES}/*/*.parquet")
+    }
+    tables = set(walk(dataset.root, _TABLES, ".parquet"))
+    if missed := sorted(tables - found):
+        message = f"LeRobot does not look for the episode table in {missed[0]:.100}."
+        yield Finding("episode_files", "error", message, path=missed[0], remedy=EXPORT)
+    if hidden := sorted(found - tables):
+        message = f"LeRobot reads the hidden file {hidden[0]:.100} as part of the episode table."
+        yield Finding("episode_files", "error", message, path=hidden[0], remedy="Remove it, and any like it.")
 
 
 def _check_column(

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,17 +21,19 @@ EPISODES, TASKS, STATS = "meta/episodes.jsonl", "meta/tasks.jsonl", "meta/stats.
 
 @dataclass(frozen=True)
 class Kind:
-    """The values that a trainer accepts in a field. An absent field has the value None."""
+    """The values that a trainer accepts in a field."""
 
     description: str
     accepts: Callable[[Any], bool]
+    is_optional: bool = False
 
     def or_absent(self) -> "Kind":
-        return Kind(self.description, lambda value: value is None or self.accepts(value))
+        return replace(self, is_optional=True)
 
 
 TEXT = Kind("text in quotes", lambda value: isinstance(value, str))
 NUMBER = Kind("a number without quotes", lambda value: type(value) in (int, float))
+POSITIVE = Kind("a number above 0", lambda value: NUMBER.accepts(value) and value > 0)
 INTEGER = Kind("an integer without quotes or a decimal point", lambda value: type(value) is int)
 COUNT = Kind("an integer above 0", lambda value: type(value) is int and value > 0)
 SHAPE = Kind("a list of integers", lambda value: isinstance(value, list) and set(map(type, value)) == {int})
@@ -55,11 +57,15 @@ def check_text(root: Path, trainer: str, *files: str, takes_bom: bool = False) -
 
 
 def check_fields(
-    entry: Any, kinds: Mapping[str, Kind], trainer: str, file: str = INFO, feature: str | None = None
+    entry: Mapping[str, Any],
+    kinds: Mapping[str, Kind],
+    trainer: str,
+    file: str = INFO,
+    feature: str | None = None,
 ) -> Iterator[Finding]:
     """The fields of one JSON object in `file`: the whole file, one line, or the entry of `feature`."""
     for name, kind in kinds.items():
-        if isinstance(entry, Mapping) and not kind.accepts(value := entry.get(name)):
+        if (name in entry or not kind.is_optional) and not kind.accepts(value := entry.get(name)):
             given = "nothing" if value is None else f"{json.dumps(value, default=str):.40}"
             field = f'"{name}" of {feature:.40}' if feature else f'"{name}"'
             message = f"{file} gives {given} for {field}, which {trainer} cannot use."

@@ -3,31 +3,40 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from robolens.checks.grouping import EXPORT
 from robolens.checks.metadata.columns import Schemas
 from robolens.checks.metadata.version import INFO
+from robolens.checks.rows.timestamps import TOLERANCE_SECONDS
 from robolens.checks.trainers import columns, metadata
 from robolens.checks.trainers.metadata import EPISODES, INTEGER, NUMBER, STATS, TASKS, TEXT, Kind
 from robolens.checks.trainers.rows import check_row_files, check_stored_order
 from robolens.checks.trainers.trainer import Trainer
+from robolens.datasets.block import Part
 from robolens.datasets.lerobot.layout import walk
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.errors import RobolensError
 from robolens.files import read_json, read_json_lines
 from robolens.findings import Finding
+from robolens.parallel import map_parts
 
 _LABEL = "openpi"
 _STOPPED_BY = {
-    *("episode_order", "timestamp_jitter", "timestamp_drift"),
-    *("video_timing", "video_tolerance", "video_edit_list", "video_open_groups"),
+    "episode_order",
+    "empty_episode",
+    "video_timing",
+    "video_tolerance",
+    "video_edit_list",
+    "video_open_groups",
 }
 _BOOKKEEPING = ("timestamp", "episode_index", "task_index")
-_INFO_FIELDS = {"codebase_version": TEXT, "fps": NUMBER, "total_episodes": INTEGER, "total_frames": INTEGER}
+_INFO_FIELDS = {"codebase_version": TEXT, "fps": NUMBER, "total_episodes": INTEGER}
 _LIST = Kind("a list of integers", lambda value: isinstance(value, list))
 _EPISODE_STATS = "meta/episodes_stats.jsonl"
 _NOT_ROWS = {"README.md", "config.json", "dataset_info.json", "dataset_infos.json", "dataset_dict.json"}
@@ -50,8 +59,9 @@ def _check(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
         yield from metadata.check_fields(entry, {"shape": _LIST}, _LABEL, feature=key)
     yield from check_row_files(dataset, _LABEL, _files_read(dataset.root))
     yield from check_stored_order(dataset, _LABEL, by_episode=True)
-    if schemas:
+    if dataset.episodes and schemas:
         yield from _check_columns(dataset, schemas)
+        yield from _check_time_steps(dataset)
     yield from _check_episode_stats(dataset.root) if dataset.format == "v2.1" else _check_stats(dataset.root)
 
 
@@ -76,6 +86,28 @@ def _check_columns(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Findin
                 "is not marked as an Image in the parquet metadata, so openpi does not decode its pictures"
             )
             yield columns.column_error(field.name, cause, EXPORT)
+
+
+def _check_time_steps(dataset: LeRobotDataset) -> Iterator[Finding]:
+    """The loader rounds the timestamps to float32, so large ones fail even if they are even."""
+    if "timestamp" not in dataset.numeric_keys or dataset.features["timestamp"].width != 1:
+        return
+    found = map_parts(partial(_uneven_episodes, dataset.fps), dataset.parts(), "Checking timestamps")
+    if ids := sorted(id for its in found for id in its):
+        message = "As float32, some timestamps do not step by 1 / fps within the 0.1 ms that openpi allows."
+        remedy = "`robolens export` writes even timestamps. Cut an episode of over 1,024 s into shorter ones."
+        yield Finding("timestamp_jitter", "error", message, episodes=tuple(ids), remedy=remedy)
+
+
+def _uneven_episodes(fps: float, part: Part) -> list[int]:
+    ids = []
+    for block in part.blocks(["timestamp"]):
+        for id, rows in block.spans():
+            with np.errstate(all="ignore"):  # a damaged column holds anything
+                steps = np.diff(block["timestamp"][rows].reshape(-1).astype(np.float32))
+            if (np.abs(steps - 1 / fps) > TOLERANCE_SECONDS).any():
+                ids.append(id)
+    return ids
 
 
 def _is_marked_as_image(schema: pa.Schema, key: str) -> bool:

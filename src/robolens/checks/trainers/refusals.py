@@ -12,7 +12,7 @@ from robolens.checks.trainers.openpi import OPENPI
 from robolens.checks.trainers.trainer import Trainer
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.findings import Finding
+from robolens.findings import Finding, Severity
 
 TRAINERS: Mapping[str, Trainer] = {"lerobot": LEROBOT, "gr00t": GR00T, "openpi": OPENPI}
 
@@ -25,9 +25,13 @@ def for_trainer(dataset: Dataset, name: str | None, findings: Iterable[Finding])
     if name is None:
         return [*findings, *_version_note(dataset)]
     trainer = TRAINERS[name]
-    if not isinstance(dataset, LeRobotDataset) or dataset.format not in trainer.formats:
-        return [*findings, _wrong_format(dataset, trainer)]
+    if not isinstance(dataset, LeRobotDataset):
+        message = f"{trainer.label} reads LeRobot datasets, and this is not one."
+        remedy = "Convert it, and compare the result with `robolens verify`."
+        return [*findings, Finding("trainer_version", "error", message, remedy=remedy)]
     general = [replace(f, severity="error") if trainer.is_stopped_by(f, dataset) else f for f in findings]
+    if dataset.format not in trainer.formats:
+        return [*general, _other_version(dataset, trainer.label, trainer.formats[-1], "error")]
     reported = {_subject(each) for each in general if each.severity == "error"}
     own = [each for each in trainer.check(dataset, read_schemas(dataset)) if _subject(each) not in reported]
     replaced = set(map(_subject, own))
@@ -39,14 +43,6 @@ def _subject(finding: Finding) -> tuple[str, str | None, str]:
     return finding.check, finding.feature, PurePath(finding.path or "").name
 
 
-def _wrong_format(dataset: Dataset, trainer: Trainer) -> Finding:
-    if not isinstance(dataset, LeRobotDataset):
-        message = f"{trainer.label} reads LeRobot datasets, and this is not one."
-        remedy = "Convert it, and compare the result with `robolens verify`."
-        return Finding("trainer_version", "error", message, remedy=remedy)
-    return replace(_other_version(dataset, trainer.label, trainer.formats[-1]), severity="error")
-
-
 def _version_note(dataset: Dataset) -> Iterator[Finding]:
     if dataset.format in LEROBOT.formats:
         yield _other_version(dataset, "GR00T and openpi", GR00T.formats[-1])
@@ -54,7 +50,7 @@ def _version_note(dataset: Dataset) -> Iterator[Finding]:
         yield _other_version(dataset, "current LeRobot", LEROBOT.formats[-1])
 
 
-def _other_version(dataset: Dataset, who: str, wanted: str) -> Finding:
+def _other_version(dataset: Dataset, who: str, wanted: str, severity: Severity = "note") -> Finding:
     message = f"This is a {dataset.format} dataset, which {who} will refuse."
     remedy = f"To train there, write a copy with `robolens export --format {wanted}`."
-    return Finding("trainer_version", "note", message, path=INFO, remedy=remedy)
+    return Finding("trainer_version", severity, message, path=INFO, remedy=remedy)

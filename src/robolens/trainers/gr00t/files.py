@@ -2,13 +2,12 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.opening import DatasetSource, open_dataset
-from robolens.display import names_listed
 from robolens.embodiments.gr00t.binding import from_config
 from robolens.embodiments.gr00t.loading import load_config
 from robolens.embodiments.gr00t.tags import find_tag
@@ -20,7 +19,7 @@ from robolens.findings import Finding
 from robolens.trainers import inputs
 from robolens.trainers.gr00t import fingerprints
 from robolens.trainers.gr00t.features import FIELDS, features_sheet, float_prints
-from robolens.trainers.gr00t.relative import recognised_sheet, relative_sheet, uncovered_keys
+from robolens.trainers.gr00t.relative import recognised_sheet, relative_sheet
 from robolens.trainers.inputs import PathLike
 from robolens.trainers.place import Place
 from robolens.trainers.plan import Plan, Sheet
@@ -29,8 +28,6 @@ from robolens.trainers.scaling import GR00T
 from robolens.trainers.scope import Scope
 from robolens.trainers.subtraction import group_faults
 from robolens.verdicts.selection import ReviewSource
-
-_NAME_A_TAG = "For relative actions, give --embodiment-tag, --modality-config-path or --embodiment."
 
 
 def norm_gr00t(
@@ -122,24 +119,13 @@ def plan(
         # GR00T would reuse the stored entries, so they must not stay behind stats.json.
         stored = list(recognised_sheet(dataset, place, scope))
         sheets += stored if scope.check else map(_without_inputs, stored)
-        others = uncovered_keys(place.entries(), stored) if place.path.exists() else []
-        if others or not stored:
-            what = f"{names_listed(others, 3)} in {place.path.name}" if others else place.path.name
-            message = f"With no tag, {what} is not {'checked' if scope.check else 'written'}."
-            (scope.warn if place.path.exists() else scope.note)("no_tag", message, _NAME_A_TAG)
-        if others and not scope.check:
-            sheets[0] = _renewed_without(sheets[0], others)
+        if not stored:
+            (scope.warn if place.path.exists() else scope.note)(
+                "no_tag",
+                f"With no tag, relative_stats.json is not {'checked' if scope.check else 'written'}.",
+                "For relative actions, give --embodiment-tag, --modality-config-path or --embodiment.",
+            )
     return scope.plan(GR00T, *sheets)
-
-
-def _renewed_without(features: Sheet, relative_keys: Sequence[str]) -> Sheet:
-    """The sheet of `stats.json`, in a run that leaves the relative entries `relative_keys` as they are."""
-    if not fingerprints.stored_prints(features.place.entries()):  # another tool has written it since
-        return features
-    names = names_listed(relative_keys, 3)
-    message = f"The rows have changed, and GR00T would reuse the old {names} in relative_stats.json."
-    fault = Finding("relative_stats_stale", "error", message, remedy=_NAME_A_TAG)
-    return dataclasses.replace(features, faults_if_changed=(fault,))
 
 
 def _without_inputs(sheet: Sheet) -> Sheet:

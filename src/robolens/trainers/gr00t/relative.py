@@ -4,14 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
-from robolens.embodiments.gr00t.export import for_gr00t
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import load_embodiment
-from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.errors import RobolensError
 from robolens.stats.relative import relative_views, require_windows
 from robolens.stats.windows import window_frames
@@ -53,30 +49,10 @@ def relative_sheet(
 
 
 def recognised_sheet(dataset: Dataset, place: Place, scope: Scope) -> Iterator[Sheet]:
-    """The stored entries that are of the embodiment saved beside them, or whose config can be guessed."""
+    """What can be checked of a stored file with no config at hand."""
     with suppress(RobolensError):
-        stored = place.read()
-        saved = made_with(dataset, place.path.with_name(EMBODIMENT_FILE), stored)
-        known = saved.config.relative_keys if saved and saved.config else ()
-        others = {key: entry for key, entry in stored.items() if key not in known}
-        if found := [*([saved] if saved else []), *fingerprints.recognised(dataset, others)]:
+        if found := list(fingerprints.recognised(dataset, place.read())):
             yield relative_sheet(dataset, found, place, scope)
-
-
-def made_with(dataset: Dataset, source: Embodiment | Path, stored: Mapping[str, Any]) -> Embodiment | None:
-    """That embodiment as GR00T would have it, if the stored fingerprints are its own."""
-    with suppress(RobolensError):
-        if (config := (found := for_gr00t(load_embodiment(dataset, source))).config) and config.relative_keys:
-            prints = fingerprints.stored_prints(stored)
-            if all(prints.get(key) == fingerprints.of_action(config, key) for key in config.relative_keys):
-                return found
-    return None
-
-
-def uncovered_keys(stored: Mapping[str, Any], sheets: Sequence[Sheet]) -> list[str]:
-    """The stored entries that GR00T could reuse, and that none of `sheets` has."""
-    covered = {entry.name for sheet in sheets for entry in sheet.entries}
-    return [key for key in fingerprints.stored_prints(stored) if key not in covered]
 
 
 def _entries(dataset: Dataset, embodiment: Embodiment) -> Iterator[Entry]:
