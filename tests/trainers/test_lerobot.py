@@ -128,6 +128,16 @@ def test_a_matrix_is_described_along_its_last_axis_and_counted_in_frames(tmp_pat
     assert norm_lerobot(root, check=True).findings == stored_findings(open_dataset(root)) == ()
 
 
+def test_a_camera_is_sampled_again_once_the_dataset_has_grown(tmp_path):
+    root = write_dataset(tmp_path / "seen", arm_episodes((20,)), cameras=[CAMERA], version="v3.0")
+    norm_lerobot(root)
+    write_dataset(root, arm_episodes((20, 25)), cameras=[CAMERA], version="v3.0")
+    without_videos = shutil.copytree(root, tmp_path / "blind", ignore=shutil.ignore_patterns("videos"))
+    for each, frames in ((root, 45), (without_videos, 20)):
+        assert not messages(norm_lerobot(each).findings, "stats_missing")
+        assert load(each / STATS)[CAMERA]["count"] == [frames]
+
+
 def test_a_sampled_camera_counts_every_frame(tmp_path):
     root = write_dataset(tmp_path / "long", arm_episodes((130, 120)), cameras=[CAMERA], version="v3.0")
     assert "200 pictures" in messages(norm_lerobot(root).findings, "camera_sampled")

@@ -98,6 +98,8 @@ def plan(
     unsampled = tuple(key for key in dataset.cameras if not _is_camera_entry(stored.get(key)))
     if scope.check:
         _check_other_entries(place, source, unsampled, scope)
+    else:
+        unsampled += tuple(key for key in _outdated_cameras(source, stored) if key not in unsampled)
     _tell_what_the_trainer_reads(dataset, scope)
     renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries.values())
     return scope.plan(LEROBOT, Sheet(place, (source,), renewed, settings, _merged, unsampled))
@@ -168,6 +170,20 @@ def _is_camera_entry(entry: Any) -> bool:
         return False
     fields = [numbers(value) for value in entry.values()]
     return all(values is not None and (abs(values) < float("inf")).all() for values in fields)
+
+
+def _outdated_cameras(source: Source, stored: dict[str, Any]) -> list[str]:
+    """Those with pictures whose entry counts the frames that the dataset once had, as its numbers do.
+
+    A count that is no numeric feature's is of a sample, and tells nothing.
+    """
+    dataset = source.dataset
+    counts = {key: entry.get("count") for key, entry in stored.items() if isinstance(entry, dict)}
+    present = (None, [dataset.frames], [sum(dataset.lengths(source.selection))])
+    earlier = [count for key in dataset.numeric_keys if (count := counts.get(key)) not in present]
+    return [
+        key for key in dataset.cameras if counts.get(key) in earlier and cameras.has_pictures(source, key)
+    ]
 
 
 def _names_as_matched(feature: Feature) -> list[str] | None:
