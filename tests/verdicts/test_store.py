@@ -286,6 +286,27 @@ def test_nothing_is_marked_or_handed_on_once_the_rows_have_changed(root, review)
     assert review.path.read_bytes() == before
 
 
+def test_no_marks_are_given_under_ids_that_have_moved(root, review):
+    review.mark(2, "drop")
+    rewrite(root, list(arm_episodes().values())[1:])
+    for attempt in (lambda: review.marks, review.to_frame):
+        with pytest.raises(DatasetChangedError):
+            attempt()
+    assert on_disk(root) == {1: Mark(1, "drop")}
+
+
+def test_a_link_to_verdicts_that_are_not_there_is_not_taken_as_none(root, review, tmp_path):
+    review.mark(2, "drop")
+    away, share = review.path.rename(tmp_path / "away"), tmp_path / "share.jsonl"
+    (root / "meta/review.jsonl").symlink_to(share)
+    with pytest.raises(robolens.UnresolvedVerdictsError, match="link to a file that is not there"):
+        robolens.summarize(root)
+    robolens.open_review(root).clear_stale()
+    assert robolens.open_review(root).dropped == []
+    away.rename(share)
+    assert robolens.open_review(root).dropped == [2]
+
+
 def test_an_episode_past_the_limit_can_be_dropped_beside_the_others(root, monkeypatch):
     width = sum(values.shape[1] for values in arm_episodes()[1].values())
     monkeypatch.setattr(limits, "EPISODE_VALUES", 50 * width)  # only episode 1 has over 50 frames

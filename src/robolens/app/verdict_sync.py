@@ -26,7 +26,7 @@ class VerdictSnapshot:
     @classmethod
     def of(cls, review: "Review") -> "VerdictSnapshot":
         """The review as its files are now."""
-        return cls(dict(review.marks), dict(review.published), tuple(review.findings))
+        return cls(dict(review.marks_as_opened), dict(review.published), tuple(review.findings))
 
     def keeps_the_same(self, other: "VerdictSnapshot") -> bool:
         """Whether both leave the same frames of the dataset, with the same findings."""

@@ -25,6 +25,7 @@ from robolens.verdicts.records import (
     Record,
     ReviewFile,
     append_lines,
+    is_broken_link,
     new_id,
     read_review_file,
     record_fields,
@@ -169,6 +170,8 @@ class VerdictLog:
                 return None
             if not shares_episodes(self.dataset, (record.identity for record in file.records)):
                 return None
+        elif is_broken_link(path):
+            return ReviewFile(path, damaged={1: "broken link"})
         else:
             file = read_review_file(path, must_be_verdicts=self.location.private is None)
         if file.damaged and not self._is_writing:  # two writers could wait for each other's folder
@@ -229,13 +232,15 @@ class VerdictLog:
 def _refuse_other_file(path: Path) -> None:
     if cached_repo(path.parent):
         raise RobolensError(f"{path} is in the Hub cache, so nothing is written there. Leave out --review.")
+    if is_broken_link(path):
+        raise RobolensError(f"{path} is a link to a file that is not there. Name another with --review.")
     if path.name != VERDICTS_FILE:
         refuse_dataset_file(path)
 
 
 def _stamp(path: Path) -> _Stamp | None:
     try:
-        status = path.stat()
+        status = path.lstat() if is_broken_link(path) else path.stat()
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:

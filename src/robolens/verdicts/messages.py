@@ -7,7 +7,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import command_line, counted, id_ranges, trim_text
 from robolens.findings import Finding
 from robolens.verdicts.merging import Entry, Verdicts
-from robolens.verdicts.records import Mark
+from robolens.verdicts.records import Mark, is_broken_link
 
 _MOST_MARKS_NAMED = 5
 _CLEAR_STALE = "Mark again what still needs it, then run `robolens marks DATASET --clear-stale`."
@@ -21,6 +21,11 @@ def unresolved(verdicts: Verdicts) -> Iterator[Finding]:
         lines = f"Line{'s' * (len(damaged) > 1)} {id_ranges(damaged, 6)}"
         message = f"{lines} of {path.name[-60:]} cannot be read, and may hold a drop or a trim."
         remedy = f"Repair {path} in an editor. Or: {_CLEAR_STALE}"
+        if is_broken_link(path):
+            message = (
+                f"{path.name[-60:]} is a link to a file that is not there, which may hold drops or trims."
+            )
+            remedy = f"Fetch or mount that file. Or: {_CLEAR_STALE}"
         yield Finding("review_line", "warning", message, path=str(path), remedy=remedy)
 
 

@@ -142,6 +142,11 @@ def read_review_file(path: Path, *, must_be_verdicts: bool = False) -> ReviewFil
     return file
 
 
+def is_broken_link(path: Path) -> bool:
+    """Whether `path` is a link to nothing, as for a share that is not mounted or a file not yet fetched."""
+    return os.path.islink(path) and not os.path.exists(path)  # noqa: PTH110, PTH114 - these never raise
+
+
 def read_lines(path: Path) -> list[str]:
     """The file's lines. Unlike other files it is decoded leniently: a damaged byte costs only its line."""
     try:

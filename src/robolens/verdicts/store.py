@@ -60,7 +60,13 @@ class Review:
 
     @property
     def marks(self) -> Mapping[int, Mark]:
-        """What has been said of each episode, by its present id, rising."""
+        """What has been said of each episode, by rising id. It refuses once the ids may have changed."""
+        self.dataset.require_unchanged([])
+        return self.marks_as_opened
+
+    @property
+    def marks_as_opened(self) -> Mapping[int, Mark]:
+        """`marks` under the open dataset's ids, whatever has become of its files. It is for display."""
         with self.log.lock:
             self.log.refresh()
             self._shown = self.log.marks

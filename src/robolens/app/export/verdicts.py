@@ -63,7 +63,7 @@ class VerdictList(View):
 
     def _show(self) -> None:
         review: Review | None = self.session.verdicts.value
-        marks, published = (review.marks, review.published) if review else ({}, {})
+        marks, published = (review.marks_as_opened, review.published) if review else ({}, {})
         widths = {"episode": 90, "verdict": 140 if published else 90, "frames kept": 115}
         self.table = tables.table(_frame(review), rows=10, widths=widths, selectable=False)
         tables.on_row(self.table, lambda row: self._open(int(row["episode"])))
@@ -101,7 +101,7 @@ class VerdictList(View):
     def _show_tiles(self, review: Review | None) -> None:
         """Every episode in its verdict's colour, where they are few enough to take in."""
         ids = review.dataset.episodes if review and review.dataset.has_episodes else {}
-        marks, tiles = review.marks if review else {}, []
+        marks, tiles = review.marks_as_opened if review else {}, []
         for id in ids if len(ids) <= _MOST_IDS_SHOWN else ():
             verdict = marks[id].verdict if id in marks else None
             link = self._tiles.link_to(str(id), partial(self._open, id))
@@ -124,7 +124,7 @@ class VerdictList(View):
 
 
 def _frame(review: Review | None) -> pd.DataFrame:
-    own = [(mark, mark.verdict or "") for mark in review.marks.values()] if review else []
+    own = [(mark, mark.verdict or "") for mark in review.marks_as_opened.values()] if review else []
     published = [(m, f"publisher: {published_label(m)}") for m in review.published.values()] if review else []
     rows = [
         (m.episode, verdict, f"{m.trim[0]} to {m.trim[1]}" if m.trim else "", m.note)
@@ -142,7 +142,7 @@ def _handover(review: Review, ignore_trims: bool) -> tuple[list[str], bool]:
         else markup.muted("Too many to show: download them below.")
     )
     parts = [markup.heading("Kept episodes", "for a trainer's list of episodes") + shown]
-    lost, withheld = trims_lost(review.marks.values()), False
+    lost, withheld = trims_lost(review.marks_as_opened.values()), False
     if len(kept) < len(review.dataset.episodes):
         try:
             command = markup.command(delete_command(review, ignore_trims=True))

@@ -77,7 +77,7 @@ class Marking:
         """
         self._require_idle()
         with self._session.changing_verdicts() as review:
-            marks = review.marks
+            marks = review.marks_as_opened
             before = {id: marks.get(id, Mark(id)) for id in target.episodes}
             after = [replace(mark, **{field: value_for(mark)}) for mark in before.values()]
             self._require_seen(
@@ -96,10 +96,10 @@ class Marking:
         with self._session.changing_verdicts() as review:
             if not (ids := review.last_changed):
                 raise RobolensError("There is nothing to undo since this page opened the dataset.")
-            before = review.marks
+            before = review.marks_as_opened
 
             def finish(restored: Sequence[int]) -> None:
-                marks = review.marks
+                marks = review.marks_as_opened
                 pairs = [(before.get(id, Mark(id)), marks.get(id, Mark(id))) for id in restored]
                 self._note_own("verdict", [new for old, new in pairs if new.verdict != old.verdict])
                 self._note_own("trim", [new for old, new in pairs if new.trim != old.trim])

@@ -149,7 +149,7 @@ class ReviewView(View):
         if self.session.dataset is not self._work.dataset:
             self._start_over()
         review = self.session.verdicts.value
-        self._work.marks = {} if review is None else dict(review.marks)
+        self._work.marks = {} if review is None else dict(review.marks_as_opened)
         self._work.published = {} if review is None else dict(review.published)
         if review is not self._review:
             self._review = review
