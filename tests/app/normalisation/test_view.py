@@ -140,6 +140,8 @@ def test_a_page_writes_only_where_it_may(root, tmp_path):
     assert "outside the folders" in text_of(view)
     view.write.clicks += 1
     assert snapshot(tmp_path) == before
+    view.relative.value, view.folder.value = True, ""
+    assert not view.write.disabled
 
 
 @pytest.mark.browser

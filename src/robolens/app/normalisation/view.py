@@ -108,7 +108,7 @@ class NormalisationView(View):
         controls = pn.FlexBox(
             *(markup.labelled(text, widget) for text, widget in named.items()),
             self.detail,
-            gap="8px 20px",
+            gap="8px 14px",
             align_items="flex-end",
             styles={"flex": "none"},
             **FILL,
@@ -169,7 +169,7 @@ class NormalisationView(View):
         self._setting_chosen()
 
     def _setting_chosen(self) -> None:
-        self._chose_settings = True
+        self._chose_settings, self._awaits_recorded = True, False
         self._forget_outcome()
         self._ask()
 
@@ -209,7 +209,7 @@ class NormalisationView(View):
         if not self._awaits_recorded or not (recorded or self._recorded.error):
             return
         self._awaits_recorded = False
-        if recorded and not self._chose_settings:
+        if recorded:
             settings, session = recorded.settings, self.session
             with self.adjusting():
                 self.trainer.value, self._typed_detail = recorded.trainer, recorded.detail
