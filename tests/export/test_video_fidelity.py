@@ -167,6 +167,15 @@ def test_a_copy_and_its_source_can_be_joined_packet_by_packet_in_either_order(tm
     assert not told(result, "video_header")
 
 
+def test_a_copy_lasts_exactly_as_long_as_its_pictures(tmp_path):
+    """LeRobot's merge starts the next file after that duration, and allows an error of 0.1 ms."""
+    every_other_a_b_frame = "log-level=none:lossless=1:scenecut=0:b-adapt=0"  # as in LeRobot's depth
+    film = Film("libx265", "gray12le", {"x265-params": every_other_a_b_frame}, keyframes=2)
+    [path] = videos_in(export(film.dataset(tmp_path / "arm", LENGTHS), "v3.0", [0, 1]).path)
+    with av.open(str(path)) as file:
+        assert file.streams.video[0].duration * file.streams.video[0].time_base == Fraction(26, 30)
+
+
 def test_a_header_that_cannot_be_matched_is_told_of(tmp_path):
     film = Film("libx265", options={"preset": "ultrafast", "x265-params": f"{X265}:info=0"})
     result = export(film.dataset(tmp_path / "arm", LENGTHS, "v3.0"), "v3.0")

@@ -1,5 +1,6 @@
 """Stretches of video that stand alone, and copying them packet by packet without decoding."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -152,6 +153,8 @@ def join(runs: Sequence[Run], path: Path, clock: Clock) -> list[int]:
     options = {} if runs[0].display.colour in _PLAIN_COLOURS else {"movflags": "write_colr"}
     if clock.time_base:
         options["video_track_timescale"] = str(clock.time_base.denominator)
+    # By default the duration is cut to milliseconds, which shifts the files after it in LeRobot's merge.
+    options["movie_timescale"] = str(math.lcm(clock.rate.numerator, 1000))
     written, damaged = 0, []
     with av.open(str(path), "w", format="mp4", container_options=options) as target:
         copy = _added_video(target, runs[0], clock.rate)
