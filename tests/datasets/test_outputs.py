@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.datasets import snapshot, write_dataset
@@ -24,3 +26,14 @@ def test_a_report_that_replaces_a_file_says_where_the_old_one_is(tmp_path, cli, 
     [backup] = (tmp_path / "data").rglob("top.txt.*")
     assert backup.read_text() == "my list"
     assert str(backup) in result.stderr
+
+
+def test_a_report_goes_through_a_link_and_never_replaces_a_pipe(tmp_path, cli):
+    root = write_dataset(tmp_path / "arm")
+    (tmp_path / "top.txt").write_text("old")
+    (tmp_path / "link").symlink_to(tmp_path / "top.txt")
+    cli("mse", root, "--output", tmp_path / "link")
+    assert (tmp_path / "top.txt").read_text().startswith("# High MSE")
+    os.mkfifo(tmp_path / "pipe")
+    cli("mse", root, "--output", tmp_path / "pipe", exit_code=2)
+    assert (tmp_path / "pipe").is_fifo()

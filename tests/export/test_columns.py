@@ -26,7 +26,10 @@ def with_columns(root, **columns):
     ("key", "values", "expected"),
     [
         ("next__reward", [0.0, 0, 0, 0, 0, 1], [0, 0, 1]),
-        ("next__reward", [0.0, 0, 0, 0, 5, 0], [0, 0, 5]),
+        ("next__reward", [0.0, 0, 0, 0, 5, 0], [0, 0, 0]),
+        ("next__reward", [0.5, 0.25, 0.125, 0, 0.5, 1], [0.25, 0.125, 0]),
+        ("grasp_success", [False, False, False, False, True, False], [False] * 3),
+        ("Terminals", [0, 0, 0, 0, 0, 1], [0, 0, 1]),
         ("reward", [-1.0, -1, -1, -1, -1, 10], [-1, -1, 10]),
         ("reward", [0.125, 0.25, 0.5, 0.75, 1, 1], [0.25, 0.5, 0.75]),
         ("discount", [1.0, 1, 1, 1, 1, 0], [1, 1, 0]),
@@ -44,6 +47,19 @@ def test_the_marks_of_an_episode_s_ends_move_with_a_trim_and_other_values_do_not
     assert stored.rows[key].to_pylist() == expected
     told = [each.feature for each in result.findings if each.check == "mark_moved"]
     assert told == [key] * (expected != values[1:4])
+
+
+def test_a_flag_that_only_trimmed_frames_have_is_named(tmp_path):
+    result, _ = exported(with_columns(tmp_path / "arm", dropped_it=[False, False, True, False]), trim=(0, 1))
+    assert [each.message.endswith("dropped_it.") for each in result.findings if each.check != "verdicts"] == [
+        True
+    ]
+
+
+def test_text_that_names_an_episode_s_file_which_is_not_carried_is_named(tmp_path):
+    root = write_dataset(tmp_path / "arm", arm_episodes([3, 3]))
+    edit_rows(root, lambda table: with_column(table, "clip", pa.array(["raw/episode_000001"] * 3)))
+    assert "the feature clip" in exported(root, episodes=1)[0].findings[0].message
 
 
 def test_a_column_that_may_count_frames_is_named_only_when_frames_move(tmp_path):

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import robolens
-from tests.support.datasets import CAMERA, arm_episodes, paint, write_dataset, write_video
+from tests.support.datasets import CAMERA, arm_episodes, edit_json, paint, write_dataset, write_video
 
 
 def test_episodes_that_share_pictures_are_refused_even_alone(tmp_path):
@@ -47,6 +47,11 @@ def with_column_of_episode_1(key, values):
 def with_rows_cut_off(root):
     write_dataset(root, arm_episodes((20, 20, 20)))
     pq.write_table(pq.read_table(file := root / "data/chunk-000/episode_000001.parquet").slice(0, 12), file)
+    return root
+
+
+def with_rows_cut_off_and_no_total(root):
+    edit_json(with_rows_cut_off(root) / "meta/info.json", lambda info: info.pop("total_frames"))
     return root
 
 
@@ -126,6 +131,35 @@ def test_a_clock_that_runs_at_another_rate_is_told_of(tmp_path):
     root = with_column_of_episode_1("timestamp", (FRAMES / 25).astype("f4"))(tmp_path / "arm")
     findings = robolens.export_dataset(root, tmp_path / "out").findings
     assert [each.episodes for each in findings if each.check == "timestamp_drift"] == [(1,)]
+
+
+def test_lost_rows_are_known_by_the_gap_in_index_too(tmp_path):
+    with pytest.raises(robolens.RobolensError, match="--accept episode_length"):
+        robolens.export_dataset(with_rows_cut_off_and_no_total(tmp_path / "arm"), tmp_path / "out")
+
+
+def test_pictures_lost_from_a_shared_file_concern_every_episode_in_it(tmp_path):
+    root = write_dataset(tmp_path / "arm", arm_episodes((10, 10, 10)), version="v3.0", cameras=[CAMERA])
+    write_video(next(root.rglob("*.mp4")), [paint(n) for n in range(30) if n not in (3, 4)])
+    with pytest.raises(robolens.RobolensError, match=r"(?s)episodes 0-1 .*--accept window_past_end"):
+        robolens.export_dataset(root, tmp_path / "out", episodes="0-1")
+
+
+def test_rows_in_another_episode_s_file_are_not_paired_with_a_video_unasked(tmp_path):
+    root = write_dataset(tmp_path / "arm", arm_episodes((5, 5)), cameras=[CAMERA])
+    first, second = sorted(root.glob("data/*/*"))
+    contents = first.read_bytes(), second.read_bytes()
+    second.write_bytes(contents[0]), first.write_bytes(contents[1])
+    with pytest.raises(robolens.RobolensError, match="--accept file_pointer"):
+        robolens.export_dataset(root, tmp_path / "out")
+    assert robolens.export_dataset(root, tmp_path / "out", cameras=[]).frames == 10
+
+
+def test_two_texts_for_one_task_must_be_accepted(tmp_path):
+    tasks = write_dataset(tmp_path / "arm") / "meta/tasks.jsonl"
+    tasks.write_text('{"task_index": 0, "task": "wipe"}\n' + tasks.read_text())
+    with pytest.raises(robolens.RobolensError, match="--accept damaged_metadata"):
+        robolens.export_dataset(tmp_path / "arm", tmp_path / "out")
 
 
 def test_a_wrong_length_beside_whole_rows_is_mended(tmp_path):

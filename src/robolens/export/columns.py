@@ -22,7 +22,8 @@ from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
-from robolens.export.end_marks import is_mark, trim_mark
+from robolens.export.end_marks import is_mark, loses_only_mark, trim_mark
+from robolens.export.episode_files import EPISODE_IN_TEXT
 from robolens.export.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.export.language import move_lines
 from robolens.export.renumbering import Cut, Renumbering
@@ -40,11 +41,21 @@ _STORABLE = {np.dtype(code).name for code in "?bhiqBHIQefd"}
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
 _LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _OF_FRAMES = re.compile(
-    r"(?!.*task_i).*(frame|step|time|index|idx|progress|remaining|return|to_go|start|end$|duration|length).*"
+    r"(?!.*task_i|(observation|action)\W(?!.*(time|step|progress)))"
+    r".*(frame|step|time|index|idx|progress|remaining|return|to_go|start|end$|duration|length).*"
 )
-_OF_EPISODES = re.compile(r"(?!.*task_i).*(episode|index).*")
+_OF_EPISODES = re.compile(r"(?!.*task_i).*(episode.*|index)")
 _PARTIAL = Reason("Left behind, since only some episodes have them", KEEP_SOURCE)
 _ROW_LABELS = Reason("Left behind, as row labels from pandas that LeRobot refuses", severity="note")
+_MISFIT_NAMES = Reason(
+    "Left behind, since the rows have another shape than was declared", "See that no dimension is missing."
+)
+_VIDEO_COLUMN = Reason("Left behind, since LeRobot finds a video's pictures by their times", severity="note")
+_MARK_CUT = Reason(
+    "A trim cut away the only frames of an episode in which these differ",
+    "If that marked how the episode ended, move the trim or set it in the copy.",
+    "note",
+)
 _NO_DATA = Reason("Left behind, since the copy has no column or files for them", KEEP_SOURCE)
 
 
@@ -109,6 +120,7 @@ class SourceRows:
                 inventory.carry(Kind.FEATURE, [key])
             elif key in cameras and feature and feature.dtype == "video":
                 self._declare(key, {**feature.declared, "dtype": "video"})
+                inventory.leave(Kind.FEATURE, [f"{key} as a column"] * (key in types), _VIDEO_COLUMN)
             elif key not in types and key not in cameras:
                 if feature and not feature.is_numeric and files.has_files_of(key):
                     self._declare(key, feature.declared)
@@ -169,7 +181,9 @@ class SourceRows:
             raise self._cannot_copy(key, rarest[0], "its type there is unlike the other episodes'") from error
         self._columns[key] = column
         self._declare(key, column.entry)
-        is_nested = column.type is not None and re.search("int|float|double", str(column.type))
+        if feature and feature.declared.get("names") and column.entry and not column.entry.get("names"):
+            self._inventory.leave(Kind.INFO_FIELD, [f"features/{key}/names"], _MISFIT_NAMES)
+        is_nested = column.type is not None and re.search("int|float|double|<", str(column.type))
         is_unknown = is_nested and not _is_language(key, column)
         if (moved.moves_frames and (is_unknown or _OF_FRAMES.fullmatch(key))) or (
             moved.moves_episodes and _OF_EPISODES.fullmatch(key)
@@ -186,15 +200,12 @@ class SourceRows:
                 kept = kept if kept.type == column.type else _cast(kept, column.type)
                 if _is_language(key, column):
                     return move_lines(kept, cut) if cut.moves_times else kept
-                return self._with_new_paths(kept) if column.type == pa.string() else kept
+                return self._with_new_paths(key, kept) if column.type in _TEXT_TYPES else kept
             assert column.entry is not None
             if column.entry["dtype"] == "image":
                 return pa.chunked_array([self._embedded(chunk) for chunk in kept.chunks], IMAGE_TYPE)
-            if cut.is_trimmed and is_mark(key):
-                values, has_moved = trim_mark(key, _numbers(table[key].combine_chunks(), column.entry), cut)
-                if has_moved:
-                    self._moved_marks[key].append(cut.episode)
-                return values
+            if cut.is_trimmed and (is_mark(key) or column.entry["dtype"] == "bool"):
+                return self._trimmed_marks(key, _numbers(table[key].combine_chunks(), column.entry), cut)
             return self._tasks.renumbered(key, _numbers(kept.combine_chunks(), column.entry))
         except (pa.ArrowException, ValueError, TypeError, OSError) as error:
             raise self._cannot_copy(key, cut.episode, error) from error
@@ -205,10 +216,24 @@ class SourceRows:
             f"Mend those rows, or leave them out with `robolens mark DATASET {episode} drop`."
         )
 
-    def _with_new_paths(self, texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    def _trimmed_marks(self, key: str, values: np.ndarray, cut: Cut) -> np.ndarray:
+        kept, has_moved = (values[cut.first : cut.last + 1], False)
+        if is_mark(key):
+            kept, has_moved = trim_mark(key, values, cut)
+        if has_moved:
+            self._moved_marks[key].append(cut.episode)
+        elif loses_only_mark(values, kept):
+            self._inventory.doubt(Kind.FEATURE, [key], _MARK_CUT)
+        return kept
+
+    def _with_new_paths(self, key: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         """A text that is the path of a carried file follows that file."""
-        moves = self._files.moves
-        if not moves or moves.keys().isdisjoint(texts.unique().to_pylist()):
+        if not self._renumbering.moves_anything:
+            return texts
+        moves, distinct = self._files.moves, texts.unique().drop_null().to_pylist()
+        if any(each not in moves and EPISODE_IN_TEXT.search(each) for each in distinct):
+            self._inventory.doubt(Kind.FEATURE, [key], MAY_BE_OLD)
+        if moves.keys().isdisjoint(distinct):
             return texts
         return pa.chunked_array([[moves.get(each, each) for each in texts.to_pylist()]], texts.type)
 
@@ -252,10 +277,14 @@ def _planned(
     if is_ragged or not is_numbers or (feature and feature.dtype in ("string", "language")):
         plain = [each.value_type if pa.types.is_dictionary(each) else each for each in types]
         if entry["dtype"] != "language" and all(each in _TEXT_TYPES for each in plain):
-            return _Column(entry | {"dtype": "string", "shape": [1]}, pa.string())
+            return _Column(
+                entry | {"dtype": "string", "shape": [1]},
+                pa.large_string() if plain == [pa.large_string()] else pa.string(),
+            )
         return _Column(entry if declared else None, _common_type(types))
     dtype = np.result_type(*(dtypes or ["float32"])).name
-    shape = feature.shape if feature else row_shape(first_rows()) or (1,)
+    if (shape := feature.shape if feature else row_shape(first_rows())) is None:
+        return _Column(None, _common_type(types))
     if not all(shape) or any("decimal" in str(each) for each in types):
         return _Column(entry | {"dtype": dtype, "shape": list(shape)}, _common_type(types))
     # The declared type stands unless the stored values need more.

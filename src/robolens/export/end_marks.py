@@ -6,9 +6,13 @@ import numpy as np
 
 from robolens.export.renumbering import Cut
 
-_END_FLAG = re.compile(r"(.*[._])?(dones?|success|terminated|truncated|terminal|is_last|is_episode_end)")
-_START_FLAG = re.compile(r"(.*[._])?(is_first|is_episode_start)")
-_END_VALUE = re.compile(r"(.*[._])?(rewards?|discount)")
+_END_FLAG = re.compile(
+    r"(.*[._])?(dones?|success|failure|terminated|truncated|terminals?|timeouts?|terminate_episode"
+    r"|is_last|episode_end)",
+    re.IGNORECASE,
+)
+_START_FLAG = re.compile(r"(.*[._])?(is_first|episode_start)", re.IGNORECASE)
+_END_VALUE = re.compile(r"(.*[._])?(rewards?|discount)", re.IGNORECASE)
 
 
 def is_mark(key: str) -> bool:
@@ -17,17 +21,20 @@ def is_mark(key: str) -> bool:
 
 
 def trim_mark(key: str, values: np.ndarray, cut: Cut) -> tuple[np.ndarray, bool]:
-    """The kept frames of such a column `[length, ...]`, and whether a mark was moved on to them."""
-    kept = values[cut.first : cut.last + 1]
-    if _START_FLAG.fullmatch(key):
-        at, removed = 0, values[: cut.first][::-1]
-    else:
-        at, removed = -1, values[cut.last + 1 :]
+    """The kept frames of such a column `[length, ...]`, and whether its mark was moved on to them.
+
+    The mark is what the episode's last frame holds, or its first for a mark of the start.
+    """
+    kept, at = values[cut.first : cut.last + 1], 0 if _START_FLAG.fullmatch(key) else -1
     # A reward that differs from frame to frame belongs to each frame, and is no mark of the end.
-    is_steady = bool(_END_VALUE.fullmatch(key) and (kept == kept[at]).all())
-    marks = [each for each in removed if (each != kept[at]).any() and np.isfinite(each).all()]
-    if not marks or (kept[at].any() and not is_steady):
+    is_blank = (kept == kept[at]).mean() > 0.5 if _END_VALUE.fullmatch(key) else not kept[at].any()
+    if not is_blank or (values[at] == kept[at]).all() or not np.isfinite(values[at]).all():
         return kept, False
     kept = kept.copy()
-    kept[at] = marks[-1]
+    kept[at] = values[at]
     return kept, True
+
+
+def loses_only_mark(values: np.ndarray, kept: np.ndarray) -> bool:
+    """Whether a trim leaves a column constant, although the frames cut away had something else."""
+    return bool((kept == kept[0]).all() and (values != kept[0]).any())

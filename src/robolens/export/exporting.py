@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from robolens import limits
+from robolens.checks.merging import merged
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint, unchanged
 from robolens.datasets.lerobot.export_record import (
@@ -19,20 +20,19 @@ from robolens.datasets.lerobot.export_record import (
 from robolens.datasets.lerobot.listing import read_field_types
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.opening import DatasetSource, open_dataset
+from robolens.datasets.outputs import refuse_dataset_folder
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import episodes_named
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
 from robolens.export.blueprint import FORMATS, Blueprint, nearest_format
-from robolens.export.columns import SourceRows, stored_types
+from robolens.export.columns import SourceRows, StoredTypes, stored_types
 from robolens.export.excerpts import find_excerpts
 from robolens.export.footage import Clip
 from robolens.export.hidden_faults import (
     UNREADABLE_ROWS,
-    RowScan,
     accepted_checks,
     find_hidden_faults,
     refusal,
-    scan_kept_rows,
 )
 from robolens.export.inventory import Kind
 from robolens.export.metadata_fields import (
@@ -44,7 +44,8 @@ from robolens.export.metadata_fields import (
 )
 from robolens.export.renumbering import Renumbering
 from robolens.export.result import Exported
-from robolens.export.side_files import PRIVATE, SideFiles
+from robolens.export.row_scan import RowScan, scan_kept_rows
+from robolens.export.side_files import PRIVATE, SideFiles, list_files
 from robolens.export.source_items import take_inventory
 from robolens.export.tasks import TaskTable
 from robolens.export.writer import Written, write_json, write_lerobot
@@ -77,6 +78,7 @@ class ExportPlan:
     selection: Selection
     cameras: Sequence[str]
     clips: Mapping[str, Sequence[Clip]]
+    types: StoredTypes
     scan: RowScan
     review: Review | None
     hidden_faults: Findings
@@ -140,6 +142,7 @@ def plan_export(
         raise RobolensError(
             f"{out} lies inside {source.root}, which is never changed. Choose a folder outside."
         )
+    refuse_dataset_folder(out)
     require_empty(out)
     with unchanged(source):
         files = Fingerprint.take(source.root, source.other_files())
@@ -148,14 +151,14 @@ def plan_export(
         _require_within_limit(source, selection)
         videos = [camera for camera in taken if source.features[camera].dtype == "video"]
         clips = find_excerpts(source, selection, videos)
-        scan = scan_kept_rows(source, selection)
-        found = find_hidden_faults(source, selection, videos, scan, whole=episodes is None)
+        types, scan = stored_types(source, selection), scan_kept_rows(source, selection)
+        found = find_hidden_faults(source, selection, videos, types, scan, whole=episodes is None)
     faults = [each for each in found if each.severity == "error"]
     findings = Findings([*findings, *left_out, *(each for each in found if each not in faults)])
     accepted = Findings(each for each in faults if allow_partial and each.check in UNREADABLE_ROWS)
     hidden = Findings(each for each in faults if each not in accepted)
     return ExportPlan(
-        source, files, out, format, selection, taken, clips, scan, verdicts, hidden, accepted, findings
+        source, files, out, format, selection, taken, clips, types, scan, verdicts, hidden, accepted, findings
     )
 
 
@@ -165,13 +168,12 @@ def write_export(plan: ExportPlan, accept: str | Iterable[str] = ()) -> Exported
     if refused := [each for each in plan.hidden_faults if each.check not in checks]:
         raise refusal(source.name, refused)
     faults = [*plan.accepted, *plan.hidden_faults]
-    renumbering = Renumbering(source, selection, plan.scan.irregular)
+    renumbering = Renumbering(source, selection, plan.scan)
 
     plan.files.require_unchanged()
     with unchanged(source):
         record = _record(plan, renumbering, faults)
-        types = stored_types(source, selection)
-        inventory = take_inventory(source, types, plan.cameras, plan.clips, plan.scan)
+        inventory = take_inventory(source, plan.types, plan.cameras, plan.clips, plan.scan)
         named = plan.review and plan.review.named_file
         if named and is_inside(named, source.root):
             inventory.leave(
@@ -179,7 +181,7 @@ def write_export(plan: ExportPlan, accept: str | Iterable[str] = ()) -> Exported
             )
         files = SideFiles(source, renumbering, plan.format == nearest_format(source.format), inventory)
         tasks = TaskTable(source, renumbering, read_modality(source), inventory)
-        rows = SourceRows(renumbering, types, plan.cameras, plan.scan.ragged, tasks, files, inventory)
+        rows = SourceRows(renumbering, plan.types, plan.cameras, plan.scan.ragged, tasks, files, inventory)
         blueprint = Blueprint(
             plan.format,
             source.fps,
@@ -198,8 +200,10 @@ def write_export(plan: ExportPlan, accept: str | Iterable[str] = ()) -> Exported
         if modality is not None:
             (folder / "meta" / "modality.json").write_bytes(modality.encode())
         note_converted_fields(blueprint, inventory)
-        write_json(folder / RECORD_FILE, record | inventory.to_dict(), indent=2)
         files.write(folder)
+        late = (file for file in list_files(source, ()) if not file.startswith(("videos/", "meta/")))
+        inventory.add_late(late)
+        write_json(folder / RECORD_FILE, record | inventory.to_dict(), indent=2)
         copy = LeRobotDataset(folder, plan.out.name)
         verdicts = copy_verdicts(plan.review, selection, copy) if plan.review else []
         plan.files.require_unchanged()
@@ -285,7 +289,7 @@ def _verdicts(source: Dataset, review: ReviewSource, everything: bool) -> tuple[
 
 def _video_findings(written: Written, selection: Selection) -> Iterator[Finding]:
     """What the writer found, with the source's episode ids."""
-    for finding in written.findings:
+    for finding in merged(written.findings):
         yield replace(finding, severity="warning", message=f"In the copy: {finding.message}")
     for camera, footage in written.footage.items():
         for finding in footage.findings:

@@ -4,29 +4,25 @@ The copy gets fresh numbers, an even clock, one picture a row and tables that ag
 wrong pointers and totals. It does not bring back what was lost, and removes the signs of the loss.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-
-import numpy as np
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 from robolens.checks.grouping import Case, Fault, grouped
 from robolens.checks.metadata.episodes import check_episodes
-from robolens.checks.rows.numbering import check_numbering
 from robolens.checks.rows.tasks import check_tasks
-from robolens.checks.rows.timestamps import TOLERANCE_SECONDS, check_timestamps, off_the_grid
 from robolens.checks.video.counts import check_counts
 from robolens.checks.video.shots import Shot, VideoFile
 from robolens.checks.video.windows import check_unclaimed
-from robolens.datasets.block import Part
+from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.pictures.matching import window_positions
 from robolens.datasets.pictures.probe import VideoProbe, probe_video
 from robolens.datasets.selection import Selection
 from robolens.errors import RobolensError, unknown
+from robolens.export.row_scan import RowScan
 from robolens.files import as_int
 from robolens.findings import Finding
-from robolens.parallel import map_parts
 
 UNREADABLE_ROWS = (
     "missing_file",
@@ -40,19 +36,28 @@ UNREADABLE_ROWS = (
 ACCEPTABLE = (
     *("timestamp_gap", "timestamp_reversal", "frame_numbers", "non_finite"),
     *("video_length", "window_overlap", "window_past_end", "damaged_video"),
-    *("episode_length", "unlisted_episode", "unknown_task", "declared_feature"),
+    *("episode_length", "unlisted_episode", "unknown_task", "damaged_metadata"),
+    *("declared_feature", "missing_column", "file_pointer"),
     *UNREADABLE_ROWS,
 )
 
-_REWRITTEN = ("timestamp", "frame_index", "task_index")
 _MOST_CAUSES = 6
 # Warnings that `check` cannot give of the copy either, each with what the copy does.
 _LOST_WARNINGS = {
     "unclaimed_pictures": "They are left behind. `check --deep` on the source shows if episodes are shifted.",
     "timestamp_drift": 'The copy counts time at "fps". If that is wrong, correct it in the source.',
 }
-_NO_NUMBER = Fault(
-    "non_finite", "error", "{feature} is NaN or infinite in {}", "Trim or drop those episodes."
+_MISNAMED = Fault(
+    "file_pointer",
+    "error",
+    "The rows of {} are in a file that is named after another episode, so their video may be another's",
+    "Correct the ids or the names.",
+)
+_SHORT_FILE = Fault(
+    "window_past_end",
+    "error",
+    "The video of {feature} for {} is in a shared file that lacks pictures, so it may be shifted",
+    "Copy the video again, or drop them all. `robolens check --deep` shows where it is shifted.",
 )
 _SHARED_PICTURES = Fault(
     "window_overlap",
@@ -62,57 +67,26 @@ _SHARED_PICTURES = Fault(
 )
 
 
-@dataclass
-class RowScan:
-    """What the kept frames' bookkeeping columns show.
-
-    Attributes:
-        irregular: The episodes whose timestamps are other than frame / fps.
-        largest_shift: The most, in seconds, by which a timestamp is other than that.
-        tasks: The task ids in each episode's rows.
-        ragged: The undeclared columns whose rows differ in size.
-    """
-
-    cases: list[Case] = field(default_factory=list)
-    irregular: set[int] = field(default_factory=set)
-    largest_shift: float = 0.0
-    tasks: dict[int, tuple[int, ...]] = field(default_factory=dict)
-    ragged: set[str] = field(default_factory=set)
-
-    @property
-    def loses_timestamps(self) -> bool:
-        """Whether the even clock differs from the source's by more than rounding."""
-        return self.largest_shift > TOLERANCE_SECONDS
-
-
-def scan_kept_rows(dataset: LeRobotDataset, selection: Selection) -> RowScan:
-    """One pass over the columns that the copy rewrites."""
-    keys = [key for key in _REWRITTEN if key in dataset.numeric_keys and dataset.features[key].width == 1]
-    undeclared = [key for key in dataset.numeric_keys if key not in (*dataset.info["features"], *keys)]
-    work = partial(_scan_part, keys, undeclared, dataset.fps, selection.trims)
-    whole = RowScan()
-    for scan in map_parts(work, dataset.parts(selection.episodes), "Checking rows"):
-        whole.cases += scan.cases
-        whole.irregular |= scan.irregular
-        whole.largest_shift = max(whole.largest_shift, scan.largest_shift)
-        whole.tasks |= scan.tasks
-        whole.ragged |= scan.ragged
-    return whole
-
-
 def find_hidden_faults(
-    dataset: LeRobotDataset, selection: Selection, cameras: Sequence[str], scan: RowScan, whole: bool
+    dataset: LeRobotDataset,
+    selection: Selection,
+    cameras: Sequence[str],
+    columns: Collection[str],
+    scan: RowScan,
+    whole: bool,
 ) -> list[Finding]:
     """The errors that a copy of `selection` would hide, and the warnings that it would hide too.
 
     Args:
         cameras: The video cameras to be copied, whose files are known to open.
+        columns: The columns that the kept episodes have.
         whole: Whether no episodes were named, so that the user expects those that are lost too.
     """
     kept = set(selection.episodes)
     cases = [
         *scan.cases,
-        *(case for case in _episode_table(dataset) if case.episodes[0] in kept),
+        *(case for case in _episode_table(dataset, kept, scan)),
+        *(_misnamed_files(dataset, kept) if cameras else ()),
         *_unknown_tasks(dataset, scan),
         *(case for camera in cameras for case in _videos(dataset, selection, camera)),
     ]
@@ -122,7 +96,11 @@ def find_hidden_faults(
         for case in cases
         if case.fault.check in _LOST_WARNINGS
     ]
-    return [*_met_in_opening(dataset, kept, whole), *grouped([*errors, *warnings])]
+    return [
+        *_met_in_opening(dataset, kept, whole),
+        *_only_declared(dataset, columns, whole),
+        *grouped([*errors, *warnings]),
+    ]
 
 
 def accepted_checks(accept: str | Iterable[str]) -> set[str]:
@@ -151,82 +129,65 @@ def refusal(name: str, faults: Sequence[Finding]) -> RobolensError:
     )
 
 
-def _scan_part(
-    keys: Sequence[str],
-    undeclared: Sequence[str],
-    fps: float,
-    trims: Mapping[int, tuple[int, int]],
-    part: Part,
-) -> RowScan:
-    scan = RowScan()
-    for whole in part.blocks([*keys, *undeclared]):
-        ragged = {each.feature for each in whole.findings if each.check == "ragged_rows"}
-        scan.ragged.update(key for key in undeclared if key in ragged)
-        if not whole.rows:
-            continue
-        block = whole.trimmed(trims)
-        frames = np.arange(block.rows) - np.repeat(block.bounds[:-1], block.lengths)
-        with np.errstate(all="ignore"):  # damaged columns hold anything
-            cases = list(check_numbering(block, keys, frames))
-            if "timestamp" in keys:
-                in_source = frames + np.repeat(block.first_frames, block.lengths)
-                irregular = off_the_grid(block, in_source, fps)
-                cases += check_timestamps(block, irregular, fps)
-                times = block["timestamp"].reshape(-1)
-                cases += [
-                    Case(_NO_NUMBER.of("timestamp"), (id,))
-                    for id, rows in block.spans()
-                    if id in irregular and not np.isfinite(times[rows]).all()
-                ]
-                if irregular:
-                    shifts = np.abs(times - in_source / fps)
-                    scan.irregular |= irregular
-                    scan.largest_shift = float(
-                        shifts.max(initial=scan.largest_shift, where=np.isfinite(shifts))
-                    )
-        scan.cases += [_in_source_frames(case, trims) for case in cases]
-        if "task_index" in keys:
-            ids = np.nan_to_num(block["task_index"].reshape(-1), nan=-1, posinf=-1, neginf=-1).astype(
-                np.int64
-            )
-            scan.tasks |= {id: tuple(np.unique(ids[rows]).tolist()) for id, rows in block.spans()}
-    return scan
-
-
-def _in_source_frames(case: Case, trims: Mapping[int, tuple[int, int]]) -> Case:
-    first = trims.get(case.episodes[0], (0, 0))[0]
-    if not (first and case.frames):
-        return case
-    start, end = case.frames[0] + first, case.frames[1] + first
-    return replace(case, detail=f"between frames {start} and {end}", frames=(start, end))
-
-
 def _met_in_opening(dataset: LeRobotDataset, kept: set[int], whole: bool) -> Iterator[Finding]:
     for each in dataset.findings:
         absent = not each.episodes or any(id not in dataset.episodes for id in each.episodes)
         if each.severity == "error" and ((whole and absent) or not kept.isdisjoint(each.episodes)):
             yield replace(each, remedy="Restore what is lost.")
-        elif each.check == "declared_feature" and each.feature not in (
-            *dataset.numeric_keys,
-            *_REWRITTEN,
-            "index",
-            "episode_index",
+        elif each.check == "damaged_metadata" or (
+            each.check == "declared_feature" and each.feature not in (*dataset.numeric_keys, *BOOKKEEPING)
         ):
-            yield replace(each, severity="error")  # its numbers are missing, and the copy won't claim them
+            yield replace(each, severity="error", remedy="Mend the file.")
 
 
-def _episode_table(dataset: LeRobotDataset) -> Iterator[Case]:
+def _only_declared(dataset: LeRobotDataset, columns: Collection[str], whole: bool) -> Iterator[Finding]:
+    """What `info.json` claims beyond the files, and the copy will not."""
+    for key, feature in dataset.features.items():
+        if feature.dtype in ("string", "language") and key not in columns:
+            message = f"meta/info.json declares {key}, but the rows have no such column."
+            yield Finding("missing_column", "error", message, feature=key, remedy="Restore it or its entry.")
+    claimed, known = (
+        as_int(dataset.info.get("total_episodes")) or 0,
+        len({*dataset.listed, *dataset.episodes}),
+    )
+    if whole and claimed > known:
+        message = f"meta/info.json declares {claimed:,} episodes, but the rows and the table have {known:,}."
+        remedy = (
+            "The copy declares what it has. If the source was downloaded or copied, see that it is whole."
+        )
+        yield Finding("wrong_total", "warning", message, remedy=remedy)
+
+
+def _episode_table(dataset: LeRobotDataset, kept: set[int], scan: RowScan) -> Iterator[Case]:
     """Unlisted episodes may have been taken out on purpose. A wrong length alone is mended by the copy."""
     listed = sum(each.length or 0 for each in dataset.listed.values())
-    rows_are_lost = as_int(dataset.info.get("total_frames")) == listed
-    for case in check_episodes(dataset):
+    total_agrees = as_int(dataset.info.get("total_frames")) == listed
+    following = dict(pairwise(dataset.episodes))
+    for case in (case for case in check_episodes(dataset) if case.episodes[0] in kept):
+        [id] = case.episodes
         if case.fault.check == "unlisted_episode":
             yield case
-        elif case.fault.check == "episode_length" and rows_are_lost:
-            [id] = case.episodes
-            if (dataset.listed[id].length or 0) > dataset.episodes[id].length:
-                remedy = "The total of frames agrees with the table, so rows were lost. Restore or drop them."
-                yield replace(case, fault=replace(case.fault, remedy=remedy))
+        elif (dataset.listed[id].length or 0) > dataset.episodes[id].length and (
+            total_agrees or id in scan.offset or _index_skips(dataset, id, following.get(id))
+        ):
+            remedy = "The other counts bear the table out, so rows were lost. Restore or drop them."
+            yield replace(case, fault=replace(case.fault, remedy=remedy))
+
+
+def _index_skips(dataset: LeRobotDataset, episode: int, following: int | None) -> bool:
+    """Whether `index` leaves as much room for `episode` as the episode table lists."""
+    if following is None or "index" not in dataset.numeric_keys:
+        return False
+    first, after = (dataset.read(id, ["index"])["index"].flat[0] for id in (episode, following))
+    return bool(after - first == dataset.listed[episode].length)
+
+
+def _misnamed_files(dataset: LeRobotDataset, kept: set[int]) -> Iterator[Case]:
+    """In v2, rows and videos are paired by their files' names, which a wrong id in the rows undoes."""
+    for id in sorted(kept):
+        file = dataset.index.pieces[id][0].file
+        if dataset.format != "v3.0" and dataset.layout.episode_in_name(file) not in (id, None):
+            yield Case(_MISNAMED, (id,), f"they are in {file}", path=file)
 
 
 def _unknown_tasks(dataset: LeRobotDataset, scan: RowScan) -> Iterator[Case]:
@@ -244,7 +205,10 @@ def _videos(dataset: LeRobotDataset, selection: Selection, camera: str) -> Itera
         probe = probe_video(file.path)
         for case in (*check_counts(file, probe, dataset.fps, {}), *check_unclaimed(file, probe, dataset.fps)):
             ids = tuple(id for id in case.episodes if id in kept)
-            if ids and not _is_trimmed_away(case, file, probe, selection, dataset.fps):
+            if case.fault.check == "window_past_end" and len(file.shots) > 1:
+                # It shows in the last window, wherever in the file the pictures were lost.
+                yield Case(_SHORT_FILE.of(camera), tuple(kept.intersection(file.episodes)), path=file.name)
+            elif ids and not _is_trimmed_away(case, file, probe, selection, dataset.fps):
                 yield replace(case, episodes=ids)
 
 

@@ -22,6 +22,7 @@ class Kind(Enum):
     INFO_FIELD = "the info.json field "
     EPISODE_FIELD = "the episode field "
     TASK_FIELD = "the task field "
+    EPISODE = "the episode "
     SPLIT = "the split "
     STATISTIC = "the statistic "
 
@@ -37,6 +38,7 @@ class Reason:
 
 KEEP_SOURCE = "Keep the source if you need them."
 _UNKNOWN = Reason("Left behind, since robolens does not know how to copy them", KEEP_SOURCE)
+_LATE = Reason("Left behind, since they appeared during the export", "Export again if you need them.")
 MAY_BE_OLD = Reason(
     "Copied unchanged, though they may refer to frames, times, episodes or tasks that have moved",
     f"Correct them in the copy if they do. Its {RECORD_FILE} has the new ids and the trims.",
@@ -48,11 +50,18 @@ class Inventory:
 
     def __init__(self) -> None:
         self._left: dict[Kind, dict[str, Reason]] = {kind: {} for kind in Kind}
+        self._files: set[str] = set()
         self._doubts: dict[Kind, dict[str, Reason]] = {kind: {} for kind in Kind}
 
     def add(self, kind: Kind, names: Iterable[str]) -> None:
         """List items of the source."""
         self._left[kind] |= dict.fromkeys(names, _UNKNOWN)
+        if kind is Kind.FILE:
+            self._files.update(self._left[kind])
+
+    def add_late(self, files: Iterable[str]) -> None:
+        """List the files that have appeared since the inventory was taken."""
+        self.leave(Kind.FILE, (file for file in files if file not in self._files), _LATE)
 
     def pending(self, kind: Kind) -> list[str]:
         """The items that are not yet accounted for."""
@@ -69,7 +78,9 @@ class Inventory:
 
     def leave(self, kind: Kind, names: Iterable[str], reason: Reason) -> None:
         """These are not in the copy."""
-        self._left[kind] |= dict.fromkeys(names, reason)
+        for name in names:
+            self._left[kind][name] = reason
+            self._doubts[kind].pop(name, None)
 
     def doubt(self, kind: Kind, names: Iterable[str], reason: Reason) -> None:
         """These are in the copy, but may not be true of it."""

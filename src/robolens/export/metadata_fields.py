@@ -23,11 +23,13 @@ _WRITTEN_INFO = re.compile(
 )
 _WRITTEN_FIELDS = re.compile(
     r"episode_index|tasks|length|dataset_(from|to)_index|__index_level_\d+__"
-    "|(data|meta/episodes|videos/.*)/(chunk|file)_index|videos/.*/(from|to)_timestamp"
+    "|(data|meta/episodes|videos/.*)/(chunk|file)_index|stats(/.*)?|videos/.*/(from|to)_timestamp"
 )
 _EPISODE_LIST = re.compile(
     "(discarded|excluded|bad|failed|train|val|valid|validation|eval|test|held_?out)_episode(s|_ids|_indices)"
 )
+_OF_ROWS = re.compile("episode|split|frame|index|range")
+_OF_EPISODES = re.compile(r"episode|index|\bep_?\d|_of |parent|prev|next|duplicate|retry")
 _RANGE = re.compile(r"\s*(\d{0,18})\s*:\s*(\d{0,18})\s*")
 _UNREADABLE_SPLIT = Reason("Left behind, since they are neither ranges nor lists of episodes", KEEP_SOURCE)
 _AS_TEXT = Reason("Copied as text, since the copy's format has no type for their values")
@@ -47,7 +49,7 @@ def copy_info(
             info[name] = _moved_splits(value, renumbering, inventory)
         elif _EPISODE_LIST.fullmatch(name) and _is_id_list(value):
             info[name] = _moved_ids(value, renumbering)
-        elif renumbering.moves_anything and _has_number(value, in_text=name == "splits"):
+        elif renumbering.moves_anything and _may_refer(value, in_text=bool(_OF_ROWS.search(name))):
             inventory.doubt(Kind.INFO_FIELD, [name], MAY_BE_OLD)
     return info
 
@@ -140,7 +142,9 @@ def _moved_fields(
     moved = {}
     for name, value in fields.items():
         unplaced = None  # what is copied without knowing what it refers to
-        if name in lists:
+        if cut.is_offset and _OF_ROWS.search(f"{name} {value}"):
+            unplaced = value
+        elif name in lists:
             value = lists[name]
         elif isinstance(value, str) and value in files.moves:
             value = files.moves[value]
@@ -152,13 +156,7 @@ def _moved_fields(
             value = value[cut.first : cut.last + 1]
         else:
             unplaced = value
-        words = f"{name} {unplaced}".lower() if renumbering.moves_anything else ""
-        if (
-            cut.is_trimmed
-            or (cut.is_irregular and re.search("time|sec", name.lower()))
-            or (renumbering.moves_episodes and re.search("episode|index", words))
-            or (renumbering.moves_tasks and "task" in words)
-        ) and _has_number(unplaced, in_text=True):
+        if _may_refer(unplaced, in_text=True) and _has_moved(f"{name} {unplaced}".lower(), renumbering, cut):
             inventory.doubt(Kind.EPISODE_FIELD, [name], MAY_BE_OLD)
         moved[name] = value
     return moved
@@ -171,11 +169,23 @@ def _has_value_per_frame(
     return all(value is None or (isinstance(value, list) and len(value) == n) for value, n in values)
 
 
-def _has_number(value: Any, in_text: bool) -> bool:
+def _has_moved(field: str, renumbering: Renumbering, cut: Cut) -> bool:
+    """Whether something has moved to which a field, given as its name and value, could refer."""
+    return bool(
+        cut.is_trimmed
+        or cut.is_offset
+        or (cut.is_irregular and re.search("time|sec", field))
+        or (renumbering.moves_episodes and _OF_EPISODES.search(field))
+        or (renumbering.moves_tasks and "task" in field)
+    )
+
+
+def _may_refer(value: Any, in_text: bool) -> bool:
+    """Whether it has a number, or a list that could have an item for each frame or episode."""
     if isinstance(value, dict):
-        value = [*value, *value.values()]
+        return any(_may_refer(key, True) or _may_refer(each, in_text) for key, each in value.items())
     if isinstance(value, list | tuple):
-        return any(_has_number(each, in_text) for each in value)
+        return len(value) > 1 or any(_may_refer(each, in_text) for each in value)
     if isinstance(value, str):
         return in_text and bool(re.search(r"\d", value))
     return value is not None and not isinstance(value, bool)

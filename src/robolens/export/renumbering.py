@@ -1,7 +1,6 @@
 """Where the source's episodes, frames, times and tasks are in the copy."""
 
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.selection import Selection
+from robolens.export.row_scan import RowScan
 
 _SAME_SECONDS = 1e-4  # a time this near to a frame's is that frame's
 
@@ -19,11 +19,10 @@ class Renumbering:
     Attributes:
         episodes: The new id of each kept episode.
         tasks: The new id of each task.
-        irregular: The kept episodes whose timestamps are other than frame / fps.
     """
 
-    def __init__(self, dataset: LeRobotDataset, selection: Selection, irregular: Collection[int]) -> None:
-        self.dataset, self.selection, self.irregular = dataset, selection, irregular
+    def __init__(self, dataset: LeRobotDataset, selection: Selection, scan: RowScan) -> None:
+        self.dataset, self.selection, self._scan = dataset, selection, scan
         self.episodes = {old: new for new, old in enumerate(selection.episodes)}
         self.tasks = {old: new for new, old in enumerate(sorted(dataset.tasks))}
 
@@ -34,8 +33,8 @@ class Renumbering:
 
     @cached_property
     def moves_frames(self) -> bool:
-        """Whether an episode is trimmed."""
-        return any(self.cut(id).is_trimmed for id in self.selection.trims)
+        """Whether an episode is trimmed, or its frames were not counted from 0."""
+        return bool(self._scan.offset) or any(self.cut(id).is_trimmed for id in self.selection.trims)
 
     @cached_property
     def moves_tasks(self) -> bool:
@@ -50,12 +49,18 @@ class Renumbering:
         """What the copy has of a kept episode."""
         length = self.dataset.episodes[episode].length
         first, last = self.selection.trims.get(episode, (0, length - 1))
-        return Cut(self.dataset, episode, first, last, length, episode in self.irregular)
+        irregular, offset = episode in self._scan.irregular, episode in self._scan.offset
+        return Cut(self.dataset, episode, first, last, length, irregular, offset)
 
 
 @dataclass(frozen=True)
 class Cut:
-    """Frames `first` to `last` of an episode that has `length` frames in the source."""
+    """Frames `first` to `last` of an episode that has `length` frames in the source.
+
+    Attributes:
+        is_irregular: Whether its timestamps are other than frame / fps.
+        is_offset: Whether its `frame_index` does not start at 0.
+    """
 
     dataset: LeRobotDataset
     episode: int
@@ -63,6 +68,7 @@ class Cut:
     last: int
     length: int
     is_irregular: bool
+    is_offset: bool
 
     @property
     def frames(self) -> int:
@@ -80,17 +86,21 @@ class Cut:
 
     def position(self, seconds: float) -> float:
         """A time of the source as a frame of the copy: a fraction between frames, negative before them."""
+        return self.source_position(seconds) - self.first
+
+    def source_position(self, seconds: float) -> float:
+        """Likewise, as a frame of the source."""
         if not math.isfinite(seconds):
             return seconds
         times = self._times
         within = min(max(seconds, times[0]), times[-1])
         after = int(np.searchsorted(times, within))
         if abs(times[after] - seconds) < _SAME_SECONDS:
-            return after - self.first
+            return after
         if after and seconds - times[after - 1] < _SAME_SECONDS:
-            return after - 1 - self.first
+            return after - 1
         between = (times[after] - within) / (times[after] - times[after - 1]) if after else 0
-        return float(after - between + (seconds - within) * self.dataset.fps - self.first)
+        return float(after - between + (seconds - within) * self.dataset.fps)
 
     @cached_property
     def _times(self) -> np.ndarray:

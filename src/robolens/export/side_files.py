@@ -5,42 +5,46 @@ import os
 import re
 import shutil
 import stat
-import zipfile
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from robolens import limits
+from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.lerobot.layout import inside
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.errors import RobolensError
-from robolens.export.blueprint import CHUNK_SIZE
-from robolens.export.inventory import KEEP_SOURCE, Inventory, Kind, Reason
+from robolens.export.episode_files import (
+    EpisodeFile,
+    find_templates,
+    frame_files,
+    has_row_per_frame,
+    read_arrays,
+    write_trimmed,
+)
+from robolens.export.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.export.renumbering import Cut, Renumbering
 from robolens.files import is_inside, read_json
 from robolens.parallel import map_parts
 
-_ANY_EPISODE = re.compile(
-    r"(?:.*?chunk[_-](?P<chunk>\d{1,15})/)?(?:.*?[\W_])??(?:episode|ep)[_-]?(?P<episode>\d{1,15})(?!\d).*",
-    re.IGNORECASE,
-)
-_TEMPLATE_FIELD = re.compile(r"\{(\w+)(?::[^{}]*)?\}")
-_LAST_NUMBER = re.compile(r"(.*/[^/]*?)(\d{1,15})([^/\d]*(?:\.\w+)?)")
 _OF_THE_ROWS = re.compile(r"(data|videos|meta/episodes)/.*|meta/(episodes|tasks)\.(jsonl|parquet)")
 _STATISTICS = re.compile(r"meta/(relative_stats\.json|.*\.bak)")
 _ABOUT_THE_DATASET = re.compile(
     r"(.*/)?(readme|licen[cs]e|copying|notice|citation|authors)[^/]*|\.gitattributes", re.IGNORECASE
 )
-_DESCRIPTION = re.compile(
-    r".*\.(md|rst|pdf|bib|cff|py|sh|ipynb|urdf|xacro|srdf|mjcf|stl|obj|dae|glb|usda?|ya?ml|toml|xml|ini|cfg)"
-    r"|.*(calib|intrinsic|extrinsic|embodiment|config).*|meta/subtasks\.\w+"
+_MODEL_OR_DOCUMENT = re.compile(
+    r".*\.(urdf|xacro|srdf|mjcf|stl|obj|dae|glb|usda?|pdf|bib|cff)"
     r"|(assets|docs|media|figures)/\D*\.(png|jpe?g|gif|svg|webp|mp4)",
     re.IGNORECASE,
 )
+# These seldom refer to rows, and people need them. A long number in the name may be an episode's.
+_SETTINGS = re.compile(
+    r"(?!.*\d{3})(.*\.(md|rst|py|sh|ipynb|ya?ml|toml|xml|ini|cfg)|meta/(sub)?tasks\W.*"
+    r"|.*(calib|intrinsic|extrinsic|embodiment|config).*)",
+    re.IGNORECASE,
+)
+_OF_ROWS = rb'(?i)episode|"ep"|(start|end)_frame|frame_ind|\b(splits?|train|test|val)"?\s*[:=]\s*["\[\d-]'
+_MEDIA = re.compile(r".*\.(npy|png|jpe?g|tiff?|exr|webp|mp4|mkv|m4a|wav|flac|mp3|ogg|ply|pcd)", re.IGNORECASE)
 _MOST_SEARCHED_BYTES = 16 << 20
 
 _HIDDEN = Reason("Left behind, as hidden files of other tools", severity="note")
@@ -62,9 +66,13 @@ _CANNOT_TRIM = Reason(
     "Trim them yourself, export without trims, or keep the source.",
 )
 _RENAMED = Reason(
-    "Renamed with their episodes, and otherwise copied unchanged",
-    "Correct any episode ids inside them.",
+    "Copied under their episodes' new ids, with no change to any other ids or frame numbers inside them",
+    "Correct those if they have any.",
     "note",
+)
+_OF_OTHER_EPISODES = Reason("Left behind with the episodes that they are named after", severity="note")
+_PARTLY_TRIMMED = Reason(
+    "Trimmed only in the arrays that have a row for each frame", "Trim the others yourself if they need it."
 )
 _OLD_CARD = Reason("Copied unchanged, with the source's totals in it", "Bring it up to date.", "note")
 
@@ -95,54 +103,49 @@ def _is_folder_to_list(dataset: LeRobotDataset, parent: str, entry: os.DirEntry[
     return is_read and entry.is_dir() and not is_inside(dataset.root / parent, Path(entry.path))
 
 
-@dataclass(frozen=True)
-class _EpisodeFile:
-    """A file that is named after an episode. `template` is the field of `info.json` that names it."""
-
-    match: re.Match[str]
-    template: str | None
-
-    @property
-    def episode(self) -> int:
-        return int(self.match["episode"])
-
-
 class SideFiles:
     """Decides what becomes of each file that the inventory has not accounted for, and copies them.
 
     Attributes:
         moves: The path in the copy of each file that is carried.
         templates_left: The fields of `info.json` that name files which the copy does not have.
+        fingerprint: The state of the files when this was decided.
     """
 
     def __init__(
         self, dataset: LeRobotDataset, renumbering: Renumbering, same_format: bool, inventory: Inventory
     ) -> None:
         self._dataset, self._renumbering, self._inventory = dataset, renumbering, inventory
+        # A dataset made of links, as in the Hub cache, has its files where its info.json is.
+        self._homes = (dataset.root, (dataset.root / "meta/info.json").resolve().parent.parent)
         self.moves: dict[str, str] = {}
         self._cuts: dict[str, Cut] = {}
         self._old_ids: dict[str, int] = {}
-        templates = dict(_templates(dataset))
-        of_template: dict[str, list[str]] = {name: [] for name in templates}
-        of_episode: dict[int, dict[str, _EpisodeFile]] = defaultdict(dict)
+        templates = list(find_templates(dataset.info))
+        of_template: dict[str, list[str]] = {each.name: [] for each in templates}
+        named: list[EpisodeFile] = []
         for file in inventory.pending(Kind.FILE):
-            template = next((name for name, each in templates.items() if each.fullmatch(file)), None)
-            match = (templates[template] if template else _ANY_EPISODE).fullmatch(file)
+            template = next((each for each in templates if each.matches(file)), None)
             if template:
-                of_template[template].append(file)
-            if reason := _reason_to_leave(file, template):
+                of_template[template.name].append(file)
+                found = template.episode_file(file)
+            else:
+                found = EpisodeFile.by_name(file, dataset.layout.chunks_size)
+            if reason := _reason_to_leave(file, bool(template)):
                 inventory.leave(Kind.FILE, [file], reason)
-            elif match and "episode" in match.groupdict():
-                found = _EpisodeFile(match, template)
-                of_episode[found.episode][file] = found
+            elif found and (template or renumbering.moves_anything):
+                named.append(found)
             elif template and (renumbering.moves_anything or not same_format):
                 inventory.leave(Kind.FILE, [file], _MAY_REFER)  # many episodes share it
             else:
-                self._place_shared(file, template)
+                self._place_shared(file, bool(template))
+        of_episode = self._by_episode(named)
         for id, files in of_episode.items():
             self._place_episode(id, files)
         self.templates_left = self._leave_incomplete(of_template, of_episode)
         inventory.carry(Kind.FILE, self.moves)
+        # A log at the top of the folder may grow all the while, and harms nothing.
+        self.fingerprint = Fingerprint.take(dataset.root, (file for file in self.moves if "/" in file))
 
     def has_files_of(self, key: str) -> bool:
         """Whether a carried file is named after the feature `key`."""
@@ -151,49 +154,74 @@ class SideFiles:
     def write(self, folder: Path) -> None:
         """Copy the files into `folder`, which has the rest of the copy."""
         files = list(self.moves)
-        list(map_parts(lambda file: self._write(file, folder), files, "Copying other files", local=True))
+        try:
+            list(map_parts(lambda file: self._write(file, folder), files, "Copying other files", local=True))
+        finally:
+            self.fingerprint.require_unchanged()
 
-    def _place_shared(self, file: str, template: str | None) -> None:
-        if not self._is_readable(file, template):
+    def _by_episode(self, files: Sequence[EpisodeFile]) -> dict[int, dict[str, EpisodeFile]]:
+        """Files that count episodes otherwise than the dataset does, as from 1, are left behind."""
+        ids = defaultdict(set)
+        for file in files:
+            ids[file.series].add(file.episode)
+        known = {*self._dataset.episodes, *self._dataset.listed}
+        shifted = {series for series, its in ids.items() if its - known and min(known) not in its}
+        by_episode: dict[int, dict[str, EpisodeFile]] = defaultdict(dict)
+        for file in files:
+            if file.series in shifted and not file.template:
+                self._inventory.leave(Kind.FILE, [file.path], _MAY_REFER)
+            else:
+                by_episode[file.episode][file.path] = file
+        return by_episode
+
+    def _place_shared(self, file: str, has_template: bool) -> None:
+        if not self._is_readable(file, has_template):
             return
         moved, path = self._renumbering, self._dataset.root / file
         if _ABOUT_THE_DATASET.fullmatch(file):
             if (moved.moves_episodes or moved.moves_frames) and _mentions(path, rb"total_(episodes|frames)"):
                 self._inventory.doubt(Kind.FILE, [file], _OLD_CARD)
-        elif moved.moves_anything:
-            is_about_tasks = file.startswith("meta/tasks") and not moved.moves_tasks
-            words = rb"(?i)episode|frame_ind" + rb"|(?<!sub)task_ind" * moved.moves_tasks
-            if not (is_about_tasks or _DESCRIPTION.fullmatch(file)) or _mentions(path, words):
+        elif moved.moves_anything and not _MODEL_OR_DOCUMENT.fullmatch(file):
+            words = _OF_ROWS + rb"|(?<!sub)task_ind" * moved.moves_tasks
+            if not _SETTINGS.fullmatch(file) or _mentions(path, words):
                 self._inventory.leave(Kind.FILE, [file], _MAY_REFER)
                 return
+            self._inventory.doubt(Kind.FILE, [file], MAY_BE_OLD)
         self.moves[file] = file
 
-    def _place_episode(self, id: int, files: Mapping[str, _EpisodeFile]) -> None:
-        if id not in self._renumbering.episodes:
-            if id in self._dataset.episodes or id in self._dataset.listed:
-                self._inventory.carry(Kind.FILE, files)  # they go with their episode
-            else:
-                self._inventory.leave(Kind.FILE, files, _NOT_READ)
-            return
-        cut, new = self._renumbering.cut(id), self._renumbering.episodes[id]
-        frames = _frame_numbers(files, cut) if cut.is_trimmed else {}
-        for file, found in files.items():
-            if file in frames and frames[file] is None:
-                self._inventory.carry(Kind.FILE, [file])  # its frame is trimmed away
-            elif not self._is_readable(file, found.template):
-                continue
-            elif (
-                cut.is_trimmed and file not in frames and not _trimmed_arrays(self._dataset.root / file, cut)
-            ):
-                self._inventory.leave(Kind.FILE, [file], _CANNOT_TRIM)
-            else:
-                self.moves[file] = _renamed(frames.get(file) or file, found, new, self._dataset)
-                if cut.is_trimmed and file not in frames:
-                    self._cuts[file] = cut
-                if new != id:
-                    self._old_ids[file] = id
-                    if not found.template:
-                        self._inventory.doubt(Kind.FILE, [file], _RENAMED)
+    def _place_episode(self, id: int, files: Mapping[str, EpisodeFile]) -> None:
+        if id not in self._dataset.episodes:
+            self._inventory.leave(Kind.FILE, files, _NOT_READ)
+        elif id not in self._renumbering.episodes:
+            self._inventory.carry(Kind.FILE, files)
+            guessed = (path for path, file in files.items() if not file.template)
+            self._inventory.leave(Kind.FILE, guessed, _OF_OTHER_EPISODES)
+        else:
+            cut = self._renumbering.cut(id)
+            frames = frame_files(files, cut) if cut.is_trimmed else {}
+            for path, file in files.items():
+                if path in frames and frames[path] is None:
+                    self._inventory.carry(Kind.FILE, [path])  # its frame is trimmed away
+                elif self._is_readable(path, bool(file.template)):
+                    self._place_file(file, cut, frames.get(path))
+
+    def _place_file(self, file: EpisodeFile, cut: Cut, as_frame: str | None) -> None:
+        """`as_frame` is its path with its new frame number, if it is one frame's."""
+        path, new = file.path, self._renumbering.episodes[file.episode]
+        if new != file.episode:
+            self._old_ids[path] = file.episode
+        has_moved = new != file.episode or self._renumbering.moves_tasks or as_frame not in (None, path)
+        if has_moved and not _MEDIA.fullmatch(path) and not (file.template and path.endswith(".npz")):
+            self._inventory.doubt(Kind.FILE, [path], _RENAMED)
+        if cut.is_trimmed and not as_frame:
+            arrays = read_arrays(self._dataset.root / path).values()
+            if not any(has_row_per_frame(each, cut) for each in arrays):
+                self._inventory.leave(Kind.FILE, [path], _CANNOT_TRIM)
+                return
+            if any(each.ndim and not has_row_per_frame(each, cut) for each in arrays):
+                self._inventory.doubt(Kind.FILE, [path], _PARTLY_TRIMMED)
+            self._cuts[path] = cut
+        self.moves[path] = file.renamed(new, as_frame)
 
     def _leave_incomplete(
         self, of_template: Mapping[str, list[str]], of_episode: Mapping[int, Collection[str]]
@@ -210,12 +238,11 @@ class SideFiles:
                 self._inventory.leave(Kind.FILE, (f for f in files if self.moves.pop(f, None)), reason)
         return left
 
-    def _is_readable(self, file: str, template: str | None) -> bool:
+    def _is_readable(self, file: str, has_template: bool) -> bool:
         """A link is followed only where the dataset asks for it: it could lead to any private file."""
-        dataset = self._dataset
-        path = dataset.fetched(file)
-        home = dataset.root.parents[1] if dataset.root.parent.name == "snapshots" else dataset.root
-        if (template or is_inside(path, home)) and os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113
+        path = self._dataset.fetched(file)
+        is_own = has_template or any(is_inside(path, home) for home in self._homes)
+        if is_own and os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113 - never raises
             return True
         self._inventory.leave(Kind.FILE, [file], _NOT_A_FILE)
         return False
@@ -226,9 +253,7 @@ class SideFiles:
         if target.exists():
             raise RobolensError(f"{source} would replace {self.moves[file]} of the copy. Move it away.")
         if file in self._cuts:
-            arrays = _trimmed_arrays(source, self._cuts[file])
-            with target.open("wb") as out:
-                np.save(out, arrays[""]) if "" in arrays else np.savez_compressed(out, **arrays)  # type: ignore[arg-type]
+            write_trimmed(source, target, self._cuts[file])
         elif (document := _naming_episode(source, self._old_ids.get(file))) is not None:
             new = self._renumbering.episodes[self._old_ids[file]]
             target.write_bytes(json.dumps(document | {"episode_index": new}, indent=2).encode())
@@ -237,83 +262,22 @@ class SideFiles:
         target.chmod(target.stat().st_mode & (source.stat().st_mode | stat.S_IRWXU))
 
 
-def _templates(dataset: LeRobotDataset) -> Iterator[tuple[str, re.Pattern[str]]]:
-    """The further path templates of `info.json`, such as GR00T's `mask_path`, as patterns."""
-    for name, value in dataset.info.items():
-        is_own = name.endswith("_path") and name not in ("data_path", "video_path") and isinstance(value, str)
-        pieces = _TEMPLATE_FIELD.split(inside(value) or "") if is_own else []
-        if 1 < len(pieces) < 20:
-            groups = {"episode_index": r"(?P<episode>\d{1,15})", "episode_chunk": r"(?P<chunk>\d{1,15})"}
-            patterns = [
-                groups.pop(piece, "[^/]+") if at % 2 else re.escape(piece) for at, piece in enumerate(pieces)
-            ]
-            yield name, re.compile("".join(patterns))
-
-
-def _reason_to_leave(file: str, template: str | None) -> Reason | None:
+def _reason_to_leave(file: str, has_template: bool) -> Reason | None:
     name = file.rpartition("/")[2]
     if name.startswith(".") and file != ".gitattributes":
         return _HIDDEN
-    if re.search(r"(review|verdicts|notes).*\.jsonl", name):
+    if re.search(r"(?<![a-z])(review|verdicts|notes).*\.jsonl", name):
         return PRIVATE
     if file == "meta/robolens_norm.json":
         return _OF_SETTINGS
     if _STATISTICS.fullmatch(file):
         return _OF_OLD_ROWS
-    return _NOT_READ if _OF_THE_ROWS.fullmatch(file) and not template else None
+    return _NOT_READ if _OF_THE_ROWS.fullmatch(file) and not has_template else None
 
 
 def _mentions(path: Path, words: bytes) -> bool:
     with path.open("rb") as file:
         return bool(re.search(words, file.read(_MOST_SEARCHED_BYTES)))
-
-
-def _frame_numbers(files: Mapping[str, _EpisodeFile], cut: Cut) -> dict[str, str | None]:
-    """The files that are one for each frame, under their new frame numbers; None for a frame cut away."""
-    series: dict[tuple[str, str], dict[int, re.Match[str]]] = defaultdict(dict)
-    for file, found in files.items():
-        if (match := _LAST_NUMBER.fullmatch(file)) and match.start(2) >= found.match.end("episode"):
-            series[match[1], match[3]][int(match[2])] = match
-    renamed: dict[str, str | None] = {}
-    for (before, after), matches in series.items():
-        start = min(matches)
-        if start <= 1 and sorted(matches) == list(range(start, start + cut.length)):
-            width = len(matches[start][2])
-            for number, match in matches.items():
-                is_kept = cut.first <= number - start <= cut.last
-                renamed[match[0]] = f"{before}{number - cut.first:0{width}d}{after}" if is_kept else None
-    return renamed
-
-
-def _renamed(file: str, found: _EpisodeFile, new: int, dataset: LeRobotDataset) -> str:
-    """`file` with the new episode and chunk numbers, padded as they were."""
-    numbers = {"episode": new}
-    if (chunk := found.match.groupdict().get("chunk")) and (
-        found.template or int(chunk) == found.episode // dataset.layout.chunks_size
-    ):
-        numbers["chunk"] = new // CHUNK_SIZE
-    for group in sorted(numbers, key=found.match.start, reverse=True):
-        start, stop = found.match.span(group)
-        width = stop - start if file[start] == "0" else 0
-        file = f"{file[:start]}{numbers[group]:0{width}d}{file[stop:]}"
-    return file
-
-
-def _trimmed_arrays(path: Path, cut: Cut) -> dict[str, np.ndarray]:
-    """The arrays of an npz file, or an npy file's under "", trimmed. Empty unless one has a row a frame."""
-    arrays = {}
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
-        if path.suffix.lower() == ".npy":
-            arrays = {"": np.load(path, mmap_mode="r")}
-        elif path.suffix.lower() == ".npz":
-            with zipfile.ZipFile(path) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-            if size <= limits.TRIMMED_FILE_BYTES:
-                with np.load(path) as stored:
-                    arrays = {name: np.asarray(stored[name]) for name in stored}
-    per_frame = {name for name, array in arrays.items() if array.shape[:1] == (cut.length,)}
-    kept = slice(cut.first, cut.last + 1)
-    return {name: array[kept] if name in per_frame else array for name, array in arrays.items() if per_frame}
 
 
 def _naming_episode(path: Path, episode: int | None) -> dict[str, object] | None:

@@ -4,30 +4,37 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from robolens.datasets.lerobot.export_record import RECORD_FILE
+from robolens.datasets.lerobot.listing import read_field_types
+from robolens.datasets.lerobot.parquet import opened
 from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.display import number
 from robolens.errors import RobolensError
 from robolens.export.figures import QUANTILES
 from robolens.export.footage import Clip
-from robolens.export.hidden_faults import RowScan
-from robolens.export.inventory import Inventory, Kind, Reason
+from robolens.export.inventory import KEEP_SOURCE, Inventory, Kind, Reason
+from robolens.export.row_scan import RowScan
 from robolens.export.side_files import list_files
-from robolens.files import read_json
+from robolens.files import read_json, read_json_lines
 
 _REWRITTEN = (
     *("meta/info.json", "meta/stats.json", "meta/episodes_stats.jsonl", "meta/modality.json"),
     *("meta/review.jsonl", RECORD_FILE),
 )
 _COMPUTED = {"min", "max", "mean", "std", "count", *QUANTILES}
+_NO_STATISTICS = ("__fingerprints__", "episode_index")
 _NOT_ASKED_FOR = Reason("Left behind, as you asked", severity="note")
 _DAMAGED = Reason(
-    "Left behind, as far as they cannot be read", "`robolens check` on the source names the lines."
+    "Left behind, in the lines that are invalid or repeat an id",
+    "`robolens check` on the source names the lines.",
 )
+_OFFSET = Reason("Replaced by a count from 0, which the source's is not", KEEP_SOURCE)
+_EMPTY = Reason("Left behind with their fields, since they have no frames", severity="note")
+_NO_PLACE = Reason("Left behind, since LeRobot has no place for them", KEEP_SOURCE)
 _OFFLINE = Reason(
     "Left behind, since the Hub cannot be reached", "Export again online for its card and licence."
 )
 _FOREIGN_STATISTICS = Reason(
-    "Left behind, since the copy's meta/stats.json is computed afresh", "Add them to it if they still hold."
+    "Left behind, since the copy's statistics are computed afresh", "Add them again if they still hold."
 )
 
 
@@ -51,11 +58,19 @@ def take_inventory(
     damaged = {each.path for each in dataset.findings if each.path and each.severity != "note"}
     inventory.leave(Kind.FILE, damaged.intersection(_tables(dataset, files)), _DAMAGED)
     inventory.leave(Kind.FEATURE, (key for key in dataset.cameras if key not in cameras), _NOT_ASKED_FOR)
-    inventory.leave(Kind.STATISTIC, _foreign_statistics(dataset), _FOREIGN_STATISTICS)
+    inventory.leave(Kind.STATISTIC, dict.fromkeys(_foreign_statistics(dataset)), _FOREIGN_STATISTICS)
     if scan.loses_timestamps:
         shift = number(scan.largest_shift, 3)
         text = f"Replaced by frame / fps, which differs from the source's values by up to {shift} s"
         inventory.leave(Kind.FEATURE, ["timestamp"], Reason(text, "Keep the source if you need its clock."))
+    if scan.offset:
+        inventory.leave(Kind.FEATURE, ["frame_index"], _OFFSET)
+    empty = (id for id, listed in dataset.listed.items() if listed.length == 0 and id not in dataset.episodes)
+    inventory.leave(Kind.EPISODE, map(str, empty), _EMPTY)
+    if not all(_is_texts(listed.fields.get("tasks") or []) for listed in dataset.listed.values()):
+        inventory.leave(Kind.EPISODE_FIELD, ["tasks, where it is not text"], _NO_PLACE)
+    if _has_own_annotations(dataset):
+        inventory.leave(Kind.FILE, ["the key-value metadata of the parquet files"], _NO_PLACE)
     if remote is None:
         inventory.leave(Kind.FILE, ["any file that is only on the Hub"], _OFFLINE)
     return inventory
@@ -81,13 +96,38 @@ def _rows_and_videos(dataset: LeRobotDataset, clips: Mapping[str, Sequence[Clip]
     yield from (path.relative_to(dataset.root).as_posix() for path in paths)
 
 
+def _is_texts(tasks: object) -> bool:
+    return all(isinstance(each, str) for each in (tasks if isinstance(tasks, list) else [tasks]))
+
+
+def _has_own_annotations(dataset: LeRobotDataset) -> bool:
+    """Whether the first file of rows has metadata besides the types that pandas and `datasets` note there."""
+    with opened(dataset.root / next(iter(dataset.index.pieces.values()))[0].file) as reader:
+        metadata = reader.schema_arrow.metadata or {}
+    own = metadata.keys() - {b"pandas", b"huggingface", b"content_defined_chunking"}
+    return bool(own) or b"ClassLabel" in metadata.get(b"huggingface", b"")
+
+
 def _foreign_statistics(dataset: LeRobotDataset) -> Iterator[str]:
-    """The entries and fields of `stats.json` that other tools or people have added."""
-    stored = None
+    """What other tools or people have added to `stats.json`, and to the first episode's statistics."""
+    documents = []
     with suppress(RobolensError):
-        stored = read_json(dataset.root / "meta/stats.json")
-    for key, entry in stored.items() if isinstance(stored, dict) else ():
-        if key in dataset.features and isinstance(entry, dict):
-            yield from (f"{key}/{name}" for name in entry if name not in _COMPUTED)
-        elif key != "__fingerprints__":
-            yield key
+        documents.append(read_json(dataset.root / "meta/stats.json"))
+    with suppress(RobolensError, StopIteration):
+        if isinstance(line := next(read_json_lines(dataset.root / "meta/episodes_stats.jsonl"))[1], dict):
+            documents += [line.pop("stats", None), line]
+    fields = next((listed.fields for listed in dataset.listed.values()), {})
+    documents.append(fields.get("stats"))
+    paths = [
+        name.removeprefix("stats/")
+        for name in (*fields, *read_field_types(dataset.root))
+        if name.startswith("stats/")
+    ]
+    for document in (each for each in documents if isinstance(each, dict)):
+        for key, entry in document.items():
+            is_feature = key in dataset.features and isinstance(entry, dict)
+            paths += [f"{key}/{name}" for name in entry] if is_feature else [key]
+    for path in paths:
+        key, _, name = path.rpartition("/")
+        if not (key in dataset.features and name in _COMPUTED) and path not in _NO_STATISTICS:
+            yield path

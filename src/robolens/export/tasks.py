@@ -13,8 +13,10 @@ from robolens.export.inventory import Inventory, Kind, Reason
 from robolens.export.renumbering import Renumbering
 from robolens.parallel import map_parts
 
-_TEXT_ANNOTATION = re.compile(r"annotation\..*(task|valid|language|instruction|description|action).*")
-_MAY_HOLD_TASKS = re.compile(r"annotation\..*|(?!.*sub_?task).*task.*")
+_TEXT_ANNOTATION = re.compile(
+    r"annotation\.(?!.*sub_?task).*(task|valid|language|instruction|description|action).*"
+)
+_MAY_HOLD_TASKS = re.compile(r"annotation\..*|.*(task|instruction|language).*")
 _MAY_BE_IDS = Reason(
     "Copied unchanged, though they may hold task ids, and the tasks have new ids",
     "If they do, list them under annotation in meta/modality.json, and export again.",

@@ -33,8 +33,9 @@ def staged_folder(out: Path) -> Iterator[Path]:
 
     out = Path(os.path.realpath(out))
     require_empty(out)
-    work = out / _PARTIAL if out.exists() else out.with_name(f".{out.name}{_PARTIAL}")
+    work = out / _PARTIAL if out.exists() else out.with_name(f".{out.name[:50]}{_PARTIAL}")
     with explained(out, "Choose another folder, or make room."):
+        made = [folder for folder in work.parents if not folder.exists()]
         work.mkdir(parents=True, exist_ok=True)
         # The lock lies with the work, so that it holds across users and containers.
         try:
@@ -59,7 +60,8 @@ def staged_folder(out: Path) -> Iterator[Path]:
         finally:
             with suppress(OSError):
                 (work / _LOCK).unlink(missing_ok=True)
-                work.rmdir()
+                for folder in (work, *made):  # those that hold the result are not empty
+                    folder.rmdir()
 
 
 def _publish(staging: Path, out: Path) -> None:

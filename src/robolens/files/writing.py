@@ -47,8 +47,9 @@ def write_together(
         for path, content in contents.items():
             data = content.encode() if isinstance(content, str) else content
             with explained(path, way_out):
-                if path.is_dir():
-                    raise RobolensError(f"Cannot write {path}: it is a folder. Give a file's name.")
+                if path.exists() and not path.is_file():
+                    kind = "a folder" if path.is_dir() else "a pipe or a device"
+                    raise RobolensError(f"Cannot write {path}: it is {kind}. Give a file's name.")
                 if not (path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data):
                     staged[path] = path.with_name(f".{path.name}.{os.urandom(6).hex()}{_TEMPORARY}")
                     stack.callback(_discard, staged[path])

@@ -57,7 +57,7 @@ class Layout:
         if self.format == "v3.0":
             return None
         match = _pattern(self.data_template).fullmatch(file) or _V2_NAME.search(file)
-        return int(match[1]) if match and match.lastindex else None
+        return int(match[match.lastindex]) if match and match.lastindex else None
 
     def _place(self, episode: int, listed: Mapping[str, Any], prefix: str) -> dict[str, int | str | None]:
         place: dict[str, int | str | None] = {
@@ -163,16 +163,16 @@ def _template(declared: Any, is_v3: bool, video: bool = False) -> str | None:
 
 @lru_cache(maxsize=64)
 def _pattern(template: str) -> re.Pattern[str]:
-    """What the paths from a template of rows look like. Its one group, if any, is the episode."""
-    pattern, grouped = "", False
+    """What the paths from a template of rows look like. Its last group, if any, is the episode."""
+    pattern = ""
     for text, name, spec, _ in Formatter().parse(template):
         pattern += re.escape(text)
         if name is None:
             continue
         if not re.fullmatch(r"(0?>)?\d*d?", spec or ""):
             pattern += "[^/]+"
-        elif name == "episode_index" and not grouped:
-            pattern, grouped = pattern + r" *(\d{1,15})", True
+        elif name == "episode_index":
+            pattern += r" *(\d{1,15})"
         else:
             pattern += r" *\d+"
     return re.compile(pattern)
