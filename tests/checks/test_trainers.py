@@ -1,3 +1,6 @@
+import json
+from random import Random
+
 import pytest
 
 from robolens import RobolensError, check
@@ -20,6 +23,33 @@ def test_a_dataset_passes_only_where_the_trainer_reads_it(case, trainer, tmp_pat
 def test_an_unknown_trainer_lists_the_known(healthy):
     with pytest.raises(RobolensError, match="lerobot, gr00t, openpi"):
         check(healthy(), trainer="act")
+
+
+@pytest.mark.parametrize("trainer", awkward.VERSIONS)
+@pytest.mark.parametrize("seed", range(10))
+def test_any_value_in_the_metadata_gives_findings_or_a_refusal(trainer, seed, tmp_path):
+    random = Random(seed)
+    root = next(case for case, _ in awkward.TABLE if case.name == "no camera").write(
+        tmp_path / "arm", trainer
+    )
+    for path in sorted(root.glob("meta/*.json*")):
+        values = (
+            list(map(json.loads, path.read_text().splitlines()))
+            if path.suffix == ".jsonl"
+            else [json.loads(path.read_text())]
+        )
+        container, key = values, random.randrange(len(values))
+        while isinstance(container[key], dict | list) and container[key] and random.random() < 0.85:
+            container = container[key]
+            key = random.choice(list(container) if isinstance(container, dict) else range(len(container)))
+        container[key] = random.choice([None, "", "x" * 300, -1, 0.5, True, [], [[1], 2], {}, {"a": [None]}])
+        path.write_text("".join(json.dumps(value) + "\n" for value in values))
+    try:
+        findings = check(root, trainer=trainer)
+    except RobolensError as error:
+        assert "info.json" in str(error)
+    else:
+        assert errors(check(root)) <= errors(findings)
 
 
 def checked(name, trainer, tmp_path):

@@ -68,7 +68,7 @@ class Worker:
 
 
 def installed(name):
-    """The Python of that environment, which is made first if it is absent or its requirements have changed."""
+    """The Python of that environment, after installing it if it is new or its requirements have changed."""
     folder, requirements = ENVIRONMENTS.absolute() / name, REQUIREMENTS[name].split()
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     record = folder / "requirements.txt"

@@ -119,7 +119,7 @@ def test_a_lance_dataset_that_lerobot_reads_is_refused_by_its_name(lerobot, reco
     """Here `check --trainer` gives no answer, since robolens cannot read the format."""
     lerobot.call("convert_to_lance", root=recordings("h264").root, out=tmp_path / "converted")
     assert_same_frames(lerobot.call("samples", root=tmp_path / "converted"), ALL, CAMERA)
-    with pytest.raises(robolens.RobolensError, match="'lance' for .storage_format"):
+    with pytest.raises(robolens.RobolensError, match=r"'lance' for .storage_format"):
         robolens.check(tmp_path / "converted", trainer="lerobot")
 
 

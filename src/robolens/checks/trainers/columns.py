@@ -28,7 +28,7 @@ def array_pictures(dataset: LeRobotDataset) -> list[str]:
         key
         for key, entry in declared_features(dataset).items()
         if entry.get("dtype") == "uint8"
-        and SHAPE.accepts(shape := entry.get("shape"))
+        and SHAPE.accepts(shape := entry.get("shape", ()))
         and len(shape) == 3
         and 3 in (shape[0], shape[2])
         and sorted(shape)[1] >= _LEAST_PICTURE_SIDE

@@ -95,7 +95,7 @@ def _check_column(
         if key.startswith("__"):  # undeclared_column reports the others
             yield columns.column_error(key, "is a column that pandas added, which LeRobot refuses", EXPORT)
         return
-    dtype, shape = entry.get("dtype"), entry.get("shape")
+    dtype, shape = entry.get("dtype"), entry.get("shape", ())
     if key in _LANGUAGE_KEYS or dtype in ("image", "video") or not SHAPE.accepts(shape):
         return
     stored = number_dtype(field.type)
