@@ -39,7 +39,10 @@ def test_several_datasets_and_a_pack_make_one_document(cli, good, bad, tmp_path)
 
 
 def test_the_trainer_decides_the_exit_status(cli, good):
-    cli("check", good, "--trainer", "openpi")
+    cli("check", good)
+    assert "episodes_stats.jsonl" in cli("check", good, "--trainer", "openpi", exit_code=1).stdout
+    cli("export", good, copy := good.with_name("copy"))
+    cli("check", copy, "--trainer", "openpi")
     assert "--format v3.0" in cli("check", good, "--trainer", "lerobot", exit_code=1).stdout
 
 

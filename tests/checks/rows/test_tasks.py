@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from robolens import check
+from robolens import check, norm_lerobot
 from tests.support.damage import assert_sound, edit_column, edit_rows, errors, only, v2_rows
 from tests.support.datasets import write_dataset
 
@@ -51,6 +51,7 @@ def test_a_broken_line_is_an_error_with_its_number(tmp_path):
 )
 def test_task_tables_that_only_lerobot_misreads(tmp_path, change, name):
     path = write_dataset(tmp_path, tasks=TASKS, version="v3.0") / "meta/tasks.parquet"
+    norm_lerobot(tmp_path)
     assert_sound(tmp_path, name, trainer="lerobot")
     change(pd.read_parquet(path)).to_parquet(path)
     assert_sound(tmp_path, "task_mismatch")
