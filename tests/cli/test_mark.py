@@ -162,8 +162,9 @@ def test_the_delete_command_is_refused_where_lerobot_would_download(cli, tmp_pat
     assert "would download" in cli("marks", root, "--delete-command", exit_code=2).stderr
 
 
-def test_the_delete_command_loses_trims_only_when_asked_to(cli, root):
+def test_the_delete_command_says_that_it_applies_no_trim(cli, root):
     cli("mark", root, "1", "drop")
     cli("mark", root, "2", "keep", "--trim", "1:9")
-    assert "trims of episode 2" in cli("marks", root, "--delete-command", exit_code=2).stderr
-    assert shlex.split(cli("marks", root, "--delete-command", "--ignore-trims").stdout)[-1] == "[1]"
+    result = cli("marks", root, "--delete-command")
+    assert "trims of episode 2" in result.stderr
+    assert shlex.split(result.stdout)[-1] == "[1]"

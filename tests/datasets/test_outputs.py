@@ -15,7 +15,8 @@ def test_no_report_is_written_over_a_file_of_any_dataset(tmp_path, cli, command,
     (tmp_path / "link").symlink_to(other / file)
     before = snapshot(tmp_path)
     for path in (root / file, other / file, tmp_path / "link"):
-        assert "belongs to the dataset" in cli(command[0], root, command[1], path, exit_code=2).stderr
+        told = cli(command[0], root, command[1], path, exit_code=2).stderr
+        assert "belongs to the dataset" in told or "lies inside the dataset" in told
     assert snapshot(tmp_path) == before
 
 

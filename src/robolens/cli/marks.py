@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 @click.option("--kept", is_flag=True, help="Print the ids of all episodes not marked drop, as a list.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print the verdicts as CSV.")
 @click.option("--delete-command", is_flag=True, help="Print LeRobot's command for deleting the dropped ones.")
-@click.option("--ignore-trims", is_flag=True, help="Print that command though its copy loses the trims.")
 @click.option("--clear-stale", is_flag=True, help="Set aside stale verdicts and unreadable lines.")
 @click.option("--adopt", is_flag=True, help="Make the verdicts that came with a Hub download your own.")
 @click.option(
@@ -34,7 +33,6 @@ def command(
     kept: bool,
     as_csv: bool,
     delete_command: bool,
-    ignore_trims: bool,
     clear_stale: bool,
     adopt: bool,
     move_notes: bool,
@@ -67,7 +65,7 @@ def command(
     if as_csv:
         click.echo(opened.to_csv().encode(), nl=False)
     else:
-        show(str(opened.kept) if kept else handover.delete_command(opened, ignore_trims=ignore_trims))
+        show(str(opened.kept) if kept else handover.delete_command(opened))
     show_findings(
         [*opened.findings, *(() if as_csv else handover.trims_lost(opened.marks.values()))], err=True
     )

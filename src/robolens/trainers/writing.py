@@ -97,7 +97,7 @@ def write(draft: Draft, replace: bool = False) -> tuple[list[Path], list[Path]]:
             with suppress(OSError):
                 records.unlink()
     draft.findings.extend(backup_notes(backups))
-    written = [path for path in backups if path in files]
+    written = sorted((path for path in backups if path in files), key=lambda path: path == records)
     return written, [path for path in files if path not in written and path != records]
 
 

@@ -43,11 +43,8 @@ def trims_lost(marks: Iterable[Mark]) -> list[Finding]:
     return [Finding("trims_not_applied", "warning", message, episodes=ids, remedy=remedy)] if ids else []
 
 
-def delete_command(review: Review, *, ignore_trims: bool = False) -> str:
-    """LeRobot's command for writing a copy without the dropped episodes, quoted for this system's shell.
-
-    That copy has no trims and no verdicts, so it refuses where there are trims, unless `ignore_trims`.
-    """
+def delete_command(review: Review) -> str:
+    """LeRobot's command for writing a copy without the dropped episodes, quoted for this system's shell."""
     dataset, dropped = review.dataset, review.dropped
     use_export = "Use `robolens export`, which drops and trims episodes."
     if dataset.format != "v3.0":
@@ -57,11 +54,6 @@ def delete_command(review: Review, *, ignore_trims: bool = False) -> str:
         )
     if not dropped:
         raise RobolensError(f"No episode of {dataset.name} is marked drop, so there is nothing to delete.")
-    if not ignore_trims and (lost := trims_lost(review.resolved_marks().values())):
-        raise RobolensError(
-            f"LeRobot's delete command would lose the trims of {episodes_named(lost[0].episodes)}. "
-            f"{use_export} Or give `robolens marks` --ignore-trims."
-        )
     # Where LeRobot misses a file in `--root`, it downloads the repo's newest files over that folder.
     if cached_repo(dataset.root):
         raise RobolensError(

@@ -95,8 +95,7 @@ def test_a_visitor_downloads_the_verdicts_and_exports(root, page):
     with panel_serve(root, cwd=root.parent) as server:
         page.goto(f"{server.url}?view=export")
         expect(page.get_by_text(NOTE, exact=True)).to_be_visible(timeout=60_000)
-        expect(page.get_by_text("delete command would lose the trims")).to_be_visible()
-        page.get_by_text("Show the command anyway").click()
+        expect(page.get_by_text("are not applied")).to_be_visible()
         expect(page.get_by_text("--operation.episode_indices '[0]'")).to_be_visible()
         downloads = {}
         for label in ("Verdicts as CSV", "Kept ids as JSON"):

@@ -37,7 +37,7 @@ class VerdictList(View):
         self.ids = pn.widgets.FileDownload(
             callback=self._ids, label="Kept ids as JSON", filename="kept.json", margin=0
         )
-        self._heading, self._notes_place, self._handover = markup.html(), markup.html(), Links()
+        self._heading, self._notes_place, self._handover = markup.html(), markup.html(), markup.html()
         self._preparing = self.job("Listing the kept episodes")
         self._none = markup.html(markup.muted("None yet. Keep, drop and trim episodes in Review."))
         self._downloads = pn.Row(self.csv, self.ids, styles={"gap": "8px"}, **FILL)
@@ -79,24 +79,20 @@ class VerdictList(View):
         self._notes_place.object = markup.muted(f"Notes are kept in {review.notes_path}") if review else ""
         self._prepare_handover()
 
-    def _prepare_handover(self, ignore_trims: bool = False) -> None:
+    def _prepare_handover(self) -> None:
         """In the background, since the ids are handed on only after a look at every file."""
         review = self.session.verdicts.value
         if review and not review.unresolved:
-            self._preparing.start(partial(_handover, review, ignore_trims))
+            self._preparing.start(partial(_handover, review))
         else:
             self._preparing.clear()
 
     def _show_handover(self) -> None:
-        sections, withheld = self._preparing.value or ([], False)
-        if withheld:
-            sections = [*sections]
-            anyway = partial(self._prepare_handover, ignore_trims=True)
-            sections[1] += f"<p>{self._handover.link_to('Show the command anyway', anyway)}</p>"
+        sections = self._preparing.value or []
         if self._preparing.error:
             sections = [markup.message(self._preparing.error)]
         style = "display:grid;gap:6px;margin-top:12px"
-        self._handover.show_markup("".join(f'<section style="{style}">{each}</section>' for each in sections))
+        self._handover.object = "".join(f'<section style="{style}">{each}</section>' for each in sections)
 
     def _show_tiles(self, review: Review | None) -> None:
         """Every episode in its verdict's colour, where they are few enough to take in."""
@@ -133,8 +129,8 @@ def _frame(review: Review | None) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=_COLUMNS).astype({"episode": int})
 
 
-def _handover(review: Review, ignore_trims: bool) -> tuple[list[str], bool]:
-    """The sections of markup, and whether the delete command is withheld because it would lose trims."""
+def _handover(review: Review) -> list[str]:
+    """The sections of markup."""
     kept = review.kept
     shown = (
         markup.command(str(kept))
@@ -142,14 +138,11 @@ def _handover(review: Review, ignore_trims: bool) -> tuple[list[str], bool]:
         else markup.muted("Too many to show: download them below.")
     )
     parts = [markup.heading("Kept episodes", "for a trainer's list of episodes") + shown]
-    lost, withheld = trims_lost(review.marks_as_opened.values()), False
     if len(kept) < len(review.dataset.episodes):
         try:
-            command = markup.command(delete_command(review, ignore_trims=True))
+            command = markup.command(delete_command(review))
             command += markup.muted("It rebuilds stats.json its own way, so run robolens norm on its output.")
-            if withheld := bool(lost) and not ignore_trims:
-                command = markup.muted("LeRobot's delete command would lose the trims. Export applies them.")
         except RobolensError as error:
             command = markup.muted(str(error))
         parts.append(markup.heading("Delete with LeRobot") + command)
-    return [*parts, *map(markup.finding, lost)], withheld
+    return [*parts, *map(markup.finding, trims_lost(review.marks_as_opened.values()))]

@@ -30,12 +30,12 @@ def refuse_unfit_place(path: Path, datasets: Sequence[Dataset]) -> None:
     """Fail before the long work, where the report could not be written or would replace data."""
     if os.path.isdir(path):  # noqa: PTH112 - pathlib raises for a name that is too long
         raise RobolensError(f"{path} is a folder. Give a file's name, such as {path / 'report.html'}.")
-    refuse_dataset_file(path)
     is_page = path.suffix.lower() in (".html", ".htm")
     if not is_page and any(is_inside(path.parent, dataset.root) for dataset in datasets):
         raise RobolensError(
             f"{path} lies inside the dataset. Give a name that ends in .html, or another place."
         )
+    refuse_dataset_file(path)
 
 
 def write_report(
