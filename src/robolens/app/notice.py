@@ -13,7 +13,9 @@ def show_notice(banner: Links, session: "Session") -> None:
     """Put the session's notice in `banner`. It can be dismissed unless the dataset cannot be shown."""
     text, tone = session.notice or ("", "")
     dismiss = (
-        "" if session.is_outdated else banner.link_to("Dismiss", lambda: setattr(session, "notice", None))
+        ""
+        if session.disk.is_outdated
+        else banner.link_to("Dismiss", lambda: setattr(session, "notice", None))
     )
     role = "alert" if tone == "error" else "status"
     banner.show_markup(

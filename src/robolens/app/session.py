@@ -1,7 +1,5 @@
 """What one visitor has picked, and the results that follow from it. It knows no widgets."""
 
-import os
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -11,28 +9,24 @@ from typing import TYPE_CHECKING, Any
 
 import param
 
-from robolens.app import reopening, results
+from robolens.app import results
 from robolens.app.access import Access
+from robolens.app.disk_watcher import DiskWatcher
 from robolens.app.jobs import Job, Result, Work, explained
 from robolens.app.loop import current_dispatch
 from robolens.app.polling import Poll
 from robolens.app.verdict_sync import VerdictSnapshot, sync_verdicts
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted, names_listed
-from robolens.embodiments.modality import modality_path
 from robolens.embodiments.model import Embodiment
 from robolens.errors import DatasetChangedError, RobolensError, unknown
-from robolens.files import typed_path
 from robolens.parallel import settings
 
 if TYPE_CHECKING:
-    from robolens.verdicts.records import Identity
     from robolens.verdicts.store import Review
 
 VIEWS = ("overview", "distributions", "review", "normalisation", "embodiment", "verify", "export")
 _PICKS = ("embodiment", "state_key", "action_key", "horizon")
 _PLACE = ("episode", "frame", "focus", "selected")
-_MOST_IDENTIFIED = 2_000  # episodes, whose rows are read so that they can be found again
 
 
 class Session(param.Parameterized):
@@ -45,7 +39,7 @@ class Session(param.Parameterized):
 
     Attributes:
         access: What the page may read and write.
-        is_outdated: Whether the files have changed and are not open again yet. No result exists meanwhile.
+        disk: What notices those changes.
         review_files: The file of verdicts for each dataset that has one named, by its folder.
         resolved: The `Embodiment` in force, with the keys and the horizon applied. Always computed.
         verdicts: The dataset's `Review`. `kept` is the selection that they leave, with its note.
@@ -89,13 +83,6 @@ class Session(param.Parameterized):
         self.verdict_snapshot: VerdictSnapshot | None = None
         self._picked: dict[Path, dict[str, Any]] = {}  # for each dataset that was left, by its folder
         self._polls: list[Poll] = []
-        self._identities: dict[int, Identity] = {}  # of the episodes that the user has been at
-        self._place_found_again: dict[str, Any] = {}
-        self._episodes_before: int | None = None
-        self.is_outdated = False
-        self._reopening, self._identifying = self.job("Opening again"), self.job("Reading the episode")
-        self._rows_poll, self._media_poll, self._settings_poll = self.poll(), self.poll(), self.poll()
-        self._retry_poll = self.poll()
         save = not self.access.read_only
 
         def of_dataset(function: Callable[..., Any], *more: Any) -> Callable[[], Work]:
@@ -121,10 +108,7 @@ class Session(param.Parameterized):
         self.param.watch(self._moved, ["episode", "frame", "view"], onlychanged=False)
         self.resolved.param.watch(self._embodiment_arrived, ["value", "error"])
         self.verdicts.param.watch(self._note_marks, "value")
-        self.param.watch(self._identify_episodes, ["dataset", "episode", "selected"], precedence=1)
-        self._reopening.param.watch(self._reopening_failed, "error")
-        self._poll_dataset()
-        self._poll_settings()
+        self.disk = DiskWatcher(self)
         self.param.update(place)
         self.resolved.need()
         sync_verdicts(self)
@@ -133,6 +117,11 @@ class Session(param.Parameterized):
     def read_only(self) -> bool:
         """Whether every write is turned off."""
         return self.access.read_only
+
+    @property
+    def is_writing(self) -> bool:
+        """Whether one of its jobs is writing files."""
+        return any(job.writes and job.running for job in self._jobs)
 
     @property
     def review_file(self) -> Path | None:
@@ -163,7 +152,9 @@ class Session(param.Parameterized):
         """The dataset's review, to mark or undo in. The views hear of it once it is on disk."""
         self.access.require_writing()
         try:
-            if self.is_outdated:  # waiting for the new dataset would put the verdict on an unseen episode
+            if (
+                self.disk.is_outdated
+            ):  # waiting for the new dataset would put the verdict on an unseen episode
                 raise DatasetChangedError.of(self.dataset.root, "meta/info.json")
             yield self.verdicts.wait()
         except DatasetChangedError as error:
@@ -192,46 +183,20 @@ class Session(param.Parameterized):
 
         Every result is forgotten at once. `dataset` is replaced once the files have stopped changing.
         """
-        if self._reopening.running:
-            return
-        if not self.is_outdated:
-            self.is_outdated = True
-            self._episodes_before = len(self.dataset.episodes) if self.resolved.value else None
-            for poll in (self._rows_poll, self._media_poll, self._settings_poll):
-                poll.stop()
-            self.notice = f"{self.dataset.name} has changed on disk. Opening it again…", "warning"
-            _renew([job for job in self._jobs if isinstance(job, Result)])
-        work = partial(reopening.reopen, self.dataset, self._episodes_in_use(), dict(self._identities))
-        self._reopening.start(work, then=self._reopened)
+        self.disk.reopen()
 
     def reopen_after(self, error: Exception) -> None:
         """Open the dataset again if `error` says that its rows or metadata have changed."""
-        if isinstance(error, DatasetChangedError) and (self.is_outdated or _has_changed(self.dataset)):
-            self.reopen()
+        self.disk.reopen_after(error)
 
-    def reload_settings(self, *, quietly: bool = False) -> None:
-        """Compute again what depends on the files in `meta/` or the embodiment's file, if any has changed.
+    def renew_embodiment(self) -> None:
+        """Read the embodiment again, and forget all that follows from it."""
+        _renew([self.resolved, self.relative, self.ranking, self.mse, self.findings])
+        self.resolved.need()
 
-        After a write of the page's own, `quietly` leaves out the notice.
-        """
-        if self.is_outdated or self.dataset.has_changed([]):
-            self.reopen()
-            return
-        before = self._settings_files.stamps
-        self._poll_settings()
-        now = self._settings_files.stamps
-        if not (
-            changed := [Path(path) for path in sorted({*before, *now}) if before.get(path) != now.get(path)]
-        ):
-            return
-        if not (quietly or any(job.writes and job.running for job in self._jobs)):
-            names = names_listed([path.name for path in changed])
-            self.notice = f"{names} changed on disk. The page shows the new content.", "note"
-        if {modality_path(self.dataset).absolute(), self._embodiment_file}.isdisjoint(changed):
-            self.findings.renew()
-        else:
-            _renew([self.resolved, self.relative, self.ranking, self.mse, self.findings])
-            self.resolved.need()
+    def renew_all(self) -> None:
+        """Forget every result, the views' own too."""
+        _renew([job for job in self._jobs if isinstance(job, Result)])
 
     def poll(self) -> Poll:
         """A repeated look at the disk that ends with this session."""
@@ -248,9 +213,9 @@ class Session(param.Parameterized):
     def result(self, label: str, plan: Callable[[], Work | None]) -> Result:
         """As `job`, for work that runs when it is needed."""
         result = Result(
-            label, self.dispatch, self._settings, lambda: None if self.is_outdated else plan(), self._go
+            label, self.dispatch, self._settings, lambda: None if self.disk.is_outdated else plan(), self._go
         )
-        result.on_error, result.before_waiting = self.reopen_after, self._wait_until_reopened
+        result.on_error, result.before_waiting = self.reopen_after, lambda: self.disk.wait_until_reopened()
         self._jobs.append(result)
         return result
 
@@ -297,83 +262,11 @@ class Session(param.Parameterized):
                 name: before.get(name, getattr(self, name)) for name in _PICKS
             }
             afresh = {name: type(self).param[name].default for name in (*_PICKS, *_PLACE)}
-            afresh |= self._picked.get(self.dataset.root, {}) | self._place_found_again
-            if not self._place_found_again:
-                self._reopening.clear()
-                afresh["notice"] = None
-            self._place_found_again, self._identities, self.is_outdated = {}, {}, False
-            self._identifying.clear()
-            self._poll_dataset()
+            afresh |= self._picked.get(self.dataset.root, {}) | self.disk.follow_dataset()
         _renew(stale, lambda: self.param.update({k: v for k, v in afresh.items() if k not in before}))
         if "dataset" in before or "embodiment" in before:
-            self._poll_settings()
+            self.disk.poll_settings()
         self.resolved.need()
-
-    @property
-    def _embodiment_file(self) -> Path | None:
-        is_file = isinstance(self.embodiment, str | os.PathLike) and Path(self.embodiment).suffix
-        return typed_path(self.embodiment).absolute() if is_file else None
-
-    def _poll_dataset(self) -> None:
-        self._retry_poll.stop()
-        self._rows_poll.start(self.dataset.has_changed, self.reopen, seen=False)
-        media = partial(reopening.media_fingerprint, self.dataset)
-        self._media_poll.start(media, self._media_changing, on_rest=self.reopen)
-
-    def _poll_settings(self) -> None:
-        look = partial(reopening.settings_fingerprint, self.dataset, self._embodiment_file, self.review_file)
-        self._settings_files = look()
-        self._settings_poll.start(look, self.reload_settings, seen=self._settings_files)
-
-    def _media_changing(self) -> None:
-        """The numbers stay on screen meanwhile, since copying videos can take hours."""
-        self.notice = f"The videos or pictures of {self.dataset.name} are changing on disk.", "warning"
-        if self.findings.value is not None:
-            self.findings.renew()
-
-    def _episodes_in_use(self) -> list[int]:
-        return list(dict.fromkeys([*([] if self.episode is None else [self.episode]), *self.selected]))
-
-    def _identify_episodes(self, *events: Any) -> None:
-        ids = [id for id in self._episodes_in_use()[:_MOST_IDENTIFIED] if id not in self._identities]
-        if ids and self.dataset.has_episodes and not self.is_outdated:
-            work = partial(reopening.identify_episodes, self.dataset, ids)
-            self._identifying.start(work, then=self._identities.update)
-
-    def _wait_until_reopened(self) -> None:
-        if self.is_outdated:
-            self.reopen()
-            self._reopening.wait()
-
-    def _reopening_failed(self, event: Any) -> None:
-        if error := self._reopening.error:
-            self.notice = f"{self.dataset.name} cannot be shown. {error} The page keeps trying.", "error"
-            self._retry_poll.start(time.monotonic, self.reopen)  # the clock differs at each look
-
-    def _reopened(self, reopened: reopening.Reopened) -> None:
-        dataset, ids = reopened.dataset, reopened.ids
-        episode = ids.get(self.episode) if self.episode is not None else None
-        selected = tuple(sorted(ids[id] for id in self.selected if id in ids))
-        text = [f"{dataset.name} changed on disk and was opened again."]
-        if self._episodes_before not in (None, len(dataset.episodes)):
-            text += [
-                f"It has {counted(len(dataset.episodes), 'episode')}, and had {self._episodes_before:,}."
-            ]
-        if episode is None and self.episode is not None:
-            text += [f"Episode {self.episode}, which was open, has changed or is gone."]
-        elif episode != self.episode:
-            text += [f"Episode {self.episode}, which was open, is episode {episode} now."]
-        if len(selected) < len(self.selected):
-            text += [f"{len(selected):,} of the {len(self.selected):,} chosen episodes were found again."]
-        feature = self.focus and dataset.features.get(self.focus[0])
-        self._place_found_again = {
-            "episode": episode,
-            "frame": 0 if episode is None else self.frame,
-            "focus": self.focus if feature and feature == self.dataset.features[feature.key] else None,
-            "selected": selected,
-            "notice": (" ".join(text), "note" if episode == self.episode else "warning"),
-        }
-        self.dataset = dataset
 
     def _embodiment_arrived(self, *events: Any) -> None:
         if self.resolved.value or self.resolved.error:
@@ -416,10 +309,6 @@ def _renew(stale: list[Result], meanwhile: Callable[[], object] = lambda: None) 
             stack.enter_context(param.parameterized.batch_call_watchers(result))
             result.clear()
         meanwhile()
-
-
-def _has_changed(dataset: Dataset) -> bool:
-    return dataset.has_changed([]) or dataset.has_changed()  # the first is quick, and mostly enough
 
 
 def _fail(message: str) -> None:

@@ -111,7 +111,7 @@ class Explorer(View):
 
     def _make_room_for_notice(self) -> None:
         """A view that fills the window gives up a line. One that shows files that are gone is dimmed."""
-        styles = {"opacity": "0.45" if self.session.is_outdated else "1"}  # Bokeh never removes a style
+        styles = {"opacity": "0.45" if self.session.disk.is_outdated else "1"}  # Bokeh never removes a style
         if self._bar.owns_page:
             styles["--rl-view-height"] = f"calc(100vh - 76px - {45 if self.session.notice else 0}px)"
         for slot in self._slots.values():

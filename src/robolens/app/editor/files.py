@@ -129,5 +129,5 @@ class Files(View):
                 return
             write = write_atomic if output.in_dataset else write_output
             written = write(path, self._text, way_out="Choose another folder, or download the file.")
-            session.reload_settings(quietly=True)
+            session.disk.reload_settings(quietly=True)
             self.say(f"Saved {path}.", "ok", markup.backups(backup_notes(written)))

@@ -386,7 +386,7 @@ class NormalisationView(View):
                 self.say(f"Nothing was written. {' '.join(written.conflicts)}", "warning")
             return
         self._previewing.clear()
-        self.session.reload_settings(quietly=True)
+        self.session.disk.reload_settings(quietly=True)
         self._previewing.renew()
         names = names_listed([path.name for path in written.paths])
         told = markup.message(f"Wrote {names}." if names else "The files were up to date already.", "ok")

@@ -1,0 +1,174 @@
+"""Keeping a session's results true of the files on disk, while other programs change them."""
+
+import os
+import time
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from robolens.app import reopening
+from robolens.display import counted, names_listed
+from robolens.embodiments.modality import modality_path
+from robolens.errors import DatasetChangedError
+from robolens.files import typed_path
+
+if TYPE_CHECKING:
+    from robolens.app.session import Session
+    from robolens.verdicts.records import Identity
+
+_MOST_IDENTIFIED = 2_000  # episodes, whose rows are read so that they can be found again
+
+
+class DiskWatcher:
+    """Polls the dataset's rows, videos and settings, opens it again after a change, and says so.
+
+    Attributes:
+        is_outdated: Whether the files have changed and are not open again yet. No result exists meanwhile.
+    """
+
+    def __init__(self, session: "Session") -> None:
+        self._session = session
+        self.is_outdated = False
+        self._identities: dict[int, Identity] = {}  # of the episodes that the user has been at
+        self._place_found_again: dict[str, Any] = {}
+        self._episodes_before: int | None = None
+        self._reopening, self._identifying = session.job("Opening again"), session.job("Reading the episode")
+        self._rows_poll, self._media_poll = session.poll(), session.poll()
+        self._settings_poll, self._retry_poll = session.poll(), session.poll()
+        session.param.watch(self._identify_episodes, ["dataset", "episode", "selected"], precedence=1)
+        self._reopening.param.watch(self._reopening_failed, "error")
+        self._poll_dataset()
+        self.poll_settings()
+
+    def reopen(self) -> None:
+        """Forget every result at once, and replace the dataset once its files have stopped changing."""
+        session = self._session
+        if self._reopening.running:
+            return
+        if not self.is_outdated:
+            self.is_outdated = True
+            self._episodes_before = len(session.dataset.episodes) if session.resolved.value else None
+            for poll in (self._rows_poll, self._media_poll, self._settings_poll):
+                poll.stop()
+            session.notice = f"{session.dataset.name} has changed on disk. Opening it again…", "warning"
+            session.renew_all()
+        work = partial(reopening.reopen, session.dataset, self._episodes_in_use(), dict(self._identities))
+        self._reopening.start(work, then=self._reopened)
+
+    def reopen_after(self, error: Exception) -> None:
+        """Open the dataset again if `error` says that its rows or metadata have changed."""
+        dataset = self._session.dataset
+        # The look at the metadata alone is quick, and mostly enough.
+        if isinstance(error, DatasetChangedError) and (
+            self.is_outdated or dataset.has_changed([]) or dataset.has_changed()
+        ):
+            self.reopen()
+
+    def wait_until_reopened(self) -> None:
+        """Return once the session's dataset is not outdated."""
+        if self.is_outdated:
+            self.reopen()
+            self._reopening.wait()
+
+    def reload_settings(self, *, quietly: bool = False) -> None:
+        """Compute again what depends on the files in `meta/` or the embodiment's file, if any has changed.
+
+        After a write of the page's own, `quietly` leaves out the notice.
+        """
+        session = self._session
+        if self.is_outdated or session.dataset.has_changed([]):
+            self.reopen()
+            return
+        before = self._settings_files.stamps
+        self.poll_settings()
+        now = self._settings_files.stamps
+        changed = [Path(path) for path in sorted({*before, *now}) if before.get(path) != now.get(path)]
+        if not changed:
+            return
+        if not (quietly or session.is_writing):
+            names = names_listed([path.name for path in changed])
+            session.notice = f"{names} changed on disk. The page shows the new content.", "note"
+        if {modality_path(session.dataset).absolute(), self._embodiment_file}.isdisjoint(changed):
+            session.findings.renew()
+        else:
+            session.renew_embodiment()
+
+    def follow_dataset(self) -> dict[str, Any]:
+        """Start over on the session's new dataset, and return the parameters that it starts with."""
+        place = self._place_found_again
+        if not place:
+            self._reopening.clear()
+        self._place_found_again, self._identities, self.is_outdated = {}, {}, False
+        self._identifying.clear()
+        self._poll_dataset()
+        return place or {"notice": None}
+
+    def poll_settings(self) -> None:
+        """Watch the files in `meta/` and the embodiment's file, from how they are now."""
+        session = self._session
+        look = partial(
+            reopening.settings_fingerprint, session.dataset, self._embodiment_file, session.review_file
+        )
+        self._settings_files = look()
+        self._settings_poll.start(look, self.reload_settings, seen=self._settings_files)
+
+    @property
+    def _embodiment_file(self) -> Path | None:
+        source = self._session.embodiment
+        is_file = isinstance(source, str | os.PathLike) and Path(source).suffix
+        return typed_path(source).absolute() if is_file else None
+
+    def _poll_dataset(self) -> None:
+        dataset = self._session.dataset
+        self._retry_poll.stop()
+        self._rows_poll.start(dataset.has_changed, self.reopen, seen=False)
+        media = partial(reopening.media_fingerprint, dataset)
+        self._media_poll.start(media, self._media_changing, on_rest=self.reopen)
+
+    def _media_changing(self) -> None:
+        """The numbers stay on screen meanwhile, since copying videos can take hours."""
+        session = self._session
+        session.notice = f"The videos or pictures of {session.dataset.name} are changing on disk.", "warning"
+        if session.findings.value is not None:
+            session.findings.renew()
+
+    def _episodes_in_use(self) -> list[int]:
+        episode = self._session.episode
+        return list(dict.fromkeys([*([] if episode is None else [episode]), *self._session.selected]))
+
+    def _identify_episodes(self, *events: Any) -> None:
+        dataset = self._session.dataset
+        ids = [id for id in self._episodes_in_use()[:_MOST_IDENTIFIED] if id not in self._identities]
+        if ids and dataset.has_episodes and not self.is_outdated:
+            work = partial(reopening.identify_episodes, dataset, ids)
+            self._identifying.start(work, then=self._identities.update)
+
+    def _reopening_failed(self, event: Any) -> None:
+        if error := self._reopening.error:
+            name = self._session.dataset.name
+            self._session.notice = f"{name} cannot be shown. {error} The page keeps trying.", "error"
+            self._retry_poll.start(time.monotonic, self.reopen)  # the clock differs at each look
+
+    def _reopened(self, reopened: reopening.Reopened) -> None:
+        session, dataset, ids = self._session, reopened.dataset, reopened.ids
+        episode = ids.get(session.episode) if session.episode is not None else None
+        selected = tuple(sorted(ids[id] for id in session.selected if id in ids))
+        text = [f"{dataset.name} changed on disk and was opened again."]
+        if self._episodes_before not in (None, len(dataset.episodes)):
+            count = counted(len(dataset.episodes), "episode")
+            text += [f"It has {count}, and had {self._episodes_before:,}."]
+        if episode is None and session.episode is not None:
+            text += [f"Episode {session.episode}, which was open, has changed or is gone."]
+        elif episode != session.episode:
+            text += [f"Episode {session.episode}, which was open, is episode {episode} now."]
+        if len(selected) < len(session.selected):
+            text += [f"{len(selected):,} of the {len(session.selected):,} chosen episodes were found again."]
+        feature = session.focus and dataset.features.get(session.focus[0])
+        self._place_found_again = {
+            "episode": episode,
+            "frame": 0 if episode is None else session.frame,
+            "focus": session.focus if feature and feature == session.dataset.features[feature.key] else None,
+            "selected": selected,
+            "notice": (" ".join(text), "note" if episode == session.episode else "warning"),
+        }
+        session.dataset = dataset
