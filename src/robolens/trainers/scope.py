@@ -141,7 +141,7 @@ class Scope:
             message = f"The statistics include all rows of {marked} of {dataset.name}, as the trainer does."
         else:
             return
-        remedy = f"To train without them, {_EXPORT}. --kept is for a trainer that you tell to skip episodes."
+        remedy = f"To train without them, {_EXPORT}. `--kept` is for a trainer told to skip episodes."
         self.note("verdicts", message, remedy)
 
     def _left_out_by_verdicts(self, dataset: Dataset) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
