@@ -12,8 +12,8 @@ if __name__ == "__main__":
     for version in ("v2.1", "v3.0"):
         with tempfile.TemporaryDirectory() as out:
             commands = [
-                [*ROBOLENS, "norm", "gr00t", root, "--embodiment", root / "config.py", "--output-dir", out]
-                for root in (dataset(8_400, version), dataset(84_000, version))
+                [*ROBOLENS, "norm", "gr00t", root, "--embodiment", root / "config.py", "--output-dir", folder]
+                for root, folder in ((dataset(n, version), f"{out}/{n}") for n in (8_400, 84_000))
             ]
             small, large = side_by_side(*commands, runs=1)
         work = f"{version} norm gr00t, 30 million frames"
