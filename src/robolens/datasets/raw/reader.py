@@ -98,7 +98,7 @@ class RawDataset(Dataset):
         ]
 
     def other_files(self) -> Iterable[str]:
-        return [take.folder.name for take in self.takes]
+        return [f"{take.folder.name}/{layout.PICTURES}" for take in self.takes]
 
     def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
         if episodes is None:
