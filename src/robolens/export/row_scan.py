@@ -8,6 +8,7 @@ import numpy as np
 
 from robolens.checks.grouping import Case, Fault
 from robolens.checks.rows.numbering import check_numbering
+from robolens.checks.rows.scan import task_ids
 from robolens.checks.rows.timestamps import TOLERANCE_SECONDS, check_timestamps, off_the_grid
 from robolens.datasets.block import Part
 from robolens.datasets.lerobot.reader import LeRobotDataset
@@ -100,10 +101,7 @@ def _scan_part(
                     )
         scan.cases += [_in_source_frames(case, trims) for case in cases]
         if "task_index" in keys:
-            ids = np.nan_to_num(block["task_index"].reshape(-1), nan=-1, posinf=-1, neginf=-1).astype(
-                np.int64
-            )
-            scan.tasks |= {id: tuple(np.unique(ids[rows]).tolist()) for id, rows in block.spans()}
+            scan.tasks |= task_ids(block)
     return scan
 
 

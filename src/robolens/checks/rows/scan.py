@@ -68,11 +68,12 @@ def _scan_part(keys: Sequence[str], others: Sequence[str], fps: float, part: Par
                 firsts = _ids(block["index"].reshape(-1)[block.bounds[:-1]])
                 scan.first_indices |= zip(block.episodes.tolist(), firsts.tolist(), strict=True)
             if "task_index" in keys:
-                scan.tasks |= _tasks(block)
+                scan.tasks |= task_ids(block)
     return scan
 
 
-def _tasks(block: Block) -> Mapping[int, tuple[int, ...]]:
+def task_ids(block: Block) -> Mapping[int, tuple[int, ...]]:
+    """The distinct values of `task_index` in each episode; -1 stands for what is no id."""
     ids = _ids(block["task_index"].reshape(-1))
     lows, highs = (extreme.reduceat(ids, block.bounds[:-1]).tolist() for extreme in (np.minimum, np.maximum))
     return {
