@@ -235,3 +235,8 @@ def test_measuring_a_few_curves_at_a_time_changes_no_score_or_reason(planted, tm
     ]
     for name, expected in (at_once.signals | at_once.measures).items():
         np.testing.assert_allclose((in_pieces.signals | in_pieces.measures)[name], expected, atol=1e-3)
+
+
+def test_the_sum_over_no_curves_is_zero_whatever_the_memory_behind_them_holds():
+    no_curves = np.broadcast_to(np.float32("nan"), (2, 0, 5))
+    assert batch.weighted_sum(no_curves, np.ones(0, np.float32)).tolist() == [[0] * 5] * 2

@@ -194,6 +194,13 @@ def ahead(curves: np.ndarray, frames: int = 1) -> np.ndarray:
     return change
 
 
+def weighted_sum(curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """`[episodes, frames]`, from `[episodes, curves, frames]` and a weight for each curve."""
+    if not len(weights):  # einsum would multiply its zeros by uninitialised memory, which may hold NaN
+        return np.zeros((len(curves), curves.shape[2]), curves.dtype)
+    return np.einsum("ecf,c->ef", curves, weights)
+
+
 def peak(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The largest value along the last axis, and where it is first reached.
 

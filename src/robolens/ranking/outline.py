@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robolens.ranking.batch import POINTS, Batch, per_pair
+from robolens.ranking.batch import POINTS, Batch, per_pair, weighted_sum
 
 
 class Outline(NamedTuple):
@@ -37,7 +37,7 @@ class Outline(NamedTuple):
         weights = np.where(scales.gripper, 0.2, 1)[measured] * scales.moving[measured]
         weights = (weights / max(weights.sum(), 1e-9)).astype(np.float32)
         moved = (  # the measured curves come first, so a slice of all curves fits them too
-            np.einsum("ecf,c->ef", np.abs(np.diff(values[:, curves, ::stride])), weights[curves])
+            weighted_sum(np.abs(np.diff(values[:, curves, ::stride])), weights[curves])
             for curves, _ in batch.by_curves()
         )
         distance = np.cumsum(reduce(np.add, moved), axis=1, dtype=float)

@@ -4,7 +4,7 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, peak
+from robolens.ranking.batch import Batch, peak, weighted_sum
 from robolens.ranking.evidence import NEARLY_ALL, Clue, Conclusions, Evidence, Trait
 from robolens.ranking.robust import median
 
@@ -23,9 +23,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
     scales = batch.profile.scales
     curves = scales.moving | ~scales.moving.any()
     weights = curves.astype(np.float32)
-    speed = reduce(
-        np.add, (np.einsum("ecf,c->ef", piece.speeds, weights[at]) for at, piece in batch.by_curves())
-    )
+    speed = reduce(np.add, (weighted_sum(piece.speeds, weights[at]) for at, piece in batch.by_curves()))
     first = peak(speed)[1]
     speed[np.abs(np.arange(speed.shape[1]) - first[:, None]) < 2 * scales.tempo] = 0
     moments = np.sort(np.stack([first, peak(speed)[1]], axis=1))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, peak, pick, side_by_side
+from robolens.ranking.batch import Batch, peak, pick, side_by_side, weighted_sum
 from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
 from robolens.ranking.profile import Scales
 from robolens.ranking.robust import quantiles
@@ -30,7 +30,7 @@ def measure(batch: Batch) -> tuple[np.ndarray, ...]:
         votes = np.square(np.divide(leaps, piece.speeds + _least(scales)[curves, None], out=leaps), out=leaps)
         for number, side in enumerate(sides):
             own = slice(max(side.start - curves.start, 0), max(side.stop - curves.start, 0))
-            shares[:, number] += np.einsum("ecf,c->ef", votes[:, own], weights[curves][own])
+            shares[:, number] += weighted_sum(votes[:, own], weights[curves][own])
     shares[:, -1] = shares[:, :-1].sum(axis=1) / len(sides)
     together, when = peak(shares)
     episodes = np.arange(len(when))[:, None]
