@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 from robolens.cli import main
 from tests.support.priority import give_up_real_time
 
-pytest_plugins = ["tests.support.browser"]
+pytest_plugins = ["tests.support.browser", "tests.support.twins"]
 collect_ignore = ["real_trainers"]  # `make test-trainers` names that folder
 
 settings.register_profile(

@@ -6,23 +6,26 @@ The names in `__all__` are the public interface. Each loads on first use, so imp
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from robolens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from robolens.app.notebook import explore as explore
     from robolens.checks.check import check as check
-    from robolens.checks.verify.verify import verify as verify
+    from robolens.datasets.arrays import ArrayDataset as ArrayDataset
+    from robolens.datasets.check import Check as Check
     from robolens.datasets.dataset import Dataset as Dataset
-    from robolens.datasets.opening import open_dataset as open_dataset
     from robolens.embodiments.resolve import load_embodiment as load_embodiment
     from robolens.embodiments.saved import save_embodiment as save_embodiment
     from robolens.errors import DatasetChangedError as DatasetChangedError
     from robolens.errors import RobolensError as RobolensError
     from robolens.export.exporting import export_dataset as export_dataset
     from robolens.findings import Finding as Finding
+    from robolens.formats.format import Format as Format
+    from robolens.formats.opening import open_dataset as open_dataset
     from robolens.parallel import running as running
     from robolens.ranking.mse import rank_by_mse as rank_by_mse
     from robolens.ranking.rank import rank as rank
+    from robolens.registry import register as register
     from robolens.stats.features import summarize as summarize
     from robolens.stats.relative import summarize_relative as summarize_relative
     from robolens.trainers.gr00t.files import gr00t_stats_valid as gr00t_stats_valid
@@ -33,8 +36,13 @@ if TYPE_CHECKING:
     from robolens.verdicts.errors import UnresolvedVerdictsError as UnresolvedVerdictsError
     from robolens.verdicts.errors import VerdictConflictError as VerdictConflictError
     from robolens.verdicts.store import open_review as open_review
+    from robolens.verification.verify import verify as verify
 
 _HOMES = {
+    "ArrayDataset": "datasets.arrays",
+    "Check": "datasets.check",
+    "Format": "formats.format",
+    "register": "registry",
     "Dataset": "datasets.dataset",
     "DatasetChangedError": "errors",
     "Finding": "findings",
@@ -50,7 +58,7 @@ _HOMES = {
     "norm_lerobot": "trainers.lerobot",
     "norm_openpi": "trainers.openpi",
     "norm_wallx": "trainers.wallx",
-    "open_dataset": "datasets.opening",
+    "open_dataset": "formats.opening",
     "open_review": "verdicts.store",
     "rank": "ranking.rank",
     "rank_by_mse": "ranking.mse",
@@ -58,7 +66,7 @@ _HOMES = {
     "save_embodiment": "embodiments.saved",
     "summarize": "stats.features",
     "summarize_relative": "stats.relative",
-    "verify": "checks.verify.verify",
+    "verify": "verification.verify",
 }
 
 __all__ = list(_HOMES)

@@ -6,8 +6,8 @@ import pytest
 import robolens
 from robolens.app.distributions import DistributionsView
 from robolens.app.distributions.sheets import MOST_CELLS, sheets
-from robolens.app.plots.grid import padded, ticks
 from robolens.app.session import Session
+from robolens.plots.grid import padded, ticks
 from tests.support.datasets import write_dataset
 from tests.support.explorer import SPIKE, STATE, parts, spiked_episodes, text_of
 from tests.support.packs import write_pack

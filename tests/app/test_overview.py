@@ -4,8 +4,8 @@ import pytest
 from robolens import open_dataset
 from robolens.app.overview import OverviewView
 from robolens.app.overview.facts import facts_of
-from robolens.app.plots.episodes import MOST_POINTS, nearest, thinned, within
 from robolens.app.session import Session
+from robolens.plots.episodes import MOST_POINTS, nearest, thinned, within
 from tests.support.datasets import write_dataset
 from tests.support.explorer import IDS, SPIKE, STATE, click_link, text_of
 from tests.support.packs import write_pack

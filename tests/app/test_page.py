@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from robolens.app.plots.grid import Grid
+from robolens.plots.grid import Grid
 from tests.support.browser import READ_PAINTED, panel_serve, shown_number
 from tests.support.datasets import CAMERA, stamp, write_dataset
 from tests.support.explorer import IDS, MARKUP, SPIKE, write_spiked

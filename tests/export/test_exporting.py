@@ -14,7 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robolens
-from robolens.export import blueprint, rows, writer
+from robolens.formats.lerobot.writing import dataset_spec as blueprint
+from robolens.formats.lerobot.writing import row_writer as rows
+from robolens.formats.lerobot.writing import writer
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, snapshot, write_dataset
 from tests.support.exports import Stored, declare, edit_rows, json_lines, with_column
 

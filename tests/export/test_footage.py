@@ -5,9 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import robolens
-from robolens.datasets.pictures.probe import probe_video
 from robolens.datasets.selection import Selection
-from robolens.export import footage
+from robolens.formats.lerobot.writing import video_writer as footage
+from robolens.video.probe import probe_video
 from tests.support import exports
 from tests.support.datasets import (
     CAMERA,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import robolens
+from robolens.datasets.keys import find_keys
 from robolens.embodiments.gr00t.export import modality_text
-from robolens.embodiments.keys import find_keys
 from tests.real_trainers.environments import TrainerError
 from tests.support.awkward import VERSIONS
 

@@ -4,8 +4,8 @@ import faulthandler
 import time
 
 from robolens.checks.deep.viewing import view_video
-from robolens.checks.isolation import alive
 from robolens.checks.video.inspection import inspect_video
+from robolens.video.isolation import alive
 
 
 def plod(seconds):

@@ -11,9 +11,9 @@ from pathlib import Path
 from robolens.app.access import Access
 from robolens.app.reopening import open_again
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.hub_cache import CachedRepo
-from robolens.datasets.opening import lerobot_home, open_dataset
 from robolens.errors import RobolensError
+from robolens.formats.lerobot.hub_cache import CachedRepo
+from robolens.formats.opening import lerobot_home, open_dataset
 
 Opener = Callable[[], Dataset]
 

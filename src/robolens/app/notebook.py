@@ -10,10 +10,10 @@ from robolens.app.loop import load_extension
 from robolens.app.session import Session
 from robolens.app.shell import Explorer, define_components, view_class
 from robolens.app.view import View
-from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.demo import cached_demo
 from robolens.errors import RobolensError, unknown
 from robolens.files import typed_path
+from robolens.formats.opening import DatasetSource, open_dataset
 
 _PICKS = ("embodiment", "state_key", "action_key", "horizon", "episode", "frame")
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE, Fingerprint
-from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.datasets.opening import open_dataset
 from robolens.errors import DatasetChangedError, RobolensError
+from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.formats.opening import open_dataset
 from robolens.verdicts.identity import identify, locate
 from robolens.verdicts.records import Identity
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robolens.app.cache import in_turn, remembered
+from robolens.cache import in_turn, remembered
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
 from robolens.embodiments.model import Embodiment

@@ -3,31 +3,30 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from robolens.checks.grouping import Case, grouped
-from robolens.checks.isolation import Isolation
-from robolens.checks.merging import escalated, merged, untold
-from robolens.checks.metadata.columns import check_columns, check_features, read_schemas
-from robolens.checks.metadata.episodes import check_episodes
-from robolens.checks.metadata.lookups import check_lookups
-from robolens.checks.metadata.pointers import check_files, check_ranges
-from robolens.checks.metadata.totals import check_splits, check_totals
-from robolens.checks.metadata.version import check_templates, check_version
-from robolens.checks.rows.numbering import check_shared_indices
+from robolens.checks.merging import escalated, untold
 from robolens.checks.rows.scan import Scan, scan_rows
-from robolens.checks.rows.tasks import check_tasks
-from robolens.checks.trainers.refusals import TRAINERS, for_trainer
 from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.survey import survey_videos
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
-from robolens.datasets.lerobot.export_record import check_record
-from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.datasets.opening import DatasetSource, open_dataset
-from robolens.embodiments.keys import find_keys
+from robolens.datasets.keys import find_keys
 from robolens.embodiments.modality import modality_findings
 from robolens.errors import CancelledError, RobolensError, unknown
-from robolens.findings import Finding, Findings
+from robolens.findings import Finding, Findings, fold
+from robolens.formats.lerobot.checks.columns import check_columns, check_features, read_schemas
+from robolens.formats.lerobot.checks.episodes import check_episodes
+from robolens.formats.lerobot.checks.lookups import check_lookups
+from robolens.formats.lerobot.checks.numbering import check_shared_indices
+from robolens.formats.lerobot.checks.pointers import check_files, check_ranges
+from robolens.formats.lerobot.checks.tasks import check_tasks
+from robolens.formats.lerobot.checks.totals import check_splits, check_totals
+from robolens.formats.lerobot.checks.version import check_templates, check_version
+from robolens.formats.lerobot.export_record import check_record
+from robolens.formats.lerobot.loaders.refusals import TRAINERS, for_trainer
+from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.trainers.stored import stored_findings
+from robolens.video.isolation import Isolation
 
 if TYPE_CHECKING:
     from robolens.embodiments.model import Embodiment
@@ -57,7 +56,7 @@ def check(
         raise unknown("trainer", trainer, TRAINERS)
     dataset = open_dataset(dataset)
     if dataset.format == "pack":
-        from robolens.checks.pack.check import check_packs
+        from robolens.formats.webdataset.checks.check import check_packs
 
         report = check_packs([dataset], samples=0) if deep else check_packs([dataset])
         return Findings(for_trainer(dataset, trainer, report.findings))
@@ -82,14 +81,14 @@ def _findings(
     elif dataset.findings.ok:
         remedy = "Copy or download it again, with its rows."
         met.append(Finding("no_rows", "error", f"{dataset.name} has no rows.", remedy=remedy))
-    yield from merged(escalated(met))
+    yield from fold(escalated(met))
     videos: list[VideoFile] = []
     if isinstance(dataset, LeRobotDataset):
         yield from _metadata(dataset, scan)
         videos, cases = survey_videos(dataset, scan.irregular, isolation)
-        yield from grouped(cases)
-    yield from grouped(_pictures(dataset, deep, embodiment, videos, isolation))
-    yield from merged(escalated(untold(statistics, met)))
+        yield from fold(cases)
+    yield from fold(_pictures(dataset, deep, embodiment, videos, isolation))
+    yield from fold(escalated(untold(statistics, met)))
 
 
 def _metadata(dataset: LeRobotDataset, scan: Scan) -> Iterator[Finding]:
@@ -97,7 +96,7 @@ def _metadata(dataset: LeRobotDataset, scan: Scan) -> Iterator[Finding]:
     yield from check_version(dataset)
     yield from check_templates(dataset)
     yield from check_totals(dataset)
-    yield from grouped(
+    yield from fold(
         [
             *check_episodes(dataset),
             *check_files(dataset),
@@ -132,7 +131,7 @@ def _pictures(
     embodiment: "Embodiment | None",
     videos: list[VideoFile],
     isolation: Isolation,
-) -> Iterator[Case]:
+) -> Iterator[Finding]:
     cases = []
     if any(feature.dtype == "image" for feature in dataset.features.values()):
         from robolens.checks.video.stills import check_stills
@@ -144,5 +143,5 @@ def _pictures(
 
         state, action = find_keys(dataset)
         joints = embodiment.states[0].feature if embodiment and embodiment.states else state or action
-        lacking = {(case.episodes[0], case.fault.feature) for case in cases if case.frames}
+        lacking = {(case.episodes[0], case.feature) for case in cases if case.frames}
         yield from screen_pictures(dataset, joints, videos, lacking, isolation)

@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from robolens import __version__
 from robolens.cli.output import say
 from robolens.errors import RobolensError
+from robolens.version import __version__
 
 # Summaries stand here so that --help imports none of the modules.
 _COMMANDS = {

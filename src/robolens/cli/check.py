@@ -55,7 +55,7 @@ def command(
 
     datasets = [opener(name) for name in names]
     if html:
-        from robolens.checks.report.page import refuse_unfit_place
+        from robolens.report.page import refuse_unfit_place
 
         refuse_unfit_place(html, datasets)
     results: dict[Dataset, Findings] = {}
@@ -74,7 +74,7 @@ def command(
         if not as_json:
             show_pack_report(report)
     if html:
-        from robolens.checks.report.page import write_report
+        from robolens.report.page import write_report
 
         sections = [(d, Findings([*results[d], *(together if d in packs else ())])) for d in datasets]
         written = write_report(html, sections, deep=deep, embodiment=embodiment)

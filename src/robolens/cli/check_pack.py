@@ -10,7 +10,7 @@ from robolens.cli.output import show, show_findings
 from robolens.display import counted
 
 if TYPE_CHECKING:
-    from robolens.checks.pack.result import PackReport
+    from robolens.formats.webdataset.checks.result import PackReport
 
 _OPTIONS = {
     "samples": (300, 0, "samples to open, drawn from all shards; 0 for every one."),
@@ -57,6 +57,6 @@ def show_pack_report(report: "PackReport") -> None:
 
 
 def _check(packs: Any, **settings: int) -> "PackReport":
-    from robolens.checks.pack.check import check_packs
+    from robolens.formats.webdataset.checks.check import check_packs
 
     return check_packs(packs, **settings)

@@ -131,8 +131,8 @@ def _site(
     from robolens.app.access import Access
     from robolens.app.library import Library
     from robolens.app.page import Site
-    from robolens.datasets.opening import lerobot_home, open_dataset
     from robolens.files import typed_path
+    from robolens.formats.opening import lerobot_home, open_dataset
     from robolens.parallel import settings
 
     if review and len(datasets) > 1:

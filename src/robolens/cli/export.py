@@ -53,8 +53,8 @@ def command(
 
     With no verdicts it converts between LeRobot v2.1 and v3.0. DATASET is never changed.
     """
-    from robolens.datasets.lerobot.export_record import RECORD_FILE
     from robolens.export.exporting import export_dataset
+    from robolens.formats.lerobot.export_record import RECORD_FILE
 
     if cameras and no_videos:
         raise click.UsageError("Give --camera or --no-videos, not both.")

@@ -46,8 +46,8 @@ def command(
 
     An episode's score is the sum over its frames of the mean over dimensions of (state - action)².
     """
-    from robolens.datasets.outputs import refuse_dataset_file, write_output
     from robolens.findings import backup_notes
+    from robolens.formats.outputs import refuse_dataset_file, write_output
     from robolens.ranking.mse import rank_by_mse
 
     if output:

@@ -54,7 +54,7 @@ def dataset_options(command: Command) -> Command:
     @click.option("--fps", type=float, help="A raw recording's frame rate.  [default: 30]")
     @wraps(command)
     def with_opener(root: Path | None, revision: str | None, force_download: bool, **rest: Any) -> Any:
-        from robolens.datasets.opening import open_dataset
+        from robolens.formats.opening import open_dataset
 
         fps = rest.pop("fps")
 

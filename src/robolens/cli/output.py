@@ -58,9 +58,12 @@ def show_findings(findings: Iterable[Finding], *, err: bool = False) -> None:
     """Each finding with what to do about it; on stderr where they aren't the command's result."""
     for finding in findings:
         label = click.style(f"{finding.severity:<8}", fg=_COLORS[finding.severity], bold=True)
-        click.echo(f"{label} {_wrapped(_cell(finding.message), 9)}", err=err)
-        if finding.remedy:
-            click.secho(f"{'':9}{_wrapped(_cell(finding.remedy), 9)}", dim=True, err=err)
+        named = f"{finding.dataset}: {finding.message}" if finding.dataset else finding.message
+        click.echo(f"{label} {_wrapped(_cell(named), 9)}", err=err)
+        for line in filter(
+            None, [*finding.details, finding.remedy, finding.action and finding.action.command()]
+        ):
+            click.secho(f"{'':9}{_wrapped(_cell(line), 9)}", dim=True, err=err)
 
 
 def _plain(text: str) -> str:

@@ -9,7 +9,7 @@ from robolens.cli.options import PATH, Opener, dataset_options, json_option, run
 from robolens.cli.output import show, show_findings, show_json, show_table
 
 if TYPE_CHECKING:
-    from robolens.checks.verify.result import Verification
+    from robolens.verification.result import Verification
 
 _PREFIX = "--args."
 _MOST_ROWS = 20
@@ -71,8 +71,8 @@ def command(
 
     Each flag is also accepted with the prefix --args., as in --args.raw-dir.
     """
-    from robolens.checks.verify.conversion import parse_cameras
-    from robolens.checks.verify.verify import open_recording, verify
+    from robolens.verification.conversion import parse_cameras
+    from robolens.verification.verify import open_recording, verify
 
     if not (name := dataset or repo_id) or (dataset and repo_id and dataset != repo_id):
         raise click.UsageError("Name the converted dataset once, as DATASET or with --repo-id.")

@@ -1,1 +1,1 @@
-"""Files in, arrays and pictures out. Nothing above this layer knows a file layout."""
+"""What every dataset offers, whatever its format, and datasets that are derived from others."""

@@ -1,7 +1,7 @@
 """Whole episodes in memory, and the parts of a dataset that they are loaded from."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
@@ -20,9 +20,11 @@ class Block:
     Attributes:
         episodes: `[episodes]` ids.
         bounds: `[episodes + 1]`; the k-th episode has the rows from `bounds[k]` up to `bounds[k + 1]`.
-        first_frames: `[episodes]`, the frame that each starts at: 0 unless a selection trims it.
+        first_frames: `[episodes]`, the frame of the stored episode that each starts at: 0 unless trimmed.
         columns: `[rows, *shape]` for each feature, not to be written to. A null is NaN.
         findings: What went wrong in loading. An episode that could not be read is absent.
+        dataset: In a `Concatenation`, the name of the dataset that the block is from.
+        source_episodes: In a `Concatenation`, `[episodes]` the ids that they have in that dataset.
     """
 
     episodes: np.ndarray = field(default_factory=_no_ids)
@@ -30,6 +32,8 @@ class Block:
     first_frames: np.ndarray = field(default_factory=_no_ids)
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    dataset: str | None = None
+    source_episodes: np.ndarray | None = None
 
     def __getitem__(self, key: str) -> np.ndarray:
         return self.columns[key]
@@ -43,6 +47,11 @@ class Block:
         """`[episodes]`, the rows of each."""
         return np.diff(self.bounds)
 
+    @property
+    def stored_episodes(self) -> np.ndarray:
+        """`[episodes]`, their ids in the stored dataset. Findings give these."""
+        return self.episodes if self.source_episodes is None else self.source_episodes
+
     def flat(self, key: str) -> np.ndarray:
         """A feature as `[rows, dims]`."""
         return self.columns[key].reshape(self.rows, -1)
@@ -53,9 +62,9 @@ class Block:
         return zip(self.episodes.tolist(), map(slice, bounds, bounds[1:]), strict=True)
 
     def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The episode ids and the frames of `rows`."""
+        """The episode ids and the frames that `rows` have in the stored dataset."""
         position = np.searchsorted(self.bounds, rows, side="right") - 1
-        return self.episodes[position], rows - self.bounds[position] + self.first_frames[position]
+        return self.stored_episodes[position], rows - self.bounds[position] + self.first_frames[position]
 
     def trimmed(self, trims: Mapping[int, tuple[int, int]]) -> "Block":
         """This block with only the frames from first to last of each episode in `trims`."""
@@ -65,7 +74,7 @@ class Block:
         rows = np.concatenate([np.arange(first, last + 1) for first, last in kept + self.bounds[:-1, None]])
         bounds = np.concatenate([[0], np.cumsum(kept[:, 1] - kept[:, 0] + 1)])
         columns = {key: column[rows] for key, column in self.columns.items()}
-        return Block(self.episodes, bounds, self.first_frames + kept[:, 0], columns, self.findings)
+        return replace(self, bounds=bounds, first_frames=self.first_frames + kept[:, 0], columns=columns)
 
 
 class Part(Protocol):

@@ -1,21 +1,21 @@
-"""What every reader offers."""
+"""`Dataset`: what every dataset offers, whatever its format."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from robolens.datasets.block import Part
 from robolens.datasets.features import Feature
 from robolens.datasets.fingerprint import Fingerprint
-from robolens.datasets.pictures.source import Pictures
 from robolens.datasets.selection import Episodes, Selection, TrimmedPart, named_ids
 from robolens.display import counted, html_table
 from robolens.errors import DatasetChangedError, RobolensError, unknown
 from robolens.findings import Findings
+from robolens.video.pictures import Pictures, VideoWindow
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,27 +30,41 @@ class Episode:
     tasks: tuple[str, ...] = ()
 
 
+class Origin(NamedTuple):
+    """The stored dataset that an episode comes from, its id there, and the frame at which it starts."""
+
+    dataset: "Dataset"
+    episode: int
+    first_frame: int = 0
+
+
 class Dataset(ABC):
     """Features, episodes, arrays and pictures, whatever the files' layout. See `open_dataset`.
 
     Attributes:
-        root: Its folder.
-        name: Its repo id, else its folder's name.
-        format: `v2.0`, `v2.1`, `v3.0`, `raw` or `pack`.
+        root: Its folder or file; None for one in memory and for a derived one.
+        metadata_folder: The folder in it for verdicts, `modality.json` and statistics, if its format has one.
+        name: Its repo id, else the name of `root`.
+        format: `v2.0`, `v2.1`, `v3.0`, `raw`, `pack`, or the name of a plug-in's format.
+        format_label: The format in words, such as "LeRobot v2.1".
         features: Columns and cameras by key.
         tasks: The text of each task id.
         has_episodes: False where "episodes" are only bags of samples, as a pack's shards are.
-        fingerprint: The state of its rows and metadata when it was opened.
+        is_normalized: Whether its states and actions are stored as a network takes them.
+        fingerprint: The state of its rows and metadata when it was opened. A derived dataset has none.
     """
 
-    root: Path
+    root: Path | None = None
+    metadata_folder: Path | None = None
     name: str
     format: str
+    format_label: str
     fps: float
     robot_type: str | None = None
     features: Mapping[str, Feature]
     tasks: Mapping[int, str]
     has_episodes: bool = True
+    is_normalized: bool = False
     fingerprint: Fingerprint
 
     @property
@@ -71,32 +85,58 @@ class Dataset(ABC):
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
         """Parts that between them hold each of `episodes` once, and no other."""
 
-    @abstractmethod
     def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
-        """The paths within `root` of its metadata and these episodes' rows; for None, of all now on disk."""
+        """The fingerprint's paths for the metadata and these episodes' rows; for None, of all now on disk."""
+        return ()
 
     def other_files(self) -> Iterable[str]:
         """The paths within `root` of what is read afresh each time, such as videos and statistics."""
         return ()
+
+    def video_window(self, episode: int, camera: str) -> VideoWindow | None:
+        """The stretch of a video file that holds exactly this episode's pictures, where there is one."""
+        return None
+
+    def timestamps(self, episode: int) -> np.ndarray:
+        """`[frames]` in seconds: the stored ones, or else the frame's number divided by the frame rate."""
+        length = self.episodes[episode].length
+        if "timestamp" not in self.numeric_keys:
+            return np.arange(length) / self.fps
+        return self.read(episode, ["timestamp"])["timestamp"].reshape(length, -1)[:, 0].astype(np.float64)
+
+    def origin(self, episode: int) -> Origin:
+        """Where an episode is stored."""
+        return Origin(self, episode)
+
+    @property
+    def stored_datasets(self) -> Sequence["Dataset"]:
+        """The datasets whose files it reads: itself, unless it is derived."""
+        return [self]
+
+    @property
+    def cache_key(self) -> str:
+        """A text that is the same for two datasets only if their content is."""
+        return ascii((self.fingerprint.digest, self.name, self.format, self.fps))
 
     def has_changed(self, episodes: Iterable[int] | None = None) -> bool:
         """Whether its rows or metadata differ on disk from when it was opened.
 
         With `episodes`, only the metadata and their files are looked at, which is quick at any size.
         """
-        return self._first_change(episodes) is not None
+        try:
+            self.require_unchanged(episodes)
+        except DatasetChangedError:
+            return True
+        return False
 
     def require_unchanged(self, episodes: Iterable[int] | None = None) -> None:
         """Raise `DatasetChangedError` if it `has_changed`."""
-        if path := self._first_change(episodes):
-            raise DatasetChangedError.of(self.root, path)
-
-    def _first_change(self, episodes: Iterable[int] | None) -> str | None:
         if episodes is None:
-            return self.fingerprint.first_change(
-                dict.fromkeys([*self.fingerprint.stamps, *self._files(None)])
-            )
-        return self.fingerprint.first_change(self._files(list(episodes)))
+            paths: Iterable[str] = dict.fromkeys([*self.fingerprint.stamps, *self._files(None)])
+        else:
+            paths = self._files(list(episodes))
+        if path := self.fingerprint.first_change(paths):
+            raise DatasetChangedError.of(self.root, path)
 
     @property
     def cameras(self) -> list[str]:
@@ -119,10 +159,15 @@ class Dataset(ABC):
             raise unknown("numeric feature", key, self.numeric_keys, self.name)
         return self.features[key]
 
+    def require_camera(self, key: str) -> None:
+        """Raise an error that lists the cameras, unless `key` is one."""
+        if key not in self.cameras:
+            raise unknown("camera", key, self.cameras, self.name)
+
     def select(self, episodes: Episodes = None) -> Selection:
         """The selection that `episodes` names, once it is known to exist and not to be empty."""
         if not self.episodes:
-            causes = [f"{f.message} {f.remedy or ''}".strip() for f in self.findings if f.severity == "error"]
+            causes = [f"{f.text} {f.remedy or ''}".strip() for f in self.findings if f.severity == "error"]
             raise RobolensError(" ".join([f"{self.name} has no rows that can be read.", *causes[:2]]))
         if episodes is None:
             return Selection(tuple(self.episodes))
@@ -159,7 +204,7 @@ class Dataset(ABC):
         for block in blocks:
             if block.rows:
                 return dict(block.columns)
-        causes = [f"{f.message} {f.remedy or ''}".strip() for block in blocks for f in block.findings]
+        causes = [f"{f.text} {f.remedy or ''}".strip() for block in blocks for f in block.findings]
         raise RobolensError(" ".join([f"Episode {episode} of {self.name} cannot be read.", *causes[:1]]))
 
     def to_frame(self) -> "pd.DataFrame":

@@ -65,12 +65,13 @@ def unchanged(*datasets: "Dataset", every_file: bool = False) -> Iterator[None]:
     Args:
         every_file: Also hold the videos and the other files to their state at the start of the block.
     """
-    for dataset in datasets:
+    stored = list(dict.fromkeys(each for dataset in datasets for each in dataset.stored_datasets))
+    for dataset in stored:
         dataset.require_unchanged()
-    others = [Fingerprint.take(each.root, each.other_files() if every_file else ()) for each in datasets]
+    others = [Fingerprint.take(d.fingerprint.root, d.other_files() if every_file else ()) for d in stored]
 
     def confirm() -> None:
-        for dataset, before in zip(datasets, others, strict=True):
+        for dataset, before in zip(stored, others, strict=True):
             dataset.require_unchanged()
             before.require_unchanged()
 

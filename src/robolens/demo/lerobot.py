@@ -9,11 +9,11 @@ import numpy as np
 
 from robolens.demo.drawing import CAMERAS, pictures
 from robolens.demo.simulation import FPS, JOINTS, Take, takes
-from robolens.export.blueprint import Blueprint
-from robolens.export.encoding import Encoder, encode
-from robolens.export.rows import Rows
-from robolens.export.runs import Run, whole_file
-from robolens.export.writer import write_lerobot
+from robolens.formats.lerobot.writing.dataset_spec import Blueprint
+from robolens.formats.lerobot.writing.row_writer import Rows
+from robolens.formats.lerobot.writing.writer import write_lerobot
+from robolens.video.encoding import Encoder, encode
+from robolens.video.remux import Run, whole_file
 
 _QUICK = Encoder("libx264", {"preset": "ultrafast", "qp": "24"}, "yuv420p")
 _KEYFRAME_GAP = 15

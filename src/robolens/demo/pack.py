@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from robolens.datasets.pack import layout
 from robolens.demo.drawing import CAMERAS, pictures
 from robolens.demo.simulation import FPS, takes
 from robolens.files import staged_folder
+from robolens.formats.webdataset import layout
 from robolens.parallel import map_parts
 
 _CHUNK = 16

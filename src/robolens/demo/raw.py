@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from robolens.datasets.raw import layout
 from robolens.demo.drawing import CAMERAS, pictures
 from robolens.demo.simulation import Take, takes
 from robolens.files import staged_folder
+from robolens.formats.yam import layout
 from robolens.parallel import map_parts
 
 _QUALITY = 90

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
+from robolens.datasets.feature_names import unused
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
-from robolens.embodiments.names import unused
 from robolens.errors import RobolensError
 
 Side = Literal["states", "actions"]

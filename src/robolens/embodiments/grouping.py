@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from robolens.datasets import feature_names as names
+from robolens.datasets.feature_names import Words
 from robolens.datasets.features import Feature
-from robolens.embodiments import names
 from robolens.embodiments.model import Pose
-from robolens.embodiments.names import Words
 
 _TURNED = r"\b(?:quat|quaternion|ori|orientation|rotation|rot|rotvec|euler|rpy)\b"
 # How the names of a rotation's dimensions end. None is a rotation whose names leave its notation open.

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import Feature
-from robolens.embodiments import names
+from robolens.datasets.keys import action_features, find_keys, state_features
 from robolens.embodiments.evidence import Sample
 from robolens.embodiments.grouping import Cluster, clusters, dimension_words
-from robolens.embodiments.keys import action_features, find_keys, state_features
 from robolens.embodiments.matching import Match, match
 from robolens.embodiments.model import ActionGroup, Embodiment, Group, Place
 from robolens.embodiments.notes import NO_MATCH, RATE, ROTATION, pairing_notes

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from robolens.datasets import feature_names as names
+from robolens.datasets.feature_names import Words
 from robolens.datasets.features import Feature
-from robolens.embodiments import names
 from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import Cluster, dimension_words
 from robolens.embodiments.model import Place
-from robolens.embodiments.names import Words
 
 _MOST_COMPARED = 256 * 256
 _CLOSE, _VERY_CLOSE = 0.6, 0.25

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
+from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
-from robolens.embodiments import names
 from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import Cluster, clusters, described, dimension_words
 from robolens.embodiments.modality import ModalityFile

@@ -7,13 +7,12 @@ from typing import TypeVar
 
 from robolens import limits
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import DatasetSource, open_dataset
+from robolens.datasets.keys import find_keys
 from robolens.embodiments.gr00t.binding import from_config, with_matching_config
 from robolens.embodiments.gr00t.config import Config
 from robolens.embodiments.gr00t.loading import load_config
 from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES, TAGS, find_tag
 from robolens.embodiments.inference import INFERRED, infer
-from robolens.embodiments.keys import find_keys
 from robolens.embodiments.modality import ModalityFile, modality_path
 from robolens.embodiments.model import Embodiment, Group
 from robolens.embodiments.named_groups import from_modality, with_pairs
@@ -21,6 +20,7 @@ from robolens.embodiments.saved import from_document, is_saved
 from robolens.embodiments.validation import validated
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
+from robolens.formats.opening import DatasetSource, open_dataset
 
 EmbodimentSource = str | os.PathLike[str] | Embodiment | None
 AnyGroup = TypeVar("AnyGroup", bound=Group)

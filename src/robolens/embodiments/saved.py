@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 from robolens import limits
-from robolens.datasets.outputs import write_output
 from robolens.embodiments.gr00t.binding import with_matching_config
 from robolens.embodiments.gr00t.config import ACTION_CHOICES, ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import NEW_EMBODIMENT, TAG_NAMES, tag_value
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
+from robolens.formats.outputs import write_output
 
 FORMAT = "robolens-embodiment"
 VERSION = 1

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import pairwise
 
+from robolens.datasets.feature_names import unused
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
-from robolens.embodiments.names import unused
 from robolens.errors import RobolensError
 
 

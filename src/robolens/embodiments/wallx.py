@@ -3,7 +3,7 @@
 import json
 
 from robolens.datasets.dataset import Dataset
-from robolens.embodiments.keys import find_keys
+from robolens.datasets.keys import find_keys
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError

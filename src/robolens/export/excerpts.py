@@ -10,28 +10,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.datasets.pictures.container import UnreadableVideoError
-from robolens.datasets.pictures.decoder import Decoder
-from robolens.datasets.pictures.matching import NO_PICTURE, row_positions, window_positions
-from robolens.datasets.pictures.probe import probe_video
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_named, id_ranges
 from robolens.errors import RobolensError
-from robolens.export.blueprint import Blueprint
-from robolens.export.encoder_choice import (
+from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.formats.lerobot.writing.dataset_spec import Blueprint
+from robolens.parallel import map_parts
+from robolens.trainers.depth import is_depth
+from robolens.video.container import UnreadableVideoError
+from robolens.video.decoder import Decoder
+from robolens.video.encoder_choice import (
     PictureFormat,
     encoder_like,
     find_encoder,
     lossless_codec_for,
     picture_format,
 )
-from robolens.export.encoding import encode
-from robolens.export.runs import Run, display_of, find_run, whole_file
-from robolens.export.sound import Sound, sound_encoder
-from robolens.export.streams import Streams, read_streams
-from robolens.parallel import map_parts
-from robolens.trainers.depth import is_depth
+from robolens.video.encoding import encode
+from robolens.video.probe import probe_video
+from robolens.video.remux import Run, display_of, find_run, whole_file
+from robolens.video.sound import Sound, sound_encoder
+from robolens.video.streams import Streams, read_streams
+from robolens.video.timing import NO_PICTURE, row_positions, window_positions
 
 _LONGEST_KEYFRAME_GAP = 30
 

@@ -7,27 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from robolens import limits
-from robolens.checks.merging import merged
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint, unchanged
-from robolens.datasets.lerobot.export_record import (
-    RECORD_FILE,
-    RECORD_VERSION,
-    AcceptedFault,
-    accepted_faults,
-    read_record,
-)
-from robolens.datasets.lerobot.listing import read_field_types
-from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.datasets.opening import DatasetSource, open_dataset
-from robolens.datasets.outputs import refuse_dataset_folder
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import episodes_named
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
-from robolens.export.blueprint import FORMATS, Blueprint, nearest_format
-from robolens.export.columns import SourceRows, StoredTypes, stored_types
 from robolens.export.excerpts import find_excerpts
-from robolens.export.footage import Clip
 from robolens.export.hidden_faults import (
     UNREADABLE_ROWS,
     accepted_checks,
@@ -35,22 +20,36 @@ from robolens.export.hidden_faults import (
     refusal,
 )
 from robolens.export.inventory import Kind
-from robolens.export.metadata_fields import (
+from robolens.export.result import Exported
+from robolens.export.row_scan import RowScan, scan_kept_rows
+from robolens.files import is_inside, require_empty, staged_folder, typed_path
+from robolens.findings import Finding, Findings, fold
+from robolens.formats.lerobot.copying.columns import SourceRows, StoredTypes, stored_types
+from robolens.formats.lerobot.copying.metadata_fields import (
     copy_episode_fields,
     copy_info,
     copy_modality,
     note_converted_fields,
     read_modality,
 )
-from robolens.export.renumbering import Renumbering
-from robolens.export.result import Exported
-from robolens.export.row_scan import RowScan, scan_kept_rows
-from robolens.export.side_files import PRIVATE, SideFiles, list_files
-from robolens.export.source_items import take_inventory
-from robolens.export.tasks import TaskTable
-from robolens.export.writer import Written, write_json, write_lerobot
-from robolens.files import is_inside, require_empty, staged_folder, typed_path
-from robolens.findings import Finding, Findings
+from robolens.formats.lerobot.copying.renumbering import Renumbering
+from robolens.formats.lerobot.copying.side_files import PRIVATE, SideFiles, list_files
+from robolens.formats.lerobot.copying.source_items import take_inventory
+from robolens.formats.lerobot.copying.tasks import TaskTable
+from robolens.formats.lerobot.export_record import (
+    RECORD_FILE,
+    RECORD_VERSION,
+    AcceptedFault,
+    accepted_faults,
+    read_record,
+)
+from robolens.formats.lerobot.listing import read_field_types
+from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.formats.lerobot.writing.dataset_spec import FORMATS, Blueprint, nearest_format
+from robolens.formats.lerobot.writing.video_writer import Clip
+from robolens.formats.lerobot.writing.writer import Written, write_json, write_lerobot
+from robolens.formats.opening import DatasetSource, open_dataset
+from robolens.formats.outputs import refuse_dataset_folder
 from robolens.verdicts.copying import copy_verdicts
 from robolens.verdicts.selection import ReviewSource, as_review, kept
 from robolens.verdicts.store import Review
@@ -289,7 +288,7 @@ def _verdicts(source: Dataset, review: ReviewSource, everything: bool) -> tuple[
 
 def _video_findings(written: Written, selection: Selection) -> Iterator[Finding]:
     """What the writer found, with the source's episode ids."""
-    for finding in merged(written.findings):
+    for finding in fold(written.findings):
         yield replace(finding, severity="warning", message=f"In the copy: {finding.message}")
     for camera, footage in written.footage.items():
         for finding in footage.findings:

@@ -8,21 +8,20 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from robolens.checks.grouping import Case, Fault, grouped
-from robolens.checks.metadata.episodes import check_episodes
-from robolens.checks.rows.tasks import check_tasks
 from robolens.checks.video.counts import check_counts
 from robolens.checks.video.shots import Shot, VideoFile
 from robolens.checks.video.windows import check_unclaimed
 from robolens.datasets.features import BOOKKEEPING
-from robolens.datasets.lerobot.reader import LeRobotDataset
-from robolens.datasets.pictures.matching import window_positions
-from robolens.datasets.pictures.probe import VideoProbe, probe_video
 from robolens.datasets.selection import Selection
 from robolens.errors import RobolensError, unknown
 from robolens.export.row_scan import RowScan
 from robolens.files import as_int
-from robolens.findings import Finding
+from robolens.findings import Fault, Finding, fold
+from robolens.formats.lerobot.checks.episodes import check_episodes
+from robolens.formats.lerobot.checks.tasks import check_tasks
+from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.video.probe import VideoProbe, probe_video
+from robolens.video.timing import window_positions
 
 UNREADABLE_ROWS = (
     "missing_file",
@@ -90,16 +89,14 @@ def find_hidden_faults(
         *_unknown_tasks(dataset, scan),
         *(case for camera in cameras for case in _videos(dataset, selection, camera)),
     ]
-    errors = [case for case in cases if case.fault.severity == "error"]
+    errors = [case for case in cases if case.severity == "error"]
     warnings = [
-        replace(case, fault=replace(case.fault, remedy=_LOST_WARNINGS[case.fault.check]))
-        for case in cases
-        if case.fault.check in _LOST_WARNINGS
+        replace(case, remedy=_LOST_WARNINGS[case.check]) for case in cases if case.check in _LOST_WARNINGS
     ]
     return [
         *_met_in_opening(dataset, kept, whole),
         *_only_declared(dataset, columns, whole),
-        *grouped([*errors, *warnings]),
+        *fold([*errors, *warnings]),
     ]
 
 
@@ -158,20 +155,20 @@ def _only_declared(dataset: LeRobotDataset, columns: Collection[str], whole: boo
         yield Finding("wrong_total", "warning", message, remedy=remedy)
 
 
-def _episode_table(dataset: LeRobotDataset, kept: set[int], scan: RowScan) -> Iterator[Case]:
+def _episode_table(dataset: LeRobotDataset, kept: set[int], scan: RowScan) -> Iterator[Finding]:
     """Unlisted episodes may have been taken out on purpose. A wrong length alone is mended by the copy."""
     listed = sum(each.length or 0 for each in dataset.listed.values())
     total_agrees = as_int(dataset.info.get("total_frames")) == listed
     following = dict(pairwise(dataset.episodes))
     for case in (case for case in check_episodes(dataset) if case.episodes[0] in kept):
         [id] = case.episodes
-        if case.fault.check == "unlisted_episode":
+        if case.check == "unlisted_episode":
             yield case
         elif (dataset.listed[id].length or 0) > dataset.episodes[id].length and (
             total_agrees or id in scan.offset or _index_skips(dataset, id, following.get(id))
         ):
             remedy = "The other counts bear the table out, so rows were lost. Restore or drop them."
-            yield replace(case, fault=replace(case.fault, remedy=remedy))
+            yield replace(case, remedy=remedy)
 
 
 def _index_skips(dataset: LeRobotDataset, episode: int, following: int | None) -> bool:
@@ -182,38 +179,38 @@ def _index_skips(dataset: LeRobotDataset, episode: int, following: int | None) -
     return bool(after - first == dataset.listed[episode].length)
 
 
-def _misnamed_files(dataset: LeRobotDataset, kept: set[int]) -> Iterator[Case]:
+def _misnamed_files(dataset: LeRobotDataset, kept: set[int]) -> Iterator[Finding]:
     """In v2, rows and videos are paired by their files' names, which a wrong id in the rows undoes."""
     for id in sorted(kept):
         file = dataset.index.pieces[id][0].file
         if dataset.format != "v3.0" and dataset.layout.episode_in_name(file) not in (id, None):
-            yield Case(_MISNAMED, (id,), f"they are in {file}", path=file)
+            yield _MISNAMED.at((id,), f"they are in {file}", path=file)
 
 
-def _unknown_tasks(dataset: LeRobotDataset, scan: RowScan) -> Iterator[Case]:
+def _unknown_tasks(dataset: LeRobotDataset, scan: RowScan) -> Iterator[Finding]:
     if dataset.tasks:
         return check_tasks(dataset, scan.tasks)
     fault = Fault("unknown_task", "error", "There is no text for the task of {}", "Restore the task table.")
-    return (Case(fault, (id,)) for id in scan.tasks if len(dataset.episodes[id].tasks) != 1)
+    return (fault.at((id,)) for id in scan.tasks if len(dataset.episodes[id].tasks) != 1)
 
 
-def _videos(dataset: LeRobotDataset, selection: Selection, camera: str) -> Iterator[Case]:
+def _videos(dataset: LeRobotDataset, selection: Selection, camera: str) -> Iterator[Finding]:
     if shared := sorted(dataset.contested(camera).intersection(selection.episodes)):
-        yield Case(_SHARED_PICTURES.of(camera), tuple(shared))
+        yield _SHARED_PICTURES.of(camera).at(tuple(shared))
     kept = set(selection.episodes)
     for file in _video_files(dataset, selection, camera):
         probe = probe_video(file.path)
         for case in (*check_counts(file, probe, dataset.fps, {}), *check_unclaimed(file, probe, dataset.fps)):
             ids = tuple(id for id in case.episodes if id in kept)
-            if case.fault.check == "window_past_end" and len(file.shots) > 1:
+            if case.check == "window_past_end" and len(file.shots) > 1:
                 # It shows in the last window, wherever in the file the pictures were lost.
-                yield Case(_SHORT_FILE.of(camera), tuple(kept.intersection(file.episodes)), path=file.name)
+                yield _SHORT_FILE.of(camera).at(tuple(kept.intersection(file.episodes)), path=file.name)
             elif ids and not _is_trimmed_away(case, file, probe, selection, dataset.fps):
                 yield replace(case, episodes=ids)
 
 
 def _is_trimmed_away(
-    case: Case, file: VideoFile, probe: VideoProbe, selection: Selection, fps: float
+    case: Finding, file: VideoFile, probe: VideoProbe, selection: Selection, fps: float
 ) -> bool:
     """Whether an episode's video ends early, but after the last frame that its trim keeps."""
     shots = [

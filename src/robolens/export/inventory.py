@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
-from robolens.datasets.lerobot.export_record import RECORD_FILE
 from robolens.findings import Finding, Severity
+from robolens.formats.lerobot.export_record import RECORD_FILE
 
 _MOST_NAMED = 40
 _FEW_FILES = 3

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from robolens.checks.grouping import Case, Fault
-from robolens.checks.rows.numbering import check_numbering
 from robolens.checks.rows.scan import task_ids
 from robolens.checks.rows.timestamps import TOLERANCE_SECONDS, check_timestamps, off_the_grid
 from robolens.datasets.block import Part
-from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.datasets.selection import Selection
+from robolens.findings import Fault, Finding
+from robolens.formats.lerobot.checks.numbering import check_numbering
+from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
 
 _REWRITTEN = ("timestamp", "frame_index", "task_index")
@@ -33,7 +33,7 @@ class RowScan:
         ragged: The undeclared columns whose rows differ in size.
     """
 
-    cases: list[Case] = field(default_factory=list)
+    cases: list[Finding] = field(default_factory=list)
     irregular: set[int] = field(default_factory=set)
     offset: set[int] = field(default_factory=set)
     largest_shift: float = 0.0
@@ -89,7 +89,7 @@ def _scan_part(
                 cases += check_timestamps(block, irregular, fps)
                 times = block["timestamp"].reshape(-1)
                 cases += [
-                    Case(_NO_NUMBER.of("timestamp"), (id,))
+                    _NO_NUMBER.of("timestamp").at((id,))
                     for id, rows in block.spans()
                     if id in irregular and not np.isfinite(times[rows]).all()
                 ]
@@ -105,9 +105,9 @@ def _scan_part(
     return scan
 
 
-def _in_source_frames(case: Case, trims: Mapping[int, tuple[int, int]]) -> Case:
+def _in_source_frames(case: Finding, trims: Mapping[int, tuple[int, int]]) -> Finding:
     first = trims.get(case.episodes[0], (0, 0))[0]
     if not (first and case.frames):
         return case
     start, end = case.frames[0] + first, case.frames[1] + first
-    return replace(case, detail=f"between frames {start} and {end}", frames=(start, end))
+    return replace(case, figures=f"between frames {start} and {end}", frames=(start, end))

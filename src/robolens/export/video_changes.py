@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from robolens.export.excerpts import Excerpt
-from robolens.export.runs import Run, shared_header
-from robolens.export.sound import LOSSLESS_SOUND, sound_encoder
 from robolens.findings import Finding, Severity
+from robolens.video.remux import Run, shared_header
+from robolens.video.sound import LOSSLESS_SOUND, sound_encoder
 
 _KEEP_SOURCE = "Keep the source if you need this."
 # Their packets cannot be decoded with another file's header. LeRobot's merge mends that only for H.264.

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robolens import limits
+from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
-from robolens.datasets.opening import open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.display import episodes_named
-from robolens.embodiments import names
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
+from robolens.formats.opening import open_dataset
 from robolens.parallel import map_parts
 from robolens.ranking.columns import Columns, require_episodes, require_rows
 from robolens.ranking.mse_gaps import Gaps, joint_weights, measure_gaps

@@ -90,7 +90,7 @@ class MseRanking:
 
     def plot(self) -> Any:
         """Each episode's score against its id, with the top marked."""
-        from robolens.app.plots.ranking import plot_mse
+        from robolens.plots.ranking import plot_mse
 
         return plot_mse(self)
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
-from robolens.datasets.opening import open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.resolve import load_embodiment
 from robolens.findings import Finding, Findings
+from robolens.formats.opening import open_dataset
 from robolens.parallel import map_parts, running
 from robolens.ranking.columns import require_episodes, require_rows
 from robolens.ranking.joints import Joints

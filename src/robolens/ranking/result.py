@@ -133,7 +133,7 @@ class Ranking:
 
     def plot(self) -> Any:
         """Each episode's score against its id, with the flagged ones marked."""
-        from robolens.app.plots.ranking import plot_ranking
+        from robolens.plots.ranking import plot_ranking
 
         return plot_ranking(self)
 

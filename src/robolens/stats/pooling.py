@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import DatasetSource, open_dataset
+from robolens.datasets.derived import dimension_order
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import names_listed
 from robolens.errors import RobolensError
 from robolens.findings import Finding
+from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.verdicts.selection import kept
 
 Sources = DatasetSource | Iterable[DatasetSource]
@@ -54,32 +54,6 @@ class _Reordered:
                 if key in self.orders and block.rows
             }
             yield replace(block, columns={**block.columns, **moved})
-
-
-def dimension_order(first: Dataset, other: Dataset, key: str) -> tuple[int, ...] | None:
-    """For each dimension of `key` in `first`, the position of its namesake in `other`.
-
-    None where they stand in the same order, or where neither dataset has names. Raises where the
-    dimensions cannot be matched by name.
-    """
-    ours, theirs = first.numeric_feature(key), other.numeric_feature(key)
-    way_out = "Take the datasets one at a time, or give the same dimensions the same names in meta/info.json."
-    if ours.shape != theirs.shape:
-        cause = f"has shape {list(ours.shape)} in {first.name} but {list(theirs.shape)} in {other.name}"
-        way_out = "Take them one at a time, or other features."
-    elif ours.names == theirs.names or (ours.width == 1 and not (ours.names and theirs.names)):
-        return None
-    elif not (ours.names and theirs.names):
-        named, unnamed = (first, other) if ours.names else (other, first)
-        cause = f"has names for its dimensions in {named.name} but none in {unnamed.name}"
-    elif lacking := [name for name in ours.names if name not in theirs.names]:
-        cause = f"has {names_listed(lacking)} in {first.name} but not in {other.name}"
-    elif len(set(ours.names)) < ours.width:
-        cause = f"repeats a name in {first.name}, and has its names in another order in {other.name}"
-    else:
-        positions = {name: at for at, name in enumerate(theirs.names)}
-        return tuple(positions[name] for name in ours.names)
-    raise RobolensError(f"{key} {cause}, so they cannot be pooled. {way_out}")
 
 
 def pool(

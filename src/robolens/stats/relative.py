@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.derived import dimension_order
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted
@@ -13,7 +14,7 @@ from robolens.embodiments.validation import validated
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
-from robolens.stats.pooling import Sources, dimension_order, pool
+from robolens.stats.pooling import Sources, pool
 from robolens.stats.summary import Summaries
 from robolens.stats.windows import RelativeView, window_frames
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from robolens.datasets.block import Part
 from robolens.datasets.fingerprint import unchanged
-from robolens.datasets.lerobot.part import REPEATED_FRAMES
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
+from robolens.formats.lerobot.part import REPEATED_FRAMES
 from robolens.stats import nonfinite
 from robolens.stats.engine import summarize_views
 from robolens.stats.summary import Summary

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from robolens.datasets.lerobot.part import REPEATED_FRAMES
-from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
+from robolens.formats.lerobot.part import REPEATED_FRAMES
+from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.trainers.plan import Source
 
 _MOST_NAMED = 3

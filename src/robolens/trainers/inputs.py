@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, cast
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import Feature
-from robolens.datasets.opening import DatasetSource, open_dataset
-from robolens.embodiments.keys import find_keys
+from robolens.datasets.keys import find_keys
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.files import typed_path
+from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.stats.views import Column
 from robolens.trainers.lerobot_shapes import lerobot_stats_shape, lerobot_view
 from robolens.trainers.place import Place
@@ -20,7 +20,7 @@ from robolens.trainers.scaling import Trainer
 from robolens.trainers.scope import Scope
 
 if TYPE_CHECKING:
-    from robolens.datasets.lerobot.reader import LeRobotDataset
+    from robolens.formats.lerobot.reader import LeRobotDataset
 
 PathLike = str | os.PathLike[str]
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import Feature
-from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.display import counted
 from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding
+from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.trainers import cameras, inputs
 from robolens.trainers.episode_stats import episode_stats_findings
 from robolens.trainers.inputs import PathLike

@@ -8,11 +8,11 @@ from itertools import groupby
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import DatasetSource
+from robolens.datasets.derived import dimension_order
 from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.files import typed_path
-from robolens.stats.pooling import dimension_order
+from robolens.formats.opening import DatasetSource
 from robolens.stats.views import Column
 from robolens.trainers import inputs
 from robolens.trainers.inputs import PathLike

@@ -7,7 +7,7 @@ from itertools import islice
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
-from robolens.embodiments.keys import find_keys
+from robolens.datasets.keys import find_keys
 
 _EPISODES = 8
 

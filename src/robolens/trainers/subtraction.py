@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
 from robolens.display import names_listed
-from robolens.embodiments import names
 from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import dimension_words
 from robolens.embodiments.model import ActionGroup, Embodiment, Group, Place

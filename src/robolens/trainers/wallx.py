@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import DatasetSource
+from robolens.datasets.keys import find_keys
 from robolens.display import names_listed
-from robolens.embodiments.keys import find_keys
 from robolens.embodiments.model import Group
 from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
+from robolens.formats.opening import DatasetSource
 from robolens.stats.views import Column
 from robolens.trainers import inputs
 from robolens.trainers.inputs import PathLike

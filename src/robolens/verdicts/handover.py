@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.lerobot.reader import LeRobotDataset
 from robolens.display import command_line, episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
+from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.verdicts.location import cached_repo
 from robolens.verdicts.records import Mark
 from robolens.verdicts.store import Review

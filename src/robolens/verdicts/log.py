@@ -13,9 +13,9 @@ from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE
-from robolens.datasets.outputs import refuse_dataset_file
 from robolens.errors import RobolensError
 from robolens.files import is_inside, locked
+from robolens.formats.outputs import refuse_dataset_file
 from robolens.verdicts.identity import identify, search_twins, shares_episodes
 from robolens.verdicts.location import Location, cached_repo
 from robolens.verdicts.merging import Entry, Verdicts, merge

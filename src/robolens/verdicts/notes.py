@@ -9,9 +9,9 @@ import os
 import re
 from pathlib import Path
 
-from robolens.datasets.opening import is_dataset
 from robolens.errors import RobolensError
 from robolens.files import data_folder, read_json, write_atomic
+from robolens.formats.opening import is_dataset
 from robolens.verdicts.records import new_id, parse_line, parse_record, read_lines, without_note
 
 _VERSION = 1

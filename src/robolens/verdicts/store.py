@@ -8,12 +8,12 @@ from types import EllipsisType, MappingProxyType
 from typing import TYPE_CHECKING
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.datasets.selection import Episodes
 from robolens.display import counted, html_table, trim_text
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.findings import Findings
+from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.verdicts import messages
 from robolens.verdicts.changes import checked_change, checked_marks
 from robolens.verdicts.errors import UnresolvedVerdictsError, VerdictConflictError

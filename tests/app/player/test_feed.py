@@ -5,9 +5,9 @@ import pytest
 
 from robolens.app.player import Camera, Clip
 from robolens.app.player.feed import Feed
-from robolens.datasets.pictures.source import NoPictures, Pictures, VideoWindow
-from robolens.datasets.pictures.stills import decode_still
-from robolens.datasets.pictures.video import VideoPictures
+from robolens.video.pictures import NoPictures, Pictures, VideoWindow
+from robolens.video.stills import decode_still
+from robolens.video.video_pictures import VideoPictures
 from tests.support.datasets import paint, painted, write_video
 
 

@@ -4,7 +4,7 @@ from threading import Event
 import pytest
 
 from robolens.app.player import Camera, Clip, Player
-from robolens.datasets.pictures.source import Pictures
+from robolens.video.pictures import Pictures
 from tests.support.datasets import paint
 
 

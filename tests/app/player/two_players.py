@@ -4,8 +4,8 @@ import numpy as np
 import panel as pn
 
 from robolens.app.player import Band, Camera, Clip, Curve, Player, Plot
-from robolens.datasets.pictures.source import Pictures
 from robolens.errors import MissingPictureError
+from robolens.video.pictures import Pictures
 from tests.support.datasets import paint
 
 

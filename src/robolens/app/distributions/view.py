@@ -13,13 +13,13 @@ from robolens.app.distributions.moves import Moves
 from robolens.app.distributions.sheets import MOST_CELLS, Cell, Place, Sheet, sheets
 from robolens.app.markup import FILL
 from robolens.app.plot_pane import Bounds, PlotPane
-from robolens.app.plots.fans import plot_fans
-from robolens.app.plots.histograms import Histogram, bin_at, highlight, plot_histograms, range_between
-from robolens.app.plots.summaries import bars_of, fans_of
 from robolens.app.session import Session
 from robolens.app.verdict_notices import VerdictNotices
 from robolens.app.view import View
 from robolens.findings import Findings
+from robolens.plots.fans import plot_fans
+from robolens.plots.histograms import Histogram, bin_at, highlight, plot_histograms, range_between
+from robolens.plots.summaries import bars_of, fans_of
 
 _STATISTICS = ("min", "q01", "q50", "q99", "max", "mean", "std")
 

@@ -14,13 +14,13 @@ from robolens.app.markup import FILL
 from robolens.app.question import Question
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.datasets.outputs import write_output
 from robolens.display import command_line
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
 from robolens.files import write_atomic
 from robolens.findings import backup_notes
+from robolens.formats.outputs import write_output
 
 _PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); margin: 0; overflow: auto"
 

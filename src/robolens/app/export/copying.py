@@ -20,8 +20,8 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
 from robolens.display import command_line, counted, episodes_named
 from robolens.errors import RobolensError
-from robolens.export.blueprint import FORMATS, nearest_format
 from robolens.findings import Finding
+from robolens.formats.lerobot.writing.dataset_spec import FORMATS, nearest_format
 from robolens.parallel import running, settings
 from robolens.verdicts.handover import review_flags
 from robolens.verdicts.store import open_review

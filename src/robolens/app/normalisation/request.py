@@ -11,10 +11,10 @@ from typing import Any
 from robolens.app.editor.outputs import refuse_newer_embodiment
 from robolens.app.reopening import files_fingerprint
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.feature_names import is_gripper
 from robolens.datasets.fingerprint import Fingerprint, unchanged
 from robolens.display import command_line, counted
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.names import is_gripper
 from robolens.embodiments.saved import EMBODIMENT_FILE, from_document, to_text
 from robolens.errors import RobolensError
 from robolens.files import read_json, write_atomic

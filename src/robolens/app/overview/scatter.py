@@ -8,9 +8,9 @@ import panel as pn
 from robolens.app import markup
 from robolens.app.markup import FILL
 from robolens.app.plot_pane import Bounds, PlotPane
-from robolens.app.plots.episodes import nearest, plot_scatter, within
 from robolens.app.session import Session
 from robolens.app.view import View
+from robolens.plots.episodes import nearest, plot_scatter, within
 from robolens.ranking.result import LABELS
 
 _SCORE = "Score"

@@ -12,10 +12,10 @@ from robolens.app.overview.facts import Facts, facts_of, features_table, headlin
 from robolens.app.overview.problems import Problems
 from robolens.app.overview.scatter import Scatter
 from robolens.app.plot_pane import PlotPane
-from robolens.app.plots.episodes import plot_lengths
 from robolens.app.session import Session
 from robolens.app.verdict_notices import VerdictNotices
 from robolens.app.view import View
+from robolens.plots.episodes import plot_lengths
 
 
 class OverviewView(View):

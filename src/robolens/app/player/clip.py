@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from robolens.datasets.pictures.source import Pictures
 from robolens.findings import Severity
+from robolens.video.pictures import Pictures
 
 Style = Literal["solid", "dashed", "residual", "other", "other_dashed", "low", "high"]
 

@@ -11,10 +11,10 @@ import numpy as np
 from robolens.app.jobs import explained
 from robolens.app.player.clip import Camera, Clip
 from robolens.app.player.encoding import coloured, depth_range, jpeg
-from robolens.datasets.pictures.source import NoPictures, Pictures
 from robolens.display import number
 from robolens.errors import CancelledError, MissingPictureError
 from robolens.parallel import running
+from robolens.video.pictures import NoPictures, Pictures
 
 Size = tuple[int, int]
 Shot = bytes | str  # a JPEG, or why there is none

@@ -13,8 +13,8 @@ from robolens.app import markup, theme
 from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.datasets.pack.reader import CHUNK, PAD, TASK
 from robolens.display import counted
+from robolens.formats.webdataset.reader import CHUNK, PAD, TASK
 
 
 class ChunkView(View):

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from robolens.app.player.clip import Band, Camera, Clip, Curve, Plot, Style
-from robolens.checks.verify.conversion import Conversion
-from robolens.checks.verify.mismatch import to_findings
-from robolens.checks.verify.overlay import GAIN, DifferencePictures, Traces, traces
-from robolens.checks.verify.result import EpisodeOutcome
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import Feature
-from robolens.datasets.raw.take import Take
+from robolens.formats.yam.take import Take
+from robolens.verification.conversion import Conversion
+from robolens.verification.mismatch import to_findings
+from robolens.verification.overlay import GAIN, DifferencePictures, Traces, traces
+from robolens.verification.result import EpisodeOutcome
 
 _DIMS_PER_PLOT = 7
 

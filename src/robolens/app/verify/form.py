@@ -7,9 +7,9 @@ import panel as pn
 
 from robolens import limits
 from robolens.app.markup import FILL
-from robolens.checks.verify.conversion import Conversion, parse_cameras
 from robolens.errors import RobolensError
 from robolens.files import as_float
+from robolens.verification.conversion import Conversion, parse_cameras
 
 _ROW = FILL | {"styles": {"gap": "8px", "align-items": "end"}}
 

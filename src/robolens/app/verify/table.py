@@ -7,7 +7,7 @@ import pandas as pd
 import panel as pn
 
 from robolens.app import tables
-from robolens.checks.verify.result import NOT_CHECKED, OK, EpisodeOutcome, Verification
+from robolens.verification.result import NOT_CHECKED, OK, EpisodeOutcome, Verification
 
 _MARKS = {OK: "✓", NOT_CHECKED: "–"}
 _ROWS = 6

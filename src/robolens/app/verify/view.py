@@ -20,13 +20,13 @@ from robolens.app.verify.form import VerifyForm
 from robolens.app.verify.introduction import REFUSALS, introduction
 from robolens.app.verify.table import in_order, natural_width, outcome_table
 from robolens.app.view import View
-from robolens.checks.verify.result import EpisodeOutcome, Verification
-from robolens.checks.verify.verify import open_recording, verify
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint
-from robolens.datasets.raw import layout
-from robolens.datasets.raw.take import Take
 from robolens.demo import cached_recording, is_cached_demo
+from robolens.formats.yam import layout
+from robolens.formats.yam.take import Take
+from robolens.verification.result import EpisodeOutcome, Verification
+from robolens.verification.verify import open_recording, verify
 
 # The fade shows that more findings lie below.
 _SCROLLING = {

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from robolens.checks.deep.trace import Trace, runs
-from robolens.checks.grouping import Case, Fault
 from robolens.display import frames_named
+from robolens.findings import Fault, Finding
 
 _DARK = 20  # video's black is 16 where its range is misread
 _TRAVEL = 0.005  # of a joint's range in the episode
@@ -24,11 +24,11 @@ def is_black(trace: Trace) -> np.ndarray:
     return trace.brightest <= _DARK
 
 
-def check_black(trace: Trace, joints: np.ndarray, episode: int, camera: str) -> Iterator[Case]:
+def check_black(trace: Trace, joints: np.ndarray, episode: int, camera: str) -> Iterator[Finding]:
     for first, last in runs(is_black(trace)):
         if last == 0:
-            yield Case(_OPENING.of(camera), (episode,), frames=(0, 0))
+            yield _OPENING.of(camera).at((episode,), frames=(0, 0))
             continue
         travel = np.ptp(joints[min(first, last - 1) : last + 1], axis=0)
         fault = _MOVING if (travel > _TRAVEL * np.ptp(joints, axis=0)).any() else _RESTING
-        yield Case(fault.of(camera), (episode,), frames_named(first, last), (first, last), size=last - first)
+        yield fault.of(camera).at((episode,), frames_named(first, last), (first, last), size=last - first)

@@ -11,8 +11,8 @@ import numpy as np
 
 from robolens.checks.deep.black import is_black
 from robolens.checks.deep.trace import SAME_LEVELS, Trace, runs
-from robolens.checks.grouping import Case, Fault
 from robolens.display import frames_named
+from robolens.findings import Fault, Finding
 
 _LEAST_SECONDS, _LEAST_REPEATS = 0.15, 3
 _LEAP = 2.0  # times the changes that follow it
@@ -89,7 +89,7 @@ class FrozenJudge:
             if (pause.travel > (_SOME_TRAVEL if pause.leaps else _MUCH_TRAVEL) * pauses.travel).any():
                 self._suspects.append((episode, pause))
 
-    def cases(self, lags: dict[int, int]) -> Iterator[Case]:
+    def cases(self, lags: dict[int, int]) -> Iterator[Finding]:
         """`lags` has the frames by which some episodes' pictures are late or early."""
         moved = np.asarray(self._moved)
         usual = np.where(moved, self._travel / np.maximum(moved, 1), np.inf)
@@ -102,7 +102,7 @@ class FrozenJudge:
             in_sight = seen.any() and np.quantile(share[seen], 0.7) > _MUCH_TRAVEL
             merely_late = length <= 2 * abs(lags.get(episode, 0))
             if pause.whole and not in_sight:
-                yield Case(_LIFELESS.of(self.camera), (episode,))
+                yield _LIFELESS.of(self.camera).at((episode,))
             elif (pause.leaps and share.max() > _SOME_TRAVEL) or (in_sight and not merely_late):
                 detail = frames_named(*pause.frames)
-                yield Case(_FROZEN.of(self.camera), (episode,), detail, pause.frames, size=length)
+                yield _FROZEN.of(self.camera).at((episode,), detail, pause.frames, size=length)

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from robolens.checks.deep.trace import SPANS, Trace
-from robolens.checks.grouping import Case, Fault
-from robolens.checks.isolation import alive
 from robolens.display import counted
+from robolens.findings import Fault, Finding
+from robolens.video.isolation import alive
 
 _REACH_SECONDS, _MOST_REACH = 0.7, 45
 _TREND_SECONDS = 0.5
@@ -119,13 +119,13 @@ class LagJudge:
                 odd[episode] = best - zero
         return usual - zero, odd
 
-    def cases(self, usual: int, odd: dict[int, int]) -> Iterator[Case]:
+    def cases(self, usual: int, odd: dict[int, int]) -> Iterator[Finding]:
         if abs(usual) >= _LEAST_LAG:
             fault = _SMALL if 0 < usual <= _NORMAL_SECONDS * self.fps else _LARGE
-            yield Case(fault.of(self.camera), (), self._told(usual))
+            yield fault.of(self.camera).at((), self._told(usual))
         for episode, lag in odd.items():
             others = f", and by {usual} in most episodes" if abs(usual) >= _LEAST_LAG else ""
-            yield Case(_ONE.of(self.camera), (episode,), self._told(lag) + others, size=abs(lag - usual))
+            yield _ONE.of(self.camera).at((episode,), self._told(lag) + others, size=abs(lag - usual))
 
     def _told(self, lag: int) -> str:
         amount = f"{counted(abs(lag), 'frame')} ({abs(lag) / self.fps * 1e3:.0f} ms)"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from robolens.checks.deep.trace import Trace, distance
-from robolens.checks.grouping import Case, Fault
 from robolens.display import frames_named
+from robolens.findings import Fault, Finding
 
 _ALIKE = 0.35  # of the distance to the episode's own first picture
 _CLEAR_LEVELS = 30
@@ -46,7 +46,7 @@ def find_ends(trace: Trace, joints: np.ndarray) -> Ends:
     return Ends(trace.head, changes, peaks, joints[:count], np.ptp(joints, axis=0), trace.last, joints[-1])
 
 
-def check_leftover(ends: Ends, before: Ends, episode: int, camera: str) -> Iterator[Case]:
+def check_leftover(ends: Ends, before: Ends, episode: int, camera: str) -> Iterator[Finding]:
     if before.last is None:
         return
     apart = [distance(picture, before.last) for picture in ends.head]
@@ -57,5 +57,5 @@ def check_leftover(ends: Ends, before: Ends, episode: int, camera: str) -> Itera
             allowed = _ELSEWHERE * ends.travel + 3 * np.ptp(ends.poses[: own + 1], axis=0)
             compared = (ends.travel > 0) & (before.travel > 0)
             if leaps or (np.abs(ends.poses[0] - before.last_pose) > allowed)[compared].any():
-                yield Case(_LEFTOVER.of(camera), (episode,), frames_named(0, own - 1), (0, own - 1), size=own)
+                yield _LEFTOVER.of(camera).at((episode,), frames_named(0, own - 1), (0, own - 1), size=own)
             return

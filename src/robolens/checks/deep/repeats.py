@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from robolens.checks.deep.trace import Trace
-from robolens.checks.grouping import Case, Fault
+from robolens.findings import Fault, Finding
 
 _REACH = 3
 _CLEAR_LEVELS = 30
@@ -21,7 +21,9 @@ _SLOW = Fault(
 )
 
 
-def check_repeats(trace: Trace, joints: np.ndarray, fps: float, episode: int, camera: str) -> Iterator[Case]:
+def check_repeats(
+    trace: Trace, joints: np.ndarray, fps: float, episode: int, camera: str
+) -> Iterator[Finding]:
     change, peaks = np.nan_to_num(trace.changes[0]), np.nan_to_num(trace.peaks)
     moves = np.diff(joints, axis=0, prepend=joints[:1]).any(axis=1)
     around = _on_both_sides(change)
@@ -31,7 +33,7 @@ def check_repeats(trace: Trace, joints: np.ndarray, fps: float, episode: int, ca
         share = float((change < _REPEAT * around)[brisk].mean())
         if share >= _LEAST_SHARE:
             detail = f"about {fps * (1 - share):.0f} of {fps:g} pictures a second are new"
-            yield Case(_SLOW.of(camera), (episode,), detail, size=share)
+            yield _SLOW.of(camera).at((episode,), detail, size=share)
 
 
 def _on_both_sides(values: np.ndarray) -> np.ndarray:

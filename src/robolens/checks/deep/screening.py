@@ -9,19 +9,19 @@ from uuid import uuid4
 
 import numpy as np
 
-from robolens.checks.batching import by_size
 from robolens.checks.deep.frozen import FrozenJudge
 from robolens.checks.deep.lag import LagJudge
 from robolens.checks.deep.leftover import Ends, check_leftover
 from robolens.checks.deep.viewing import Viewing, view, view_video
-from robolens.checks.grouping import Case
-from robolens.checks.isolation import DecoderError, Isolation
 from robolens.checks.video.files import stopped_decoder
 from robolens.checks.video.shots import Shot, VideoFile
+from robolens.datasets.batching import by_size
 from robolens.datasets.block import Part
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import open_dataset
+from robolens.findings import Finding
+from robolens.formats.opening import open_dataset
 from robolens.parallel import map_parts
+from robolens.video.isolation import DecoderError, Isolation
 
 _MOST_FRAMES = 4096
 _LEAST_BATCHES = 32
@@ -61,7 +61,7 @@ def screen_pictures(
     videos: Sequence[VideoFile],
     skipped: Collection[tuple[int, str | None]],
     isolation: Isolation,
-) -> Iterator[Case]:
+) -> Iterator[Finding]:
     """`videos` are the files that can be read; `skipped` has episodes and cameras known to lack stills."""
     shots: dict[int, list[tuple[VideoFile, Shot]]] = {}
     for file in videos:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robolens.checks.isolation import alive
-from robolens.datasets.pictures.source import Pictures
 from robolens.errors import MissingPictureError
+from robolens.video.isolation import alive
+from robolens.video.pictures import Pictures
 
 SPANS = (1, 2, 4, 8)
 """The numbers of frames over which change is measured."""

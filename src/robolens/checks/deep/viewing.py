@@ -11,13 +11,13 @@ from robolens.checks.deep.leftover import Ends, find_ends
 from robolens.checks.deep.motion import moving_joints
 from robolens.checks.deep.repeats import check_repeats
 from robolens.checks.deep.trace import Trace, runs, trace_pictures
-from robolens.checks.grouping import Case, Fault
-from robolens.datasets.pictures.matching import NO_PICTURE, row_positions
-from robolens.datasets.pictures.probe import probe_video
-from robolens.datasets.pictures.source import Pictures, VideoWindow
-from robolens.datasets.pictures.video import VideoPictures
 from robolens.display import frames_named
 from robolens.errors import MissingPictureError
+from robolens.findings import Fault, Finding
+from robolens.video.pictures import Pictures, VideoWindow
+from robolens.video.probe import probe_video
+from robolens.video.timing import NO_PICTURE, row_positions
+from robolens.video.video_pictures import VideoPictures
 
 UNREADABLE_PICTURE = Fault(
     "damaged_picture",
@@ -33,7 +33,7 @@ class Viewing:
 
     episode: int
     camera: str
-    cases: list[Case]
+    cases: list[Finding]
     pauses: Pauses
     ends: Ends
     misfits: np.ndarray | None
@@ -64,10 +64,10 @@ def view(
     return Viewing(episode, camera, cases, pauses, ends, misfits(trace, joints, fps))
 
 
-def _check_decoding(trace: Trace, expected: np.ndarray, episode: int, camera: str) -> list[Case]:
+def _check_decoding(trace: Trace, expected: np.ndarray, episode: int, camera: str) -> list[Finding]:
     if not (lost := runs(np.isnan(trace.brightest) & expected)):
         return []
     frames = (lost[0][0], lost[-1][1])
     why = f". {trace.why_missing}".rstrip(".") if expected.all() else ""
     detail = f"{'some of ' if len(lost) > 1 else ''}{frames_named(*frames)}{why}"
-    return [Case(UNREADABLE_PICTURE.of(camera), (episode,), detail, frames, size=frames[1] - frames[0])]
+    return [UNREADABLE_PICTURE.of(camera).at((episode,), detail, frames, size=frames[1] - frames[0])]

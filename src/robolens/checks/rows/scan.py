@@ -6,13 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from robolens.checks.grouping import Case
-from robolens.checks.rows.numbering import check_numbering
 from robolens.checks.rows.timestamps import check_timestamps, off_the_grid
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
-from robolens.embodiments.keys import find_keys
+from robolens.datasets.keys import find_keys
 from robolens.findings import Finding
+from robolens.formats.lerobot.checks.numbering import check_numbering
 from robolens.parallel import map_parts
 from robolens.stats.nonfinite import locate_non_finite
 
@@ -29,7 +28,7 @@ class Scan:
         tasks: The task ids in each episode's rows; -1 stands for what is no id.
     """
 
-    cases: list[Case] = field(default_factory=list)
+    cases: list[Finding] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     irregular: set[int] = field(default_factory=set)
     first_indices: dict[int, int] = field(default_factory=dict)

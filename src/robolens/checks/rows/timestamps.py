@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from robolens.checks.grouping import Case, Fault
 from robolens.datasets.block import Block
 from robolens.display import counted, number
+from robolens.findings import Fault, Finding
 
 TOLERANCE_SECONDS = 1e-4  # LeRobot's, for a step between rows and for a picture's time
 
@@ -46,7 +46,7 @@ def off_the_grid(block: Block, frames: np.ndarray, fps: float) -> set[int]:
     return set(block.episodes[~np.logical_and.reduceat(on_grid, block.bounds[:-1])].tolist())
 
 
-def check_timestamps(block: Block, episodes: Collection[int], fps: float) -> Iterator[Case]:
+def check_timestamps(block: Block, episodes: Collection[int], fps: float) -> Iterator[Finding]:
     for episode, rows in block.spans():
         if episode in episodes:
             stored = block["timestamp"][rows].reshape(-1)
@@ -56,12 +56,12 @@ def check_timestamps(block: Block, episodes: Collection[int], fps: float) -> Ite
             rounding = np.abs(seconds).max() * (2.0**-23 if stored.dtype.itemsize <= 4 else 2.0**-52)
             if abs(first := seconds[0] * fps) >= 0.5:
                 detail = f"they start at {number(seconds[0])} s, which is frame {number(first, 3)}"
-                yield Case(_START, (episode,), detail, size=abs(first))
+                yield _START.at((episode,), detail, size=abs(first))
             if len(seconds) > 1:
                 yield from _check_steps(episode, seconds * fps, fps, rounding)
 
 
-def _check_steps(episode: int, times: np.ndarray, fps: float, rounding: float) -> Iterator[Case]:
+def _check_steps(episode: int, times: np.ndarray, fps: float, rounding: float) -> Iterator[Finding]:
     """`times` is `[frames]`, in frame periods."""
     steps = np.diff(times)
     usual = max(float(np.median(steps)), 0) or 1
@@ -74,21 +74,21 @@ def _check_steps(episode: int, times: np.ndarray, fps: float, rounding: float) -
     if backwards.any():
         at = int(np.argmin(steps))
         detail = f"it steps by {number(steps[at], 3)} frames from frame {at} to {at + 1}"
-        yield Case(_REVERSAL, (episode,), detail + _others(backwards), (at, at + 1), size=-steps[at])
+        yield _REVERSAL.at((episode,), detail + _others(backwards), (at, at + 1), size=-steps[at])
     elif gaps.any():
         at = int(np.argmax(steps * gaps))
         lost = max(round(steps[at] / usual - 1), 1)
         detail = f"{counted(lost, 'frame')} between frames {at} and {at + 1}"
-        yield Case(_GAP, (episode,), detail + _others(gaps), (at, at + 1), size=lost)
+        yield _GAP.at((episode,), detail + _others(gaps), (at, at + 1), size=lost)
     else:
         unevenness = float(np.abs(steps - 1).max()) / fps
         if unevenness > TOLERANCE_SECONDS + rounding and abs((steps - 1).sum()) < 1:
-            yield Case(_JITTER, (episode,), f"by up to {number(unevenness * 1e3, 2)} ms", size=unevenness)
+            yield _JITTER.at((episode,), f"by up to {number(unevenness * 1e3, 2)} ms", size=unevenness)
     even = steps[~gaps]
     if not backwards.any() and abs(drift := float((even - 1).sum())) >= 1 + gaps.sum():
         rate = f"{number(fps / even.mean())} fps for {fps:g}"
         detail = f"{rate}, {number(abs(drift), 3)} frames {'late' if drift > 0 else 'early'} by the end"
-        yield Case(_DRIFT, (episode,), detail, size=abs(drift))
+        yield _DRIFT.at((episode,), detail, size=abs(drift))
 
 
 def _others(places: np.ndarray) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from robolens.checks.grouping import EXPORT, Case, Fault
 from robolens.checks.rows.timestamps import TOLERANCE_SECONDS
 from robolens.checks.video.shots import Shot, VideoFile
-from robolens.datasets.pictures.matching import NO_PICTURE, picture_times, positions_by_time, window_positions
-from robolens.datasets.pictures.probe import VideoProbe
 from robolens.display import counted, number
+from robolens.findings import EXPORT, Fault, Finding
+from robolens.video.probe import VideoProbe
+from robolens.video.timing import NO_PICTURE, picture_times, positions_by_time, window_positions
 
 _CUT = Fault(
     "damaged_video", "error", "The video of {feature} for {} is cut short", "Copy or download it again."
@@ -78,13 +78,13 @@ _TOLERANCE = Fault(
 
 def check_counts(
     file: VideoFile, probe: VideoProbe, fps: float, timestamps: Mapping[int, np.ndarray]
-) -> Iterator[Case]:
+) -> Iterator[Finding]:
     """`timestamps` has `[rows]` seconds for the episodes in which they aren't frame / fps."""
     openings = {window_positions(probe, shot.window, fps).start for shot in file.shots}
     clock = list(_check_clock(file, probe, fps))
     yield from clock
     if not probe.is_seekable:
-        yield Case(_OPEN_GROUPS.of(file.camera), file.episodes, path=file.name)
+        yield _OPEN_GROUPS.of(file.camera).at(file.episodes, path=file.name)
     for shot in file.shots:
         if not shot.rows:
             continue
@@ -106,25 +106,25 @@ def check_counts(
         else:
             fault = _COUNT
         frames = (len(inside), shot.rows - 1) if fault in (_CUT, _PAST_END) and difference < 0 else None
-        yield Case(fault.of(file.camera), (shot.episode,), detail, frames, file.name, abs(difference))
+        yield fault.of(file.camera).at((shot.episode,), detail, frames, file.name, abs(difference))
     if probe.cut_short and all(len(window_positions(probe, s.window, fps)) == s.rows for s in file.shots):
-        yield Case(_CUT.of(file.camera), file.episodes, f"{file.name} is incomplete", path=file.name)
+        yield _CUT.of(file.camera).at(file.episodes, f"{file.name} is incomplete", path=file.name)
 
 
-def _check_clock(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Case]:
+def _check_clock(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Finding]:
     """LeRobot compares a row's time with the file's own clock, and counts pictures from 0 s on it."""
     if not probe.has_display_times:
-        yield Case(_UNTIMED.of(file.camera), file.episodes, path=file.name)
+        yield _UNTIMED.of(file.camera).at(file.episodes, path=file.name)
     elif probe.lacks_edit_list:
-        yield Case(_NO_EDIT_LIST.of(file.camera), file.episodes, path=file.name)
+        yield _NO_EDIT_LIST.of(file.camera).at(file.episodes, path=file.name)
     elif abs(probe.start) >= 0.5 / fps:
         detail = f"it starts at {number(probe.start, 3)} s"
-        yield Case(_LATE_START.of(file.camera), file.episodes, detail, path=file.name, size=abs(probe.start))
+        yield _LATE_START.of(file.camera).at(file.episodes, detail, path=file.name, size=abs(probe.start))
 
 
 def _check_times(
     file: VideoFile, shot: Shot, probe: VideoProbe, fps: float, times: np.ndarray
-) -> Iterator[Case]:
+) -> Iterator[Finding]:
     first = window_positions(probe, shot.window, fps).start
     own = np.arange(first, first + len(times))
     apart = np.abs(shot.window.start + times - probe.times[own] - probe.start)
@@ -132,7 +132,7 @@ def _check_times(
         return
     if (apart <= TOLERANCE_SECONDS + np.abs(times) * 2.0**-23).all():
         if (_by_average_rate(probe, shot.window.start + times) != own).any():
-            yield Case(_VARIABLE_RATE.of(file.camera), (shot.episode,), path=file.name)
+            yield _VARIABLE_RATE.of(file.camera).at((shot.episode,), path=file.name)
         return
     by_time = positions_by_time(probe, shot.window, times, fps)
     worst = float(apart.max())
@@ -141,10 +141,10 @@ def _check_times(
         if (by_time == NO_PICTURE).any():
             detail += ", and some rows get none"
         frames = (int(wrong[0]), int(wrong[-1]))
-        yield Case(_BY_TIME.of(file.camera), (shot.episode,), detail, frames, file.name, worst)
+        yield _BY_TIME.of(file.camera).at((shot.episode,), detail, frames, file.name, worst)
     else:
         detail = f"by up to {number(worst * 1e3, 2)} ms"
-        yield Case(_TOLERANCE.of(file.camera), (shot.episode,), detail, path=file.name, size=worst)
+        yield _TOLERANCE.of(file.camera).at((shot.episode,), detail, path=file.name, size=worst)
 
 
 def _by_average_rate(probe: VideoProbe, times: np.ndarray) -> np.ndarray:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from robolens.checks.grouping import Case, Fault
 from robolens.datasets.features import Feature
 from robolens.display import number
+from robolens.findings import Fault, Finding
 from robolens.trainers.depth import camera_info
 
 _CODECS = {
@@ -70,9 +70,9 @@ class Stream:
 
 def check_description(
     camera: Feature, stream: Stream, fps: float, episodes: tuple[int, ...], path: str | None = None
-) -> Iterator[Case]:
-    def case(fault: Fault, detail: str) -> Case:
-        return Case(fault.of(camera.key), episodes, detail, path=path)
+) -> Iterator[Finding]:
+    def case(fault: Fault, detail: str) -> Finding:
+        return fault.of(camera.key).at(episodes, detail, path=path)
 
     shape, size = camera.shape, (stream.height, stream.width)
     channels_first = shape[:2] != size and shape[1:] == size

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Sequence
 
-from robolens.checks.grouping import Case, Fault
-from robolens.checks.isolation import DecoderError
 from robolens.checks.video.shots import VideoFile
-from robolens.datasets.pictures.container import UnreadableVideoError
 from robolens.display import counted
+from robolens.findings import Fault, Finding
+from robolens.video.container import UnreadableVideoError
+from robolens.video.isolation import DecoderError
 
 _MISSING = Fault(
     "missing_video",
@@ -32,7 +32,7 @@ _STOPPED = Fault(
 )
 
 
-def check_presence(files: Sequence[VideoFile]) -> tuple[list[VideoFile], list[Case]]:
+def check_presence(files: Sequence[VideoFile]) -> tuple[list[VideoFile], list[Finding]]:
     """The files that are there, and a case for each of the others."""
     present: list[VideoFile] = []
     absent: dict[tuple[str, bool], list[VideoFile]] = {}
@@ -48,15 +48,15 @@ def check_presence(files: Sequence[VideoFile]) -> tuple[list[VideoFile], list[Ca
         more = f", like {counted(len(lost) - 1, 'other file')}" if len(lost) > 1 else ""
         detail = f"{lost[0].name} is {'a broken link' if is_link else 'missing'}{more}"
         episodes = tuple(id for file in lost for id in file.episodes)
-        cases.append(Case(fault.of(camera), episodes, detail, path=lost[0].name))
+        cases.append(fault.of(camera).at(episodes, detail, path=lost[0].name))
     return present, cases
 
 
-def unreadable_video(file: VideoFile, error: UnreadableVideoError) -> Case:
+def unreadable_video(file: VideoFile, error: UnreadableVideoError) -> Finding:
     check = "missing_decoder" if error.cause == "no_decoder" else "damaged_video"
     fault = Fault(check, "error", "The video of {feature} for {} cannot be read", error.remedy, file.camera)
-    return Case(fault, file.episodes, f"{file.name} {error.problem}", path=file.name)
+    return fault.at(file.episodes, f"{file.name} {error.problem}", path=file.name)
 
 
-def stopped_decoder(file: VideoFile, error: DecoderError) -> Case:
-    return Case(_STOPPED.of(file.camera), file.episodes, f"it {error} on {file.name}", path=file.name)
+def stopped_decoder(file: VideoFile, error: DecoderError) -> Finding:
+    return _STOPPED.of(file.camera).at(file.episodes, f"it {error} on {file.name}", path=file.name)

@@ -5,15 +5,15 @@ from functools import cache
 
 import numpy as np
 
-from robolens.checks.grouping import Case
 from robolens.checks.video.counts import check_counts
 from robolens.checks.video.description import Stream
 from robolens.checks.video.files import unreadable_video
-from robolens.checks.video.mp4 import plain_probe
 from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.windows import check_unclaimed
-from robolens.datasets.pictures.container import UnreadableVideoError
-from robolens.datasets.pictures.probe import VideoProbe, probe_video
+from robolens.findings import Finding
+from robolens.video.container import UnreadableVideoError
+from robolens.video.mp4 import plain_probe
+from robolens.video.probe import VideoProbe, probe_video
 
 
 def vouch_for(file: VideoFile, fps: float, timestamps: Mapping[int, np.ndarray]) -> Stream | None:
@@ -27,7 +27,7 @@ def vouch_for(file: VideoFile, fps: float, timestamps: Mapping[int, np.ndarray])
 
 def inspect_video(
     file: VideoFile, fps: float, timestamps: Mapping[int, np.ndarray]
-) -> tuple[Stream | None, list[Case]]:
+) -> tuple[Stream | None, list[Finding]]:
     """The file's stream, if FFmpeg can read it, and what is wrong with the episodes in it."""
     try:
         probe = probe_video(file.path)
@@ -40,7 +40,7 @@ def inspect_video(
 
 def _compare(
     file: VideoFile, probe: VideoProbe, fps: float, timestamps: Mapping[int, np.ndarray]
-) -> tuple[Stream, list[Case]]:
+) -> tuple[Stream, list[Finding]]:
     # The header's average rate would count a pause against the whole file.
     steps = np.sort(np.diff(probe.times))
     rate = 1 / float(steps[len(steps) // 2]) if len(steps) else None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from robolens.datasets.pictures.source import VideoWindow
+from robolens.video.pictures import VideoWindow
 
 
 @dataclass(frozen=True, slots=True)

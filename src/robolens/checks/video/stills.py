@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from robolens.checks.deep.viewing import UNREADABLE_PICTURE
-from robolens.checks.grouping import Case, Fault
 from robolens.checks.video.description import Stream, check_description
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.raw.layout import CAMERA_PREFIX
-from robolens.datasets.raw.reader import RawDataset
 from robolens.display import counted, frames_named
 from robolens.errors import MissingPictureError
+from robolens.findings import Fault, Finding
+from robolens.formats.yam.layout import CAMERA_PREFIX
+from robolens.formats.yam.reader import RawDataset
 from robolens.parallel import map_parts
 
 _MISSING = Fault(
@@ -21,7 +21,7 @@ _MISSING = Fault(
 )
 
 
-def check_stills(dataset: Dataset, decode: bool) -> Iterator[Case]:
+def check_stills(dataset: Dataset, decode: bool) -> Iterator[Finding]:
     """With `decode`, the first picture must be readable; `--deep` goes through all of them instead."""
     cameras = [key for key in dataset.cameras if dataset.features[key].dtype == "image"]
     ids = list(dataset.episodes) if cameras else []
@@ -32,19 +32,19 @@ def check_stills(dataset: Dataset, decode: bool) -> Iterator[Case]:
         yield from cases
 
 
-def _check_shot(dataset: Dataset, decode: bool, shot: tuple[int, str]) -> list[Case]:
+def _check_shot(dataset: Dataset, decode: bool, shot: tuple[int, str]) -> list[Finding]:
     episode, camera = shot
     if isinstance(dataset, RawDataset):
         stored = dataset.takes[episode].picture_files(camera.removeprefix(CAMERA_PREFIX))
         if absent := [frame for frame in range(dataset.episodes[episode].length) if frame not in stored]:
             frames = (absent[0], absent[-1])
             detail = f"{counted(len(absent), 'file')}, at {frames_named(*frames)}"
-            return [Case(_MISSING.of(camera), (episode,), detail, frames, size=len(absent))]
+            return [_MISSING.of(camera).at((episode,), detail, frames, size=len(absent))]
     try:
         with dataset.pictures(episode, camera) as pictures:
             first = pictures.picture(0)
     except MissingPictureError as error:
         detail = f"frame 0. {str(error).rstrip('.')}"
-        return [Case(UNREADABLE_PICTURE.of(camera), (episode,), detail, (0, 0))] if decode else []
+        return [UNREADABLE_PICTURE.of(camera).at((episode,), detail, (0, 0))] if decode else []
     stream = Stream(first.shape[1], first.shape[0], is_depth=first.ndim == 2)
     return list(check_description(dataset.features[camera], stream, dataset.fps, (episode,)))

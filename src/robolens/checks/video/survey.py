@@ -6,18 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from robolens.checks.batching import by_size
-from robolens.checks.grouping import Case
-from robolens.checks.isolation import DecoderError, Isolation
 from robolens.checks.video.description import Stream, check_description
 from robolens.checks.video.files import check_presence, stopped_decoder
 from robolens.checks.video.inspection import inspect_video, vouch_for
-from robolens.checks.video.places import locate_videos
 from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.windows import check_overlaps
+from robolens.datasets.batching import by_size
 from robolens.datasets.block import Part
-from robolens.datasets.lerobot.reader import LeRobotDataset
+from robolens.findings import Finding
+from robolens.formats.lerobot.checks.video_paths import locate_videos
+from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
+from robolens.video.isolation import DecoderError, Isolation
 
 _FILES_AT_ONCE = 32
 _ROWS_AT_ONCE = 1 << 14
@@ -33,7 +33,7 @@ class _Batch:
 
 def survey_videos(
     dataset: LeRobotDataset, irregular: Collection[int], isolation: Isolation
-) -> tuple[list[VideoFile], list[Case]]:
+) -> tuple[list[VideoFile], list[Finding]]:
     """The files that can be read, and what is wrong with any."""
     located, cases = locate_videos(dataset)
     cases += [case for file in located for case in check_overlaps(file, dataset.fps)]
@@ -64,14 +64,16 @@ def _batch(dataset: LeRobotDataset, files: Sequence[VideoFile], irregular: Colle
     return _Batch(files, dataset.parts(ids) if ids else ())
 
 
-def _inspect_batch(isolation: Isolation, fps: float, batch: _Batch) -> list[tuple[Stream | None, list[Case]]]:
+def _inspect_batch(
+    isolation: Isolation, fps: float, batch: _Batch
+) -> list[tuple[Stream | None, list[Finding]]]:
     timestamps = {
         id: block["timestamp"][rows].reshape(-1).astype(np.float64)
         for part in batch.parts
         for block in part.blocks(["timestamp"])
         for id, rows in block.spans()
     }
-    results: list[tuple[Stream | None, list[Case]]] = []
+    results: list[tuple[Stream | None, list[Finding]]] = []
     for file in batch.files:
         its_own = {id: timestamps[id] for id in file.episodes if id in timestamps}
         if stream := vouch_for(file, fps, its_own):

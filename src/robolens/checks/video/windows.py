@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robolens.checks.grouping import Case, Fault
 from robolens.checks.video.shots import Shot, VideoFile
-from robolens.datasets.pictures.matching import picture_times
-from robolens.datasets.pictures.overlaps import Span, overlaps
-from robolens.datasets.pictures.probe import VideoProbe
 from robolens.display import counted
+from robolens.findings import Fault, Finding
+from robolens.video.probe import VideoProbe
+from robolens.video.timing import Span, overlaps, picture_times
 
 _OVERLAP = Fault(
     "window_overlap",
@@ -26,14 +25,14 @@ _UNCLAIMED = Fault(
 )
 
 
-def check_overlaps(file: VideoFile, fps: float) -> Iterator[Case]:
+def check_overlaps(file: VideoFile, fps: float) -> Iterator[Finding]:
     spans = (Span(shot.window.start, _end(shot, fps), shot.episode) for shot in file.shots)
     for pair, shared in overlaps(spans, fps):
         frames = round(min(shared, 1e15))
-        yield Case(_OVERLAP.of(file.camera), pair, f"by {counted(frames, 'frame')}", None, file.name, frames)
+        yield _OVERLAP.of(file.camera).at(pair, f"by {counted(frames, 'frame')}", None, file.name, frames)
 
 
-def check_unclaimed(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Case]:
+def check_unclaimed(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Finding]:
     if any(shot.window.stop is None for shot in file.shots):
         return
     claimed = np.zeros(len(probe), bool)
@@ -44,7 +43,7 @@ def check_unclaimed(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[
         claimed[first:stop] = True
     if spare := int((~claimed).sum()):
         detail = f"{spare} of the {len(probe)} in {file.name}"
-        yield Case(_UNCLAIMED.of(file.camera), file.episodes, detail, path=file.name, size=spare)
+        yield _UNCLAIMED.of(file.camera).at(file.episodes, detail, path=file.name, size=spare)
 
 
 def _end(shot: Shot, fps: float) -> float:

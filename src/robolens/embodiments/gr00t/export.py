@@ -9,12 +9,12 @@ from dataclasses import replace
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.feature_names import unused
 from robolens.embodiments.gr00t.binding import POSES, is_learned_as, with_matching_config
 from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import BUILT_IN, NEW_EMBODIMENT, TAG_NAMES
 from robolens.embodiments.modality import DEFAULT_KEYS, modality_path
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
-from robolens.embodiments.names import unused
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.opening import DatasetSource, open_dataset
 from robolens.embodiments.gr00t.binding import from_config
 from robolens.embodiments.gr00t.loading import load_config
 from robolens.embodiments.gr00t.tags import find_tag
@@ -16,6 +15,7 @@ from robolens.embodiments.model import Embodiment
 from robolens.embodiments.resolve import EmbodimentSource
 from robolens.errors import RobolensError
 from robolens.findings import Finding
+from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.trainers import inputs
 from robolens.trainers.gr00t import fingerprints
 from robolens.trainers.gr00t.features import FIELDS, features_sheet, float_prints

@@ -1,0 +1,239 @@
+"""Datasets that are made from others. They copy nothing, and know where each episode came from.
+
+Their rows keep the source's values, also in the timestamp and index columns: a writer numbers those
+afresh. A finding on their rows is about the stored dataset, and gives its ids and frames.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from robolens.datasets.block import Block, Part
+from robolens.datasets.dataset import Dataset, Episode, Origin
+from robolens.datasets.selection import Episodes, Selection
+from robolens.display import names_listed
+from robolens.errors import RobolensError, unknown
+from robolens.findings import Finding, Findings
+from robolens.video.pictures import Pictures, TrimmedPictures, VideoWindow
+
+
+class DerivedDataset(Dataset):
+    """A dataset that has no files of its own, and reads those of its `sources`."""
+
+    format = format_label = "derived"
+
+    def __init__(self, sources: Sequence[Dataset]) -> None:
+        first = sources[0]
+        self.sources = tuple(sources)
+        self.name, self.fps, self.robot_type = first.name, first.fps, first.robot_type
+        self.has_episodes = all(each.has_episodes for each in sources)
+        self.is_normalized = any(each.is_normalized for each in sources)
+
+    @property
+    def stored_datasets(self) -> Sequence[Dataset]:
+        return list(dict.fromkeys(each for source in self.sources for each in source.stored_datasets))
+
+    @cached_property
+    def cache_key(self) -> str:
+        origins = [(o.dataset.cache_key, *o[1:], self.episodes[id].length) for id, o in self._origins()]
+        return hashlib.sha256(ascii((list(self.features), origins)).encode()).hexdigest()
+
+    def require_unchanged(self, episodes: Iterable[int] | None = None) -> None:
+        origins = [] if episodes is None else [self.origin(id) for id in episodes]
+        for stored in self.stored_datasets:
+            own = [origin.episode for origin in origins if origin.dataset is stored]
+            stored.require_unchanged(None if episodes is None else own)
+
+    def _origins(self) -> Iterator[tuple[int, Origin]]:
+        return ((id, self.origin(id)) for id in self.episodes)
+
+
+class Subset(DerivedDataset):
+    """Some episodes of a dataset, under their own ids, with their trims and with some of its features.
+
+    Attributes:
+        selection: The episodes, and the frames of `source` that are kept of those that are trimmed.
+    """
+
+    def __init__(self, source: Dataset, episodes: Episodes = None, keys: Iterable[str] | None = None) -> None:
+        super().__init__([source])
+        self.source, self.selection, self.tasks = source, source.select(episodes), source.tasks
+        self._is_whole = episodes is None
+        wanted = dict.fromkeys(source.features if keys is None else keys)
+        if absent := [key for key in wanted if key not in source.features]:
+            raise unknown("feature", absent[0], source.features, source.name)
+        self.features = {key: feature for key, feature in source.features.items() if key in wanted}
+
+    @cached_property
+    def episodes(self) -> Mapping[int, Episode]:
+        episodes = {id: self.source.episodes[id] for id in self.selection.episodes}
+        trims = self.selection.trims.items()
+        return episodes | {id: replace(episodes[id], length=last - first + 1) for id, (first, last) in trims}
+
+    @cached_property
+    def findings(self) -> Findings:
+        """The source's, without those that are only about other episodes, if episodes were named."""
+        return Findings(
+            each
+            for each in self.source.findings
+            if self._is_whole or not each.episodes or not self.episodes.keys().isdisjoint(each.episodes)
+        )
+
+    def origin(self, episode: int) -> Origin:
+        origin = self.source.origin(episode)
+        return origin._replace(first_frame=origin.first_frame + self._first_frame(episode))
+
+    def pictures(self, episode: int, camera: str) -> Pictures:
+        self.require_camera(camera)
+        pictures = self.source.pictures(self.select([episode]).episodes[0], camera)
+        trim = self.selection.trims.get(episode)
+        return pictures if trim is None else TrimmedPictures(pictures, *trim)
+
+    def video_window(self, episode: int, camera: str) -> VideoWindow | None:
+        return None if episode in self.selection.trims else self.source.video_window(episode, camera)
+
+    def _first_frame(self, episode: int) -> int:
+        return self.selection.trims.get(episode, (0, 0))[0]
+
+    def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
+        return self.source.parts(Selection(tuple(episodes), self.selection.trims))
+
+
+class Concatenation(DerivedDataset):
+    """Datasets one after another, with their episodes counted from 0.
+
+    It has the features that all of them have, with the dimensions in the first one's order. Reading a
+    feature whose dimensions cannot be matched by name is refused.
+    """
+
+    def __init__(self, sources: Sequence[Dataset]) -> None:
+        super().__init__(sources)
+        self.name = names_listed([each.name for each in sources])
+        self.tasks = dict(enumerate(dict.fromkeys(text for each in sources for text in each.tasks.values())))
+        self.features = {
+            key: feature
+            for key, feature in sources[0].features.items()
+            if all(
+                key in each.features and each.features[key].is_numeric == feature.is_numeric
+                for each in sources
+            )
+        }
+        self._places = [(at, id) for at, source in enumerate(sources) for id in source.select().episodes]
+
+    @cached_property
+    def episodes(self) -> Mapping[int, Episode]:
+        return {
+            new: replace(self.sources[at].episodes[id], id=new) for new, (at, id) in enumerate(self._places)
+        }
+
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings(each for source in self.sources for each in in_dataset(source.findings, source.name))
+
+    def origin(self, episode: int) -> Origin:
+        at, id = self._places[episode]
+        return self.sources[at].origin(id)
+
+    def pictures(self, episode: int, camera: str) -> Pictures:
+        self.require_camera(camera)
+        at, id = self._places[self.select([episode]).episodes[0]]
+        return self.sources[at].pictures(id, camera)
+
+    def video_window(self, episode: int, camera: str) -> VideoWindow | None:
+        at, id = self._places[episode]
+        return self.sources[at].video_window(id, camera)
+
+    def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
+        parts: list[Part] = []
+        for at, source in enumerate(self.sources):
+            if new_ids := {self._places[new][1]: new for new in episodes if self._places[new][0] == at}:
+                orders = {key: self._dimension_order(source, key) for key in self.numeric_keys}
+                ids = np.array([list(new_ids), list(new_ids.values())])
+                parts += [_JoinedPart(part, source.name, ids, orders) for part in source.parts(new_ids)]
+        return parts
+
+    def _dimension_order(self, source: Dataset, key: str) -> tuple[int, ...] | RobolensError | None:
+        try:
+            return dimension_order(self.sources[0], source, key)
+        except RobolensError as error:
+            return error
+
+
+def concatenate(datasets: Sequence[Dataset]) -> Dataset:
+    """The `Concatenation` of several datasets, or the one dataset itself."""
+    return datasets[0] if len(datasets) == 1 else Concatenation(datasets)
+
+
+def in_dataset(findings: Iterable[Finding], name: str) -> tuple[Finding, ...]:
+    """The findings, naming their dataset where they name none yet."""
+    return tuple(each if each.dataset else replace(each, dataset=name) for each in findings)
+
+
+@dataclass(frozen=True)
+class _JoinedPart:
+    """A source's part, with the episode ids and the order of dimensions of a `Concatenation`.
+
+    Attributes:
+        ids: `[2, episodes]`: the source's rising ids, and the new ones.
+        orders: For each feature, what `dimension_order` gave or raised.
+    """
+
+    part: Part
+    name: str
+    ids: np.ndarray
+    orders: Mapping[str, tuple[int, ...] | RobolensError | None]
+
+    @property
+    def rows(self) -> int:
+        return self.part.rows
+
+    def blocks(self, keys: Sequence[str]) -> Iterator[Block]:
+        orders = {}
+        for key in keys:
+            if isinstance(order := self.orders[key], RobolensError):
+                raise order
+            if order:
+                orders[key] = order
+        for block in self.part.blocks(keys):
+            moved = {
+                k: block.flat(k)[:, order].reshape(block[k].shape)
+                for k, order in orders.items()
+                if block.rows
+            }
+            yield replace(
+                block,
+                episodes=self.ids[1, np.searchsorted(self.ids[0], block.episodes)],
+                columns={**block.columns, **moved},
+                findings=in_dataset(block.findings, self.name),
+                dataset=block.dataset or self.name,
+                source_episodes=block.stored_episodes,
+            )
+
+
+def dimension_order(first: Dataset, other: Dataset, key: str) -> tuple[int, ...] | None:
+    """For each dimension of `key` in `first`, the position of its namesake in `other`.
+
+    None where they stand in the same order, or where neither dataset has names. Raises where the
+    dimensions cannot be matched by name.
+    """
+    ours, theirs = first.numeric_feature(key), other.numeric_feature(key)
+    way_out = "Take the datasets one at a time, or give the same dimensions the same names in meta/info.json."
+    if ours.shape != theirs.shape:
+        cause = f"has shape {list(ours.shape)} in {first.name} but {list(theirs.shape)} in {other.name}"
+        way_out = "Take them one at a time, or other features."
+    elif ours.names == theirs.names or (ours.width == 1 and not (ours.names and theirs.names)):
+        return None
+    elif not (ours.names and theirs.names):
+        named, unnamed = (first, other) if ours.names else (other, first)
+        cause = f"has names for its dimensions in {named.name} but none in {unnamed.name}"
+    elif lacking := [name for name in ours.names if name not in theirs.names]:
+        cause = f"has {names_listed(lacking)} in {first.name} but not in {other.name}"
+    elif len(set(ours.names)) < ours.width:
+        cause = f"repeats a name in {first.name}, and has its names in another order in {other.name}"
+    else:
+        positions = {name: at for at, name in enumerate(theirs.names)}
+        return tuple(positions[name] for name in ours.names)
+    raise RobolensError(f"{key} {cause}, so they cannot be pooled. {way_out}")

@@ -1,1 +1,0 @@
-"""WebDataset training packs: tar shards of samples, read in place and never extracted."""

@@ -1,1 +1,0 @@
-"""One camera's pictures for one episode, wherever they are stored."""

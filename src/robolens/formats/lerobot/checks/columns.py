@@ -1,0 +1,128 @@
+"""The columns of every file of rows, against the features that `info.json` declares."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from robolens.datasets.arrow import number_dtype
+from robolens.datasets.batching import by_count
+from robolens.datasets.features import BOOKKEEPING, Feature
+from robolens.findings import EXPORT, Fault, Finding
+from robolens.formats.lerobot.checks.version import INFO
+from robolens.formats.lerobot.parquet import UNREADABLE, opened
+from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.parallel import map_parts
+
+Schemas = list[tuple[pa.Schema, list[str]]]
+"""Each distinct schema, with the files that have it."""
+
+_FILES_AT_ONCE = 256
+
+_DTYPE = Fault(
+    "column_dtype",
+    "warning",
+    "{feature} is not stored as declared in {}",
+    f"Correct its dtype in {INFO}, or cast the column. Trainers cast it, which can lose digits or fail.",
+)
+_ABSENT = Fault(
+    "missing_column", "error", "The rows of {} have no column {feature}", "Write them again like the others."
+)
+_UNDECLARED = Fault(
+    "undeclared_column",
+    "warning",
+    f"The rows of {{}} have a column {{feature}} that {INFO} does not declare",
+    "Declare it or remove it: LeRobot refuses columns that it doesn't expect.",
+)
+_NAMES = Fault(
+    "dimension_names",
+    "note",
+    "The names of {feature} do not match its dimensions, which therefore go by number",
+    f"Give one name for each dimension in {INFO}.",
+)
+_SKIPPED = Fault(
+    "skipped_feature",
+    "note",
+    "{feature} holds no numbers or pictures, and has no statistics",
+    "Nothing, unless it should hold numbers.",
+)
+_BOOKKEEPING = Fault(
+    "missing_bookkeeping", "warning", "The rows have no {feature}, which LeRobot needs", EXPORT
+)
+
+
+def read_schemas(dataset: LeRobotDataset) -> Schemas:
+    files = [file for file in dataset.layout.data_files if file not in dataset.index.damaged]
+    batches = by_count(files, _FILES_AT_ONCE)
+    schemas: Schemas = []
+    for found in map_parts(partial(_schemas, dataset.root), batches, "Reading schemas"):
+        for schema, its_files in found:
+            _file_under(schemas, schema, its_files)
+    return schemas
+
+
+def check_columns(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
+    held: dict[str, list[int]] = {}
+    for id, pieces in dataset.index.pieces.items():
+        held.setdefault(pieces[0].file, []).append(id)
+    declared = dataset.info["features"]
+    for schema, files in schemas:
+        if not (ids := tuple(id for file in files for id in held.get(file, ()))):
+            continue
+        stored = {field.name: field.type for field in schema}
+        for key in stored:
+            if key not in declared and not key.startswith("__"):
+                yield _UNDECLARED.of(key).at(ids, path=files[0])
+        for key, feature in dataset.features.items():
+            if key not in stored:
+                # Loading the rows reports the numeric ones.
+                if key in declared and feature.dtype != "video" and not feature.is_numeric:
+                    yield _ABSENT.of(key).at(ids, path=files[0])
+            elif feature.is_numeric and (dtype := number_dtype(stored[key])) not in (None, feature.dtype):
+                yield _DTYPE.of(key).at(ids, f"{feature.dtype} declared, {dtype} stored", path=files[0])
+
+
+def check_features(dataset: LeRobotDataset) -> Iterator[Finding]:
+    for key, feature in dataset.features.items():
+        if feature.is_numeric and _has_stray_names(feature):
+            yield _NAMES.of(key).at((), path=INFO)
+        elif not (feature.is_numeric or feature.is_camera or feature.dtype == "array"):
+            yield _SKIPPED.of(key).at(())
+    for key in BOOKKEEPING:
+        if key not in dataset.features and key not in dataset.info["features"]:
+            yield _BOOKKEEPING.of(key).at(())
+
+
+def _has_stray_names(feature: Feature) -> bool:
+    """A single name for a vector, or one for each axis of a matrix, names axes and is in order."""
+    names = feature.declared.get("names")
+    names_axes = isinstance(names, list) and [type(name) for name in names] == [str] * len(feature.shape)
+    return bool(names) and not feature.names and not names_axes
+
+
+def _schemas(root: Path, files: Sequence[str]) -> Schemas:
+    schemas: Schemas = []
+    for file in files:
+        try:
+            with opened(f"{root}/{file}") as reader:
+                schema = reader.schema_arrow
+                annotations = (schema.metadata or {}).get(b"huggingface", b"")
+                schema.names  # noqa: B018 - raises here for names that aren't text
+        except UNREADABLE:
+            continue  # loading the rows reports it
+        _file_under(schemas, schema.with_metadata({b"huggingface": annotations}), [file])
+    return schemas
+
+
+def _file_under(schemas: Schemas, schema: pa.Schema, files: list[str]) -> None:
+    for known, its_files in schemas:
+        if known.equals(schema) and is_annotated_with_lists(known) == is_annotated_with_lists(schema):
+            its_files += files
+            return
+    schemas.append((schema, files))
+
+
+def is_annotated_with_lists(schema: pa.Schema) -> bool:
+    """Whether `datasets` 4 marked its vectors with the type `List`, which earlier releases reject."""
+    return b'"List"' in schema.metadata[b"huggingface"]

@@ -1,0 +1,152 @@
+"""Files that belong to one episode, such as masks: knowing them by name, renaming and trimming them."""
+
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from robolens import limits
+from robolens.formats.lerobot.copying.renumbering import Cut
+from robolens.formats.lerobot.layout import inside
+from robolens.formats.lerobot.writing.dataset_spec import CHUNK_SIZE
+
+EPISODE_IN_TEXT = re.compile(r"(?<![a-z])(?:episode|ep)[_-]?(\d{1,15})(?![-\d]?\d)", re.IGNORECASE)
+_CHUNK = re.compile(r"chunk[_-](\d{1,15})/")
+_TEMPLATE_FIELD = re.compile(r"\{(\w+)(?::0?(\d{1,2})?\w?)?\}")
+_MOST_FIELDS = 8
+_LAST_NUMBER = re.compile(r"(.*/[^/]*?)(\d{1,15})([^/\d]*(?:\.\w+)?)")
+
+
+@dataclass(frozen=True)
+class _Number:
+    """An episode's or a chunk's number, at `start` up to `stop` of a path, padded with zeros to `width`."""
+
+    start: int
+    stop: int
+    width: int
+    is_chunk: bool = False
+
+
+@dataclass(frozen=True)
+class EpisodeFile:
+    """A file that is named after an episode. `template` is the field of `info.json` that names it."""
+
+    path: str
+    episode: int
+    numbers: tuple[_Number, ...]
+    template: str | None = None
+
+    @classmethod
+    def by_name(cls, path: str, chunks_size: int) -> "EpisodeFile | None":
+        """For a path that names one episode, as in `depth/chunk-000/episode_000003/0.png`."""
+        matches = list(EPISODE_IN_TEXT.finditer(path))
+        if len(ids := {int(each[1]) for each in matches}) != 1:
+            return None
+        [id] = ids
+        chunks = [each for each in _CHUNK.finditer(path) if int(each[1]) == id // chunks_size]
+        numbers = (
+            _Number(*each.span(1), len(each[1]) * (each[1][0] == "0"), each in chunks)
+            for each in (*matches, *chunks)
+        )
+        return cls(path, id, tuple(numbers))
+
+    @property
+    def series(self) -> str:
+        """What it has in common with the like files of other episodes."""
+        return re.sub(r"\d+", "", self.path)
+
+    def renamed(self, episode: int, path: str | None = None) -> str:
+        """Its path under a new id. `path` is that path with another frame number at its end."""
+        path = path or self.path
+        for each in sorted(self.numbers, key=lambda number: -number.start):
+            number = episode // CHUNK_SIZE if each.is_chunk else episode
+            path = f"{path[: each.start]}{number:0{each.width}d}{path[each.stop :]}"
+        return path
+
+
+class Template:
+    """A further path template of `info.json`, such as GR00T's `mask_path`."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self.name, pieces = name, _TEMPLATE_FIELD.split(text)
+        self._fields = list(zip(pieces[1::3], pieces[2::3], strict=True))
+        groups = [r"(\d{1,15})" if field.startswith("episode_") else "([^/]+)" for field, _ in self._fields]
+        texts = map(re.escape, pieces[::3])
+        self._pattern = re.compile("".join(map(str.__add__, texts, [*groups, ""])))
+
+    def matches(self, path: str) -> bool:
+        return bool(self._pattern.fullmatch(path))
+
+    def episode_file(self, path: str) -> EpisodeFile | None:
+        """For a path that it `matches`; None where many episodes share the file."""
+        match = self._pattern.fullmatch(path)
+        ids, numbers = set(), []
+        for group, (field, width) in enumerate(self._fields, start=1):
+            if match and field in ("episode_index", "episode_chunk"):
+                numbers.append(_Number(*match.span(group), int(width or 0), field == "episode_chunk"))
+                ids |= {int(match[group])} if field == "episode_index" else set()
+        return EpisodeFile(path, ids.pop(), tuple(numbers), self.name) if len(ids) == 1 else None
+
+
+def find_templates(info: Mapping[str, Any]) -> Iterator[Template]:
+    """The path templates of `info.json`, but for those of its rows and videos."""
+    for name, value in info.items():
+        text = inside(value) if isinstance(value, str) and name not in ("data_path", "video_path") else None
+        is_path = text and (name.endswith("_path") or "{episode_index" in text)
+        if text and is_path and 0 < len(_TEMPLATE_FIELD.findall(text)) <= _MOST_FIELDS:
+            yield Template(name, text)
+
+
+def frame_files(files: Mapping[str, EpisodeFile], cut: Cut) -> dict[str, str | None]:
+    """The files that are one for each frame, under their new frame numbers; None for a frame cut away."""
+    series: dict[tuple[str, str], dict[int, re.Match[str]]] = defaultdict(dict)
+    for path, file in files.items():
+        match = _LAST_NUMBER.fullmatch(path)
+        if match and match.start(2) >= max(each.stop for each in file.numbers):
+            series[match[1], match[3]][int(match[2])] = match
+    renamed: dict[str, str | None] = {}
+    for (before, after), matches in series.items():
+        start = min(matches)
+        if start <= 1 and sorted(matches) == list(range(start, start + cut.length)):
+            width = len(matches[start][2])
+            for number, match in matches.items():
+                is_kept = cut.first <= number - start <= cut.last
+                renamed[match[0]] = f"{before}{number - cut.first:0{width}d}{after}" if is_kept else None
+    return renamed
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of an npz file, or an npy file's under "". Empty for any other file."""
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
+        if path.suffix.lower() == ".npy":
+            return {"": np.load(path, mmap_mode="r")}
+        if path.suffix.lower() == ".npz":
+            with zipfile.ZipFile(path) as archive:
+                size = sum(member.file_size for member in archive.infolist())
+            if size <= limits.TRIMMED_FILE_BYTES:
+                with np.load(path) as stored:
+                    return {name: np.asarray(stored[name]) for name in stored}
+    return {}
+
+
+def has_row_per_frame(array: np.ndarray, cut: Cut) -> bool:
+    return array.shape[:1] == (cut.length,)
+
+
+def write_trimmed(source: Path, target: Path, cut: Cut) -> None:
+    """Copy an npy or npz file, with only the kept rows of each array that has a row for each frame."""
+    arrays: dict[str, Any] = {
+        name: array[cut.first : cut.last + 1] if has_row_per_frame(array, cut) else array
+        for name, array in read_arrays(source).items()
+    }
+    with target.open("wb") as file:
+        if "" in arrays:
+            np.save(file, arrays[""])
+        else:
+            np.savez_compressed(file, **arrays)

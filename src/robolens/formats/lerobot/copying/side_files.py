@@ -1,0 +1,289 @@
+"""A source's files other than its rows, videos and tables: the card, masks, sound, calibration."""
+
+import json
+import os
+import re
+import shutil
+import stat
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from robolens.datasets.fingerprint import Fingerprint
+from robolens.errors import RobolensError
+from robolens.export.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
+from robolens.files import is_inside, read_json
+from robolens.formats.lerobot.copying.episode_files import (
+    EpisodeFile,
+    find_templates,
+    frame_files,
+    has_row_per_frame,
+    read_arrays,
+    write_trimmed,
+)
+from robolens.formats.lerobot.copying.renumbering import Cut, Renumbering
+from robolens.formats.lerobot.layout import inside
+from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.parallel import map_parts
+
+_OF_THE_ROWS = re.compile(r"(data|videos|meta/episodes)/.*|meta/(episodes|tasks)\.(jsonl|parquet)")
+_STATISTICS = re.compile(r"meta/(relative_stats\.json|.*\.bak)")
+_ABOUT_THE_DATASET = re.compile(
+    r"(.*/)?(readme|licen[cs]e|copying|notice|citation|authors)[^/]*|\.gitattributes", re.IGNORECASE
+)
+_MODEL_OR_DOCUMENT = re.compile(
+    r".*\.(urdf|xacro|srdf|mjcf|stl|obj|dae|glb|usda?|pdf|bib|cff)"
+    r"|(assets|docs|media|figures)/\D*\.(png|jpe?g|gif|svg|webp|mp4)",
+    re.IGNORECASE,
+)
+# These seldom refer to rows, and people need them. A long number in the name may be an episode's.
+_SETTINGS = re.compile(
+    r"(?!.*\d{3})(.*\.(md|rst|py|sh|ipynb|ya?ml|toml|xml|ini|cfg)|meta/(sub)?tasks\W.*"
+    r"|.*(calib|intrinsic|extrinsic|embodiment|config).*)",
+    re.IGNORECASE,
+)
+_OF_ROWS = rb'(?i)episode|"ep"|(start|end)_frame|frame_ind|\b(splits?|train|test|val)"?\s*[:=]\s*["\[\d-]'
+_MEDIA = re.compile(r".*\.(npy|png|jpe?g|tiff?|exr|webp|mp4|mkv|m4a|wav|flac|mp3|ogg|ply|pcd)", re.IGNORECASE)
+_MOST_SEARCHED_BYTES = 16 << 20
+
+_HIDDEN = Reason("Left behind, as hidden files of other tools", severity="note")
+_NOT_READ = Reason("Left behind, since no episode or camera of the dataset claims them", KEEP_SOURCE)
+_NOT_A_FILE = Reason("Left behind, since they cannot be read or lead out of the dataset", KEEP_SOURCE)
+PRIVATE = Reason("Left behind, since they may hold private notes", severity="note")
+_OF_OLD_ROWS = Reason(
+    "Left behind, as statistics of the source's rows", "Run `robolens norm` on the copy.", "note"
+)
+_OF_SETTINGS = Reason(
+    "Left behind, so the copy's statistics are of all its rows as they are, whatever the source's were",
+    "If those were of relative actions, run `robolens norm` on the copy with the same settings.",
+)
+_MAY_REFER = Reason(
+    "Left behind, since they may refer to episodes, frames or tasks that have moved", KEEP_SOURCE
+)
+_CANNOT_TRIM = Reason(
+    "Left behind, since robolens cannot trim them with their episode",
+    "Trim them yourself, export without trims, or keep the source.",
+)
+_RENAMED = Reason(
+    "Copied under their episodes' new ids, with no change to any other ids or frame numbers inside them",
+    "Correct those if they have any.",
+    "note",
+)
+_OF_OTHER_EPISODES = Reason("Left behind with the episodes that they are named after", severity="note")
+_PARTLY_TRIMMED = Reason(
+    "Trimmed only in the arrays that have a row for each frame", "Trim the others yourself if they need it."
+)
+_OLD_CARD = Reason("Copied unchanged, with the source's totals in it", "Bring it up to date.", "note")
+
+
+def list_files(dataset: LeRobotDataset, remote: Collection[str]) -> list[str]:
+    """Every file of the source, on disk or on the Hub. A hidden or linked folder counts as one file."""
+    files = {re.sub(r"((?:^|/)\.[^/]*)/.*", r"\1", file) for file in remote if inside(file) == file}
+    waiting = [""]
+    while waiting:
+        folder = waiting.pop()
+        try:
+            with os.scandir(dataset.root / folder) as entries:
+                for entry in entries:
+                    if entry.name[0] != "." and _is_folder_to_list(dataset, folder, entry):
+                        waiting.append(f"{folder}{entry.name}/")
+                    else:
+                        files.add(folder + entry.name)
+        except OSError:
+            files.add(folder.rstrip("/"))
+    return sorted(files)
+
+
+def _is_folder_to_list(dataset: LeRobotDataset, parent: str, entry: os.DirEntry[str]) -> bool:
+    if not entry.is_symlink():
+        return entry.is_dir()
+    # The readers follow such links too. One that leads to a folder above it would never end.
+    is_read = (parent + entry.name).partition("/")[0] in ("data", *dataset.other_files())
+    return is_read and entry.is_dir() and not is_inside(dataset.root / parent, Path(entry.path))
+
+
+class SideFiles:
+    """Decides what becomes of each file that the inventory has not accounted for, and copies them.
+
+    Attributes:
+        moves: The path in the copy of each file that is carried.
+        templates_left: The fields of `info.json` that name files which the copy does not have.
+        fingerprint: The state of the files when this was decided.
+    """
+
+    def __init__(
+        self, dataset: LeRobotDataset, renumbering: Renumbering, same_format: bool, inventory: Inventory
+    ) -> None:
+        self._dataset, self._renumbering, self._inventory = dataset, renumbering, inventory
+        # A dataset made of links, as in the Hub cache, has its files where its info.json is.
+        self._homes = (dataset.root, (dataset.root / "meta/info.json").resolve().parent.parent)
+        self.moves: dict[str, str] = {}
+        self._cuts: dict[str, Cut] = {}
+        self._old_ids: dict[str, int] = {}
+        templates = list(find_templates(dataset.info))
+        of_template: dict[str, list[str]] = {each.name: [] for each in templates}
+        named: list[EpisodeFile] = []
+        for file in inventory.pending(Kind.FILE):
+            template = next((each for each in templates if each.matches(file)), None)
+            if template:
+                of_template[template.name].append(file)
+                found = template.episode_file(file)
+            else:
+                found = EpisodeFile.by_name(file, dataset.layout.chunks_size)
+            if reason := _reason_to_leave(file, bool(template)):
+                inventory.leave(Kind.FILE, [file], reason)
+            elif found and (template or renumbering.moves_anything):
+                named.append(found)
+            elif template and (renumbering.moves_anything or not same_format):
+                inventory.leave(Kind.FILE, [file], _MAY_REFER)  # many episodes share it
+            else:
+                self._place_shared(file, bool(template))
+        of_episode = self._by_episode(named)
+        for id, files in of_episode.items():
+            self._place_episode(id, files)
+        self.templates_left = self._leave_incomplete(of_template, of_episode)
+        inventory.carry(Kind.FILE, self.moves)
+        # A log at the top of the folder may grow all the while, and harms nothing.
+        self.fingerprint = Fingerprint.take(dataset.root, (file for file in self.moves if "/" in file))
+
+    def has_files_of(self, key: str) -> bool:
+        """Whether a carried file is named after the feature `key`."""
+        return any(key in file for file in self.moves)
+
+    def write(self, folder: Path) -> None:
+        """Copy the files into `folder`, which has the rest of the copy."""
+        files = list(self.moves)
+        try:
+            list(map_parts(lambda file: self._write(file, folder), files, "Copying other files", local=True))
+        finally:
+            self.fingerprint.require_unchanged()
+
+    def _by_episode(self, files: Sequence[EpisodeFile]) -> dict[int, dict[str, EpisodeFile]]:
+        """Files that count episodes otherwise than the dataset does, as from 1, are left behind."""
+        ids = defaultdict(set)
+        for file in files:
+            ids[file.series].add(file.episode)
+        known = {*self._dataset.episodes, *self._dataset.listed}
+        shifted = {series for series, its in ids.items() if its - known and min(known) not in its}
+        by_episode: dict[int, dict[str, EpisodeFile]] = defaultdict(dict)
+        for file in files:
+            if file.series in shifted and not file.template:
+                self._inventory.leave(Kind.FILE, [file.path], _MAY_REFER)
+            else:
+                by_episode[file.episode][file.path] = file
+        return by_episode
+
+    def _place_shared(self, file: str, has_template: bool) -> None:
+        if not self._is_readable(file, has_template):
+            return
+        moved, path = self._renumbering, self._dataset.root / file
+        if _ABOUT_THE_DATASET.fullmatch(file):
+            if (moved.moves_episodes or moved.moves_frames) and _mentions(path, rb"total_(episodes|frames)"):
+                self._inventory.doubt(Kind.FILE, [file], _OLD_CARD)
+        elif moved.moves_anything and not _MODEL_OR_DOCUMENT.fullmatch(file):
+            words = _OF_ROWS + rb"|(?<!sub)task_ind" * moved.moves_tasks
+            if not _SETTINGS.fullmatch(file) or _mentions(path, words):
+                self._inventory.leave(Kind.FILE, [file], _MAY_REFER)
+                return
+            self._inventory.doubt(Kind.FILE, [file], MAY_BE_OLD)
+        self.moves[file] = file
+
+    def _place_episode(self, id: int, files: Mapping[str, EpisodeFile]) -> None:
+        if id not in self._dataset.episodes:
+            self._inventory.leave(Kind.FILE, files, _NOT_READ)
+        elif id not in self._renumbering.episodes:
+            self._inventory.carry(Kind.FILE, files)
+            guessed = (path for path, file in files.items() if not file.template)
+            self._inventory.leave(Kind.FILE, guessed, _OF_OTHER_EPISODES)
+        else:
+            cut = self._renumbering.cut(id)
+            frames = frame_files(files, cut) if cut.is_trimmed else {}
+            for path, file in files.items():
+                if path in frames and frames[path] is None:
+                    self._inventory.carry(Kind.FILE, [path])  # its frame is trimmed away
+                elif self._is_readable(path, bool(file.template)):
+                    self._place_file(file, cut, frames.get(path))
+
+    def _place_file(self, file: EpisodeFile, cut: Cut, as_frame: str | None) -> None:
+        """`as_frame` is its path with its new frame number, if it is one frame's."""
+        path, new = file.path, self._renumbering.episodes[file.episode]
+        if new != file.episode:
+            self._old_ids[path] = file.episode
+        has_moved = new != file.episode or self._renumbering.moves_tasks or as_frame not in (None, path)
+        if has_moved and not _MEDIA.fullmatch(path) and not (file.template and path.endswith(".npz")):
+            self._inventory.doubt(Kind.FILE, [path], _RENAMED)
+        if cut.is_trimmed and not as_frame:
+            arrays = read_arrays(self._dataset.root / path).values()
+            if not any(has_row_per_frame(each, cut) for each in arrays):
+                self._inventory.leave(Kind.FILE, [path], _CANNOT_TRIM)
+                return
+            if any(each.ndim and not has_row_per_frame(each, cut) for each in arrays):
+                self._inventory.doubt(Kind.FILE, [path], _PARTLY_TRIMMED)
+            self._cuts[path] = cut
+        self.moves[path] = file.renamed(new, as_frame)
+
+    def _leave_incomplete(
+        self, of_template: Mapping[str, list[str]], of_episode: Mapping[int, Collection[str]]
+    ) -> list[str]:
+        """A template promises a file for every episode, so its files are carried all or none."""
+        lost = self._inventory.left(Kind.FILE)
+        unclaimed = {f for id, files in of_episode.items() if id not in self._dataset.episodes for f in files}
+        left = []
+        for name, files in of_template.items():
+            reason = next((lost[file] for file in files if file in lost and file not in unclaimed), None)
+            if reason or not any(file in self.moves for file in files):
+                left.append(name)
+            if reason:
+                self._inventory.leave(Kind.FILE, (f for f in files if self.moves.pop(f, None)), reason)
+        return left
+
+    def _is_readable(self, file: str, has_template: bool) -> bool:
+        """A link is followed only where the dataset asks for it: it could lead to any private file."""
+        path = self._dataset.fetched(file)
+        is_own = has_template or any(is_inside(path, home) for home in self._homes)
+        if is_own and os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113 - never raises
+            return True
+        self._inventory.leave(Kind.FILE, [file], _NOT_A_FILE)
+        return False
+
+    def _write(self, file: str, folder: Path) -> None:
+        source, target = self._dataset.root / file, folder / self.moves[file]
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists():
+            raise RobolensError(f"{source} would replace {self.moves[file]} of the copy. Move it away.")
+        if file in self._cuts:
+            write_trimmed(source, target, self._cuts[file])
+        elif (document := _naming_episode(source, self._old_ids.get(file))) is not None:
+            new = self._renumbering.episodes[self._old_ids[file]]
+            target.write_bytes(json.dumps(document | {"episode_index": new}, indent=2).encode())
+        else:
+            shutil.copyfile(source, target)
+        target.chmod(target.stat().st_mode & (source.stat().st_mode | stat.S_IRWXU))
+
+
+def _reason_to_leave(file: str, has_template: bool) -> Reason | None:
+    name = file.rpartition("/")[2]
+    if name.startswith(".") and file != ".gitattributes":
+        return _HIDDEN
+    if re.search(r"(?<![a-z])(review|verdicts|notes).*\.jsonl", name):
+        return PRIVATE
+    if file == "meta/robolens_norm.json":
+        return _OF_SETTINGS
+    if _STATISTICS.fullmatch(file):
+        return _OF_OLD_ROWS
+    return _NOT_READ if _OF_THE_ROWS.fullmatch(file) and not has_template else None
+
+
+def _mentions(path: Path, words: bytes) -> bool:
+    with path.open("rb") as file:
+        return bool(re.search(words, file.read(_MOST_SEARCHED_BYTES)))
+
+
+def _naming_episode(path: Path, episode: int | None) -> dict[str, object] | None:
+    """A JSON file's object, if its `episode_index` is `episode`."""
+    if episode is not None and path.suffix == ".json":
+        with suppress(RobolensError):
+            if isinstance(document := read_json(path), dict) and document.get("episode_index") == episode:
+                return document
+    return None

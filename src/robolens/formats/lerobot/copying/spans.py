@@ -1,0 +1,116 @@
+"""Labelled stretches of an episode, such as subtasks, moved and clipped with its trim."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from robolens.formats.lerobot.copying.renumbering import Cut
+
+Span = tuple[Any, Any]
+
+# GR00T's sub_tasks and AgiBot's action_config are lists of objects with such keys.
+_FRAME_KEYS = [("start_frame", "end_frame"), ("frame_start", "frame_end")]
+_TIME_KEYS = [("start_time", "end_time"), ("start_timestamp", "end_timestamp")]
+_BARE_KEYS = ("start", "end")  # these are frames in a field that names subtasks, and unknown elsewhere
+_SUBTASKS = re.compile(r"sub_?tasks?$")
+# LeRobot's subtask annotations are lists side by side, as in dense_subtask_start_frames.
+_PARALLEL = re.compile(r"(.*_|)start_(frames|times)")
+_PARALLEL_END = re.compile(r".*(start|end)_(frames|times)")
+_SLACK_SECONDS = 1  # annotations in whole seconds reach past the first and last frames
+
+
+def move_span_objects(name: str, value: Any, cut: Cut) -> tuple[list[Any], Any] | None:
+    """A list of `{start, end, ...}` as the copy has it, or None if it is no such list.
+
+    The second result is a value beside the spans that may refer to frames too, if there is one.
+    """
+    if not (isinstance(value, list) and value and all(isinstance(each, dict) for each in value)):
+        return None
+    frame_keys = [*_FRAME_KEYS, *([_BARE_KEYS] if _SUBTASKS.search(name) else [])]
+    moved: dict[tuple[str, str], list[Span | None]] = {}
+    for keys in (*frame_keys, *_TIME_KEYS):
+        spans = [(each.get(keys[0]), each.get(keys[1])) for each in value]
+        if keys in frame_keys and _lie_in_episode(spans, cut, float):
+            # An end is included where each span starts one frame after the end of the one before.
+            steps = {after[0] - before[1] for before, after in pairwise(spans)}
+            moved[keys] = _moved_frames(spans, cut, includes_end=steps == {1})
+        elif keys in _TIME_KEYS and _lie_in_episode(spans, cut, cut.source_position):
+            moved[keys] = _moved_times(spans, cut)
+        elif any(key in each for each in value for key in keys):
+            return None
+    if not moved:
+        return None
+    kept = [
+        each | {k: end for keys, spans in moved.items() for k, end in zip(keys, spans[at] or (), strict=True)}
+        for at, each in enumerate(value)
+        if all(spans[at] for spans in moved.values())
+    ]
+    known = {key for keys in moved for key in keys}
+    others = (other for each in kept for key, other in each.items() if key not in known)
+    return kept, next((each for each in others if each and not isinstance(each, str | bool)), None)
+
+
+def move_span_lists(fields: Mapping[str, Any], cut: Cut) -> dict[str, list[Any]]:
+    """The lists among `fields` that hold spans' starts, ends and labels, as the copy has them."""
+    by_prefix: dict[str, dict[str, list[Span | None]]] = {}
+    for match in filter(None, map(_PARALLEL.fullmatch, fields)):
+        prefix, unit = match.groups()
+        starts, ends = fields[match[0]], fields.get(f"{prefix}end_{unit}")
+        if isinstance(starts, list) and isinstance(ends, list) and len(starts) == len(ends):
+            spans = list(zip(starts, ends, strict=True))
+            if _lie_in_episode(spans, cut, float if unit == "frames" else cut.source_position):
+                moved = _moved_frames(spans, cut, True) if unit == "frames" else _moved_times(spans, cut)
+                by_prefix.setdefault(prefix, {})[unit] = moved
+    result: dict[str, list[Any]] = {}
+    for prefix, units in by_prefix.items():
+        if len(counts := {len(spans) for spans in units.values()}) > 1:
+            continue
+        [count] = counts
+        kept = [at for at in range(count) if all(spans[at] for spans in units.values())]
+        for name, value in fields.items():
+            is_label = name in (f"{prefix}names", f"{prefix}labels") or (
+                "subtask" in prefix and name.startswith(prefix[:-1]) and not _PARALLEL_END.fullmatch(name)
+            )
+            if is_label and isinstance(value, list) and len(value) == count:
+                result[name] = [value[at] for at in kept]
+        for unit, moved in units.items():
+            for side, word in enumerate(("start", "end")):
+                result[f"{prefix}{word}_{unit}"] = [span[side] for at in kept if (span := moved[at])]
+    return result
+
+
+def _lie_in_episode(spans: Sequence[Span], cut: Cut, to_frame: Callable[[float], float]) -> bool:
+    """False for spans in other units or from another zero, of which a trim would leave nothing."""
+    if not all(type(end) in (int, float) and abs(end) < 1e18 for span in spans for end in span):
+        return False
+    slack = _SLACK_SECONDS * cut.dataset.fps
+    frames = ((to_frame(start), to_frame(end)) for start, end in spans)
+    return all(
+        -slack <= start <= end <= cut.length + slack and (start < cut.length or start == end)
+        for start, end in frames
+    )
+
+
+def _moved_frames(spans: Sequence[Span], cut: Cut, includes_end: bool) -> list[Span | None]:
+    """None for a span that has no kept frame. One whose start is its end is an event at that frame."""
+    if not cut.is_trimmed:
+        return list(spans)
+    return [
+        (max(start - cut.first, 0), min(end - cut.first, cut.frames - includes_end))
+        if start <= cut.last and (end > cut.first or (end == cut.first and (includes_end or start == end)))
+        else None
+        for start, end in spans
+    ]
+
+
+def _moved_times(spans: Sequence[Span], cut: Cut) -> list[Span | None]:
+    """None for a span that a trim has cut away."""
+    fps, cuts_end = cut.dataset.fps, cut.last < cut.length - 1
+    positions = [(cut.position(start), cut.position(end)) for start, end in spans]
+    return [
+        None
+        if (cut.first and end < 0) or (cuts_end and start > cut.frames - 1)
+        else (max(start, 0) / fps, max(min(end, cut.frames), 0) / fps)
+        for start, end in positions
+    ]

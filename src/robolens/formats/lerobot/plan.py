@@ -1,0 +1,120 @@
+"""Dividing episodes into parts, so that each row group is decoded about once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from robolens.datasets.arrow import to_ids
+from robolens.formats.lerobot.index import Piece, RowIndex
+from robolens.formats.lerobot.parquet import leaves, opened
+
+_LEAST_ROWS, _MOST_ROWS = 1 << 13, 1 << 18
+_MOST_SCATTERED_ROWS = 1 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """Rows `first` up to `stop` of some row groups of one file, taken end to end.
+
+    Attributes:
+        group_rows: All rows of those groups. Many are streamed, however few are wanted.
+        episodes: Those that are wanted from it; it may hold rows of others between theirs.
+        ends: For each of them, the row after its last.
+        mixed: Whether it holds rows of several episodes. If not, the column of ids need not be read.
+        repeats: Those to pass over here, though they are wanted from elsewhere.
+    """
+
+    file: str
+    groups: tuple[int, ...]
+    group_rows: int
+    first: int
+    stop: int
+    episodes: tuple[int, ...]
+    ends: tuple[int, ...]
+    mixed: bool
+    repeats: tuple[int, ...]
+
+    def batches(
+        self, root: Path, keys: Sequence[str] | None, rows: int
+    ) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
+        """Up to `rows` rows at a time: their episode ids, and the columns among `keys` (None for all)."""
+        with opened(f"{root}/{self.file}", stream=self.group_rows > rows) as reader:
+            columns = leaves(reader)
+            names = columns if keys is None else {*keys, "episode_index"} if self.mixed else {*keys}
+            wanted = sorted(at for name in names for at in columns.get(name, ())) or [0]
+            start = 0
+            for whole in reader.iter_batches(min(rows, self.stop), self.groups, wanted, use_threads=False):
+                first, stop = max(self.first - start, 0), min(self.stop - start, len(whole))
+                if first < stop:
+                    batch = whole if stop - first == len(whole) else whole.slice(first, stop - first)
+                    yield self._ids(batch), batch
+                if (start := start + len(whole)) >= self.stop:
+                    return
+            raise ValueError("it has fewer rows than its footer said")
+
+    def episodes_after(self, rows: int) -> list[int]:
+        """The episodes that are not complete once `rows` rows have been read."""
+        return [id for id, end in zip(self.episodes, self.ends, strict=True) if end > self.first + rows]
+
+    def _ids(self, batch: pa.RecordBatch) -> np.ndarray:
+        if not self.mixed:
+            return np.full(len(batch), self.episodes[0])
+        ids = to_ids(batch["episode_index"])
+        return np.where(np.isin(ids, self.repeats), -1, ids) if self.repeats else ids
+
+
+def divide(index: RowIndex, episodes: Sequence[int]) -> Iterator[list[int]]:
+    """Consecutive runs of `episodes`, each a part's worth.
+
+    A row group can only be decoded from its start, so runs end where the next episode starts in a
+    new one. Shuffled rows must all be held until their episodes are whole, which caps a run as well.
+    """
+    target = min(max(sum(map(index.length, episodes)) // 8, _LEAST_ROWS), _MOST_ROWS)
+    run: list[int] = []
+    rows = scattered = 0
+    home = None
+    for episode in episodes:
+        pieces = index.pieces[episode]
+        if run and ((rows >= target and pieces[0][:2] != home) or scattered >= _MOST_SCATTERED_ROWS):
+            yield run
+            run, rows, scattered = [], 0, 0
+        run.append(episode)
+        home = pieces[0][:2]
+        for piece in pieces:
+            rows += piece.rows
+            scattered += piece.rows if piece.rows < piece.stop - piece.first else 0
+    yield run
+
+
+def stretches(index: RowIndex, episodes: Sequence[int]) -> tuple[Stretch, ...]:
+    """What to read of each file to get all rows of `episodes`."""
+    by_file: dict[str, list[tuple[int, Piece]]] = {}
+    for episode in episodes:
+        for piece in index.pieces[episode]:
+            by_file.setdefault(piece.file, []).append((episode, piece))
+    return tuple(_stretch(file, found, index.repeats.get(file, ())) for file, found in by_file.items())
+
+
+def _stretch(file: str, found: list[tuple[int, Piece]], repeats: Sequence[int]) -> Stretch:
+    sizes = {piece.group: piece.group_rows for _, piece in found}
+    groups = tuple(sorted(sizes))
+    starts = dict(zip(groups, accumulate((sizes[group] for group in groups), initial=0), strict=False))
+    first = min(starts[piece.group] + piece.first for _, piece in found)
+    ends = {episode: starts[piece.group] + piece.stop for episode, piece in found}  # its last piece wins
+    stop = max(ends.values())
+    mixed = len(ends) > 1 or stop - first > sum(piece.rows for _, piece in found)
+    return Stretch(
+        file,
+        groups,
+        sum(sizes.values()),
+        first,
+        stop,
+        tuple(ends),
+        tuple(ends.values()),
+        mixed,
+        tuple(repeats),
+    )

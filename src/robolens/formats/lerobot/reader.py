@@ -1,0 +1,225 @@
+"""A LeRobot dataset. Opening reads `info.json`; all else is read when first asked for."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from robolens.datasets.dataset import Dataset, Episode
+from robolens.datasets.fingerprint import Fingerprint
+from robolens.datasets.selection import Episodes
+from robolens.display import episodes_named
+from robolens.errors import MissingPictureError, RobolensError, unknown
+from robolens.findings import Finding, Findings
+from robolens.formats.lerobot.damage import unreadable
+from robolens.formats.lerobot.index import RowIndex, build_index
+from robolens.formats.lerobot.info import declared_feature, read_info
+from robolens.formats.lerobot.layout import find_layout, inside
+from robolens.formats.lerobot.listing import Listed, read_episodes, read_tasks
+from robolens.formats.lerobot.part import ParquetPart
+from robolens.formats.lerobot.plan import divide, stretches
+from robolens.formats.lerobot.schema import true_features
+from robolens.formats.lerobot.tables import episode_tables
+from robolens.formats.lerobot.videos import Videos
+from robolens.parallel import settings
+from robolens.video.pictures import NoPictures, Pictures, VideoWindow
+
+_BLOCK_ROWS = 1 << 16
+_TABLE_ROWS = 1 << 13
+_BYTES_PER_ROW = 4096  # a generous allowance for a row and the windows that a view makes of it
+_MOST_FILES_NAMED = 10
+_METADATA = (
+    "meta/info.json",
+    "meta/episodes.jsonl",
+    "meta/episodes",
+    "meta/tasks.jsonl",
+    "meta/tasks.parquet",
+)
+
+
+class LeRobotDataset(Dataset):
+    """v2.0, v2.1 or v3.0. Where the metadata and the rows disagree, the rows are the truth.
+
+    `fetch` brings a file that isn't on disk yet, given its path within the dataset. `list_remote` gives
+    the paths of all such files, or None while they cannot be listed.
+    """
+
+    root: Path
+    metadata_folder: Path
+
+    def __init__(
+        self,
+        root: Path,
+        name: str,
+        fetch: Callable[[str], None] | None = None,
+        list_remote: Callable[[], list[str] | None] = list,
+    ) -> None:
+        self.root, self.name, self._fetch, self.list_remote = root, name, fetch, list_remote
+        before_reading = Fingerprint.take(root, _METADATA)
+        self.info = read_info(root / "meta" / "info.json")
+        self.layout = find_layout(root, self.info)
+        self.fingerprint = before_reading.including(self.layout.data_files)
+        self.format, self.format_label = self.layout.format, f"LeRobot {self.layout.format}"
+        self.metadata_folder = root / "meta"
+        fps = float(self.info["fps"])
+        self.fps = int(fps) if fps.is_integer() else fps
+        self.robot_type = self.info["robot_type"] if isinstance(self.info.get("robot_type"), str) else None
+        declared = {key: declared_feature(key, entry) for key, entry in self.info["features"].items()}
+        self.features, self._feature_findings = true_features(root, self.layout.data_files, declared)
+        self.tasks, self.task_fields, self._task_findings = read_tasks(root, self.format)
+
+    @property
+    def listed(self) -> Mapping[int, Listed]:
+        """What the episode table claims, by id. Unlike `episodes`, this looks into no file of rows."""
+        return self._listing[0]
+
+    @cached_property
+    def index(self) -> RowIndex:
+        """Where the rows really are."""
+        return build_index(self.root, self.layout)
+
+    @cached_property
+    def episodes(self) -> Mapping[int, Episode]:
+        episodes = {}
+        for id, pieces in self.index.pieces.items():
+            tasks = self.listed[id].tasks if id in self.listed else ()
+            if (task := self.tasks.get(pieces[0].task)) is not None and task not in tasks:
+                tasks = (task,)
+            episodes[id] = Episode(id, self.index.length(id), tasks)
+        return episodes
+
+    @cached_property
+    def findings(self) -> Findings:
+        metadata = [*self._feature_findings, *self._listing[1], *self._task_findings]
+        return Findings([*self._lost_rows(), *self.index.findings, *metadata])
+
+    def tables(
+        self, episodes: Episodes, columns: Sequence[str] | None = None
+    ) -> Iterator[tuple[int, pa.Table]]:
+        """Whole episodes by rising id, each with its rows as stored, in frame order."""
+        keys = self.features if columns is None else columns
+        heavy = any(key in self.features and self.features[key].dtype in ("image", "array") for key in keys)
+        for run in divide(self.index, self.select(episodes).episodes):
+            yield from episode_tables(self._part(run), columns, 64 if heavy else _TABLE_ROWS)
+
+    def table(self, episode: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """One episode's rows as stored, in frame order."""
+        [(_, table)] = self.tables([episode], columns)
+        self.require_unchanged([episode])
+        return table
+
+    def fetched(self, file: str) -> Path:
+        """The path of one of its files, once that is on disk if it can be had."""
+        if self._fetch and not (self.root / file).exists():
+            self._fetch(file)
+        return self.root / file
+
+    def video_window(self, episode: int, camera: str) -> VideoWindow | None:
+        """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""
+        return self._videos.declared(episode, camera)
+
+    def contested(self, camera: str) -> set[int]:
+        """The episodes to which the metadata gives some of the same pictures as to another."""
+        return self._videos.contested(camera, {id: episode.length for id, episode in self.episodes.items()})
+
+    def pictures(self, episode: int, camera: str) -> Pictures:
+        if camera not in self.cameras:
+            raise unknown("camera", camera, self.cameras, self.name)
+        length = self.episodes[self.select([episode]).episodes[0]].length
+        self.require_unchanged([episode])
+        if self.features[camera].dtype == "image":
+            from robolens.video.stills import StillPictures
+
+            return StillPictures(length, self._still_reader(episode, camera))
+        from robolens.video.video_pictures import VideoPictures
+
+        try:
+            if (window := self._videos.own(episode, camera)) is None:
+                return NoPictures("The episode table names no video for this episode.")
+            times = np.arange(length) / self.fps
+            if "timestamp" in self.numeric_keys:
+                times = self.read(episode, ["timestamp"])["timestamp"].reshape(length, -1)[:, 0]
+        except RobolensError as error:
+            return NoPictures(str(error))
+        return VideoPictures(window, times.astype(np.float64), self.fps)
+
+    def _parts(self, episodes: Sequence[int]) -> Sequence[ParquetPart]:
+        as_stored = sorted(episodes, key=lambda id: self.index.pieces[id][0][:3])
+        return [self._part(run) for run in divide(self.index, as_stored)]
+
+    def other_files(self) -> Iterable[str]:
+        if self._fetch:  # videos arrive as they are needed, and a revision on the Hub never changes
+            return ()
+        templates = (value for name, value in self.info.items() if name.endswith("_path"))
+        paths = (inside(each) or "" for each in templates if isinstance(each, str))
+        folders = {path.partition("/")[0] for path in paths if "/" in path}
+        return sorted({"meta", "videos", "images", *folders} - {"data"})
+
+    def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
+        if episodes is None:
+            return [*_METADATA, *find_layout(self.root, self.info).data_files]
+        pieces = (piece for id in episodes for piece in self.index.pieces.get(id, ()))
+        return [*_METADATA, *{piece.file for piece in pieces}]
+
+    def _part(self, episodes: Sequence[int]) -> ParquetPart:
+        ids = sorted(episodes)
+        shapes = {key: feature.shape for key, feature in self.features.items() if feature.is_numeric}
+        order = next((key for key in ("frame_index", "index", "timestamp") if shapes.get(key) == (1,)), None)
+        block_rows = min(_BLOCK_ROWS, settings().memory // settings().workers // _BYTES_PER_ROW)
+        lengths = np.array([self.index.length(id) for id in ids])
+        reads = stretches(self.index, episodes)
+        return ParquetPart(self.root, reads, np.array(ids), lengths, shapes, order, block_rows)
+
+    @cached_property
+    def _listing(self) -> tuple[dict[int, Listed], list[Finding]]:
+        return read_episodes(self.root, self.format)
+
+    @cached_property
+    def _videos(self) -> Videos:
+        return Videos(self.root, self.layout, self.listed, self.fps, self._fetch)
+
+    def _lost_rows(self) -> Iterator[Finding]:
+        """Damaged files, and listed episodes that have no rows."""
+        lost: dict[str | None, list[int]] = {file: [] for file in self.index.damaged}
+        named = {self.layout.episode_in_name(file): file for file in self.index.damaged}
+        explained = {finding.episode for finding in self.index.findings}
+        for id, listed in self.listed.items():
+            if id not in self.index.pieces and id not in explained and listed.length != 0:
+                lost.setdefault(named.get(id) or self.layout.data_file(id, listed.fields), []).append(id)
+        present = set(self.layout.data_files)
+        rest = []
+        for position, (file, ids) in enumerate(lost.items()):
+            if file and file in self.index.damaged:
+                stray = file in self.layout.strays and not ids
+                ids = ids or [id for id in [self.layout.episode_in_name(file)] if id is not None]
+                yield unreadable(
+                    self.root, file, ids, self.index.damaged[file], "warning" if stray else "error"
+                )
+            elif file and file not in present and position < _MOST_FILES_NAMED:
+                yield unreadable(self.root, file, ids)
+            else:
+                rest.append((file, ids))
+        if rest:
+            file, ids = rest[0][0], [id for _, ids in rest for id in ids]
+            where = f" The first should be in {file}." if file else ""
+            message = f"No file has rows of {episodes_named(ids)}, which the metadata lists.{where}"
+            remedy = "Copy the dataset again, or write a copy without them with `robolens export`."
+            yield Finding("missing_episode", "error", message, episodes=tuple(ids), path=file, remedy=remedy)
+
+    def _still_reader(self, episode: int, camera: str) -> Callable[[int], bytes | None]:
+        table = cache(lambda: self.table(episode, [camera]))
+
+        def read(frame: int) -> bytes | None:
+            try:
+                stored = table()[camera][frame].as_py() if camera in table().column_names else None
+                if isinstance(stored, dict):
+                    stored = stored.get("bytes") or stored.get("path")
+                if isinstance(stored, str) and (file := inside(stored)) and (self.root / file).is_file():
+                    return (self.root / file).read_bytes()
+            except (RobolensError, OSError) as error:
+                raise MissingPictureError(str(error)) from error
+            return stored if isinstance(stored, bytes) else None
+
+        return read

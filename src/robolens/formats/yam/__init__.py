@@ -1,0 +1,22 @@
+"""Raw YAM recordings: a folder for each episode, and a file for each frame."""
+
+import os
+from pathlib import Path
+
+from robolens.datasets.dataset import Dataset
+from robolens.formats.format import Format
+from robolens.formats.yam import layout
+from robolens.registry import register
+
+
+@register
+class YamFormat(Format):
+    name, label, versions = "yam", "Raw YAM recording", ("raw",)
+
+    def detect(self, path: Path) -> bool:
+        return path.is_dir() and layout.recognises(path)
+
+    def open(self, path: Path) -> Dataset:
+        from robolens.formats.yam.reader import RawDataset
+
+        return RawDataset(path)

@@ -1,0 +1,76 @@
+"""Plots with one value for each episode."""
+
+import holoviews as hv
+import holoviews.plotting.bokeh
+import numpy as np
+from bokeh.models import BasicTicker, NumeralTickFormatter
+
+from robolens.app import theme
+from robolens.plots.grid import layer, padded
+
+MOST_POINTS = 4_000
+_CELLS = 60  # along each axis, when points are thinned
+
+
+def plot_lengths(lengths: np.ndarray, fps: float) -> hv.Histogram:
+    """How long the episodes are, from their `[episodes]` frames."""
+    bins = min(60, max(12, round(4 * len(lengths) ** 0.5)))
+    width = np.ceil((np.ptp(lengths) + 1) / bins)  # whole frames, or every few bins would get one more
+    counts, edges = np.histogram(
+        lengths, lengths.min() - 0.5 + width * np.arange(np.ptp(lengths) // width + 2)
+    )
+    return hv.Histogram((edges / fps, counts), kdims="Length (s)", vdims="Episodes").opts(
+        **theme.plot_options(height=112, color=theme.STATE, alpha=0.6, line_color=None),
+        yticks=BasicTicker(desired_num_ticks=3, min_interval=1),
+        yformatter=NumeralTickFormatter(format="0,0"),
+    )
+
+
+def plot_scatter(
+    ids: np.ndarray, across: tuple[str, np.ndarray], up: tuple[str, np.ndarray], flagged: np.ndarray
+) -> hv.Points:
+    """Episodes by two labelled `[episodes]` measures, thinned where they crowd."""
+    x, y = across[1], up[1]
+    shown = thinned(x, y, flagged)
+    colors = np.where(flagged, theme.SEVERITY_COLORS["warning"], theme.STATE)
+    points = hv.Points((x[shown], y[shown], ids[shown], colors[shown]), ["x", "y"], ["episode", "color"])
+    limits = {
+        name: padded(values[shown].min(), values[shown].max()) if len(shown) else (0, 1)
+        for name, values in (("xlim", x), ("ylim", y))
+    }
+    look = {"color": "color", "size": 8 if len(shown) < 500 else 5, "alpha": 0.8, "line_color": None}
+    return layer(points, **look).opts(
+        **theme.plot_options(height=250, xlabel=across[0], ylabel=up[0], **limits),
+        hover_tooltips=[("Episode", "@episode"), (across[0], "@x"), (up[0], "@y")],
+    )
+
+
+def thinned(x: np.ndarray, y: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+    """The positions to draw, flagged ones last. Of many, one stands for each small cell, so outliers stay."""
+    order = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    order = order[np.argsort(~flagged[order], kind="stable")]
+    if len(order) > MOST_POINTS:
+        column, row = (
+            np.digitize(v[order], np.linspace(v[order].min(), v[order].max(), _CELLS)) for v in (x, y)
+        )
+        order = order[np.sort(np.unique(column * (_CELLS + 1) + row, return_index=True)[1])]
+    return order[::-1]
+
+
+def within(x: np.ndarray, y: np.ndarray, bounds: tuple[float, float, float, float]) -> np.ndarray:
+    """`[episodes]`: which lie in a box, drawn or not."""
+    left, bottom, right, top = bounds
+    return (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
+
+
+def nearest(x: np.ndarray, y: np.ndarray, point: tuple[float, float]) -> int | None:
+    """The position of the episode under a click, if any is."""
+    known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
+    if not len(known):
+        return None
+    across, up = (
+        (values[known] - at) / np.ptp(padded(values[known].min(), values[known].max()))
+        for values, at in zip((x, y), point, strict=True)
+    )
+    distances = np.hypot(across, up / 2)  # the plot is about twice as wide as it is high
+    return int(known[distances.argmin()]) if distances.min() < 0.025 else None

@@ -1,0 +1,126 @@
+"""The whole page. It has no script, asks for no other file, and escapes all text from the dataset."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
+from robolens.display import counted
+from robolens.embodiments.model import Embodiment
+from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
+from robolens.errors import CancelledError, RobolensError
+from robolens.files import is_inside
+from robolens.findings import Finding, Findings
+from robolens.formats.outputs import refuse_dataset_file, write_output
+from robolens.ranking.rank import rank
+from robolens.report.distributions import distributions
+from robolens.report.episodes import worst_episodes
+from robolens.report.joints import joints_of
+from robolens.version import __version__
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_MOST_FINDINGS = 300
+
+
+def refuse_unfit_place(path: Path, datasets: Sequence[Dataset]) -> None:
+    """Fail before the long work, where the report could not be written or would replace data."""
+    if os.path.isdir(path):  # noqa: PTH112 - pathlib raises for a name that is too long
+        raise RobolensError(f"{path} is a folder. Give a file's name, such as {path / 'report.html'}.")
+    is_page = path.suffix.lower() in (".html", ".htm")
+    if not is_page and any(is_inside(path.parent, dataset.root) for dataset in datasets):
+        raise RobolensError(
+            f"{path} lies inside the dataset. Give a name that ends in .html, or another place."
+        )
+    refuse_dataset_file(path)
+
+
+def write_report(
+    path: Path,
+    results: Sequence[tuple[Dataset, Findings]],
+    *,
+    deep: bool = False,
+    embodiment: EmbodimentSource = None,
+) -> dict[Path, Path | None]:
+    """One page for all the datasets, each with the findings that `check` gave. Returns as `write_output`."""
+    names = ", ".join(dataset.name for dataset, _ in results)
+    style = files(__package__).joinpath("style.css").read_text(encoding="utf-8")
+    with unchanged(*(dataset for dataset, _ in results)):
+        sections = "".join(_section(dataset, findings, deep, embodiment) for dataset, findings in results)
+    page = (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
+        f"<title>{escape(names)} · robolens check</title><style>{style}</style></head>"
+        f"<body><main>{sections}<footer>Written by robolens {__version__}.</footer></main></body></html>\n"
+    )
+    return write_output(path, page.encode(errors="replace"))
+
+
+def _section(dataset: Dataset, findings: Findings, deep: bool, source: EmbodimentSource) -> str:
+    unit = "episode" if dataset.has_episodes else "shard"
+    facts = [dataset.format, counted(len(dataset.episodes), unit)]
+    facts.append(counted(dataset.frames, "frame" if dataset.has_episodes else "sample"))
+    if dataset.has_episodes:
+        facts += [f"{dataset.fps:g} fps", counted(len(dataset.cameras), "camera"), dataset.robot_type or ""]
+    state = "ok" if findings.ok else "error"
+    html = (
+        f'<section><header class="title"><div><h1>{escape(dataset.name)}</h1>'
+        f'<p class="muted">{escape(" · ".join(filter(None, facts)))}</p></div>'
+        f'<p class="tally {state}">{findings.tally}</p></header><h2>Findings</h2>{_findings(findings)}'
+    )
+    if dataset.cameras and dataset.has_episodes and not deep:
+        html += f'<p class="muted">{_prose("The pictures were not decoded: `--deep` does that.")}</p>'
+    if dataset.episodes:
+        embodiment = _embodiment(dataset, source)
+        joints = joints_of(dataset, embodiment)
+        if dataset.has_episodes:
+            html += _part(
+                "Worst episodes", lambda: worst_episodes(dataset, rank(dataset, embodiment), findings, joints)
+            )
+        html += _part("Distributions", lambda: distributions(dataset, joints))
+    return f"{html}</section>"
+
+
+def _embodiment(dataset: Dataset, source: EmbodimentSource) -> Embodiment | None:
+    """The one asked for, else an inferred one: a broken modality file is among the findings."""
+    for each in (source, "inferred"):
+        try:
+            return load_embodiment(dataset, each)
+        except CancelledError:
+            raise
+        except RobolensError:
+            continue
+    return None
+
+
+def _part(title: str, draw: Callable[[], str]) -> str:
+    try:
+        return f"<h2>{title}</h2>{draw()}"
+    except CancelledError:
+        raise
+    except RobolensError as error:
+        return f'<h2>{title}</h2><p class="muted">{escape(str(error))}</p>'
+
+
+def _findings(findings: Findings) -> str:
+    if not findings:
+        return '<p class="muted">The metadata, the rows and the files agree.</p>'
+    rest = len(findings) - _MOST_FINDINGS
+    more = f'<p class="muted">And {counted(rest, "more finding")}.</p>' if rest > 0 else ""
+    return f'<table class="findings">{"".join(map(_row, findings[:_MOST_FINDINGS]))}</table>{more}'
+
+
+def _row(finding: Finding) -> str:
+    remedy = f'<p class="muted">{_prose(finding.remedy)}</p>' if finding.remedy else ""
+    return (
+        f'<tr><td><span class="tag {finding.severity}">{finding.severity}</span></td>'
+        f"<td><p>{escape(finding.message)}</p>{remedy}</td><td><code>{escape(finding.check)}</code></td></tr>"
+    )
+
+
+def _prose(text: str) -> str:
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))

@@ -1,0 +1,3 @@
+"""The version of robolens."""
+
+__version__ = "0.1.0"

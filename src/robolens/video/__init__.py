@@ -1,0 +1,1 @@
+"""Video files and pictures: probing, decoding, timing, encoding and copying packets."""

@@ -1,0 +1,103 @@
+"""`Pictures`: one camera's pictures of one episode, wherever they are stored."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from robolens.errors import MissingPictureError
+from robolens.video.scaling import fitted
+
+
+class Pictures(ABC):
+    """One camera's pictures for one episode. Safe to share between threads; close it after use."""
+
+    @abstractmethod
+    def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
+        """Exactly that frame: uint8 RGB `[height, width, 3]`, or depth `[height, width]` as stored.
+
+        With `fit` (width, height), a larger picture is scaled down to lie within it. Rising frames
+        are the fastest order. Raises `MissingPictureError` rather than give any other picture.
+        """
+
+    def close(self) -> None:  # noqa: B027 - most sources hold nothing open
+        """Let go of files and decoders."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+@dataclass(frozen=True)
+class NoPictures(Pictures):
+    """Stands in where a camera has nothing for an episode, and says why."""
+
+    reason: str
+
+    def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
+        raise MissingPictureError(self.reason)
+
+
+def require_frame(frame: int, count: int) -> None:
+    """Raise `MissingPictureError` unless `frame` is one of `count`."""
+    if not 0 <= frame < count:
+        raise MissingPictureError(f"There is no frame {frame}: the last is {count - 1}.")
+
+
+@dataclass(frozen=True)
+class ArrayPictures(Pictures):
+    """The pictures of `count` frames, from anything that can be indexed like `[frames, height, width, 3]`."""
+
+    count: int
+    stored: Any
+
+    def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
+        from PIL import Image
+
+        require_frame(frame, self.count)
+        try:
+            count = len(self.stored)
+            picture = np.array(self.stored[frame]) if frame < count else None
+        except Exception as error:  # the user's own code may load it
+            raise MissingPictureError(
+                f"The picture cannot be loaded ({type(error).__name__}: {error})."
+            ) from None
+        if picture is None:
+            raise MissingPictureError(f"There are {count:,} pictures for {self.count:,} frames.")
+        if picture.dtype != np.uint8 or picture.shape[2:] != (3,):
+            raise MissingPictureError(f"The picture is {picture.dtype} {list(picture.shape)}, not uint8 RGB.")
+        size = fitted(picture.shape[1], picture.shape[0], fit)
+        return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BOX)) if fit else picture
+
+
+@dataclass(frozen=True)
+class TrimmedPictures(Pictures):
+    """The frames from `first` to `last` of `source`, counted from 0."""
+
+    source: Pictures
+    first: int
+    last: int
+
+    def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
+        require_frame(frame, self.last - self.first + 1)
+        return self.source.picture(self.first + frame, fit)
+
+    def close(self) -> None:
+        self.source.close()
+
+
+@dataclass(frozen=True)
+class VideoWindow:
+    """Where an episode's pictures lie: from `start` up to `stop` seconds, or to the file's end.
+
+    `earliest` is the start of the first window that any episode has in that file.
+    """
+
+    path: Path
+    start: float = 0.0
+    stop: float | None = None
+    earliest: float = field(default=0.0, compare=False)

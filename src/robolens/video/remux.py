@@ -1,0 +1,232 @@
+"""Stretches of video that stand alone, and copying them packet by packet without decoding."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice, pairwise
+from pathlib import Path
+
+import av
+import numpy as np
+
+from robolens.errors import RobolensError
+from robolens.video.container import open_video
+from robolens.video.encoding import CODECS
+from robolens.video.probe import VideoProbe, probe_video
+from robolens.video.sound import Sound, SoundWriter
+from robolens.video.streams import COLOUR_FIELDS, Streams, read_streams
+
+_TIME_TOLERANCE = 1e-5  # seconds; LeRobot allows ten times that
+_PLAIN_COLOURS = ((0, 2, 2, 2), (1, 2, 2, 2))  # nothing is stated, or only the usual limited range
+
+
+@dataclass(frozen=True)
+class Display:
+    """How decoded samples are to be shown: a pixel's aspect, `COLOUR_FIELDS`, and the display matrix."""
+
+    aspect: Fraction | None
+    colour: tuple[int, ...]
+    matrix: tuple[int, ...] | None
+
+
+@dataclass(frozen=True)
+class Run:
+    """Pictures of a file, at `positions` in display order, whose packets decode with no others.
+
+    Attributes:
+        delay: By how many frames decoding runs ahead of display.
+        leading: The most pictures that are decoded after a keyframe but shown before it.
+        size: The packets' bytes.
+        header: What `shared_header` gives for the file.
+        sound: What is heard during these pictures. It may lie in another file.
+    """
+
+    path: Path
+    positions: range
+    delay: int
+    leading: int
+    size: int
+    codec: str
+    picture: tuple[int, int, str]
+    header: bytes
+    display: Display
+    sound: Sound | None = None
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Runs of one kind can follow each other in a file."""
+        return self.codec, self.picture, self.header, self.display, self.sound and self.sound.tracks
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The times in a camera's files. LeRobot can merge only files that agree in all three.
+
+    Attributes:
+        time_base: The unit of time in the files, if not FFmpeg's choice for `rate`.
+        delay: By how many frames decoding times precede display times.
+    """
+
+    rate: Fraction
+    time_base: Fraction | None
+    delay: int
+
+
+def find_run(path: Path, positions: range, streams: Streams) -> Run | None:
+    """Those pictures as a run, or None where they cannot be had without decoding."""
+    probe = probe_video(path)
+    if probe.codec not in CODECS or positions.start not in probe.keyframes or not probe.has_display_times:
+        return None
+    container, stream = open_video(path)
+    with container:
+        shown: list[int | None] = []
+        size, keys = 0, []
+        for packet in _packets(container, stream, probe, positions):
+            if not shown and not _resets_decoder(probe.codec, streams.header, bytes(packet)):
+                return None
+            if packet.is_keyframe:
+                keys.append(len(shown))
+            shown.append(packet.pts)
+            size += packet.size
+    wanted = probe.pts[positions.start : positions.stop]
+    if None in shown or not np.array_equal(np.sort(np.array(shown)), wanted):
+        return None  # a picture at either end refers to one outside
+    lateness = np.arange(len(shown)) - np.searchsorted(wanted, np.array(shown))
+    return Run(
+        path,
+        positions,
+        delay=int(lateness.max()),
+        leading=int(-lateness[keys].min(initial=0)),
+        size=size,
+        codec=probe.codec,
+        picture=(probe.width, probe.height, probe.pixel_format),
+        header=shared_header(probe.codec, streams.header),
+        display=display_of(probe, streams),
+    )
+
+
+def whole_file(path: Path, pictures: int) -> Run:
+    """A file that was just encoded, once it is seen to hold all its pictures."""
+    run = find_run(path, range(pictures), read_streams(path)) if len(probe_video(path)) == pictures else None
+    if run is None:
+        raise RobolensError("The encoder did not give one picture a frame. Install PyAV's wheel from PyPI.")
+    return run
+
+
+def display_of(probe: VideoProbe, streams: Streams) -> Display:
+    """Both are of one file."""
+    return Display(streams.aspect, streams.colour, probe.display_matrix)
+
+
+def shared_header(codec: str, header: bytes) -> bytes:
+    """What decoding needs of a stream's header, which is all but the encoder's note about itself."""
+    if codec == "mpeg4":
+        return header.partition(b"\0\0\1\xb2")[0]
+    if codec == "hevc" and header[:1] == b"\1":
+        # The note is the last list of units: type 39, one unit. Byte 22 counts the lists.
+        return header[:22] + re.split(rb"(?s)[\x27\xa7]\x00\x01..\x4e\x01", header[23:])[0]
+    return header
+
+
+def is_whole_file(runs: Sequence[Run], rate: Fraction) -> bool:
+    """Whether the runs are all pictures of one file in order, with picture n at n periods."""
+    probe = probe_video(runs[0].path)
+    if any(a.path != b.path or a.positions.stop != b.positions.start for a, b in pairwise(runs)):
+        return False
+    if (
+        (runs[0].positions.start, runs[-1].positions.stop) != (0, len(probe))
+        or probe.cut_short
+        or probe.origin
+    ):
+        return False
+    return bool(np.abs(probe.times - np.arange(len(probe)) / float(rate)).max() < _TIME_TOLERANCE)
+
+
+def join(runs: Sequence[Run], path: Path, clock: Clock) -> list[int]:
+    """Write runs of one kind one after another, with picture n at n periods.
+
+    Returns the places in `runs` of those whose sound is damaged.
+    """
+    options = {} if runs[0].display.colour in _PLAIN_COLOURS else {"movflags": "write_colr"}
+    if clock.time_base:
+        options["video_track_timescale"] = str(clock.time_base.denominator)
+    # By default the duration is cut to milliseconds, which shifts the files after it in LeRobot's merge.
+    options["movie_timescale"] = str(math.lcm(clock.rate.numerator, 1000))
+    written, damaged = 0, []
+    with av.open(str(path), "w", format="mp4", container_options=options) as target:
+        copy = _added_video(target, runs[0], clock.rate)
+        sounds = (
+            [SoundWriter(target, each, clock.rate) for each in runs[0].sound.tracks] if runs[0].sound else []
+        )
+        for place, run in enumerate(runs):
+            probe, start = probe_video(run.path), written
+            container, stream = open_video(run.path)
+            with container:
+                for packet in _packets(container, stream, probe, run.positions):
+                    position = int(np.searchsorted(probe.pts, packet.pts or 0)) - run.positions.start
+                    packet.stream = copy
+                    packet.pts, packet.dts, packet.duration = start + position, written - clock.delay, 1
+                    packet.time_base = 1 / clock.rate
+                    target.mux(packet)
+                    written += 1
+            if written - start != len(run.positions):
+                raise RobolensError(f"{run.path} changed while it was read. Export again.")
+            if run.sound:
+                intact = [
+                    each.add(run.sound, track) for each, track in zip(sounds, run.sound.tracks, strict=True)
+                ]
+                damaged += [] if all(intact) else [place]
+        for writer in sounds:
+            writer.finish()
+    return damaged
+
+
+def _added_video(target: av.container.OutputContainer, run: Run, rate: Fraction) -> av.VideoStream:
+    container, stream = open_video(run.path)
+    with container:
+        copy = target.add_stream_from_template(stream, opaque=True)
+    copy.time_base = 1 / rate
+    copy.set_display_matrix(run.display.matrix)
+    if run.display.aspect:
+        copy.codec_context.sample_aspect_ratio = run.display.aspect
+    for name, value in zip(COLOUR_FIELDS, run.display.colour, strict=True):
+        setattr(copy.codec_context, name, value)
+    return copy
+
+
+def _packets(
+    container: av.container.InputContainer, stream: av.VideoStream, probe: VideoProbe, positions: range
+) -> Iterator[av.Packet]:
+    """As many packets as there are `positions`, in decoding order from the first one's."""
+    first = int(probe.pts[positions.start])
+    try:
+        if positions.start:
+            container.seek(first, stream=stream)
+        with closing(container.demux(stream)) as packets:  # type: ignore[type-var]
+            whole = (packet for packet in packets if packet.size and not packet.is_corrupt)
+            for packet in whole:
+                if packet.pts is None or packet.pts == first:
+                    yield packet
+                    yield from islice(whole, len(positions) - 1)
+                    return
+    except (av.FFmpegError, IndexError):
+        return  # too few packets tell the caller
+
+
+def _resets_decoder(codec: str, header: bytes, packet: bytes) -> bool:
+    """H.264 and HEVC also flag keyframes that count on from earlier pictures; an IDR one starts afresh."""
+    if codec not in ("h264", "hevc"):
+        return True
+    if len(header) < (7 if codec == "h264" else 23):
+        return False
+    if header[0] == 1:
+        heads, at, width = [], 0, (header[4 if codec == "h264" else 21] & 3) + 1
+        while at + width < len(packet):
+            heads.append(packet[at + width])
+            at += width + int.from_bytes(packet[at : at + width])
+    else:  # start codes rather than lengths, as in a transport stream
+        heads = [unit[0] for unit in packet.split(b"\0\0\1")[1:] if unit]
+    return any(head & 0x1F == 5 if codec == "h264" else head >> 1 in (19, 20) for head in heads)

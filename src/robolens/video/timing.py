@@ -1,0 +1,72 @@
+"""Which of a file's pictures belongs to which row."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from robolens.video.pictures import VideoWindow
+from robolens.video.probe import VideoProbe
+
+NO_PICTURE = -1
+
+
+def picture_times(probe: VideoProbe, window: VideoWindow, fps: float) -> np.ndarray:
+    """`[pictures]` seconds on the clock that `window` is given in.
+
+    Where a stream starts late, that is the file's own clock if no window starts before the stream does.
+    Otherwise the windows count from the first picture.
+    """
+    return probe.times + probe.start if 0 < probe.start < window.earliest + 0.5 / fps else probe.times
+
+
+def window_positions(probe: VideoProbe, window: VideoWindow, fps: float) -> range:
+    """The positions of the pictures that lie in `window`, whose ends may carry rounding errors."""
+    stop = np.inf if window.stop is None else window.stop
+    first, end = np.searchsorted(
+        picture_times(probe, window, fps), np.array([window.start, stop]) - 0.5 / fps
+    )
+    return range(int(first), int(end))
+
+
+def positions_by_time(
+    probe: VideoProbe, window: VideoWindow, timestamps: np.ndarray, fps: float
+) -> np.ndarray:
+    """`[rows]`: the window's picture within half a frame of each row's time, else `NO_PICTURE`."""
+    inside = window_positions(probe, window, fps)
+    if not inside:
+        return np.full(len(timestamps), NO_PICTURE)
+    times = picture_times(probe, window, fps)[inside.start : inside.stop]
+    wanted = window.start + np.asarray(timestamps, np.float64).reshape(-1)
+    nearest = np.searchsorted((times[:-1] + times[1:]) / 2, wanted)
+    return np.where(np.abs(times[nearest] - wanted) <= 0.5 / fps, nearest + inside.start, NO_PICTURE)
+
+
+def row_positions(probe: VideoProbe, window: VideoWindow, timestamps: np.ndarray, fps: float) -> np.ndarray:
+    """`[rows]`: picture n for row n where the window has one for each row, and otherwise by time."""
+    inside = window_positions(probe, window, fps)
+    # Some writers end a window at its last picture, not after it. At the file's end that is no neighbour's.
+    if len(inside) == len(timestamps) - 1 and inside.stop == len(probe) - 1 and window.stop is not None:
+        inside = window_positions(probe, replace(window, stop=window.stop + 1 / fps), fps)
+    if len(inside) == len(timestamps):
+        return np.arange(inside.start, inside.stop)
+    return positions_by_time(probe, window, timestamps, fps)
+
+
+class Span(NamedTuple):
+    """The seconds of a file that an episode takes."""
+
+    start: float
+    end: float
+    episode: int
+
+
+def overlaps(spans: Iterable[Span], fps: float) -> Iterator[tuple[tuple[int, int], float]]:
+    """Pairs of episodes that share more than half a frame, with the frames shared."""
+    furthest: Span | None = None
+    for span in sorted(spans, key=lambda each: each.start):
+        if furthest and (shared := (min(furthest.end, span.end) - span.start) * fps) > 0.5:
+            yield (furthest.episode, span.episode), shared
+        if furthest is None or span.end > furthest.end:
+            furthest = span

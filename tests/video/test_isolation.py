@@ -1,0 +1,67 @@
+import os
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from robolens import check, limits
+from robolens.checks.deep import screening
+from robolens.checks.video import survey
+from robolens.video.isolation import DecoderError, Isolation, alive
+from tests.support import decoders
+from tests.support.damage import errors, named
+
+
+def children():
+    return {child.pid for child in psutil.Process().children() if "isolation" in " ".join(child.cmdline())}
+
+
+def test_a_crash_or_a_hang_costs_one_call():
+    with Isolation(patience=1) as isolation:
+        first = isolation.call(os.getpid)
+        assert isolation.call(os.write, 1, b"chatter") == 7
+        assert isolation.call(os.getpid) == first != os.getpid()
+        with pytest.raises(DecoderError, match="crashed"):
+            isolation.call(os._exit, 3)
+        with pytest.raises(DecoderError, match="hung for 1 s"):
+            isolation.call(time.sleep, 600)
+        with pytest.raises(DecoderError, match="ValueError"):
+            isolation.call(int, "x")
+        assert isolation.call(abs, -2) == 2
+    assert not children()
+
+
+def test_work_that_gets_on_may_outlast_the_patience():
+    alive()  # harmless outside a child
+    with Isolation(patience=2) as isolation:
+        assert isolation.call(decoders.plod, 3) == 3
+
+
+def test_a_decoder_that_fails_on_one_file_costs_only_that_file(healthy, monkeypatch):
+    root = healthy(video=True)
+    monkeypatch.setattr(limits, "DECODER_SECONDS", 8)
+    monkeypatch.setattr(survey, "vouch_for", lambda *_: None)
+    monkeypatch.setattr(survey, "inspect_video", decoders.inspect_badly)
+    monkeypatch.setattr(screening, "view_video", decoders.view_badly)
+    findings = check(root, deep=True)
+    assert errors(findings) == {"decoder_failure"}
+    told = {f.episodes: f.message for f in named(findings, "decoder_failure")}
+    assert told.keys() == {(1, 2), (3,)}
+    assert "it crashed" in told[3,]
+    assert named(findings, "black_first_picture")[0].episode == 0  # its pictures were still decoded
+    assert not children()
+
+
+def test_a_script_needs_no_main_guard_and_the_working_directory_is_not_imported(healthy, tmp_path):
+    root = healthy(video=True)
+    (root / "pickle.py").write_text("raise SystemExit('imported from the dataset')")
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import sys, robolens\n"
+        "findings = robolens.check('.', deep=True)\n"
+        "print(findings.ok, {'av', 'pandas', 'scipy', 'bokeh', 'PIL'} & set(sys.modules))"
+    )
+    run = subprocess.run([sys.executable, script], cwd=root, capture_output=True, text=True, check=True)
+    assert (run.stdout, run.stderr) == ("True set()\n", "")
