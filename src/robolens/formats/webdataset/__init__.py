@@ -1,6 +1,5 @@
 """WebDataset training packs: tar shards of samples, read in place and never extracted."""
 
-import os
 from pathlib import Path
 
 from robolens.datasets.dataset import Dataset

@@ -1,6 +1,5 @@
 """Raw YAM recordings: a folder for each episode, and a file for each frame."""
 
-import os
 from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
