@@ -7,7 +7,7 @@ import robolens
 from robolens.app.distributions import DistributionsView
 from robolens.app.distributions.sheets import MOST_CELLS, sheets
 from robolens.app.session import Session
-from robolens.plots.grid import padded, ticks
+from robolens.plots.axes import padded, ticks
 from tests.support.datasets import write_dataset
 from tests.support.explorer import SPIKE, STATE, parts, spiked_episodes, text_of
 from tests.support.packs import write_pack

@@ -9,7 +9,6 @@ from functools import cache, partial
 from threading import RLock
 from typing import Any
 
-import holoviews as hv
 import panel as pn
 from bokeh.document import Document
 from panel.io.state import set_curdoc
@@ -34,12 +33,6 @@ def load_extension() -> None:
     """In a notebook, send it Panel's and Bokeh's scripts, from the installed packages and only once."""
     if in_notebook():
         pn.extension("tabulator", inline=True)
-        if not hv.extension._loaded:  # its own display would fetch style sheets from a CDN
-            hv.Store.set_display_hook("html+js", hv.core.Dimensioned, _displayed)
-
-
-def _displayed(plot: object) -> object:
-    return pn.pane.HoloViews(plot, sizing_mode="stretch_width")._repr_mimebundle_()
 
 
 def current_dispatch() -> Dispatch | None:

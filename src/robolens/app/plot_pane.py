@@ -7,8 +7,8 @@ import holoviews as hv
 import panel as pn
 from bokeh.models import BoxSelectTool
 
-from robolens.app import theme
 from robolens.app.markup import FILL
+from robolens.plots import colors
 
 Bounds = tuple[float, float, float, float]
 
@@ -60,6 +60,6 @@ def _draggable(plot: Any, element: Any) -> None:
     figure = plot.state
     if not any(isinstance(tool, BoxSelectTool) for tool in figure.tools):
         tool = BoxSelectTool(renderers=[])  # it reports the box, and selects and fades nothing
-        tool.overlay.update(fill_color=theme.ACCENT, fill_alpha=0.12, line_color=theme.ACCENT, line_width=1)
+        tool.overlay.update(fill_color=colors.ACCENT, fill_alpha=0.12, line_color=colors.ACCENT, line_width=1)
         figure.add_tools(tool)
     figure.toolbar.active_drag = next(tool for tool in figure.tools if isinstance(tool, BoxSelectTool))

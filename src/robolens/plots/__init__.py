@@ -1,1 +1,1 @@
-"""Plots that stand alone: what a result's `plot()` returns, and what the views show."""
+"""Arrays in, plots out. Nothing here knows a result's type or the app."""

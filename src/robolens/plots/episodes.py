@@ -5,8 +5,9 @@ import holoviews.plotting.bokeh
 import numpy as np
 from bokeh.models import BasicTicker, NumeralTickFormatter
 
-from robolens.app import theme
-from robolens.plots.grid import layer, padded
+from robolens.plots import colors
+from robolens.plots.axes import padded
+from robolens.plots.figures import enable_notebook_display, layer, plot_options
 
 MOST_POINTS = 4_000
 _CELLS = 60  # along each axis, when points are thinned
@@ -20,7 +21,7 @@ def plot_lengths(lengths: np.ndarray, fps: float) -> hv.Histogram:
         lengths, lengths.min() - 0.5 + width * np.arange(np.ptp(lengths) // width + 2)
     )
     return hv.Histogram((edges / fps, counts), kdims="Length (s)", vdims="Episodes").opts(
-        **theme.plot_options(height=112, color=theme.STATE, alpha=0.6, line_color=None),
+        **plot_options(height=112, color=colors.STATE, alpha=0.6, line_color=None),
         yticks=BasicTicker(desired_num_ticks=3, min_interval=1),
         yformatter=NumeralTickFormatter(format="0,0"),
     )
@@ -32,17 +33,24 @@ def plot_scatter(
     """Episodes by two labelled `[episodes]` measures, thinned where they crowd."""
     x, y = across[1], up[1]
     shown = thinned(x, y, flagged)
-    colors = np.where(flagged, theme.SEVERITY_COLORS["warning"], theme.STATE)
-    points = hv.Points((x[shown], y[shown], ids[shown], colors[shown]), ["x", "y"], ["episode", "color"])
+    color = np.where(flagged, colors.SEVERITY_COLORS["warning"], colors.STATE)
+    points = hv.Points((x[shown], y[shown], ids[shown], color[shown]), ["x", "y"], ["episode", "color"])
     limits = {
         name: padded(values[shown].min(), values[shown].max()) if len(shown) else (0, 1)
         for name, values in (("xlim", x), ("ylim", y))
     }
     look = {"color": "color", "size": 8 if len(shown) < 500 else 5, "alpha": 0.8, "line_color": None}
     return layer(points, **look).opts(
-        **theme.plot_options(height=250, xlabel=across[0], ylabel=up[0], **limits),
+        **plot_options(height=250, xlabel=across[0], ylabel=up[0], **limits),
         hover_tooltips=[("Episode", "@episode"), (across[0], "@x"), (up[0], "@y")],
     )
+
+
+def plot_scores(ids: np.ndarray, scores: np.ndarray, label: str, flagged: int) -> hv.Points:
+    """`[episodes]` scores by id, worst first, with the first `flagged` in colour. A bad session is a cluster."""
+    enable_notebook_display()
+    points = plot_scatter(ids, ("Episode", ids), (label, scores), np.arange(len(ids)) < flagged)
+    return points.opts(hover_tooltips=[("Episode", "@episode"), (label, "@y")])
 
 
 def thinned(x: np.ndarray, y: np.ndarray, flagged: np.ndarray) -> np.ndarray:

@@ -7,8 +7,10 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 
-from robolens.app import theme
-from robolens.plots.grid import Grid, labels, layer, padded, ticks
+from robolens.plots import colors
+from robolens.plots.axes import padded, ticks
+from robolens.plots.figures import layer
+from robolens.plots.grid import Grid, labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ def plot_fans(fans: Sequence[Fan], **options: Any) -> hv.Overlay:
         firsts.append((x[0], box.bottom - 10, f"{fan.steps[0]}"))
         lasts.append((x[-1], box.bottom - 10, f"{fan.steps[-1]:+} frames"))
     layers = [
-        layer(hv.Segments(rules), color=theme.GRID),
+        layer(hv.Segments(rules), color=colors.GRID),
         layer(hv.Polygons(bands, vdims="color"), fill_color="color", fill_alpha=0.22, line_color=None),
         layer(hv.Segments(middles, vdims="color"), color="color", line_width=1.5),
         labels([*heights, *lasts], "right"),

@@ -10,8 +10,8 @@ import holoviews.plotting.bokeh
 import numpy as np
 from bokeh.models import CustomJS, Text
 
-from robolens.app import theme
-from robolens.display import number
+from robolens.plots import colors
+from robolens.plots.figures import layer, plot_options
 
 _TITLE, _TICKS = 22, 30  # pixels above and below a cell's plot
 _GAP = 0.07  # between cells, as a share of one's width
@@ -87,7 +87,7 @@ class Grid:
         bare = {"xaxis": None, "yaxis": None, "show_grid": False, "show_legend": False, "border": 0}
         overlay = hv.Overlay([*layers, labels(placed, "left", text_font_size="12px", text_font_style="bold")])
         hooks = [self._fit_titles, *options.pop("hooks", [])]
-        return overlay.opts(**theme.plot_options(hooks=hooks, **frame | bare | options))
+        return overlay.opts(**plot_options(hooks=hooks, **frame | bare | options))
 
     def _fit_titles(self, plot: Any, element: Any) -> None:
         figure = plot.state
@@ -99,29 +99,5 @@ class Grid:
 
 def labels(placed: Sequence[Label], align: str, **style: Any) -> hv.Labels:
     """Text at points of the figure."""
-    look = {"text_font_size": "10.5px", "text_color": theme.NEUTRAL}
+    look = {"text_font_size": "10.5px", "text_color": colors.NEUTRAL}
     return layer(hv.Labels(list(placed), ["x", "y"], "text"), text_align=align, **look | style)
-
-
-def layer(element: Any, **style: Any) -> Any:
-    """`element` in that style, bringing no tools of its own."""
-    if not len(element):  # HoloViews would take its colours for numbers, and fail
-        style = {}
-    return element.opts(default_tools=[], backend="bokeh", **style)
-
-
-def padded(low: float, high: float) -> tuple[float, float]:
-    """A span a little wider than `low` to `high`, and never empty."""
-    room = (high - low) * 0.03 if high - low > 1e-12 * abs(high) else max(abs(high) * 0.1, 0.1)
-    return low - room, high + room
-
-
-def ticks(span: tuple[float, float], most: int = 4) -> list[tuple[float, str]]:
-    """Round values within `span`, with as many digits as tell them apart."""
-    rough = (span[1] - span[0]) / most
-    power = 10.0 ** math.floor(math.log10(rough))
-    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
-    values = [count * step for count in range(math.ceil(span[0] / step), math.floor(span[1] / step) + 1)]
-    digits = max(4, math.ceil(math.log10(max(map(abs, span)) / step)) + 1)
-    marks = [(value, number(value, digits)) for value in values]
-    return marks[::2] if any(len(text) > 7 for _, text in marks) else marks

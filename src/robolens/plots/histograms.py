@@ -8,9 +8,11 @@ from typing import Any
 import holoviews as hv
 import numpy as np
 
-from robolens.app import theme
 from robolens.display import number
-from robolens.plots.grid import Box, Grid, labels, layer, padded, ticks
+from robolens.plots import colors
+from robolens.plots.axes import padded, ticks
+from robolens.plots.figures import layer
+from robolens.plots.grid import Box, Grid, labels
 
 _LEAST_WIDTH = 0.008  # of a bar, as a share of its cell
 _LEAST_HEIGHT = 0.04  # a tail of one frame must not vanish beside a peak of a million
@@ -23,7 +25,7 @@ class Bars:
     name: str
     edges: np.ndarray
     counts: np.ndarray
-    color: str = theme.STATE
+    color: str = colors.STATE
     marks: tuple[float, ...] = ()
 
 
@@ -49,10 +51,10 @@ def plot_histograms(histograms: Sequence[Histogram], *, log: bool = False, **opt
     outlines: dict[str, list[tuple[float, float]]] = {}
     for cell, histogram in enumerate(histograms):
         box, span = grid.box(cell), histogram.span
-        lines.append((box.left, box.bottom, box.left + box.width, box.bottom, theme.NEUTRAL, 0.5, "solid"))
+        lines.append((box.left, box.bottom, box.left + box.width, box.bottom, colors.NEUTRAL, 0.5, "solid"))
         for value, text in _ticks(histogram, 5 if grid.columns > 3 else 6):
             x, half = float(box.x(value, span)), 0.016 * len(text)
-            lines.append((x, box.bottom, x, box.bottom - 3, theme.NEUTRAL, 0.5, "solid"))
+            lines.append((x, box.bottom, x, box.bottom - 3, colors.NEUTRAL, 0.5, "solid"))
             values.append(
                 (np.clip(x, box.left + half, box.left + box.width - half / 2), box.bottom - 11, text)
             )
@@ -125,7 +127,7 @@ def highlight(histograms: Sequence[Histogram], chosen: tuple[int, float, float] 
         box, span = Grid(len(histograms)).box(chosen[0]), histograms[chosen[0]].span
         left, right = box.x(np.clip(chosen[1:], *span), span)
         corners.append((left, box.bottom, right, box.bottom + box.height))
-    style = {"fill_color": theme.NEUTRAL, "fill_alpha": 0.2, "line_color": None}
+    style = {"fill_color": colors.NEUTRAL, "fill_alpha": 0.2, "line_color": None}
     return layer(hv.Rectangles(corners), apply_ranges=False, **style)
 
 

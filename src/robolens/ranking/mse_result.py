@@ -90,9 +90,9 @@ class MseRanking:
 
     def plot(self) -> Any:
         """Each episode's score against its id, with the top marked."""
-        from robolens.plots.ranking import plot_mse
+        from robolens.plots.episodes import plot_scores
 
-        return plot_mse(self)
+        return plot_scores(self.episodes, self.scores, "MSE", len(self.top))
 
     def __repr__(self) -> str:
         size = counted(len(self.episodes), "episode")

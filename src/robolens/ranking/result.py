@@ -133,9 +133,10 @@ class Ranking:
 
     def plot(self) -> Any:
         """Each episode's score against its id, with the flagged ones marked."""
-        from robolens.plots.ranking import plot_ranking
+        from robolens.plots.episodes import plot_scores
 
-        return plot_ranking(self)
+        ids, scores = np.array([each.episode for each in self]), np.array([each.score for each in self])
+        return plot_scores(ids, scores, "Score (flagged from 1)", len(self.flagged))
 
     def __repr__(self) -> str:
         return f"<Ranking of {self.name}: {len(self.flagged):,} of {counted(len(self), 'episode')} flagged>"

@@ -152,7 +152,7 @@ class Summaries(Mapping[str, Summary]):
 
     def plot(self, *keys: str) -> Any:
         """Histograms, or fans of quantiles over the horizon, of `keys` or of all but the bookkeeping."""
-        from robolens.plots.summaries import plot_summaries
+        from robolens.stats.plotting import plot_summaries
 
         return plot_summaries(self._only(keys) if keys else self)
 

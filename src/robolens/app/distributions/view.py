@@ -7,7 +7,7 @@ import holoviews as hv
 import pandas as pd
 import panel as pn
 
-from robolens.app import markup, tables, theme
+from robolens.app import markup, tables
 from robolens.app.distributions.in_range import InRange
 from robolens.app.distributions.moves import Moves
 from robolens.app.distributions.sheets import MOST_CELLS, Cell, Place, Sheet, sheets
@@ -17,9 +17,10 @@ from robolens.app.session import Session
 from robolens.app.verdict_notices import VerdictNotices
 from robolens.app.view import View
 from robolens.findings import Findings
+from robolens.plots import colors
 from robolens.plots.fans import plot_fans
 from robolens.plots.histograms import Histogram, bin_at, highlight, plot_histograms, range_between
-from robolens.plots.summaries import bars_of, fans_of
+from robolens.stats.plotting import bars_of, fans_of
 
 _STATISTICS = ("min", "q01", "q50", "q99", "max", "mean", "std")
 
@@ -162,7 +163,7 @@ class DistributionsView(View):
 
 
 def _color(place: Place) -> str:
-    return theme.ACTION if place.is_action else theme.STATE
+    return colors.ACTION if place.is_action else colors.STATE
 
 
 def _bars(summaries: Any, place: Place) -> Any:

@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 import param
 from panel.custom import JSComponent
 
-from robolens.app.theme import css, joint_color
+from robolens.app.theme import css
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.embodiments import editing
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Group, Pose
+from robolens.plots.colors import joint_color
 
 _POSE_TITLES: dict[Pose, str] = {
     "xyz_rot6d": "xyz + rot6d",

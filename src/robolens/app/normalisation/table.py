@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from html import escape
 from itertools import groupby
 
-from robolens.app import markup, theme
+from robolens.app import markup
 from robolens.display import number
+from robolens.plots import colors
 from robolens.trainers.compare import told_apart
 from robolens.trainers.hazards import Hazard
 from robolens.trainers.scaling import SCHEME_FIELDS
@@ -109,7 +110,7 @@ def _histogram(row: Seen, label: str) -> str:
             x = position * _BAR + _GAP * ((position > 0) + (position > BINS))
             height = max((count / tallest) ** 0.5 * _HEIGHT, 1.5)
             bars[not left <= x < right].append(f"M{x} {_HEIGHT}v{-height:.1f}h{_BAR}V{_HEIGHT}z")
-    color = theme.ACTION if row.measured.entry.is_action else theme.STATE
+    color = colors.ACTION if row.measured.entry.is_action else colors.STATE
     return (
         f'<svg role="img" aria-label="{label}, normalised" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
         'preserveAspectRatio="none" shape-rendering="crispEdges">'

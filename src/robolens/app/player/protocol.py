@@ -15,7 +15,7 @@ from typing import Any
 from robolens.app.player.clip import Clip
 from robolens.app.player.feed import Shot, Size
 from robolens.app.player.reduction import most_points, reduced
-from robolens.app.theme import joint_color
+from robolens.plots.colors import joint_color
 
 Message = dict[str, Any]
 

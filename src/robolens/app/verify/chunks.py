@@ -9,12 +9,14 @@ from bokeh.models import BasicTicker, ColumnDataSource, HoverTool, Range1d
 from bokeh.models.annotations.geometry import BoxAnnotation
 from bokeh.plotting import figure
 
-from robolens.app import markup, theme
+from robolens.app import markup
 from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import counted
 from robolens.formats.webdataset.reader import CHUNK, PAD, TASK
+from robolens.plots import colors
+from robolens.plots.figures import style_figure
 
 
 class ChunkView(View):
@@ -23,7 +25,7 @@ class ChunkView(View):
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
         self.lines = ColumnDataSource({"steps": [], "values": [], "colour": [], "dimension": []})
-        self.padding = BoxAnnotation(fill_color=theme.NEUTRAL, fill_alpha=0.16, line_alpha=0, visible=False)
+        self.padding = BoxAnnotation(fill_color=colors.NEUTRAL, fill_alpha=0.16, line_alpha=0, visible=False)
         self._steps = Range1d(start=0, end=1)
         plot = figure(height=150, sizing_mode="stretch_width", tools="", toolbar_location=None)
         plot.x_range = self._steps
@@ -32,7 +34,7 @@ class ChunkView(View):
         plot.add_tools(HoverTool(tooltips="action[@dimension]"))
         plot.xaxis.axis_label, plot.yaxis.axis_label = "step", "normalised"
         plot.xaxis.ticker = BasicTicker(min_interval=1)
-        theme.style_figure(plot)
+        style_figure(plot)
         self.title = markup.html()
         self._reading = self.job("Reading action chunks")
         self._layout = pn.Column(
@@ -62,7 +64,7 @@ class ChunkView(View):
         self.lines.data = {
             "steps": [steps for _ in dims],
             "values": [np.where(np.isfinite(line), line, np.nan) for line in chunk.T],
-            "colour": [theme.joint_color(dim) for dim in dims],
+            "colour": [colors.joint_color(dim) for dim in dims],
             "dimension": list(dims),
         }
         self._steps.end = max(1, len(chunk) - 1)

@@ -1,0 +1,86 @@
+"""What all HoloViews figures share: their style, and how they show in a notebook."""
+
+import sys
+from collections.abc import Mapping
+from html import escape
+from typing import Any
+
+import holoviews as hv
+import holoviews.plotting.bokeh
+from bokeh.core.properties import value
+from bokeh.embed import file_html
+from bokeh.models import Text
+from bokeh.resources import INLINE
+
+from robolens.plots.colors import GRID, NEUTRAL
+
+FONT = "Inter, system-ui, sans-serif"
+_TITLE_PIXELS = 30
+_FIT_FRAME = (
+    "<style>html, body {height: auto !important; display: block !important; overflow: hidden}</style><script>"
+    "new ResizeObserver(() => { frameElement.height = document.body.offsetHeight; }).observe(document.body)"
+    "</script>"
+)
+
+
+def style_figure(figure: Any) -> None:
+    """Give a Bokeh figure robolens' style."""
+    figure.update(background_fill_color=None, border_fill_color=None, outline_line_color=None)
+    figure.output_backend = "canvas"  # WebGL takes longer to start than these few shapes take to draw
+    figure.toolbar.logo = None
+    for renderer in figure.renderers:
+        if isinstance(getattr(renderer, "glyph", None), Text):
+            renderer.glyph.text_font = value(FONT)
+    text = {"text_font": FONT, "text_color": NEUTRAL, "text_font_size": "11px"}
+    for axis in figure.axis:
+        axis.update(axis_line_color=None, major_tick_line_color=None, minor_tick_line_color=None)
+        axis.update(major_tick_out=0, major_label_standoff=4, axis_label_standoff=4)
+        axis.update(axis_label_text_font_style="normal")
+        axis.update(**{f"{part}_{k}": v for part in ("major_label", "axis_label") for k, v in text.items()})
+    for grid in figure.grid:
+        grid.grid_line_color = grid.grid_line_color and GRID
+    for legend in figure.legend:
+        legend.update(background_fill_color=None, border_line_color=None, padding=2, margin=2)
+        legend.update(**{f"label_{key}": each for key, each in text.items()})
+    if figure.title:
+        figure.title.update(**text | {"text_font_size": "12px", "text_font_style": "normal"})
+
+
+def plot_options(**overrides: Any) -> dict[str, Any]:
+    """Options for a HoloViews element or overlay, as in `curve.opts(**plot_options(height=200))`."""
+    hooks = [lambda plot, element: style_figure(plot.state), *overrides.pop("hooks", [])]
+    defaults: dict[str, Any] = {"responsive": True, "show_grid": True, "toolbar": None, "default_tools": []}
+    return defaults | {"active_tools": [], "hooks": hooks, "backend": "bokeh"} | overrides
+
+
+def layer(element: Any, **style: Any) -> Any:
+    """`element` in that style, bringing no tools of its own."""
+    if not len(element):  # HoloViews would take its colours for numbers, and fail
+        style = {}
+    return element.opts(default_tools=[], backend="bokeh", **style)
+
+
+def stack_figures(figures: Mapping[str, hv.Overlay]) -> hv.Overlay | hv.Layout:
+    """Figures one above the other, each under its title."""
+    titled = [
+        figure.opts(title=_literal_title(title), height=figure.opts.get().kwargs["height"] + _TITLE_PIXELS)
+        for title, figure in figures.items()
+    ]
+    layout = hv.Layout(titled).cols(1).opts(shared_axes=False, toolbar=None, sizing_mode="stretch_width")
+    return titled[0] if len(titled) == 1 else layout
+
+
+def enable_notebook_display() -> None:
+    """Let figures show in a notebook with no set-up and no network, unless the user has set HoloViews up."""
+    if "IPython" in sys.modules and not hv.extension._loaded:  # its own display fetches from a CDN
+        hv.Store.set_display_hook("html+js", hv.core.Dimensioned, _as_frame)
+
+
+def _as_frame(figure: hv.core.Dimensioned) -> tuple[dict[str, str], dict[str, Any]]:
+    page = file_html(hv.render(figure, backend="bokeh"), INLINE) + _FIT_FRAME
+    return {"text/html": f'<iframe srcdoc="{escape(page)}" style="width:100%;border:0"></iframe>'}, {}
+
+
+def _literal_title(text: str) -> str:
+    """HoloViews formats braces in a title, and Bokeh typesets what stands between dollar signs."""
+    return text.replace("{", "{{").replace("}", "}}").replace("$$", "$\u200b$").replace("\\", "\\\u200b")
