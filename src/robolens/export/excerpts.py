@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robolens.datasets.cameras import is_depth
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_named, id_ranges
 from robolens.errors import RobolensError
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.dataset_spec import Blueprint
 from robolens.parallel import map_parts
-from robolens.trainers.depth import is_depth
 from robolens.video.container import UnreadableVideoError
 from robolens.video.decoder import Decoder
 from robolens.video.encoder_choice import (

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from robolens.datasets.block import Block
+from robolens.datasets.cameras import in_own_units
 from robolens.display import counted
 from robolens.errors import RobolensError
 from robolens.findings import Finding
@@ -16,7 +17,6 @@ from robolens.parallel import map_parts
 from robolens.stats.engine import summarize_views
 from robolens.stats.views import Column
 from robolens.trainers.compute import figures_of
-from robolens.trainers.depth import in_own_units
 from robolens.trainers.plan import Source
 
 FIELDS = ("min", "max", "mean", "std", "count", "q01", "q10", "q50", "q90", "q99")

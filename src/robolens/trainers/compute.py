@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from robolens.acceptance import require_accepted
 from robolens.datasets.block import Part
 from robolens.datasets.fingerprint import unchanged
 from robolens.errors import RobolensError
@@ -15,7 +16,7 @@ from robolens.formats.lerobot.part import REPEATED_FRAMES
 from robolens.stats import nonfinite
 from robolens.stats.engine import summarize_views
 from robolens.stats.summary import Summary
-from robolens.trainers.faults import require_accepted, row_faults
+from robolens.trainers.faults import row_faults
 from robolens.trainers.plan import Entry, Plan, Sheet, Source, quantile_of
 from robolens.trainers.scaling import Figures
 

@@ -1,39 +1,12 @@
 """Faults that stop `norm` until the user accepts them, and the search for doubled or stray rows."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 
 from robolens.display import episodes_named
-from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.formats.lerobot.part import REPEATED_FRAMES
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.trainers.plan import Source
-
-_MOST_NAMED = 3
-
-
-class UnacceptedFaultsError(RobolensError):
-    """The statistics would be wrong or meaningless. Nothing was written.
-
-    Attributes:
-        faults: The causes. Each one's `check` is the name to accept it by.
-    """
-
-    def __init__(self, message: str, faults: Iterable[Finding] = ()) -> None:
-        super().__init__(message)
-        self.faults = tuple(faults)
-
-
-def require_accepted(faults: Iterable[Finding], accept: Collection[str]) -> list[Finding]:
-    """`faults` as warnings, or `UnacceptedFaultsError` unless each one's check is in `accept`."""
-    faults = list(dict.fromkeys(faults))
-    if refused := [fault for fault in faults if fault.check not in accept]:
-        causes = [fault.message for fault in refused[:_MOST_NAMED]]
-        remedies = dict.fromkeys(fault.remedy or "" for fault in refused[:_MOST_NAMED])
-        flags = " ".join(dict.fromkeys(f"--accept {fault.check}" for fault in refused))
-        raise UnacceptedFaultsError(" ".join([*causes, *remedies, f"To go on anyway, give {flags}"]), refused)
-    return [replace(fault, severity="warning") for fault in faults]
 
 
 def row_faults(sources: Iterable[Source], flaws: Iterable[Finding]) -> Iterator[Finding]:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from robolens.acceptance import require_accepted
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
 from robolens.display import counted, episodes_named
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.findings import Finding
-from robolens.trainers.faults import require_accepted
 from robolens.trainers.place import Place
 from robolens.trainers.plan import Plan, Sheet, Source
 from robolens.trainers.record import NAME, NewerRecordError, Record, read_records, settings_text

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from robolens.acceptance import UnacceptedFaultsError
 from robolens.app.editor.outputs import refuse_newer_embodiment
 from robolens.app.reopening import files_fingerprint
 from robolens.datasets.dataset import Dataset
@@ -23,7 +24,6 @@ from robolens.trainers import lerobot, openpi, record, wallx, writing
 from robolens.trainers.compare import compare
 from robolens.trainers.compute import Computed, compute
 from robolens.trainers.conflicts import conflicts
-from robolens.trainers.faults import UnacceptedFaultsError
 from robolens.trainers.gr00t import files as gr00t
 from robolens.trainers.hazards import Hazard, hazards
 from robolens.trainers.plan import Plan, Sheet

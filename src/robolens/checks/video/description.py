@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from robolens.datasets.cameras import camera_info
 from robolens.datasets.features import Feature
 from robolens.display import number
 from robolens.findings import Fault, Finding
-from robolens.trainers.depth import camera_info
 
 _CODECS = {
     "avc": "h264",

@@ -7,8 +7,8 @@ from typing import Any
 
 import av
 
+from robolens.datasets.cameras import camera_info, is_depth
 from robolens.formats.lerobot.writing.dataset_spec import Blueprint
-from robolens.trainers.depth import camera_info, is_depth
 from robolens.video.container import open_video
 from robolens.video.probe import probe_video
 from robolens.video.remux import Run

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robolens.trainers.depth import in_own_units
+from robolens.datasets.cameras import in_own_units
 
 QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 Figures = dict[str, np.ndarray]
