@@ -8,6 +8,7 @@ dependencies:
   - av>=17.1
   - bokeh>=3.9
   - click>=8.2
+  - diskcache>=5.6.3
   - filelock>=3.16
   - holoviews>=1.22
   - huggingface_hub>=1.2

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+from robolens import registry
 from robolens.cli import main
 from tests.support.priority import give_up_real_time
 
@@ -87,3 +88,15 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_plug_ins_left(monkeypatch):
+    """What a test registers, or names with --plugin, is gone before the next."""
+    monkeypatch.setenv(registry.PLUGIN_FILES, "")
+    yield
+    for key in [key for key, each in registry._registered.items() if not each.is_built_in]:
+        del registry._registered[key]
+    registry._loaded.clear()
+    registry._load_failures.clear()
+    registry._entry_points.cache_clear()

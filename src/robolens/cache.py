@@ -1,8 +1,10 @@
-"""Results kept in the user's cache folder, so that a dataset opens at once the second time."""
+"""The one cache: results in the user's cache folder, by the fingerprint of their dataset's files."""
 
 import hashlib
 import io
 import pickle
+import shutil
+import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -11,47 +13,47 @@ from threading import Lock, Semaphore
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
-from robolens import version
+import diskcache
+
+from robolens import registry, version
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint, unchanged
-from robolens.errors import CancelledError, RobolensError
-from robolens.files import cache_folder, write_atomic
-from robolens.parallel import running, settings
+from robolens.files import cache_folder
+from robolens.parallel import raise_if_cancelled, running, settings
 
 Value = TypeVar("Value")
 
 MOST_BYTES = 512 << 20
 _PASSES_AT_ONCE = 3
 _LEAST_MEMORY = 32 << 20
-_PLAIN = {"builtins": {"complex", "frozenset", "range", "set", "slice"}, "collections": {"OrderedDict"}}
-_NUMPY = {"dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar"}
+_ALLOWED = {"builtins": {"complex", "frozenset", "range", "set", "slice"}, "collections": {"OrderedDict"}}
+_ALLOWED_FROM_NUMPY = {"dtype", "ndarray", "_frombuffer", "_reconstruct", "scalar"}
 
 _passes = Semaphore(_PASSES_AT_ONCE)
-_computing: WeakValueDictionary[str, Any] = WeakValueDictionary()
+_locks_by_key: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
 
-def remembered(
-    dataset: Dataset, settings: object, compute: Callable[[], Value], *, save: bool = True
+def cached_result(
+    dataset: Dataset, options: object, compute: Callable[[], Value], *, save: bool = True
 ) -> Value:
-    """`compute()`, or what it gave before for the same files, `settings` (by their repr) and robolens.
+    """`compute()`, or what it gave before for the same files, `options` (by their repr), code and plug-ins.
 
     Raises `DatasetChangedError` if the files are not as they were opened, before or after.
     """
-    identity = (_code(), dataset.cache_key, settings)
-    key = hashlib.sha256(ascii(identity).encode()).hexdigest()
-    path = cache_folder() / "results" / key
-    with _holding(_computing.setdefault(key, Lock())):  # visitors who ask together share one pass
+    plugins = [each.registration for each in registry.plugins()]
+    key = hashlib.sha256(ascii((_code_version(), plugins, dataset.cache_key, options)).encode()).hexdigest()
+    with _holding(_locks_by_key.setdefault(key, Lock())):  # visitors who ask together share one pass
         with unchanged(dataset):
             with suppress(Exception):  # whatever is wrong with an entry, it is only a miss
-                return _load(path)
-            value = in_turn(compute)
+                return _load(key)
+            value = run_pass(compute)
         if save:
-            with suppress(RobolensError, OSError, pickle.PicklingError):
-                _save(path, value)
+            with suppress(Exception):  # a cache that cannot be written costs only time
+                _save(key, value)
         return value
 
 
-def in_turn(compute: Callable[[], Value]) -> Value:
+def run_pass(compute: Callable[[], Value]) -> Value:
     """Run a pass over a dataset. Only a few run at once, and they share the memory budget."""
     current = settings()
     share = max(current.memory // _PASSES_AT_ONCE, _LEAST_MEMORY)
@@ -61,10 +63,8 @@ def in_turn(compute: Callable[[], Value]) -> Value:
 
 @contextmanager
 def _holding(lock: Any) -> Iterator[None]:
-    cancel = settings().cancel
     while not lock.acquire(timeout=0.1):
-        if cancel and cancel.is_set():
-            raise CancelledError("Cancelled.")
+        raise_if_cancelled()
     try:
         yield
     finally:
@@ -72,17 +72,26 @@ def _holding(lock: Any) -> Iterator[None]:
 
 
 @cache
-def _code() -> str:
-    """A checkout's code changes while its version doesn't."""
+def _code_version() -> str:
+    """The version and the state of the source files, since a checkout changes while its version does not."""
     package = Path(__file__).parent
     sources = (str(path.relative_to(package)) for path in package.rglob("*.py"))
     return version.__version__ + Fingerprint.take(package, sources).digest
 
 
-class _ResultsOnly(pickle.Unpickler):
+class _BytesOnlyDisk(diskcache.Disk):
+    """diskcache would unpickle anything that someone put in a shared cache folder, and so run their code."""
+
+    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
+        return None if mode == diskcache.core.MODE_PICKLE else super().fetch(mode, filename, value, read)
+
+
+class _ResultUnpickler(pickle.Unpickler):
+    """Builds arrays and robolens' own classes, and calls nothing else."""
+
     def find_class(self, module: str, name: str) -> Any:
         package = module.partition(".")[0]
-        if name in _PLAIN.get(module, ()) or (package == "numpy" and name in _NUMPY):
+        if name in _ALLOWED.get(module, ()) or (package == "numpy" and name in _ALLOWED_FROM_NUMPY):
             return super().find_class(module, name)
         found = super().find_class(module, name) if package == "robolens" else None
         if isinstance(found, type) and found.__module__ == module:
@@ -90,23 +99,34 @@ class _ResultsOnly(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is no part of a result")
 
 
-def _load(path: Path) -> Any:
-    content = path.read_bytes()
-    if content[:32] != hashlib.sha256(path.name.encode() + content[32:]).digest():
+@contextmanager
+def _open_store() -> Iterator[diskcache.Cache]:
+    folder, policy = cache_folder() / "results", "least-recently-used"
+    try:
+        with diskcache.Cache(
+            folder, 5, _BytesOnlyDisk, size_limit=MOST_BYTES, eviction_policy=policy
+        ) as store:
+            yield store
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname in ("SQLITE_CORRUPT", "SQLITE_NOTADB"):
+            shutil.rmtree(folder)
+        raise
+
+
+def _load(key: str) -> Any:
+    with _open_store() as store:
+        content = store[key]
+    if content[:32] != _checksum(key, content[32:]):
         raise pickle.UnpicklingError("the entry is damaged")
-    value = _ResultsOnly(io.BytesIO(content[32:])).load()
-    with suppress(OSError):
-        path.touch()
-    return value
+    return _ResultUnpickler(io.BytesIO(content[32:])).load()
 
 
-def _save(path: Path, value: object) -> None:
+def _save(key: str, value: object) -> None:
     body = pickle.dumps(value, protocol=5)
-    if len(body) > MOST_BYTES // 2:
-        return
-    write_atomic(path, hashlib.sha256(path.name.encode() + body).digest() + body, backup=False)
-    total = 0
-    for entry in sorted(path.parent.iterdir(), key=lambda each: -each.stat().st_mtime_ns):
-        total += entry.stat().st_size
-        if total > MOST_BYTES:
-            entry.unlink()
+    if len(body) <= MOST_BYTES // 2:
+        with _open_store() as store:
+            store[key] = _checksum(key, body) + body
+
+
+def _checksum(key: str, body: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + body).digest()

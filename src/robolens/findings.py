@@ -31,7 +31,7 @@ class Action:
     arguments: tuple[str, ...]
 
     def command(self, dataset: str = "DATASET") -> str:
-        """The line to type in a shell."""
+        """The line to type in a shell, for the dataset of this path or repo id."""
         return command_line(
             ["robolens", *(dataset if each == "DATASET" else each for each in self.arguments)]
         )

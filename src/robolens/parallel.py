@@ -80,6 +80,13 @@ def running(
         yield
 
 
+def raise_if_cancelled() -> None:
+    """Raise `CancelledError` if the work of the innermost `running` block has been cancelled."""
+    cancel = settings().cancel
+    if cancel and cancel.is_set():
+        raise CancelledError("Cancelled.")
+
+
 def map_parts(
     function: Callable[[Item], Result],
     items: Iterable[Item],

@@ -11,6 +11,7 @@ import pkgutil
 import re
 import sys
 import traceback
+import uuid
 from abc import ABC
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
@@ -46,6 +47,7 @@ class Plugin(ABC):
     order: int = 100
     kind: ClassVar[str]
     package: ClassVar[str]
+    registration: str  # differs each time that it is registered, since its code may have changed
 
     @property
     def is_built_in(self) -> bool:
@@ -80,6 +82,7 @@ def register(plugin: type[Kind]) -> type[Kind]:
     if inspect.isabstract(plugin):
         raise RobolensError(f"{plugin.__name__} must define {', '.join(sorted(plugin.__abstractmethods__))}.")
     instance = plugin()
+    instance.registration = uuid.uuid4().hex
     instance.label = plugin.label or plugin.name.replace("_", " ").capitalize()
     instance.needs = (plugin.needs,) if isinstance(plugin.needs, str) else tuple(plugin.needs)
     if not instance.is_built_in and any(each.name == plugin.name for each in built_in(plugin)):
@@ -187,7 +190,7 @@ def _load_plugins() -> None:
 
 
 def _run_file(path: Path) -> None:
-    spec = importlib.util.spec_from_file_location(f"robolens_plugin_{path.stem}", path)
+    spec = importlib.util.spec_from_file_location(f"plugin_{path.stem}", path)
     assert spec and spec.loader
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
     try:

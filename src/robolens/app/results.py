@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robolens.cache import in_turn, remembered
+from robolens.cache import cached_result, run_pass
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
 from robolens.embodiments.model import Embodiment
@@ -46,7 +46,7 @@ def summaries(dataset: Dataset, review: Path | None, everything: bool, save: boo
     from robolens.stats.features import summarize
 
     selection = dataset.select() if everything else kept(dataset, review)[0]
-    return remembered(
+    return cached_result(
         dataset,
         ("summaries", QUANTILES, selection.episodes, dict(selection.trims)),
         lambda: summarize(dataset, episodes=selection, quantiles=QUANTILES, everything=True),
@@ -62,7 +62,7 @@ def relative(dataset: Dataset, embodiment: Embodiment, review: Path | None, save
     if not (dataset.has_episodes and relative_views(dataset, embodiment)):
         return Summaries({}, {}, Findings())
     selection = kept(dataset, review)[0]
-    return remembered(
+    return cached_result(
         dataset,
         ("relative", QUANTILES, embodiment, selection.episodes, dict(selection.trims)),
         lambda: summarize_relative(
@@ -76,7 +76,7 @@ def ranking(dataset: Dataset, embodiment: Embodiment, save: bool) -> "Ranking":
     from robolens.ranking.rank import rank
 
     settings = ("ranking", replace(embodiment, action_steps=()))  # the horizon has no say in it
-    return remembered(dataset, settings, lambda: rank(dataset, embodiment), save=save)
+    return cached_result(dataset, settings, lambda: rank(dataset, embodiment), save=save)
 
 
 def mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":
@@ -89,10 +89,10 @@ def mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":
         state, action = dataset.features[states.pop()], dataset.features[actions.pop()]
         if state.shape == action.shape:
             options = {"state_key": state.key, "action_key": action.key}
-    return remembered(dataset, ("mse", options), lambda: rank_by_mse(dataset, **options), save=save)
+    return cached_result(dataset, ("mse", options), lambda: rank_by_mse(dataset, **options), save=save)
 
 
 def findings(dataset: Dataset, embodiment: Embodiment | None) -> Findings:
     from robolens.checks.check import check
 
-    return in_turn(lambda: check(dataset, embodiment=embodiment))  # a check is never taken from the cache
+    return run_pass(lambda: check(dataset, embodiment=embodiment))  # a check is never taken from the cache

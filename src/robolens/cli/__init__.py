@@ -1,8 +1,10 @@
 """The `robolens` command. Each subcommand is the function `command` of a module here."""
 
 import io
+import os
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -25,6 +27,7 @@ _COMMANDS = {
     "mark": "Keep, drop or trim episodes.",
     "marks": "List the verdicts.",
     "export": "Write a cleaned or converted copy.",
+    "plugins": "List the formats, checks and signals, with those of plug-ins.",
 }
 
 
@@ -60,9 +63,21 @@ class _Commands(click.Group):
 
 @click.group("robolens", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="robolens")
-def main() -> None:
+@click.option(
+    "--plugin",
+    "plugins",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path),
+    help="A Python file that registers signals, checks or formats. It may be repeated.",
+)
+def main(plugins: tuple[Path, ...]) -> None:
     """Look into a robot dataset before you train on it.
 
-    DATASET is a folder or a repo id. Exit status: 0 when all is well, 1 for an error finding,
+    DATASET is a path or a repo id. Exit status: 0 when all is well, 1 for an error finding,
     2 when the command could not run.
     """
+    if plugins:
+        from robolens.registry import PLUGIN_FILES
+
+        files = [os.environ.get(PLUGIN_FILES, ""), *map(str, plugins)]
+        os.environ[PLUGIN_FILES] = os.pathsep.join(filter(None, files))

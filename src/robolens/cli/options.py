@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from robolens.cli.output import opened_paths
 from robolens.cli.progress import ProgressBar
 
 if TYPE_CHECKING:
@@ -59,7 +60,9 @@ def dataset_options(command: Command) -> Command:
         fps = rest.pop("fps")
 
         def opener(name: str) -> "Dataset":
-            return open_dataset(name, root=root, revision=revision, force_download=force_download, fps=fps)
+            dataset = open_dataset(name, root=root, revision=revision, force_download=force_download, fps=fps)
+            opened_paths().append((dataset.name, str(dataset.root) if root or revision else name))
+            return dataset
 
         return command(opener=opener, **rest)
 

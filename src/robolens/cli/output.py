@@ -8,7 +8,6 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
-from unicodedata import east_asian_width
 
 import click
 
@@ -21,21 +20,24 @@ _CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 def say(message: str, color: str | None = None) -> None:
     """A message, on stderr."""
-    click.secho(_plain(message), err=True, fg=color)
+    click.secho(_escape_controls(message), err=True, fg=color)
 
 
 def show(text: str = "", *, bold: bool = False, color: str | None = None) -> None:
     """A result, on stdout."""
-    click.secho(_plain(text), bold=bold or None, fg=color)
+    click.secho(_escape_controls(text), bold=bold or None, fg=color)
 
 
 def show_json(document: Any) -> None:
     """One strict JSON document. It may hold arrays, paths and findings; NaN becomes null."""
-    click.echo(json.dumps(_strict(document), allow_nan=False))
+    click.echo(json.dumps(_json_value(document), allow_nan=False))
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
-    """Aligned columns, numbers to the right. On a terminal, a last column of text wraps."""
+    """Aligned columns, numbers to the right. On a terminal, a last column of text wraps.
+
+    Rich's table takes 28 times as long for 10,000 rows, some seconds (benchmarks/plumbing_tables.py).
+    """
     listed = list(rows)
     numeric = [any(isinstance(row[at], int | float) for row in listed) for at in range(len(header))]
     cells = [list(header), *([_cell(value) for value in row] for row in listed)]
@@ -46,7 +48,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: s
         gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
         padded = [g + c if right else c + g for c, g, right in zip(row, gaps, numeric, strict=True)]
         if not numeric[-1]:
-            padded[-1] = _wrapped(row[-1], indent)
+            padded[-1] = _wrap(row[-1], indent)
         lines.append("  ".join(padded).rstrip())
     if title:
         show(title, bold=True)
@@ -54,33 +56,48 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: s
     click.echo("".join(f"{line}\n" for line in lines[1:]), nl=False)
 
 
-def show_findings(findings: Iterable[Finding], *, err: bool = False) -> None:
-    """Each finding with what to do about it; on stderr where they aren't the command's result."""
+def show_findings(findings: Iterable[Finding], *, err: bool = False, dataset: str | None = None) -> None:
+    """Each finding with its details, remedy and command; on stderr where they are not the result.
+
+    `dataset` is the name of the dataset that they are about, where the command has opened several.
+    """
+    paths = opened_paths()
     for finding in findings:
-        label = click.style(f"{finding.severity:<8}", fg=_COLORS[finding.severity], bold=True)
-        named = f"{finding.dataset}: {finding.message}" if finding.dataset else finding.message
-        click.echo(f"{label} {_wrapped(_cell(named), 9)}", err=err)
-        for line in filter(
-            None, [*finding.details, finding.remedy, finding.action and finding.action.command()]
-        ):
-            click.secho(f"{'':9}{_wrapped(_cell(line), 9)}", dim=True, err=err)
+        severity = click.style(f"{finding.severity:<8}", fg=_COLORS[finding.severity], bold=True)
+        message = f"{finding.dataset}: {finding.message}" if finding.dataset else finding.message
+        click.echo(f"{severity} {_wrap(_cell(message), 9)}", err=err)
+        for line in filter(None, [*finding.details, finding.remedy]):
+            click.secho(f"{'':9}{_wrap(_cell(line), 9)}", dim=True, err=err)
+        if finding.action:
+            named = [path for name, path in paths if (finding.dataset or dataset or name) == name]
+            command = finding.action.command(named[0]) if len(set(named)) == 1 else finding.action.command()
+            click.echo(f"{'':9}$ {_cell(command)}", err=err)
 
 
-def _plain(text: str) -> str:
+def opened_paths() -> list[tuple[str, str]]:
+    """The name of each dataset that this command has opened, and what to type for it in another command."""
+    return click.get_current_context().meta.setdefault("robolens.opened_paths", [])
+
+
+def _escape_controls(text: str) -> str:
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _cell(value: object) -> str:
     if isinstance(value, float):
         return number(value)
-    return "" if value is None else _plain(str(value)).replace("\n", "\\n")
+    return "" if value is None else _escape_controls(str(value)).replace("\n", "\\n")
 
 
 def _width(text: str) -> int:
-    return len(text) if text.isascii() else sum(1 + (east_asian_width(each) in "WF") for each in text)
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
-def _wrapped(text: str, indent: int) -> str:
+def _wrap(text: str, indent: int) -> str:
     room = shutil.get_terminal_size().columns - indent if sys.stdout.isatty() else 0
     if room < 30:
         return text
@@ -88,15 +105,15 @@ def _wrapped(text: str, indent: int) -> str:
     return f"\n{'':{indent}}".join(lines)
 
 
-def _strict(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, dict):
-        return {str(key): _strict(each) for key, each in value.items()}
+        return {str(key): _json_value(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [_strict(each) for each in value]
+        return [_json_value(each) for each in value]
     if isinstance(value, Finding):
         return value.to_dict()
-    return _strict(value.tolist()) if hasattr(value, "tolist") else str(value)
+    return _json_value(value.tolist()) if hasattr(value, "tolist") else str(value)

@@ -47,7 +47,7 @@ def plot_scatter(
 
 
 def plot_scores(ids: np.ndarray, scores: np.ndarray, label: str, flagged: int) -> hv.Points:
-    """`[episodes]` scores by id, worst first, with the first `flagged` in colour. A bad session is a cluster."""
+    """`[episodes]` scores by id, worst first, with the first `flagged` of them in colour."""
     enable_notebook_display()
     points = plot_scatter(ids, ("Episode", ids), (label, scores), np.arange(len(ids)) < flagged)
     return points.opts(hover_tooltips=[("Episode", "@episode"), (label, "@y")])
