@@ -10,7 +10,6 @@ import numpy as np
 import robolens
 from benchmarks.faults import FAULTS, Robot, Take, quaternion
 from robolens.embodiments.inference import infer_keys
-from robolens.embodiments.pairs import pairs
 from robolens.embodiments.resolve import load_embodiment
 from tests.support.datasets import write_dataset
 
@@ -61,16 +60,15 @@ class Source:
             )
             for position, id in enumerate(dataset.episodes)
         }
-        paired = [
-            each
-            for each in pairs(dataset, load_embodiment(dataset))
-            if (each.state_feature, each.action_feature) == keys
-        ]
+        embodiment = load_embodiment(dataset)
+        pairs = embodiment.comparable_pairs
+        labels = {joint.action: f"{joint.group} {joint.label(dataset)}" for joint in embodiment.joints}
+        paired = [(state, action) for state, action in pairs if (state[0], action[0]) == keys]
         if not paired:
             raise SystemExit(f"{dataset.name} has no paired joints to plant faults in.")
-        joints = [(each.state_dim, each.action_dim) for each in paired]
+        joints = [(state[1], action[1]) for state, action in paired]
         robot = Robot.of(
-            list(episodes.values()), joints, [f"{each.group} {each.label}" for each in paired], dataset.fps
+            list(episodes.values()), joints, [labels[action] for _, action in paired], dataset.fps
         )
         names = {
             new: list(dataset.features[old].names) or None

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from robolens import RobolensError
 from robolens.embodiments.editing import configured, regrouped, removed, renamed
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
-from robolens.embodiments.pairs import pairs
 from robolens.embodiments.slices import in_slices
 from robolens.embodiments.validation import validated
 from tests.support.robots import STATE, moves, robot
@@ -84,8 +83,8 @@ def test_any_regrouping_stays_valid_and_never_pairs_the_wrong_joints(dataset, st
         into = groups[target % len(groups)].name if target >= 0 else None
         embodiment = validated(dataset, regrouped(embodiment, side, feature, dims, into))
         assert any(dims <= set(group.dims) for group in getattr(embodiment, side))
-    found = {(pair.action_dim, pair.state_dim) for pair in pairs(dataset, embodiment)}
+    found = {(action[1], state[1]) for state, action in embodiment.comparable_pairs}
     assert found <= TRUE_PAIRS
     sliced = validated(dataset, in_slices(embodiment))
     assert all(group.span for group in sliced.states + sliced.actions)
-    assert {(pair.action_dim, pair.state_dim) for pair in pairs(dataset, sliced)} == found
+    assert {(action[1], state[1]) for state, action in sliced.comparable_pairs} == found

@@ -3,7 +3,6 @@ import pytest
 
 from robolens import RobolensError, load_embodiment, open_dataset
 from robolens.embodiments.inference import infer_keys
-from robolens.embodiments.pairs import pairs
 from tests.support.robots import STATE, moves, robot, tool_path
 
 SO100 = ["shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper"]
@@ -16,7 +15,7 @@ def numbered(stem, count, first=0):
 
 
 def paired(dataset, **options):
-    return {pair.action_dim: pair.state_dim for pair in pairs(dataset, load_embodiment(dataset, **options))}
+    return {action[1]: state[1] for state, action in load_embodiment(dataset, **options).comparable_pairs}
 
 
 def spans(groups):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from robolens import RobolensError, load_embodiment, save_embodiment, summarize_relative
-from robolens.embodiments.modality import modality_findings
+from robolens.datasets.modality import modality_findings
 from robolens.embodiments.model import ActionGroup, Group
 from robolens.embodiments.resolve import fitting_tags
 from tests.support.robots import ARM_MODALITY, CONFIG, STATE, arm, moves, robot, tool_path

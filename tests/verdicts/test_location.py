@@ -13,7 +13,7 @@ from robolens.datasets.selection import Selection
 from robolens.verdicts.copying import copy_verdicts
 from robolens.verdicts.errors import UnresolvedVerdictsError
 from robolens.verdicts.records import Mark
-from robolens.verdicts.selection import kept
+from robolens.verdicts.selection import select_kept
 from tests.support.datasets import arm_episodes, snapshot, write_dataset
 from tests.verdicts.support import SAMPLED, SAMPLES, on_disk, rewrite
 
@@ -60,7 +60,7 @@ def test_a_moved_dataset_whose_dropped_rows_changed_is_refused(marked, tmp_path,
     takes[4] = takes[4] | {"action": takes[4]["action"] * 2}
     rewrite(moved, takes)
     with pytest.raises(UnresolvedVerdictsError, match="episode 4"):
-        kept(robolens.open_dataset(moved))
+        select_kept(robolens.open_dataset(moved))
 
 
 def test_other_datasets_and_cleaned_copies_get_nothing_and_are_not_blocked(marked, tmp_path):
@@ -120,7 +120,7 @@ def test_a_drop_that_may_be_the_later_verdict_blocks_until_it_is_given_again(roo
     edit_last_line(root / "meta/review.jsonl", time="2001-01-01T00:00:00+00:00")
     review = robolens.open_review(root)
     with pytest.raises(UnresolvedVerdictsError):
-        kept(review.dataset)
+        select_kept(review.dataset)
     review.mark(1, "keep")
     assert review.dropped == robolens.open_review(root).dropped == []
 
@@ -160,14 +160,14 @@ def test_the_publishers_verdicts_count_only_once_adopted(published, tmp_path, wa
     else:
         root = download(published, tmp_path / "home/lab/arm")
     before, review = snapshot(root), robolens.open_review(root)
-    selection, [note] = kept(review.dataset)
+    selection, [note] = select_kept(review.dataset)
     assert (selection.episodes, dict(selection.trims), note.check) == ((0, 1, 2, 3), {}, "published_verdicts")
     assert dict(review.published) == {0: Mark(0, "drop"), 1: Mark(1, "drop"), 2: Mark(2, "keep", (3, 9))}
     review.mark(1, "keep")
     review.mark(3, "drop")
     assert robolens.open_review(root).dropped == [3]
     assert review.adopt() == (0, 2)
-    selection, _ = kept(robolens.open_dataset(root))
+    selection, _ = select_kept(robolens.open_dataset(root))
     assert (selection.episodes, dict(selection.trims), dict(review.published)) == ((1, 2), {2: (3, 9)}, {})
     assert (snapshot(root) == before) == (way == "snapshot")
 

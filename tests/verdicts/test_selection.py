@@ -4,7 +4,7 @@ import pytest
 import robolens
 from robolens.datasets.selection import Selection
 from robolens.verdicts.errors import UnresolvedVerdictsError
-from robolens.verdicts.selection import kept
+from robolens.verdicts.selection import select_kept
 from tests.support.datasets import arm_episodes, write_dataset
 from tests.verdicts.support import rewrite
 
@@ -19,7 +19,7 @@ def dataset(tmp_path):
 
 
 def test_it_leaves_out_drops_and_trims_and_says_so(dataset):
-    selection, [note] = kept(dataset)
+    selection, [note] = select_kept(dataset)
     assert selection == Selection((1, 2, 3), {1: (5, 44)})
     assert "episode 0 (marked drop) and 15 frames trimmed from episode 1" in note.message
 
@@ -31,28 +31,28 @@ def test_statistics_go_by_it(dataset):
 
 
 def test_everything_and_untouched_episodes_need_no_note(dataset):
-    assert kept(dataset, everything=True) == (Selection((0, 1, 2, 3)), ())
-    assert kept(dataset, "2-3") == (Selection((2, 3)), ())
+    assert select_kept(dataset, everything=True) == (Selection((0, 1, 2, 3)), ())
+    assert select_kept(dataset, "2-3") == (Selection((2, 3)), ())
 
 
 def test_frames_that_were_asked_for_are_narrowed_by_a_trim(dataset):
-    assert kept(dataset, Selection((1,), {1: (0, 10)}))[0].trims == {1: (5, 10)}
-    assert kept(dataset, Selection((1, 2), {1: (0, 4)}))[0] == Selection((2,))
+    assert select_kept(dataset, Selection((1,), {1: (0, 10)}))[0].trims == {1: (5, 10)}
+    assert select_kept(dataset, Selection((1, 2), {1: (0, 4)}))[0] == Selection((2,))
 
 
 def test_nothing_left_is_an_error_with_the_way_out(dataset):
     with pytest.raises(robolens.RobolensError, match="--all"):
-        kept(dataset, 0)
+        select_kept(dataset, 0)
 
 
 def test_a_mistyped_file_does_not_pass_silently(dataset, tmp_path):
     with pytest.raises(robolens.RobolensError, match=r"no file .*reveiw\.jsonl"):
-        kept(dataset, review=tmp_path / "reveiw.jsonl")
+        select_kept(dataset, review=tmp_path / "reveiw.jsonl")
 
 
 def test_an_open_review_needs_no_file_yet(dataset, tmp_path):
     review = robolens.open_review(dataset, tmp_path / "new.jsonl")
-    assert kept(dataset, review=review) == (Selection((0, 1, 2, 3)), ())
+    assert select_kept(dataset, review=review) == (Selection((0, 1, 2, 3)), ())
 
 
 def change_rows(root, id):
@@ -72,7 +72,7 @@ def assert_refused_until_cleared(root, dropped):
     ):
         with pytest.raises(UnresolvedVerdictsError, match="--clear-stale"):
             attempt()
-    assert kept(review.dataset, everything=True)[0].episodes == (0, 1, 2, 3)
+    assert select_kept(review.dataset, everything=True)[0].episodes == (0, 1, 2, 3)
     review.clear_stale()
     assert review.dropped == robolens.open_review(root).dropped == dropped
     assert review.path.read_bytes().startswith(before)
@@ -83,14 +83,14 @@ def test_a_stale_drop_or_trim_blocks_and_counts_again_when_its_rows_return(datas
     change_rows(dataset.root, changed)
     assert_refused_until_cleared(dataset.root, dropped)
     rewrite(dataset.root, list(arm_episodes().values()))
-    assert kept(robolens.open_dataset(dataset.root))[0] == Selection((1, 2, 3), {1: (5, 44)})
+    assert select_kept(robolens.open_dataset(dataset.root))[0] == Selection((1, 2, 3), {1: (5, 44)})
 
 
 def test_a_stale_keep_blocks_nothing_though_it_replaced_a_drop(root, review):
     review.mark(2, "drop")
     review.mark(2, "keep")
     change_rows(root, 2)
-    selection, [warning] = kept(robolens.open_dataset(root))
+    selection, [warning] = select_kept(robolens.open_dataset(root))
     assert (selection.episodes, warning.check) == ((0, 1, 2, 3), "stale_verdict")
 
 

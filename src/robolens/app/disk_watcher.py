@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robolens.app import reopening
+from robolens.datasets.modality import modality_path
 from robolens.display import counted, names_listed
-from robolens.embodiments.modality import modality_path
 from robolens.errors import DatasetChangedError
 from robolens.files import typed_path
 
@@ -88,7 +88,8 @@ class DiskWatcher:
         if not (quietly or session.is_writing):
             names = names_listed([path.name for path in changed])
             session.notice = f"{names} changed on disk. The page shows the new content.", "note"
-        if {modality_path(session.dataset).absolute(), self._embodiment_file}.isdisjoint(changed):
+        modality = modality_path(session.dataset)
+        if {modality and modality.absolute(), self._embodiment_file}.isdisjoint(changed):
             session.findings.renew()
         else:
             session.renew_embodiment()

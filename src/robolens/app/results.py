@@ -37,9 +37,9 @@ def verdicts(dataset: Dataset, review: Path | None) -> "Review":
 
 
 def kept(dataset: Dataset, review: Path | None) -> tuple[Selection, Findings]:
-    from robolens.verdicts.selection import kept
+    from robolens.verdicts.selection import select_kept
 
-    return kept(dataset, review=verdicts(dataset, review))
+    return select_kept(dataset, review=verdicts(dataset, review))
 
 
 def summaries(dataset: Dataset, review: Path | None, everything: bool, save: bool) -> "Summaries":

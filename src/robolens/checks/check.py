@@ -10,7 +10,7 @@ from robolens.checks.video.survey import survey_videos
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.keys import find_keys
-from robolens.embodiments.modality import modality_findings
+from robolens.datasets.modality import modality_findings
 from robolens.errors import CancelledError, RobolensError, unknown
 from robolens.findings import Finding, Findings, fold
 from robolens.formats.lerobot.checks.columns import check_columns, check_features, read_schemas

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
-from robolens.embodiments.model import Place
+from robolens.embodiments.model import Dimension
 
 _EPISODES = 12
 _FRAMES = 2_000  # of each episode
@@ -34,11 +34,11 @@ class Sample:
     dataset: Dataset
     keys: tuple[str, ...]
 
-    def values(self, places: Sequence[Place]) -> list[np.ndarray]:
+    def values(self, places: Sequence[Dimension]) -> list[np.ndarray]:
         """`[frames, places]` for each episode."""
         return [np.stack([each[key][:, dim] for key, dim in places], axis=1) for each in self._episodes]
 
-    def relations(self, actions: Sequence[Place], states: Sequence[Place]) -> list[Relation]:
+    def relations(self, actions: Sequence[Dimension], states: Sequence[Dimension]) -> list[Relation]:
         """For each action of one group and its state, what most episodes say: a few may be faulty."""
         if not actions:
             return []
@@ -48,7 +48,7 @@ class Sample:
         votes[Relation.SILENT] /= 4  # a joint that is used in only some episodes is judged by those
         return [Relation(each) for each in votes.argmax(axis=0)]
 
-    def distances(self, actions: Sequence[Place], states: Sequence[Place]) -> np.ndarray:
+    def distances(self, actions: Sequence[Dimension], states: Sequence[Dimension]) -> np.ndarray:
         """`[actions, states]`: 0 where the state is the action a moment later; 1 or more if unrelated."""
         each = [
             _distances(action, state, self._lags(len(action)))

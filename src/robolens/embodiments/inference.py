@@ -11,7 +11,7 @@ from robolens.datasets.keys import action_features, find_keys, state_features
 from robolens.embodiments.evidence import Sample
 from robolens.embodiments.grouping import Cluster, clusters, dimension_words
 from robolens.embodiments.matching import Match, match
-from robolens.embodiments.model import ActionGroup, Embodiment, Group, Place
+from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
 from robolens.embodiments.notes import NO_MATCH, RATE, ROTATION, pairing_notes
 from robolens.embodiments.rotations import recognised, without_quaternions
 from robolens.errors import RobolensError
@@ -91,8 +91,8 @@ def _examined(cluster: Cluster, sample: Sample) -> list[Cluster]:
 
 
 def _without_misread_rotations(
-    matches: Mapping[Place, Match], measured: Sequence[Cluster]
-) -> dict[Place, Match]:
+    matches: Mapping[Dimension, Match], measured: Sequence[Cluster]
+) -> dict[Dimension, Match]:
     """Small turns look alike in every notation, so a state that is named as a rotation pairs only by name."""
     turning = {
         (cluster.feature, dim)
@@ -106,8 +106,8 @@ def _without_misread_rotations(
 
 
 def _pieces(
-    dataset: Dataset, cluster: Cluster, matches: Mapping[Place, Match]
-) -> Iterator[tuple[Cluster, list[Place]]]:
+    dataset: Dataset, cluster: Cluster, matches: Mapping[Dimension, Match]
+) -> Iterator[tuple[Cluster, list[Dimension]]]:
     """`cluster` in pieces, each with its states in one feature or with none."""
     by_feature: dict[str | None, list[int]] = defaultdict(list)
     for dim in cluster.dims:

@@ -11,7 +11,7 @@ from robolens.datasets.feature_names import Words
 from robolens.datasets.features import Feature
 from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import Cluster, dimension_words
-from robolens.embodiments.model import Place
+from robolens.embodiments.model import Dimension
 
 _MOST_COMPARED = 256 * 256
 _CLOSE, _VERY_CLOSE = 0.6, 0.25
@@ -22,7 +22,7 @@ _CLEAR_MARGIN = 1.3
 class Match:
     """The state that follows an action, and how that is known: `name`, `position` or `motion`."""
 
-    state: Place
+    state: Dimension
     way: str
 
 
@@ -34,7 +34,7 @@ class _Name:
 
 def match(
     states: Sequence[Feature], actions: Sequence[Feature], groups: Sequence[Cluster], sample: Sample
-) -> dict[Place, Match]:
+) -> dict[Dimension, Match]:
     """A state for each action dimension in `groups` that surely has one."""
     search = _Search(_positions(states), _positions(actions), sample)
     search.groups = [[p for dim in g.dims if (p := (g.feature, dim)) in search.actions] for g in groups]
@@ -49,11 +49,11 @@ def match(
     return search.found
 
 
-def _places(features: Sequence[Feature]) -> list[Place]:
+def _places(features: Sequence[Feature]) -> list[Dimension]:
     return [(feature.key, dim) for feature in features for dim in range(feature.width)]
 
 
-def _positions(features: Sequence[Feature]) -> dict[Place, _Name]:
+def _positions(features: Sequence[Feature]) -> dict[Dimension, _Name]:
     """The dimensions that may be positions, with their names."""
     found = {}
     for feature in features:
@@ -64,7 +64,7 @@ def _positions(features: Sequence[Feature]) -> dict[Place, _Name]:
     return found
 
 
-def _by_spelling(places: dict[Place, _Name], spell: Callable[[_Name], Words]) -> dict[object, Place]:
+def _by_spelling(places: dict[Dimension, _Name], spell: Callable[[_Name], Words]) -> dict[object, Dimension]:
     """The places by name. `motor_3` of six is not `motor_3` of seven, so a name includes its series' size."""
     spelled = {place: names.essence(spell(name)) for place, name in places.items()}
     series = Counter(map(names.stem, spelled.values()))
@@ -72,7 +72,7 @@ def _by_spelling(places: dict[Place, _Name], spell: Callable[[_Name], Words]) ->
     for name in spelled.values():
         first.setdefault(names.stem(name), name)  # nor is `joint_1` of 0 to 5 that of 1 to 6
     repeats: Counter[Words] = Counter()
-    found: dict[object, Place] = {}
+    found: dict[object, Dimension] = {}
     for place, name in spelled.items():
         repeats[name] += 1
         if stem := names.stem(name):
@@ -82,16 +82,16 @@ def _by_spelling(places: dict[Place, _Name], spell: Callable[[_Name], Words]) ->
 
 @dataclass
 class _Search:
-    states: dict[Place, _Name]
-    actions: dict[Place, _Name]
+    states: dict[Dimension, _Name]
+    actions: dict[Dimension, _Name]
     sample: Sample
-    groups: list[list[Place]] = field(default_factory=list)
-    turning: set[Place] = field(default_factory=set)
-    found: dict[Place, Match] = field(default_factory=dict)
+    groups: list[list[Dimension]] = field(default_factory=list)
+    turning: set[Dimension] = field(default_factory=set)
+    found: dict[Dimension, Match] = field(default_factory=dict)
 
     def by_name(self) -> None:
         """Equal names pair unless the values contradict it."""
-        proposed: dict[Place, Place] = {}
+        proposed: dict[Dimension, Dimension] = {}
         for spell in (lambda name: name.key + name.own, lambda name: name.own):
             states, taken = _by_spelling(self.states, spell), set(proposed.values())
             for name, action in _by_spelling(self.actions, spell).items():
@@ -111,7 +111,7 @@ class _Search:
                     ):
                         self.found[place] = Match(proposed[place], "name")
 
-    def by_position(self, proposed: dict[Place, Place]) -> None:
+    def by_position(self, proposed: dict[Dimension, Dimension]) -> None:
         """Where the widths agree, dimensions pair with those opposite that are seen to follow them."""
         free = self._free(proposed)
         relations = self._judged(free)
@@ -148,7 +148,7 @@ class _Search:
 
     def beside_their_neighbours(self) -> None:
         """A parked joint shows nothing by itself, but lies where the joints around it lie."""
-        shifts: dict[str, set[Place]] = defaultdict(set)
+        shifts: dict[str, set[Dimension]] = defaultdict(set)
         for place in self.found:
             shifts[place[0]].add(self._shift(place))
         for group in filter(None, self.groups):
@@ -168,11 +168,11 @@ class _Search:
                     if relations[place] is not Relation.CONTRADICTS:
                         self.found[place] = Match(state, "position")
 
-    def _shift(self, action: Place) -> Place:
+    def _shift(self, action: Dimension) -> Dimension:
         key, dim = self.found[action].state
         return key, dim - action[1]
 
-    def _free(self, proposed: dict[Place, Place]) -> dict[Place, Place]:
+    def _free(self, proposed: dict[Dimension, Dimension]) -> dict[Dimension, Dimension]:
         taken = {each.state for each in self.found.values()}
         return {
             action: state
@@ -183,8 +183,8 @@ class _Search:
             and state not in taken
         }
 
-    def _judged(self, proposed: dict[Place, Place]) -> dict[Place, Relation]:
-        relations: dict[Place, Relation] = {}
+    def _judged(self, proposed: dict[Dimension, Dimension]) -> dict[Dimension, Relation]:
+        relations: dict[Dimension, Relation] = {}
         for group in self.groups:
             actions = [place for place in group if place in proposed]
             relations |= zip(

@@ -5,20 +5,20 @@ from dataclasses import replace
 
 from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.modality import ModalityFile
 from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import Cluster, clusters, described, dimension_words
-from robolens.embodiments.modality import ModalityFile
-from robolens.embodiments.model import ActionGroup, Embodiment, Group, Place
+from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
 from robolens.embodiments.notes import NO_MATCH, RATE, ROTATION, pairing_notes
-from robolens.embodiments.pairs import comparable
 from robolens.embodiments.rotations import recognised
 
 
 def from_modality(file: ModalityFile) -> Embodiment:
     """A modality file's groups, with what it leaves open inferred: pairs, poses, and what is relative."""
-    actions = tuple(ActionGroup(group.name, group.feature, group.dims) for group in file.groups("action"))
+    actions = tuple(ActionGroup(name, *file.locate("action", name)) for name in file.entries("action"))
+    states = tuple(Group(name, *file.locate("state", name)) for name in file.entries("state"))
     notes = (f"The groups are those of {file.path.name}.",)
-    embodiment = Embodiment(file.path.name, file.groups("state"), actions, notes=notes, inferred=True)
+    embodiment = Embodiment(file.path.name, states, actions, notes=notes, inferred=True)
     embodiment = with_pairs(embodiment, file)
     actions = tuple(
         replace(group, relative=bool(group.state and (group.pose or not names.is_gripper(group.name))))
@@ -89,8 +89,8 @@ def _is_rate(dataset: Dataset, group: Group) -> bool:
 
 
 def _votes(action: ActionGroup, state: Group, sample: Sample) -> Counter[Relation]:
-    def places(group: Group) -> list[Place]:
-        return [(group.feature, group.dims[position]) for position in comparable(action)]
+    def places(group: Group) -> list[Dimension]:
+        return [(group.feature, group.dims[position]) for position in action.comparable_positions]
 
     return Counter(sample.relations(places(action), places(state)))
 

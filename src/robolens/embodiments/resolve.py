@@ -8,12 +8,12 @@ from typing import TypeVar
 from robolens import limits
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.keys import find_keys
+from robolens.datasets.modality import ModalityFile, has_modality_file
 from robolens.embodiments.gr00t.binding import from_config, with_matching_config
 from robolens.embodiments.gr00t.config import Config
 from robolens.embodiments.gr00t.loading import load_config
 from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES, TAGS, find_tag
 from robolens.embodiments.inference import INFERRED, infer
-from robolens.embodiments.modality import ModalityFile, modality_path
 from robolens.embodiments.model import Embodiment, Group
 from robolens.embodiments.named_groups import from_modality, with_pairs
 from robolens.embodiments.saved import from_document, is_saved
@@ -51,7 +51,7 @@ def load_embodiment(
     usual_state, usual_action = find_keys(dataset) if state_key or action_key else (None, None)
     state_key = None if state_key == usual_state else state_key
     action_key = None if action_key == usual_action else action_key
-    if source is None and modality_path(dataset).exists() and not (state_key or action_key):
+    if source is None and has_modality_file(dataset) and not (state_key or action_key):
         embodiment = _from_own_modality(dataset)
     elif source is None or (isinstance(source, str) and source.strip().lower() == INFERRED):
         embodiment = infer(dataset, state_key, action_key)

@@ -51,7 +51,7 @@ from robolens.formats.lerobot.writing.writer import Written, write_json, write_l
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.formats.outputs import refuse_dataset_folder
 from robolens.verdicts.copying import copy_verdicts
-from robolens.verdicts.selection import ReviewSource, as_review, kept
+from robolens.verdicts.selection import ReviewSource, as_review, select_kept
 from robolens.verdicts.store import Review
 
 _ACCEPTED = "This was accepted. The copy records it, and `check` on the copy tells of it."
@@ -146,7 +146,7 @@ def plan_export(
     with unchanged(source):
         files = Fingerprint.take(source.root, source.other_files())
         verdicts, findings = _verdicts(source, review, everything)
-        selection, left_out = kept(source, episodes, everything=everything, review=verdicts)
+        selection, left_out = select_kept(source, episodes, everything=everything, review=verdicts)
         _require_within_limit(source, selection)
         videos = [camera for camera in taken if source.features[camera].dtype == "video"]
         clips = find_excerpts(source, selection, videos)

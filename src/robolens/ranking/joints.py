@@ -8,7 +8,6 @@ import numpy as np
 from robolens import limits
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.pairs import pairs
 from robolens.errors import RobolensError
 from robolens.ranking.columns import Columns
 
@@ -50,9 +49,9 @@ class Joints:
             )
         columns = Columns.of(dataset, places)
         groups = [(states if at < len(states) else actions)[place] for at, place in enumerate(places)]
-        paired = pairs(dataset, embodiment)
-        followers = [places.index((pair.state_feature, pair.state_dim)) for pair in paired]
-        leaders = [places.index((pair.action_feature, pair.action_dim), len(states)) for pair in paired]
+        paired = embodiment.comparable_pairs
+        followers = [places.index(state) for state, _ in paired]
+        leaders = [places.index(action, len(states)) for _, action in paired]
         named = [bool(_GRIPPER.search(f"{a} {b}")) for a, b in zip(columns.labels, groups, strict=True)]
         return cls(columns, len(states), np.array(followers, int), np.array(leaders, int), np.array(named))
 

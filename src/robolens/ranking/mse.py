@@ -137,16 +137,15 @@ def _matched_by_name(dataset: Dataset, state: Columns, action: Columns) -> Colum
 def _paired(
     dataset: Dataset, source: Any, state_key: str | None, action_key: str | None
 ) -> tuple[Columns, Columns]:
-    from robolens.embodiments.pairs import pairs
     from robolens.embodiments.resolve import load_embodiment
 
-    found = pairs(dataset, load_embodiment(dataset, source, state_key=state_key, action_key=action_key))
+    found = load_embodiment(dataset, source, state_key=state_key, action_key=action_key).comparable_pairs
     if not found:
         raise RobolensError(
             f"No action of {dataset.name} is paired with a state, as happens with velocities, deltas and "
             "torques. Name the pairs with --embodiment, or use `robolens rank`, which needs none."
         )
     return (
-        Columns.of(dataset, [(pair.state_feature, pair.state_dim) for pair in found]),
-        Columns.of(dataset, [(pair.action_feature, pair.action_dim) for pair in found]),
+        Columns.of(dataset, [state for state, _ in found]),
+        Columns.of(dataset, [action for _, action in found]),
     )

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
-from robolens.embodiments.model import Embodiment, Place
-from robolens.embodiments.pairs import pairs
+from robolens.embodiments.model import Dimension, Embodiment
 
 
 @dataclass(frozen=True)
@@ -14,7 +13,7 @@ class Joint:
 
     group: str
     label: str
-    sides: dict[str, Place]
+    sides: dict[str, Dimension]
 
 
 def joints_of(dataset: Dataset, embodiment: Embodiment | None) -> list[Joint]:
@@ -27,12 +26,9 @@ def joints_of(dataset: Dataset, embodiment: Embodiment | None) -> list[Joint]:
             for dim, label in enumerate(feature.labels)
         ]
     joints = [
-        Joint(
-            pair.group,
-            pair.label,
-            {"state": (pair.state_feature, pair.state_dim), "action": (pair.action_feature, pair.action_dim)},
-        )
-        for pair in pairs(dataset, embodiment)
+        Joint(joint.group, joint.label(dataset), {"state": joint.state, "action": joint.action})
+        for joint in embodiment.joints
+        if joint.is_comparable and joint.state and joint.action
     ]
     taken = {place for joint in joints for place in joint.sides.values()}
     for side, groups in (("action", embodiment.actions), ("state", embodiment.states)):

@@ -11,7 +11,7 @@ from robolens.datasets.selection import Episodes, Selection
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.formats.opening import DatasetSource, open_dataset
-from robolens.verdicts.selection import kept
+from robolens.verdicts.selection import select_kept
 
 Sources = DatasetSource | Iterable[DatasetSource]
 
@@ -71,7 +71,7 @@ def pool(
     selections: list[Selection] = []
     findings: list[Finding] = []
     for dataset in datasets:
-        selection, verdicts = kept(dataset, episodes, everything=everything, review=review)
+        selection, verdicts = select_kept(dataset, episodes, everything=everything, review=review)
         selections.append(selection)
         chosen = None if episodes is None else set(selection.episodes)
         found = [f for f in dataset.findings if chosen is None or not f.episodes or chosen & set(f.episodes)]

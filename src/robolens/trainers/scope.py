@@ -15,7 +15,7 @@ from robolens.trainers.place import Place
 from robolens.trainers.plan import Plan, Sheet, Source
 from robolens.trainers.record import NAME, NewerRecordError, Record, read_records, settings_text
 from robolens.trainers.scaling import TRAINERS, Trainer
-from robolens.verdicts.selection import ReviewSource, as_review, kept
+from robolens.verdicts.selection import ReviewSource, as_review, select_kept
 
 SETTINGS = "stats_settings"
 ROWS = "stats_rows"
@@ -87,7 +87,7 @@ class Scope:
         return Plan(trainer, sheets, tuple(self.findings), self.allow_partial, accept, accepted)
 
     def _kept_episodes(self, trainer: Trainer, dataset: Dataset) -> Source:
-        selection, findings = kept(dataset, review=self.review)
+        selection, findings = select_kept(dataset, review=self.review)
         self.findings += [each for each in findings if each.check != "verdicts"]
         source = Source(dataset, Selection(selection.episodes))
         if source.dropped:
@@ -147,7 +147,7 @@ class Scope:
     def _left_out_by_verdicts(self, dataset: Dataset) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
         """The dropped and the trimmed episodes; None where the verdicts are stale or cannot be read."""
         try:
-            selection = kept(dataset, review=self.review)[0]
+            selection = select_kept(dataset, review=self.review)[0]
         except (CancelledError, DatasetChangedError):
             raise
         except RobolensError:

@@ -10,8 +10,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import names_listed
 from robolens.embodiments.evidence import Relation, Sample
 from robolens.embodiments.grouping import dimension_words
-from robolens.embodiments.model import ActionGroup, Embodiment, Group, Place
-from robolens.embodiments.pairs import comparable
+from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
 from robolens.findings import Finding
 
 CHECK = "pairs_not_by_position"
@@ -35,7 +34,7 @@ def position_faults(
         cause = f"{labels[dim]} (position {dim}) drives {driven} (position {at})"
         yield _fault(f"{lead} in {dataset.name} {cause}.", action, remedy)
     for group in embodiment.actions:
-        compared = [group.dims[at] for at in comparable(group)]
+        compared = [group.dims[at] for at in group.comparable_positions]
         masked = tuple(dim for dim in compared if dim in dims and partners.get(dim) == (state, dim))
         if group.feature == action and masked:
             pair = replace(group, dims=masked, pose=None), Group(group.name, state, masked)
@@ -67,7 +66,9 @@ def group_faults(dataset: Dataset, embodiment: Embodiment) -> Iterator[Finding]:
 
 def _evidence_against(dataset: Dataset, group: ActionGroup, state: Group) -> str | None:
     """Why `state` cannot be what `group` commands, going by their names and then by their values."""
-    actions, states = ([(each.feature, each.dims[at]) for at in comparable(group)] for each in (group, state))
+    actions, states = (
+        [(each.feature, each.dims[at]) for at in group.comparable_positions] for each in (group, state)
+    )
     if all(_is_rate(dataset, a) != _is_rate(dataset, s) for a, s in zip(actions, states, strict=True)):
         return "one side is named as a velocity or delta, and the other is not"
     ours, theirs = ([dataset.features[key].labels[dim] for key, dim in each] for each in (actions, states))
@@ -102,7 +103,7 @@ def _usual_correlation(episodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.
     return np.median(correlations, axis=0) if correlations else 0.0
 
 
-def _is_rate(dataset: Dataset, place: Place) -> bool:
+def _is_rate(dataset: Dataset, place: Dimension) -> bool:
     key, dim = place
     return names.is_rate(names.words(key) + dimension_words(dataset.features[key])[dim])
 

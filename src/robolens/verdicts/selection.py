@@ -13,7 +13,7 @@ ReviewSource = Review | str | os.PathLike[str] | None
 """How a caller names verdicts: an open review, a file, or None for the dataset's own."""
 
 
-def kept(
+def select_kept(
     dataset: Dataset, episodes: Episodes = None, *, everything: bool = False, review: ReviewSource = None
 ) -> tuple[Selection, Findings]:
     """`episodes` without those marked `drop` and the frames trimmed away, and findings that say so.

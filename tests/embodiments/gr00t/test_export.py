@@ -12,12 +12,11 @@ from robolens import (
     save_embodiment,
     summarize_relative,
 )
+from robolens.datasets.modality import modality_findings
 from robolens.embodiments.editing import configured, regrouped, renamed
 from robolens.embodiments.gr00t.config import ActionConfig
 from robolens.embodiments.gr00t.export import config_text, for_gr00t, modality_text
 from robolens.embodiments.gr00t.tags import BUILT_IN
-from robolens.embodiments.modality import modality_findings
-from robolens.embodiments.pairs import pairs
 from robolens.embodiments.wallx import keys_text
 from tests.support.robots import ARM_MODALITY, CONFIG, STATE, arm, moves, robot, tool_path
 
@@ -77,7 +76,7 @@ def test_a_group_with_a_gap_is_cut_into_slices_that_keep_its_pairs(tmp_path):
     dataset = skipping_a_joint(tmp_path / "arm")
     inferred = load_embodiment(dataset)
     again = exported(dataset, inferred, tmp_path)
-    assert [(pair.action_dim, pair.state_dim) for pair in pairs(dataset, again)] == [
+    assert [(action[1], state[1]) for state, action in again.comparable_pairs] == [
         (0, 0),
         (1, 1),
         (2, 3),

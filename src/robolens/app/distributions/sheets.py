@@ -53,16 +53,12 @@ def sheets(dataset: Dataset, embodiment: Embodiment | None) -> dict[str, dict[st
 
 
 def _group_cells(dataset: Dataset, embodiment: Embodiment) -> Iterator[tuple[str, list[Cell]]]:
-    from robolens.embodiments.pairs import pairs
 
     def cell(*places: Place) -> Cell:
         labels = (dataset.features[place.feature].labels[place.dimension] for place in places)
         return Cell(next(labels), places)
 
-    followers = {
-        (pair.action_feature, pair.action_dim): Place(pair.state_feature, pair.state_dim)
-        for pair in pairs(dataset, embodiment)
-    }
+    followers = {action: Place(*state) for state, action in embodiment.comparable_pairs}
     cells: dict[str, list[Cell]] = {}
     for action in embodiment.actions:
         for dim in action.dims:

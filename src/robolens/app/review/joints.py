@@ -7,7 +7,6 @@ from itertools import islice
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.pairs import comparable
 
 Column = tuple[str, int]  # a feature, and a flat position in it
 
@@ -81,7 +80,7 @@ def _of_embodiment(dataset: Dataset, embodiment: Embodiment) -> Iterator[JointGr
         for position, dim in enumerate(action.dims):
             commanded = (action.feature, dim)
             measured = (state.feature, state.dims[position]) if state and position < len(state.dims) else None
-            compared = measured is not None and position in comparable(action)
+            compared = measured is not None and position in action.comparable_positions
             joints.append(Joint(label(commanded, measured), position, measured, commanded, compared))
         yield JointGroup(action.name, tuple(joints))
     followed = {action.state for action in embodiment.actions}

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.modality import ModalityFile, has_modality_file, modality_path
 from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import TAG_NAMES
-from robolens.embodiments.modality import ModalityFile, modality_path
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group, Pose
 from robolens.embodiments.validation import validated
 from robolens.errors import RobolensError
@@ -16,18 +16,18 @@ POSES: dict[str, Pose] = {"XYZ_ROT6D": "xyz_rot6d", "XYZ_ROTVEC": "xyz_rotvec", 
 def from_config(dataset: Dataset, config: Config) -> Embodiment:
     """The embodiment that GR00T would train with. It reads no rows, and pairs only relative groups."""
     name = TAG_NAMES[config.tag]
-    if not modality_path(dataset).exists():
+    if not has_modality_file(dataset):
         raise RobolensError(
             f"{modality_path(dataset)} does not exist, and the config of {name} needs it to find its groups "
             f"({', '.join(config.action.keys)}). Copy one there, or export one from the explorer's "
             "Embodiment view."
         )
     file = ModalityFile.read(dataset)
-    actions = tuple(_action(file.group("action", key), config) for key in config.action.keys)
+    actions = tuple(_action(Group(key, *file.locate("action", key)), config) for key in config.action.keys)
     # A config that was guessed from a fingerprint lists no states.
     named = [action.state for action in actions if action.state and action.state not in config.state.keys]
     states = tuple(
-        replace(file.group("state", key), encoding=_encoding(key, config.state))
+        replace(Group(key, *file.locate("state", key)), encoding=_encoding(key, config.state))
         for key in (*config.state.keys, *dict.fromkeys(named))
     )
     notes = (f"The groups are those of GR00T's {name} config, with the slices in meta/modality.json.",)

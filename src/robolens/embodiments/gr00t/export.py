@@ -10,10 +10,10 @@ from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.feature_names import unused
+from robolens.datasets.modality import DEFAULT_KEYS, modality_path
 from robolens.embodiments.gr00t.binding import POSES, is_learned_as, with_matching_config
 from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import BUILT_IN, NEW_EMBODIMENT, TAG_NAMES
-from robolens.embodiments.modality import DEFAULT_KEYS, modality_path
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
 from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
@@ -109,7 +109,7 @@ def _action_config(group: ActionGroup, base: Config) -> ActionConfig:
 def _modality_file(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
     present: Any = {}
     with suppress(RobolensError):  # a damaged file is mended by exporting a new one
-        present = read_json(modality_path(dataset))
+        present = read_json(path) if (path := modality_path(dataset)) else {}
     present = present if isinstance(present, dict) else {}
     sections = {name: section for name, section in present.items() if isinstance(section, dict) and section}
     content: dict[str, Any] = {}

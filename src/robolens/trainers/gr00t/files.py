@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.modality import ModalityFile, has_modality_file
 from robolens.embodiments.gr00t.binding import from_config
 from robolens.embodiments.gr00t.loading import load_config
 from robolens.embodiments.gr00t.tags import find_tag
-from robolens.embodiments.modality import ModalityFile, modality_path
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.resolve import EmbodimentSource
 from robolens.errors import RobolensError
@@ -156,7 +156,7 @@ def _bound(
     if tag is None and config is None:
         return None
     loaded = load_config(tag, config)
-    if loaded.relative_keys or modality_path(dataset).exists():
+    if loaded.relative_keys or has_modality_file(dataset):
         return from_config(dataset, loaded)
     _ask_for_modality(scope, "There is no meta/modality.json, which GR00T needs")
     return None
@@ -195,8 +195,8 @@ def _other_slices(dataset: Dataset, embodiment: Embodiment) -> list[Finding]:
     for action in (group for group in embodiment.actions if group.relative):
         with suppress(RobolensError):  # GR00T stops at a missing file or group by itself
             file, state = ModalityFile.read(dataset), embodiment.state(action.state)
-            pairs = [(action, file.group("action", action.name)), (state, file.group("state", state.name))]
-            if any((ours.feature, ours.dims) != (theirs.feature, theirs.dims) for ours, theirs in pairs):
+            sides = (("action", action), ("state", state))
+            if any((group.feature, group.dims) != file.locate(side, group.name) for side, group in sides):
                 message = f"GR00T slices by meta/modality.json, which has other dimensions for {action.name}."
                 remedy = "First export modality.json from the explorer's Embodiment view."
                 faults.append(Finding("modality_differs", "error", message, remedy=remedy))

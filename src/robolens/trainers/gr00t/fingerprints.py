@@ -8,10 +8,10 @@ from itertools import product
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.modality import ModalityFile
 from robolens.embodiments.gr00t.binding import POSES, from_config
 from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import TAG_NAMES
-from robolens.embodiments.modality import ModalityFile
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.trainers.place import FINGERPRINTS

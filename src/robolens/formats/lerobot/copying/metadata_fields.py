@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from robolens.embodiments.modality import modality_path
+from robolens.datasets.modality import MODALITY_FILE
 from robolens.errors import RobolensError
 from robolens.export.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.files import parse_json, read_text
@@ -86,7 +86,7 @@ def note_converted_fields(blueprint: Blueprint, inventory: Inventory) -> None:
 
 def read_modality(dataset: LeRobotDataset) -> Any:
     """The value of GR00T's `modality.json`, or None if there is none."""
-    if not (path := modality_path(dataset)).exists():
+    if not (path := dataset.metadata_folder / MODALITY_FILE).exists():
         return None
     try:
         return parse_json(read_text(path), str(path))
@@ -104,7 +104,11 @@ def copy_modality(dataset: LeRobotDataset, cameras: Collection[str], files: Side
         kept = kept | {"video": {n: each for n, each in videos.items() if _camera_of(n, each) not in gone}}
     if isinstance(modality, dict) and "mask_path" in files.templates_left:
         kept = {name: section for name, section in kept.items() if name != "mask"}
-    return read_text(modality_path(dataset)) if kept == modality else json.dumps(kept, indent=4) + "\n"
+    return (
+        read_text(dataset.metadata_folder / MODALITY_FILE)
+        if kept == modality
+        else json.dumps(kept, indent=4) + "\n"
+    )
 
 
 def _moved_splits(

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from robolens.datasets.keys import find_keys
-from robolens.embodiments.modality import DEFAULT_KEYS, ModalityFile
+from robolens.datasets.modality import DEFAULT_KEYS, ModalityFile
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Severity
 from robolens.formats.lerobot.checks.columns import Schemas

@@ -1,23 +1,34 @@
 """`meta/modality.json`: named slices of the state and the action."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
-from robolens.embodiments.model import Group
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json
 from robolens.findings import Finding, Findings
 
+MODALITY_FILE = "modality.json"
 DEFAULT_KEYS = {"state": "observation.state", "action": "action"}
 
 
-def modality_path(dataset: Dataset) -> Path:
-    """Where GR00T looks for it."""
-    return dataset.root / "meta" / "modality.json"
+def modality_path(dataset: Dataset) -> Path | None:
+    """Where GR00T looks for the file; None if the format has no place for it.
+
+    A derived dataset uses the file of its first stored dataset.
+    """
+    folder = dataset.stored_datasets[0].metadata_folder
+    return folder / MODALITY_FILE if folder else None
+
+
+def has_modality_file(dataset: Dataset) -> bool:
+    """Whether the dataset comes with a modality file."""
+    path = modality_path(dataset)
+    return path is not None and path.exists()
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,11 @@ class ModalityFile:
     def read(cls, dataset: Dataset, path: Path | None = None) -> "ModalityFile":
         """The file at `path`, else the dataset's own."""
         path = path or modality_path(dataset)
+        if path is None:
+            raise RobolensError(
+                f"{dataset.name} ({dataset.format_label}) has no {MODALITY_FILE}. "
+                "Export it to LeRobot v2.1 first, or use a saved embodiment."
+            )
         content = read_json(path)
         if not isinstance(content, dict) or not (content.get("state") or content.get("action")):
             raise RobolensError(
@@ -47,12 +63,8 @@ class ModalityFile:
             raise RobolensError(f"In {self.path}, {section!r} must be an object that maps names to entries.")
         return entries
 
-    def groups(self, side: str) -> tuple[Group, ...]:
-        """All groups of `state` or `action`."""
-        return tuple(self.group(side, name) for name in self.entries(side))
-
-    def group(self, side: str, name: str) -> Group:
-        """One group of `state` or `action`. A slice is never shortened to fit."""
+    def locate(self, side: str, name: str) -> tuple[str, tuple[int, ...]]:
+        """The feature and the flat positions of a `state` or `action` group. A slice is never cut to fit."""
         if name not in self.entries(side):
             raise unknown(f"{side} group", name, self.entries(side), str(self.path))
         entry, about = self.entries(side)[name], f"In {self.path}, the {side} group {name!r}"
@@ -64,7 +76,7 @@ class ModalityFile:
             absent = unknown("numeric feature", key, self.dataset.numeric_keys, self.dataset.name)
             raise RobolensError(f'{about} needs another "original_key". {absent}')
         if feature.width == 1:
-            return Group(name, key, (0,))
+            return key, (0,)
         start, end = as_int(entry.get("start")), as_int(entry.get("end"))
         if start is None or end is None:
             raise RobolensError(
@@ -78,13 +90,13 @@ class ModalityFile:
                 f"{key} has {feature.shape[0]} dimensions. Give a slice within 0:{feature.shape[0]}."
             )
         inner = math.prod(feature.shape[1:])
-        return Group(name, key, tuple(range(start * inner, end * inner)))
+        return key, tuple(range(start * inner, end * inner))
 
 
 def modality_findings(dataset: Dataset) -> Findings:
     """All that is wrong with the dataset's modality file, where it has one."""
     path = modality_path(dataset)
-    if not path.exists() and not path.is_symlink():
+    if path is None or not os.path.lexists(path):
         return Findings()
     remedy = "Mend the entry, or export a new file from the explorer's Embodiment view."
     return Findings(
@@ -102,7 +114,7 @@ def _faults(dataset: Dataset) -> Iterator[str]:
     for side in DEFAULT_KEYS:
         for name in sections[side]:
             try:
-                file.group(side, name)
+                file.locate(side, name)
             except RobolensError as error:
                 yield str(error)
     for section, prefix, kind, known in (
