@@ -10,7 +10,7 @@ import numpy as np
 import robolens
 from benchmarks.faults import FAULTS, Robot, Take, quaternion
 from robolens.embodiments.inference import infer_keys
-from robolens.embodiments.resolve import load_embodiment
+from robolens.embodiments.loading import load_embodiment
 from tests.support.datasets import write_dataset
 
 # The rivals know only these keys, so every copy is written with them.

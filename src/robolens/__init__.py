@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from robolens.datasets.arrays import ArrayDataset as ArrayDataset
     from robolens.datasets.check import Check as Check
     from robolens.datasets.dataset import Dataset as Dataset
-    from robolens.embodiments.resolve import load_embodiment as load_embodiment
+    from robolens.embodiments.loading import load_embodiment as load_embodiment
     from robolens.embodiments.saved import save_embodiment as save_embodiment
     from robolens.errors import DatasetChangedError as DatasetChangedError
     from robolens.errors import RobolensError as RobolensError
@@ -33,9 +33,9 @@ if TYPE_CHECKING:
     from robolens.trainers.lerobot import norm_lerobot as norm_lerobot
     from robolens.trainers.openpi import norm_openpi as norm_openpi
     from robolens.trainers.wallx import norm_wallx as norm_wallx
-    from robolens.verdicts.errors import UnresolvedVerdictsError as UnresolvedVerdictsError
-    from robolens.verdicts.errors import VerdictConflictError as VerdictConflictError
-    from robolens.verdicts.store import open_review as open_review
+    from robolens.verdicts.marks import UnresolvedVerdictsError as UnresolvedVerdictsError
+    from robolens.verdicts.marks import VerdictConflictError as VerdictConflictError
+    from robolens.verdicts.review import open_review as open_review
     from robolens.verification.verify import verify as verify
 
 _HOMES = {
@@ -47,19 +47,19 @@ _HOMES = {
     "DatasetChangedError": "errors",
     "Finding": "findings",
     "RobolensError": "errors",
-    "UnresolvedVerdictsError": "verdicts.errors",
-    "VerdictConflictError": "verdicts.errors",
+    "UnresolvedVerdictsError": "verdicts.marks",
+    "VerdictConflictError": "verdicts.marks",
     "check": "checks.check",
     "explore": "app.notebook",
     "export_dataset": "export.exporting",
     "gr00t_stats_valid": "trainers.gr00t.files",
-    "load_embodiment": "embodiments.resolve",
+    "load_embodiment": "embodiments.loading",
     "norm_gr00t": "trainers.gr00t.files",
     "norm_lerobot": "trainers.lerobot",
     "norm_openpi": "trainers.openpi",
     "norm_wallx": "trainers.wallx",
     "open_dataset": "formats.opening",
-    "open_review": "verdicts.store",
+    "open_review": "verdicts.review",
     "rank": "ranking.rank",
     "rank_by_mse": "ranking.mse",
     "running": "parallel",

@@ -5,7 +5,7 @@ from queue import SimpleQueue
 import pytest
 
 from robolens.app.session import Session
-from robolens.verdicts.store import open_review
+from robolens.verdicts.review import open_review
 from tests.support.browser import PATIENCE_SECONDS
 from tests.support.explorer import IDS
 

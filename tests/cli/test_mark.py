@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from robolens.display import command_line
 from robolens.verdicts.handover import marks_csv
-from robolens.verdicts.records import Mark
+from robolens.verdicts.marks import Mark
 from tests.support.datasets import CAMERA, snapshot, write_dataset
 
 

@@ -3,10 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robolens import RobolensError
-from robolens.embodiments.editing import configured, regrouped, removed, renamed
+from robolens.embodiments.editing import (
+    configure_action,
+    move_dimensions,
+    remove_group,
+    rename_group,
+    split_into_slices,
+)
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
-from robolens.embodiments.slices import in_slices
-from robolens.embodiments.validation import validated
+from robolens.embodiments.validation import validate_embodiment
 from tests.support.robots import STATE, moves, robot
 
 START = Embodiment(
@@ -33,7 +38,7 @@ def table(embodiment):
     ("side", "feature", "dims"), [("actions", "action", [3, 4]), ("states", STATE, [4, 5])]
 )
 def test_splitting_either_side_splits_both(side, feature, dims):
-    assert table(regrouped(START, side, feature, dims)) == {
+    assert table(move_dimensions(START, side, feature, dims)) == {
         "arm": ((0, 1, 2, 5), (0, 1, 2, 6)),
         "arm_2": ((3, 4), (4, 5)),
         "gripper": ((6,), (7,)),
@@ -42,25 +47,28 @@ def test_splitting_either_side_splits_both(side, feature, dims):
 
 def test_moving_dimensions_back_undoes_a_split():
     assert (
-        regrouped(regrouped(START, "actions", "action", [1, 4]), "actions", "action", [1, 4], "arm") == START
+        move_dimensions(
+            move_dimensions(START, "actions", "action", [1, 4]), "actions", "action", [1, 4], "arm"
+        )
+        == START
     )
 
 
 def test_part_of_a_pose_is_no_longer_relative():
-    split = regrouped(configured(START, "arm", pose="xyz_euler"), "actions", "action", [0, 1, 2])
+    split = move_dimensions(configure_action(START, "arm", pose="xyz_euler"), "actions", "action", [0, 1, 2])
     assert not any(group.pose or group.relative for group in split.actions)
 
 
 def test_renaming_keeps_the_pairs():
-    assert renamed(START, "actions", "arm", " limb ").actions[0].state == "limb"
-    assert table(renamed(START, "states", "arm", "measured")) == table(START)
+    assert rename_group(START, "actions", "arm", " limb ").actions[0].state == "limb"
+    assert table(rename_group(START, "states", "arm", "measured")) == table(START)
     with pytest.raises(RobolensError, match="named 'gripper' already"):
-        renamed(START, "actions", "arm", "gripper")
+        rename_group(START, "actions", "arm", "gripper")
 
 
 def test_a_group_that_loses_its_state_is_absolute():
-    grown = regrouped(START, "states", STATE, [3], "arm")
-    for edited in (removed(START, "states", "arm"), configured(START, "arm", state=None), grown):
+    grown = move_dimensions(START, "states", STATE, [3], "arm")
+    for edited in (remove_group(START, "states", "arm"), configure_action(START, "arm", state=None), grown):
         assert (edited.actions[0].state, edited.actions[0].relative) == (None, False)
 
 
@@ -68,7 +76,7 @@ def test_a_state_that_two_actions_share_splits_with_both(dataset):
     shared = Embodiment(
         "two", START.states, (START.actions[0], ActionGroup("twin", STATE, (2, 3, 4, 5, 6, 7), "arm"))
     )
-    split = validated(dataset, regrouped(shared, "actions", "action", [5]))
+    split = validate_embodiment(dataset, move_dimensions(shared, "actions", "action", [5]))
     assert table(split)["twin_2"] == ((7,), (6,))
 
 
@@ -81,10 +89,10 @@ def test_any_regrouping_stays_valid_and_never_pairs_the_wrong_joints(dataset, st
         side, feature = ("states", STATE) if of_states else ("actions", "action")
         groups = getattr(embodiment, side)
         into = groups[target % len(groups)].name if target >= 0 else None
-        embodiment = validated(dataset, regrouped(embodiment, side, feature, dims, into))
+        embodiment = validate_embodiment(dataset, move_dimensions(embodiment, side, feature, dims, into))
         assert any(dims <= set(group.dims) for group in getattr(embodiment, side))
     found = {(action[1], state[1]) for state, action in embodiment.comparable_pairs}
     assert found <= TRUE_PAIRS
-    sliced = validated(dataset, in_slices(embodiment))
+    sliced = validate_embodiment(dataset, split_into_slices(embodiment))
     assert all(group.span for group in sliced.states + sliced.actions)
     assert {(action[1], state[1]) for state, action in sliced.comparable_pairs} == found

@@ -11,8 +11,7 @@ import pytest
 import robolens
 from robolens.datasets.selection import Selection
 from robolens.verdicts.copying import copy_verdicts
-from robolens.verdicts.errors import UnresolvedVerdictsError
-from robolens.verdicts.records import Mark
+from robolens.verdicts.marks import Mark, UnresolvedVerdictsError
 from robolens.verdicts.selection import select_kept
 from tests.support.datasets import arm_episodes, snapshot, write_dataset
 from tests.verdicts.support import SAMPLED, SAMPLES, on_disk, rewrite

@@ -5,7 +5,7 @@ import pytest
 import robolens
 from robolens.datasets.selection import Selection
 from robolens.verdicts.copying import copy_verdicts
-from robolens.verdicts.records import Mark
+from robolens.verdicts.marks import Mark
 from tests.support.datasets import arm_episodes, snapshot, write_dataset
 from tests.verdicts.support import SAMPLED, SAMPLES, files_with, on_disk
 

@@ -3,7 +3,7 @@ import pytest
 
 import robolens
 from robolens.datasets.selection import Selection
-from robolens.verdicts.errors import UnresolvedVerdictsError
+from robolens.verdicts.marks import UnresolvedVerdictsError
 from robolens.verdicts.selection import select_kept
 from tests.support.datasets import arm_episodes, write_dataset
 from tests.verdicts.support import rewrite

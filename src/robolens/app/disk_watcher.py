@@ -14,7 +14,7 @@ from robolens.files import typed_path
 
 if TYPE_CHECKING:
     from robolens.app.session import Session
-    from robolens.verdicts.records import Identity
+    from robolens.verdicts.records import EpisodeIdentity
 
 _MOST_IDENTIFIED = 2_000  # episodes, whose rows are read so that they can be found again
 
@@ -29,7 +29,7 @@ class DiskWatcher:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self.is_outdated = False
-        self._identities: dict[int, Identity] = {}  # of the episodes that the user has been at
+        self._identities: dict[int, EpisodeIdentity] = {}  # of the episodes that the user has been at
         self._place_found_again: dict[str, Any] = {}
         self._episodes_before: int | None = None
         self._reopening, self._identifying = session.job("Opening again"), session.job("Reading the episode")

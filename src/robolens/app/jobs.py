@@ -14,7 +14,7 @@ import param
 from robolens.app.loop import Dispatch
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.parallel import Settings, running
-from robolens.verdicts.errors import UnresolvedVerdictsError
+from robolens.verdicts.marks import UnresolvedVerdictsError
 
 Work = Callable[[], Any]
 

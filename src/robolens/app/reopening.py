@@ -12,7 +12,7 @@ from robolens.errors import DatasetChangedError, RobolensError
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.opening import open_dataset
 from robolens.verdicts.identity import identify, locate
-from robolens.verdicts.records import Identity
+from robolens.verdicts.records import EpisodeIdentity
 
 SECONDS_AT_REST = 0.7
 
@@ -41,14 +41,14 @@ def open_again(dataset: Dataset) -> Dataset:
     return opened
 
 
-def identify_episodes(dataset: Dataset, ids: Sequence[int]) -> dict[int, Identity]:
+def identify_episodes(dataset: Dataset, ids: Sequence[int]) -> dict[int, EpisodeIdentity]:
     """What `reopen` needs to find these episodes again. It has to be read before the files change."""
     identities = identify(dataset, ids)
     dataset.require_unchanged(ids)
     return dict(zip(ids, identities, strict=True))
 
 
-def reopen(dataset: Dataset, ids: Sequence[int], identities: Mapping[int, Identity]) -> Reopened:
+def reopen(dataset: Dataset, ids: Sequence[int], identities: Mapping[int, EpisodeIdentity]) -> Reopened:
     """Open `dataset` again, and find the episodes `ids` in it by their `identities`.
 
     It is refused while the files go on changing.

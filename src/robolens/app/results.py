@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from robolens.ranking.mse_result import MseRanking
     from robolens.ranking.result import Ranking
     from robolens.stats.summary import Summaries
-    from robolens.verdicts.store import Review
+    from robolens.verdicts.review import Review
 
 QUANTILES = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 
@@ -22,7 +22,7 @@ QUANTILES = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 def resolved(
     dataset: Dataset, source: Any, state_key: str | None, action_key: str | None, horizon: int | None
 ) -> Embodiment:
-    from robolens.embodiments.resolve import load_embodiment
+    from robolens.embodiments.loading import load_embodiment
 
     dataset.select()  # reads the index here, so that no view has to on the event loop
     dataset.findings  # noqa: B018 - likewise
@@ -31,7 +31,7 @@ def resolved(
 
 
 def verdicts(dataset: Dataset, review: Path | None) -> "Review":
-    from robolens.verdicts.store import open_review
+    from robolens.verdicts.review import open_review
 
     return open_review(dataset, review)
 

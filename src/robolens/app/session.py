@@ -22,7 +22,7 @@ from robolens.errors import DatasetChangedError, RobolensError, unknown
 from robolens.parallel import settings
 
 if TYPE_CHECKING:
-    from robolens.verdicts.store import Review
+    from robolens.verdicts.review import Review
 
 VIEWS = ("overview", "distributions", "review", "normalisation", "embodiment", "verify", "export")
 _PICKS = ("embodiment", "state_key", "action_key", "horizon")

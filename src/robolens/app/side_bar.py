@@ -16,8 +16,8 @@ from robolens.app.view import View
 from robolens.datasets.features import BOOKKEEPING
 from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES
 from robolens.embodiments.inference import INFERRED
+from robolens.embodiments.loading import fitting_tags
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
-from robolens.embodiments.resolve import fitting_tags
 
 _MOST_GROUPS = 24
 _FLUSH_RIGHT = "td:last-child { padding-right: 0; }"

@@ -15,11 +15,10 @@ from robolens.app.view import View
 from robolens.display import counted
 from robolens.errors import RobolensError
 from robolens.findings import Finding
-from robolens.verdicts.messages import marks_text
-from robolens.verdicts.records import Mark
+from robolens.verdicts.marks import Mark, marks_text
 
 if TYPE_CHECKING:
-    from robolens.verdicts.store import Review
+    from robolens.verdicts.review import Review
 
 
 def published_label(mark: Mark) -> str:

@@ -9,8 +9,8 @@ from robolens.findings import Finding
 
 if TYPE_CHECKING:
     from robolens.app.session import Session
-    from robolens.verdicts.records import Mark
-    from robolens.verdicts.store import Review
+    from robolens.verdicts.marks import Mark
+    from robolens.verdicts.review import Review
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 

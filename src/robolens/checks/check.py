@@ -29,8 +29,8 @@ from robolens.trainers.stored import stored_findings
 from robolens.video.isolation import Isolation
 
 if TYPE_CHECKING:
+    from robolens.embodiments.loading import EmbodimentSource
     from robolens.embodiments.model import Embodiment
-    from robolens.embodiments.resolve import EmbodimentSource
 
 
 def check(
@@ -72,7 +72,7 @@ def _findings(
     met, scan, statistics, embodiment = list(dataset.findings), Scan(), Findings(), None
     if dataset.episodes:
         if source is not None:
-            from robolens.embodiments.resolve import load_embodiment
+            from robolens.embodiments.loading import load_embodiment
 
             embodiment = load_embodiment(dataset, source)
         scan = scan_rows(dataset) if isinstance(dataset, LeRobotDataset) else scan

@@ -145,7 +145,7 @@ def _site(
     allowed = (*(folder.absolute() for folder in folders), Path.cwd(), lerobot_home())
     library = Library(openers, Access(allowed, read_only))
     if embodiment is not None:
-        from robolens.embodiments.resolve import load_embodiment
+        from robolens.embodiments.loading import load_embodiment
 
         load_embodiment(library.open(library.names[0]), embodiment)  # a wrong one is refused at once
     return Site(library, settings(), embodiment, review and typed_path(review).absolute(), allow_remote)

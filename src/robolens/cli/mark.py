@@ -14,7 +14,7 @@ from robolens.display import episodes_named
 from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
-    from robolens.verdicts.records import Mark
+    from robolens.verdicts.marks import Mark
 
 
 @click.command("mark")
@@ -42,16 +42,14 @@ def command(
 
     An earlier trim or note stays unless you give a new one. `clear` removes all three.
     """
-    from robolens.verdicts.changes import checked_change
-    from robolens.verdicts.errors import VerdictConflictError
-    from robolens.verdicts.messages import marks_text
-    from robolens.verdicts.store import open_review
+    from robolens.verdicts.marks import VerdictConflictError, marks_text, parse_change
+    from robolens.verdicts.review import open_review
 
     frames = ... if trim is None else _frames(trim)
     opened = open_review(opener(dataset), review)
     ids = opened.dataset.select(episodes).episodes
     before, by_others = opened.marks, opened.marked_by_others()
-    changes = checked_change(opened.dataset, ids, verdict, frames, ... if note is None else note)[1]
+    changes = parse_change(opened.dataset, ids, verdict, frames, ... if note is None else note)[1]
     replaced = {id: lost for id in ids if id in before and not (lost := _lost(before[id], changes)).is_blank}
     if not replace and (theirs := {i: m for i, m in replaced.items() if i in by_others and any(m.decision)}):
         raise VerdictConflictError(

@@ -11,8 +11,8 @@ from robolens.cli.output import say, show, show_findings, show_json, show_table
 from robolens.display import counted, trim_text
 
 if TYPE_CHECKING:
-    from robolens.verdicts.records import Mark
-    from robolens.verdicts.store import Review
+    from robolens.verdicts.marks import Mark
+    from robolens.verdicts.review import Review
 
 
 @click.command("marks")
@@ -67,7 +67,7 @@ def command(
     else:
         show(str(opened.kept) if kept else handover.delete_command(opened))
     show_findings(
-        [*opened.findings, *(() if as_csv else handover.trims_lost(opened.marks.values()))], err=True
+        [*opened.findings, *(() if as_csv else handover.warn_of_lost_trims(opened.marks.values()))], err=True
     )
     if delete_command:
         say("It rebuilds stats.json its own way, so run `robolens norm` on its output.")
@@ -98,7 +98,7 @@ def _show_mark_table(marks: Collection["Mark"], title: str = "") -> None:
 
 
 def _clear_stale(review: "Review") -> None:
-    from robolens.verdicts.messages import marks_text
+    from robolens.verdicts.marks import marks_text
 
     stale, lines = review.stale, sum(map(len, review.log.verdicts.damaged.values()))
     review.clear_stale()

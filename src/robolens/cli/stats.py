@@ -73,7 +73,7 @@ def command(
         from robolens.stats.features import summarize
 
         if embodiment is not None:  # it changes nothing here, but a mistyped one should not pass unseen
-            from robolens.embodiments.resolve import load_embodiment
+            from robolens.embodiments.loading import load_embodiment
 
             load_embodiment(opened[0], embodiment)
         summaries = summarize(opened, keys if features else None, **common)

@@ -58,7 +58,7 @@ def is_rate(name: Words) -> bool:
     return quantity(name) not in (None, "position")
 
 
-def essence(name: Words) -> Words:
+def without_role(name: Words) -> Words:
     """The name without its role, so that a command's and its measurement's are equal."""
     kept = [word for word in name if word not in _ROLES and word not in _QUANTITIES["position"]]
     return tuple("joint" if word in _JOINT else word for word in kept)
@@ -66,37 +66,37 @@ def essence(name: Words) -> Words:
 
 def stem(name: Words) -> Words:
     """The name without its role, its quantity and its numbers."""
-    return tuple(word for word in essence(name) if not word.isdigit() and not quantity((word,)))
+    return tuple(word for word in without_role(name) if not word.isdigit() and not quantity((word,)))
 
 
 def side(name: Words) -> str:
     """As in `left`, or empty. A lone letter counts only beside other words: `r_00` has no side."""
-    spelled = sum(word.isalpha() for word in name) > 1 and part(name)
+    spelled = sum(word.isalpha() for word in name) > 1 and body_part(name)
     return next((_SIDES[word] for word in name if word in _SIDES and (len(word) > 2 or spelled)), "")
 
 
-def part(name: Words) -> str:
+def body_part(name: Words) -> str:
     """The part of the body that it mentions, or empty."""
     mentioned = next((part for part, known in _PARTS.items() if not known.isdisjoint(name)), "")
     return mentioned or ("" if _JOINT.isdisjoint(name) else "arm")
 
 
-def owner(name: Words) -> str:
+def limb_number(name: Words) -> str:
     """The number of the robot or limb, as in `arm2_joint1` or `robot0_gripper`, or empty."""
-    return next((word for at, word in enumerate(name) if word.isdigit() and part(name[at + 1 :])), "")
+    return next((word for at, word in enumerate(name) if word.isdigit() and body_part(name[at + 1 :])), "")
 
 
 def is_gripper(name: str) -> bool:
     """Whether it names a gripper or a hand."""
-    return part(words(name)) in ("gripper", "hand")
+    return body_part(words(name)) in ("gripper", "hand")
 
 
-def joined(pieces: Sequence[str]) -> str:
+def join_name(pieces: Sequence[str]) -> str:
     """A group's name from its pieces, some of which may be empty."""
     return "_".join(piece for piece in pieces if piece)
 
 
-def unused(name: str, taken: Container[str]) -> str:
+def unused_name(name: str, taken: Container[str]) -> str:
     """`name`, with a number after it if it is taken."""
     number, candidate = 1, name
     while candidate in taken:

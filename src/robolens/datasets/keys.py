@@ -68,8 +68,8 @@ def _likeness(state: Feature, action: Feature) -> tuple[int, ...]:
         min(state.width, action.width) > 2,
         not names.is_rate(commanded),
         state.width == action.width,
-        names.essence(measured) == names.essence(commanded),
-        names.part(commanded) == "arm",
+        names.without_role(measured) == names.without_role(commanded),
+        names.body_part(commanded) == "arm",
         action.width,
         state.width,
     )

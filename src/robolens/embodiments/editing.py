@@ -2,16 +2,17 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Literal
 
-from robolens.datasets.feature_names import unused
+from robolens.datasets.feature_names import unused_name
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
 from robolens.errors import RobolensError
 
 Side = Literal["states", "actions"]
 
 
-def renamed(embodiment: Embodiment, side: Side, name: str, new: str) -> Embodiment:
+def rename_group(embodiment: Embodiment, side: Side, name: str, new: str) -> Embodiment:
     """With the group called `new`. A state group that shares its action group's name goes on sharing it."""
     new = new.strip()
     if new != name and new in _names(embodiment, side):
@@ -22,11 +23,11 @@ def renamed(embodiment: Embodiment, side: Side, name: str, new: str) -> Embodime
         actions = tuple(replace(g, state=new) if g.state == name else g for g in embodiment.actions)
         return replace(embodiment, actions=actions)
     if group.state == name and new not in _names(embodiment, "states"):
-        return renamed(embodiment, "states", name, new)
+        return rename_group(embodiment, "states", name, new)
     return embodiment
 
 
-def configured(embodiment: Embodiment, name: str, **changes: Any) -> Embodiment:
+def configure_action(embodiment: Embodiment, name: str, **changes: Any) -> Embodiment:
     """With another `state`, `relative` or `pose` for an action group. Unpaired, it becomes absolute."""
     group = replace(embodiment.action(name), **changes)
     if "state" in changes and group.state is None:
@@ -34,12 +35,12 @@ def configured(embodiment: Embodiment, name: str, **changes: Any) -> Embodiment:
     return _swapped(embodiment, "actions", name, group)
 
 
-def removed(embodiment: Embodiment, side: Side, name: str) -> Embodiment:
+def remove_group(embodiment: Embodiment, side: Side, name: str) -> Embodiment:
     """Without that group."""
     return _swapped(_released(embodiment, name) if side == "states" else embodiment, side, name)
 
 
-def regrouped(
+def move_dimensions(
     embodiment: Embodiment, side: Side, feature: str, dims: Collection[int], into: str | None = None
 ) -> Embodiment:
     """With these dimensions taken from their groups and put in the group `into`, else in a new one."""
@@ -96,7 +97,7 @@ def _halves(group: Any, moving: Sequence[bool], name: str) -> list[Any]:
 def _merged(embodiment: Embodiment, side: Side, name: str, other: str) -> Embodiment:
     kept, gone = _group(embodiment, side, name), _group(embodiment, side, other)
     dims = tuple(sorted({*kept.dims, *gone.dims}))
-    embodiment = removed(embodiment, side, other)
+    embodiment = remove_group(embodiment, side, other)
     if not (isinstance(kept, ActionGroup) and isinstance(gone, ActionGroup)):
         return _swapped(_released(embodiment, name), side, name, replace(kept, dims=dims))
     joined = replace(kept, dims=dims, pose=None, relative=kept.relative and not (kept.pose or gone.pose))
@@ -126,7 +127,7 @@ def _names(embodiment: Embodiment, side: Side) -> set[str]:
 
 
 def _fresh(embodiment: Embodiment, name: str) -> str:
-    return unused(name, _names(embodiment, "states") | _names(embodiment, "actions"))
+    return unused_name(name, _names(embodiment, "states") | _names(embodiment, "actions"))
 
 
 def _swapped(embodiment: Embodiment, side: Side, name: str, *new: Group) -> Embodiment:
@@ -139,3 +140,54 @@ def _with(embodiment: Embodiment, side: Side, groups: Sequence[Any]) -> Embodime
     if side == "states":
         return replace(embodiment, states=tuple(groups))
     return replace(embodiment, actions=tuple(groups))
+
+
+def split_into_slices(embodiment: Embodiment) -> Embodiment:
+    """`embodiment` with each group that skips or reorders dimensions cut into `name_1`, `name_2` and so on.
+
+    An action group is cut wherever its state group is, so that every pair of dimensions stays.
+    """
+    if all(group.span for group in (*embodiment.states, *embodiment.actions)):
+        return embodiment
+    taken = {group.name for group in (*embodiment.states, *embodiment.actions)}
+    given: dict[tuple[str, int, int], str] = {}
+
+    def piece(group: Group, start: int, end: int, number: int) -> Group:
+        if end - start == len(group.dims):
+            return group
+        name = given.setdefault((group.name, start, end), unused_name(f"{group.name}_{number}", taken))
+        taken.add(name)
+        return replace(group, name=name, dims=group.dims[start:end])
+
+    actions: list[ActionGroup] = []
+    state_pieces: dict[str, list[Group]] = {group.name: [] for group in embodiment.states}
+    for action in embodiment.actions:
+        state = embodiment.state(action.state) if action.state else None
+        cuts = _cuts(action, state or action)
+        if len(cuts) > 1 and action.pose and action.relative:
+            raise RobolensError(
+                f"The pose {action.name!r} and its state must each be one slice to be exported, but their "
+                "dimensions are out of order or have gaps. Make the group absolute, or rewrite the dataset."
+            )
+        for number, (start, end) in enumerate(cuts, start=1):
+            own = piece(action, start, end, number)
+            measured = piece(state, start, end, number) if state else None
+            paired = measured.name if measured else None
+            pose = action.pose if len(cuts) == 1 else None
+            actions.append(replace(action, name=own.name, dims=own.dims, state=paired, pose=pose))
+            if state and measured:
+                state_pieces[state.name].append(measured)
+    states = [
+        each
+        for state in embodiment.states
+        for each in state_pieces[state.name]
+        or [piece(state, *cut, number) for number, cut in enumerate(_cuts(state, state), start=1)]
+    ]
+    return replace(embodiment, states=tuple(dict.fromkeys(states)), actions=tuple(actions), config=None)
+
+
+def _cuts(first: Group, second: Group) -> list[tuple[int, int]]:
+    """The runs of positions over which the dimensions of both count up by one."""
+    width = len(first.dims)
+    breaks = [at for at in range(1, width) if any(g.dims[at] != g.dims[at - 1] + 1 for g in (first, second))]
+    return list(pairwise([0, *breaks, width]))

@@ -28,7 +28,7 @@ class Relation(IntEnum):
 
 
 @dataclass(frozen=True)
-class Sample:
+class FrameSample:
     """A bounded number of frames of the features `keys`, read when first needed."""
 
     dataset: Dataset

@@ -3,11 +3,14 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from robolens.datasets import feature_names as names
 from robolens.datasets.feature_names import Words
 from robolens.datasets.features import Feature
+from robolens.embodiments.evidence import FrameSample
 from robolens.embodiments.model import Pose
 
 _TURNED = r"\b(?:quat|quaternion|ori|orientation|rotation|rot|rotvec|euler|rpy)\b"
@@ -57,7 +60,7 @@ def dimension_words(feature: Feature) -> list[Words]:
 def clusters(feature: Feature, *, alone: bool) -> list[Cluster]:
     """A feature's dimensions in groups. Unless it is `alone` on its side, its key names them too."""
     own, key = dimension_words(feature), names.words(feature.key)
-    prefix = "" if alone else names.joined(names.essence(key)) or names.joined(key)
+    prefix = "" if alone else names.join_name(names.without_role(key)) or names.join_name(key)
     found = _poses(feature.key, own)
     taken = {dim for cluster in found for dim in cluster.dims}
     members: dict[str, list[int]] = defaultdict(list)
@@ -69,7 +72,7 @@ def clusters(feature: Feature, *, alone: bool) -> list[Cluster]:
     found.sort(key=lambda cluster: cluster.dims)
     if len(found) == 1 and prefix:
         return [Cluster(prefix, feature.key, found[0].dims, found[0].pose)]
-    return [Cluster(names.joined([prefix, c.name]), c.feature, c.dims, c.pose, c.rotation) for c in found]
+    return [Cluster(names.join_name([prefix, c.name]), c.feature, c.dims, c.pose, c.rotation) for c in found]
 
 
 def described(cluster: Cluster, name: str, title: Words) -> Cluster:
@@ -85,12 +88,14 @@ def described(cluster: Cluster, name: str, title: Words) -> Cluster:
     )
     pose = next((pose for pose, needed, said in titles if width == needed and re.search(said, text)), None)
     turned = re.search(_TURNED, text) or "pose" in title
-    rotation = not pose and (cluster.rotation or (bool(turned) and width > 2 and names.part(title) != "arm"))
+    rotation = not pose and (
+        cluster.rotation or (bool(turned) and width > 2 and names.body_part(title) != "arm")
+    )
     return Cluster(name, cluster.feature, cluster.dims, pose, rotation)
 
 
 def _poses(key: str, own: Sequence[Words]) -> list[Cluster]:
-    texts = [" ".join(names.essence(name)) for name in own]
+    texts = [" ".join(names.without_role(name)) for name in own]
 
     def reads(start: int, endings: Sequence[str]) -> bool:
         run = texts[start : start + len(endings)]
@@ -106,12 +111,12 @@ def _poses(key: str, own: Sequence[Words]) -> list[Cluster]:
         pose, endings = next((each for each in _ROTATIONS if reads(start, each[1])), (None, ()))
         dims = tuple(range(dim, start + len(endings)))
         # A shoulder's roll, pitch and yaw are three joints.
-        joints = not moved and pose == "xyz_euler" and names.part(own[dim]) not in ("", "eef")
+        joints = not moved and pose == "xyz_euler" and names.body_part(own[dim]) not in ("", "eef")
         if not endings or joints or names.is_rate(own[dim]):
             dim += 1
             continue
-        part = names.part(own[dim])
-        name = names.joined([names.side(own[dim]), part if part in ("base", "head") else "eef"])
+        part = names.body_part(own[dim])
+        name = names.join_name([names.side(own[dim]), part if part in ("base", "head") else "eef"])
         if moved and pose:
             found.append(Cluster(name, key, dims, pose))
         else:
@@ -123,24 +128,24 @@ def _poses(key: str, own: Sequence[Words]) -> list[Cluster]:
 
 def _group_names(own: Sequence[Words], dims: Sequence[int]) -> dict[int, str]:
     stems = Counter(names.stem(own[dim]) for dim in dims)
-    owners = {names.owner(own[dim]) for dim in dims} - {""}
+    owners = {names.limb_number(own[dim]) for dim in dims} - {""}
     repeats: Counter[Words] = Counter()
     result = {}
     for dim in dims:
         name = own[dim]
-        side, part, stem = names.side(name), names.part(name), names.stem(name)
+        side, part, stem = names.side(name), names.body_part(name), names.stem(name)
         repeats[name] += 1
         if part in ("waist", "base") and _starts_an_arm(own, dim):
             part = "arm"
         elif not part and stem[-1:] in (("x",), ("y",), ("z",)) and not names.is_rate(name):
-            part = names.joined([word for word in stem[:-1] if word != side]) or "position"
+            part = names.join_name([word for word in stem[:-1] if word != side]) or "position"
         elif not part and len(stems) > 1 and stems[stem] > 1:
-            part = names.joined([word for word in stem if word != side])
-        number = names.owner(name) if len(owners) > 1 else ""
+            part = names.join_name([word for word in stem if word != side])
+        number = names.limb_number(name) if len(owners) > 1 else ""
         if part and repeats[name] > 1:
             number = str(repeats[name])
         rate = names.quantity(name) if names.is_rate(name) else ""
-        result[dim] = names.joined([side, part, number, rate or ""])
+        result[dim] = names.join_name([side, part, number, rate or ""])
     return result
 
 
@@ -150,5 +155,63 @@ def _starts_an_arm(own: Sequence[Words], dim: int) -> bool:
     return (
         "shoulder" in following
         and names.side(following) == names.side(own[dim])
-        and (dim == 0 or names.part(own[dim - 1]) != names.part(own[dim]))
+        and (dim == 0 or names.body_part(own[dim - 1]) != names.body_part(own[dim]))
     )
+
+
+_TOLERANCE = 0.01
+_MORE_THAN_RADIANS = 4 * np.pi
+
+
+def recognised(cluster: Cluster, sample: FrameSample) -> Cluster:
+    """`cluster`, marked as the pose or rotation that its values are, if any."""
+    width = len(cluster.dims)
+    if cluster.rotation or cluster.pose not in (None, "xyz_euler") or (not cluster.pose and width < 4):
+        return cluster
+    values = _values(cluster, sample)
+    if cluster.pose:
+        in_degrees = len(values) and np.median(np.abs(values[:, 3:]).max(axis=1)) > _MORE_THAN_RADIANS
+        return replace(cluster, pose="xyz_euler_degrees") if in_degrees else cluster
+    if width == 9 and _orthonormal(values[:, 3:6], values[:, 6:9]):
+        return replace(cluster, pose="xyz_rot6d")
+    if width == 16 and _orthonormal(values[:, 0:3], values[:, 4:7]):
+        row_major = _mostly(np.abs(values[:, 12:] - (0, 0, 0, 1)).sum(axis=1))
+        return replace(cluster, pose="matrix") if row_major else replace(cluster, rotation=True)
+    return replace(cluster, rotation=bool(_quaternions(values)))
+
+
+def without_quaternions(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
+    """`cluster` with its quaternions set apart. Their values don't tell which of the four is w."""
+    starts = _quaternions(_values(cluster, sample))
+    turning = [cluster.dims[start : start + 4] for start in starts]
+    rest = tuple(dim for dim in cluster.dims if not any(dim in dims for dims in turning))
+    if not turning:
+        return [cluster]
+    apart = [Cluster("rotation", cluster.feature, dims, rotation=True) for dims in turning]
+    return [Cluster(cluster.name, cluster.feature, rest), *apart] if rest else [cluster]
+
+
+def _values(cluster: Cluster, sample: FrameSample) -> np.ndarray:
+    episodes = sample.values([(cluster.feature, dim) for dim in cluster.dims])
+    values = np.concatenate(episodes) if episodes else np.zeros((0, len(cluster.dims)))
+    return values[:: len(values) // 256 + 1]
+
+
+def _mostly(errors: np.ndarray) -> bool:
+    return int((np.abs(errors) < _TOLERANCE).sum()) > 0.9 * len(errors)
+
+
+def _orthonormal(first: np.ndarray, second: np.ndarray) -> bool:
+    products = [(first * first, 1), (second * second, 1), (first * second, 0)]
+    return all(_mostly(product.sum(axis=1) - expected) for product, expected in products)
+
+
+def _quaternions(values: np.ndarray) -> list[int]:
+    """Where runs of four columns start that turn but keep a length of 1."""
+    starts: list[int] = []
+    for start in range(values.shape[1] - 3):
+        four = values[:, start : start + 4]
+        clear = not starts or start >= starts[-1] + 4
+        if clear and _mostly((four * four).sum(axis=1) - 1) and np.count_nonzero(np.ptp(four, axis=0)) > 2:
+            starts.append(start)
+    return starts

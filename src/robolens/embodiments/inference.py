@@ -1,6 +1,6 @@
 """An embodiment for a dataset that comes with none."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -8,12 +8,18 @@ from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import Feature
 from robolens.datasets.keys import action_features, find_keys, state_features
-from robolens.embodiments.evidence import Sample
-from robolens.embodiments.grouping import Cluster, clusters, dimension_words
-from robolens.embodiments.matching import Match, match
+from robolens.datasets.modality import ModalityFile
+from robolens.embodiments.evidence import FrameSample, Relation
+from robolens.embodiments.grouping import (
+    Cluster,
+    clusters,
+    described,
+    dimension_words,
+    recognised,
+    without_quaternions,
+)
 from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
-from robolens.embodiments.notes import NO_MATCH, RATE, ROTATION, pairing_notes
-from robolens.embodiments.rotations import recognised, without_quaternions
+from robolens.embodiments.pairing import Match, match
 from robolens.errors import RobolensError
 
 INFERRED = "inferred"
@@ -34,11 +40,13 @@ def infer_keys(
     return state, action
 
 
-def infer(dataset: Dataset, state_key: str | None = None, action_key: str | None = None) -> Embodiment:
+def infer_embodiment(
+    dataset: Dataset, state_key: str | None = None, action_key: str | None = None
+) -> Embodiment:
     """Group the dimensions by their names, and pair each action with the state that surely follows it."""
     states = [dataset.numeric_feature(state_key)] if state_key else state_features(dataset)
     actions = [dataset.numeric_feature(action_key)] if action_key else action_features(dataset)
-    sample = Sample(dataset, tuple(dict.fromkeys(feature.key for feature in (*states, *actions))))
+    sample = FrameSample(dataset, tuple(dict.fromkeys(feature.key for feature in (*states, *actions))))
     commanded = _clusters(actions)
     if states:
         commanded = [each for cluster in commanded for each in _examined(cluster, sample)]
@@ -50,7 +58,7 @@ def infer(dataset: Dataset, state_key: str | None = None, action_key: str | None
     action_groups: dict[str, ActionGroup] = {}
     reasons: dict[str, list[str]] = {}
     for cluster, state in (piece for each in commanded for piece in _pieces(dataset, each, matches)):
-        name = names.unused(cluster.name or ("joints" if state else "action"), action_groups)
+        name = names.unused_name(cluster.name or ("joints" if state else "action"), action_groups)
         relative = bool(state) and (bool(cluster.pose) or not names.is_gripper(name))
         action_groups[name] = ActionGroup(
             name, cluster.feature, cluster.dims, name if state else None, relative, cluster.pose
@@ -65,7 +73,7 @@ def infer(dataset: Dataset, state_key: str | None = None, action_key: str | None
     for cluster in measured:
         if dims := tuple(dim for dim in cluster.dims if (cluster.feature, dim) not in taken):
             name = cluster.name if dims == cluster.dims else _rest_name(dataset, cluster, dims)
-            name = names.unused(name or "state", state_groups)
+            name = names.unused_name(name or "state", state_groups)
             state_groups[name] = Group(name, cluster.feature, dims)
 
     order = {feature.key: position for position, feature in enumerate(states)}
@@ -79,10 +87,10 @@ def _clusters(features: Sequence[Feature]) -> list[Cluster]:
     return [each for feature in features for each in clusters(feature, alone=len(features) == 1)]
 
 
-def _examined(cluster: Cluster, sample: Sample) -> list[Cluster]:
+def _examined(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
     """`cluster` once its values have been looked at for rotations, unless it is named as joints."""
     title = names.words(cluster.name)
-    if not cluster.pose and (names.part(title) not in ("", "eef") or names.is_rate(title)):
+    if not cluster.pose and (names.body_part(title) not in ("", "eef") or names.is_rate(title)):
         return [cluster]
     if names.is_rate(names.words(cluster.feature)):
         return [replace(cluster, pose=None, rotation=False)]
@@ -135,9 +143,9 @@ def _pieces(
 def _rest_name(dataset: Dataset, cluster: Cluster, dims: Sequence[int]) -> str:
     """A name for the few `dims` that are parted from their cluster."""
     if len(dims) > 1:
-        return names.joined(["other", cluster.name])
+        return names.join_name(["other", cluster.name])
     label = names.words(dataset.features[cluster.feature].labels[dims[0]])
-    return names.joined(names.essence(label) if names.stem(label) else label)
+    return names.join_name(names.without_role(label) if names.stem(label) else label)
 
 
 def _why_unpaired(feature: Feature, cluster: Cluster) -> str:
@@ -150,3 +158,138 @@ def _keys_note(side: str, features: Sequence[Feature]) -> str:
     if not features:
         return f"No feature looks like the {side}."
     return f"The {side} is read from {', '.join(repr(feature.key) for feature in features)}."
+
+
+def from_modality(file: ModalityFile) -> Embodiment:
+    """A modality file's groups, with what it leaves open inferred: pairs, poses, and what is relative."""
+    actions = tuple(ActionGroup(name, *file.locate("action", name)) for name in file.entries("action"))
+    states = tuple(Group(name, *file.locate("state", name)) for name in file.entries("state"))
+    notes = (f"The groups are those of {file.path.name}.",)
+    embodiment = Embodiment(file.path.name, states, actions, notes=notes, inferred=True)
+    embodiment = with_pairs(embodiment, file)
+    actions = tuple(
+        replace(group, relative=bool(group.state and (group.pose or not names.is_gripper(group.name))))
+        for group in embodiment.actions
+    )
+    return replace(embodiment, actions=actions)
+
+
+def with_pairs(embodiment: Embodiment, file: ModalityFile) -> Embodiment:
+    """`embodiment` with each unpaired action group paired, where a state group surely follows it."""
+    dataset = file.dataset
+    keys = tuple(dict.fromkeys(group.feature for group in (*embodiment.states, *embodiment.actions)))
+    sample = FrameSample(dataset, keys)
+    actions, reasons = list(embodiment.actions), {}
+    for position, action in enumerate(actions):
+        if action.state is None:
+            actions[position], reason = _paired(action, embodiment, file, sample)
+            reasons[action.name] = [reason]
+    embodiment = replace(embodiment, actions=tuple(actions))
+    return replace(embodiment, notes=embodiment.notes + pairing_notes(dataset, embodiment, reasons))
+
+
+def _paired(
+    action: ActionGroup, embodiment: Embodiment, file: ModalityFile, sample: FrameSample
+) -> tuple[ActionGroup, str]:
+    entry = file.entries("action")[action.name]
+    how = embodiment.config.action_config(action.name) if embodiment.config else None
+    if entry.get("absolute") is False or (how and how.rep == "DELTA") or _is_rate(file.dataset, action):
+        return action, RATE
+    if not action.pose:
+        shape = _shape(file.dataset, action, sample)
+        if shape.rotation or (entry.get("rotation_type") and len(action.dims) > 1 and not shape.pose):
+            return action, ROTATION
+        posed = replace(action, pose=shape.pose)
+    else:
+        posed = action
+    wanted = names.without_role(names.words(how.state_key if how and how.state_key else action.name))
+    states = [
+        s for s in embodiment.states if len(s.dims) == len(action.dims) and not _is_rate(file.dataset, s)
+    ]
+    namesakes = [state for state in states if names.without_role(names.words(state.name)) == wanted]
+    if namesakes:
+        state = min(namesakes, key=lambda state: state.name != action.name)
+        votes = _votes(posed, state, sample)
+        if votes[Relation.FOLLOWS] >= votes[Relation.CONTRADICTS]:
+            return replace(posed, state=state.name), "name"
+    spoken_for = {group.name for group in embodiment.actions}
+    others = [state for state in states if state.name not in spoken_for]
+    following = [state for state in others if _mostly_follow(_votes(posed, state, sample))]
+    if len(following) == 1:
+        return replace(posed, state=following[0].name), "motion"
+    return action, NO_MATCH
+
+
+def _shape(dataset: Dataset, group: Group, sample: FrameSample) -> Cluster:
+    """Whether the group is joints, a pose or a rotation: by its dimensions' names, its own, or its values."""
+    for cluster in clusters(dataset.features[group.feature], alone=True):
+        if cluster.dims == group.dims and (cluster.pose or cluster.rotation):
+            return recognised(cluster, sample)
+    title = names.words(group.name)
+    cluster = described(Cluster(group.name, group.feature, group.dims), group.name, title)
+    return recognised(cluster, sample)
+
+
+def _is_rate(dataset: Dataset, group: Group) -> bool:
+    own = dimension_words(dataset.features[group.feature])[group.dims[0]]
+    return names.is_rate(names.words(group.name) + names.words(group.feature) + own)
+
+
+def _votes(action: ActionGroup, state: Group, sample: FrameSample) -> Counter[Relation]:
+    def places(group: Group) -> list[Dimension]:
+        return [(group.feature, group.dims[position]) for position in action.comparable_positions]
+
+    return Counter(sample.relations(places(action), places(state)))
+
+
+def _mostly_follow(votes: Counter[Relation]) -> bool:
+    return votes[Relation.FOLLOWS] > votes[Relation.UNRELATED] + votes[Relation.CONTRADICTS]
+
+
+RATE, ROTATION, NO_MATCH = "rate", "rotation", "no match"
+
+_WAYS = {"name": "by name", "position": "by position", "motion": "by how closely they move together"}
+_UNPAIRED = {
+    RATE: "velocities, deltas and torques have no matching position",
+    ROTATION: "the notation of the rotation is not known, or the state's is another",
+    NO_MATCH: "no state follows in the same units, as happens with deltas, velocities and torques",
+}
+_POSES = {
+    "xyz_euler": "roll, pitch and yaw in radians, about the fixed x, y and z",
+    "xyz_euler_degrees": "roll, pitch and yaw in degrees, about the fixed x, y and z",
+    "xyz_rot6d": "the first two rows of a rotation matrix",
+    "xyz_rotvec": "a rotation vector in radians",
+    "xyz_quat_xyzw": "a quaternion with w last",
+    "xyz_quat_wxyz": "a quaternion with w first",
+}
+_MOST_SPELLED = 8
+
+
+def pairing_notes(
+    dataset: Dataset, embodiment: Embodiment, reasons: Mapping[str, Sequence[str]]
+) -> tuple[str, ...]:
+    """`reasons` has, for each action group, the ways in which it was paired or the one reason why not."""
+    alike: dict[tuple[str, ...], list[ActionGroup]] = defaultdict(list)
+    for name, reason in reasons.items():
+        alike[tuple(reason)].append(embodiment.action(name))
+    notes = []
+    for reason, groups in alike.items():
+        if reason[0] in _UNPAIRED:
+            notes.append(f"Not paired: {', '.join(group.name for group in groups)}; {_UNPAIRED[reason[0]]}.")
+        else:
+            listed = ", ".join(_spelled(dataset, embodiment, g, "motion" in reason) for g in groups)
+            notes.append(f"Paired {' and '.join(_WAYS[way] for way in reason)}: {listed}.")
+    if embodiment.inferred:
+        for group in embodiment.actions:
+            if group.state and group.pose in _POSES:
+                notes.append(f"{group.name} is read as a pose: x, y, z, then {_POSES[group.pose]}.")
+    return tuple(notes)
+
+
+def _spelled(dataset: Dataset, embodiment: Embodiment, action: ActionGroup, in_full: bool) -> str:
+    state = embodiment.state(action.state)
+    if not in_full or len(action.dims) > _MOST_SPELLED:
+        return action.name if state.name == action.name else f"{action.name} with {state.name}"
+    commanded, measured = dataset.features[action.feature].labels, dataset.features[state.feature].labels
+    couples = (f"{commanded[a]} → {measured[s]}" for a, s in zip(action.dims, state.dims, strict=True))
+    return f"{action.name} ({', '.join(couples)})"

@@ -11,7 +11,7 @@ from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Gro
 from robolens.errors import RobolensError, unknown
 
 
-def validated(dataset: Dataset, embodiment: Embodiment, source: str = "") -> Embodiment:
+def validate_embodiment(dataset: Dataset, embodiment: Embodiment, source: str = "") -> Embodiment:
     """`embodiment`, once it is known to be sound and to fit `dataset`. An error names its `source`."""
     for problem in _problems(dataset, embodiment):
         raise RobolensError(

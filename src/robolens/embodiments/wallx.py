@@ -4,14 +4,14 @@ import json
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.keys import find_keys
+from robolens.embodiments.editing import split_into_slices
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
 
 
 def keys_text(dataset: Dataset, embodiment: Embodiment) -> str:
     """The file for `norm wallx --keys`: state groups as `follow_NAME`, action groups as `master_NAME`."""
-    sliced = in_slices(embodiment)
+    sliced = split_into_slices(embodiment)
     sections = []
     for section, prefix, groups, key in zip(
         ("propri", "action"),

@@ -51,8 +51,8 @@ from robolens.formats.lerobot.writing.writer import Written, write_json, write_l
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.formats.outputs import refuse_dataset_folder
 from robolens.verdicts.copying import copy_verdicts
+from robolens.verdicts.review import Review
 from robolens.verdicts.selection import ReviewSource, as_review, select_kept
-from robolens.verdicts.store import Review
 
 _ACCEPTED = "This was accepted. The copy records it, and `check` on the copy tells of it."
 

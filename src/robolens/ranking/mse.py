@@ -125,7 +125,7 @@ def _whole(dataset: Dataset, state_key: str | None, action_key: str | None) -> t
 def _matched_by_name(dataset: Dataset, state: Columns, action: Columns) -> Columns:
     """`action` in the order of `state`, where both name the same joints; else as it is."""
     measured, commanded = (
-        [names.essence(names.words(name)) for name in dataset.features[each.keys[0]].names]
+        [names.without_role(names.words(name)) for name in dataset.features[each.keys[0]].names]
         for each in (state, action)
     )
     if not measured or len(set(measured)) < len(measured) or sorted(measured) != sorted(commanded):
@@ -137,7 +137,7 @@ def _matched_by_name(dataset: Dataset, state: Columns, action: Columns) -> Colum
 def _paired(
     dataset: Dataset, source: Any, state_key: str | None, action_key: str | None
 ) -> tuple[Columns, Columns]:
-    from robolens.embodiments.resolve import load_embodiment
+    from robolens.embodiments.loading import load_embodiment
 
     found = load_embodiment(dataset, source, state_key=state_key, action_key=action_key).comparable_pairs
     if not found:

@@ -10,8 +10,8 @@ import numpy as np
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
+from robolens.embodiments.loading import load_embodiment
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import load_embodiment
 from robolens.findings import Finding, Findings
 from robolens.formats.opening import open_dataset
 from robolens.parallel import map_parts, running

@@ -10,8 +10,8 @@ from pathlib import Path
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.display import counted
+from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
 from robolens.errors import CancelledError, RobolensError
 from robolens.files import is_inside
 from robolens.findings import Finding, Findings

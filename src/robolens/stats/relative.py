@@ -8,9 +8,9 @@ from robolens.datasets.derived import dimension_order
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted
+from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment, Group
-from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
-from robolens.embodiments.validation import validated
+from robolens.embodiments.validation import validate_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
@@ -66,7 +66,7 @@ def relative_views(dataset: Dataset, embodiment: Embodiment) -> dict[str, Relati
     _require_episodes(dataset)
     return {
         group.name: RelativeView(group, embodiment.state(group.state), embodiment.action_steps)
-        for group in validated(dataset, embodiment).actions
+        for group in validate_embodiment(dataset, embodiment).actions
         if group.relative or (embodiment.inferred and group.state is not None)
     }
 

@@ -9,7 +9,7 @@ import numpy as np
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import Feature
 from robolens.display import counted
-from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
+from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.formats.opening import DatasetSource, open_dataset

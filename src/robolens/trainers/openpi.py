@@ -9,7 +9,7 @@ import numpy as np
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import dimension_order
-from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
+from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.formats.opening import DatasetSource

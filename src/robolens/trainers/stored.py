@@ -9,8 +9,8 @@ from typing import Any
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.embodiments.gr00t.export import for_gr00t
+from robolens.embodiments.loading import load_embodiment
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import load_embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings

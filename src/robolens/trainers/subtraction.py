@@ -8,7 +8,7 @@ import numpy as np
 from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
 from robolens.display import names_listed
-from robolens.embodiments.evidence import Relation, Sample
+from robolens.embodiments.evidence import FrameSample, Relation
 from robolens.embodiments.grouping import dimension_words
 from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
 from robolens.findings import Finding
@@ -42,7 +42,7 @@ def position_faults(
                 yield _fault(f"{lead} for {group.name} of {dataset.name}, {evidence}.", action, remedy)
     unpaired = [dim for dim in dims if dim not in partners]
     actions, states = [(action, dim) for dim in unpaired], [(state, dim) for dim in unpaired]
-    relations = Sample(dataset, tuple(dict.fromkeys((state, action)))).relations(actions, states)
+    relations = FrameSample(dataset, tuple(dict.fromkeys((state, action)))).relations(actions, states)
     if wrong := [
         labels[ours[1]]
         for ours, theirs, relation in zip(actions, states, relations, strict=True)
@@ -75,7 +75,7 @@ def _evidence_against(dataset: Dataset, group: ActionGroup, state: Group) -> str
     commanded, measured = dataset.features[group.feature].names, dataset.features[state.feature].names
     if ours != theirs and (_is_shuffle(ours, theirs) or _is_shuffle(commanded, measured)):
         return "the action and the state have their names in different orders"
-    sample = Sample(dataset, tuple(dict.fromkeys((group.feature, state.feature))))
+    sample = FrameSample(dataset, tuple(dict.fromkeys((group.feature, state.feature))))
     contradicts = np.array(sample.relations(actions, states)) == Relation.CONTRADICTS
     if contradicts.mean() <= 0.5:
         return None

@@ -8,9 +8,9 @@ from typing import Any
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.keys import find_keys
 from robolens.display import names_listed
+from robolens.embodiments.editing import split_into_slices
+from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Group
-from robolens.embodiments.resolve import EmbodimentSource, load_embodiment
-from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
 from robolens.formats.opening import DatasetSource
@@ -92,7 +92,7 @@ def plan(
             inputs.as_lerobot(dataset, WALLX)
         if keys is None:
             resolved = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
-            resolved = in_slices(resolved)  # as in the keys file that is exported from it
+            resolved = split_into_slices(resolved)  # as in the keys file that is exported from it
             entries = [_entry(dataset, f"follow_{group.name}", group, False) for group in resolved.states]
             entries += [_entry(dataset, f"master_{group.name}", group, True) for group in resolved.actions]
         else:

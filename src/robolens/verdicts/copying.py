@@ -10,9 +10,10 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.verdicts.identity import search_twins
 from robolens.verdicts.log import VerdictLog
+from robolens.verdicts.marks import Mark
 from robolens.verdicts.notes import notes_folder, require_notes_folder
-from robolens.verdicts.records import Mark, set_aside_fields
-from robolens.verdicts.store import Review
+from robolens.verdicts.records import set_aside_fields
+from robolens.verdicts.review import Review
 
 
 def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[Finding]:

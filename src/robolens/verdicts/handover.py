@@ -13,8 +13,8 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.verdicts.location import cached_repo
-from robolens.verdicts.records import Mark
-from robolens.verdicts.store import Review
+from robolens.verdicts.marks import Mark
+from robolens.verdicts.review import Review
 
 # A spreadsheet may start a cell after any separator, whatever the quotes, and skip spaces there.
 _FORMULA_START = re.compile(r"""(?:^|(?<=[^\S ]|[,;|:"]))(?= *[-=+@＝＋－＠])|^(?=\t)""")
@@ -35,7 +35,7 @@ def marks_csv(marks: Iterable[Mark]) -> str:
     return text.getvalue()
 
 
-def trims_lost(marks: Iterable[Mark]) -> list[Finding]:
+def warn_of_lost_trims(marks: Iterable[Mark]) -> list[Finding]:
     """A warning where a list of ids, or a deletion, would not carry out all that the marks say."""
     ids = tuple(mark.episode for mark in marks if mark.trim and mark.verdict != "drop")
     message = f"Lists of ids go by whole episodes, so the trims of {episodes_named(ids)} are not applied."

@@ -11,7 +11,7 @@ from itertools import chain
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.verdicts.digests import DigestIndex, digest_index, identifying_features
-from robolens.verdicts.records import Identity
+from robolens.verdicts.records import EpisodeIdentity
 
 _RENUMBERED = ("index", "episode_index", "task_index")
 # Past this size, a keystroke cannot wait until all episodes of one length are read.
@@ -20,7 +20,7 @@ _NEAREST = 8  # on either side
 _PROBES = 4
 
 
-def identify(dataset: Dataset, episodes: Sequence[int]) -> list[Identity]:
+def identify(dataset: Dataset, episodes: Sequence[int]) -> list[EpisodeIdentity]:
     """The identity of each episode as it is now. It is quick at any size, and may leave `twins_unknown`."""
     index = digest_index(dataset, identifying_features(dataset))
     lengths = {dataset.episodes[id].length for id in episodes}
@@ -31,12 +31,12 @@ def identify(dataset: Dataset, episodes: Sequence[int]) -> list[Identity]:
     searched = set(index.lengths_read)
     alike = {digest: index.episodes_with(digest) for digest in {index.digests[id].whole for id in episodes}}
 
-    def identity(id: int) -> Identity:
+    def identity(id: int) -> EpisodeIdentity:
         digests, length = index.digests[id], dataset.episodes[id].length
         before, after = (() if each is None else index.digests[each].columns for each in neighbours[id])
         # Whichever twin is deleted, the last one's id changes.
         twins = {*_nearest(alike[digests.whole], id), alike[digests.whole][-1]} - {id}
-        return Identity(
+        return EpisodeIdentity(
             *(id, length, digests.whole, index.features, digests.columns, before, after),
             twins=tuple(sorted(twins)),
             twins_unknown=length not in searched,
@@ -52,10 +52,10 @@ def search_twins(dataset: Dataset, episodes: Iterable[int], *, serial: bool = Fa
     digest_index(dataset, identifying_features(dataset)).read(dataset, lengths=lengths, serial=serial)
 
 
-def locate(dataset: Dataset, identities: Collection[Identity]) -> dict[Identity, int | None]:
+def locate(dataset: Dataset, identities: Collection[EpisodeIdentity]) -> dict[EpisodeIdentity, int | None]:
     """The id that each episode has now; None where it changed, is gone, or cannot be told from a twin."""
     with_twins = {each.digest for each in identities if each.twins}
-    found: dict[Identity, int | None] = {}
+    found: dict[EpisodeIdentity, int | None] = {}
     for matcher, some in _matchers(dataset, identities):
         matcher.read(id for each in some for id in (each.episode, *each.twins))
         moved = {each for each in some if not matcher.is_at(each.episode, each)}
@@ -77,7 +77,7 @@ def locate(dataset: Dataset, identities: Collection[Identity]) -> dict[Identity,
     return found
 
 
-def shares_episodes(dataset: Dataset, identities: Iterable[Identity]) -> bool:
+def shares_episodes(dataset: Dataset, identities: Iterable[EpisodeIdentity]) -> bool:
     """Whether these were taken from `dataset` or a copy of it. Only a few episodes are read."""
     lengths = {episode.length for episode in dataset.episodes.values()}
     possible = sorted(
@@ -98,7 +98,7 @@ def shares_episodes(dataset: Dataset, identities: Iterable[Identity]) -> bool:
     return False
 
 
-def seems_present(dataset: Dataset, identity: Identity) -> bool:
+def seems_present(dataset: Dataset, identity: EpisodeIdentity) -> bool:
     """Whether an episode that `locate` does not find seems to be there, with other rows or as a twin.
 
     It does not in a copy that was made without it, or in which it is trimmed.
@@ -115,7 +115,7 @@ def seems_present(dataset: Dataset, identity: Identity) -> bool:
     return has_neighbours or identity.total == len(dataset.episodes)
 
 
-def may_be_present(dataset: Dataset, identity: Identity) -> bool:
+def may_be_present(dataset: Dataset, identity: EpisodeIdentity) -> bool:
     """False only where nothing of `dataset` is like the dataset that `identity` was taken from."""
     if identity.total in (0, len(dataset.episodes)) or shares_episodes(dataset, [identity]):
         return True
@@ -140,7 +140,7 @@ class _Matcher:
         present = self._dataset.episodes
         self.index.read(self._dataset, (id for id in episodes if id is not None and id in present))
 
-    def is_at(self, id: int, identity: Identity) -> bool:
+    def is_at(self, id: int, identity: EpisodeIdentity) -> bool:
         """Whether episode `id`, which has been read, has the rows of `identity`."""
         if id not in self.index.digests or self._dataset.episodes[id].length != identity.length:
             return False
@@ -148,12 +148,12 @@ class _Matcher:
             return self._has_columns(id, identity, identity.columns)
         return self.index.digests[id].whole == identity.digest
 
-    def candidates(self, identity: Identity) -> list[int]:
+    def candidates(self, identity: EpisodeIdentity) -> list[int]:
         """The episodes read so far that have the rows of `identity`."""
         ids = self.index.episodes_with(*identity.columns or [identity.digest])
         return [id for id in ids if self.is_at(id, identity)]
 
-    def may_be_twin(self, identity: Identity) -> bool:
+    def may_be_twin(self, identity: EpisodeIdentity) -> bool:
         """Whether the episode with this id and these rows could be a twin that has taken the id."""
         deleted = identity.total - len(self.index.ids)
         if identity.twins_unknown:
@@ -164,7 +164,7 @@ class _Matcher:
         slid = any(0 < twin - identity.episode <= deleted for twin in identity.twins)
         return slid or not self.has_neighbours(identity)
 
-    def has_neighbours(self, identity: Identity) -> bool:
+    def has_neighbours(self, identity: EpisodeIdentity) -> bool:
         """Whether the episodes on either side of its id are the ones that were there."""
         neighbours = _neighbours(self.index, identity.episode)
         self.read(neighbours)
@@ -173,7 +173,7 @@ class _Matcher:
             for id, columns in zip(neighbours, (identity.before, identity.after), strict=True)
         )
 
-    def _has_columns(self, id: int, identity: Identity, columns: Sequence[str]) -> bool:
+    def _has_columns(self, id: int, identity: EpisodeIdentity, columns: Sequence[str]) -> bool:
         present = self.index.digests[id].columns
         return bool(present) and all(
             present[self._positions[key]] == digest if key in self._positions else digest in present
@@ -181,8 +181,10 @@ class _Matcher:
         )
 
 
-def _matchers(dataset: Dataset, identities: Iterable[Identity]) -> list[tuple[_Matcher, list[Identity]]]:
-    groups: dict[tuple[tuple[str, ...] | None, bool], list[Identity]] = defaultdict(list)
+def _matchers(
+    dataset: Dataset, identities: Iterable[EpisodeIdentity]
+) -> list[tuple[_Matcher, list[EpisodeIdentity]]]:
+    groups: dict[tuple[tuple[str, ...] | None, bool], list[EpisodeIdentity]] = defaultdict(list)
     for each in identities:
         groups[each.features, bool(each.columns)].append(each)
     return [(_Matcher(dataset, *key), some) for key, some in groups.items()]

@@ -12,14 +12,14 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE
 from robolens.errors import RobolensError
 from robolens.files import as_float, data_folder, is_inside, read_text
-from robolens.verdicts.records import ReviewFile
+from robolens.verdicts.records import VerdictFile
 
 _HUB_FOLDER = ".cache/huggingface"  # `huggingface_hub` describes there each file that it puts in a folder
 _MOST_ENDS_TRIED = 64
 
 
 @dataclass(frozen=True)
-class Location:
+class VerdictLocation:
     """The files of one dataset's verdicts.
 
     Attributes:
@@ -66,7 +66,7 @@ class Location:
                 "permissions, or set ROBOLENS_DATA to another folder."
             ) from None
 
-    def published_lines(self, file: ReviewFile) -> int | None:
+    def published_lines(self, file: VerdictFile) -> int | None:
         """How many of the first lines of the shared `file` came with a download; None for all of them."""
         if self.private is None:
             return 0
@@ -91,7 +91,7 @@ def cached_repo(folder: Path) -> str | None:
     return None
 
 
-def _downloaded_lines(file: ReviewFile, description: Sequence[str]) -> int | None:
+def _downloaded_lines(file: VerdictFile, description: Sequence[str]) -> int | None:
     """`description` is the commit, the hash of the file as it came, and the time of the download."""
     if len(description) < 3:
         return None

@@ -17,17 +17,17 @@ from robolens.errors import RobolensError
 from robolens.files import is_inside, locked
 from robolens.formats.outputs import refuse_dataset_file
 from robolens.verdicts.identity import identify, search_twins, shares_episodes
-from robolens.verdicts.location import Location, cached_repo
-from robolens.verdicts.merging import Entry, Verdicts, merge
+from robolens.verdicts.location import VerdictLocation, cached_repo
+from robolens.verdicts.marks import Mark
+from robolens.verdicts.merging import MergedMark, MergedVerdicts, merge
 from robolens.verdicts.notes import lies_in_dataset, store_note
 from robolens.verdicts.records import (
-    Mark,
-    Record,
-    ReviewFile,
+    VerdictFile,
+    VerdictRecord,
     append_lines,
     is_broken_link,
     new_id,
-    read_review_file,
+    read_verdict_file,
     record_fields,
 )
 
@@ -54,13 +54,13 @@ class VerdictLog:
 
     def __init__(self, dataset: Dataset, named: Path | None) -> None:
         self.dataset = dataset
-        self.location = Location.of(dataset, named)
-        self.verdicts, self.published = Verdicts(), Verdicts()
+        self.location = VerdictLocation.of(dataset, named)
+        self.verdicts, self.published = MergedVerdicts(), MergedVerdicts()
         self.marks: dict[int, Mark] = {}
         self.has_public_notes = False
         self.lock = threading.RLock()
         self._stamps: dict[Path, _Stamp] | None = None
-        self._files: dict[Path, tuple[_Stamp, ReviewFile | None]] = {}
+        self._files: dict[Path, tuple[_Stamp, VerdictFile | None]] = {}
         self._is_writing = False
         self._unsearched: set[int] = set()
         self._searcher: threading.Thread | None = None
@@ -122,7 +122,7 @@ class VerdictLog:
         records = []
         for mark, identity in zip(marks, identities, strict=True):
             old = entries.get(mark.episode)
-            record = Record(
+            record = VerdictRecord(
                 *(replace(mark, note=""), identity, new_id()),
                 time=max(now, old.time + timedelta(microseconds=1)) if old else now,
                 replaces=old.line_ids if old else (),
@@ -140,7 +140,7 @@ class VerdictLog:
         replaced = {id for record in records for id in record.replaces or ()}
         self.verdicts.stale = [entry for entry in self.verdicts.stale if entry.record.id not in replaced]
         for mark, record in zip(marks, records, strict=True):
-            entries[mark.episode] = Entry(mark, record, paths[-1], (record.id,), record.time)
+            entries[mark.episode] = MergedMark(mark, record, paths[-1], (record.id,), record.time)
         self._set_marks(self.marks | {mark.episode: mark for mark in marks})
         self._stamps = (self._stamps or {}) | {path: stamp for path in paths if (stamp := _stamp(path))}
         self._search_later({each.episode for each in identities if each.twins_unknown})
@@ -161,25 +161,25 @@ class VerdictLog:
     def _is_public(self) -> bool:
         return is_inside(self.location.shared, self.location.root) or lies_in_dataset(self.location.shared)
 
-    def _read(self, path: Path) -> ReviewFile | None:
+    def _read(self, path: Path) -> VerdictFile | None:
         """None for a private file about another dataset."""
         if path not in (self.location.shared, self.location.private):
             try:
-                file = read_review_file(path)
+                file = read_verdict_file(path)
             except RobolensError:
                 return None
             if not shares_episodes(self.dataset, (record.identity for record in file.records)):
                 return None
         elif is_broken_link(path):
-            return ReviewFile(path, damaged={1: "broken link"})
+            return VerdictFile(path, damaged={1: "broken link"})
         else:
-            file = read_review_file(path, must_be_verdicts=self.location.private is None)
+            file = read_verdict_file(path, must_be_verdicts=self.location.private is None)
         if file.damaged and not self._is_writing:  # two writers could wait for each other's folder
             with suppress(OSError), locked(path.parent):  # another process may be halfway through a line
-                return read_review_file(path)
+                return read_verdict_file(path)
         return file
 
-    def _split(self, files: list[ReviewFile]) -> tuple[list[ReviewFile], list[ReviewFile]]:
+    def _split(self, files: list[VerdictFile]) -> tuple[list[VerdictFile], list[VerdictFile]]:
         """The files that count, and the part of the shared file that is the publisher's."""
         if not files or files[0].path != self.location.shared:
             return files, []
@@ -188,7 +188,7 @@ class VerdictLog:
             return files, []
         mine = {record.id for file in private for record in file.records}
 
-        def part(published: bool) -> ReviewFile:
+        def part(published: bool) -> VerdictFile:
             def came(line: int) -> bool:
                 return count is None or line <= count
 

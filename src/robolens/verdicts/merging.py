@@ -8,13 +8,14 @@ from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
 from robolens.verdicts.identity import locate, may_be_present, seems_present
-from robolens.verdicts.location import Location
+from robolens.verdicts.location import VerdictLocation
+from robolens.verdicts.marks import Mark
 from robolens.verdicts.notes import read_note
-from robolens.verdicts.records import EARLIEST, Mark, Record, ReviewFile
+from robolens.verdicts.records import EARLIEST, VerdictFile, VerdictRecord
 
 
 @dataclass(frozen=True)
-class Entry:
+class MergedMark:
     """An episode's present mark, and the line that it comes from.
 
     Attributes:
@@ -24,14 +25,14 @@ class Entry:
     """
 
     mark: Mark
-    record: Record
+    record: VerdictRecord
     path: Path
     line_ids: tuple[str, ...]
     time: datetime
 
 
 @dataclass
-class Verdicts:
+class MergedVerdicts:
     """What some files say of a dataset.
 
     Attributes:
@@ -40,8 +41,8 @@ class Verdicts:
         damaged: For each file, the ids of its unreadable lines by line number.
     """
 
-    entries: dict[int, Entry] = field(default_factory=dict)
-    stale: list[Entry] = field(default_factory=list)
+    entries: dict[int, MergedMark] = field(default_factory=dict)
+    stale: list[MergedMark] = field(default_factory=list)
     damaged: dict[Path, dict[int, str]] = field(default_factory=dict)
 
 
@@ -49,12 +50,12 @@ class Verdicts:
 class _Line:
     """`time` is never before that of the line above, whatever the clocks of their writers said."""
 
-    record: Record
-    file: ReviewFile
+    record: VerdictRecord
+    file: VerdictFile
     time: datetime
 
 
-def merge(dataset: Dataset, location: Location, files: Sequence[ReviewFile]) -> Verdicts:
+def merge(dataset: Dataset, location: VerdictLocation, files: Sequence[VerdictFile]) -> MergedVerdicts:
     """The latest mark on each episode, from whichever of `files`."""
     lines = _in_order(files)
     ids = locate(dataset, {line.record.identity for line in lines})
@@ -85,7 +86,7 @@ def merge(dataset: Dataset, location: Location, files: Sequence[ReviewFile]) -> 
         stale_key = (identity.digest, identity.episode if identity.columns or identity.twins else None)
         histories[stale_key if ids[identity] is None else ids[identity]].append(line)
 
-    merged, set_aside = Verdicts(), {id for file in files for id in file.set_aside}
+    merged, set_aside = MergedVerdicts(), {id for file in files for id in file.set_aside}
     for key, history in histories.items():
         current = [line for line in history if line not in successors]
         latest, overruled = _latest(current, location)
@@ -102,7 +103,7 @@ def merge(dataset: Dataset, location: Location, files: Sequence[ReviewFile]) -> 
     return merged
 
 
-def _in_order(files: Iterable[ReviewFile]) -> list[_Line]:
+def _in_order(files: Iterable[VerdictFile]) -> list[_Line]:
     """The oldest first. Where times are equal, the file that was written last comes last."""
     lines: dict[Hashable, _Line] = {}
     for file in files:
@@ -147,7 +148,7 @@ def _last(line: _Line, successors: dict[_Line, _Line]) -> _Line:
     return line
 
 
-def _latest(current: Sequence[_Line], location: Location) -> tuple[_Line, _Line | None]:
+def _latest(current: Sequence[_Line], location: VerdictLocation) -> tuple[_Line, _Line | None]:
     """The line that counts among those that nothing replaced, and a drop or trim that may be later."""
     latest = current[-1]
     shared = [line for line in current if line.file.path == location.shared]
@@ -174,7 +175,7 @@ def _note(history: Sequence[_Line]) -> str:
     return ""
 
 
-def _entry(line: _Line, current: Sequence[_Line], note: str) -> Entry:
+def _entry(line: _Line, current: Sequence[_Line], note: str) -> MergedMark:
     ids = tuple(dict.fromkeys(each.record.id for each in current))
     time = max(each.time for each in current)
-    return Entry(replace(line.record.mark, note=note), line.record, line.file.path, ids, time)
+    return MergedMark(replace(line.record.mark, note=note), line.record, line.file.path, ids, time)

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import command_line, counted, id_ranges, trim_text
+from robolens.display import command_line, counted, id_ranges
 from robolens.findings import Finding
-from robolens.verdicts.merging import Entry, Verdicts
-from robolens.verdicts.records import Mark, is_broken_link
+from robolens.verdicts.marks import Mark, marks_text
+from robolens.verdicts.merging import MergedMark, MergedVerdicts
+from robolens.verdicts.records import is_broken_link
 
-_MOST_MARKS_NAMED = 5
 _CLEAR_STALE = "Mark again what still needs it, then run `robolens marks DATASET --clear-stale`."
 
 
-def unresolved(verdicts: Verdicts) -> Iterator[Finding]:
+def unresolved(verdicts: MergedVerdicts) -> Iterator[Finding]:
     """A finding for the stale drops and trims, and one for each file with unreadable lines."""
     if stale := [entry for entry in verdicts.stale if entry.mark.removes_frames]:
         yield _stale(stale, "drop or trim", "drops or trims")
@@ -29,13 +29,13 @@ def unresolved(verdicts: Verdicts) -> Iterator[Finding]:
         yield Finding("review_line", "warning", message, path=str(path), remedy=remedy)
 
 
-def stale_without_effect(verdicts: Verdicts) -> list[Finding]:
+def stale_without_effect(verdicts: MergedVerdicts) -> list[Finding]:
     """A finding for the stale marks that would leave nothing out."""
     stale = [entry for entry in verdicts.stale if not entry.mark.removes_frames]
     return [_stale(stale, "verdict or note", "verdicts or notes")] if stale else []
 
 
-def not_adopted(marks: Mapping[int, Mark], published: Verdicts, path: Path) -> Iterator[Finding]:
+def not_adopted(marks: Mapping[int, Mark], published: MergedVerdicts, path: Path) -> Iterator[Finding]:
     """A finding for the publisher's `marks`, and one for the publisher's lines that cannot be read."""
     if marks:
         cuts = sum(mark.removes_frames for mark in marks.values())
@@ -88,22 +88,7 @@ def undo_conflict(marks: Mapping[int, Mark]) -> str:
     )
 
 
-def marks_text(marks: Mapping[int, Mark], most: int | None = _MOST_MARKS_NAMED) -> str:
-    """As in `episode 3: drop, note "slipped"; episodes 4-5: keep, trim 2:9`."""
-    alike: dict[str, list[int]] = {}
-    for id, mark in marks.items():
-        parts = [
-            mark.verdict,
-            mark.trim and f"trim {trim_text(mark.trim)}",
-            mark.note and f'note "{mark.note}"',
-        ]
-        alike.setdefault(", ".join(filter(None, parts)) or "cleared", []).append(id)
-    texts = [f"episode{'s' * (len(ids) > 1)} {id_ranges(ids)}: {text}" for text, ids in alike.items()]
-    more = sum(map(len, list(alike.values())[most:])) if most else 0
-    return "; ".join([*texts[:most], *([f"and {more:,} more"] if more else [])])
-
-
-def _stale(entries: Sequence[Entry], noun: str, plural: str) -> Finding:
+def _stale(entries: Sequence[MergedMark], noun: str, plural: str) -> Finding:
     # The ids are of the past, so they do not go into `episodes`.
     ids = id_ranges((entry.mark.episode for entry in entries), 3)
     many = len(entries) > 1

@@ -14,9 +14,9 @@ from typing import Any
 from robolens import limits
 from robolens.errors import RobolensError
 from robolens.files import as_int, parse_json
+from robolens.verdicts.marks import VERDICTS, Mark
 
 VERSION = 1
-VERDICTS = ("keep", "drop", "unsure")
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC)
 _LINE_START = '{"version": '
@@ -28,32 +28,7 @@ _FIELDS = {
 
 
 @dataclass(frozen=True)
-class Mark:
-    """What a person has said of an episode. `trim` is the first and last frame kept, counted from 0."""
-
-    episode: int
-    verdict: str | None = None
-    trim: tuple[int, int] | None = None
-    note: str = ""
-
-    @property
-    def is_blank(self) -> bool:
-        """Whether it says nothing."""
-        return not (self.verdict or self.trim or self.note)
-
-    @property
-    def decision(self) -> tuple[str | None, tuple[int, int] | None]:
-        """The verdict and the trim: the part that colleagues share."""
-        return self.verdict, self.trim
-
-    @property
-    def removes_frames(self) -> bool:
-        """Whether it is a drop or has a trim."""
-        return self.verdict == "drop" or self.trim is not None
-
-
-@dataclass(frozen=True)
-class Identity:
+class EpisodeIdentity:
     """What is needed to find an episode again, as it was when it was marked.
 
     Attributes:
@@ -80,7 +55,7 @@ class Identity:
 
 
 @dataclass(frozen=True)
-class Record:
+class VerdictRecord:
     """One line: a mark, the episode that it is about, and the lines that it replaces.
 
     Attributes:
@@ -91,7 +66,7 @@ class Record:
     """
 
     mark: Mark
-    identity: Identity
+    identity: EpisodeIdentity
     id: str
     time: datetime
     replaces: tuple[str, ...] | None = None
@@ -102,7 +77,7 @@ class Record:
 
 
 @dataclass
-class ReviewFile:
+class VerdictFile:
     """What a file of verdicts holds.
 
     Attributes:
@@ -114,17 +89,17 @@ class ReviewFile:
     """
 
     path: Path
-    records: list[Record] = field(default_factory=list)
+    records: list[VerdictRecord] = field(default_factory=list)
     damaged: dict[int, str] = field(default_factory=dict)
     set_aside: set[str] = field(default_factory=set)
     has_notes: bool = False
     modified: int = 0
 
 
-def read_review_file(path: Path, *, must_be_verdicts: bool = False) -> ReviewFile:
+def read_verdict_file(path: Path, *, must_be_verdicts: bool = False) -> VerdictFile:
     """Read all lines of `path`. With `must_be_verdicts`, refuse what looks like another kind of file."""
     lines = read_lines(path)
-    file = ReviewFile(path, modified=path.stat().st_mtime_ns)
+    file = VerdictFile(path, modified=path.stat().st_mtime_ns)
     for number, raw in enumerate(lines, 1):
         text = raw.strip("\ufeff\0 \t")
         fields = parse_line(text, path)
@@ -176,7 +151,7 @@ def parse_line(text: str, path: Path) -> dict[str, Any]:
     return fields
 
 
-def parse_record(fields: Mapping[str, Any], line: int = 0) -> Record | None:
+def parse_record(fields: Mapping[str, Any], line: int = 0) -> VerdictRecord | None:
     """The record that a line's fields describe, or None if they describe none."""
     identity, trim = _parse_identity(fields), _whole_numbers(fields.get("trim"))
     verdict, note = fields.get("verdict"), fields.get("note") or ""
@@ -195,10 +170,10 @@ def parse_record(fields: Mapping[str, Any], line: int = 0) -> Record | None:
     time = _parse_time(fields.get("time"))
     if not id:
         id, replaces = _short_digest(identity.digest, mark.episode, time.isoformat(), *mark.decision), None
-    return Record(mark, identity, id, time, replaces, author, "note" in fields, note_id, line)
+    return VerdictRecord(mark, identity, id, time, replaces, author, "note" in fields, note_id, line)
 
 
-def record_fields(record: Record) -> dict[str, Any]:
+def record_fields(record: VerdictRecord) -> dict[str, Any]:
     """The line that stores `record`."""
     mark, identity = record.mark, record.identity
     optional = {
@@ -263,7 +238,7 @@ def new_id() -> str:
     return os.urandom(8).hex()
 
 
-def _parse_identity(fields: Mapping[str, Any]) -> Identity | None:
+def _parse_identity(fields: Mapping[str, Any]) -> EpisodeIdentity | None:
     episode, length = as_int(fields.get("episode")), as_int(fields.get("length"))
     digest, twins = fields.get("digest"), _whole_numbers(fields.get("twins"))
     features, columns, before, after = (
@@ -277,7 +252,9 @@ def _parse_identity(fields: Mapping[str, Any]) -> Identity | None:
         return None
     named = None if fields.get("features") is None else features
     unknown, total = bool(fields.get("twins_unknown")), as_int(fields.get("total_episodes")) or 0
-    return Identity(episode, length, digest.lower(), named, columns, before, after, twins, unknown, total)
+    return EpisodeIdentity(
+        episode, length, digest.lower(), named, columns, before, after, twins, unknown, total
+    )
 
 
 def _parse_time(value: Any) -> datetime:

@@ -7,7 +7,7 @@ from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted, episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
-from robolens.verdicts.store import Review, open_review
+from robolens.verdicts.review import Review, open_review
 
 ReviewSource = Review | str | os.PathLike[str] | None
 """How a caller names verdicts: an open review, a file, or None for the dataset's own."""

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 import robolens
 from robolens.app.player.script import joined
-from robolens.verdicts.store import open_review
+from robolens.verdicts.review import open_review
 from tests.support.browser import panel_serve, shown_number
 from tests.support.datasets import BITS, CAMERA, stamp
 

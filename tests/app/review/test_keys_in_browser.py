@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from robolens.verdicts.store import open_review
+from robolens.verdicts.review import open_review
 from tests.support.browser import panel_serve
 from tests.support.datasets import CAMERA, arm_episodes, write_dataset
 from tests.support.slow_link import SlowLink

@@ -11,7 +11,7 @@ import robolens
 from robolens.app.access import Access
 from robolens.app.review import ReviewView
 from robolens.app.session import Session
-from robolens.verdicts.store import open_review
+from robolens.verdicts.review import open_review
 from tests.support.datasets import CAMERA, arm_episodes, snapshot, write_dataset
 from tests.support.explorer import text_of
 from tests.support.packs import write_pack

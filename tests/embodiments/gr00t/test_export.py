@@ -13,7 +13,7 @@ from robolens import (
     summarize_relative,
 )
 from robolens.datasets.modality import modality_findings
-from robolens.embodiments.editing import configured, regrouped, renamed
+from robolens.embodiments.editing import configure_action, move_dimensions, rename_group
 from robolens.embodiments.gr00t.config import ActionConfig
 from robolens.embodiments.gr00t.export import config_text, for_gr00t, modality_text
 from robolens.embodiments.gr00t.tags import BUILT_IN
@@ -45,7 +45,7 @@ def skipping_a_joint(root):
 
 def test_an_export_loads_again_with_the_same_groups_and_fingerprints(tmp_path):
     dataset = arm(tmp_path / "arm", modality=None, cameras=["observation.images.top"], episodes=1)
-    edited = renamed(load_embodiment(dataset), "states", "arm", "measured")
+    edited = rename_group(load_embodiment(dataset), "states", "arm", "measured")
     states = (replace(edited.states[0], encoding="sin_cos"), edited.states[1])
     edited = replace(edited, states=states, action_steps=(1, 2, 4), state_steps=(-1, 1))
     again = exported(dataset, edited, tmp_path)
@@ -109,7 +109,7 @@ def test_wall_x_cannot_slice_another_feature(tmp_path):
 @pytest.mark.parametrize("name", ['a"\nraise SystemExit  # ', "it's\\", "左 腕"])
 def test_any_name_stays_a_name_in_the_config(tmp_path, name):
     dataset = arm(tmp_path / "arm")
-    edited = renamed(load_embodiment(dataset), "actions", "arm", name)
+    edited = rename_group(load_embodiment(dataset), "actions", "arm", name)
     assert exported(dataset, edited, tmp_path).actions == edited.actions
 
 
@@ -127,8 +127,8 @@ def test_what_else_the_modality_file_holds_is_carried_over(tmp_path):
 def test_a_group_s_other_fields_follow_it_to_another_slice_or_name(tmp_path):
     state = {"arm": {"start": 0, "end": 3, "unit": "rad"}, "gripper": {"start": 3, "end": 4, "unit": "m"}}
     dataset = arm(tmp_path, modality=ARM_MODALITY | {"state": state})
-    edited = renamed(load_embodiment(dataset), "states", "gripper", "jaw")
-    edited = regrouped(edited, "states", STATE, [2])
+    edited = rename_group(load_embodiment(dataset), "states", "gripper", "jaw")
+    edited = move_dimensions(edited, "states", STATE, [2])
     written = json.loads(modality_text(dataset, edited))["state"]
     assert written["arm"] == {"start": 0, "end": 2, "unit": "rad"}
     assert written["jaw"] == state["gripper"]
@@ -191,7 +191,7 @@ def test_a_config_loses_nothing_on_its_way_through_an_edit_and_a_saved_file(tmp_
     expected = embodiment.config
     assert expected.modalities['mask "1'].keys == ("table",)
     if edited:
-        embodiment = configured(embodiment, "arm", relative=False)
+        embodiment = configure_action(embodiment, "arm", relative=False)
         configs = (ActionConfig("ABSOLUTE"), ActionConfig("DELTA"))
         expected = replace(expected, action=replace(expected.action, action_configs=configs))
     if saved:
@@ -204,7 +204,9 @@ def test_a_pose_that_gr00t_cannot_compose_is_refused_unless_absolute(tmp_path):
     dataset = robot(tmp_path, lambda random: tool_path(random, "xyz_quat_xyzw"), names)
     with pytest.raises(RobolensError, match="Make the group absolute"):
         config_text(dataset, load_embodiment(dataset))
-    assert "NON_EEF" in config_text(dataset, configured(load_embodiment(dataset), "eef", relative=False))
+    assert "NON_EEF" in config_text(
+        dataset, configure_action(load_embodiment(dataset), "eef", relative=False)
+    )
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from robolens.app.question import Question
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import command_line
+from robolens.embodiments.editing import split_into_slices
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
 from robolens.files import write_atomic
 from robolens.findings import backup_notes
@@ -106,7 +106,10 @@ class Files(View):
     def _cut_note(self, embodiment: Embodiment) -> str:
         if self.kind.value == "robolens":
             return ""
-        kept = {group.name for group in in_slices(embodiment).states + in_slices(embodiment).actions}
+        kept = {
+            group.name
+            for group in split_into_slices(embodiment).states + split_into_slices(embodiment).actions
+        }
         cut = dict.fromkeys(g.name for g in embodiment.actions + embodiment.states if g.name not in kept)
         return markup.muted(f"Cut into unbroken slices for this file: {', '.join(cut)}.") if cut else ""
 

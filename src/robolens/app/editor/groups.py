@@ -94,18 +94,18 @@ def changed(dataset: Dataset, embodiment: Embodiment, request: Request) -> Embod
     name = groups[at].name if isinstance(at, int) and 0 <= at < len(groups) else None
     match request.get("do"), name:
         case "rename", str(name):
-            return editing.renamed(embodiment, side, name, str(value))
+            return editing.rename_group(embodiment, side, name, str(value))
         case "remove", str(name):
-            return editing.removed(embodiment, side, name)
+            return editing.remove_group(embodiment, side, name)
         case "state" | "pose" as field, str(name):
-            return editing.configured(embodiment, name, **{field: str(value) if value else None})
+            return editing.configure_action(embodiment, name, **{field: str(value) if value else None})
         case "relative", str(name):
-            return editing.configured(embodiment, name, relative=value == "relative")
+            return editing.configure_action(embodiment, name, relative=value == "relative")
         case "regroup", _:
-            return editing.regrouped(
+            return editing.move_dimensions(
                 embodiment, side, request["feature"], set(map(int, request["dims"])), name
             )
         case "add", _:
             feature = dataset.numeric_feature(str(value))
-            return editing.regrouped(embodiment, side, feature.key, range(feature.width))
+            return editing.move_dimensions(embodiment, side, feature.key, range(feature.width))
     return embodiment

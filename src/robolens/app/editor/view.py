@@ -14,9 +14,9 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.embodiments.gr00t.tags import TAG_NAMES
 from robolens.embodiments.inference import INFERRED
+from robolens.embodiments.loading import load_embodiment, with_horizon
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import load_embodiment, with_horizon
-from robolens.embodiments.validation import validated
+from robolens.embodiments.validation import validate_embodiment
 
 _MOST_UNDONE = 100
 _ITS_OWN = {"state_key": None, "action_key": None, "horizon": None}
@@ -106,7 +106,7 @@ class EmbodimentEditor(View):
                     edited = replace(edited, notes=(), inferred=False)
                 if (edited.states, edited.actions) != (self._shown.states, self._shown.actions):
                     edited = replace(edited, config=None)  # another name or horizon keeps the tag
-                self._take(validated(self.session.dataset, edited))
+                self._take(validate_embodiment(self.session.dataset, edited))
                 return
         self._show(self._shown)
 

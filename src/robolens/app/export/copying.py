@@ -24,7 +24,7 @@ from robolens.findings import Finding
 from robolens.formats.lerobot.writing.dataset_spec import FORMATS, nearest_format
 from robolens.parallel import running, settings
 from robolens.verdicts.handover import review_flags
-from robolens.verdicts.store import open_review
+from robolens.verdicts.review import open_review
 
 if TYPE_CHECKING:
     from robolens.export.result import Exported

@@ -16,8 +16,8 @@ from robolens.app.verdict_notices import VerdictNotices, findings_without_button
 from robolens.app.view import View
 from robolens.display import counted
 from robolens.errors import RobolensError
-from robolens.verdicts.handover import delete_command, trims_lost
-from robolens.verdicts.store import Review
+from robolens.verdicts.handover import delete_command, warn_of_lost_trims
+from robolens.verdicts.review import Review
 
 _COLUMNS = ["episode", "verdict", "frames kept", "note"]
 _MOST_IDS_SHOWN = 300
@@ -145,4 +145,4 @@ def _handover(review: Review) -> list[str]:
         except RobolensError as error:
             command = markup.muted(str(error))
         parts.append(markup.heading("Delete with LeRobot") + command)
-    return [*parts, *map(markup.finding, trims_lost(review.marks_as_opened.values()))]
+    return [*parts, *map(markup.finding, warn_of_lost_trims(review.marks_as_opened.values()))]

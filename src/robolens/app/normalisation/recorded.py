@@ -9,8 +9,8 @@ from typing import Any
 from robolens.app.normalisation.request import is_meta_folder, with_relative_groups
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.gr00t.export import for_gr00t
+from robolens.embodiments.loading import fitting_tags, load_embodiment
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import fitting_tags, load_embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.errors import RobolensError
 from robolens.trainers.gr00t import fingerprints

@@ -29,7 +29,7 @@ from robolens.trainers.hazards import Hazard, hazards
 from robolens.trainers.plan import Plan, Sheet
 from robolens.trainers.scope import Scope
 from robolens.verdicts.handover import review_flags
-from robolens.verdicts.store import open_review
+from robolens.verdicts.review import open_review
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from robolens.app.review.worklist import Worklist
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.files import as_int
-from robolens.verdicts.records import Mark
+from robolens.verdicts.marks import Mark
 
 _LOOKING = ("open", "step", "choose", "turn", "tick", "widen", "compare", "usual")
 NAMES = frozenset([*_LOOKING, "judge", "note", "trim", "accept_trim", "undo"])

@@ -11,7 +11,7 @@ from robolens.app.review.worklist import Worklist
 from robolens.app.verdict_notices import published_label
 from robolens.display import counted, number
 from robolens.ranking.result import FLAGGED_AT, score_text
-from robolens.verdicts.records import VERDICTS, Mark
+from robolens.verdicts.marks import VERDICTS, Mark
 
 _MOST_TASKS = 200  # past this they are searched, not listed
 _ORDERS = {"score": "Score", "mse": "MSE", "length": "Frames"}

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from robolens.app.session import Session
 from robolens.errors import RobolensError
-from robolens.verdicts.errors import VerdictConflictError
-from robolens.verdicts.records import Mark
+from robolens.verdicts.marks import Mark, VerdictConflictError
 
 if TYPE_CHECKING:
-    from robolens.verdicts.store import Review
+    from robolens.verdicts.review import Review
 
 _MOST_AT_ONCE = 8  # marking reads each episode's rows, so more are marked in the background
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from robolens.app.review.reasons import Reasons
 from robolens.datasets.dataset import Dataset
-from robolens.verdicts.records import VERDICTS, Mark
+from robolens.verdicts.marks import VERDICTS, Mark
 
 if TYPE_CHECKING:
     from robolens.ranking.mse_result import MseRanking

@@ -17,7 +17,7 @@ from robolens.app.session import Session
 from robolens.app.verdict_notices import VerdictNotices
 from robolens.app.view import View
 from robolens.errors import RobolensError
-from robolens.verdicts.errors import VerdictConflictError
+from robolens.verdicts.marks import VerdictConflictError
 
 
 class ReviewView(View):

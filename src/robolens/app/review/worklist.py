@@ -9,7 +9,7 @@ import numpy as np
 from robolens.app.review.queue import Choices, Queue, narrowed, ordered
 from robolens.app.review.reasons import Reasons
 from robolens.app.session import Session
-from robolens.verdicts.records import Mark
+from robolens.verdicts.marks import Mark
 
 PAGE_ROWS = 50
 

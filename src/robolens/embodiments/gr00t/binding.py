@@ -7,7 +7,7 @@ from robolens.datasets.modality import ModalityFile, has_modality_file, modality
 from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import TAG_NAMES
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group, Pose
-from robolens.embodiments.validation import validated
+from robolens.embodiments.validation import validate_embodiment
 from robolens.errors import RobolensError
 
 POSES: dict[str, Pose] = {"XYZ_ROT6D": "xyz_rot6d", "XYZ_ROTVEC": "xyz_rotvec", "DEFAULT": "matrix"}
@@ -41,7 +41,7 @@ def from_config(dataset: Dataset, config: Config) -> Embodiment:
         config=config,
         base_config=config,
     )
-    return validated(dataset, embodiment)
+    return validate_embodiment(dataset, embodiment)
 
 
 def with_matching_config(embodiment: Embodiment) -> Embodiment:

@@ -9,13 +9,13 @@ from dataclasses import replace
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.feature_names import unused
+from robolens.datasets.feature_names import unused_name
 from robolens.datasets.modality import DEFAULT_KEYS, modality_path
+from robolens.embodiments.editing import split_into_slices
 from robolens.embodiments.gr00t.binding import POSES, is_learned_as, with_matching_config
 from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import BUILT_IN, NEW_EMBODIMENT, TAG_NAMES
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
-from robolens.embodiments.slices import in_slices
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json
 
@@ -38,7 +38,7 @@ def for_gr00t(embodiment: Embodiment) -> Embodiment:
     embodiment = with_matching_config(embodiment)
     if embodiment.config is not None:
         return embodiment
-    sliced, base = in_slices(embodiment), embodiment.base_config or Config(NEW_EMBODIMENT)
+    sliced, base = split_into_slices(embodiment), embodiment.base_config or Config(NEW_EMBODIMENT)
     configs = tuple(_action_config(group, base) for group in sliced.actions)
     state = _modality(sliced.state_steps, sliced.states, base.state)
     action = replace(_modality(sliced.action_steps, sliced.actions, base.action), action_configs=configs)
@@ -113,7 +113,7 @@ def _modality_file(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
     present = present if isinstance(present, dict) else {}
     sections = {name: section for name, section in present.items() if isinstance(section, dict) and section}
     content: dict[str, Any] = {}
-    sliced, base = in_slices(embodiment), embodiment.base_config or embodiment.config
+    sliced, base = split_into_slices(embodiment), embodiment.base_config or embodiment.config
     for side, groups in (("state", sliced.states), ("action", sliced.actions)):
         old = sections.get(side, {})
         content[side] = {group.name: _entry(dataset, side, group, old) for group in groups}
@@ -122,7 +122,7 @@ def _modality_file(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
             content[side] = {name: old[name] for name in old if name not in removed} | content[side]
     cameras: dict[str, Any] = {}
     for key in dataset.cameras:
-        cameras[unused(key.rpartition(".")[2], cameras)] = {"original_key": key}
+        cameras[unused_name(key.rpartition(".")[2], cameras)] = {"original_key": key}
     annotations = dict(sections.get("annotation", {}))
     for key in base.language.keys if base else ():
         if key.startswith(_ANNOTATION):  # GR00T stops where its entry is missing

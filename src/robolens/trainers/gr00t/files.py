@@ -9,10 +9,10 @@ from typing import Any
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.modality import ModalityFile, has_modality_file
 from robolens.embodiments.gr00t.binding import from_config
-from robolens.embodiments.gr00t.loading import load_config
+from robolens.embodiments.gr00t.config_file import load_config
 from robolens.embodiments.gr00t.tags import find_tag
+from robolens.embodiments.loading import EmbodimentSource
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.resolve import EmbodimentSource
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.formats.opening import DatasetSource, open_dataset
@@ -171,7 +171,7 @@ def _is_config(source: PathLike | Embodiment) -> bool:
 
 def _exported(dataset: Dataset, source: EmbodimentSource, scope: Scope) -> Embodiment:
     from robolens.embodiments.gr00t.export import for_gr00t
-    from robolens.embodiments.resolve import load_embodiment
+    from robolens.embodiments.loading import load_embodiment
 
     embodiment = for_gr00t(load_embodiment(dataset, source))
     try:

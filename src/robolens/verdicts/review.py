@@ -15,11 +15,17 @@ from robolens.files import typed_path
 from robolens.findings import Findings
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.verdicts import messages
-from robolens.verdicts.changes import checked_change, checked_marks
-from robolens.verdicts.errors import UnresolvedVerdictsError, VerdictConflictError
 from robolens.verdicts.log import VerdictLog, current_author
+from robolens.verdicts.marks import (
+    VERDICTS,
+    Mark,
+    UnresolvedVerdictsError,
+    VerdictConflictError,
+    parse_change,
+    parse_marks,
+)
 from robolens.verdicts.notes import move_notes_out, notes_folder
-from robolens.verdicts.records import VERDICTS, Mark, record_fields, set_aside_fields
+from robolens.verdicts.records import record_fields, set_aside_fields
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -161,12 +167,12 @@ class Review:
                 differs, it raises `VerdictConflictError`. Without `seen`, it raises that only where it would
                 replace something that this object has not shown yet. The error shows it.
         """
-        ids, changes = checked_change(self.dataset, episodes, verdict, trim, note)
+        ids, changes = parse_change(self.dataset, episodes, verdict, trim, note)
         self._change(ids, lambda mark: replace(mark, **changes), seen)
 
     def save(self, marks: Iterable[Mark], seen: Mapping[int, Mark] | None = None) -> None:
         """As `mark`, but with a whole mark of its own for each episode. It is one step to undo."""
-        by_id = checked_marks(self.dataset, marks)
+        by_id = parse_marks(self.dataset, marks)
         self._change(list(by_id), lambda mark: by_id[mark.episode], seen)
 
     @property

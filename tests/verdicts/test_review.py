@@ -14,8 +14,7 @@ from hypothesis import strategies as st
 import robolens
 from robolens import limits
 from robolens.errors import DatasetChangedError
-from robolens.verdicts.errors import VerdictConflictError
-from robolens.verdicts.records import Mark
+from robolens.verdicts.marks import Mark, VerdictConflictError
 from tests.support.datasets import arm_episodes, snapshot, write_dataset
 from tests.verdicts.support import SAMPLES, on_disk, rewrite
 

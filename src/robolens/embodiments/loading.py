@@ -11,13 +11,12 @@ from robolens.datasets.keys import find_keys
 from robolens.datasets.modality import ModalityFile, has_modality_file
 from robolens.embodiments.gr00t.binding import from_config, with_matching_config
 from robolens.embodiments.gr00t.config import Config
-from robolens.embodiments.gr00t.loading import load_config
+from robolens.embodiments.gr00t.config_file import load_config
 from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES, TAGS, find_tag
-from robolens.embodiments.inference import INFERRED, infer
+from robolens.embodiments.inference import INFERRED, from_modality, infer_embodiment, with_pairs
 from robolens.embodiments.model import Embodiment, Group
-from robolens.embodiments.named_groups import from_modality, with_pairs
 from robolens.embodiments.saved import from_document, is_saved
-from robolens.embodiments.validation import validated
+from robolens.embodiments.validation import validate_embodiment
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
 from robolens.formats.opening import DatasetSource, open_dataset
@@ -54,13 +53,13 @@ def load_embodiment(
     if source is None and has_modality_file(dataset) and not (state_key or action_key):
         embodiment = _from_own_modality(dataset)
     elif source is None or (isinstance(source, str) and source.strip().lower() == INFERRED):
-        embodiment = infer(dataset, state_key, action_key)
+        embodiment = infer_embodiment(dataset, state_key, action_key)
     else:
         named = source if isinstance(source, Embodiment) else _named(dataset, source, run_config)
         states, actions = _read_from(named.states, state_key), _read_from(named.actions, action_key)
         embodiment = replace(named, states=states, actions=actions)
     origin = "" if source is None or isinstance(source, Embodiment) else os.fspath(source)
-    return validated(dataset, with_matching_config(with_horizon(embodiment, horizon)), origin)
+    return validate_embodiment(dataset, with_matching_config(with_horizon(embodiment, horizon)), origin)
 
 
 def with_horizon(embodiment: Embodiment, horizon: int | None) -> Embodiment:

@@ -6,7 +6,7 @@ import pytest
 
 from robolens import RobolensError, limits
 from robolens.embodiments.gr00t.config import ActionConfig
-from robolens.embodiments.gr00t.loading import load_config
+from robolens.embodiments.gr00t.config_file import load_config
 from robolens.embodiments.gr00t.tags import BUILT_IN, TAGS
 from tests.support.robots import CONFIG
 

@@ -9,7 +9,7 @@ import numpy as np
 from robolens.datasets import feature_names as names
 from robolens.datasets.feature_names import Words
 from robolens.datasets.features import Feature
-from robolens.embodiments.evidence import Relation, Sample
+from robolens.embodiments.evidence import FrameSample, Relation
 from robolens.embodiments.grouping import Cluster, dimension_words
 from robolens.embodiments.model import Dimension
 
@@ -33,7 +33,7 @@ class _Name:
 
 
 def match(
-    states: Sequence[Feature], actions: Sequence[Feature], groups: Sequence[Cluster], sample: Sample
+    states: Sequence[Feature], actions: Sequence[Feature], groups: Sequence[Cluster], sample: FrameSample
 ) -> dict[Dimension, Match]:
     """A state for each action dimension in `groups` that surely has one."""
     search = _Search(_positions(states), _positions(actions), sample)
@@ -66,7 +66,7 @@ def _positions(features: Sequence[Feature]) -> dict[Dimension, _Name]:
 
 def _by_spelling(places: dict[Dimension, _Name], spell: Callable[[_Name], Words]) -> dict[object, Dimension]:
     """The places by name. `motor_3` of six is not `motor_3` of seven, so a name includes its series' size."""
-    spelled = {place: names.essence(spell(name)) for place, name in places.items()}
+    spelled = {place: names.without_role(spell(name)) for place, name in places.items()}
     series = Counter(map(names.stem, spelled.values()))
     first: dict[Words, Words] = {}
     for name in spelled.values():
@@ -84,7 +84,7 @@ def _by_spelling(places: dict[Dimension, _Name], spell: Callable[[_Name], Words]
 class _Search:
     states: dict[Dimension, _Name]
     actions: dict[Dimension, _Name]
-    sample: Sample
+    sample: FrameSample
     groups: list[list[Dimension]] = field(default_factory=list)
     turning: set[Dimension] = field(default_factory=set)
     found: dict[Dimension, Match] = field(default_factory=dict)
@@ -106,7 +106,7 @@ class _Search:
             if votes[Relation.FOLLOWS] >= votes[Relation.CONTRADICTS]:
                 for place in (place for place in group if place in proposed):
                     # A name such as `motor_6` is too weak to stand against its own values.
-                    if relations.get(place) is not Relation.CONTRADICTS or names.part(
+                    if relations.get(place) is not Relation.CONTRADICTS or names.body_part(
                         self.actions[place].own
                     ):
                         self.found[place] = Match(proposed[place], "name")

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from robolens import RobolensError, load_embodiment, save_embodiment, summarize_relative
 from robolens.datasets.modality import modality_findings
+from robolens.embodiments.loading import fitting_tags
 from robolens.embodiments.model import ActionGroup, Group
-from robolens.embodiments.resolve import fitting_tags
 from tests.support.robots import ARM_MODALITY, CONFIG, STATE, arm, moves, robot, tool_path
 
 SAMPLE = Path(__file__).parent / "samples/version_1.json"
