@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 import robolens
 from robolens.formats.lerobot.writing import dataset_spec as blueprint
+from robolens.formats.lerobot.writing import dataset_writer as writer
 from robolens.formats.lerobot.writing import row_writer as rows
-from robolens.formats.lerobot.writing import writer
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, snapshot, write_dataset
 from tests.support.exports import Stored, declare, edit_rows, json_lines, with_column
 

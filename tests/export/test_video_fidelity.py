@@ -8,7 +8,7 @@ import pytest
 
 import robolens
 from robolens.datasets.selection import Selection
-from robolens.export.excerpts import find_excerpts
+from robolens.video.clips import find_excerpts
 from tests.support.datasets import CAMERA, painted, stamp
 from tests.support.exports import Stored, decoded
 from tests.support.videos import Film, concatenate, heard, pitch, videos_in

@@ -10,8 +10,8 @@ import numpy as np
 from robolens.demo.drawing import CAMERAS, pictures
 from robolens.demo.simulation import FPS, JOINTS, Take, takes
 from robolens.formats.lerobot.writing.dataset_spec import Blueprint
+from robolens.formats.lerobot.writing.dataset_writer import write_lerobot
 from robolens.formats.lerobot.writing.row_writer import Rows
-from robolens.formats.lerobot.writing.writer import write_lerobot
 from robolens.video.encoding import Encoder, encode
 from robolens.video.remux import Run, whole_file
 

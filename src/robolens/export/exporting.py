@@ -4,27 +4,24 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from robolens import limits
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint, unchanged
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import episodes_named
+from robolens.display import counted, episodes_named, html_table, trim_text
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
-from robolens.export.excerpts import find_excerpts
 from robolens.export.hidden_faults import (
     UNREADABLE_ROWS,
     accepted_checks,
     find_hidden_faults,
     refusal,
 )
-from robolens.export.inventory import Kind
-from robolens.export.result import Exported
 from robolens.export.row_scan import RowScan, scan_kept_rows
 from robolens.files import is_inside, require_empty, staged_folder, typed_path
 from robolens.findings import Finding, Findings, fold
-from robolens.formats.lerobot.copying.columns import SourceRows, StoredTypes, stored_types
+from robolens.formats.lerobot.copying.inventory import Kind
 from robolens.formats.lerobot.copying.metadata_fields import (
     copy_episode_fields,
     copy_info,
@@ -35,6 +32,7 @@ from robolens.formats.lerobot.copying.metadata_fields import (
 from robolens.formats.lerobot.copying.renumbering import Renumbering
 from robolens.formats.lerobot.copying.side_files import PRIVATE, SideFiles, list_files
 from robolens.formats.lerobot.copying.source_items import take_inventory
+from robolens.formats.lerobot.copying.stored_rows import SourceRows, StoredTypes, stored_types
 from robolens.formats.lerobot.copying.tasks import TaskTable
 from robolens.formats.lerobot.export_record import (
     RECORD_FILE,
@@ -46,13 +44,14 @@ from robolens.formats.lerobot.export_record import (
 from robolens.formats.lerobot.listing import read_field_types
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.dataset_spec import FORMATS, Blueprint, nearest_format
+from robolens.formats.lerobot.writing.dataset_writer import Written, write_json, write_lerobot
 from robolens.formats.lerobot.writing.video_writer import Clip
-from robolens.formats.lerobot.writing.writer import Written, write_json, write_lerobot
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.formats.outputs import refuse_dataset_folder
 from robolens.verdicts.copying import copy_verdicts
 from robolens.verdicts.review import Review
 from robolens.verdicts.selection import ReviewSource, as_review, select_kept
+from robolens.video.clips import find_excerpts
 
 _ACCEPTED = "This was accepted. The copy records it, and `check` on the copy tells of it."
 
@@ -300,3 +299,45 @@ def _video_findings(written: Written, selection: Selection) -> Iterator[Finding]
                 "where its keyframes don't allow a copy."
             )
             yield Finding("video_encoded", "note", message, episodes=ids, feature=camera)
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Exported:
+    """A copy that has been written.
+
+    Attributes:
+        episodes: The new id of each old one.
+        trims: By old id, the first and last frame kept of the episodes that aren't whole.
+    """
+
+    path: Path
+    format: str
+    episodes: Mapping[int, int]
+    trims: Mapping[int, tuple[int, int]]
+    frames: int
+    findings: Findings
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each episode, by its old id."""
+        import pandas as pd
+
+        return pd.DataFrame(self._rows(), columns=["episode", "new_episode", "trim"]).set_index("episode")
+
+    def __str__(self) -> str:
+        size = f"{counted(len(self.episodes), 'episode')}, {counted(self.frames, 'frame')}"
+        return f"{self.path} ({self.format}, {size})"
+
+    def __repr__(self) -> str:
+        return f"<Exported {self}>"
+
+    def _repr_html_(self) -> str:
+        rows = ([old, new, trim_text(trim)] for old, new, trim in self._rows())
+        table = html_table(f"Exported {self}", ["episode", "new episode", "trim"], rows)
+        return table + (self.findings._repr_html_() if self.findings else "")
+
+    def _rows(self) -> list[tuple[Any, ...]]:
+        return [(old, new, self.trims.get(old)) for old, new in self.episodes.items()]

@@ -27,7 +27,7 @@ from robolens.verdicts.handover import review_flags
 from robolens.verdicts.review import open_review
 
 if TYPE_CHECKING:
-    from robolens.export.result import Exported
+    from robolens.export.exporting import Exported
 
 _HIDDEN = (
     "Nothing was written: the dataset has errors that a check of the copy would not find. "

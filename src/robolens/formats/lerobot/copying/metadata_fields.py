@@ -8,11 +8,11 @@ from typing import Any
 
 from robolens.datasets.modality import MODALITY_FILE
 from robolens.errors import RobolensError
-from robolens.export.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.files import parse_json, read_text
+from robolens.formats.lerobot.copying.annotations import move_span_lists, move_span_objects
+from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.formats.lerobot.copying.renumbering import Cut, Renumbering
 from robolens.formats.lerobot.copying.side_files import SideFiles
-from robolens.formats.lerobot.copying.spans import move_span_lists, move_span_objects
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.dataset_spec import Blueprint
 from robolens.formats.lerobot.writing.metadata_writer import fields_stored_as_text

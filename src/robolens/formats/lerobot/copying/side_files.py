@@ -12,7 +12,6 @@ from pathlib import Path
 
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.errors import RobolensError
-from robolens.export.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.files import is_inside, read_json
 from robolens.formats.lerobot.copying.episode_files import (
     EpisodeFile,
@@ -22,6 +21,7 @@ from robolens.formats.lerobot.copying.episode_files import (
     read_arrays,
     write_trimmed,
 )
+from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.formats.lerobot.copying.renumbering import Cut, Renumbering
 from robolens.formats.lerobot.layout import inside
 from robolens.formats.lerobot.reader import LeRobotDataset

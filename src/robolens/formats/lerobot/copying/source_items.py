@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from robolens.display import number
 from robolens.errors import RobolensError
-from robolens.export.inventory import KEEP_SOURCE, Inventory, Kind, Reason
 from robolens.export.row_scan import RowScan
 from robolens.files import read_json, read_json_lines
+from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, Inventory, Kind, Reason
 from robolens.formats.lerobot.copying.side_files import list_files
 from robolens.formats.lerobot.export_record import RECORD_FILE
 from robolens.formats.lerobot.listing import read_field_types

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from robolens.datasets.block import Part
-from robolens.export.inventory import Inventory, Kind, Reason
+from robolens.formats.lerobot.copying.inventory import Inventory, Kind, Reason
 from robolens.formats.lerobot.copying.renumbering import Renumbering
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts

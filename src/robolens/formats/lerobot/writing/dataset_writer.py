@@ -14,7 +14,6 @@ import pyarrow as pa
 from robolens.errors import CancelledError, MissingPictureError, RobolensError
 from robolens.findings import Findings
 from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.formats.lerobot.writing.camera_entry import has_shape
 from robolens.formats.lerobot.writing.dataset_spec import CHUNK_SIZE, DATA_FILE_MB, VIDEO_FILE_MB, Blueprint
 from robolens.formats.lerobot.writing.metadata_writer import Entry, write_listing
 from robolens.formats.lerobot.writing.row_writer import BOOKKEEPING_TYPES, RowFiles, Rows, numbered
@@ -26,7 +25,7 @@ from robolens.formats.lerobot.writing.statistics import (
     sampled_frames,
     thinned,
 )
-from robolens.formats.lerobot.writing.video_writer import Clip, Footage, write_footage
+from robolens.formats.lerobot.writing.video_writer import Clip, Footage, has_shape, write_footage
 from robolens.limits import DIMENSIONS
 from robolens.parallel import settings
 from robolens.stats.engine import summarize_views

@@ -19,11 +19,11 @@ from robolens.datasets.features import BOOKKEEPING, Feature
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
-from robolens.export.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.findings import Finding
+from robolens.formats.lerobot.copying.annotations import move_lines
 from robolens.formats.lerobot.copying.end_marks import is_mark, loses_only_mark, trim_mark
 from robolens.formats.lerobot.copying.episode_files import EPISODE_IN_TEXT
-from robolens.formats.lerobot.copying.language import move_lines
+from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.formats.lerobot.copying.renumbering import Cut, Renumbering
 from robolens.formats.lerobot.copying.side_files import SideFiles
 from robolens.formats.lerobot.copying.tasks import TaskTable
