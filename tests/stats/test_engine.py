@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from robolens.datasets.block import Block
 from robolens.errors import RobolensError
 from robolens.parallel import running
-from robolens.stats.allowance import Allowance
-from robolens.stats.engine import summarize_views
-from robolens.stats.views import Column
+from robolens.stats.engine import summarize_transforms
+from robolens.stats.memory_budget import MemoryBudget
+from robolens.stats.transforms import Column
 
 QUANTILES = (0, 0.01, 0.1, 1 / 3, 0.5, 0.99, 1)
 TAILS = (0.01, 0.96)
@@ -50,7 +50,7 @@ def split(values, cuts, blocks=2):
 
 
 def summary_of(parts, quantiles=QUANTILES, histograms=True):
-    return summarize_views(parts, {"x": Column("x")}, quantiles, histograms)[0]["x"]
+    return summarize_transforms(parts, {"x": Column("x")}, quantiles, histograms)[0]["x"]
 
 
 def assert_exact_both_ways(parts, values):
@@ -72,7 +72,7 @@ def assert_exact(summary, values, quantiles=QUANTILES):
 @pytest.fixture
 def no_room(monkeypatch):
     """The narrowest brackets, as a dataset far larger than memory would get."""
-    monkeypatch.setattr(Allowance, "now", lambda first_pass: Allowance(bytes=0, most=0))
+    monkeypatch.setattr(MemoryBudget, "now", lambda first_pass: MemoryBudget(bytes=0, most=0))
 
 
 @st.composite
@@ -143,7 +143,9 @@ def test_sums_do_not_depend_on_the_number_of_workers():
 def test_values_that_are_not_finite_are_counted_located_and_left_out():
     values = np.random.default_rng(0).normal(size=(100, 3))
     values[[7, 9], 1], values[:, 2] = [np.nan, -np.inf], np.nan
-    summaries, findings = summarize_views(split(values, []), {"x": Column("x"), "y": Column("x", (0, 1))})
+    summaries, findings = summarize_transforms(
+        split(values, []), {"x": Column("x"), "y": Column("x", (0, 1))}
+    )
     finite = np.delete(values[:, 1], [7, 9])
     assert summaries["x"].non_finite.tolist() == [0, 2, 100]
     assert summaries["x"].q99[1] == np.quantile(finite, 0.99)

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 from robolens import RobolensError
 from robolens.datasets.block import Block
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Group
-from robolens.stats.windows import RelativeView
+from robolens.stats.windows import RelativeActions
 from tests.support.robots import written
 
 FRAMES = 50
@@ -19,7 +19,7 @@ def poses(seed):
 def seen(pose, state, action, steps=(0,)):
     """`[windows, steps, dims]` for one episode, whose id is 7."""
     dims = tuple(range(POSE_WIDTHS[pose]))
-    view = RelativeView(ActionGroup("eef", "a", dims, "eef", True, pose), Group("eef", "s", dims), steps)
+    view = RelativeActions(ActionGroup("eef", "a", dims, "eef", True, pose), Group("eef", "s", dims), steps)
     block = Block(np.array([7]), np.array([0, len(state)]), np.array([0]), {"s": state, "a": action})
     values = view(block)
     return values.reshape(*values.shape[:2], -1)

@@ -3,7 +3,7 @@ import pytest
 
 from robolens import open_dataset, summarize
 from robolens.datasets.selection import Selection
-from robolens.stats.ranges import Range, tail, visits
+from robolens.stats.ranges import ValueRange, episodes_in_ranges, tail
 from robolens.stats.shifts import shifts
 from tests.support.datasets import arm_episodes, write_dataset
 
@@ -21,15 +21,15 @@ def test_a_tail_has_the_frames_past_its_quantile_and_each_episodes_farthest(data
     values = {id: each["action"][:, 2].astype(float) * (1 if upper else -1) for id, each in EPISODES.items()}
     edge = np.quantile(np.concatenate(list(values.values())), 0.99)
     worst_first = sorted((id for id in values if values[id].max() > edge), key=lambda id: -values[id].max())
-    found = visits(dataset, [tail("action", 2, summary, upper)])
+    found = episodes_in_ranges(dataset, [tail("action", 2, summary, upper)])
     assert [(each.episode, each.frames, each.frame) for each in found] == [
         (id, (values[id] > edge).sum(), values[id].argmax()) for id in worst_first
     ]
 
 
 def test_a_frame_in_two_ranges_counts_once_and_keeps_its_number_when_trimmed(dataset):
-    ranges = [Range(key, 0, -np.inf, np.inf, centre=-9) for key in ("action", "observation.state")]
-    [visit] = visits(dataset, ranges, Selection((1,), {1: (10, 19)}))
+    ranges = [ValueRange(key, 0, -np.inf, np.inf, centre=-9) for key in ("action", "observation.state")]
+    [visit] = episodes_in_ranges(dataset, ranges, Selection((1,), {1: (10, 19)}))
     both = np.maximum(*(column[10:20, 0] for column in EPISODES[1].values()))
     assert (visit.frames, visit.frame, visit.value) == (10, 10 + both.argmax(), both.max())
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from robolens import RobolensError, load_embodiment, open_dataset, open_review, summarize_relative
 from robolens.datasets.block import Block
 from robolens.embodiments.model import ActionGroup, Group
-from robolens.stats.windows import RelativeView
+from robolens.stats.windows import RelativeActions
 from tests.support.robots import ARM_NAMES, CONFIG, STATE, arm, moves, robot
 
 
@@ -22,7 +22,7 @@ def looped(state, action, steps):
 
 
 def view_of(steps, dims=(0, 1)):
-    return RelativeView(
+    return RelativeActions(
         ActionGroup("arm", "a", dims, "arm", True), Group("arm", "s", dims[::-1]), tuple(steps)
     )
 

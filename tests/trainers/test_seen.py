@@ -5,8 +5,8 @@ from robolens import check, norm_lerobot, open_dataset
 from robolens.trainers import lerobot, openpi, wallx
 from robolens.trainers.compute import compute
 from robolens.trainers.gr00t import files as gr00t
+from robolens.trainers.normalized import BINS, seen
 from robolens.trainers.scope import Scope
-from robolens.trainers.seen import BINS, seen
 from tests.support.datasets import edit_json
 from tests.support.norms import episodes_of, messages, rows_of, write_arm
 from tests.support.robots import STATE

@@ -56,10 +56,10 @@ def summaries(dataset: Dataset, review: Path | None, everything: bool, save: boo
 
 def relative(dataset: Dataset, embodiment: Embodiment, review: Path | None, save: bool) -> "Summaries":
     """Empty where no action is relative, which is no fault of the dataset's or the embodiment's."""
-    from robolens.stats.relative import relative_views, summarize_relative
+    from robolens.stats.relative import relative_transforms, summarize_relative
     from robolens.stats.summary import Summaries
 
-    if not (dataset.has_episodes and relative_views(dataset, embodiment)):
+    if not (dataset.has_episodes and relative_transforms(dataset, embodiment)):
         return Summaries({}, {}, Findings())
     selection = kept(dataset, review)[0]
     return cached_result(

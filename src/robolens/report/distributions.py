@@ -9,9 +9,9 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import counted, number
 from robolens.report import svg
 from robolens.report.joints import Joint
-from robolens.stats.engine import summarize_views
+from robolens.stats.engine import summarize_transforms
 from robolens.stats.summary import Summary
-from robolens.stats.views import Column
+from robolens.stats.transforms import Column
 
 _MOST_JOINTS = 120
 _KEY = (
@@ -26,7 +26,7 @@ def distributions(dataset: Dataset, joints: Sequence[Joint]) -> str:
     if not shown:
         return '<p class="muted">There are no numeric features to draw.</p>'
     keys = {key for joint in shown for key, _ in joint.sides.values()}
-    summaries, findings = summarize_views(dataset.parts(), {key: Column(key) for key in sorted(keys)})
+    summaries, findings = summarize_transforms(dataset.parts(), {key: Column(key) for key in sorted(keys)})
     groups: dict[str, list[Joint]] = {}
     for joint in shown:
         groups.setdefault(joint.group, []).append(joint)

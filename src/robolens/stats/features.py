@@ -8,10 +8,10 @@ from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
-from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
+from robolens.stats.engine import DEFAULT_QUANTILES, summarize_transforms
 from robolens.stats.pooling import Sources, pool
 from robolens.stats.summary import Summaries
-from robolens.stats.views import Column
+from robolens.stats.transforms import Column
 
 
 def summarize(
@@ -48,7 +48,7 @@ def summarize(
         raise RobolensError(f"No feature is selected. Choose from: {', '.join(first.numeric_keys)}.")
     notes = list(_not_shared(keys, pooled.datasets)) if features is None else []
     with unchanged(*pooled.datasets):
-        summaries, findings = summarize_views(
+        summaries, findings = summarize_transforms(
             pooled.parts(keys), {key: Column(key) for key in keys}, quantiles, histograms
         )
     labels = {key: first.features[key].labels for key in keys}

@@ -14,7 +14,7 @@ from robolens.stats.summary import Summary
 
 
 @dataclass(frozen=True)
-class Range:
+class ValueRange:
     """The values of one flat dimension from `low` to `high`, both included. `centre` is its usual value."""
 
     feature: str
@@ -25,21 +25,21 @@ class Range:
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
+class EpisodeInRange:
     """An episode's `frames` in the ranges, and of those the `frame` and `value` farthest from the centre."""
 
     episode: int
     frames: int
     frame: int
     value: float
-    within: Range
+    within: ValueRange
 
 
-def tail(feature: str, dimension: int, summary: Summary, upper: bool) -> Range:
+def tail(feature: str, dimension: int, summary: Summary, upper: bool) -> ValueRange:
     """What lies strictly below q01, or above q99."""
     q01, centre, q99 = (float(summary.quantile(q).flat[dimension]) for q in (0.01, 0.5, 0.99))
     ends = (np.nextafter(q99, np.inf), np.inf) if upper else (-np.inf, np.nextafter(q01, -np.inf))
-    return Range(feature, dimension, float(ends[0]), float(ends[1]), centre)
+    return ValueRange(feature, dimension, float(ends[0]), float(ends[1]), centre)
 
 
 def tail_lengths(summary: Summary) -> np.ndarray:
@@ -49,14 +49,16 @@ def tail_lengths(summary: Summary) -> np.ndarray:
         return np.nan_to_num(tails / (summary.max - summary.min)).reshape(2, -1)
 
 
-def visits(dataset: Dataset, ranges: Sequence[Range], episodes: Episodes = None) -> list[Visit]:
+def episodes_in_ranges(
+    dataset: Dataset, ranges: Sequence[ValueRange], episodes: Episodes = None
+) -> list[EpisodeInRange]:
     """The episodes with a finite value in any of `ranges`, those that go farthest first."""
     work = partial(_visits, ranges=tuple(ranges))
     found = [each for some in map_parts(work, dataset.parts(episodes), "Finding episodes") for each in some]
     return sorted(found, key=lambda each: (-abs(each.value - each.within.centre), each.episode))
 
 
-def _visits(part: Part, ranges: tuple[Range, ...]) -> list[Visit]:
+def _visits(part: Part, ranges: tuple[ValueRange, ...]) -> list[EpisodeInRange]:
     found = []
     low, high, centre = np.array([(each.low, each.high, each.centre) for each in ranges]).T
     for block in part.blocks(list(dict.fromkeys(each.feature for each in ranges))):
@@ -70,5 +72,7 @@ def _visits(part: Part, ranges: tuple[Range, ...]) -> list[Visit]:
             start, stop = block.bounds[at : at + 2]
             row, which = divmod(int(distance[start:stop].argmax()), len(ranges))
             frame, value = row + int(block.first_frames[at]), float(values[start + row, which])
-            found.append(Visit(int(block.episodes[at]), int(counts[at]), frame, value, ranges[which]))
+            found.append(
+                EpisodeInRange(int(block.episodes[at]), int(counts[at]), frame, value, ranges[which])
+            )
     return found

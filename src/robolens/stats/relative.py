@@ -13,10 +13,10 @@ from robolens.embodiments.model import Embodiment, Group
 from robolens.embodiments.validation import validate_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
-from robolens.stats.engine import DEFAULT_QUANTILES, summarize_views
+from robolens.stats.engine import DEFAULT_QUANTILES, summarize_transforms
 from robolens.stats.pooling import Sources, pool
 from robolens.stats.summary import Summaries
-from robolens.stats.windows import RelativeView, window_frames
+from robolens.stats.windows import RelativeActions, window_frames
 
 
 def summarize_relative(
@@ -42,7 +42,7 @@ def summarize_relative(
     pooled = pool(datasets, episodes, everything, review)
     first, *others = pooled.datasets
     resolved = load_embodiment(first, embodiment, horizon=horizon)
-    views = relative_views(first, resolved)
+    views = relative_transforms(first, resolved)
     if not views:
         raise _nothing_relative(first, resolved)
     for other in others:
@@ -50,7 +50,7 @@ def summarize_relative(
     require_windows([(dataset, dataset.select()) for dataset in pooled.datasets], resolved)
     with unchanged(*pooled.datasets):
         parts = pooled.parts(dict.fromkeys(key for view in views.values() for key in view.keys))
-        summaries, findings = summarize_views(parts, views, quantiles, histograms)
+        summaries, findings = summarize_transforms(parts, views, quantiles, histograms)
     if not any(summary.count for summary in summaries.values()):
         raise _too_short(resolved, "those selected are all shorter")
     labels = {
@@ -61,11 +61,11 @@ def summarize_relative(
     return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *chosen]))
 
 
-def relative_views(dataset: Dataset, embodiment: Embodiment) -> dict[str, RelativeView]:
+def relative_transforms(dataset: Dataset, embodiment: Embodiment) -> dict[str, RelativeActions]:
     """A view for each group that is relative. Where nobody has said which are, for each that is paired."""
     _require_episodes(dataset)
     return {
-        group.name: RelativeView(group, embodiment.state(group.state), embodiment.action_steps)
+        group.name: RelativeActions(group, embodiment.state(group.state), embodiment.action_steps)
         for group in validate_embodiment(dataset, embodiment).actions
         if group.relative or (embodiment.inferred and group.state is not None)
     }
@@ -111,15 +111,15 @@ def _nothing_relative(dataset: Dataset, embodiment: Embodiment) -> RobolensError
 
 
 def _require_alike(
-    first: Dataset, views: Mapping[str, RelativeView], other: Dataset, embodiment: Embodiment
+    first: Dataset, views: Mapping[str, RelativeActions], other: Dataset, embodiment: Embodiment
 ) -> None:
-    theirs = relative_views(other, embodiment)
+    theirs = relative_transforms(other, embodiment)
 
     def in_other(group: Group) -> list[tuple[str, int]]:
         order = dimension_order(first, other, group.feature)
         return [(group.feature, order[dim] if order else dim) for dim in group.dims]
 
-    def is_alike(view: RelativeView, their: RelativeView) -> bool:
+    def is_alike(view: RelativeActions, their: RelativeActions) -> bool:
         pairs = set(zip(in_other(view.action), in_other(view.state), strict=True))
         places = ([(group.feature, dim) for dim in group.dims] for group in (their.action, their.state))
         same_kind = (view.steps, view.action.pose) == (their.steps, their.action.pose)

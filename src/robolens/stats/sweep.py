@@ -11,10 +11,10 @@ import numpy as np
 from robolens.datasets.block import Block, Part
 from robolens.findings import Finding
 from robolens.parallel import map_parts
-from robolens.stats.allowance import Allowance
+from robolens.stats.memory_budget import MemoryBudget
 from robolens.stats.nonfinite import locate_non_finite
 from robolens.stats.tally import Tally
-from robolens.stats.views import View, pieces
+from robolens.stats.transforms import Transform, apply_in_pieces
 
 _TILE_VALUES = 1 << 17  # transposing this many at a time stays within the processor's cache
 
@@ -23,7 +23,7 @@ _TILE_VALUES = 1 << 17  # transposing this many at a time stays within the proce
 class Ledger:
     """The tallies of one view, each with the flat dimension that it is about."""
 
-    view: View
+    view: Transform
     tallies: list[tuple[int, Tally]] = field(default_factory=list)
     shape: tuple[int, ...] | None = None
     rows: int = 0
@@ -34,7 +34,7 @@ class Ledger:
     def add(self, block: Block) -> bool:
         """Take in the view of a block. Returns whether any of its values didn't count."""
         skipped = sum(tally.count for _, tally in self.tallies)
-        for values in pieces(self.view, block):
+        for values in apply_in_pieces(self.view, block):
             self.shape = values.shape[1:]
             self.rows += len(values)
             skipped += values.size
@@ -62,13 +62,13 @@ class Opening:
     quantiles: tuple[float, ...]
     sorts: bool
     rows: int
-    allowance: Allowance
+    allowance: MemoryBudget
 
     def open(self, ledgers: Sequence[Ledger], block: Block) -> None:
         length = int(block.lengths[0])
         columns = {key: column[:length] for key, column in block.columns.items()}
         episode = Block(block.episodes[:1], block.bounds[:2], block.first_frames[:1], columns)
-        samples = [_by_dimension(next(pieces(ledger.view, episode))) for ledger in ledgers]
+        samples = [_by_dimension(next(apply_in_pieces(ledger.view, episode))) for ledger in ledgers]
         row_bytes = len(self.quantiles) * sum(len(sample) * sample.itemsize for sample in samples)
         for ledger, sample in zip(ledgers, samples, strict=True):
             rows = self.rows * max(math.ceil(sample.shape[1] / length), 1)  # some give several rows a frame

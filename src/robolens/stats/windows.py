@@ -31,7 +31,7 @@ class _Run(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RelativeView:
+class RelativeActions:
     """float32 `[windows, steps, dims]`, or `[windows, steps, 4, 4]` for matrices.
 
     There is one window for each frame at which all `steps` lie in the episode. It is the action at

@@ -14,9 +14,9 @@ from robolens.display import counted
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.parallel import map_parts
-from robolens.stats.engine import summarize_views
-from robolens.stats.views import Column
-from robolens.trainers.compute import figures_of
+from robolens.stats.engine import summarize_transforms
+from robolens.stats.fields import statistics_of
+from robolens.stats.transforms import Column
 from robolens.trainers.plan import Source
 
 FIELDS = ("min", "max", "mean", "std", "count", "q01", "q10", "q50", "q90", "q99")
@@ -52,8 +52,8 @@ def sample_cameras(source: Source, cameras: Sequence[str]) -> tuple[dict[str, An
             continue
         pixels = np.concatenate([each for each in pictures if each.shape[1] == pictures[0].shape[1]])
         part = _Pixels(pixels[..., None, None])
-        summaries, _ = summarize_views([part], {camera: Column("pixels")}, _QUANTILES)
-        figures = figures_of(summaries[camera], FIELDS) | {"count": np.array([frames])}
+        summaries, _ = summarize_transforms([part], {camera: Column("pixels")}, _QUANTILES)
+        figures = statistics_of(summaries[camera], FIELDS) | {"count": np.array([frames])}
         entries[camera] = {name: values.tolist() for name, values in figures.items()}
         message = f"The statistics of {camera} are from a sample of {counted(len(pictures), 'picture')}."
         findings.append(Finding("camera_sampled", "note", message, feature=camera))

@@ -9,9 +9,10 @@ import numpy as np
 from robolens.display import counted, number
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Severity
+from robolens.stats.fields import quantile_of
 from robolens.trainers.compute import Computed, Measured
 from robolens.trainers.place import FINGERPRINTS, numbers
-from robolens.trainers.plan import Sheet, quantile_of
+from robolens.trainers.plan import Sheet
 
 MATTERS = 0.01
 """A stored value that is off by more than this share of its dimension's range is wrong."""

@@ -14,10 +14,11 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.formats.lerobot.part import REPEATED_FRAMES
 from robolens.stats import nonfinite
-from robolens.stats.engine import summarize_views
+from robolens.stats.engine import summarize_transforms
+from robolens.stats.fields import quantile_of, statistics_of
 from robolens.stats.summary import Summary
 from robolens.trainers.faults import row_faults
-from robolens.trainers.plan import Entry, Plan, Sheet, Source, quantile_of
+from robolens.trainers.plan import Entry, Plan, Sheet, Source
 from robolens.trainers.scaling import Figures
 
 Item = TypeVar("Item")
@@ -66,12 +67,12 @@ def compute(plan: Plan) -> Computed:
         views = {at: entry.view for at, entry in enumerate(entries)}
         with unchanged(*(source.dataset for source in sources)):
             parts = [part for _, part in parts_of(sources)]
-            summaries, found = summarize_views(parts, views, quantiles, histograms=False)
+            summaries, found = summarize_transforms(parts, views, quantiles, histograms=False)
         met = [*(flaw for source in sources for flaw in _of_opening(source, plan)), *found]
         flaws += [flaw for flaw in met if flaw.check != REPEATED_FRAMES]
         faults += row_faults(sources, met)
         for at, (sheet, entry) in enumerate(listed):
-            figures = figures_of(summaries[at], (*_ALWAYS, *entry.fields))
+            figures = statistics_of(summaries[at], (*_ALWAYS, *entry.fields))
             if "count" in figures:
                 figures["count"] //= entry.rows_per_count
             measured.append(Measured(sheet, entry, summaries[at], figures))
@@ -93,23 +94,6 @@ def by_sources(
 def parts_of(sources: Sequence[Source]) -> list[tuple[int, Part]]:
     """Each part with the position of its source."""
     return [(at, part) for at, source in enumerate(sources) for part in source.dataset.parts(source.counted)]
-
-
-def figures_of(summary: Summary, fields: Sequence[str]) -> dict[str, np.ndarray]:
-    """The statistics that trainers call by the names `fields`."""
-    figures = {}
-    for name in fields:
-        if (quantile := quantile_of(name)) is not None:
-            figures[name] = summary.quantile(quantile)
-        elif name == "count":
-            figures[name] = np.array([summary.count])
-        elif name == "delta":
-            figures[name] = summary.max - summary.min
-        elif name == "delta_q99_q01":
-            figures[name] = summary.quantile(0.99) - summary.quantile(0.01)
-        else:
-            figures[name] = getattr(summary, name)
-    return figures
 
 
 def is_partial(computed: Computed) -> bool:

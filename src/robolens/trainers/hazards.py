@@ -10,7 +10,8 @@ from robolens.findings import Finding, Severity
 from robolens.trainers.compare import told_apart
 from robolens.trainers.compute import Computed, Measured
 from robolens.trainers.outliers import Outlier, Suspect, outliers
-from robolens.trainers.scaling import Scheme, Trainer, is_clipped, is_zeroed, scale
+from robolens.trainers.scaling import Scheme, is_clipped, is_zeroed, scale
+from robolens.trainers.trainer import Trainer
 from robolens.trainers.traits import Traits, schemes_of, traits_of
 
 _MOST_APART = 2  # more dimensions than this with one trait make one finding
@@ -63,10 +64,10 @@ def _constant(trainer: Trainer, measured: Measured, dims: list[int], severity: S
     if divisor is None:
         outcome = _constant_without_divisor(trainer, measured, dims)
     elif trainer.clips:
-        outcome = f"{trainer.title} divides by a range of 0, which gives -1 or, in some versions, NaN."
+        outcome = f"{trainer.label} divides by a range of 0, which gives -1 or, in some versions, NaN."
     else:
         outcome = (
-            f"{trainer.title} gives the network 0 or -1 there, dividing by {divisor:g}: "
+            f"{trainer.label} gives the network 0 or -1 there, dividing by {divisor:g}: "
             f"a later change of 0.01 becomes {number(0.01 / divisor)} or more."
         )
     padding = ", like padding" if severity == "note" else ""
@@ -79,9 +80,9 @@ def _constant_without_divisor(trainer: Trainer, measured: Measured, dims: list[i
     by_std = [measured.entry.inputs[dim] == "mean-std" for dim in dims]
     passed = f"passes it through unscaled{', clipped to [-1, 1]' * measured.entry.is_action}"
     if all(by_std):
-        return f"By mean-std, {trainer.title} {passed}."
+        return f"By mean-std, {trainer.label} {passed}."
     others = f" By mean-std it {passed}." if any(by_std) else ""
-    return f"{trainer.title} gives the network 0 there, whatever the robot does later.{others}"
+    return f"{trainer.label} gives the network 0 there, whatever the robot does later.{others}"
 
 
 def _still(trainer: Trainer, measured: Measured, dims: list[int], span: float, typical: float) -> Hazard:
@@ -92,7 +93,7 @@ def _still(trainer: Trainer, measured: Measured, dims: list[int], span: float, t
     )
     low, high = (measured.entry.by_step(measured.figures[name])[:, dims] for name in ("min", "max"))
     if is_zeroed(trainer, low, high).all() and schemes_of(trainer, measured, dims) != ["mean-std"]:
-        outcome = f"{trainer.title} takes that for no range, and gives the network 0 there."
+        outcome = f"{trainer.label} takes that for no range, and gives the network 0 there."
     message = (
         f"{_subject(measured, dims)} nearly constant: a range of {'at most ' * (len(dims) > 1)}"
         f"{number(span, 3)}{beside}. {outcome}"
@@ -114,7 +115,7 @@ def _equal(trainer: Trainer, measured: Measured, dims: list[int]) -> Hazard:
         )
     equals = "equals" if (q01 == q99).all() else "all but equals"
     trait = f"{_subject(measured, dims)} used so rarely that q01 {equals} q99{value}"
-    message = f"{trait}. By quantiles, {trainer.title} {outcome}."
+    message = f"{trait}. By quantiles, {trainer.label} {outcome}."
     other = "min-max" if "min-max" in trainer.schemes else "mean-std"
     return _hazard("equal_quantiles", "warning", message, f"Normalise it by {other}.", measured, dims)
 
@@ -133,7 +134,7 @@ def _stretched(
     schemes = schemes_of(trainer, measured, dims[:1])
     outcomes = []
     if "min-max" in schemes:
-        always = f", which {trainer.title} always uses here," if len(schemes) == 1 else ""
+        always = f", which {trainer.label} always uses here," if len(schemes) == 1 else ""
         share = number(100 * (q99 - q01) / (high - low), 2)
         outcomes.append(f"by min-max{always} those are squeezed into {share}% of [-1, 1]")
     for scheme in schemes:

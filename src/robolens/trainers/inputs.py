@@ -12,12 +12,12 @@ from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.formats.opening import DatasetSource, open_dataset
-from robolens.stats.views import Column
-from robolens.trainers.lerobot_shapes import lerobot_stats_shape, lerobot_view
+from robolens.stats.fields import is_computable
+from robolens.stats.transforms import Column, LastAxis
 from robolens.trainers.place import Place
-from robolens.trainers.plan import Entry, Probe, is_computable, whole
-from robolens.trainers.scaling import Trainer
+from robolens.trainers.plan import Entry, Probe, whole
 from robolens.trainers.scope import Scope
+from robolens.trainers.trainer import Trainer
 
 if TYPE_CHECKING:
     from robolens.formats.lerobot.reader import LeRobotDataset
@@ -42,7 +42,7 @@ def as_lerobot(dataset: Dataset, trainer: Trainer) -> "LeRobotDataset":
     if not dataset.format.startswith("v"):
         kind = "a raw recording" if dataset.format == "raw" else "a training pack, normalised already"
         raise RobolensError(
-            f"{dataset.name} is {kind}. For {trainer.title}'s files, name a dataset in LeRobot's format."
+            f"{dataset.name} is {kind}. For {trainer.label}'s files, name a dataset in LeRobot's format."
         )
     return cast("LeRobotDataset", dataset)
 
@@ -51,7 +51,7 @@ def warn_unless_v2(dataset: Dataset, trainer: Trainer, scope: Scope) -> None:
     if not dataset.format.startswith("v2"):
         scope.warn(
             "trainer_format",
-            f"{trainer.title} reads only v2 datasets, and {dataset.name} is {dataset.format}.",
+            f"{trainer.label} reads only v2 datasets, and {dataset.name} is {dataset.format}.",
             "Convert it with `robolens export DATASET OUT --format v2.1`, and run this on the copy.",
         )
 
@@ -95,14 +95,14 @@ def feature_entry(
 
 def as_lerobot_stores(entry: Entry) -> Entry:
     """A whole feature's entry with the shape that LeRobot gives its statistics."""
-    shape = lerobot_stats_shape(entry.feature.shape)
+    shape = entry.feature.shape[-1:]
     if shape == entry.feature.shape:
         return entry
     pooled = Feature(entry.feature.key, entry.feature.dtype, shape)
     rows = entry.feature.width // pooled.width
     return replace(
         entry,
-        view=lerobot_view(entry.feature),
+        view=LastAxis(entry.feature.key),
         feature=pooled,
         dims=whole(pooled),
         inputs=dict.fromkeys(whole(pooled)) if entry.inputs else {},

@@ -13,7 +13,7 @@ from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.formats.opening import DatasetSource
-from robolens.stats.views import Column
+from robolens.stats.transforms import Column
 from robolens.trainers import inputs
 from robolens.trainers.inputs import PathLike
 from robolens.trainers.place import Place

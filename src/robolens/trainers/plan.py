@@ -1,6 +1,5 @@
 """What a trainer's files are to hold, before any row is read."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,10 +10,11 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import Feature
 from robolens.datasets.selection import Selection
 from robolens.findings import Finding
-from robolens.stats.views import View
+from robolens.stats.transforms import Transform
 from robolens.trainers.merging import merged
 from robolens.trainers.place import Place
-from robolens.trainers.scaling import Scheme, Trainer
+from robolens.trainers.scaling import Scheme
+from robolens.trainers.trainer import Trainer
 
 Merge = Callable[[dict[str, Any], dict[str, Any]], dict[str, Any]]
 """Makes the entries to write from the stored ones and the fresh ones."""
@@ -51,7 +51,7 @@ class Probe:
     last `reach`.
     """
 
-    view: View
+    view: Transform
     steps: tuple[int, ...] = (0,)
     reach: int = 0
 
@@ -76,7 +76,7 @@ class Entry:
     """
 
     name: str
-    view: View
+    view: Transform
     fields: tuple[str, ...]
     feature: Feature
     dims: tuple[int, ...]
@@ -150,15 +150,3 @@ class Plan:
 def whole(feature: Feature) -> tuple[int, ...]:
     """The positions of all of a feature's dimensions."""
     return tuple(range(feature.width))
-
-
-def quantile_of(name: str) -> float | None:
-    """The quantile that a field such as `q01` or `q999` stands for."""
-    if not re.fullmatch(r"q[0-9]{2,6}", name):
-        return None
-    return 1.0 if name == "q100" else float(f"0.{name[1:]}")
-
-
-def is_computable(name: str) -> bool:
-    """Whether a stored field is one that can be had from the frames."""
-    return name in ("count", "mean", "std", "min", "max") or quantile_of(name) is not None

@@ -76,4 +76,4 @@ def carry_out(plan: Plan, check: bool, replace: bool = False) -> Norms:
         written, unchanged = write(ready, replace)
         found = [*ready.findings, *risks]
     findings = Findings([*plan.findings, *found])
-    return Norms(plan.trainer.title, tuple(written), tuple(unchanged), findings, computed)
+    return Norms(plan.trainer.label, tuple(written), tuple(unchanged), findings, computed)

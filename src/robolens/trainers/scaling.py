@@ -6,6 +6,9 @@ from typing import Literal
 
 import numpy as np
 
+from robolens.registry import register
+from robolens.trainers.trainer import Trainer
+
 Scheme = Literal["mean-std", "min-max", "q01-q99", "q10-q90"]
 Figures = Mapping[str, np.ndarray]
 """One entry's statistics by field, as in `{"mean": [dims], "std": [dims]}`."""
@@ -18,49 +21,39 @@ SCHEME_FIELDS: dict[Scheme, tuple[str, str]] = {
 }
 
 
-@dataclass(frozen=True)
-class Trainer:
-    """A trainer's arithmetic.
+@register
+class Gr00t(Trainer):
+    name, label, formats = "gr00t", "GR00T", ("v2.0", "v2.1")
+    schemes, clips = ("q01-q99", "min-max", "mean-std"), True
 
-    Attributes:
-        name: Its word on the command line.
-        schemes: Those that it offers, its default first.
-        clips: Whether it clips to [-1, 1]. Under mean-std that holds for actions only.
-        added: What it adds to every divisor.
-        added_to_std: What it adds to the std alone.
-        for_zero: What it divides by instead of 0. None is GR00T's way: a std of 0 passes the values
-            through, and a range whose ends are `numpy.isclose` makes them 0.
-        skip_episodes: How to make it skip the episodes `{dropped}`, where it can.
-    """
+    def recomputed_features(self, dataset):
+        from robolens.trainers.gr00t.files import float_prints, gr00t_stats_valid
 
-    name: str
-    title: str
-    schemes: tuple[Scheme, ...]
-    clips: bool = False
-    added: float = 0.0
-    added_to_std: float = 0.0
-    for_zero: float | None = None
-    skip_episodes: str | None = None
+        return [key for key in float_prints(dataset) if not gr00t_stats_valid(dataset, [key])]
 
 
-GR00T = Trainer("gr00t", "GR00T", ("q01-q99", "min-max", "mean-std"), clips=True)
-LEROBOT = Trainer(
-    "lerobot",
-    "LeRobot",
-    ("mean-std", "min-max", "q01-q99", "q10-q90"),
-    added_to_std=1e-8,
-    for_zero=1e-8,
-    skip_episodes="Train with --dataset.exclude_episodes='{dropped}'",
-)
-OPENPI = Trainer("openpi", "openpi", ("q01-q99", "mean-std"), added=1e-6)
-WALLX = Trainer(
-    "wallx",
-    "wall-x",
-    ("min-max", "q01-q99"),
-    clips=True,
-    for_zero=1.0,
-    skip_episodes="Set data.lerobot_config.episodes to the list that `robolens marks --kept` prints.",
-)
+@register
+class LeRobot(Trainer):
+    name, label, formats = "lerobot", "LeRobot", ("v3.0",)
+    schemes = ("mean-std", "min-max", "q01-q99", "q10-q90")
+    added_to_std = for_zero = 1e-8
+    skip_episodes = "Train with --dataset.exclude_episodes='{dropped}'"
+
+
+@register
+class OpenPi(Trainer):
+    name, label, formats = "openpi", "openpi", ("v2.0", "v2.1")
+    schemes, added = ("q01-q99", "mean-std"), 1e-6
+
+
+@register
+class WallX(Trainer):
+    name, label = "wallx", "wall-x"
+    schemes, clips, for_zero = ("min-max", "q01-q99"), True, 1.0
+    skip_episodes = "Set data.lerobot_config.episodes to the list that `robolens marks --kept` prints."
+
+
+GR00T, LEROBOT, OPENPI, WALLX = Gr00t(), LeRobot(), OpenPi(), WallX()
 TRAINERS = {trainer.name: trainer for trainer in (GR00T, LEROBOT, OPENPI, WALLX)}
 
 

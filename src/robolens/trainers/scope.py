@@ -14,7 +14,8 @@ from robolens.findings import Finding
 from robolens.trainers.place import Place
 from robolens.trainers.plan import Plan, Sheet, Source
 from robolens.trainers.record import NAME, NewerRecordError, Record, read_records, settings_text
-from robolens.trainers.scaling import TRAINERS, Trainer
+from robolens.trainers.scaling import TRAINERS
+from robolens.trainers.trainer import Trainer
 from robolens.verdicts.selection import ReviewSource, as_review, select_kept
 
 SETTINGS = "stats_settings"
@@ -105,7 +106,7 @@ class Scope:
             f"The statistics leave out {episodes_named(source.dropped)} of {source.dataset.name}, and fit "
             "only a trainer that skips the same."
         )
-        remedy = f"{trainer.title} has no option to skip episodes: {_EXPORT}."
+        remedy = f"{trainer.label} has no option to skip episodes: {_EXPORT}."
         if trainer.skip_episodes:
             remedy = trainer.skip_episodes.format(dropped=json.dumps(source.dropped))
         self.findings.append(Finding(ROWS, "warning", message, episodes=source.dropped, remedy=remedy))

@@ -14,6 +14,7 @@ from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
+from robolens.stats.fields import is_computable
 from robolens.trainers import episode_stats, inputs
 from robolens.trainers.compare import compare_briefly, unplain, unreadable
 from robolens.trainers.compute import compute
@@ -23,7 +24,7 @@ from robolens.trainers.gr00t.relative import recognised_sheet, relative_sheet
 from robolens.trainers.hazards import hazards
 from robolens.trainers.lerobot import fingerprints_fault, relative_entry
 from robolens.trainers.place import FINGERPRINTS, Place, numbers
-from robolens.trainers.plan import Entry, Sheet, Source, is_computable
+from robolens.trainers.plan import Entry, Sheet, Source
 from robolens.trainers.scaling import GR00T, LEROBOT, TRAINERS
 from robolens.trainers.scope import SETTINGS, Scope
 

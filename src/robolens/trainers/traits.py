@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from robolens.trainers.compute import Measured
-from robolens.trainers.scaling import Scheme, Trainer, is_zeroed
+from robolens.trainers.scaling import Scheme, is_zeroed
+from robolens.trainers.trainer import Trainer
 
 _STILL = 0.01  # of the range of the entry's typical dimension
 _STILL_ALONE = 1e-3  # of its own magnitude

@@ -14,7 +14,7 @@ from robolens.embodiments.model import Group
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
 from robolens.formats.opening import DatasetSource
-from robolens.stats.views import Column
+from robolens.stats.transforms import Column
 from robolens.trainers import inputs
 from robolens.trainers.inputs import PathLike
 from robolens.trainers.place import Place

@@ -14,7 +14,7 @@ from robolens.app.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import counted
-from robolens.stats.ranges import Range, Visit, tail, tail_lengths, visits
+from robolens.stats.ranges import EpisodeInRange, ValueRange, episodes_in_ranges, tail, tail_lengths
 
 _BELOW, _ABOVE, _BETWEEN = "Below q01", "Above q99", "Range"
 
@@ -92,13 +92,15 @@ class InRange(View):
         ranges = []
         for place in self._cells[self._cell.value].places:
             summary, dim = summaries[place.feature], place.dimension
-            between = Range(place.feature, dim, low, high, float(summary.quantile(0.5).flat[dim]))
+            between = ValueRange(place.feature, dim, low, high, float(summary.quantile(0.5).flat[dim]))
             upper = self._part.value == _ABOVE
             ranges.append(between if self._ends.visible else tail(place.feature, dim, summary, upper))
         self.chosen = (self._cell.value, min(each.low for each in ranges), max(each.high for each in ranges))
-        self._search.start(partial(visits, self.session.dataset, ranges, kept[0]), then=self._list)
+        self._search.start(
+            partial(episodes_in_ranges, self.session.dataset, ranges, kept[0]), then=self._list
+        )
 
-    def _list(self, found: list[Visit]) -> None:
+    def _list(self, found: list[EpisodeInRange]) -> None:
         frames = counted(sum(each.frames for each in found), "frame")
         text = f"{frames} in {counted(len(found), 'episode')}, the farthest first."
         self._count.object = markup.muted(text if found else "No frame lies in this range.")
@@ -107,11 +109,11 @@ class InRange(View):
         tables.on_row(table, lambda row: self._open(found[row.name]))
         self._table.objects = [table] if found else []
 
-    def _open(self, visit: Visit) -> None:
+    def _open(self, visit: EpisodeInRange) -> None:
         with self.reporting():
             self.session.go_to(visit.episode, visit.frame, visit.within.feature, visit.within.dimension)
 
 
-def _frame(found: Sequence[Visit]) -> pd.DataFrame:
+def _frame(found: Sequence[EpisodeInRange]) -> pd.DataFrame:
     rows = [(each.episode, each.frames, each.frame, each.value) for each in found]
     return pd.DataFrame(rows, columns=["Episode", "Frames", "At frame", "Value"])

@@ -9,8 +9,8 @@ from robolens.display import number
 from robolens.plots import colors
 from robolens.trainers.compare import told_apart
 from robolens.trainers.hazards import Hazard
+from robolens.trainers.normalized import BINS, Seen
 from robolens.trainers.scaling import SCHEME_FIELDS
-from robolens.trainers.seen import BINS, Seen
 
 MOST_ROWS = 300
 _BAR, _HEIGHT, _GAP = 3, 28, 5

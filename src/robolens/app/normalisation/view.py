@@ -28,9 +28,9 @@ from robolens.errors import RobolensError
 from robolens.trainers.compute import is_partial
 from robolens.trainers.hazards import Hazard
 from robolens.trainers.lerobot import EXCLUDED
+from robolens.trainers.normalized import seen
 from robolens.trainers.outliers import Outlier
 from robolens.trainers.scaling import TRAINERS
-from robolens.trainers.seen import seen
 
 _SCROLLS = {"max-height": "100%", "overflow-y": "auto", "overflow-x": "hidden"}
 _BODY = {"gap": "24px", "flex": "1 1 0", "min-height": "0", "flex-wrap": "wrap", "overflow-y": "auto"}
@@ -79,7 +79,7 @@ class NormalisationView(View):
 
     def _make_widgets(self) -> None:
         choice = partial(pn.widgets.RadioButtonGroup, margin=0)
-        self.trainer = choice(options={trainer.title: name for name, trainer in TRAINERS.items()})
+        self.trainer = choice(options={trainer.label: name for name, trainer in TRAINERS.items()})
         self.scheme = choice(options=list(TRAINERS["gr00t"].schemes))
         self.relative = choice(options={"Absolute": False, "Relative": True})
         self.kept = choice(options={"All": False, "Kept": True})

@@ -9,7 +9,7 @@ from typing import Any
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
-from robolens.stats.relative import relative_views, require_windows
+from robolens.stats.relative import relative_transforms, require_windows
 from robolens.stats.windows import window_frames
 from robolens.trainers.gr00t import fingerprints
 from robolens.trainers.merging import merged
@@ -57,7 +57,7 @@ def recognised_sheet(dataset: Dataset, place: Place, scope: Scope) -> Iterator[S
 
 def _entries(dataset: Dataset, embodiment: Embodiment) -> Iterator[Entry]:
     assert embodiment.config is not None
-    for name, view in relative_views(dataset, embodiment).items():
+    for name, view in relative_transforms(dataset, embodiment).items():
         ends = tuple(dict.fromkeys([view.steps[0], view.steps[-1]]))
         yield Entry(
             name,

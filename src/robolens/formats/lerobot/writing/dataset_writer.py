@@ -28,9 +28,8 @@ from robolens.formats.lerobot.writing.statistics import (
 from robolens.formats.lerobot.writing.video_writer import Clip, Footage, has_shape, write_footage
 from robolens.limits import DIMENSIONS
 from robolens.parallel import settings
-from robolens.stats.engine import summarize_views
-from robolens.stats.views import Column
-from robolens.trainers.lerobot_shapes import lerobot_stats_shape, lerobot_view
+from robolens.stats.engine import summarize_transforms
+from robolens.stats.transforms import Column, LastAxis
 from robolens.video.stills import decode_still
 
 
@@ -97,9 +96,7 @@ def _entries(
                 gathered.shapes.setdefault(key, np.atleast_3d(pictures[0]).shape)
                 figures.add(thinned(picture, blueprint.features[key]) for picture in pictures)
             numbers = {
-                key: column.reshape(-1, *lerobot_stats_shape(column.shape[1:]))
-                if blueprint.shares_files
-                else column
+                key: column.reshape(-1, *column.shape[1:][-1:]) if blueprint.shares_files else column
                 for key, column in columns.items()
                 if isinstance(column, np.ndarray) and column[0].size <= DIMENSIONS
             }
@@ -168,11 +165,8 @@ def _info(
 def _exact_figures(folder: Path, blueprint: Blueprint) -> tuple[dict[str, Figures], Findings]:
     """Read back from what was written, so that they cannot describe anything else."""
     dataset = LeRobotDataset(folder, "the copy")
-    views = {
-        key: lerobot_view(dataset.features[key]) if blueprint.shares_files else Column(key)
-        for key in dataset.numeric_keys
-    }
-    summaries, findings = summarize_views(dataset.parts(), views, QUANTILES.values(), histograms=False)
+    views = {key: LastAxis(key) if blueprint.shares_files else Column(key) for key in dataset.numeric_keys}
+    summaries, findings = summarize_transforms(dataset.parts(), views, QUANTILES.values(), histograms=False)
     figures = {}
     for key, summary in summaries.items():
         moments = {name: getattr(summary, name) for name in ("min", "max", "mean", "std")}

@@ -7,8 +7,8 @@ import numpy as np
 from robolens.display import dimensions_named, number
 from robolens.findings import Finding
 from robolens.formats.webdataset.reader import ACTION, STATE, PackDataset, ShardPart
-from robolens.stats.engine import summarize_views
-from robolens.stats.views import Column
+from robolens.stats.engine import summarize_transforms
+from robolens.stats.transforms import Column
 
 _MOST_MEAN, _LEAST_STD, _MOST_STD = 5, 1e-6, 50
 _NAMES = {STATE: "state", ACTION: "first action"}
@@ -16,7 +16,7 @@ _NAMES = {STATE: "state", ACTION: "first action"}
 
 def normalised_findings(pack: PackDataset, parts: Sequence[ShardPart]) -> Iterator[Finding]:
     """Each dimension of the states and first actions in `parts` must have a modest mean and spread."""
-    summaries, _ = summarize_views(parts, {key: Column(key) for key in _NAMES}, quantiles=())
+    summaries, _ = summarize_transforms(parts, {key: Column(key) for key in _NAMES}, quantiles=())
     for key, summary in summaries.items():
         mean, std = np.abs(summary.mean), summary.std
         if (wild := np.flatnonzero((mean > _MOST_MEAN) | (std > _MOST_STD))).size:

@@ -8,10 +8,11 @@ import numpy as np
 
 from robolens.datasets.block import Part
 from robolens.parallel import map_parts
-from robolens.stats.views import View, pieces
+from robolens.stats.transforms import Transform, apply_in_pieces
 from robolens.trainers.compare import Difference, differences, stored_figures
 from robolens.trainers.compute import Computed, Measured, by_sources, parts_of
-from robolens.trainers.scaling import SCHEME_FIELDS, Scale, Scheme, Trainer, is_clipped, scale
+from robolens.trainers.scaling import SCHEME_FIELDS, Scale, Scheme, is_clipped, scale
+from robolens.trainers.trainer import Trainer
 
 BINS = 60
 # How far to each side a histogram goes. Each puts ±1 on the edges of bins.
@@ -48,7 +49,7 @@ class Seen:
 class _Lens:
     """A view, and for each of its dimensions how it is scaled, where it is cut off and the bins' reach."""
 
-    view: View
+    view: Transform
     scale: Scale
     dims: tuple[int, ...]
     clipped: np.ndarray
@@ -96,7 +97,7 @@ def _count(lenses: Sequence[_Lens], part: Part) -> list[np.ndarray]:
     with np.errstate(all="ignore"):
         for block in part.blocks([key for lens in lenses for key in lens.view.keys]):
             for lens, total in zip(lenses, totals, strict=True) if block.rows else ():
-                for values in filter(len, pieces(lens.view, block)):
+                for values in filter(len, apply_in_pieces(lens.view, block)):
                     _add(lens, values.reshape(len(values), len(lens.scale.origin), -1), total)
     return totals
 

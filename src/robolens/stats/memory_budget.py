@@ -10,14 +10,14 @@ _MOST_SENT = 2048  # what a part on a cluster sends back for one bracket from th
 
 
 @dataclass(frozen=True)
-class Allowance:
+class MemoryBudget:
     """The `bytes` that the brackets of one pass share, and the `most` values that one may keep."""
 
     bytes: int
     most: int
 
     @classmethod
-    def now(cls, first_pass: bool) -> "Allowance":
+    def now(cls, first_pass: bool) -> "MemoryBudget":
         """Every part under way has brackets of its own, and may hold half as much again before closing in."""
         current = settings()
         most = _MOST_SENT if first_pass and current.client is not None else current.memory
