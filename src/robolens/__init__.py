@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from robolens.parallel import running as running
     from robolens.ranking.mse import rank_by_mse as rank_by_mse
     from robolens.ranking.rank import rank as rank
+    from robolens.ranking.signal import Signal as Signal
     from robolens.registry import register as register
     from robolens.stats.features import summarize as summarize
     from robolens.stats.relative import summarize_relative as summarize_relative
@@ -42,6 +43,7 @@ _HOMES = {
     "ArrayDataset": "datasets.arrays",
     "Check": "datasets.check",
     "Format": "formats.format",
+    "Signal": "ranking.signal",
     "register": "registry",
     "Dataset": "datasets.dataset",
     "DatasetChangedError": "errors",

@@ -11,7 +11,7 @@ from robolens.embodiments.model import Embodiment
 from robolens.findings import Findings
 
 if TYPE_CHECKING:
-    from robolens.ranking.mse_result import MseRanking
+    from robolens.ranking.mse import MseRanking
     from robolens.ranking.result import Ranking
     from robolens.stats.summary import Summaries
     from robolens.verdicts.review import Review

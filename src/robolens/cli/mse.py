@@ -18,7 +18,7 @@ from robolens.cli.output import say, show, show_findings, show_json, show_table
 from robolens.display import counted
 
 if TYPE_CHECKING:
-    from robolens.ranking.mse_result import MseRanking
+    from robolens.ranking.mse import MseRanking
 
 
 @click.command("mse")

@@ -1,5 +1,8 @@
 """Episodes by the squared gap between state and action."""
 
+import math
+from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,17 +11,16 @@ import numpy as np
 
 from robolens import limits
 from robolens.datasets import feature_names as names
+from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
-from robolens.display import episodes_named
+from robolens.display import counted, episodes_named, html_table, id_ranges
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.formats.opening import open_dataset
 from robolens.parallel import map_parts
 from robolens.ranking.columns import Columns, require_episodes, require_rows
-from robolens.ranking.mse_gaps import Gaps, joint_weights, measure_gaps
-from robolens.ranking.mse_result import MseRanking
 
 if TYPE_CHECKING:
     from robolens.embodiments.model import Embodiment
@@ -149,3 +151,186 @@ def _paired(
         Columns.of(dataset, [state for state, _ in found]),
         Columns.of(dataset, [action for _, action in found]),
     )
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """One block's share. `sums` is `[episodes, joints]`, or `[episodes, 1]` with the joints added up.
+
+    `moments` is `[3, joints]`: the state's count, mean and sum of squared deviations.
+    """
+
+    episodes: np.ndarray
+    frames: np.ndarray
+    sums: np.ndarray
+    moments: np.ndarray | None
+
+
+def measure_gaps(
+    part: Part, state: Columns, action: Columns, lag: int, by_joint: bool
+) -> tuple[list[Gaps], list[Finding]]:
+    shares = []
+    findings: list[Finding] = []
+    for block in part.blocks(list(dict.fromkeys(state.keys + action.keys))):
+        findings += block.findings
+        if not block.rows:
+            continue
+        measured, commanded = state(block), action(block)
+        with np.errstate(all="ignore"):
+            sums = _sums(measured, commanded, block.bounds, lag, by_joint)
+            suspect = ~np.isfinite(sums).all(axis=1)
+            if lag:  # the frames that a lag leaves out may hold NaN too
+                suspect |= ~np.isfinite(
+                    np.add.reduceat((measured + commanded).sum(axis=1), block.bounds[:-1])
+                )
+            for at in np.flatnonzero(suspect):
+                rows = slice(*block.bounds[at : at + 2])
+                if reason := _reason(block, rows, state, measured) or _reason(block, rows, action, commanded):
+                    findings.append(reason)
+                    sums[at] = np.nan
+                else:  # only float32 overflowed
+                    whole = np.array([0, rows.stop - rows.start])
+                    sums[at] = _sums(measured[rows].astype("f8"), commanded[rows], whole, lag, by_joint)[0]
+            moments = _moments(measured) if by_joint else None
+        shares.append(Gaps(block.episodes, np.maximum(block.lengths - lag, 0), sums, moments))
+    return shares, findings
+
+
+def _sums(state: np.ndarray, action: np.ndarray, bounds: np.ndarray, lag: int, by_joint: bool) -> np.ndarray:
+    rows = len(state)
+    lag = min(lag, rows)
+    gap = np.empty(state.shape, np.result_type(state, action, np.float32))
+    np.subtract(state[lag:], action[: rows - lag], out=gap[: rows - lag], dtype=gap.dtype)
+    if lag:
+        gap[np.arange(rows) + lag >= np.repeat(bounds[1:], np.diff(bounds))] = 0
+    squares = np.square(gap, out=gap) if by_joint else np.einsum("ij,ij->i", gap, gap)[:, None]
+    return np.add.reduceat(squares, bounds[:-1], axis=0, dtype=np.float64)
+
+
+def _reason(block: Block, rows: slice, columns: Columns, values: np.ndarray) -> Finding | None:
+    frames, dims = np.nonzero(~np.isfinite(values[rows]))
+    if not len(frames):
+        return None
+    episodes, (first, last) = block.locate(frames[[0, -1]] + rows.start)
+    feature, dimension = columns.places[dims[0]]
+    what = "NaN" if math.isnan(values[rows][frames[0], dims[0]]) else "infinity"
+    return Finding(
+        "non_finite",
+        "warning",
+        f"Episode {episodes[0]} has no score: {feature} holds {what} from frame {first} "
+        f"({columns.labels[dims[0]]}).",
+        episode=episodes[0],
+        frames=(first, last),
+        feature=feature,
+        dimension=dimension,
+        remedy="Drop the episode, or trim those frames away.",
+    )
+
+
+def _moments(state: np.ndarray) -> np.ndarray:
+    finite = np.isfinite(state)
+    count = finite.sum(axis=0)
+    mean = state.sum(axis=0, where=finite, dtype=np.float64) / np.maximum(count, 1)
+    return np.stack([count, mean, np.square(state - mean).sum(axis=0, where=finite)])
+
+
+def joint_weights(shares: list[Gaps]) -> np.ndarray:
+    """`[joints]`: one over the state's variance, and 0 where only rounding makes it vary."""
+    count, mean, squares = np.stack([each.moments for each in shares if each.moments is not None], axis=1)
+    total = count.sum(axis=0)
+    centre = (count * mean).sum(axis=0) / total
+    variance = (squares + count * (mean - centre) ** 2).sum(axis=0) / total
+    return np.where(variance > (1e-10 * centre) ** 2, 1 / variance, 0)
+
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MseRanking:
+    """Episodes, worst first. Those that hold NaN or infinity lead, and ties keep episode order.
+
+    Attributes:
+        name: The dataset's.
+        episodes: `[episodes]` ids.
+        scores: `[episodes]`, in the same order. Where one is NaN, a finding says why.
+    """
+
+    name: str
+    state_key: str
+    action_key: str
+    top_percent: float
+    episodes: np.ndarray
+    scores: np.ndarray
+    findings: Findings
+
+    @property
+    def top(self) -> list[int]:
+        """The ids of the worst `top_percent` of the episodes, and at least one."""
+        count = math.ceil(len(self.episodes) * Fraction(str(self.top_percent)) / 100)
+        return self.episodes[: max(1, count)].tolist()
+
+    @property
+    def mse(self) -> dict[int, float]:
+        """Each episode's score by its id, worst first."""
+        return dict(zip(self.episodes.tolist(), self.scores.tolist(), strict=True))
+
+    @property
+    def reasons(self) -> dict[int, str]:
+        """Why each episode that has no score has none."""
+        return {id: f.message for f in self.findings if f.check == "non_finite" for id in f.episodes}
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        """The mean, std, min, max and median of the scores that there are."""
+        known = self.scores[np.isfinite(self.scores)]  # sorted already
+        if not len(known):
+            return dict.fromkeys(("mean", "std", "min", "max", "median"), math.nan)
+        median = (known[len(known) // 2] + known[(len(known) - 1) // 2]) / 2
+        figures = {
+            "mean": known.mean(),
+            "std": known.std(),
+            "min": known[-1],
+            "max": known[0],
+            "median": median,
+        }
+        return {name: float(value) for name, value in figures.items()}
+
+    def to_text(self, name: str | None = None) -> str:
+        """The top as `--output` writes it. `name` stands for the dataset's."""
+        header = {
+            "Dataset": name or self.name,
+            "State key": self.state_key,
+            "Action key": self.action_key,
+            "Top percent": f"{self.top_percent}%",
+        }
+        lines = [
+            "# High MSE Episodes Analysis",
+            *(f"# {field}: {' '.join(text.splitlines())}" for field, text in header.items()),
+            "",
+            f"Top {self.top_percent}% episodes:",
+            *(f"{id},{score:.6f}" for id, score in zip(self.top, self.scores, strict=False)),
+        ]
+        return "".join(f"{line}\n" for line in lines)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each episode, worst first."""
+        import pandas as pd
+
+        top = np.arange(len(self.episodes)) < len(self.top)
+        return pd.DataFrame({"mse": self.scores, "top": top}, index=pd.Index(self.episodes, name="episode"))
+
+    def plot(self) -> Any:
+        """Each episode's score against its id, with the top marked."""
+        from robolens.plots.episodes import plot_scores
+
+        return plot_scores(self.episodes, self.scores, "MSE", len(self.top))
+
+    def __repr__(self) -> str:
+        size = counted(len(self.episodes), "episode")
+        return f"<MseRanking of {self.name}: {size}, top {self.top_percent:g}%: {id_ranges(self.top)}>"
+
+    def _repr_html_(self) -> str:
+        table = html_table(repr(self)[1:-1], ["episode", "mse"], self.mse.items())
+        return table + (self.findings._repr_html_() if self.findings else "")

@@ -20,7 +20,7 @@ from robolens.ranking.joints import Joints
 from robolens.ranking.judging import Judged, judge_round, with_duplicates
 from robolens.ranking.measuring import joined, measure_part, workers_that_fit
 from robolens.ranking.profile import Profile
-from robolens.ranking.result import RankedEpisode, Ranking
+from robolens.ranking.result import LABELS, RankedEpisode, Ranking
 from robolens.ranking.robust import LEAST_COHORT
 from robolens.ranking.survey import survey
 
@@ -65,6 +65,7 @@ def rank(
             for id, score in zip(judged.ids[order].tolist(), judged.overall[order].tolist(), strict=True)
         ),
         signals={check: scores[order] for check, scores in judged.signals.items()},
+        labels=LABELS,
         measures={name: values[order] for name, values in judged.measures.items()},
         findings=Findings([*findings, *judged.traits, *_stood_down(joints, len(judged.ids))]),
         lag=following.usual_lag,

@@ -82,6 +82,7 @@ class Ranking:
     Attributes:
         name: The dataset's.
         signals: `[episodes]` scores of each signal that ran, in the order of `episodes`.
+        labels: The label of each signal, by its name, which is the `check` of its findings.
         measures: `[episodes]` plain figures in that order, by an axis label such as "Length (s)".
         findings: What holds for the whole dataset. An error here means that some rows were unreadable.
         lag: The frames by which the state usually follows the action; None without paired joints.
@@ -91,6 +92,7 @@ class Ranking:
     name: str
     episodes: tuple[RankedEpisode, ...]
     signals: Mapping[str, np.ndarray]
+    labels: Mapping[str, str]
     measures: Mapping[str, np.ndarray]
     findings: Findings
     lag: int | None

@@ -11,7 +11,6 @@ from robolens.app.plot_pane import Bounds, PlotPane
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.plots.episodes import nearest, plot_scatter, within
-from robolens.ranking.result import LABELS
 
 _SCORE = "Score"
 
@@ -47,7 +46,7 @@ class Scatter(View):
         if ranking is None:
             return
         scores = {_SCORE: np.array([each.score for each in ranking])}
-        signals = {f"Score: {LABELS[name]}": values for name, values in ranking.signals.items()}
+        signals = {f"Score: {ranking.labels[name]}": values for name, values in ranking.signals.items()}
         measures = {**ranking.measures, **scores, "Episode": self._ids().astype(float), **signals}
         for widget, usual in ((self._across, next(iter(measures))), (self._up, _SCORE)):
             widget.param.update(

@@ -10,7 +10,7 @@ from robolens.app.player import Curve, Plot
 from robolens.app.review.joints import Column, Joint, JointGroup
 
 if TYPE_CHECKING:
-    from robolens.ranking.usual import UsualPath
+    from robolens.ranking.trajectory_band import TrajectoryBand
 
 Columns = Mapping[str, np.ndarray]
 
@@ -31,7 +31,7 @@ class Numbers:
     own: Columns
     other: Columns = field(default_factory=dict)
     other_name: str = ""
-    usual: "Mapping[str, UsualPath]" = field(default_factory=dict)
+    usual: "Mapping[str, TrajectoryBand]" = field(default_factory=dict)
     lags: Mapping[Column, int] = field(default_factory=dict)
 
 

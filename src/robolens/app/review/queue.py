@@ -13,7 +13,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.verdicts.marks import VERDICTS, Mark
 
 if TYPE_CHECKING:
-    from robolens.ranking.mse_result import MseRanking
+    from robolens.ranking.mse import MseRanking
     from robolens.ranking.result import Ranking
 
 FLAGGED = "flagged"

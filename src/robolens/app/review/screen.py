@@ -15,7 +15,7 @@ from robolens.errors import DatasetChangedError, RobolensError
 from robolens.findings import Finding
 
 if TYPE_CHECKING:
-    from robolens.ranking.usual import UsualPath
+    from robolens.ranking.trajectory_band import TrajectoryBand
 
 
 @dataclass(frozen=True)
@@ -153,12 +153,12 @@ def _read(programme: Programme) -> _Take:
     return _Take(programme, clip, numbers, tuple(problems))
 
 
-def _usual_path(programme: Programme) -> "dict[str, UsualPath]":
-    from robolens.ranking.usual import usual_path
+def _usual_path(programme: Programme) -> "dict[str, TrajectoryBand]":
+    from robolens.ranking.trajectory_band import trajectory_bands
 
     joints = (joint for group in programme.groups if not group.extra for joint in group.joints)
     keys = list(dict.fromkeys(joint.columns[0][0] for joint in joints)) or programme.keys
-    if not (paths := dict(usual_path(programme.dataset, programme.episode, keys))):
+    if not (paths := dict(trajectory_bands(programme.dataset, programme.episode, keys))):
         raise RobolensError("There are too few other episodes to tell a usual path.")
     return paths
 

@@ -17,7 +17,7 @@ _POINTS = 128
 _FASTEST = 3  # points of another episode that may pass in one of this
 
 
-class UsualPath(NamedTuple):
+class TrajectoryBand(NamedTuple):
     """Each `[frames, dims]`. Four in five other episodes lie between `low` and `high`."""
 
     low: np.ndarray
@@ -25,7 +25,7 @@ class UsualPath(NamedTuple):
     high: np.ndarray
 
 
-def usual_path(dataset: Dataset, episode: int, keys: Sequence[str]) -> dict[str, UsualPath]:
+def trajectory_bands(dataset: Dataset, episode: int, keys: Sequence[str]) -> dict[str, TrajectoryBand]:
     """The band for each of `keys`, or none where there are too few other episodes.
 
     Each other episode is warped in time to keep step with this one, so that the band shows a
@@ -51,7 +51,7 @@ def usual_path(dataset: Dataset, episode: int, keys: Sequence[str]) -> dict[str,
     )
     edges = np.cumsum([column.shape[1] for column in columns])[:-1]
     bands = [np.split(_resampled(band, frames), edges, axis=1) for band in quantiles(aligned, 0.1, 0.5, 0.9)]
-    return {key: UsualPath(*band) for key, band in zip(own, zip(*bands, strict=True), strict=True)}
+    return {key: TrajectoryBand(*band) for key, band in zip(own, zip(*bands, strict=True), strict=True)}
 
 
 def _read(part: Part, keys: list[str]) -> list[np.ndarray]:

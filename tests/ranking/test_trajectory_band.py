@@ -1,7 +1,7 @@
 import numpy as np
 
 from robolens import open_dataset
-from robolens.ranking.usual import usual_path
+from robolens.ranking.trajectory_band import trajectory_bands
 from tests.support.takes import ACTION, STATE, robot_episodes, write_robot
 
 
@@ -11,7 +11,7 @@ def test_the_band_keeps_step_with_a_late_episode_and_shows_only_its_detour(tmp_p
     state = episodes[0][STATE]
     state[250:290, 1] += np.hanning(40) * 1.5
     episodes[1][STATE][7] = np.nan
-    bands = usual_path(open_dataset(write_robot(tmp_path, episodes)), 0, [STATE, ACTION])
+    bands = trajectory_bands(open_dataset(write_robot(tmp_path, episodes)), 0, [STATE, ACTION])
     low, middle, high = bands[STATE]
     assert bands[ACTION].middle.shape == middle.shape == state.shape
     assert (low <= middle).all() and (middle <= high).all()
@@ -22,9 +22,9 @@ def test_the_band_keeps_step_with_a_late_episode_and_shows_only_its_detour(tmp_p
 def test_the_band_is_of_the_same_task(tmp_path):
     episodes = {id: robot_episodes(1, seed=id, task=int(id < 5))[0] for id in range(20)}
     root = write_robot(tmp_path, episodes, tasks={id: str(id < 5) for id in episodes})
-    middle = usual_path(open_dataset(root), 0, [STATE])[STATE].middle
+    middle = trajectory_bands(open_dataset(root), 0, [STATE])[STATE].middle
     assert np.abs(episodes[0][STATE] - middle).mean() < 0.08
 
 
 def test_three_episodes_have_no_band(tmp_path):
-    assert usual_path(open_dataset(write_robot(tmp_path, 3)), 0, [STATE]) == {}
+    assert trajectory_bands(open_dataset(write_robot(tmp_path, 3)), 0, [STATE]) == {}
