@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from robolens import RobolensError, open_dataset
 from robolens.app.access import Access
 from robolens.app.address import go_to_place, picks_in, query_of
-from robolens.app.library import Library
+from robolens.app.catalog import DatasetCatalog
 from robolens.app.session import Session
 
 PLACE = ("embodiment", "state_key", "action_key", "horizon", "view", "episode", "frame")
@@ -25,7 +25,7 @@ PLACE = ("embodiment", "state_key", "action_key", "horizon", "view", "episode", 
 )
 def test_the_address_leads_back_to_the_same_place(spiked, place, query):
     here = Session(spiked, **place)
-    assert query_of(here, Library([partial(open_dataset, spiked)], Access())) == query
+    assert query_of(here, DatasetCatalog([partial(open_dataset, spiked)], Access())) == query
     there = Session(spiked, **picks_in(dict(parse_qsl(query))))
     go_to_place(there, dict(parse_qsl(query)))
     assert [getattr(there, name) for name in PLACE] == [getattr(here, name) for name in PLACE]
@@ -35,7 +35,7 @@ def test_an_address_never_names_a_file_as_the_embodiment(spiked):
     with pytest.raises(RobolensError, match="no embodiment tag"):
         picks_in({"embodiment": "config.py"})
     session = Session(spiked, embodiment=str(spiked.root / "meta" / "modality.json"))
-    assert query_of(session, Library([partial(open_dataset, spiked)], Access())) == ""
+    assert query_of(session, DatasetCatalog([partial(open_dataset, spiked)], Access())) == ""
 
 
 def test_any_address_gives_a_place_or_one_of_our_errors(spiked):
@@ -51,7 +51,7 @@ def test_any_address_gives_a_place_or_one_of_our_errors(spiked):
             session.param.update(picks_in(query))
         except RobolensError:
             pass
-        assert "unexpected" not in session.resolved.error
+        assert "unexpected" not in session.resolved_embodiment.error
         assert session.episode is None or session.frame < spiked.episodes[session.episode].length
 
     visit()

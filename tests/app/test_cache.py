@@ -10,7 +10,7 @@ import pytest
 
 import robolens
 from robolens import cache, open_dataset
-from robolens.app import results
+from robolens.app import computations
 from robolens.app.session import Session
 from robolens.cache import cached_result
 from robolens.errors import DatasetChangedError
@@ -36,7 +36,7 @@ def test_every_kind_of_result_comes_back_from_the_cache_as_it_was(spiked, monkey
         session = Session(open_dataset(spiked.root), embodiment="inferred")
         return [
             each.wait().to_frame()
-            for each in (session.summaries, session.relative, session.ranking, session.mse)
+            for each in (session.summaries, session.relative_summaries, session.ranking, session.mse)
         ]
 
     first = frames()
@@ -142,5 +142,5 @@ def test_a_cache_that_cannot_be_written_costs_nothing_but_time(spiked, tmp_path)
 
 
 def test_the_check_is_never_cached(spiked, tmp_path):
-    results.findings(spiked, None)
+    computations.findings(spiked, None)
     assert not (tmp_path / "cache" / "results").exists()

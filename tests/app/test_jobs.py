@@ -5,8 +5,8 @@ import pytest
 
 from robolens import RobolensError
 from robolens.app import jobs
-from robolens.app.jobs import Job, Result
-from robolens.app.status import Status
+from robolens.app.components.job_status import JobStatus
+from robolens.app.jobs import Job, SharedJob
 from robolens.parallel import map_parts, running, settings
 from tests.support.explorer import text_of, widget
 
@@ -54,11 +54,11 @@ def test_progress_shows_and_cancel_stops_the_pass_until_it_is_run_again(loop, mo
         finally:
             ended.set()
 
-    result = Result("Counting", loop.put, settings(), lambda: work)
-    result.param.watch(lambda event: result.need(), "outdated")
-    result.need()
+    result = SharedJob("Counting", loop.put, settings(), lambda: work)
+    result.param.watch(lambda event: result.request(), "outdated")
+    result.request()
     loop.run_until(lambda: result.progress == (2, 50))
-    status = Status([result])
+    status = JobStatus([result])
     assert "Counting…" in text_of(status)
 
     widget(status, "Cancel").clicks += 1

@@ -4,7 +4,7 @@ import pytest
 
 from robolens import RobolensError, open_dataset
 from robolens.app.access import Access
-from robolens.app.library import Library
+from robolens.app.catalog import DatasetCatalog
 from robolens.app.session import Session
 from tests.support.datasets import arm_episodes, write_dataset
 
@@ -16,7 +16,7 @@ def library(tmp_path, monkeypatch):
     (tmp_path / "work" / "link").symlink_to(tmp_path / "work-other" / "secret", target_is_directory=True)
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("HF_LEROBOT_HOME", str(tmp_path / "home"))
-    return Library(
+    return DatasetCatalog(
         [partial(open_dataset, tmp_path / "named")], Access((tmp_path / "work", tmp_path / "home"))
     )
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from robolens import RobolensError, load_embodiment, norm_lerobot, open_dataset, open_review, save_embodiment
-from robolens.app import polling, reopening
+from robolens.app import disk_watcher, jobs
 from robolens.app import session as session_module
 from robolens.app.session import Session
 from robolens.app.view import View
@@ -20,9 +20,9 @@ EPISODES = list(arm_episodes([30, 30, 30, 34, 36]).values())
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(reopening, "SECONDS_AT_REST", 0)
-    monkeypatch.setattr(polling, "SECONDS_BETWEEN_LOOKS", 0.02)
-    monkeypatch.setattr(polling, "_REST_PER_SECOND", 1)
+    monkeypatch.setattr(disk_watcher, "SECONDS_AT_REST", 0)
+    monkeypatch.setattr(jobs, "SECONDS_BETWEEN_LOOKS", 0.02)
+    monkeypatch.setattr(jobs, "_REST_PER_SECOND", 1)
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def live(monkeypatch):
 
     def start(root, **picks):
         sessions.append(session := Session(open_dataset(root), **picks))
-        View(session).follow(lambda: None, session.findings)
+        View(session).watch_results(lambda: None, session.findings)
         until(lambda: session.findings.value is not None)
         return session, until
 
@@ -97,7 +97,7 @@ def test_a_dataset_that_is_still_being_written_gives_no_result_and_takes_no_verd
     session = Session(open_dataset(root))
     session.summaries.wait(), session.verdicts.wait()
     with monkeypatch.context() as writer:
-        writer.setattr(reopening.time, "sleep", lambda seconds: record(0, 1, 2, 3))
+        writer.setattr(disk_watcher.time, "sleep", lambda seconds: record(0, 1, 2, 3))
         record(0, 1, 2)
         session.reopen()
         assert "still writing" in session.notice[0]
@@ -140,12 +140,16 @@ def test_the_poll_sees_the_modality_file_and_the_embodiment_file_change(record, 
     session, until = live(root)
     slices = '{"boom": {"start": 0, "end": 3}}'
     (root / "meta/modality.json").write_text(f'{{"state": {slices}, "action": {slices}}}')
-    until(lambda: session.resolved.value and session.resolved.value.actions[0].name == "boom")
+    until(
+        lambda: (
+            session.resolved_embodiment.value and session.resolved_embodiment.value.actions[0].name == "boom"
+        )
+    )
 
     session.embodiment = str(save_embodiment(load_embodiment(root, horizon=4), tmp_path / "arm.json"))
-    assert session.resolved.wait().horizon == 4
+    assert session.resolved_embodiment.wait().horizon == 4
     save_embodiment(load_embodiment(root, horizon=6), tmp_path / "arm.json")
-    until(lambda: session.resolved.value and session.resolved.value.horizon == 6)
+    until(lambda: session.resolved_embodiment.value and session.resolved_embodiment.value.horizon == 6)
     assert session.notice[0].startswith("arm.json changed on disk")
 
 
@@ -159,9 +163,9 @@ def test_a_result_that_another_file_interrupted_can_be_run_again_without_a_reope
                 (dataset.root / "meta/log.txt").write_text(content)
         return "whole"
 
-    view, result = View(session), session.result("Reading", lambda: read)
+    view, result = View(session), session.shared_job("Reading", lambda: read)
     status = view.status(result)
-    view.follow(lambda: None, result)
+    view.watch_results(lambda: None, result)
     assert "changed on disk while they were being read" in text_of(status)
     widget(status, "Run again").clicks += 1
     assert (result.value, session.dataset is dataset) == ("whole", True)

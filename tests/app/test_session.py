@@ -22,7 +22,7 @@ def test_the_embodiment_the_keys_and_the_horizon_reach_the_results(spiked):
 
     for picks in ({"horizon": 4}, {"horizon": 9}, {"action_key": "leader"}):
         session.param.update(picks)
-        gripper = session.relative.wait()["gripper"]
+        gripper = session.relative_summaries.wait()["gripper"]
         assert len(gripper.mean) == session.horizon
         assert gripper.mean[0, 0] == pytest.approx(first_step(session.action_key or "action"), abs=1e-6)
     assert session.mse.wait().action_key == "leader"
@@ -71,7 +71,7 @@ def test_a_view_never_sees_a_result_of_another_dataset(spiked, tmp_path):
             seen.append((session.dataset.name, session.ranking.value.name))
 
     view = View(session)
-    view.follow(look, session.resolved, session.ranking, session.summaries)
+    view.watch_results(look, session.resolved_embodiment, session.ranking, session.summaries)
     view.watch(look, "dataset", "episode")
     session.dataset = open_dataset(write_dataset(tmp_path / "other"))
     assert set(seen) == {("spiked", "spiked"), ("other", "other")}
@@ -81,7 +81,7 @@ def test_a_view_never_sees_a_result_of_another_dataset(spiked, tmp_path):
 def test_a_hidden_view_has_nothing_computed_until_it_is_shown(spiked):
     session = Session(spiked)
     view = View(session, active=False)
-    view.follow(lambda: None, session.summaries)
+    view.watch_results(lambda: None, session.summaries)
     assert session.summaries.value is None
     view.active = True
     assert session.summaries.value is not None
@@ -93,7 +93,7 @@ def test_verdicts_from_here_and_from_elsewhere_change_the_summaries(spiked):
     with session.changing_verdicts() as review:
         review.mark(SPIKE["episode"], "drop")
     assert session.summaries.wait()[STATE].max.max() < 2
-    assert session.unfiltered.wait()[STATE].max.max() == SPIKE["value"]
+    assert session.unfiltered_summaries.wait()[STATE].max.max() == SPIKE["value"]
     open_review(spiked).mark(SPIKE["episode"], "keep", trim=(0, 29))
     session.reload_verdicts()
     assert session.summaries.wait()[STATE].count == spiked.frames - 21
@@ -103,7 +103,13 @@ def test_a_read_only_session_writes_nothing_at_all(spiked, tmp_path, monkeypatch
     monkeypatch.setenv("ROBOLENS_CACHE", str(tmp_path / "cache"))
     before = snapshot(tmp_path)
     session = Session(spiked, access=Access(read_only=True))
-    for result in (session.summaries, session.relative, session.ranking, session.mse, session.findings):
+    for result in (
+        session.summaries,
+        session.relative_summaries,
+        session.ranking,
+        session.mse,
+        session.findings,
+    ):
         result.wait()
     with pytest.raises(RobolensError, match="read-only"), session.changing_verdicts() as review:
         review.mark(0, "drop")
@@ -113,7 +119,7 @@ def test_a_read_only_session_writes_nothing_at_all(spiked, tmp_path, monkeypatch
 def test_closing_lets_go_of_views_and_results(spiked):
     session = Session(spiked)
     view = View(session)
-    view.follow(view.say, session.summaries)
+    view.watch_results(view.show_message, session.summaries)
     held = [weakref.ref(view), weakref.ref(session.summaries.value)]
     del view
     session.close()
@@ -130,7 +136,11 @@ def test_each_dataset_keeps_its_own_picks(spiked, tmp_path):
     assert (session.horizon, session.action_key) == (None, None)
     session.horizon = 3
     session.dataset = spiked
-    assert (session.horizon, session.action_key, session.resolved.value.horizon) == (5, "leader", 5)
+    assert (session.horizon, session.action_key, session.resolved_embodiment.value.horizon) == (
+        5,
+        "leader",
+        5,
+    )
 
 
 def test_a_review_of_some_episodes_starts_on_the_worst(spiked):

@@ -6,8 +6,8 @@ import pytest
 
 import robolens
 from robolens.app.access import Access
-from robolens.app.export import ExportPanel
-from robolens.app.review import ReviewView
+from robolens.app.pages.export.view import ExportView
+from robolens.app.pages.review.view import ReviewView
 from robolens.app.session import Session
 from robolens.errors import RobolensError
 from tests.support.datasets import arm_episodes, write_dataset
@@ -17,7 +17,7 @@ from tests.support.review_page import do
 
 def pages_of(root, **options):
     session = Session(robolens.open_dataset(root), **options)
-    return session, ReviewView(session), ExportPanel(session).verdicts
+    return session, ReviewView(session), ExportView(session).verdicts
 
 
 def change_episode_1(root):
@@ -51,12 +51,12 @@ def test_no_ids_are_handed_on_until_a_lost_drop_is_set_aside_and_review_goes_on(
     do(review, "open", episode=2)
     do(review, "judge", verdict="drop")
     with pytest.raises(RobolensError, match="unknown which frames"):
-        session.kept.wait()
+        session.kept_selection.wait()
 
     click_link(review, "Set aside")
     assert words not in text_of(review) + text_of(listed)
     assert listed.ids.visible and "[0, 1, 3]" in text_of(listed)
-    assert session.kept.wait()[0].episodes == (0, 1, 3)
+    assert session.kept_selection.wait()[0].episodes == (0, 1, 3)
 
 
 def test_a_button_does_not_act_on_what_came_after_it_was_shown(root):
@@ -65,7 +65,7 @@ def test_a_button_does_not_act_on_what_came_after_it_was_shown(root):
     with (root / "meta" / "review.jsonl").open("a") as file:
         file.write('{"version": 1, "episode": 3, "verdict": "dr\n')
     click_link(review, "Set aside")
-    assert "Look again" in text_of(review) and robolens.open_review(root).unresolved
+    assert "AppDesign again" in text_of(review) and robolens.open_review(root).unresolved
 
 
 def test_the_publishers_verdicts_are_shown_as_theirs_until_adopted(root, tmp_path):
@@ -76,8 +76,10 @@ def test_the_publishers_verdicts_are_shown_as_theirs_until_adopted(root, tmp_pat
         [row] = [row for row in review.desk.table["rows"] if row["episode"] == 1]
         return row["published"], row["verdict"], listed.table.value["verdict"].tolist()
 
-    assert shown() == ("drop", None, ["publisher: drop"]) and len(session.kept.wait()[0].episodes) == 4
+    assert (
+        shown() == ("drop", None, ["publisher: drop"]) and len(session.kept_selection.wait()[0].episodes) == 4
+    )
     click_link(listed, "Adopt")
-    assert shown() == (None, "drop", ["drop"]) and session.kept.wait()[0].episodes == (0, 2, 3)
+    assert shown() == (None, "drop", ["drop"]) and session.kept_selection.wait()[0].episodes == (0, 2, 3)
     do(review, "undo")
-    assert len(session.kept.wait()[0].episodes) == 4
+    assert len(session.kept_selection.wait()[0].episodes) == 4

@@ -16,14 +16,14 @@ def live(spiked, monkeypatch):
     calls = SimpleQueue()
     monkeypatch.setattr("robolens.app.session.current_dispatch", lambda: calls.put)
     session = Session(spiked)
-    session.kept.param.watch(lambda event: session.kept.need(), "outdated")
-    session.kept.need()
+    session.kept_selection.param.watch(lambda event: session.kept_selection.request(), "outdated")
+    session.kept_selection.request()
 
     def run_until(holds):
         while not holds():
             calls.get(timeout=PATIENCE_SECONDS)()
 
-    run_until(lambda: session.kept.value and session.verdicts.value)
+    run_until(lambda: session.kept_selection.value and session.verdicts.value)
     yield session, run_until
     session.close()
 
@@ -32,13 +32,15 @@ def test_what_is_kept_follows_another_process_also_after_the_file_was_unreadable
     session, run_until = live
     review = open_review(spiked.root)
     review.mark(IDS[0], "drop")
-    run_until(lambda: session.kept.value and list(session.kept.value[0].episodes) == IDS[1:])
+    run_until(
+        lambda: session.kept_selection.value and list(session.kept_selection.value[0].episodes) == IDS[1:]
+    )
 
     lines = review.path.read_bytes()
     review.path.write_bytes(lines + b'{"version": 999}\n')
-    run_until(lambda: session.kept.error and session.verdicts.error)
-    assert "newer robolens" in session.kept.error
+    run_until(lambda: session.kept_selection.error and session.verdicts.error)
+    assert "newer robolens" in session.kept_selection.error
 
     review.path.write_bytes(lines)
-    run_until(lambda: session.kept.value and session.verdicts.value)
+    run_until(lambda: session.kept_selection.value and session.verdicts.value)
     assert session.verdicts.value.dropped == IDS[:1]

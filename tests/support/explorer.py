@@ -7,7 +7,7 @@ from html import unescape
 import numpy as np
 import panel as pn
 
-from robolens.app.links import Links
+from robolens.app.components.clickable import ClickableHTML
 from tests.support.datasets import CAMERA, arm_episodes, write_dataset
 
 JOINTS = ["x", "y", "z", "roll", "pitch", "yaw", "gripper"]
@@ -55,7 +55,7 @@ def parts(view, kind):
 def text_of(view):
     """All the text that a view shows, outside its widgets."""
     shown = [each.object or "" for each in parts(view, pn.pane.HTML)]
-    shown += [each.content for each in parts(view, Links)]
+    shown += [each.content for each in parts(view, ClickableHTML)]
     return " ".join(unescape(re.sub(r"<[^>]*>", " ", " ".join(shown))).split())
 
 
@@ -65,7 +65,7 @@ def widget(view, label):
 
 
 def click_link(view, text):
-    for links in parts(view, Links):
+    for links in parts(view, ClickableHTML):
         if match := re.search(rf'data-link="(\d+)">{re.escape(text)}<', links.content):
             return links._handle_msg(int(match[1]))
     raise AssertionError(f"No link reads {text!r}")

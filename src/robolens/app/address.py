@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode
 
-from robolens.app.library import Library
-from robolens.app.session import VIEWS, Session
+from robolens.app.catalog import DatasetCatalog
+from robolens.app.pages import find_page
+from robolens.app.session import Session
 from robolens.embodiments.gr00t.tags import TAGS, find_tag
 from robolens.embodiments.inference import INFERRED
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int
 
 
-def query_of(session: Session, library: Library) -> str:
+def query_of(session: Session, library: DatasetCatalog) -> str:
     """The query for where the session is, without what is as it was at the start."""
     name = library.name_of(session.dataset)
     playing = session.view == "review" and session.episode is not None
@@ -48,9 +49,7 @@ def go_to_place(session: Session, query: Mapping[str, str]) -> None:
         if "frame" in query:
             session.frame = _whole(query, "frame")
     if "view" in query:
-        if query["view"] not in VIEWS:
-            raise unknown("view", query["view"], VIEWS)
-        session.view = query["view"]
+        session.view = find_page(query["view"]).name
 
 
 def _is_tag(source: object) -> bool:

@@ -2,21 +2,41 @@
 
 import os
 import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robolens.app import reopening
+from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import VERDICTS_FILE, Fingerprint
 from robolens.datasets.modality import modality_path
 from robolens.display import counted, names_listed
-from robolens.errors import DatasetChangedError
+from robolens.errors import DatasetChangedError, RobolensError
 from robolens.files import typed_path
+from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.formats.opening import open_dataset
+from robolens.verdicts.identity import identify, locate
+from robolens.verdicts.records import EpisodeIdentity
 
 if TYPE_CHECKING:
     from robolens.app.session import Session
     from robolens.verdicts.records import EpisodeIdentity
 
 _MOST_IDENTIFIED = 2_000  # episodes, whose rows are read so that they can be found again
+
+
+@dataclass(frozen=True)
+class Reopened:
+    """The dataset as it is on disk.
+
+    Attributes:
+        ids: The present id of each episode that was found again, by the id that it had.
+    """
+
+    dataset: Dataset
+    ids: Mapping[int, int]
 
 
 class DiskWatcher:
@@ -47,12 +67,14 @@ class DiskWatcher:
             return
         if not self.is_outdated:
             self.is_outdated = True
-            self._episodes_before = len(session.dataset.episodes) if session.resolved.value else None
+            self._episodes_before = (
+                len(session.dataset.episodes) if session.resolved_embodiment.value else None
+            )
             for poll in (self._rows_poll, self._media_poll, self._settings_poll):
                 poll.stop()
             session.notice = f"{session.dataset.name} has changed on disk. Opening it again…", "warning"
-            session.renew_all()
-        work = partial(reopening.reopen, session.dataset, self._episodes_in_use(), dict(self._identities))
+            session.invalidate_all()
+        work = partial(reopen, session.dataset, self._episodes_in_use(), dict(self._identities))
         self._reopening.start(work, then=self._reopened)
 
     def reopen_after(self, error: Exception) -> None:
@@ -90,9 +112,9 @@ class DiskWatcher:
             session.notice = f"{names} changed on disk. The page shows the new content.", "note"
         modality = modality_path(session.dataset)
         if {modality and modality.absolute(), self._embodiment_file}.isdisjoint(changed):
-            session.findings.renew()
+            session.findings.invalidate()
         else:
-            session.renew_embodiment()
+            session.invalidate_embodiment()
 
     def follow_dataset(self) -> dict[str, Any]:
         """Start over on the session's new dataset, and return the parameters that it starts with."""
@@ -107,9 +129,7 @@ class DiskWatcher:
     def poll_settings(self) -> None:
         """Watch the files in `meta/` and the embodiment's file, from how they are now."""
         session = self._session
-        look = partial(
-            reopening.settings_fingerprint, session.dataset, self._embodiment_file, session.review_file
-        )
+        look = partial(settings_fingerprint, session.dataset, self._embodiment_file, session.review_file)
         self._settings_files = look()
         self._settings_poll.start(look, self.reload_settings, seen=self._settings_files)
 
@@ -123,7 +143,7 @@ class DiskWatcher:
         dataset = self._session.dataset
         self._retry_poll.stop()
         self._rows_poll.start(dataset.has_changed, self.reopen, seen=False)
-        media = partial(reopening.media_fingerprint, dataset)
+        media = partial(media_fingerprint, dataset)
         self._media_poll.start(media, self._media_changing, on_rest=self.reopen)
 
     def _media_changing(self) -> None:
@@ -131,7 +151,7 @@ class DiskWatcher:
         session = self._session
         session.notice = f"The videos or pictures of {session.dataset.name} are changing on disk.", "warning"
         if session.findings.value is not None:
-            session.findings.renew()
+            session.findings.invalidate()
 
     def _episodes_in_use(self) -> list[int]:
         episode = self._session.episode
@@ -141,7 +161,7 @@ class DiskWatcher:
         dataset = self._session.dataset
         ids = [id for id in self._episodes_in_use()[:_MOST_IDENTIFIED] if id not in self._identities]
         if ids and dataset.has_episodes and not self.is_outdated:
-            work = partial(reopening.identify_episodes, dataset, ids)
+            work = partial(identify_episodes, dataset, ids)
             self._identifying.start(work, then=self._identities.update)
 
     def _reopening_failed(self, event: Any) -> None:
@@ -150,7 +170,7 @@ class DiskWatcher:
             self._session.notice = f"{name} cannot be shown. {error} The page keeps trying.", "error"
             self._retry_poll.start(time.monotonic, self.reopen)  # the clock differs at each look
 
-    def _reopened(self, reopened: reopening.Reopened) -> None:
+    def _reopened(self, reopened: Reopened) -> None:
         session, dataset, ids = self._session, reopened.dataset, reopened.ids
         episode = ids.get(session.episode) if session.episode is not None else None
         selected = tuple(sorted(ids[id] for id in session.selected if id in ids))
@@ -173,3 +193,71 @@ class DiskWatcher:
             "notice": (" ".join(text), "note" if episode == session.episode else "warning"),
         }
         session.dataset = dataset
+
+
+SECONDS_AT_REST = 0.7
+
+
+def open_again(dataset: Dataset) -> Dataset:
+    """A new `Dataset` of the same folder, with the same name and options. Nothing is downloaded."""
+    if not dataset.root.exists():
+        raise RobolensError(f"The folder {dataset.root} is gone.")
+    if isinstance(dataset, LeRobotDataset) and (dataset.root / "meta" / "info.json").exists():
+        return LeRobotDataset(dataset.root, dataset.name, dataset._fetch, dataset.list_remote)
+    opened = open_dataset(dataset.root, fps=dataset.fps)
+    if opened.root != dataset.root:  # opening also looks around the folder that it is given
+        raise RobolensError(f"{dataset.root} is not a dataset any more.")
+    return opened
+
+
+def identify_episodes(dataset: Dataset, ids: Sequence[int]) -> dict[int, EpisodeIdentity]:
+    """What `reopen` needs to find these episodes again. It has to be read before the files change."""
+    identities = identify(dataset, ids)
+    dataset.require_unchanged(ids)
+    return dict(zip(ids, identities, strict=True))
+
+
+def reopen(dataset: Dataset, ids: Sequence[int], identities: Mapping[int, EpisodeIdentity]) -> Reopened:
+    """Open `dataset` again, and find the episodes `ids` in it by their `identities`.
+
+    It is refused while the files go on changing.
+    """
+    opened = open_again(dataset)
+    if opened.fingerprint == dataset.fingerprint:
+        opened.episodes  # noqa: B018 - reads the index here, and not on the event loop
+        return Reopened(opened, {id: id for id in ids})
+    time.sleep(SECONDS_AT_REST)
+    known = [identities[id] for id in ids if id in identities]
+    try:
+        opened.require_unchanged()
+        found = locate(opened, known) if opened.episodes and known else {}
+        opened.require_unchanged()
+    except DatasetChangedError:
+        raise RobolensError("Another program is still writing to it.") from None
+    return Reopened(opened, {each.episode: id for each, id in found.items() if id is not None})
+
+
+def media_fingerprint(dataset: Dataset) -> Fingerprint:
+    """The present state of its videos and picture files."""
+    has_stills = any(feature.dtype == "image" for feature in dataset.features.values())
+    # While LeRobot records videos, it keeps each frame in images/ for a moment.
+    ignored = {"meta"} if has_stills else {"meta", "images"}
+    return Fingerprint.take(dataset.root, [path for path in dataset.other_files() if path not in ignored])
+
+
+def settings_fingerprint(
+    dataset: Dataset, embodiment_file: Path | None, review_file: Path | None
+) -> Fingerprint:
+    """The present state of the files in `meta/` but the verdicts, and of the embodiment's file."""
+    paths = [] if embodiment_file is None else [embodiment_file]
+    with suppress(OSError):
+        in_meta = (dataset.root / "meta").iterdir()
+        verdicts = {VERDICTS_FILE, review_file and review_file.name}
+        paths += [p for p in in_meta if p.name not in verdicts and not p.name.startswith(".") and p.is_file()]
+    return files_fingerprint(paths)
+
+
+def files_fingerprint(paths: Sequence[Path]) -> Fingerprint:
+    """The present state of files that may lie anywhere. Its stamps go by their absolute paths."""
+    stamps = {str(p.absolute()): Fingerprint.take(p.parent, [p.name]).stamps[p.name] for p in paths}
+    return Fingerprint(Path(), stamps)

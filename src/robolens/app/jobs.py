@@ -11,7 +11,7 @@ from typing import Any
 
 import param
 
-from robolens.app.loop import Dispatch
+from robolens.app.event_loop import Dispatch
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.parallel import Settings, running
 from robolens.verdicts.marks import UnresolvedVerdictsError
@@ -23,7 +23,7 @@ _MOST_SECONDS_HELD = 5
 _log = logging.getLogger("robolens")
 
 
-def explained(error: Exception, writing: bool = False) -> str:
+def describe_error(error: Exception, writing: bool = False) -> str:
     """An error as the page shows it. One that isn't ours is logged with its traceback.
 
     `writing` says that the error ended a write.
@@ -48,7 +48,7 @@ class Job(param.Parameterized):
 
     Attributes:
         writes: Whether the work writes files, so that a refusal says that nothing was written.
-        met_change: Whether its error is only that files changed while it ran.
+        files_changed: Whether its error is only that files changed while it ran.
         on_error: Called on the event loop with an error of the work, before the error is shown.
     """
 
@@ -61,7 +61,7 @@ class Job(param.Parameterized):
     def __init__(self, label: str, dispatch: Dispatch | None, settings: Settings) -> None:
         super().__init__()
         self.label = label
-        self.writes = self.met_change = False
+        self.writes = self.files_changed = False
         self.on_error: Callable[[Exception], object] = lambda error: None
         self._dispatch, self._settings = dispatch, settings
         self._stop = Event()
@@ -122,7 +122,7 @@ class Job(param.Parameterized):
             if stop.is_set():
                 return
             stop.set()
-            self.met_change = isinstance(failure, DatasetChangedError)
+            self.files_changed = isinstance(failure, DatasetChangedError)
             if failure:
                 self.on_error(failure)
             if finish is self._finish:  # `on_error` may have cleared this job, or started it again
@@ -131,7 +131,7 @@ class Job(param.Parameterized):
                     if then and "value" in outcome:
                         then(outcome["value"])
                 except Exception as error:
-                    self._set(error=explained(error))
+                    self._set(error=describe_error(error))
 
         given, failure = self._settings, None
         try:
@@ -144,14 +144,14 @@ class Job(param.Parameterized):
             ):
                 outcome = {"value": work()}
         except Exception as error:
-            outcome = {"error": "" if stop.is_set() else explained(error, self.writes)}
+            outcome = {"error": "" if stop.is_set() else describe_error(error, self.writes)}
             failure = error.with_traceback(None)  # a traceback would keep the work's arrays in memory
         finish.set_result(deliver)
         if not stop.is_set():
             dispatch(deliver)
 
 
-class Result(Job):
+class SharedJob(Job):
     """A job that several views share. It runs when one needs it, and again once its inputs change.
 
     `plan` reads the inputs on the event loop, and returns the work, or None while one is still awaited.
@@ -175,10 +175,10 @@ class Result(Job):
         self._plan, self._go = plan, go
         self._asked = False
         self._times_cleared = 0
-        self.awaits: Result | None = None
+        self.awaits: SharedJob | None = None
         self.before_waiting: Callable[[], object] = lambda: None
 
-    def need(self) -> None:
+    def request(self) -> None:
         """Start the work, unless it has been started since the inputs last changed."""
         if not self._asked and (work := self._plan()):
             self._asked = True
@@ -189,7 +189,7 @@ class Result(Job):
         self._times_cleared += 1
         super().clear()
 
-    def renew(self) -> None:
+    def invalidate(self) -> None:
         """Forget the outcome, and let the views that show it ask again."""
         self.clear()
         self.param.trigger("outdated")
@@ -201,7 +201,7 @@ class Result(Job):
             if self.awaits:
                 with suppress(RobolensError):  # the plan passes it on where it matters
                     self.awaits.wait()
-            self.need()
+            self.request()
             value = super().wait()
             if before == self._times_cleared:
                 return value
@@ -210,3 +210,71 @@ class Result(Job):
 def _after(go: Event, work: Work) -> Any:
     go.wait(_MOST_SECONDS_HELD)
     return work()
+
+
+SECONDS_BETWEEN_LOOKS = 1.5
+_REST_PER_SECOND = 50  # a slow look is repeated less often, and so takes 2% of the time
+
+
+class Poll:
+    """Repeats one look at the disk on a thread. In a script, which has no event loop, it does nothing.
+
+    Given `go`, the first look waits for it, so that it doesn't slow the first paint of a page.
+    """
+
+    def __init__(self, dispatch: Dispatch | None, go: Event | None = None) -> None:
+        self._dispatch, self._go = dispatch, go
+        self._stop = Event()
+
+    def start(
+        self,
+        look: Callable[[], object],
+        on_change: Callable[[], object],
+        *,
+        seen: object = None,
+        on_rest: Callable[[], object] | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        """Call `on_change` on the event loop whenever `look` returns another value than the last time.
+
+        Args:
+            seen: The value to start from. None takes that of a first look.
+            on_rest: Called when, after a change, two looks agree again.
+            seconds: A fixed time between looks, for one that is slow only after a change.
+        """
+        self.stop()
+        stop = self._stop = Event()
+        if (dispatch := self._dispatch) is None:
+            return
+
+        def tell(callback: Callable[[], object]) -> None:
+            def deliver() -> None:
+                if not stop.is_set():
+                    callback()
+
+            dispatch(deliver)
+
+        def repeat() -> None:
+            last, changing, rest = seen, False, 0.0
+            if self._go:
+                self._go.wait(_MOST_SECONDS_HELD)
+            while not stop.wait(rest):
+                started = time.monotonic()
+                try:
+                    now = look()
+                except Exception as error:  # files that cannot be listed any more have changed too
+                    _log.debug("A look at the files failed", exc_info=error)
+                    now = type(error)
+                rest = seconds or max(SECONDS_BETWEEN_LOOKS, _REST_PER_SECOND * (time.monotonic() - started))
+                changed = last is not None and now != last
+                if changed:
+                    tell(on_change)
+                elif changing and on_rest:
+                    tell(on_rest)
+                last, changing = now, changed
+
+        Thread(target=repeat, name="robolens: polling", daemon=True).start()
+
+    def stop(self) -> None:
+        """End the looks. A change that has not reached the event loop yet is dropped."""
+        self._stop.set()

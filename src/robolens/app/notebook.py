@@ -5,10 +5,11 @@ from functools import partial
 from typing import Any
 
 from robolens.app.access import Access
-from robolens.app.library import Library
-from robolens.app.loop import load_extension
+from robolens.app.catalog import DatasetCatalog
+from robolens.app.event_loop import load_extension
+from robolens.app.explorer import Explorer
+from robolens.app.pages import find_page, import_pages
 from robolens.app.session import Session
-from robolens.app.shell import Explorer, define_components, view_class
 from robolens.app.view import View
 from robolens.demo import cached_demo
 from robolens.errors import RobolensError, unknown
@@ -42,12 +43,12 @@ def explore(
         read_only: Turn off every write.
         picks: Where to start: `embodiment`, `state_key`, `action_key`, `horizon`, `episode`, `frame`.
     """
-    kind = None if view is None else view_class(view)
+    kind = None if view is None else find_page(view).view
     if unexpected := picks.keys() - _PICKS:
         raise unknown("option", min(unexpected), _PICKS)
     if raw is not None and view != "verify":
         raise RobolensError('`raw` is for the Verify view. Give view="verify" too.')
-    define_components()
+    import_pages()
     load_extension()
     if isinstance(dataset, Session):
         session = dataset
@@ -59,4 +60,4 @@ def explore(
         session = Session(opened, access=Access(read_only=read_only), review=file, view=start, **picks)
     if kind:
         return kind(session) if raw is None else kind(session, raw=raw)
-    return Explorer(session, Library([partial(open_dataset, session.dataset)], session.access))
+    return Explorer(session, DatasetCatalog([partial(open_dataset, session.dataset)], session.access))

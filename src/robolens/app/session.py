@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any
 
 import param
 
-from robolens.app import results
+from robolens.app import computations
 from robolens.app.access import Access
 from robolens.app.disk_watcher import DiskWatcher
-from robolens.app.jobs import Job, Result, Work, explained
-from robolens.app.loop import current_dispatch
-from robolens.app.polling import Poll
-from robolens.app.verdict_sync import VerdictSnapshot, sync_verdicts
+from robolens.app.event_loop import current_dispatch
+from robolens.app.jobs import Job, Poll, SharedJob, Work, describe_error
+from robolens.app.pages import find_page
+from robolens.app.verdict_watcher import VerdictSnapshot, sync_verdicts
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.model import Embodiment
-from robolens.errors import DatasetChangedError, RobolensError, unknown
+from robolens.errors import DatasetChangedError, RobolensError
+from robolens.findings import Finding
 from robolens.parallel import settings
 
 if TYPE_CHECKING:
     from robolens.verdicts.review import Review
 
-VIEWS = ("overview", "distributions", "review", "normalisation", "embodiment", "verify", "export")
 _PICKS = ("embodiment", "state_key", "action_key", "horizon")
 _PLACE = ("episode", "frame", "focus", "selected")
 
@@ -59,6 +59,7 @@ class Session(param.Parameterized):
     focus = param.Parameter(doc="The feature and dimension that the player puts in front, or None.")
     selected = param.Parameter(default=(), doc="The ids that Review is narrowed to. Empty for all.")
     view = param.String(default="overview")
+    finding_to_fix = param.Parameter(doc="The finding whose action button was just pressed, or None.")
     notice = param.Parameter(doc="What has changed on disk, as text and a severity. None if nothing has.")
 
     def __init__(
@@ -88,29 +89,31 @@ class Session(param.Parameterized):
         def of_dataset(function: Callable[..., Any], *more: Any) -> Callable[[], Work]:
             return lambda: partial(function, self.dataset, self.review_file, *more)
 
-        self.resolved = self.result("Reading the episodes", self._plan_resolved)
-        self.verdicts = self.result("Reading verdicts", of_dataset(results.verdicts))
-        self.kept = self.result("Reading verdicts", of_dataset(results.kept))
-        self.summaries = self.result("Summarising", of_dataset(results.summaries, False, save))
-        self.unfiltered = self.result("Summarising all frames", of_dataset(results.summaries, True, save))
-        self.relative = self.result(
-            "Summarising relative actions", lambda: self.plan(results.relative, self.review_file, save)
+        self.resolved_embodiment = self.shared_job("Reading the episodes", self._plan_resolved)
+        self.verdicts = self.shared_job("Reading verdicts", of_dataset(computations.verdicts))
+        self.kept_selection = self.shared_job("Reading verdicts", of_dataset(computations.kept))
+        self.summaries = self.shared_job("Summarising", of_dataset(computations.summaries, False, save))
+        self.unfiltered_summaries = self.shared_job(
+            "Summarising all frames", of_dataset(computations.summaries, True, save)
         )
-        self.ranking = self.result("Ranking episodes", lambda: self.plan(results.ranking, save))
-        self.mse = self.result("Comparing state and action", lambda: self.plan(results.mse, save))
-        self.findings = self.result("Checking the dataset", self._plan_findings)
+        self.relative_summaries = self.shared_job(
+            "Summarising relative actions", lambda: self.plan(computations.relative, self.review_file, save)
+        )
+        self.ranking = self.shared_job("Ranking episodes", lambda: self.plan(computations.ranking, save))
+        self.mse = self.shared_job("Comparing state and action", lambda: self.plan(computations.mse, save))
+        self.findings = self.shared_job("Checking the dataset", self._plan_findings)
 
-        for result in (self.relative, self.ranking, self.mse, self.findings):
-            result.awaits = self.resolved
+        for result in (self.relative_summaries, self.ranking, self.mse, self.findings):
+            result.awaits = self.resolved_embodiment
 
         # These run before any view's watcher, so that no view sees a result of other inputs.
         self.param.watch(self._changed, ["dataset", *_PICKS])
         self.param.watch(self._moved, ["episode", "frame", "view"], onlychanged=False)
-        self.resolved.param.watch(self._embodiment_arrived, ["value", "error"])
+        self.resolved_embodiment.param.watch(self._embodiment_arrived, ["value", "error"])
         self.verdicts.param.watch(self._note_marks, "value")
         self.disk = DiskWatcher(self)
         self.param.update(place)
-        self.resolved.need()
+        self.resolved_embodiment.request()
         sync_verdicts(self)
 
     @property
@@ -128,6 +131,11 @@ class Session(param.Parameterized):
         """The file of verdicts that was named for this dataset, if it isn't the dataset's own."""
         return self.review_files.get(self.dataset.root)
 
+    @property
+    def dataset_argument(self) -> str:
+        """The dataset as a command takes it: its path, or the placeholder DATASET if it has no files."""
+        return str(self.dataset.root or "DATASET")
+
     def go_to(
         self, episode: int, frame: int = 0, feature: str | None = None, dimension: int | None = None
     ) -> None:
@@ -138,6 +146,12 @@ class Session(param.Parameterized):
         self.param.update(
             episode=int(episode), frame=int(frame), focus=focus, selected=selected, view="review"
         )
+
+    def go_to_finding(self, episode: int, finding: Finding) -> None:
+        """Show the first frame of `finding` in the player, with its dimension highlighted."""
+        last = self.dataset.episodes[episode].length - 1
+        frame = min(max(finding.frames[0], 0), last) if finding.frames else 0
+        self.go_to(episode, frame, finding.feature, finding.dimension)
 
     def review_episodes(self, episodes: Iterable[int]) -> None:
         """Show Review narrowed to these episodes, from the worst."""
@@ -159,7 +173,7 @@ class Session(param.Parameterized):
             yield self.verdicts.wait()
         except DatasetChangedError as error:
             self.reopen()
-            raise RobolensError(explained(error, writing=True)) from error
+            raise RobolensError(describe_error(error, writing=True)) from error
         finally:
             self.reload_verdicts()
 
@@ -169,14 +183,14 @@ class Session(param.Parameterized):
             changed = self.verdicts.value is not None and self._note_marks()
         except RobolensError as error:
             self.reopen_after(error)
-            self.renew_verdicts()  # each view then shows why they cannot be read
+            self.invalidate_verdicts()  # each view then shows why they cannot be read
             return
         if changed:
             self.verdicts.param.trigger("value")
 
-    def renew_verdicts(self) -> None:
+    def invalidate_verdicts(self) -> None:
         """Open the files of verdicts again, and forget all that follows from them."""
-        _renew([self.verdicts, self.kept, self.summaries, self.relative])
+        _invalidate([self.verdicts, self.kept_selection, self.summaries, self.relative_summaries])
 
     def reopen(self) -> None:
         """Open the dataset again, as its files are now. The picks stay, and the place where it still exists.
@@ -189,14 +203,16 @@ class Session(param.Parameterized):
         """Open the dataset again if `error` says that its rows or metadata have changed."""
         self.disk.reopen_after(error)
 
-    def renew_embodiment(self) -> None:
+    def invalidate_embodiment(self) -> None:
         """Read the embodiment again, and forget all that follows from it."""
-        _renew([self.resolved, self.relative, self.ranking, self.mse, self.findings])
-        self.resolved.need()
+        _invalidate(
+            [self.resolved_embodiment, self.relative_summaries, self.ranking, self.mse, self.findings]
+        )
+        self.resolved_embodiment.request()
 
-    def renew_all(self) -> None:
+    def invalidate_all(self) -> None:
         """Forget every result, the views' own too."""
-        _renew([job for job in self._jobs if isinstance(job, Result)])
+        _invalidate([job for job in self._jobs if isinstance(job, SharedJob)])
 
     def poll(self) -> Poll:
         """A repeated look at the disk that ends with this session."""
@@ -210,9 +226,9 @@ class Session(param.Parameterized):
         self._jobs.append(job)
         return job
 
-    def result(self, label: str, plan: Callable[[], Work | None]) -> Result:
+    def shared_job(self, label: str, plan: Callable[[], Work | None]) -> SharedJob:
         """As `job`, for work that runs when it is needed."""
-        result = Result(
+        result = SharedJob(
             label, self.dispatch, self._settings, lambda: None if self.disk.is_outdated else plan(), self._go
         )
         result.on_error, result.before_waiting = self.reopen_after, lambda: self.disk.wait_until_reopened()
@@ -221,9 +237,11 @@ class Session(param.Parameterized):
 
     def plan(self, function: Callable[..., Any], *more: Any) -> Work | None:
         """The work `function(dataset, embodiment, *more)`, or None until the embodiment is known."""
-        if self.resolved.error:
-            return partial(_fail, self.resolved.error)
-        return self.resolved.value and partial(function, self.dataset, self.resolved.value, *more)
+        if self.resolved_embodiment.error:
+            return partial(_fail, self.resolved_embodiment.error)
+        return self.resolved_embodiment.value and partial(
+            function, self.dataset, self.resolved_embodiment.value, *more
+        )
 
     def on_close(self, callback: Callable[[], object]) -> None:
         """Have `callback` called when the session ends."""
@@ -242,35 +260,35 @@ class Session(param.Parameterized):
             self._on_close = []
 
     def _plan_resolved(self) -> Work:
-        return partial(results.resolved, self.dataset, *(getattr(self, name) for name in _PICKS))
+        return partial(computations.resolved, self.dataset, *(getattr(self, name) for name in _PICKS))
 
     def _plan_findings(self) -> Work | None:
-        if not (self.resolved.value or self.resolved.error):
+        if not (self.resolved_embodiment.value or self.resolved_embodiment.error):
             return None
         # An inferred embodiment is left to `check`, which also reports why there is none.
         picked = self.embodiment is not None or self.state_key or self.action_key
-        embodiment: Embodiment | None = self.resolved.value if picked else None
-        return partial(results.findings, self.dataset, embodiment)
+        embodiment: Embodiment | None = self.resolved_embodiment.value if picked else None
+        return partial(computations.findings, self.dataset, embodiment)
 
     def _changed(self, *events: Any) -> None:
         before = {event.name: event.old for event in events}
-        stale = [self.resolved, self.relative, self.ranking, self.mse, self.findings]
+        stale = [self.resolved_embodiment, self.relative_summaries, self.ranking, self.mse, self.findings]
         afresh = {}
         if "dataset" in before:
-            stale += [self.verdicts, self.kept, self.summaries, self.unfiltered]
+            stale += [self.verdicts, self.kept_selection, self.summaries, self.unfiltered_summaries]
             self._picked[before["dataset"].root] = {
                 name: before.get(name, getattr(self, name)) for name in _PICKS
             }
             afresh = {name: type(self).param[name].default for name in (*_PICKS, *_PLACE)}
             afresh |= self._picked.get(self.dataset.root, {}) | self.disk.follow_dataset()
-        _renew(stale, lambda: self.param.update({k: v for k, v in afresh.items() if k not in before}))
+        _invalidate(stale, lambda: self.param.update({k: v for k, v in afresh.items() if k not in before}))
         if "dataset" in before or "embodiment" in before:
             self.disk.poll_settings()
-        self.resolved.need()
+        self.resolved_embodiment.request()
 
     def _embodiment_arrived(self, *events: Any) -> None:
-        if self.resolved.value or self.resolved.error:
-            for result in (self.relative, self.ranking, self.mse, self.findings):
+        if self.resolved_embodiment.value or self.resolved_embodiment.error:
+            for result in (self.relative_summaries, self.ranking, self.mse, self.findings):
                 result.param.trigger("outdated")
 
     def _note_marks(self, *events: Any) -> bool:
@@ -278,14 +296,13 @@ class Session(param.Parameterized):
         review, before = self.verdicts.value, self.verdict_snapshot
         now = self.verdict_snapshot = None if review is None else VerdictSnapshot.of(review)
         if before and now and not before.keeps_the_same(now):
-            _renew([self.kept, self.summaries, self.relative])
+            _invalidate([self.kept_selection, self.summaries, self.relative_summaries])
         return before != now
 
     def _moved(self, *events: Any) -> None:
         before = {event.name: event.old for event in events}
         try:
-            if self.view not in VIEWS:
-                raise unknown("view", self.view, VIEWS)
+            find_page(self.view)
             if self.episode is None:
                 return
             if self.episode not in self.dataset.episodes:
@@ -300,7 +317,7 @@ class Session(param.Parameterized):
             raise
 
 
-def _renew(stale: list[Result], meanwhile: Callable[[], object] = lambda: None) -> None:
+def _invalidate(stale: list[SharedJob], meanwhile: Callable[[], object] = lambda: None) -> None:
     """Forget these results at once. Views hear of it only afterwards, so none sees old beside new."""
     with ExitStack() as stack:
         for result in stale:

@@ -24,7 +24,7 @@ from robolens.cli.output import say
 from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
-    from robolens.app.page import Site
+    from robolens.app.server import ServerOptions
 
 
 def _site_options(command: Command) -> Command:
@@ -85,7 +85,7 @@ def command(port: int | None, origins: tuple[str, ...], no_browser: bool, **opti
 
 def served_page(arguments: Sequence[str]) -> Any:
     """One visitor's page under `panel serve`, given what follows `--args`."""
-    from robolens.app.page import notice, page
+    from robolens.app.server import notice, page
 
     try:
         return page(_served_site(tuple(arguments)))
@@ -96,7 +96,7 @@ def served_page(arguments: Sequence[str]) -> Any:
 
 
 @cache
-def _served_site(arguments: tuple[str, ...]) -> "Site":
+def _served_site(arguments: tuple[str, ...]) -> "ServerOptions":
     return _served.main(arguments, "explorer.py", standalone_mode=False)
 
 
@@ -105,7 +105,9 @@ def _served_site(arguments: tuple[str, ...]) -> "Site":
 @click.option("--memory")
 @click.option("--scheduler")
 @_site_options
-def _served(workers: int | None, memory: str | None, scheduler: str | None, **options: Any) -> "Site":
+def _served(
+    workers: int | None, memory: str | None, scheduler: str | None, **options: Any
+) -> "ServerOptions":
     from robolens.parallel import running
 
     # The settings, and a Dask client with them, last as long as the server does.
@@ -127,10 +129,10 @@ def _site(
     read_only: bool,
     folders: tuple[Path, ...],
     allow_remote: bool,
-) -> "Site":
+) -> "ServerOptions":
     from robolens.app.access import Access
-    from robolens.app.library import Library
-    from robolens.app.page import Site
+    from robolens.app.catalog import DatasetCatalog
+    from robolens.app.server import ServerOptions
     from robolens.files import typed_path
     from robolens.formats.opening import lerobot_home, open_dataset
     from robolens.parallel import settings
@@ -143,9 +145,11 @@ def _site(
 
         openers = [lambda: open_dataset(cached_demo())]
     allowed = (*(folder.absolute() for folder in folders), Path.cwd(), lerobot_home())
-    library = Library(openers, Access(allowed, read_only))
+    library = DatasetCatalog(openers, Access(allowed, read_only))
     if embodiment is not None:
         from robolens.embodiments.loading import load_embodiment
 
         load_embodiment(library.open(library.names[0]), embodiment)  # a wrong one is refused at once
-    return Site(library, settings(), embodiment, review and typed_path(review).absolute(), allow_remote)
+    return ServerOptions(
+        library, settings(), embodiment, review and typed_path(review).absolute(), allow_remote
+    )

@@ -8,7 +8,7 @@ from threading import Event, Lock, Thread
 
 import numpy as np
 
-from robolens.app.jobs import explained
+from robolens.app.jobs import describe_error
 from robolens.app.player.clip import Camera, Clip
 from robolens.app.player.encoding import coloured, depth_range, jpeg
 from robolens.display import number
@@ -88,7 +88,7 @@ class _Tap:
         except CancelledError:
             raise
         except Exception as error:  # one bad camera must not hide the others
-            return explained(error)
+            return describe_error(error)
 
     def close(self) -> None:
         with self._lock:

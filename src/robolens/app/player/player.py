@@ -10,7 +10,7 @@ import param
 from panel.custom import JSComponent
 
 from robolens.app import theme
-from robolens.app.loop import current_dispatch, in_notebook
+from robolens.app.event_loop import current_dispatch, in_notebook
 from robolens.app.player import protocol
 from robolens.app.player.clip import Clip
 from robolens.app.player.feed import Feed

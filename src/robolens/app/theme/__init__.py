@@ -12,7 +12,7 @@ def css(name: str) -> str:
     return files(__name__).joinpath(f"{name}.css").read_text(encoding="utf-8")
 
 
-class Look(Design):
+class AppDesign(Design):
     """Styles every Panel component that is made while it is the design in force."""
 
     modifiers: ClassVar[dict[Any, dict[str, Any]]] = {
@@ -24,7 +24,7 @@ class Look(Design):
     _themes: ClassVar[dict[str, type[Theme]]] = {"default": Theme, "dark": Theme}
 
 
-def use_look() -> None:
+def use_design() -> None:
     """Make this the design of the page or notebook, unless its author has chosen another."""
     if pn.config.design is None:
-        pn.config.design = Look
+        pn.config.design = AppDesign

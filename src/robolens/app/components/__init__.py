@@ -1,0 +1,1 @@
+"""The parts that pages are built from: text, tables, plots, findings and confirmations."""

@@ -1,0 +1,104 @@
+"""Text for the page. Whatever is passed in stays text."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from html import escape
+from typing import Any
+
+import panel as pn
+
+from robolens.display import number
+from robolens.findings import Finding
+
+_SHORT = 15  # characters, of a cell that is never broken
+
+FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
+"""The layout of nearly everything: the whole width, with the gaps left to its container."""
+
+
+def html(content: str = "", **layout: Any) -> pn.pane.HTML:
+    """A pane for what the functions below return. It fills the width and has no margin."""
+    return pn.pane.HTML(content, disable_math=True, **FILL | layout)
+
+
+def with_label(label: str, content: Any, **layout: Any) -> pn.Column:
+    """`content` under a label like a widget's own."""
+    caption = html(muted(label), sizing_mode=None, styles={"font-size": "12px", "margin-bottom": "3px"})
+    return pn.Column(caption, content, **{"margin": 0} | layout)
+
+
+def heading(title: str, aside: str = "") -> str:
+    """A section's title, with a quiet remark beside it."""
+    return f"<h2>{escape(title)} <small>{escape(aside)}</small></h2>"
+
+
+def muted(text: str) -> str:
+    """A quiet paragraph."""
+    return f'<p class="muted">{escape_message(text)}</p>'
+
+
+def figures(named: Mapping[str, str]) -> str:
+    """A row of large figures, each under its name."""
+    listed = (f"<div><dt>{escape(name)}</dt><dd>{escape(value)}</dd></div>" for name, value in named.items())
+    return f'<dl class="facts">{"".join(listed)}</dl>'
+
+
+def chip(text: str, tone: str = "") -> str:
+    """A short label. `tone` is a severity or `ok`."""
+    return f'<span class="chip {tone}">{escape(text)}</span>'
+
+
+def message(text: str, tone: str = "error") -> str:
+    """A sentence that must be seen. `tone` is a severity or `ok`."""
+    role = "alert" if tone == "error" else "status"
+    return f'<p class="message {tone}" role="{role}">{escape_message(text)}</p>'
+
+
+def command(text: str) -> str:
+    """Text to copy. One click selects all of it, and no line breaks within a flag or its short value."""
+    flags = r"(?<= )--[\w.-]+( \w[\w.,]{0,15}(?!\S))?"
+    return "<pre>" + re.sub(flags, r"<span>\g<0></span>", escape(text)) + "</pre>"
+
+
+def finding(found: Finding, link: str = "") -> str:
+    """A finding's severity, message and remedy. `link` is markup to follow the message."""
+    remedy = muted(found.remedy) if found.remedy else ""
+    text = f"{chip(found.severity, found.severity)}<p>{escape_message(found.message)} {link}</p>{remedy}"
+    return f'<div class="finding">{text}</div>'
+
+
+def backups(notes: Iterable[Finding]) -> str:
+    """Where the files that a write replaced are kept. Other findings among `notes` are passed over."""
+    kept = [escape(str(note.path)) for note in notes if note.check == "file_replaced"]
+    copies = "".join(f"<code>{path}</code>" for path in kept)
+    lead = "The old file is kept as" if len(kept) == 1 else "The old files are kept as"
+    return f'<p class="muted backups">{lead} {copies}</p>' if kept else ""
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A short table that needs no sorting. Numbers stand to the right."""
+    listed = list(rows)
+    numeric = [any(isinstance(row[at], int | float) for row in listed) for at in range(len(header))]
+
+    def kind(value: object, right: bool) -> str:
+        return "number" if right else "short" if len(_text(value)) <= _SHORT else "text"
+
+    def line(tag: str, values: Sequence[object]) -> str:
+        cells = (
+            f'<{tag} class="{kind(value, right)}">{escape(_text(value))}</{tag}>'
+            for value, right in zip(values, numeric, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    return f"<table>{line('th', header)}{''.join(line('td', row) for row in listed)}</table>"
+
+
+def escape_message(text: str) -> str:
+    """`text` as markup. Messages quote our commands in backticks, which become code."""
+    return re.sub(r"`((?:robolens|git|pip|dask) [^`]*)`", r"<code>\1</code>", escape(text))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float):
+        return number(value)
+    return f"{value:,}" if isinstance(value, int) else "" if value is None else str(value)

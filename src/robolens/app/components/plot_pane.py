@@ -1,0 +1,65 @@
+"""A pane for a HoloViews plot that reports clicks and drags, and holds on to nothing once closed."""
+
+from collections.abc import Callable
+from typing import Any
+
+import holoviews as hv
+import panel as pn
+from bokeh.models import BoxSelectTool
+
+from robolens.app.components.markup import FILL
+from robolens.plots import colors
+
+Bounds = tuple[float, float, float, float]
+
+
+class PlotPane(pn.viewable.Viewer):
+    """`on_tap` gets a click's x and y; `on_drag` gets a box's left, bottom, right and top."""
+
+    def __init__(
+        self,
+        on_tap: Callable[[float, float], object] | None = None,
+        on_drag: Callable[[Bounds], object] | None = None,
+        css_class: str = "plot",
+    ) -> None:
+        super().__init__()
+        self._on_tap, self._on_drag = on_tap, on_drag
+        self._streams: list[hv.streams.Stream] = []
+        self._pane = pn.pane.HoloViews(linked_axes=False, **FILL)
+        # The column hides it: Panel fails when a drawn plot's own layout changes under a design.
+        self._column = pn.Column(self._pane, css_classes=[css_class], visible=False, **FILL)
+
+    def __panel__(self) -> pn.Column:
+        return self._column
+
+    def draw(self, plot: Any, over: hv.DynamicMap | None = None) -> None:
+        """Show `plot`, or nothing for None. `over` is a layer that changes by itself."""
+        self.release()
+        if plot is not None and self._on_tap and self._on_drag:
+            on_tap, on_drag = self._on_tap, self._on_drag
+            # Streams get a layer of their own, so that they outlive no plot of the caller's.
+            surface = hv.Points([]).opts(default_tools=[], backend="bokeh")
+            tap, drag = hv.streams.SingleTap(source=surface), hv.streams.BoundsXY(source=surface)
+            tap.add_subscriber(lambda x, y: None in (x, y) or on_tap(x, y))
+            drag.add_subscriber(lambda bounds: bounds and on_drag(bounds))
+            self._streams = [tap, drag]
+            frame = plot.opts.get("plot", backend="bokeh").kwargs if isinstance(plot, hv.Overlay) else {}
+            frame["hooks"] = [*frame.get("hooks", []), _draggable]
+            plot = (plot * surface if over is None else plot * surface * over).opts(**frame, backend="bokeh")
+        self._pane.object, self._column.visible = plot, plot is not None
+
+    def release(self) -> None:
+        """HoloViews keeps streams in a registry of its own, and their subscribers with them."""
+        while self._streams:
+            stream = self._streams.pop()
+            stream.clear()
+            stream.source = None
+
+
+def _draggable(plot: Any, element: Any) -> None:
+    figure = plot.state
+    if not any(isinstance(tool, BoxSelectTool) for tool in figure.tools):
+        tool = BoxSelectTool(renderers=[])  # it reports the box, and selects and fades nothing
+        tool.overlay.update(fill_color=colors.ACCENT, fill_alpha=0.12, line_color=colors.ACCENT, line_width=1)
+        figure.add_tools(tool)
+    figure.toolbar.active_drag = next(tool for tool in figure.tools if isinstance(tool, BoxSelectTool))

@@ -1,0 +1,13 @@
+"""The Embodiment page: an editor for the groups of state and action dimensions."""
+
+from robolens.app.pages import Page
+from robolens.app.pages.embodiment.view import EmbodimentView
+from robolens.registry import register
+
+
+@register
+class EmbodimentPage(Page):
+    name = "embodiment"
+    label = "Embodiment"
+    order = 50
+    view = EmbodimentView

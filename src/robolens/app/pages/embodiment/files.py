@@ -1,0 +1,136 @@
+"""The editor's right side: each file as it would be written, and the ways to get it."""
+
+from functools import partial
+from html import escape
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+
+from robolens.app.components import markup
+from robolens.app.components.clickable import Confirmation
+from robolens.app.components.markup import FILL
+from robolens.app.pages.embodiment.outputs import OUTPUTS, refuse_newer_embodiment
+from robolens.app.session import Session
+from robolens.app.view import View
+from robolens.display import command_line
+from robolens.embodiments.editing import split_into_slices
+from robolens.embodiments.model import Embodiment
+from robolens.errors import RobolensError
+from robolens.files import write_atomic
+from robolens.findings import backup_notes
+from robolens.formats.outputs import write_output
+
+_PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); margin: 0; overflow: auto"
+
+
+class Files(View):
+    """Shows, downloads and saves the embodiment that was last given to `offer`."""
+
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
+        self._embodiment: Embodiment | None = None
+        self._text = ""
+        self._offered: tuple[object, ...] = ()
+        self.question = Confirmation()
+        self.kind = pn.widgets.RadioButtonGroup(options=list(OUTPUTS), **FILL)
+        self.folder = pn.widgets.TextInput(label="Folder", disabled=session.read_only, **FILL)
+        self.save = pn.widgets.Button(
+            label="Save", color="primary", margin=0, align="end", on_click=self._save
+        )
+        self.download = pn.widgets.FileDownload(
+            callback=lambda: BytesIO(self._text.encode()),
+            label="Download",
+            filename="file",
+            margin=0,
+            align="end",
+        )
+        self._about, self._preview, self._use = markup.html(), markup.html(), markup.html()
+        self._layout = pn.Column(
+            self.kind,
+            self._about,
+            self._preview,
+            pn.Row(self.folder, self.save, self.download, styles={"gap": "8px"}, **FILL),
+            self.question,
+            self.alert,
+            self._use,
+            styles={"gap": "10px"},
+            **FILL,
+        )
+        self.on_input(self._show_kind, self.kind)
+        self.on_input(self._show_file, self.folder)
+        self._show_kind()
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+    def offer(self, embodiment: Embodiment | None) -> None:
+        """Offer the files of `embodiment`."""
+        self._embodiment = embodiment
+        self._show_file()
+
+    def forget(self) -> None:
+        """Drop what belonged to the last dataset."""
+        self._embodiment = None
+        self._show_kind()
+
+    def _show_kind(self) -> None:
+        self.folder.value = str(OUTPUTS[self.kind.value].folder(self.session.dataset))
+        self._show_file()
+
+    def _show_file(self) -> None:
+        output, embodiment = OUTPUTS[self.kind.value], self._embodiment
+        self._text, about, use = "", markup.muted(output.about), ""
+        if embodiment is not None:
+            name = self.download.filename = output.file_name(embodiment)
+            about = markup.heading(name) + about
+            try:
+                self._text = output.text(self.session.dataset, embodiment)
+                words = output.use(
+                    str(self.session.dataset.root), str(Path(self.folder.value or "", name)), embodiment
+                )
+                use = markup.command(command_line(["robolens", *words]))
+                about += self._cut_note(embodiment)
+            except RobolensError as error:
+                about += markup.message(str(error), "warning")
+        self._about.object, self._use.object = about, use
+        self._preview.object = f'<pre style="{_PREVIEW}">{escape(self._text)}</pre>' if self._text else ""
+        self.save.disabled = self.session.read_only or not self._text
+        self.download.disabled = not self._text
+        before, self._offered = self._offered, (self.folder.value, self.download.filename, self._text)
+        if before != self._offered:
+            self.show_message()
+            self.question.withdraw()
+
+    def _cut_note(self, embodiment: Embodiment) -> str:
+        if self.kind.value == "robolens":
+            return ""
+        kept = {
+            group.name
+            for group in split_into_slices(embodiment).states + split_into_slices(embodiment).actions
+        }
+        cut = dict.fromkeys(g.name for g in embodiment.actions + embodiment.states if g.name not in kept)
+        return markup.muted(f"Cut into unbroken slices for this file: {', '.join(cut)}.") if cut else ""
+
+    def _save(self, event: object = None, replacing: bytes | None = None) -> None:
+        """`replacing` is the content of the file that the user has agreed to replace."""
+        if self._embodiment is None or not self._text:
+            return
+        self.question.withdraw()
+        session, output = self.session, OUTPUTS[self.kind.value]
+        with self.showing_errors(writes=True):
+            folder = session.access.writable(self.folder.value or "")
+            path = folder / output.file_name(self._embodiment)
+            session.access.writable(path)  # it may be a link
+            session.dataset.require_unchanged([])
+            refuse_newer_embodiment(path)
+            stored = path.read_bytes() if path.is_file() else None
+            if stored not in (None, replacing, self._text.encode()):
+                text = f"{path} exists, with other content. Replace it? A copy of the old file is kept."
+                self.question.ask(text, "Replace", partial(self._save, replacing=stored))
+                return
+            write = write_atomic if output.in_dataset else write_output
+            written = write(path, self._text, way_out="Choose another folder, or download the file.")
+            session.disk.reload_settings(quietly=True)
+            self.show_message(f"Saved {path}.", "ok", markup.backups(backup_notes(written)))

@@ -1,0 +1,14 @@
+"""The Review page: the ranked episodes beside the player, and verdicts on them."""
+
+from robolens.app.pages import Page
+from robolens.app.pages.review.view import ReviewView
+from robolens.registry import register
+
+
+@register
+class ReviewPage(Page):
+    name = "review"
+    label = "Review"
+    order = 30
+    view = ReviewView
+    commands = ("mark",)

@@ -1,0 +1,158 @@
+// Above the player: which episode this is, and its verdict, note and trim. They show only what is saved.
+
+import { h, iconButton, keyButton, setText } from "../../../player/js/dom.js";
+
+export class Heading {
+  constructor(actions, marking, player) {
+    Object.assign(this, { actions, marking, player, state: {}, draft: null });
+    this.title = h("h2");
+    this.task = h("span.task");
+    this.scope = h("span.scope");
+    this.published = h("span.publisher");
+    this.noteScope = h("span.scope");
+    this.verdicts = ["keep", "drop", "unsure"].map((verdict) => {
+      const text = verdict[0].toUpperCase() + verdict.slice(1);
+      // Pressing the one that is lit takes it off.
+      const isLit = () => this.state.verdict === verdict && !this.state.ticked;
+      const onclick = (click) => marking.judge(isLit() ? null : verdict, click);
+      return keyButton(verdict, text, text[0], { value: verdict, onclick });
+    });
+    this.undo = iconButton("undo", "Undo", "Z", () => marking.undo());
+    this.note = this.noteField();
+    this.trim = h("button.action", {
+      title: "Remove the trim",
+      onclick: (click) => marking.removeTrim(click),
+    });
+    this.suggestion = keyButton("warning", "", "T", { onclick: (click) => marking.trimIdle(click) });
+    const ends = [
+      keyButton("", "Start here", "I", {
+        title: "Trim what comes before",
+        onclick: (click) => marking.trimAt("first", click),
+      }),
+      keyButton("", "End here", "O", {
+        title: "Trim what comes after",
+        onclick: (click) => marking.trimAt("last", click),
+      }),
+    ];
+    this.writers = [...this.verdicts, this.note, this.trim, this.suggestion, ...ends];
+    this.judging = h("div.judging", {}, this.scope, ...this.verdicts, this.undo);
+    this.editing = h("div.line", {}, this.note, this.noteScope, this.suggestion, this.trim, ...ends);
+    const steps = [
+      iconButton("up", "Previous episode", "↑", () => this.step(-1)),
+      iconButton("down", "Next episode", "↓", () => this.step(1)),
+    ];
+    const top = h("div.line", {}, this.title, this.task, this.published, ...steps, this.judging);
+    this.element = h("div.heading", { hidden: "" }, top, this.editing);
+
+    const toggle = (title, onclick, text) => h("button.plain.word", { title, onclick }, text);
+    this.usual = toggle("Shade the other episodes' usual path (B)", () => this.toggleUsual(), "Usual path");
+    this.compare = toggle(
+      "Keep this episode beside the next ones (C)",
+      () => this.toggleCompare(),
+      "Compare",
+    );
+    player.transport.extras.append(this.usual, this.compare);
+  }
+
+  step(by) {
+    const { actions } = this;
+    // Steps that wait go as one command, so that they cost one wait for the server.
+    const last = actions.waiting.at(-1);
+    if (last?.by && !actions.asking && Math.sign(last.by) === by) {
+      last.by += by;
+      return;
+    }
+    const run = (self) => ({
+      name: "step",
+      arguments: { episode: actions.model.table.current, by: self.by },
+    });
+    actions.add({ label: by > 0 ? "Next" : "Previous", by, moves: true, run });
+  }
+
+  toggleUsual() {
+    this.actions.add({ run: () => ({ name: "usual", arguments: { on: !this.state.usual } }) });
+  }
+
+  toggleCompare() {
+    const { actions } = this;
+    const episode = () => (this.state.other == null ? actions.model.table.current : null);
+    actions.add({ run: () => ({ name: "compare", arguments: { episode: episode() } }) });
+  }
+
+  show(state) {
+    const { episode, ticked, trim, suggested, other, published } = state;
+    this.state = state;
+    this.element.hidden = !state.title && !this.note.matches(":focus");
+    if (!state.title) return;
+    this.published.hidden = !published;
+    setText(this.published, `Publisher: ${published}`);
+    this.published.title = `${published}. It counts only once you adopt it.`;
+    setText(this.title, state.title);
+    setText(this.task, state.task);
+    this.task.title = state.task;
+    setText(
+      this.scope,
+      state.readOnly ? "Read-only" : ticked ? `${ticked.toLocaleString("en")} selected` : "",
+    );
+    this.judging.hidden = this.editing.hidden = this.usual.hidden = !state.judged;
+    for (const control of this.writers) control.disabled = state.readOnly;
+    for (const button of this.verdicts)
+      button.setAttribute("aria-pressed", !ticked && button.value === state.verdict);
+    this.undo.disabled = !state.canUndo;
+    this.note.placeholder = `${ticked ? "Note for the selection" : "Note"} (N) · ${state.notes.words}`;
+    this.note.title = `Notes are kept in ${state.notes.path}`;
+    this.showNote();
+    this.trim.hidden = !trim;
+    this.trim.textContent = trim ? `Keeps ${trim[0]}–${trim[1]} ×` : "";
+    this.suggestion.hidden = ticked ? !state.tickedWithTrims : !suggested;
+    setText(
+      this.suggestion.firstChild,
+      ticked ? `Trim ${state.tickedWithTrims} idle` : `Trim to ${suggested?.join("–")}`,
+    );
+    this.usual.setAttribute("aria-pressed", state.usual);
+    this.compare.setAttribute("aria-pressed", other != null);
+    setText(
+      this.compare,
+      other == null ? "Compare" : other === episode ? "Now pick another" : `Beside ${other}`,
+    );
+  }
+
+  /** Puts the saved note in the field, unless one is being written or saved. */
+  showNote() {
+    const { actions, draft, state } = this;
+    // Python can move to another episode while a note is being written.
+    const episode = draft?.target?.selected ? null : draft?.target?.episodes[0];
+    this.noteScope.hidden = episode == null || episode === state.episode;
+    setText(this.noteScope, `For episode ${episode}`);
+    if (draft || (!actions.isAhead && actions.pending.some((action) => action.isNote && action.isAimed())))
+      return;
+    const text = actions.isAhead || state.ticked ? "" : (state.note ?? "");
+    if (this.note.value !== text) this.note.value = text;
+    this.replaced = text;
+  }
+
+  noteField() {
+    const onkeydown = (event) => {
+      if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
+      if (event.key === "Escape") {
+        this.draft = null;
+        this.showNote();
+      }
+      event.preventDefault();
+      this.player.keys.focus();
+    };
+    const oninput = () => {
+      if (this.draft) return;
+      this.draft = {};
+      this.marking.beginNote(this.draft, this.replaced);
+    };
+    return h("input.field", { "aria-label": "Note", onkeydown, oninput, onblur: () => this.saveNote() });
+  }
+
+  saveNote() {
+    const { draft } = this;
+    if (!draft) return;
+    [this.draft, this.replaced] = [null, this.note.value];
+    this.marking.saveNote(draft, this.note.value);
+  }
+}
