@@ -38,7 +38,7 @@ def rank_by_mse(
     paired: bool = False,
     embodiment: "Embodiment | str | Path | None" = None,
     episodes: Episodes = None,
-) -> MseRanking:
+) -> "MseRanking":
     """Rank episodes by the sum over frames of the mean over dimensions of `(state - action)²`.
 
     Args:
