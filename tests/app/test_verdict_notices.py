@@ -65,7 +65,7 @@ def test_a_button_does_not_act_on_what_came_after_it_was_shown(root):
     with (root / "meta" / "review.jsonl").open("a") as file:
         file.write('{"version": 1, "episode": 3, "verdict": "dr\n')
     click_link(review, "Set aside")
-    assert "AppDesign again" in text_of(review) and robolens.open_review(root).unresolved
+    assert "Look again" in text_of(review) and robolens.open_review(root).unresolved
 
 
 def test_the_publishers_verdicts_are_shown_as_theirs_until_adopted(root, tmp_path):

@@ -95,6 +95,6 @@ class VerdictNotices(View):
             session.reload_verdicts()
             if session.verdict_snapshot != shown:
                 raise RobolensError(
-                    "Nothing was done, because the verdicts have just changed. AppDesign again."
+                    "Nothing was done, because the verdicts have just changed. Look again."
                 )
             self._writing.start(write, then=lambda _: session.reload_verdicts())
