@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,7 @@ class ArrayDataset(Dataset):
     def episodes(self) -> Mapping[int, Episode]:
         return self._episodes
 
-    @property
+    @cached_property
     def findings(self) -> Findings:
         return self._findings
 

@@ -1,7 +1,7 @@
 """The base class of formats."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from robolens.datasets.check import Check
@@ -14,6 +14,11 @@ class Format(Plugin):
 
     Attributes:
         versions: What its datasets have as `Dataset.format`, where that is not its name.
+        expects: What `detect` looks for, in a few words, for the message that a path is not a dataset.
+        file_pattern: A regular expression for the paths within a dataset that belong to it. robolens never
+            writes an output at such a path. Files of rows, video and pictures always belong to it.
+        folders: The folders of a dataset whose whole content is read. No output folder is made in them.
+        inner_paths: Glob patterns for paths within a dataset that may be given in place of it.
         checks: The checks that only its datasets need. They are not registered.
         writes: The versions that `export` can write, each with a sentence on who reads it. The last one
             is the default.
@@ -22,6 +27,10 @@ class Format(Plugin):
     kind = "format"
     package = "robolens.formats"
     versions: Sequence[str] = ()
+    expects: str = ""
+    file_pattern: str = ".*"
+    folders: Sequence[str] = ()
+    inner_paths: Sequence[str] = ()
     checks: Sequence[type[Check]] = ()
     writes: Mapping[str, str] = {}
 
@@ -32,6 +41,26 @@ class Format(Plugin):
     @abstractmethod
     def open(self, path: Path) -> Dataset:
         """The dataset at a path that `detect` has accepted. Opening changes nothing."""
+
+    def open_with_fps(self, path: Path, fps: float) -> Dataset:
+        """`open` with the frame rate that the user gave. Only a format that stores none uses it."""
+        return self.open(path)
+
+    def reopen(self, dataset: Dataset) -> Dataset | None:
+        """One of its datasets as it is on disk now, if that takes more than opening its root again."""
+        return None
+
+    def open_repo(self, repo_id: str, revision: str | None, force_download: bool) -> Dataset | None:
+        """The dataset with a repo id, downloaded if necessary; None if the format has no repos."""
+        return None
+
+    def download_folder(self) -> Path | None:
+        """Where `open_repo` keeps its datasets."""
+        return None
+
+    def find_downloaded(self, repo_id: str) -> Path | None:
+        """The folder of a repo that is on disk already. It must not use the network."""
+        return None
 
     def nearest_version(self, dataset: Dataset) -> str | None:
         """For a stored dataset in this format, the one of `writes` that is most like it."""
@@ -50,7 +79,12 @@ def default_output_format(dataset: Dataset) -> str:
     return (own and own.nearest_version(stored)) or list(writable_formats())[-1]
 
 
+def each_format() -> Iterator[Format]:
+    """robolens' own formats, and then the plug-ins, which are loaded only if the iteration gets that far."""
+    yield from built_in(Format)
+    yield from (each for each in registered(Format) if not each.is_built_in)
+
+
 def format_of(dataset: Dataset) -> Format | None:
     """The format that opened `dataset`; None for one in memory and for a derived one."""
-    formats = (each for among in (built_in, registered) for each in among(Format))
-    return next((each for each in formats if dataset.format in (each.name, *each.versions)), None)
+    return next((each for each in each_format() if dataset.format in (each.name, *each.versions)), None)

@@ -1,18 +1,26 @@
-"""From what a user types to an open dataset."""
+"""`open_dataset`: from a path or a repo id to a `Dataset`, through the registered formats."""
 
+import copy
 import os
 import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+from robolens.datasets.arrays import ArrayDataset
 from robolens.datasets.dataset import Dataset
-from robolens.errors import RobolensError
+from robolens.datasets.fingerprint import Fingerprint
+from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.files import typed_path
+from robolens.findings import Finding, Findings
+from robolens.formats.format import Format, each_format, format_of
+from robolens.registry import failure, load_failures, registered
 
 DatasetSource = Dataset | str | os.PathLike[str]
+PluginFailures = dict[str, Finding]  # by the name of the format whose `detect` raised
 
-_REPO_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
-_MOST_LOOKED_AT = 500
+_MAX_SEARCHED_PATHS = 500
 
 
 def open_dataset(
@@ -23,15 +31,15 @@ def open_dataset(
     force_download: bool = False,
     fps: float | None = None,
 ) -> Dataset:
-    """Open a LeRobot dataset, a raw recording or a training pack. Opening changes nothing.
+    """Open a dataset of any registered format. Opening changes nothing.
 
     Args:
-        source: A folder, or a repo id such as "lerobot/pusht". A repo id is looked for in `root`,
-            LeRobot's home, its Hub cache, and last on the Hub.
+        source: A folder, a file, or a repo id such as "lerobot/pusht". A repo id is looked for in `root`,
+            then among the datasets that were downloaded, and last on the Hub.
         root: The dataset's own folder, for a repo id.
         revision: The branch, tag or commit to take from the Hub.
-        force_download: Fetch from the Hub even what is on disk.
-        fps: The frame rate of a raw recording, which stores none. The default is 30.
+        force_download: Download from the Hub even what is on disk.
+        fps: The frame rate, for a format that stores none. A raw recording's default is 30.
     """
     if isinstance(source, Dataset):
         return source
@@ -40,96 +48,156 @@ def open_dataset(
     text = os.fspath(source)
     if not text.strip():
         raise RobolensError("No dataset is named. Give a folder or a repo id.")
-    path = typed_path(text)
-    is_repo_id = isinstance(source, str) and bool(_REPO_ID.fullmatch(text))
+    path = typed_path(text if root is None else root)
     try:
+        if not (isinstance(source, str) and is_repo_id(text)) or (root is None and path.exists()):
+            return _open_path(path, fps)
         if root is not None:
-            folder = typed_path(root)
-            folder = folder / text if is_repo_id and (folder / text).is_dir() else folder
-            if not is_repo_id or (folder.is_dir() and any(folder.iterdir())):
-                return _open_folder(folder, text if is_repo_id else None, fps)
-        elif path.exists() or not is_repo_id:
-            return _open_folder(path, None, fps)
-        if _kind(lerobot_home() / text) and not (revision or force_download):
-            return _open_folder(lerobot_home() / text, text, fps)
+            path = path / text if (path / text).is_dir() else path
+            if path.is_dir() and any(path.iterdir()):
+                dataset = _open_path(path, fps)
+                dataset.name = text
+                return dataset
+        for format in each_format():
+            if found := format.open_repo(text, revision, force_download):
+                return found
+        return _open_path(path, fps)
     except (OSError, ValueError) as error:
         raise RobolensError(f"{text} cannot be opened: {getattr(error, 'strerror', error)}.") from error
 
-    from robolens.formats.lerobot.hub import open_repo
 
-    return open_repo(text, lerobot_home() / "hub", revision, force_download)
+def reopen_dataset(dataset: Dataset) -> Dataset:
+    """`dataset` as it is on disk now, with the same name and options. Nothing is downloaded.
 
-
-def lerobot_home() -> Path:
-    """Where LeRobot keeps datasets."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-    hugging_face = Path(os.environ.get("HF_HOME") or cache / "huggingface")
-    return typed_path(os.environ.get("HF_LEROBOT_HOME") or hugging_face / "lerobot")
-
-
-def is_dataset(folder: Path) -> bool:
-    """Whether `folder` is itself a dataset of any format."""
-    return _kind(folder) is not None
-
-
-def _open_folder(path: Path, name: str | None, fps: float | None) -> Dataset:
-    folder, kind = _find(path)
-    if kind == "raw":
-        from robolens.formats.yam.reader import RawDataset
-
-        return RawDataset(folder, 30 if fps is None else fps)
-    if kind == "pack":
-        from robolens.formats.webdataset.reader import PackDataset
-
-        return PackDataset(folder)
-    from robolens.formats.lerobot.reader import LeRobotDataset
-
-    if not name and folder.parent.name == "snapshots" and folder.parts[-3].startswith("datasets--"):
-        name = folder.parts[-3].removeprefix("datasets--").replace("--", "/")
-    return LeRobotDataset(folder, name or folder.name)
+    A dataset without files of its own is returned as it is.
+    """
+    if (root := dataset.root) is None:
+        return dataset
+    if not root.exists():
+        raise RobolensError(f"The {'file' if root.suffix else 'folder'} {root} is gone.")
+    failures: PluginFailures = {}
+    if (format := detect_format(root, failures)) is None:
+        raise RobolensError(" ".join([f"{root} is not a dataset any more.", *_texts(failures.values())]))
+    if format is format_of(dataset) and (reopened := format.reopen(dataset)):
+        return reopened
+    reopened = _open(format, root, dataset.fps, failures)
+    reopened.name = dataset.name
+    return reopened
 
 
-def _find(given: Path) -> tuple[Path, str]:
-    """The dataset at `given`, around it (for `meta/` and the like), or alone beneath it."""
+def is_repo_id(text: str) -> bool:
+    """Whether `text` has the form `owner/name`."""
+    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text, re.ASCII))
+
+
+def download_folders() -> list[Path]:
+    """The folders in which the formats keep downloaded datasets."""
+    return [folder for format in each_format() if (folder := format.download_folder())]
+
+
+def find_downloaded(repo_id: str) -> Path | None:
+    """The folder of a repo that is on disk already. This never uses the network."""
+    return next((folder for format in each_format() if (folder := format.find_downloaded(repo_id))), None)
+
+
+def is_dataset(path: Path) -> bool:
+    """Whether the file or folder `path` is itself a dataset of any format."""
+    return detect_format(path) is not None
+
+
+def detect_format(path: Path, failures: PluginFailures | None = None) -> Format | None:
+    """The first format that accepts `path`. A plug-in that raises is passed over and put in `failures`."""
+    for format in each_format():
+        try:
+            if format.detect(path):
+                return format
+        except Exception as error:
+            if format.is_built_in:
+                raise
+            if failures is not None:
+                failures.setdefault(format.name, failure(f"The format {format.name}", error))
+    return None
+
+
+def _open_path(path: Path, fps: float | None) -> Dataset:
+    failures: PluginFailures = {}
+    root, format = _locate(path, failures)
+    return _open(format, root, fps, failures)
+
+
+def _open(format: Format, root: Path, fps: float | None, failures: PluginFailures) -> Dataset:
+    dataset = (_call_open if format.is_built_in else _open_with_plugin)(format, root, fps)
+    if failures:
+        # Only warnings: an error among a dataset's findings means that some of its rows cannot be read.
+        warnings = (replace(each, severity="warning") for each in failures.values())
+        vars(dataset)["findings"] = Findings([*dataset.findings, *warnings])
+    return dataset
+
+
+def _call_open(format: Format, root: Path, fps: float | None) -> Dataset:
+    return format.open(root) if fps is None else format.open_with_fps(root, fps)
+
+
+def _open_with_plugin(format: Format, root: Path, fps: float | None) -> Dataset:
+    """The plug-in's dataset, with its format, and with a root and a fingerprint if it has none."""
+    before_reading = Fingerprint.take(root.parent, [root.name])
+    subject, way_out = f"{root} cannot be opened. The format {format.name}", "Mend the file or the plug-in."
+    try:
+        dataset = _call_open(format, root, fps)
+    except (CancelledError, DatasetChangedError):
+        raise
+    except Exception as error:
+        raise RobolensError(f"{failure(subject, error).text} {way_out}") from error
+    if not isinstance(dataset, Dataset):
+        raise RobolensError(f"{subject} returned a {type(dataset).__name__}, not a Dataset. {way_out}")
+    dataset = copy.copy(dataset)  # the plug-in may return the same object every time
+    if dataset.root is None:
+        dataset.root, dataset.fingerprint = root, before_reading
+        if getattr(dataset, "name", None) in (None, ArrayDataset.format):  # it was given no name
+            dataset.name = root.name
+    dataset.format, dataset.format_label = format.name, format.label
+    return dataset
+
+
+def _locate(given: Path, failures: PluginFailures) -> tuple[Path, Format]:
+    """The dataset at `given`, the one that `given` is a part of, or the only one beneath it."""
     if not given.exists():
         raise RobolensError(
             f"{given} does not exist. Give a dataset's folder, or a repo id such as lerobot/pusht."
         )
     path = Path(os.path.abspath(given))  # noqa: PTH100 - a link keeps the name that the user knows
-    if kind := _kind(path):
-        return path, kind
-    if path.name in ("meta", "data", "videos", "manifest.json") and (kind := _kind(path.parent)):
-        return path.parent, kind
-    if path.parent.name == "meta" and (kind := _kind(path.parents[1])):
-        return path.parents[1], kind
-    level = [path]
-    for _ in range(2):
-        level = list(islice((child for folder in level for child in _folders(folder)), _MOST_LOOKED_AT))
-        found = [(child, kind) for child in level if (kind := _kind(child))]
+    if format := detect_format(path, failures):
+        return path, format
+    for pattern in (pattern for format in registered(Format) for pattern in format.inner_paths):
+        if path.match(pattern) and (format := detect_format(root := path.parents[pattern.count("/")])):
+            return root, format
+    for level in _levels_beneath(path):
+        found = [(child, format) for child in level if (format := detect_format(child, failures))]
         if len(found) == 1:
             return found[0]
         if found:
             names = ", ".join(str(given / child.relative_to(path)) for child, _ in found[:10])
             raise RobolensError(f"{given} holds {len(found)} datasets. Name one of them: {names}.")
-    raise RobolensError(
-        f"{given} is not a dataset. Give a folder that has meta/info.json (LeRobot), numbered episode "
-        "folders (a raw recording) or manifest.json and shards (a pack), or give a repo id."
-    )
+    formats = "; ".join(f"{f.label} ({f.expects})" if f.expects else f.label for f in registered(Format))
+    message = f"{given} is not a dataset. Give a repo id, or a path in one of these formats: {formats}."
+    raise RobolensError(" ".join([message, *_texts([*failures.values(), *load_failures()])]))
 
 
-def _kind(folder: Path) -> str | None:
-    if os.path.lexists(folder / "meta" / "info.json"):
-        return "lerobot"
-    if not folder.is_dir():
-        return None
-    from robolens.formats.webdataset import layout as pack
-    from robolens.formats.yam import layout as raw
-
-    return "pack" if pack.recognises(folder) else "raw" if raw.recognises(folder) else None
+def _levels_beneath(path: Path) -> Iterator[list[Path]]:
+    """The folders and files in `path`, and then the folders in those folders."""
+    children = _children(path)
+    folders = list(islice(filter(os.path.isdir, children), _MAX_SEARCHED_PATHS))
+    yield folders + list(islice(filter(os.path.isfile, children), _MAX_SEARCHED_PATHS))
+    grandchildren = (child for folder in folders for child in _children(folder))
+    yield list(islice(filter(os.path.isdir, grandchildren), _MAX_SEARCHED_PATHS))
 
 
-def _folders(folder: Path) -> list[Path]:
+def _children(folder: Path) -> list[Path]:
     try:
-        return sorted(child for child in folder.iterdir() if child.name[0] != "." and child.is_dir())
+        return sorted(child for child in folder.iterdir() if not child.name.startswith("."))
     except OSError:
         return []
+
+
+def _texts(findings: Iterable[Finding]) -> list[str]:
+    return [each.text for each in findings]

@@ -6,12 +6,21 @@ from types import MappingProxyType
 
 from robolens.datasets.dataset import Dataset
 from robolens.formats.format import Format
+from robolens.files import typed_path
+from robolens.formats.hub_snapshot import find_hub_snapshot
 from robolens.registry import register
 
 
 @register
 class LeRobotFormat(Format):
     name, label, versions = "lerobot", "LeRobot", ("v2.0", "v2.1", "v3.0")
+    expects = "a folder with meta/info.json"
+    file_pattern = (
+        r"meta/(info|(relative_|episodes_)?stats|episodes|(sub)?tasks|modality|review|robolens_(norm|export))"
+        r"\.jsonl?"
+    )
+    folders = ("meta", "data", "videos")
+    inner_paths = (*folders, "meta/*")
     writes = MappingProxyType(
         {
             "v2.1": "For GR00T, openpi and LeRobot 0.3: a file for each episode.",
@@ -28,4 +37,36 @@ class LeRobotFormat(Format):
     def open(self, path: Path) -> Dataset:
         from robolens.formats.lerobot.reader import LeRobotDataset
 
-        return LeRobotDataset(path, path.name)
+        snapshot = find_hub_snapshot(path)
+        name = snapshot.repo_id if snapshot and snapshot.commit == path.name else path.name
+        return LeRobotDataset(path, name)
+
+    def reopen(self, dataset: Dataset) -> Dataset:
+        from robolens.formats.lerobot.reader import LeRobotDataset
+
+        assert isinstance(dataset, LeRobotDataset)
+        return LeRobotDataset(dataset.root, dataset.name, dataset.download, dataset.list_remote)
+
+    def open_repo(self, repo_id: str, revision: str | None, force_download: bool) -> Dataset:
+        from robolens.formats.lerobot.hub import CachedRepo, open_repo
+        from robolens.formats.lerobot.reader import LeRobotDataset
+
+        home = self.download_folder()
+        if self.detect(home / repo_id) and not (revision or force_download):
+            return LeRobotDataset((home / repo_id).absolute(), repo_id)
+        return open_repo(CachedRepo(home / "hub", repo_id), revision, force_download)
+
+    def download_folder(self) -> Path:
+        """LeRobot's own home folder."""
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+        hugging_face = Path(os.environ.get("HF_HOME") or cache / "huggingface")
+        return typed_path(os.environ.get("HF_LEROBOT_HOME") or hugging_face / "lerobot")
+
+    def find_downloaded(self, repo_id: str) -> Path | None:
+        from robolens.formats.lerobot.hub import CachedRepo
+
+        home = self.download_folder()
+        repo = CachedRepo(home / "hub", repo_id)
+        commit = repo.commit(None)
+        snapshots = [repo.snapshot(commit)] if commit and repo.state(commit) != "started" else []
+        return next(filter(self.detect, [home / repo_id, *snapshots]), None)

@@ -19,9 +19,8 @@ class UnreachableError(RobolensError):
     """The Hub gave no answer, so what is on disk may stand in."""
 
 
-def open_repo(repo_id: str, cache: Path, revision: str | None, force: bool) -> LeRobotDataset:
+def open_repo(repo: CachedRepo, revision: str | None, force: bool) -> LeRobotDataset:
     """The repo from the cache where it is whole there, else from the Hub. A named revision may have moved."""
-    repo = CachedRepo(cache, repo_id)
     commit = repo.commit(revision)
     cached = None
     if commit and not force and repo.state(commit) != "started":
@@ -37,7 +36,7 @@ def open_repo(repo_id: str, cache: Path, revision: str | None, force: bool) -> L
             return cached  # its findings name what it lacks
         if commit and repo.state(commit) == "started":
             raise RobolensError(
-                f"The download of {repo_id} was interrupted and is not whole. {error}"
+                f"The download of {repo.repo_id} was interrupted and is not whole. {error}"
             ) from error
         raise
 

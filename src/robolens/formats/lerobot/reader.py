@@ -56,7 +56,7 @@ class LeRobotDataset(Dataset):
         fetch: Callable[[str], None] | None = None,
         list_remote: Callable[[], list[str] | None] = list,
     ) -> None:
-        self.root, self.name, self._fetch, self.list_remote = root, name, fetch, list_remote
+        self.root, self.name, self.download, self.list_remote = root, name, fetch, list_remote
         before_reading = Fingerprint.take(root, _METADATA)
         self.info = read_info(root / "meta" / "info.json")
         self.layout = find_layout(root, self.info)
@@ -110,10 +110,10 @@ class LeRobotDataset(Dataset):
         self.require_unchanged([episode])
         return table
 
-    def fetched(self, file: str) -> Path:
+    def fetch_file(self, file: str) -> Path:
         """The path of one of its files, once that is on disk if it can be had."""
-        if self._fetch and not (self.root / file).exists():
-            self._fetch(file)
+        if self.download and not (self.root / file).exists():
+            self.download(file)
         return self.root / file
 
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
@@ -150,7 +150,7 @@ class LeRobotDataset(Dataset):
         return [self._part(run) for run in divide(self.index, as_stored)]
 
     def other_files(self) -> Iterable[str]:
-        if self._fetch:  # videos arrive as they are needed, and a revision on the Hub never changes
+        if self.download:  # videos arrive as they are needed, and a revision on the Hub never changes
             return ()
         templates = (value for name, value in self.info.items() if name.endswith("_path"))
         paths = (inside(each) or "" for each in templates if isinstance(each, str))
@@ -178,7 +178,7 @@ class LeRobotDataset(Dataset):
 
     @cached_property
     def _videos(self) -> Videos:
-        return Videos(self.root, self.layout, self.listed, self.fps, self._fetch)
+        return Videos(self.root, self.layout, self.listed, self.fps, self.download)
 
     def _lost_rows(self) -> Iterator[Finding]:
         """Damaged files, and listed episodes that have no rows."""

@@ -11,6 +11,9 @@ from robolens.registry import register
 @register
 class WebDatasetFormat(Format):
     name, label, versions = "webdataset", "WebDataset training pack", ("pack",)
+    expects = "manifest.json and shards"
+    file_pattern = r"(manifest|tasks)\.json"
+    inner_paths = (layout.MANIFEST,)
 
     def detect(self, path: Path) -> bool:
         return path.is_dir() and layout.recognises(path)

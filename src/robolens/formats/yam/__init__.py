@@ -11,6 +11,8 @@ from robolens.registry import register
 @register
 class YamFormat(Format):
     name, label, versions = "yam", "Raw YAM recording", ("raw",)
+    expects = "numbered episode folders"
+    file_pattern = r"\d+/metadata\.json"
 
     def detect(self, path: Path) -> bool:
         return path.is_dir() and layout.recognises(path)
@@ -19,3 +21,8 @@ class YamFormat(Format):
         from robolens.formats.yam.reader import RawDataset
 
         return RawDataset(path)
+
+    def open_with_fps(self, path: Path, fps: float) -> Dataset:
+        from robolens.formats.yam.reader import RawDataset
+
+        return RawDataset(path, fps)
