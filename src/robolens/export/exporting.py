@@ -41,7 +41,7 @@ from robolens.formats.lerobot.export_record import (
     accepted_faults,
     read_record,
 )
-from robolens.formats.lerobot.listing import read_field_types
+from robolens.formats.lerobot.metadata import read_field_types
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.dataset_spec import FORMATS, Blueprint, nearest_format
 from robolens.formats.lerobot.writing.dataset_writer import Written, write_json, write_lerobot

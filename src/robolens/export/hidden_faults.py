@@ -195,7 +195,7 @@ def _unknown_tasks(dataset: LeRobotDataset, scan: RowScan) -> Iterator[Finding]:
 
 
 def _videos(dataset: LeRobotDataset, selection: Selection, camera: str) -> Iterator[Finding]:
-    if shared := sorted(dataset.contested(camera).intersection(selection.episodes)):
+    if shared := sorted(dataset.episodes_sharing_video(camera).intersection(selection.episodes)):
         yield _SHARED_PICTURES.of(camera).at(tuple(shared))
     kept = set(selection.episodes)
     for file in _video_files(dataset, selection, camera):

@@ -5,8 +5,8 @@ from pathlib import Path
 from types import MappingProxyType
 
 from robolens.datasets.dataset import Dataset
-from robolens.formats.format import Format
 from robolens.files import typed_path
+from robolens.formats.format import Format
 from robolens.formats.hub_snapshot import find_hub_snapshot
 from robolens.registry import register
 
@@ -67,6 +67,6 @@ class LeRobotFormat(Format):
 
         home = self.download_folder()
         repo = CachedRepo(home / "hub", repo_id)
-        commit = repo.commit(None)
-        snapshots = [repo.snapshot(commit)] if commit and repo.state(commit) != "started" else []
+        commit = repo.find_commit(None)
+        snapshots = [repo.snapshot(commit)] if commit and not repo.is_interrupted(commit) else []
         return next(filter(self.detect, [home / repo_id, *snapshots]), None)

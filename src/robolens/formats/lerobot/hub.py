@@ -1,5 +1,6 @@
-"""Datasets on the Hugging Face Hub: metadata and rows at once, and each video when it is wanted."""
+"""Datasets on the Hugging Face Hub: metadata and rows are downloaded at once, and videos when needed."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -7,61 +8,140 @@ from pathlib import Path
 from typing import Any
 
 from robolens.errors import RobolensError
-from robolens.files import as_int
-from robolens.formats.lerobot.hub_cache import FORMAT_VERSIONS, CachedRepo
+from robolens.files import as_int, read_text, write_atomic
+from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts, running
 
-_DOWNLOADS_AT_ONCE = 8
+_VERSION_TAGS = ("v3.0", "v2.1", "v2.0")  # in order of preference
+_STARTED, _COMPLETE = "started", "whole"  # as stored in the cache
+_PARALLEL_DOWNLOADS = 8
 
 
-class UnreachableError(RobolensError):
-    """The Hub gave no answer, so what is on disk may stand in."""
+class HubUnreachableError(RobolensError):
+    """The Hub gave no answer, so a copy on disk may be used instead."""
+
+
+@dataclass(frozen=True)
+class CachedRepo:
+    """One repo's folder in the Hub cache, in the layout of `huggingface_hub`.
+
+    robolens marks a download as started before its first file, and as complete after its last.
+    """
+
+    cache: Path
+    repo_id: str
+
+    @property
+    def folder(self) -> Path:
+        return self.cache / f"datasets--{self.repo_id.replace('/', '--')}"
+
+    def snapshot(self, commit: str) -> Path:
+        return self.folder / "snapshots" / commit
+
+    def find_commit(self, revision: str | None) -> str | None:
+        """The commit on disk for `revision`; without one, for the highest format version, else the newest."""
+        if revision and re.fullmatch("[0-9a-f]{40}", revision):
+            return revision if self.snapshot(revision).is_dir() else None
+        for name in [revision] if revision else [*self._default_revisions(), *_VERSION_TAGS[1:], "main"]:
+            commit = _read_line(self._ref_file(name)) or ""
+            if commit.isalnum() and self.snapshot(commit).is_dir():
+                return commit
+        snapshots = [] if revision else list(self.folder.glob("snapshots/[!.]*"))
+        return max(snapshots, key=lambda path: path.stat().st_mtime).name if snapshots else None
+
+    def is_default(self, commit: str) -> bool:
+        """Whether `commit` may be opened without asking the Hub when no revision is named.
+
+        A commit that robolens downloaded only because the user named it may not.
+        """
+        return self._state(commit) is None or commit in map(self.find_commit, self._default_revisions())
+
+    def is_interrupted(self, commit: str) -> bool:
+        return self._state(commit) == _STARTED
+
+    def is_complete(self, commit: str) -> bool:
+        """Whether robolens finished the download. False for a snapshot that another program made."""
+        return self._state(commit) == _COMPLETE
+
+    def mark_started(self, commit: str) -> None:
+        if not self.is_complete(commit):  # files are replaced atomically, so a second download loses none
+            write_atomic(self._marker_file(commit), f"{_STARTED}\n", backup=False)
+
+    def mark_complete(self, commit: str, revision: str, is_default: bool) -> None:
+        """Record a download. `is_default` says that the user named no revision, and `revision` was chosen."""
+        write_atomic(self._marker_file(commit), f"{_COMPLETE}\n", backup=False)
+        if revision != commit:
+            write_atomic(self._ref_file(revision), commit, backup=False)
+        if is_default:
+            write_atomic(self._marker_file("default"), revision, backup=False)
+
+    def _state(self, commit: str) -> str | None:
+        return _read_line(self._marker_file(commit))
+
+    def _default_revisions(self) -> list[str]:
+        return list(filter(None, [_VERSION_TAGS[0], _read_line(self._marker_file("default"))]))
+
+    def _marker_file(self, name: str) -> Path:
+        return self.folder / ".robolens" / name
+
+    def _ref_file(self, revision: str) -> Path:
+        if not (name := safe_path(revision)):
+            raise RobolensError(f"{revision!r} is not a revision. Give a branch, a tag or a commit.")
+        return self.folder / "refs" / name
 
 
 def open_repo(repo: CachedRepo, revision: str | None, force: bool) -> LeRobotDataset:
-    """The repo from the cache where it is whole there, else from the Hub. A named revision may have moved."""
-    commit = repo.commit(revision)
+    """The repo from the cache if it is complete there, and else from the Hub.
+
+    A branch or tag that the user names may have moved, so the Hub is asked about it.
+    """
+    commit = repo.find_commit(revision)
     cached = None
-    if commit and not force and repo.state(commit) != "started":
+    if commit and not force and not repo.is_interrupted(commit):
         with suppress(RobolensError):
-            cached = _open(repo, commit)
-        settled = repo.is_default(commit) if revision is None else revision == commit
-        if cached and settled and (repo.state(commit) == "whole" or _is_whole(cached)):
+            cached = _open_snapshot(repo, commit)
+        is_current = repo.is_default(commit) if revision is None else revision == commit
+        if cached and is_current and (repo.is_complete(commit) or _has_all_episodes(cached)):
             return cached
     try:
-        return _open(repo, _download(repo, revision, force))
-    except UnreachableError as error:
+        return _open_snapshot(repo, _download_repo(repo, revision, force))
+    except HubUnreachableError as error:
         if cached:
             return cached  # its findings name what it lacks
-        if commit and repo.state(commit) == "started":
+        if commit and repo.is_interrupted(commit):
             raise RobolensError(
                 f"The download of {repo.repo_id} was interrupted and is not whole. {error}"
             ) from error
         raise
 
 
-def _open(repo: CachedRepo, commit: str) -> LeRobotDataset:
-    fetcher = _Fetcher(repo, commit)
-    return LeRobotDataset(repo.snapshot(commit), repo.repo_id, fetcher.if_there, fetcher.list_files)
+def _read_line(path: Path) -> str | None:
+    return read_text(path).strip() if path.is_file() else None
 
 
-def _is_whole(dataset: LeRobotDataset) -> bool:
-    claimed = as_int(dataset.info.get("total_episodes")) or 1
-    return len(dataset.episodes) >= claimed and not any(
-        f.check.startswith("missing") for f in dataset.findings
+def _open_snapshot(repo: CachedRepo, commit: str) -> LeRobotDataset:
+    remote = _RemoteFiles(repo, commit)
+    return LeRobotDataset(repo.snapshot(commit), repo.repo_id, remote.download_if_available, remote.list)
+
+
+def _has_all_episodes(dataset: LeRobotDataset) -> bool:
+    declared = as_int(dataset.info.get("total_episodes")) or 1
+    return len(dataset.episodes) >= declared and not any(
+        finding.check.startswith("missing") for finding in dataset.findings
     )
 
 
-def _download(repo: CachedRepo, revision: str | None, force: bool) -> str:
+def _download_repo(repo: CachedRepo, revision: str | None, force: bool) -> str:
+    """Download the metadata and the rows, and return the commit."""
     from huggingface_hub import HfApi
 
-    api, named = HfApi(), revision is not None
-    with _explained(repo.repo_id, revision):
+    api, is_default = HfApi(), revision is None
+    with _hub_errors(repo.repo_id, revision):
         if revision is None:
             refs = api.list_repo_refs(repo.repo_id, repo_type="dataset")
             names = {ref.name for ref in (*refs.branches, *refs.tags)}
-            revision = next((version for version in FORMAT_VERSIONS if version in names), "main")
+            revision = next((version for version in _VERSION_TAGS if version in names), "main")
         commit = api.dataset_info(repo.repo_id, revision=revision).sha or revision
         files = api.list_repo_files(repo.repo_id, repo_type="dataset", revision=commit)
     if "meta/info.json" not in files:
@@ -70,32 +150,32 @@ def _download(repo: CachedRepo, revision: str | None, force: bool) -> str:
         )
     metadata = [file for file in files if file.startswith("meta/")]
     rows = [file for file in files if file.endswith(".parquet") and not file.startswith("meta/")]
-    repo.start(commit)
-    fetch = _Fetcher(repo, commit, force)
-    with running(workers=_DOWNLOADS_AT_ONCE), _explained(repo.repo_id, revision, under_way=True):
-        for kind, wanted in (("metadata", metadata), ("rows", rows)):
-            list(map_parts(fetch, wanted, f"Downloading {kind}", local=True))
-        if force:  # videos come afresh when they are next wanted, unless they are here already
-            others = sorted(set(files) - {*metadata, *rows})
-            videos = [file for file in others if (repo.snapshot(commit) / file).exists()]
-            list(map_parts(fetch, videos, "Downloading videos", local=True))
-    repo.finish(commit, revision)
-    if not named:
-        repo.set_default(revision)
+    # A forced download also renews the videos that are on disk. The others come when they are needed.
+    others = sorted(set(files) - {*metadata, *rows}) if force else []
+    videos = [file for file in others if (repo.snapshot(commit) / file).exists()]
+    repo.mark_started(commit)
+    download = _RemoteFiles(repo, commit, force).download
+    with running(workers=_PARALLEL_DOWNLOADS), _hub_errors(repo.repo_id, revision, downloading=True):
+        for kind, wanted in (("metadata", metadata), ("rows", rows), ("videos", videos)):
+            if wanted:
+                list(map_parts(download, wanted, f"Downloading {kind}", local=True))
+    repo.mark_complete(commit, revision, is_default)
     return commit
 
 
 @dataclass(frozen=True)
-class _Fetcher:
+class _RemoteFiles:
+    """The files of one commit on the Hub."""
+
     repo: CachedRepo
     commit: str
     force: bool = False
 
-    def __call__(self, file: str) -> None:
+    def download(self, file: str) -> None:
         from huggingface_hub import hf_hub_download
         from huggingface_hub.utils import tqdm
 
-        class Silent(tqdm):  # one bar for all files is shown instead
+        class HiddenBar(tqdm):  # robolens shows one progress bar for all files
             def __init__(self, *arguments: Any, **options: Any) -> None:
                 super().__init__(*arguments, **options | {"disable": True})
 
@@ -106,40 +186,43 @@ class _Fetcher:
             revision=self.commit,
             cache_dir=self.repo.cache,
             force_download=self.force,
-            tqdm_class=Silent,
+            tqdm_class=HiddenBar,
         )
 
-    def list_files(self) -> list[str] | None:
-        """Every file of the revision, or None if the Hub does not say."""
-        from huggingface_hub import HfApi
-
-        with suppress(RobolensError), _explained(self.repo.repo_id, self.commit):
-            return HfApi().list_repo_files(self.repo.repo_id, repo_type="dataset", revision=self.commit)
-        return None
-
-    def if_there(self, file: str) -> None:
-        """Fetch a video. One that the repo lacks, or that offline mode withholds, stays missing."""
+    def download_if_available(self, file: str) -> None:
+        """Download a file, unless the repo lacks it or offline mode is on."""
         from huggingface_hub import constants, errors
 
         if not constants.HF_HUB_OFFLINE:
             with (
-                _explained(self.repo.repo_id, self.commit, under_way=True),
+                _hub_errors(self.repo.repo_id, self.commit, downloading=True),
                 suppress(errors.RemoteEntryNotFoundError),
             ):
-                self(file)
+                self.download(file)
+
+    def list(self) -> list[str] | None:
+        """The paths of all files, or None if the Hub does not answer."""
+        from huggingface_hub import HfApi
+
+        with suppress(RobolensError), _hub_errors(self.repo.repo_id, self.commit):
+            return HfApi().list_repo_files(self.repo.repo_id, repo_type="dataset", revision=self.commit)
+        return None
 
 
 @contextmanager
-def _explained(repo_id: str, revision: str | None, under_way: bool = False) -> Iterator[None]:
+def _hub_errors(repo_id: str, revision: str | None, downloading: bool = False) -> Iterator[None]:
+    """Turn the errors of the Hub's client into ours."""
     try:
         yield
     except RobolensError:
         raise
     except Exception as error:  # the HTTP client's own errors differ between releases of the library
-        raise _explanation(error, repo_id, revision, under_way) from error
+        raise _convert_error(error, repo_id, revision, downloading) from error
 
 
-def _explanation(error: BaseException, repo_id: str, revision: str | None, under_way: bool) -> RobolensError:
+def _convert_error(
+    error: BaseException, repo_id: str, revision: str | None, downloading: bool
+) -> RobolensError:
     from huggingface_hub import errors
 
     if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
@@ -155,21 +238,21 @@ def _explanation(error: BaseException, repo_id: str, revision: str | None, under
             f"{repo_id} was not found, as a folder or on the Hub. Check the name; if it is private, {log_in}."
         )
     if status == 429:
-        return UnreachableError(
-            f"The Hub's rate limit was reached while fetching {repo_id}. Wait a few minutes, or {log_in} "
-            "for a higher limit. What has come is kept."
+        return HubUnreachableError(
+            f"The Hub's rate limit was reached while downloading {repo_id}. Wait a few minutes, or {log_in} "
+            "for a higher limit. The files downloaded so far are kept."
         )
     if isinstance(error, errors.OfflineModeIsEnabled):
-        return UnreachableError(
-            f"{repo_id} is neither a folder nor a whole dataset on disk, and offline mode is on. Check the "
-            "name, or unset HF_HUB_OFFLINE to fetch it from the Hub."
+        return HubUnreachableError(
+            f"{repo_id} is neither a folder nor a complete dataset on disk, and offline mode is on. Check "
+            "the name, or unset HF_HUB_OFFLINE to download it from the Hub."
         )
     cause = "".join(str(error).strip().splitlines()[:1]).rstrip(".") or type(error).__name__
-    if under_way:
+    if downloading:
         return RobolensError(
-            f"The download of {repo_id} was interrupted ({cause}). Run again to go on with it."
+            f"The download of {repo_id} was interrupted ({cause}). Run again to continue it."
         )
-    return UnreachableError(
-        f"{repo_id} is not a folder, and the Hub cannot be reached to fetch it ({cause}). Check the name "
+    return HubUnreachableError(
+        f"{repo_id} is not a folder, and the Hub cannot be reached to download it ({cause}). Check the name "
         "and the network."
     )

@@ -14,7 +14,7 @@ from robolens.datasets.arrow import to_ids
 from robolens.display import counted, episodes_named
 from robolens.findings import Finding, Severity
 from robolens.formats.lerobot.layout import Layout
-from robolens.formats.lerobot.parquet import UNREADABLE, leaves, opened
+from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet
 from robolens.parallel import map_parts
 
 _FILES_AT_ONCE = 256
@@ -79,15 +79,15 @@ def _scan_files(
     scanned: dict[str, list[tuple[int, Piece]] | Exception] = {}
     for file in files:
         try:
-            with opened(f"{root}/{file}") as reader:
+            with open_parquet(f"{root}/{file}") as reader:
                 scanned[file] = list(_scan(reader, layout, file))
-        except UNREADABLE as error:
+        except READ_ERRORS as error:
             scanned[file] = error.with_traceback(None)
     return scanned
 
 
 def _scan(reader: pq.ParquetReader, layout: Layout, file: str) -> Iterator[tuple[int, Piece]]:
-    columns = leaves(reader)
+    columns = leaf_columns(reader)
     metadata = reader.metadata
     for group in range(metadata.num_row_groups):
         footer = metadata.row_group(group)
@@ -155,14 +155,14 @@ def _remove_repeats(root: Path, layout: Layout, pieces: dict[int, list[Piece]]) 
 def _marks(path: Path, groups: Mapping[int, set[int]]) -> list[tuple[int, int]]:
     """The lowest frame number that each of some episodes has in a file. Two copies share it."""
     try:
-        with opened(path) as reader:
-            columns = leaves(reader)
+        with open_parquet(path) as reader:
+            columns = leaf_columns(reader)
             order = next(key for key in ("frame_index", "index") if key in columns)
             wanted = sorted(set().union(*groups.values()))
             table = reader.read_row_groups(wanted, columns["episode_index"] + columns[order], False)
         ids, frames = (to_ids(table[key].combine_chunks()) for key in ("episode_index", order))
         return [(id, int(frames[ids == id].min())) for id in groups]
-    except (*UNREADABLE, StopIteration):
+    except (*READ_ERRORS, StopIteration):
         return []
 
 

@@ -109,12 +109,14 @@ def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
 def fill(template: str, values: Mapping[str, int | str | None]) -> str | None:
     """The path that a layout's template gives; None where a value is lacking or it leaves the dataset."""
     try:
-        return inside(template.format(**{name: value for name, value in values.items() if value is not None}))
+        return safe_path(
+            template.format(**{name: value for name, value in values.items() if value is not None})
+        )
     except (KeyError, ValueError, OverflowError):
         return None
 
 
-def inside(path: str) -> str | None:
+def safe_path(path: str) -> str | None:
     """`path` with forward slashes, if it is relative and never steps up."""
     path = path.replace("\\", "/")
     if path.startswith("/") or re.match(r"\w:", path) or re.search("[\0\ud800-\udfff]", path):
@@ -124,7 +126,7 @@ def inside(path: str) -> str | None:
     return None if ".." in steps or too_long else "/".join(steps)
 
 
-def walk(root: Path, folder: str, suffix: str | tuple[str, ...]) -> Iterator[str]:
+def walk_files(root: Path, folder: str, suffix: str | tuple[str, ...]) -> Iterator[str]:
     """The files under `root / folder` that end in `suffix`, but for hidden ones. Links are followed once."""
     waiting, seen = [folder], set()
     while waiting:
@@ -147,7 +149,7 @@ def _template(declared: Any, is_v3: bool, video: bool = False) -> str | None:
 
     A template comes from the dataset, so it must not reach into attributes or ask for a huge width.
     """
-    template = inside(declared.strip()) if isinstance(declared, str) else None
+    template = safe_path(declared.strip()) if isinstance(declared, str) else None
     values = (_V3_FIELDS if is_v3 else _V2_FIELDS) | ({"video_key": "camera"} if video else {})
     try:
         parsed = Formatter().parse(template or "")
@@ -180,7 +182,7 @@ def _pattern(template: str) -> re.Pattern[str]:
 
 def _files_of_rows(root: Path, template: str | None) -> tuple[list[str], set[str]]:
     """Every file that may hold rows, sorted, and those of them that `template` names."""
-    found = set(walk(root, "data", ".parquet"))
+    found = set(walk_files(root, "data", ".parquet"))
     if template is None:
         return sorted(found), set()
     first, *rest = PurePosixPath(template).parts
@@ -191,7 +193,7 @@ def _files_of_rows(root: Path, template: str | None) -> tuple[list[str], set[str
     if not rest:
         found |= {name for name in tops if (root / name).is_file()}
     elif (tops, PurePosixPath(template).suffix) != (["data"], ".parquet"):
-        beneath = (file for top in tops for file in walk(root, top, ""))
+        beneath = (file for top in tops for file in walk_files(root, top, ""))
         found |= {
             file
             for file in beneath

@@ -7,14 +7,14 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-UNREADABLE = (OSError, pa.ArrowException, ValueError, TypeError, LookupError, OverflowError)
+READ_ERRORS = (OSError, pa.ArrowException, ValueError, TypeError, LookupError, OverflowError)
 """What reading a damaged file can raise."""
 
 _STREAM_BYTES = 1 << 20
 
 
 @contextmanager
-def opened(path: Path | str, *, stream: bool = False) -> Iterator[pq.ParquetReader]:
+def open_parquet(path: Path | str, *, stream: bool = False) -> Iterator[pq.ParquetReader]:
     """The file's reader. With `stream`, it fetches pages as they are needed, not whole columns.
 
     `ParquetFile` wraps this reader at a cost that shows over thousands of small files.
@@ -25,7 +25,7 @@ def opened(path: Path | str, *, stream: bool = False) -> Iterator[pq.ParquetRead
         yield reader
 
 
-def leaves(reader: pq.ParquetReader) -> dict[str, list[int]]:
+def leaf_columns(reader: pq.ParquetReader) -> dict[str, list[int]]:
     """For each column, the positions of the parquet leaves that make it up."""
     positions: dict[str, list[int]] = {}
     for position, path in enumerate(reader.column_paths):

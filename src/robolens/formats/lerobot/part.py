@@ -15,7 +15,7 @@ from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.formats.lerobot.damage import unreadable
-from robolens.formats.lerobot.parquet import UNREADABLE
+from robolens.formats.lerobot.parquet import READ_ERRORS
 from robolens.formats.lerobot.plan import Stretch
 
 REPEATED_FRAMES = "repeated_frames"
@@ -86,7 +86,7 @@ class ParquetPart:
                     columns = {key: self._column(batch, key, ids, stretch, findings) for key in keys}
                     yield [ids, self._order(batch, columns), *columns.values()]
                     rows_read += len(ids)
-            except UNREADABLE as error:
+            except READ_ERRORS as error:
                 findings.append(unreadable(self.root, stretch.file, stretch.episodes_after(rows_read), error))
 
     def _column(

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from robolens.datasets.arrow import to_ids
 from robolens.formats.lerobot.index import Piece, RowIndex
-from robolens.formats.lerobot.parquet import leaves, opened
+from robolens.formats.lerobot.parquet import leaf_columns, open_parquet
 
 _LEAST_ROWS, _MOST_ROWS = 1 << 13, 1 << 18
 _MOST_SCATTERED_ROWS = 1 << 20
@@ -42,8 +42,8 @@ class Stretch:
         self, root: Path, keys: Sequence[str] | None, rows: int
     ) -> Iterator[tuple[np.ndarray, pa.RecordBatch]]:
         """Up to `rows` rows at a time: their episode ids, and the columns among `keys` (None for all)."""
-        with opened(f"{root}/{self.file}", stream=self.group_rows > rows) as reader:
-            columns = leaves(reader)
+        with open_parquet(f"{root}/{self.file}", stream=self.group_rows > rows) as reader:
+            columns = leaf_columns(reader)
             names = columns if keys is None else {*keys, "episode_index"} if self.mixed else {*keys}
             wanted = sorted(at for name in names for at in columns.get(name, ())) or [0]
             start = 0

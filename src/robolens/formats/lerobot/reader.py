@@ -15,9 +15,14 @@ from robolens.errors import MissingPictureError, RobolensError, unknown
 from robolens.findings import Finding, Findings
 from robolens.formats.lerobot.damage import unreadable
 from robolens.formats.lerobot.index import RowIndex, build_index
-from robolens.formats.lerobot.info import declared_feature, read_info
-from robolens.formats.lerobot.layout import find_layout, inside
-from robolens.formats.lerobot.listing import Listed, read_episodes, read_tasks
+from robolens.formats.lerobot.layout import find_layout, safe_path
+from robolens.formats.lerobot.metadata import (
+    EpisodeEntry,
+    declared_feature,
+    read_episodes,
+    read_info,
+    read_tasks,
+)
 from robolens.formats.lerobot.part import ParquetPart
 from robolens.formats.lerobot.plan import divide, stretches
 from robolens.formats.lerobot.schema import true_features
@@ -71,7 +76,7 @@ class LeRobotDataset(Dataset):
         self.tasks, self.task_fields, self._task_findings = read_tasks(root, self.format)
 
     @property
-    def listed(self) -> Mapping[int, Listed]:
+    def listed(self) -> Mapping[int, EpisodeEntry]:
         """What the episode table claims, by id. Unlike `episodes`, this looks into no file of rows."""
         return self._listing[0]
 
@@ -120,9 +125,11 @@ class LeRobotDataset(Dataset):
         """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""
         return self._videos.declared(episode, camera)
 
-    def contested(self, camera: str) -> set[int]:
+    def episodes_sharing_video(self, camera: str) -> set[int]:
         """The episodes to which the metadata gives some of the same pictures as to another."""
-        return self._videos.contested(camera, {id: episode.length for id, episode in self.episodes.items()})
+        return self._videos.episodes_sharing_video(
+            camera, {id: episode.length for id, episode in self.episodes.items()}
+        )
 
     def pictures(self, episode: int, camera: str) -> Pictures:
         if camera not in self.cameras:
@@ -153,7 +160,7 @@ class LeRobotDataset(Dataset):
         if self.download:  # videos arrive as they are needed, and a revision on the Hub never changes
             return ()
         templates = (value for name, value in self.info.items() if name.endswith("_path"))
-        paths = (inside(each) or "" for each in templates if isinstance(each, str))
+        paths = (safe_path(each) or "" for each in templates if isinstance(each, str))
         folders = {path.partition("/")[0] for path in paths if "/" in path}
         return sorted({"meta", "videos", "images", *folders} - {"data"})
 
@@ -173,7 +180,7 @@ class LeRobotDataset(Dataset):
         return ParquetPart(self.root, reads, np.array(ids), lengths, shapes, order, block_rows)
 
     @cached_property
-    def _listing(self) -> tuple[dict[int, Listed], list[Finding]]:
+    def _listing(self) -> tuple[dict[int, EpisodeEntry], list[Finding]]:
         return read_episodes(self.root, self.format)
 
     @cached_property
@@ -216,7 +223,7 @@ class LeRobotDataset(Dataset):
                 stored = table()[camera][frame].as_py() if camera in table().column_names else None
                 if isinstance(stored, dict):
                     stored = stored.get("bytes") or stored.get("path")
-                if isinstance(stored, str) and (file := inside(stored)) and (self.root / file).is_file():
+                if isinstance(stored, str) and (file := safe_path(stored)) and (self.root / file).is_file():
                     return (self.root / file).read_bytes()
             except (RobolensError, OSError) as error:
                 raise MissingPictureError(str(error)) from error

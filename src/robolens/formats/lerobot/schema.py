@@ -11,8 +11,8 @@ from robolens import limits
 from robolens.datasets.arrow import number_dtype, row_shape
 from robolens.datasets.features import Feature
 from robolens.findings import Finding
-from robolens.formats.lerobot.info import names_for
-from robolens.formats.lerobot.parquet import UNREADABLE, leaves, opened
+from robolens.formats.lerobot.metadata import names_for
+from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet
 
 _PROBED_FILES = 5
 _PROBED_ROWS = 16
@@ -75,7 +75,7 @@ def _probe(root: Path, files: Sequence[str]) -> Iterator[Stored]:
     for file in spread:
         try:
             stored = _stored(root / file)
-        except (*UNREADABLE, StopIteration):
+        except (*READ_ERRORS, StopIteration):
             continue  # the index reports it
         yield stored
         if (probed := probed + 1) == _PROBED_FILES:
@@ -83,9 +83,9 @@ def _probe(root: Path, files: Sequence[str]) -> Iterator[Stored]:
 
 
 def _stored(path: Path) -> Stored:
-    with opened(path, stream=True) as reader:
+    with open_parquet(path, stream=True) as reader:
         dtypes = {field.name: _dtype(field.type) for field in reader.schema_arrow}
-        wanted = [at for key, ats in leaves(reader).items() if dtypes[key] for at in ats]
+        wanted = [at for key, ats in leaf_columns(reader).items() if dtypes[key] for at in ats]
         groups = range(reader.num_row_groups)
         batch: pa.RecordBatch = next(reader.iter_batches(_PROBED_ROWS, groups, wanted, use_threads=False))
     return {key: (dtype, row_shape(batch[key]) if dtype else None) for key, dtype in dtypes.items()}

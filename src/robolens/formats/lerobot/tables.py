@@ -9,7 +9,7 @@ import pyarrow as pa
 from robolens.datasets.arrow import number_dtype, to_numpy
 from robolens.errors import RobolensError
 from robolens.formats.lerobot.damage import unreadable
-from robolens.formats.lerobot.parquet import UNREADABLE
+from robolens.formats.lerobot.parquet import READ_ERRORS
 from robolens.formats.lerobot.part import ParquetPart
 
 
@@ -29,7 +29,7 @@ def episode_tables(
                     lacking[id] -= len(held[id][-1])
                 while due and not lacking[due[-1]]:
                     yield due[-1], _joined(held.pop(due.pop()), keys, part.order)
-        except UNREADABLE as error:
+        except READ_ERRORS as error:
             lost = unreadable(part.root, stretch.file, [id for id in stretch.episodes if id in due], error)
             raise RobolensError(f"{lost.message} {lost.remedy}") from error
     if due:

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from robolens.files import as_float
-from robolens.formats.lerobot.layout import Layout, walk
-from robolens.formats.lerobot.listing import Listed
+from robolens.formats.lerobot.layout import Layout, walk_files
+from robolens.formats.lerobot.metadata import EpisodeEntry
 from robolens.video.pictures import VideoWindow
 from robolens.video.timing import Span, overlaps
 
@@ -20,7 +20,7 @@ class Videos:
 
     root: Path
     layout: Layout
-    listed: Mapping[int, Listed]
+    listed: Mapping[int, EpisodeEntry]
     fps: float
     fetch: Callable[[str], None] | None
     _starts: dict[str, dict[str, list[float]]] = field(default_factory=dict)
@@ -44,7 +44,7 @@ class Videos:
             window, stop=min([*following, *([] if window.stop is None else [window.stop])], default=None)
         )
 
-    def contested(self, camera: str, lengths: Mapping[int, int]) -> set[int]:
+    def episodes_sharing_video(self, camera: str, lengths: Mapping[int, int]) -> set[int]:
         """Those of these episodes, given with their rows, whose pictures another of them reaches too."""
         by_file: dict[str, list[Span]] = {}
         for episode, rows in lengths.items() if self.layout.format == "v3.0" else ():
@@ -82,4 +82,4 @@ class Videos:
 
     @cached_property
     def _by_name(self) -> Mapping[tuple[str, ...], str]:
-        return {tuple(file.split("/")[-2:]): file for file in walk(self.root, "videos", "")}
+        return {tuple(file.split("/")[-2:]): file for file in walk_files(self.root, "videos", "")}

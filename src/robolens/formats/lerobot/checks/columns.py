@@ -11,7 +11,7 @@ from robolens.datasets.batching import by_count
 from robolens.datasets.features import BOOKKEEPING, Feature
 from robolens.findings import EXPORT, Fault, Finding
 from robolens.formats.lerobot.checks.version import INFO
-from robolens.formats.lerobot.parquet import UNREADABLE, opened
+from robolens.formats.lerobot.parquet import READ_ERRORS, open_parquet
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
 
@@ -105,11 +105,11 @@ def _schemas(root: Path, files: Sequence[str]) -> Schemas:
     schemas: Schemas = []
     for file in files:
         try:
-            with opened(f"{root}/{file}") as reader:
+            with open_parquet(f"{root}/{file}") as reader:
                 schema = reader.schema_arrow
                 annotations = (schema.metadata or {}).get(b"huggingface", b"")
                 schema.names  # noqa: B018 - raises here for names that aren't text
-        except UNREADABLE:
+        except READ_ERRORS:
             continue  # loading the rows reports it
         _file_under(schemas, schema.with_metadata({b"huggingface": annotations}), [file])
     return schemas

@@ -10,7 +10,7 @@ from robolens.display import id_ranges
 from robolens.findings import EXPORT, Finding
 from robolens.formats.lerobot.checks.columns import Schemas, is_annotated_with_lists
 from robolens.formats.lerobot.checks.version import INFO
-from robolens.formats.lerobot.parquet import UNREADABLE
+from robolens.formats.lerobot.parquet import READ_ERRORS
 from robolens.formats.lerobot.reader import LeRobotDataset
 
 
@@ -84,7 +84,7 @@ def _check_task_table(dataset: LeRobotDataset) -> Iterator[Finding]:
         schema = pq.read_schema(dataset.root / file) if dataset.tasks else pa.schema([])
         [index] = schema.pandas_metadata["index_columns"]
         indexed = not pa.types.is_primitive(schema.field(index).type)
-    except UNREADABLE:
+    except READ_ERRORS:
         indexed = False
     if dataset.tasks and not indexed:
         message = (

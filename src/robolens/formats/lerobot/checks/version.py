@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from robolens.display import counted
 from robolens.findings import Finding
-from robolens.formats.lerobot.layout import inside
+from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.reader import LeRobotDataset
 
 INFO = "meta/info.json"
@@ -38,7 +38,7 @@ def check_templates(dataset: LeRobotDataset) -> Iterator[Finding]:
         used["video_path"] = dataset.layout.video_template
     for key, template in used.items():
         declared = dataset.info.get(key)
-        if not isinstance(declared, str) or inside(declared.strip()) != template:
+        if not isinstance(declared, str) or safe_path(declared.strip()) != template:
             yield Finding(
                 "path_template",
                 "error",

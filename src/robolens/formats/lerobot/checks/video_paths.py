@@ -8,7 +8,7 @@ from robolens.checks.video.shots import Shot, VideoFile
 from robolens.datasets.batching import by_count
 from robolens.errors import RobolensError
 from robolens.findings import Fault, Finding
-from robolens.formats.lerobot.layout import walk
+from robolens.formats.lerobot.layout import walk_files
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
 from robolens.video.pictures import VideoWindow
@@ -60,7 +60,7 @@ def locate_videos(dataset: LeRobotDataset) -> tuple[list[VideoFile], list[Findin
             file.shots.append(Shot(id, window, rows))
     claimed = {file.name for file in files.values()}
     if not cases and dataset.listed:  # with the pointers in doubt, there is no telling what is claimed
-        unlisted = sorted(set(walk(dataset.root, "videos", _SUFFIXES)) - claimed)
+        unlisted = sorted(set(walk_files(dataset.root, "videos", _SUFFIXES)) - claimed)
         cases += [_UNLISTED.at((), name, path=name) for name in unlisted]
     return [file for file in files.values() if file.episodes], cases
 

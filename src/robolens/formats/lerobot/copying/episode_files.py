@@ -13,7 +13,7 @@ import numpy as np
 
 from robolens import limits
 from robolens.formats.lerobot.copying.renumbering import Cut
-from robolens.formats.lerobot.layout import inside
+from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.writing.dataset_spec import CHUNK_SIZE
 
 EPISODE_IN_TEXT = re.compile(r"(?<![a-z])(?:episode|ep)[_-]?(\d{1,15})(?![-\d]?\d)", re.IGNORECASE)
@@ -97,7 +97,9 @@ class Template:
 def find_templates(info: Mapping[str, Any]) -> Iterator[Template]:
     """The path templates of `info.json`, but for those of its rows and videos."""
     for name, value in info.items():
-        text = inside(value) if isinstance(value, str) and name not in ("data_path", "video_path") else None
+        text = (
+            safe_path(value) if isinstance(value, str) and name not in ("data_path", "video_path") else None
+        )
         is_path = text and (name.endswith("_path") or "{episode_index" in text)
         if text and is_path and 0 < len(_TEMPLATE_FIELD.findall(text)) <= _MOST_FIELDS:
             yield Template(name, text)

@@ -23,7 +23,7 @@ from robolens.formats.lerobot.copying.episode_files import (
 )
 from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
 from robolens.formats.lerobot.copying.renumbering import Cut, Renumbering
-from robolens.formats.lerobot.layout import inside
+from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
 
@@ -79,7 +79,7 @@ _OLD_CARD = Reason("Copied unchanged, with the source's totals in it", "Bring it
 
 def list_files(dataset: LeRobotDataset, remote: Collection[str]) -> list[str]:
     """Every file of the source, on disk or on the Hub. A hidden or linked folder counts as one file."""
-    files = {re.sub(r"((?:^|/)\.[^/]*)/.*", r"\1", file) for file in remote if inside(file) == file}
+    files = {re.sub(r"((?:^|/)\.[^/]*)/.*", r"\1", file) for file in remote if safe_path(file) == file}
     waiting = [""]
     while waiting:
         folder = waiting.pop()
@@ -240,7 +240,7 @@ class SideFiles:
 
     def _is_readable(self, file: str, has_template: bool) -> bool:
         """A link is followed only where the dataset asks for it: it could lead to any private file."""
-        path = self._dataset.fetched(file)
+        path = self._dataset.fetch_file(file)
         is_own = has_template or any(is_inside(path, home) for home in self._homes)
         if is_own and os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113 - never raises
             return True

@@ -10,8 +10,8 @@ from robolens.files import read_json, read_json_lines
 from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, Inventory, Kind, Reason
 from robolens.formats.lerobot.copying.side_files import list_files
 from robolens.formats.lerobot.export_record import RECORD_FILE
-from robolens.formats.lerobot.listing import read_field_types
-from robolens.formats.lerobot.parquet import opened
+from robolens.formats.lerobot.metadata import read_field_types
+from robolens.formats.lerobot.parquet import open_parquet
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.statistics import QUANTILES
 from robolens.formats.lerobot.writing.video_writer import Clip
@@ -102,7 +102,7 @@ def _is_texts(tasks: object) -> bool:
 
 def _has_own_annotations(dataset: LeRobotDataset) -> bool:
     """Whether the first file of rows has metadata besides the types that pandas and `datasets` note there."""
-    with opened(dataset.root / next(iter(dataset.index.pieces.values()))[0].file) as reader:
+    with open_parquet(dataset.root / next(iter(dataset.index.pieces.values()))[0].file) as reader:
         metadata = reader.schema_arrow.metadata or {}
     own = metadata.keys() - {b"pandas", b"huggingface", b"content_defined_chunking"}
     return bool(own) or b"ClassLabel" in metadata.get(b"huggingface", b"")

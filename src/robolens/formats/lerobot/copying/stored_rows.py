@@ -27,8 +27,8 @@ from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, MAY_BE_OLD, 
 from robolens.formats.lerobot.copying.renumbering import Cut, Renumbering
 from robolens.formats.lerobot.copying.side_files import SideFiles
 from robolens.formats.lerobot.copying.tasks import TaskTable
-from robolens.formats.lerobot.layout import inside
-from robolens.formats.lerobot.parquet import opened
+from robolens.formats.lerobot.layout import safe_path
+from robolens.formats.lerobot.parquet import open_parquet
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.row_writer import IMAGE_TYPE, Rows
 from robolens.parallel import map_parts
@@ -85,7 +85,7 @@ def stored_types(dataset: LeRobotDataset, selection: Selection) -> StoredTypes:
 def _schemas(root: Path, files: Sequence[str]) -> Iterator[pa.Schema]:
     schemas = []
     for file in files:
-        with opened(root / file) as reader:
+        with open_parquet(root / file) as reader:
             schemas.append(reader.schema_arrow)
     return iter(schemas)
 
@@ -249,7 +249,7 @@ class SourceRows:
                 else {"path" if isinstance(stored, str) else "bytes": stored}
             )
             data, path = fields.get("bytes"), fields.get("path")
-            if not data and (file := inside(path or "")) and (self._dataset.root / file).is_file():
+            if not data and (file := safe_path(path or "")) and (self._dataset.root / file).is_file():
                 data = (self._dataset.root / file).read_bytes()
             if not data:
                 raise ValueError("a frame has no picture")

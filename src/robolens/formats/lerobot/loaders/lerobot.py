@@ -13,7 +13,7 @@ from robolens.files import read_json
 from robolens.findings import EXPORT, Finding
 from robolens.formats.lerobot.checks.columns import Schemas
 from robolens.formats.lerobot.checks.version import INFO
-from robolens.formats.lerobot.layout import walk
+from robolens.formats.lerobot.layout import walk_files
 from robolens.formats.lerobot.loaders import columns, metadata
 from robolens.formats.lerobot.loaders.metadata import (
     COUNT,
@@ -85,7 +85,7 @@ def _check_episode_tables(dataset: LeRobotDataset) -> Iterator[Finding]:
     found = {
         path.relative_to(dataset.root).as_posix() for path in dataset.root.glob(f"{_TABLES}/*/*.parquet")
     }
-    tables = set(walk(dataset.root, _TABLES, ".parquet"))
+    tables = set(walk_files(dataset.root, _TABLES, ".parquet"))
     if missed := sorted(tables - found):
         message = f"LeRobot does not look for the episode table in {missed[0]:.100}."
         yield Finding("episode_files", "error", message, path=missed[0], remedy=EXPORT)

@@ -17,7 +17,7 @@ from robolens.files import read_json, read_json_lines
 from robolens.findings import EXPORT, Finding
 from robolens.formats.lerobot.checks.columns import Schemas
 from robolens.formats.lerobot.checks.version import INFO
-from robolens.formats.lerobot.layout import walk
+from robolens.formats.lerobot.layout import walk_files
 from robolens.formats.lerobot.loaders import columns, metadata
 from robolens.formats.lerobot.loaders.metadata import EPISODES, INTEGER, NUMBER, STATS, TASKS, TEXT, Kind
 from robolens.formats.lerobot.loaders.rows import check_row_files, check_stored_order
@@ -66,7 +66,7 @@ def _check(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
 
 def _files_read(root: Path) -> Iterator[Path]:
     """The `datasets` package takes every file under data/ for parquet, but hidden ones and a few names."""
-    for path in map(Path, walk(root, "data", "")):
+    for path in map(Path, walk_files(root, "data", "")):
         if path.name not in _NOT_ROWS and not any(folder.startswith("__") for folder in path.parent.parts):
             yield root / path
 

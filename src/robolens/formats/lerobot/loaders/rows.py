@@ -13,7 +13,7 @@ from robolens.datasets.arrow import to_ids, to_numpy
 from robolens.datasets.batching import by_count
 from robolens.display import counted
 from robolens.findings import EXPORT, Finding
-from robolens.formats.lerobot.parquet import UNREADABLE, leaves, opened
+from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
 
@@ -82,13 +82,13 @@ def _runs(root: Path, files: Sequence[str]) -> list[Run]:
     runs = []
     for file in files:
         try:
-            with opened(root / file) as reader:
-                columns = leaves(reader)
+            with open_parquet(root / file) as reader:
+                columns = leaf_columns(reader)
                 key = next((key for key in _ORDER_KEYS if key in columns), "episode_index")
                 table = reader.read_all(columns["episode_index"] + columns[key], use_threads=False)
             ids = to_ids(table["episode_index"].combine_chunks())
             frames = to_numpy(table[key].combine_chunks(), (1,))[0][:, 0]
-        except UNREADABLE:
+        except READ_ERRORS:
             continue  # the general checks report it
         starts = np.flatnonzero(np.diff(ids, prepend=ids[0] - 1))
         for id, its in zip(ids[starts].tolist(), np.split(frames, starts[1:]), strict=True):
