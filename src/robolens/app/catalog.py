@@ -1,7 +1,6 @@
 """The datasets that a page can open. Visitors share the open datasets, and nothing else."""
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -9,11 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from robolens.app.access import Access
-from robolens.app.disk_watcher import open_again
 from robolens.datasets.dataset import Dataset
 from robolens.errors import RobolensError
-from robolens.formats.lerobot.hub_cache import CachedRepo
-from robolens.formats.opening import lerobot_home, open_dataset
+from robolens.formats.opening import find_downloaded, is_repo_id, open_dataset, reopen_dataset
 
 Opener = Callable[[], Dataset]
 
@@ -46,7 +43,7 @@ class DatasetCatalog:
             return dataset
         if self._named[name].has_changed([]):
             with suppress(RobolensError):  # a session on the old one says why it cannot be opened
-                self._named[name] = open_again(self._named[name])
+                self._named[name] = reopen_dataset(self._named[name])
         return self._named[name]
 
     def share(self, dataset: Dataset) -> None:
@@ -64,13 +61,9 @@ class DatasetCatalog:
         return next(named, str(dataset.root))
 
     def _find(self, typed: str) -> Opener:
-        if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", typed, re.ASCII) and not os.path.lexists(typed):
-            repo = CachedRepo(lerobot_home() / "hub", typed)
-            commit = repo.commit(None)
-            snapshots = [repo.snapshot(commit)] if commit and repo.state(commit) != "started" else []
-            for folder in (lerobot_home() / typed, *snapshots):
-                if (folder / "meta" / "info.json").exists():
-                    return partial(open_dataset, typed, root=self.access.readable(folder))
+        if is_repo_id(typed) and not os.path.lexists(typed):
+            if folder := find_downloaded(typed):
+                return partial(open_dataset, typed, root=self.access.readable(folder))
             raise RobolensError(
                 f"{typed} is neither a folder nor in the LeRobot cache. To fetch it from the Hub, name it "
                 "when you start the explorer."

@@ -15,8 +15,7 @@ from robolens.datasets.modality import modality_path
 from robolens.display import counted, names_listed
 from robolens.errors import DatasetChangedError, RobolensError
 from robolens.files import typed_path
-from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.formats.opening import open_dataset
+from robolens.formats.opening import reopen_dataset
 from robolens.verdicts.identity import identify, locate
 from robolens.verdicts.records import EpisodeIdentity
 
@@ -198,18 +197,6 @@ class DiskWatcher:
 SECONDS_AT_REST = 0.7
 
 
-def open_again(dataset: Dataset) -> Dataset:
-    """A new `Dataset` of the same folder, with the same name and options. Nothing is downloaded."""
-    if not dataset.root.exists():
-        raise RobolensError(f"The folder {dataset.root} is gone.")
-    if isinstance(dataset, LeRobotDataset) and (dataset.root / "meta" / "info.json").exists():
-        return LeRobotDataset(dataset.root, dataset.name, dataset._fetch, dataset.list_remote)
-    opened = open_dataset(dataset.root, fps=dataset.fps)
-    if opened.root != dataset.root:  # opening also looks around the folder that it is given
-        raise RobolensError(f"{dataset.root} is not a dataset any more.")
-    return opened
-
-
 def identify_episodes(dataset: Dataset, ids: Sequence[int]) -> dict[int, EpisodeIdentity]:
     """What `reopen` needs to find these episodes again. It has to be read before the files change."""
     identities = identify(dataset, ids)
@@ -222,7 +209,7 @@ def reopen(dataset: Dataset, ids: Sequence[int], identities: Mapping[int, Episod
 
     It is refused while the files go on changing.
     """
-    opened = open_again(dataset)
+    opened = reopen_dataset(dataset)
     if opened.fingerprint == dataset.fingerprint:
         opened.episodes  # noqa: B018 - reads the index here, and not on the event loop
         return Reopened(opened, {id: id for id in ids})

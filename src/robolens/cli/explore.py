@@ -134,7 +134,7 @@ def _site(
     from robolens.app.catalog import DatasetCatalog
     from robolens.app.server import ServerOptions
     from robolens.files import typed_path
-    from robolens.formats.opening import lerobot_home, open_dataset
+    from robolens.formats.opening import download_folders, open_dataset
     from robolens.parallel import settings
 
     if review and len(datasets) > 1:
@@ -144,7 +144,7 @@ def _site(
         from robolens.demo import cached_demo
 
         openers = [lambda: open_dataset(cached_demo())]
-    allowed = (*(folder.absolute() for folder in folders), Path.cwd(), lerobot_home())
+    allowed = (*(folder.absolute() for folder in folders), Path.cwd(), *download_folders())
     library = DatasetCatalog(openers, Access(allowed, read_only))
     if embodiment is not None:
         from robolens.embodiments.loading import load_embodiment

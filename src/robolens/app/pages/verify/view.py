@@ -10,7 +10,6 @@ import panel as pn
 from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
 from robolens.app.components.markup import FILL
-from robolens.app.disk_watcher import open_again
 from robolens.app.jobs import Work
 from robolens.app.pages.verify.clips import compared_clip
 from robolens.app.pages.verify.form import VerifyForm
@@ -23,6 +22,7 @@ from robolens.app.view import View
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.demo import cached_recording, is_cached_demo
+from robolens.formats.opening import reopen_dataset
 from robolens.formats.yam import layout
 from robolens.formats.yam.take import Take
 from robolens.verification.result import EpisodeOutcome, Verification
@@ -147,7 +147,7 @@ class VerifyView(View):
     def _verify(self, dataset: Dataset, folder: Path | None, options: dict[str, Any]) -> _Verified:
         """With no `folder`, against the demo's own recording."""
         dataset.require_unchanged()
-        converted = open_again(dataset)  # an open dataset remembers where its videos were
+        converted = reopen_dataset(dataset)  # an open dataset remembers where its videos were
         recording = open_recording(folder or cached_recording())
         if folder:
             self.session.access.readable(recording.root)  # it may have been found beside what was typed
