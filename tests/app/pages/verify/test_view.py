@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from robolens import open_dataset
 from robolens.app.access import Access
-from robolens.app.pages.verify.chunks import ChunkView
+from robolens.app.pages.review.action_chunk import ChunkView
 from robolens.app.pages.verify.view import VerifyView
 from robolens.app.session import Session
 from robolens.demo import cached_demo

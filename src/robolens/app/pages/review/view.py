@@ -84,7 +84,7 @@ class ReviewView(View):
         self._show_table({})
         self._chunks.visible = "action_chunk" in self.session.dataset.features
         if self._chunks.visible and not self._chunks.objects:
-            from robolens.app.pages.verify.chunks import ChunkView
+            from robolens.app.pages.review.action_chunk import ChunkView
 
             self._chunks.append(self.subview(ChunkView))
 

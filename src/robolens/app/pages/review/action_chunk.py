@@ -1,4 +1,4 @@
-"""The action chunk of the sample that the player rests on."""
+"""A plot of the action chunk of the player's current frame, for a dataset that stores such chunks."""
 
 from functools import partial
 from typing import Any
@@ -14,9 +14,10 @@ from robolens.app.components.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import counted
-from robolens.formats.webdataset.reader import CHUNK, PAD, TASK
 from robolens.plots import colors
 from robolens.plots.figures import style_figure
+
+CHUNK, PAD, TASK = "action_chunk", "action_is_pad", "task_index"
 
 
 class ChunkView(View):
