@@ -1,4 +1,4 @@
-"""Which features hold the state and the action, going by their keys."""
+"""Finds the features that hold the state and the action, by their keys."""
 
 from collections.abc import Sequence
 
@@ -15,8 +15,8 @@ _NEITHER = {
     *("timestamp", "timestamps", "time", "mask", "pad", "is", "annotation", "language", "next", "prev"),
     *("image", "images", "depth", "camera", "intrinsics", "extrinsics", "pointcloud", "tactile", "audio"),
 }
-_MOST_PIECES = 64
-_MOST_DIMENSIONS = 512  # more are a picture, a point cloud or an embedding
+_MAX_PIECES = 64
+_MAX_DIMENSIONS = 512  # more are a picture, a point cloud or an embedding
 
 
 def find_keys(dataset: Dataset) -> tuple[str | None, str | None]:
@@ -24,14 +24,14 @@ def find_keys(dataset: Dataset) -> tuple[str | None, str | None]:
     states, actions = state_features(dataset), action_features(dataset)
     if not states or not actions:
         return (states[0].key if states else None), (actions[0].key if actions else None)
-    couples = ((state, action) for state in states[:_MOST_PIECES] for action in actions[:_MOST_PIECES])
-    state, action = max(couples, key=lambda couple: _likeness(*couple))
+    couples = ((state, action) for state in states[:_MAX_PIECES] for action in actions[:_MAX_PIECES])
+    state, action = max(couples, key=lambda couple: _pair_preference(*couple))
     return state.key, action.key
 
 
 def state_features(dataset: Dataset) -> list[Feature]:
     """The feature that holds the whole state, else all that hold a piece of it."""
-    if whole := _whole(dataset, _WHOLE_STATES):
+    if whole := _whole_feature(dataset, _WHOLE_STATES):
         return whole
     others = [each for each in _candidates(dataset) if _ACTION.isdisjoint(names.words(each.key))]
     observed = [each for each in others if not (_STATE | _OBSERVED).isdisjoint(names.words(each.key))]
@@ -42,10 +42,10 @@ def state_features(dataset: Dataset) -> list[Feature]:
 def action_features(dataset: Dataset) -> list[Feature]:
     """The feature that holds the whole action, else all that hold a piece of it."""
     pieces = [each for each in _candidates(dataset) if not _ACTION.isdisjoint(names.words(each.key))]
-    return _whole(dataset, _WHOLE_ACTIONS) or pieces
+    return _whole_feature(dataset, _WHOLE_ACTIONS) or pieces
 
 
-def _whole(dataset: Dataset, spellings: Sequence[names.Words]) -> list[Feature]:
+def _whole_feature(dataset: Dataset, spellings: Sequence[names.Words]) -> list[Feature]:
     numeric = [dataset.features[key] for key in dataset.numeric_keys]
     return [each for spelling in spellings for each in numeric if names.words(each.key) == spelling][:1]
 
@@ -56,12 +56,13 @@ def _candidates(dataset: Dataset) -> list[Feature]:
         for key, feature in dataset.features.items()
         if feature.is_numeric
         and key not in BOOKKEEPING
-        and feature.width <= _MOST_DIMENSIONS
+        and feature.width <= _MAX_DIMENSIONS
         and _NEITHER.isdisjoint(names.words(key))
     ]
 
 
-def _likeness(state: Feature, action: Feature) -> tuple[int, ...]:
+def _pair_preference(state: Feature, action: Feature) -> tuple[int, ...]:
+    """A sort key. It is highest for the arm's joint positions on both sides."""
     measured, commanded = names.words(state.key), names.words(action.key)
     return (
         not names.is_rate(measured),

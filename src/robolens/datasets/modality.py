@@ -1,8 +1,9 @@
-"""`meta/modality.json`: named slices of the state and the action."""
+"""GR00T's `modality.json`, which names slices of the state and the action."""
 
 import math
 import os
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -73,8 +74,7 @@ class ModalityFile:
         key = entry.get("original_key") or DEFAULT_KEYS[side]
         feature = self.dataset.features.get(key) if isinstance(key, str) else None
         if feature is None or not feature.is_numeric:
-            absent = unknown("numeric feature", key, self.dataset.numeric_keys, self.dataset.name)
-            raise RobolensError(f'{about} needs another "original_key". {absent}')
+            raise RobolensError(_unknown_key(about, "numeric feature", key, self.dataset.numeric_keys))
         if feature.width == 1:
             return key, (0,)
         start, end = as_int(entry.get("start")), as_int(entry.get("end"))
@@ -94,14 +94,19 @@ class ModalityFile:
 
 
 def modality_findings(dataset: Dataset) -> Findings:
-    """All that is wrong with the dataset's modality file, where it has one."""
+    """An error for each wrong entry in the dataset's modality file, if it has one."""
     path = modality_path(dataset)
     if path is None or not os.path.lexists(path):
         return Findings()
-    remedy = "Mend the entry, or export a new file from the explorer's Embodiment view."
-    return Findings(
-        Finding("modality", "error", message, path=str(path), remedy=remedy) for message in _faults(dataset)
-    )
+    remedy = "Correct the entry, or export a new file from the explorer's Embodiment view."
+    findings = []
+    for text in _faults(dataset):
+        short = text.replace(str(path), f"{path.parent.name}/{path.name}")
+        message, *details = re.split(r"(?<=\.) ", short, maxsplit=1)
+        findings.append(
+            Finding("modality", "error", message, details=tuple(details), path=str(path), remedy=remedy)
+        )
+    return Findings(findings)
 
 
 def _faults(dataset: Dataset) -> Iterator[str]:
@@ -124,5 +129,11 @@ def _faults(dataset: Dataset) -> Iterator[str]:
         for name, entry in sections[section].items():
             key = (entry.get("original_key") if isinstance(entry, dict) else None) or prefix + name
             if key not in known:
-                absent = unknown(kind, key, dict.fromkeys(known), dataset.name)
-                yield f'In {file.path}, the {section} entry {name!r} needs another "original_key". {absent}'
+                about = f"In {file.path}, the {section} entry {name!r}"
+                yield _unknown_key(about, kind, key, dict.fromkeys(known))
+
+
+def _unknown_key(entry: str, kind: str, key: object, known: Iterable[str]) -> str:
+    return (
+        f'{entry} needs another "original_key": {str(unknown(kind, key, known)).replace("There", "there", 1)}'
+    )

@@ -1,4 +1,4 @@
-"""The changes that the editor makes. Each returns a new embodiment, and keeps the pairs that still hold."""
+"""Edits of an embodiment. Each returns a new one, and keeps the pairs that are still valid."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,12 +13,12 @@ Side = Literal["states", "actions"]
 
 
 def rename_group(embodiment: Embodiment, side: Side, name: str, new: str) -> Embodiment:
-    """With the group called `new`. A state group that shares its action group's name goes on sharing it."""
+    """Rename a group to `new`. An action group's state group is renamed too, if it has the same name."""
     new = new.strip()
     if new != name and new in _names(embodiment, side):
         raise RobolensError(f"Another group is named {new!r} already. Choose another name.")
     group = _group(embodiment, side, name)
-    embodiment = _swapped(embodiment, side, name, replace(group, name=new))
+    embodiment = _replace_group(embodiment, side, name, replace(group, name=new))
     if not isinstance(group, ActionGroup):
         actions = tuple(replace(g, state=new) if g.state == name else g for g in embodiment.actions)
         return replace(embodiment, actions=actions)
@@ -28,92 +28,94 @@ def rename_group(embodiment: Embodiment, side: Side, name: str, new: str) -> Emb
 
 
 def configure_action(embodiment: Embodiment, name: str, **changes: Any) -> Embodiment:
-    """With another `state`, `relative` or `pose` for an action group. Unpaired, it becomes absolute."""
+    """Change the `state`, `relative` or `pose` of an action group. Without a state it becomes absolute."""
     group = replace(embodiment.action(name), **changes)
     if "state" in changes and group.state is None:
         group = replace(group, relative=False)
-    return _swapped(embodiment, "actions", name, group)
+    return _replace_group(embodiment, "actions", name, group)
 
 
 def remove_group(embodiment: Embodiment, side: Side, name: str) -> Embodiment:
-    """Without that group."""
-    return _swapped(_released(embodiment, name) if side == "states" else embodiment, side, name)
+    """Remove a group. The actions that were paired with it become unpaired."""
+    return _replace_group(_unpair_state(embodiment, name) if side == "states" else embodiment, side, name)
 
 
 def move_dimensions(
     embodiment: Embodiment, side: Side, feature: str, dims: Collection[int], into: str | None = None
 ) -> Embodiment:
-    """With these dimensions taken from their groups and put in the group `into`, else in a new one."""
+    """Move dimensions of `feature` from their groups into the group `into`, else into a new one."""
     if not dims:
         raise RobolensError("No dimension is selected. Click one or more first.")
     if into is not None and _group(embodiment, side, into).feature != feature:
         raise RobolensError(f"A group lies in one feature, and {into!r} is not in {feature}.")
-    pieces, loose = [], set(dims)
+    pieces, ungrouped = [], set(dims)
     for group in getattr(embodiment, side):
-        if group.feature == feature and (moving := loose.intersection(group.dims)):
-            loose -= moving
+        if group.feature == feature and (moving := ungrouped.intersection(group.dims)):
+            ungrouped -= moving
             if group.name != into:
                 embodiment, piece = _split(embodiment, side, group.name, moving)
                 pieces.append(piece)
-    if loose:
-        pieces.append(_fresh(embodiment, feature.rpartition(".")[2].strip("_") or "group"))
-        new = (Group if side == "states" else ActionGroup)(pieces[-1], feature, tuple(sorted(loose)))
-        embodiment = _with(embodiment, side, [*getattr(embodiment, side), new])
+    if ungrouped:
+        pieces.append(_new_name(embodiment, feature.rpartition(".")[2].strip("_") or "group"))
+        new = (Group if side == "states" else ActionGroup)(pieces[-1], feature, tuple(sorted(ungrouped)))
+        embodiment = _with_groups(embodiment, side, [*getattr(embodiment, side), new])
     into = pieces.pop(0) if into is None else into
     for piece in pieces:
-        embodiment = _merged(embodiment, side, into, piece)
+        embodiment = _merge(embodiment, side, into, piece)
     return embodiment
 
 
 def _split(embodiment: Embodiment, side: Side, name: str, dims: set[int]) -> tuple[Embodiment, str]:
-    """Part `dims` from their group, and likewise from what it is paired with. Also gives the part's name."""
+    """Split `dims` off their group and the groups paired with it. Also returns the new group's name."""
     group = _group(embodiment, side, name)
     if dims == set(group.dims):
         return embodiment, name
     moving = [dim in dims for dim in group.dims]
     state_name = group.state if isinstance(group, ActionGroup) else name
-    followers = [g for g in embodiment.actions if g is group or (state_name and g.state == state_name)]
-    new = _fresh(embodiment, name)
+    paired_actions = [g for g in embodiment.actions if g is group or (state_name and g.state == state_name)]
+    new = _new_name(embodiment, name)
     if state_name is not None:
-        embodiment = _swapped(
-            embodiment, "states", state_name, *_halves(embodiment.state(state_name), moving, new)
+        embodiment = _replace_group(
+            embodiment, "states", state_name, *_split_group(embodiment.state(state_name), moving, new)
         )
-    for action in followers:
-        own = new if action is group or len(followers) == 1 else _fresh(embodiment, action.name)
+    for action in paired_actions:
+        own = new if action is group or len(paired_actions) == 1 else _new_name(embodiment, action.name)
         # Part of a pose is no pose, and part of a rotation cannot be subtracted.
         joints = replace(action, pose=None, relative=action.relative and not action.pose)
-        kept, parted = _halves(joints, moving, own)
-        parted = replace(parted, state=state_name and new)
-        embodiment = _swapped(embodiment, "actions", action.name, kept, parted)
+        kept, moved = _split_group(joints, moving, own)
+        moved = replace(moved, state=state_name and new)
+        embodiment = _replace_group(embodiment, "actions", action.name, kept, moved)
     return embodiment, new
 
 
-def _halves(group: Any, moving: Sequence[bool], name: str) -> list[Any]:
+def _split_group(group: Any, moving: Sequence[bool], name: str) -> list[Any]:
     flagged = list(zip(group.dims, moving, strict=True))
     kept = replace(group, dims=tuple(dim for dim, moves in flagged if not moves))
     return [kept, replace(group, name=name, dims=tuple(dim for dim, moves in flagged if moves))]
 
 
-def _merged(embodiment: Embodiment, side: Side, name: str, other: str) -> Embodiment:
+def _merge(embodiment: Embodiment, side: Side, name: str, other: str) -> Embodiment:
     kept, gone = _group(embodiment, side, name), _group(embodiment, side, other)
     dims = tuple(sorted({*kept.dims, *gone.dims}))
     embodiment = remove_group(embodiment, side, other)
     if not (isinstance(kept, ActionGroup) and isinstance(gone, ActionGroup)):
-        return _swapped(_released(embodiment, name), side, name, replace(kept, dims=dims))
+        return _replace_group(_unpair_state(embodiment, name), side, name, replace(kept, dims=dims))
     joined = replace(kept, dims=dims, pose=None, relative=kept.relative and not (kept.pose or gone.pose))
     if kept.state and gone.state:
         first, second = embodiment.state(kept.state), embodiment.state(gone.state)
-        opposite = dict(zip(kept.dims + gone.dims, first.dims + second.dims, strict=True))
+        state_dim_of = dict(zip(kept.dims + gone.dims, first.dims + second.dims, strict=True))
         shared = any(g.state in (kept.state, gone.state) for g in embodiment.actions if g.name != name)
-        if first.feature == second.feature and len(set(opposite.values())) == len(dims) and not shared:
-            state = replace(first, dims=tuple(opposite[dim] for dim in dims))
-            embodiment = _swapped(_swapped(embodiment, "states", second.name), "states", first.name, state)
-            return _swapped(embodiment, side, name, joined)
-    return _swapped(embodiment, side, name, replace(joined, state=None, relative=False))
+        if first.feature == second.feature and len(set(state_dim_of.values())) == len(dims) and not shared:
+            state = replace(first, dims=tuple(state_dim_of[dim] for dim in dims))
+            embodiment = _replace_group(
+                _replace_group(embodiment, "states", second.name), "states", first.name, state
+            )
+            return _replace_group(embodiment, side, name, joined)
+    return _replace_group(embodiment, side, name, replace(joined, state=None, relative=False))
 
 
-def _released(embodiment: Embodiment, state: str) -> Embodiment:
-    """With no action group paired with `state`."""
+def _unpair_state(embodiment: Embodiment, state: str) -> Embodiment:
+    """Unpair every action group that is paired with `state`."""
     actions = (replace(g, state=None, relative=False) if g.state == state else g for g in embodiment.actions)
     return replace(embodiment, actions=tuple(actions))
 
@@ -126,17 +128,17 @@ def _names(embodiment: Embodiment, side: Side) -> set[str]:
     return {group.name for group in getattr(embodiment, side)}
 
 
-def _fresh(embodiment: Embodiment, name: str) -> str:
+def _new_name(embodiment: Embodiment, name: str) -> str:
     return unused_name(name, _names(embodiment, "states") | _names(embodiment, "actions"))
 
 
-def _swapped(embodiment: Embodiment, side: Side, name: str, *new: Group) -> Embodiment:
-    """With `new` where the group `name` stood."""
+def _replace_group(embodiment: Embodiment, side: Side, name: str, *new: Group) -> Embodiment:
+    """Replace the group `name` with the groups `new`, which may be none."""
     groups = [each for old in getattr(embodiment, side) for each in (new if old.name == name else [old])]
-    return _with(embodiment, side, groups)
+    return _with_groups(embodiment, side, groups)
 
 
-def _with(embodiment: Embodiment, side: Side, groups: Sequence[Any]) -> Embodiment:
+def _with_groups(embodiment: Embodiment, side: Side, groups: Sequence[Any]) -> Embodiment:
     if side == "states":
         return replace(embodiment, states=tuple(groups))
     return replace(embodiment, actions=tuple(groups))
@@ -146,6 +148,7 @@ def split_into_slices(embodiment: Embodiment) -> Embodiment:
     """`embodiment` with each group that skips or reorders dimensions cut into `name_1`, `name_2` and so on.
 
     An action group is cut wherever its state group is, so that every pair of dimensions stays.
+    Trainers' files can describe only such plain slices.
     """
     if all(group.span for group in (*embodiment.states, *embodiment.actions)):
         return embodiment
@@ -163,7 +166,7 @@ def split_into_slices(embodiment: Embodiment) -> Embodiment:
     state_pieces: dict[str, list[Group]] = {group.name: [] for group in embodiment.states}
     for action in embodiment.actions:
         state = embodiment.state(action.state) if action.state else None
-        cuts = _cuts(action, state or action)
+        cuts = _slice_bounds(action, state or action)
         if len(cuts) > 1 and action.pose and action.relative:
             raise RobolensError(
                 f"The pose {action.name!r} and its state must each be one slice to be exported, but their "
@@ -181,12 +184,12 @@ def split_into_slices(embodiment: Embodiment) -> Embodiment:
         each
         for state in embodiment.states
         for each in state_pieces[state.name]
-        or [piece(state, *cut, number) for number, cut in enumerate(_cuts(state, state), start=1)]
+        or [piece(state, *cut, number) for number, cut in enumerate(_slice_bounds(state, state), start=1)]
     ]
     return replace(embodiment, states=tuple(dict.fromkeys(states)), actions=tuple(actions), config=None)
 
 
-def _cuts(first: Group, second: Group) -> list[tuple[int, int]]:
+def _slice_bounds(first: Group, second: Group) -> list[tuple[int, int]]:
     """The runs of positions over which the dimensions of both count up by one."""
     width = len(first.dims)
     breaks = [at for at in range(1, width) if any(g.dims[at] != g.dims[at - 1] + 1 for g in (first, second))]

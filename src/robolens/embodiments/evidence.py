@@ -1,4 +1,4 @@
-"""What a few episodes show about which state follows which action."""
+"""Measures on a few episodes how a state dimension moves with an action dimension."""
 
 import math
 from collections.abc import Sequence
@@ -11,15 +11,21 @@ import numpy as np
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.model import Dimension
 
-_EPISODES = 12
-_FRAMES = 2_000  # of each episode
-_VALUES = 4_000_000
-_SPREAD_UP_TO = 200_000  # frames; in more, the middle of a huge row group is too far to go
-_LAGS = (0, 0.035, 0.07, 0.14, 0.27, 0.5)  # seconds
+MAX_COMPARISONS = 256 * 256  # of one action with one state; with more, the values are not compared
+_MAX_EPISODES = 12
+_MAX_FRAMES = 2_000  # of each episode
+_MAX_VALUES = 4_000_000
+_SPREAD_UP_TO = 200_000  # frames; a larger dataset gives its first episodes, which are quicker to reach
+_LAGS = (0, 0.035, 0.07, 0.14, 0.27, 0.5)  # seconds by which the state may follow the action
+_MAX_RATE_LAG = 0.15  # seconds; with more, an oscillating position looks like a velocity
 
 
 class Relation(IntEnum):
-    """How a state relates to an action. CONTRADICTS: the action is in other units, or is its rate."""
+    """What the values show about an action and a state.
+
+    SILENT: nothing, because the action stands still. FOLLOWS: the state follows it as a position.
+    CONTRADICTS: the action is in other units, or is the state's velocity or delta.
+    """
 
     SILENT = 0
     FOLLOWS = 1
@@ -34,12 +40,12 @@ class FrameSample:
     dataset: Dataset
     keys: tuple[str, ...]
 
-    def values(self, places: Sequence[Dimension]) -> list[np.ndarray]:
-        """`[frames, places]` for each episode."""
-        return [np.stack([each[key][:, dim] for key, dim in places], axis=1) for each in self._episodes]
+    def values(self, dimensions: Sequence[Dimension]) -> list[np.ndarray]:
+        """`[frames, dimensions]` for each episode."""
+        return [np.stack([each[key][:, dim] for key, dim in dimensions], axis=1) for each in self._episodes]
 
     def relations(self, actions: Sequence[Dimension], states: Sequence[Dimension]) -> list[Relation]:
-        """For each action of one group and its state, what most episodes say: a few may be faulty."""
+        """For each action of one group and its state, the relation in most episodes. A few may be faulty."""
         if not actions:
             return []
         votes = np.zeros((len(Relation), len(actions)))
@@ -56,9 +62,33 @@ class FrameSample:
         ]
         if not each:
             return np.full((len(actions), len(states)), np.inf)
-        ordered = np.sort(each, axis=0)  # NaN, for an action that stood still, goes last
-        middle = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0) // 2
-        return np.nan_to_num(np.take_along_axis(ordered, middle[None], axis=0)[0], nan=np.inf)
+        return np.nan_to_num(_median(each), nan=np.inf)
+
+    def fit_rates(
+        self, actions: Sequence[Dimension], states: Sequence[Dimension]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Fit each state's change per frame to each action, at the lag that fits best.
+
+        Returns:
+            Three `[actions, states]` arrays: the correlation, the slope, and whether the action is more like
+            the state's position. The correlation is 0 in that case, and where nothing moves.
+        """
+        episodes = [
+            (a, s) for a, s in zip(self.values(actions), self.values(states), strict=True) if len(a) > 8
+        ]
+        if not episodes:
+            nothing = np.zeros((len(actions), len(states)))
+            return nothing, nothing, nothing > 0
+        longest = max(1, _MAX_RATE_LAG * self.dataset.fps)
+        lags = [lag for lag in self._lags(min(len(a) for a, _ in episodes)) if lag <= longest]
+        fits = [
+            _median([_fit_rate(a[: -1 - lag], np.diff(s[lag:], axis=0)) for a, s in episodes]) for lag in lags
+        ]
+        by_lag = np.nan_to_num(fits)  # [lags, 2, actions, states]
+        [[correlation, slope]] = np.take_along_axis(by_lag, by_lag[:, :1].argmax(axis=0)[None], axis=0)
+        level = _median([_cosines(_centred(a), _centred(s)) for a, s in episodes])
+        is_position = level > np.maximum(correlation - 0.2, 0.5)
+        return np.where(is_position, 0, correlation), slope, is_position
 
     def _lags(self, frames: int) -> list[int]:
         lags = {round(seconds * self.dataset.fps) for seconds in _LAGS} | {1}
@@ -66,28 +96,28 @@ class FrameSample:
 
     @cached_property
     def _episodes(self) -> list[dict[str, np.ndarray]]:
-        ids = self._chosen()
+        ids = self._choose_episodes()
         episodes = []
         for part in self.dataset.parts(ids) if ids else ():
             for block in part.blocks(self.keys):
                 for _, rows in block.spans():
-                    kept = slice(rows.start, min(rows.stop, rows.start + _FRAMES))
+                    kept = slice(rows.start, min(rows.stop, rows.start + _MAX_FRAMES))
                     columns = {key: block.flat(key)[kept].astype(np.float64) for key in self.keys}
-                    episodes.append({key: _mended(column) for key, column in columns.items()})
+                    episodes.append({key: _fill_unusable(column) for key, column in columns.items()})
         return [each for each in episodes if len(each[self.keys[0]])]
 
-    def _chosen(self) -> list[int]:
+    def _choose_episodes(self) -> list[int]:
         ids = list(self.dataset.episodes)
-        stride = math.ceil(len(ids) / _EPISODES) if self.dataset.frames <= _SPREAD_UP_TO else 1
+        stride = math.ceil(len(ids) / _MAX_EPISODES) if self.dataset.frames <= _SPREAD_UP_TO else 1
         width = sum(self.dataset.features[key].width for key in self.keys)
-        # A pack's shard has to be read past its pictures, and one says as much as many.
-        wanted = ids[:: stride or 1][: _EPISODES if self.dataset.has_episodes else 1]
+        # A shard of samples is slow to read because of its pictures, and one shard is enough.
+        wanted = ids[:: stride or 1][: _MAX_EPISODES if self.dataset.has_episodes else 1]
         values = np.cumsum([self.dataset.episodes[id].length * width for id in wanted])
-        return wanted[: max(1, int((values <= _VALUES).sum()))]
+        return wanted[: max(1, int((values <= _MAX_VALUES).sum()))]
 
 
-def _mended(values: np.ndarray) -> np.ndarray:
-    """`values` with each column's mean in place of what isn't a usable number."""
+def _fill_unusable(values: np.ndarray) -> np.ndarray:
+    """`values` with each column's mean in place of NaN, infinite and huge values."""
     usable = np.abs(values) < 1e30
     if usable.all():
         return values
@@ -95,13 +125,43 @@ def _mended(values: np.ndarray) -> np.ndarray:
     return np.where(usable, values, means)
 
 
+def _median(episodes: Sequence[np.ndarray]) -> np.ndarray:
+    """The lower median over the episodes, skipping the NaN of a dimension that did not move."""
+    ordered = np.sort(episodes, axis=0)
+    middle = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=0) - 1, 0) // 2
+    return np.take_along_axis(ordered, middle[None], axis=0)[0]
+
+
+def _fit_rate(action: np.ndarray, change: np.ndarray) -> np.ndarray:
+    """`[2, actions, states]`: the correlation and the slope of `change` against `action`, for one episode.
+
+    An action of 0 must mean no change, so the correlation is at most that of a line through the origin.
+    """
+    slope = action.T @ change / np.maximum((action * action).sum(axis=0), 1e-300)[:, None]
+    fit = np.stack(
+        [np.minimum(_cosines(action, change), _cosines(_centred(action), _centred(change))), slope]
+    )
+    fit[:, np.ptp(action, axis=0) == 0] = np.nan
+    return fit
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - values.mean(axis=0)
+
+
+def _cosines(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The cosine between each column of `first` and each of `second`. For centred ones, their correlation."""
+    sizes = np.outer(np.linalg.norm(first, axis=0), np.linalg.norm(second, axis=0))
+    return first.T @ second / np.maximum(sizes, 1e-300)
+
+
 def _spread(values: np.ndarray) -> np.ndarray:
-    """The mean absolute deviation, which a spike or a wrap moves less than it does the std."""
-    return np.abs(values - values.mean(axis=0)).mean(axis=0)
+    """The mean absolute deviation, which a spike or a wrapped angle changes less than the std."""
+    return np.abs(_centred(values)).mean(axis=0)
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    first, second = first - first.mean(axis=0), second - second.mean(axis=0)
+    first, second = _centred(first), _centred(second)
     sizes = np.sqrt((first * first).sum(axis=0) * (second * second).sum(axis=0))
     return (first * second).sum(axis=0) / np.maximum(sizes, 1e-300)
 
@@ -116,7 +176,7 @@ def _relations(action: np.ndarray, state: np.ndarray, lags: Sequence[int]) -> np
     other_units = smaller < larger / 4
     level = _correlation(action, state)
     rate = _correlation(action[:-1], np.diff(state, axis=0)) if frames > 8 else np.zeros_like(level)
-    # A velocity looks like its position a quarter of a swing later, so only an exact match outweighs this.
+    # A velocity looks like its position a quarter period later, so only an exact match outweighs this.
     is_rate = (rate > 0.5) & (rate > level + 0.2) & (error > 0.05 * larger)
     follows = near | (~is_rate & ((error < 0.55 * larger) | ((level > 0.8) & ~other_units)))
     at_zero = (np.abs(action) + np.abs(state)).mean(axis=0) < 0.05 * np.median(measured)
@@ -130,15 +190,14 @@ def _relations(action: np.ndarray, state: np.ndarray, lags: Sequence[int]) -> np
 
 
 def _distances(action: np.ndarray, state: np.ndarray, lags: Sequence[int]) -> np.ndarray:
-    """`[actions, states]` from one episode: the gap over the motion, with a little for a steady offset."""
+    """`[actions, states]` from one episode: the RMS difference over the std, plus a little for an offset."""
     frames = len(action)
     offset = np.abs(action.mean(axis=0)[:, None] - state.mean(axis=0))
     size = np.maximum(action.std(axis=0)[:, None], state.std(axis=0))
     size[np.ptp(action, axis=0) == 0] = np.nan
     gaps = []
     for lag in lags:
-        before, after = action[: frames - lag], state[lag:]
-        before, after = before - before.mean(axis=0), after - after.mean(axis=0)
+        before, after = _centred(action[: frames - lag]), _centred(state[lag:])
         squares = (before * before).sum(axis=0)[:, None] + (after * after).sum(axis=0) - 2 * before.T @ after
         gaps.append(np.sqrt(np.maximum(squares, 0) / len(before)))
     return np.min(gaps, axis=0) / size + 0.2 * np.minimum(offset / size, 1)

@@ -1,4 +1,4 @@
-"""Groups of dimensions, going by their names."""
+"""Sorts dimensions into groups by their names, and recognises poses by their names or values."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robolens.datasets import feature_names as names
-from robolens.datasets.feature_names import Words
+from robolens.datasets.feature_names import Words, dimension_words
 from robolens.datasets.features import Feature
 from robolens.embodiments.evidence import FrameSample
 from robolens.embodiments.model import Pose
 
-_TURNED = r"\b(?:quat|quaternion|ori|orientation|rotation|rot|rotvec|euler|rpy)\b"
-# How the names of a rotation's dimensions end. None is a rotation whose names leave its notation open.
+_ROTATION_WORDS = r"\b(?:quat|quaternion|ori|orientation|rotation|rot|rotvec|euler|rpy)\b"
+# How the names of a rotation's dimensions end. None is a rotation whose names do not say its format.
 _QUATERNION = r"(?:q|quat|quaternion|r|rot|rotation|ori|orient|orientation)?"
 _ROTATIONS: tuple[tuple[Pose | None, tuple[str, ...]], ...] = (
     ("xyz_quat_xyzw", tuple(f"{_QUATERNION} ?{axis}" for axis in "xyzw")),
@@ -34,8 +34,8 @@ class Cluster:
     """Dimensions of one feature that belong together.
 
     Attributes:
-        name: Empty where their names say nothing.
-        rotation: Whether it is a rotation with no position, or in a notation that isn't known.
+        name: Empty if the dimensions' names suggest none.
+        rotation: Whether it is a rotation without a position, or in an unknown format.
     """
 
     name: str
@@ -45,38 +45,26 @@ class Cluster:
     rotation: bool = False
 
 
-def dimension_words(feature: Feature) -> list[Words]:
-    """The words of each dimension's own name; none where it has no name."""
-    sections = feature.declared.get("names")
-    if isinstance(sections, dict) and len(sections) > 1 and feature.names:
-        listed = [
-            f"{key} {name}" for key, each in sections.items() if isinstance(each, list) for name in each
-        ]
-        if len(listed) == feature.width:
-            return [names.words(name) for name in listed]
-    return [names.words(name) for name in feature.names] or [()] * feature.width
-
-
-def clusters(feature: Feature, *, alone: bool) -> list[Cluster]:
-    """A feature's dimensions in groups. Unless it is `alone` on its side, its key names them too."""
+def cluster_by_names(feature: Feature, *, alone: bool) -> list[Cluster]:
+    """A feature's dimensions in groups. Their names start with its key, unless it is `alone` on its side."""
     own, key = dimension_words(feature), names.words(feature.key)
     prefix = "" if alone else names.join_name(names.without_role(key)) or names.join_name(key)
-    found = _poses(feature.key, own)
+    found = _find_poses(feature.key, own)
     taken = {dim for cluster in found for dim in cluster.dims}
     members: dict[str, list[int]] = defaultdict(list)
     for dim, name in _group_names(own, [dim for dim in range(feature.width) if dim not in taken]).items():
         members[name].append(dim)
     found += [Cluster(name, feature.key, tuple(dims)) for name, dims in members.items()]
     if len(found) == 1 and not found[0].pose:
-        return [described(found[0], prefix or found[0].name, key)]
+        return [with_pose_from_title(found[0], prefix or found[0].name, key)]
     found.sort(key=lambda cluster: cluster.dims)
     if len(found) == 1 and prefix:
         return [Cluster(prefix, feature.key, found[0].dims, found[0].pose)]
     return [Cluster(names.join_name([prefix, c.name]), c.feature, c.dims, c.pose, c.rotation) for c in found]
 
 
-def described(cluster: Cluster, name: str, title: Words) -> Cluster:
-    """`cluster` as `name`, with the pose or rotation that the `title` of the whole speaks of."""
+def with_pose_from_title(cluster: Cluster, name: str, title: Words) -> Cluster:
+    """`cluster` as `name`, marked as the pose or rotation that the `title` of its feature or group says."""
     text, width = " ".join(title), len(cluster.dims)
     titles: tuple[tuple[Pose, int, str], ...] = (
         ("xyz_rot6d", 9, "rot 6|9 d|rotation 6"),
@@ -86,18 +74,20 @@ def described(cluster: Cluster, name: str, title: Words) -> Cluster:
         ("xyz_quat_wxyz", 7, "wxyz"),
         ("matrix", 16, "matrix|transform|pose"),
     )
-    pose = next((pose for pose, needed, said in titles if width == needed and re.search(said, text)), None)
-    turned = re.search(_TURNED, text) or "pose" in title
+    pose = next(
+        (pose for pose, needed, pattern in titles if width == needed and re.search(pattern, text)), None
+    )
+    names_rotation = re.search(_ROTATION_WORDS, text) or "pose" in title
     rotation = not pose and (
-        cluster.rotation or (bool(turned) and width > 2 and names.body_part(title) != "arm")
+        cluster.rotation or (bool(names_rotation) and width > 2 and names.body_part(title) != "arm")
     )
     return Cluster(name, cluster.feature, cluster.dims, pose, rotation)
 
 
-def _poses(key: str, own: Sequence[Words]) -> list[Cluster]:
+def _find_poses(key: str, own: Sequence[Words]) -> list[Cluster]:
     texts = [" ".join(names.without_role(name)) for name in own]
 
-    def reads(start: int, endings: Sequence[str]) -> bool:
+    def has_endings(start: int, endings: Sequence[str]) -> bool:
         run = texts[start : start + len(endings)]
         return len(run) == len(endings) and all(
             re.search(f"(?:^| ){ending}$", text) for ending, text in zip(endings, run, strict=True)
@@ -105,23 +95,25 @@ def _poses(key: str, own: Sequence[Words]) -> list[Cluster]:
 
     found, dim = [], 0
     while dim < len(own) - 2:
-        quaternion = reads(dim, "xyzw") and texts[dim][:-1] == texts[dim + 3][:-1]
-        moved = reads(dim, "xyz") and not quaternion and not re.search(_TURNED, texts[dim])
-        start = dim + 3 * moved
-        pose, endings = next((each for each in _ROTATIONS if reads(start, each[1])), (None, ()))
+        quaternion = has_endings(dim, "xyzw") and texts[dim][:-1] == texts[dim + 3][:-1]
+        has_position = (
+            has_endings(dim, "xyz") and not quaternion and not re.search(_ROTATION_WORDS, texts[dim])
+        )
+        start = dim + 3 * has_position
+        pose, endings = next((each for each in _ROTATIONS if has_endings(start, each[1])), (None, ()))
         dims = tuple(range(dim, start + len(endings)))
         # A shoulder's roll, pitch and yaw are three joints.
-        joints = not moved and pose == "xyz_euler" and names.body_part(own[dim]) not in ("", "eef")
+        joints = not has_position and pose == "xyz_euler" and names.body_part(own[dim]) not in ("", "eef")
         if not endings or joints or names.is_rate(own[dim]):
             dim += 1
             continue
         part = names.body_part(own[dim])
         name = names.join_name([names.side(own[dim]), part if part in ("base", "head") else "eef"])
-        if moved and pose:
+        if has_position and pose:
             found.append(Cluster(name, key, dims, pose))
         else:
-            found += [Cluster(f"{name}_position", key, dims[:3])] * moved
-            found.append(Cluster(f"{name}_rotation", key, dims[3 * moved :], rotation=True))
+            found += [Cluster(f"{name}_position", key, dims[:3])] * has_position
+            found.append(Cluster(f"{name}_rotation", key, dims[3 * has_position :], rotation=True))
         dim = dims[-1] + 1
     return found
 
@@ -160,34 +152,34 @@ def _starts_an_arm(own: Sequence[Words], dim: int) -> bool:
 
 
 _TOLERANCE = 0.01
-_MORE_THAN_RADIANS = 4 * np.pi
+_MAX_RADIANS = 4 * np.pi
 
 
-def recognised(cluster: Cluster, sample: FrameSample) -> Cluster:
+def with_pose_from_values(cluster: Cluster, sample: FrameSample) -> Cluster:
     """`cluster`, marked as the pose or rotation that its values are, if any."""
     width = len(cluster.dims)
     if cluster.rotation or cluster.pose not in (None, "xyz_euler") or (not cluster.pose and width < 4):
         return cluster
     values = _values(cluster, sample)
     if cluster.pose:
-        in_degrees = len(values) and np.median(np.abs(values[:, 3:]).max(axis=1)) > _MORE_THAN_RADIANS
+        in_degrees = len(values) and np.median(np.abs(values[:, 3:]).max(axis=1)) > _MAX_RADIANS
         return replace(cluster, pose="xyz_euler_degrees") if in_degrees else cluster
-    if width == 9 and _orthonormal(values[:, 3:6], values[:, 6:9]):
+    if width == 9 and _are_orthonormal(values[:, 3:6], values[:, 6:9]):
         return replace(cluster, pose="xyz_rot6d")
-    if width == 16 and _orthonormal(values[:, 0:3], values[:, 4:7]):
-        row_major = _mostly(np.abs(values[:, 12:] - (0, 0, 0, 1)).sum(axis=1))
+    if width == 16 and _are_orthonormal(values[:, 0:3], values[:, 4:7]):
+        row_major = _mostly_zero(np.abs(values[:, 12:] - (0, 0, 0, 1)).sum(axis=1))
         return replace(cluster, pose="matrix") if row_major else replace(cluster, rotation=True)
-    return replace(cluster, rotation=bool(_quaternions(values)))
+    return replace(cluster, rotation=bool(_quaternion_starts(values)))
 
 
-def without_quaternions(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
-    """`cluster` with its quaternions set apart. Their values don't tell which of the four is w."""
-    starts = _quaternions(_values(cluster, sample))
-    turning = [cluster.dims[start : start + 4] for start in starts]
-    rest = tuple(dim for dim in cluster.dims if not any(dim in dims for dims in turning))
-    if not turning:
+def split_off_quaternions(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
+    """`cluster` with each quaternion as a cluster of its own. The values do not show which dimension is w."""
+    starts = _quaternion_starts(_values(cluster, sample))
+    quaternions = [cluster.dims[start : start + 4] for start in starts]
+    rest = tuple(dim for dim in cluster.dims if not any(dim in dims for dims in quaternions))
+    if not quaternions:
         return [cluster]
-    apart = [Cluster("rotation", cluster.feature, dims, rotation=True) for dims in turning]
+    apart = [Cluster("rotation", cluster.feature, dims, rotation=True) for dims in quaternions]
     return [Cluster(cluster.name, cluster.feature, rest), *apart] if rest else [cluster]
 
 
@@ -197,21 +189,25 @@ def _values(cluster: Cluster, sample: FrameSample) -> np.ndarray:
     return values[:: len(values) // 256 + 1]
 
 
-def _mostly(errors: np.ndarray) -> bool:
+def _mostly_zero(errors: np.ndarray) -> bool:
     return int((np.abs(errors) < _TOLERANCE).sum()) > 0.9 * len(errors)
 
 
-def _orthonormal(first: np.ndarray, second: np.ndarray) -> bool:
+def _are_orthonormal(first: np.ndarray, second: np.ndarray) -> bool:
     products = [(first * first, 1), (second * second, 1), (first * second, 0)]
-    return all(_mostly(product.sum(axis=1) - expected) for product, expected in products)
+    return all(_mostly_zero(product.sum(axis=1) - expected) for product, expected in products)
 
 
-def _quaternions(values: np.ndarray) -> list[int]:
-    """Where runs of four columns start that turn but keep a length of 1."""
+def _quaternion_starts(values: np.ndarray) -> list[int]:
+    """The first column of each four in `[frames, dims]` that change but keep a norm of 1."""
     starts: list[int] = []
     for start in range(values.shape[1] - 3):
         four = values[:, start : start + 4]
         clear = not starts or start >= starts[-1] + 4
-        if clear and _mostly((four * four).sum(axis=1) - 1) and np.count_nonzero(np.ptp(four, axis=0)) > 2:
+        if (
+            clear
+            and _mostly_zero((four * four).sum(axis=1) - 1)
+            and np.count_nonzero(np.ptp(four, axis=0)) > 2
+        ):
             starts.append(start)
     return starts

@@ -1,4 +1,4 @@
-"""An embodiment for a dataset that comes with none."""
+"""Infers an embodiment from a dataset, or the parts of one that a modality file or a config leaves open."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,29 +6,48 @@ from dataclasses import replace
 
 from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.feature_names import dimension_words
 from robolens.datasets.features import Feature
 from robolens.datasets.keys import action_features, find_keys, state_features
 from robolens.datasets.modality import ModalityFile
+from robolens.embodiments.control import find_rate_controls
 from robolens.embodiments.evidence import FrameSample, Relation
 from robolens.embodiments.grouping import (
     Cluster,
-    clusters,
-    described,
-    dimension_words,
-    recognised,
-    without_quaternions,
+    cluster_by_names,
+    split_off_quaternions,
+    with_pose_from_title,
+    with_pose_from_values,
 )
 from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
-from robolens.embodiments.pairing import Match, match
+from robolens.embodiments.pairing import StateMatch, match_states
 from robolens.errors import RobolensError
 
 INFERRED = "inferred"
+
+_RATE, _ROTATION, _NO_MATCH = "rate", "rotation", "no match"
+
+_METHODS = {"name": "by name", "position": "by position", "motion": "by how closely they move together"}
+_UNPAIRED_REASONS = {
+    _RATE: "a velocity, delta or torque cannot be compared with a position",
+    _ROTATION: "the notation of the rotation is not known, or the state's is another",
+    _NO_MATCH: "no state follows in the same units, as happens with deltas, velocities and torques",
+}
+_POSE_DESCRIPTIONS = {
+    "xyz_euler": "roll, pitch and yaw in radians, about the fixed x, y and z",
+    "xyz_euler_degrees": "roll, pitch and yaw in degrees, about the fixed x, y and z",
+    "xyz_rot6d": "the first two rows of a rotation matrix",
+    "xyz_rotvec": "a rotation vector in radians",
+    "xyz_quat_xyzw": "a quaternion with w last",
+    "xyz_quat_wxyz": "a quaternion with w first",
+}
+_MAX_PAIRS_LISTED = 8
 
 
 def infer_keys(
     dataset: Dataset, state_key: str | None = None, action_key: str | None = None
 ) -> tuple[str, str]:
-    """The state key and the action key: each as given, else going by the metadata alone."""
+    """The state key and the action key: each as given, else found from the metadata."""
     found = find_keys(dataset)
     state, action = state_key or found[0], action_key or found[1]
     if state is None or action is None:
@@ -43,21 +62,23 @@ def infer_keys(
 def infer_embodiment(
     dataset: Dataset, state_key: str | None = None, action_key: str | None = None
 ) -> Embodiment:
-    """Group the dimensions by their names, and pair each action with the state that surely follows it."""
+    """Group the dimensions by their names, and pair each action with the state that clearly follows it."""
     states = [dataset.numeric_feature(state_key)] if state_key else state_features(dataset)
     actions = [dataset.numeric_feature(action_key)] if action_key else action_features(dataset)
     sample = FrameSample(dataset, tuple(dict.fromkeys(feature.key for feature in (*states, *actions))))
     commanded = _clusters(actions)
     if states:
-        commanded = [each for cluster in commanded for each in _examined(cluster, sample)]
-    matches = match(states, actions, [each for each in commanded if not each.rotation], sample)
+        commanded = [each for cluster in commanded for each in _with_rotations_found(cluster, sample)]
+    matches = match_states(states, actions, [each for each in commanded if not each.rotation], sample)
     measured = _clusters(states)
     matches = _without_misread_rotations(matches, measured)
 
     state_groups: dict[str, Group] = {}
     action_groups: dict[str, ActionGroup] = {}
     reasons: dict[str, list[str]] = {}
-    for cluster, state in (piece for each in commanded for piece in _pieces(dataset, each, matches)):
+    for cluster, state in (
+        piece for each in commanded for piece in _split_by_state_feature(dataset, each, matches)
+    ):
         name = names.unused_name(cluster.name or ("joints" if state else "action"), action_groups)
         relative = bool(state) and (bool(cluster.pose) or not names.is_gripper(name))
         action_groups[name] = ActionGroup(
@@ -65,56 +86,60 @@ def infer_embodiment(
         )
         if state:
             state_groups[name] = Group(name, state[0][0], tuple(dim for _, dim in state))
-            reasons[name] = list(dict.fromkeys(matches[cluster.feature, dim].way for dim in cluster.dims))
+            reasons[name] = list(dict.fromkeys(matches[cluster.feature, dim].method for dim in cluster.dims))
         else:
-            reasons[name] = [_why_unpaired(dataset.features[cluster.feature], cluster)]
+            reasons[name] = [_unpaired_reason(dataset.features[cluster.feature], cluster)]
 
     taken = {(group.feature, dim) for group in state_groups.values() for dim in group.dims}
     for cluster in measured:
         if dims := tuple(dim for dim in cluster.dims if (cluster.feature, dim) not in taken):
-            name = cluster.name if dims == cluster.dims else _rest_name(dataset, cluster, dims)
+            name = cluster.name if dims == cluster.dims else _remainder_name(dataset, cluster, dims)
             name = names.unused_name(name or "state", state_groups)
             state_groups[name] = Group(name, cluster.feature, dims)
 
     order = {feature.key: position for position, feature in enumerate(states)}
     in_order = sorted(state_groups.values(), key=lambda group: (order[group.feature], group.dims))
-    embodiment = Embodiment(INFERRED, tuple(in_order), tuple(action_groups.values()), inferred=True)
     notes = (f"{_keys_note('state', states)} {_keys_note('action', actions)}",)
-    return replace(embodiment, notes=notes + (pairing_notes(dataset, embodiment, reasons) if states else ()))
+    embodiment = Embodiment(
+        INFERRED, tuple(in_order), tuple(action_groups.values()), notes=notes, inferred=True
+    )
+    return _with_rates_and_notes(embodiment, sample, reasons) if states else embodiment
 
 
 def _clusters(features: Sequence[Feature]) -> list[Cluster]:
-    return [each for feature in features for each in clusters(feature, alone=len(features) == 1)]
+    return [each for feature in features for each in cluster_by_names(feature, alone=len(features) == 1)]
 
 
-def _examined(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
-    """`cluster` once its values have been looked at for rotations, unless it is named as joints."""
+def _with_rotations_found(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
+    """`cluster`, marked or split where its values are a pose or rotation, unless it is named as joints."""
     title = names.words(cluster.name)
     if not cluster.pose and (names.body_part(title) not in ("", "eef") or names.is_rate(title)):
         return [cluster]
     if names.is_rate(names.words(cluster.feature)):
         return [replace(cluster, pose=None, rotation=False)]
-    cluster = recognised(cluster, sample)
-    return without_quaternions(cluster, sample) if cluster.rotation else [cluster]
+    cluster = with_pose_from_values(cluster, sample)
+    return split_off_quaternions(cluster, sample) if cluster.rotation else [cluster]
 
 
 def _without_misread_rotations(
-    matches: Mapping[Dimension, Match], measured: Sequence[Cluster]
-) -> dict[Dimension, Match]:
-    """Small turns look alike in every notation, so a state that is named as a rotation pairs only by name."""
-    turning = {
+    matches: Mapping[Dimension, StateMatch], measured: Sequence[Cluster]
+) -> dict[Dimension, StateMatch]:
+    """Small rotations look alike in every format, so a state named as a rotation pairs only by name."""
+    rotations = {
         (cluster.feature, dim)
         for cluster in measured
         if cluster.rotation or cluster.pose
         for dim in cluster.dims[3 if cluster.pose else 0 :]
     }
     return {
-        place: found for place, found in matches.items() if found.way == "name" or found.state not in turning
+        dimension: found
+        for dimension, found in matches.items()
+        if found.method == "name" or found.state not in rotations
     }
 
 
-def _pieces(
-    dataset: Dataset, cluster: Cluster, matches: Mapping[Dimension, Match]
+def _split_by_state_feature(
+    dataset: Dataset, cluster: Cluster, matches: Mapping[Dimension, StateMatch]
 ) -> Iterator[tuple[Cluster, list[Dimension]]]:
     """`cluster` in pieces, each with its states in one feature or with none."""
     by_feature: dict[str | None, list[int]] = defaultdict(list)
@@ -126,7 +151,7 @@ def _pieces(
         if cluster.pose == "matrix" or not any((cluster.feature, dim) in matches for dim in position.dims):
             yield replace(cluster, pose=None), []
         else:
-            yield from _pieces(dataset, position, matches)
+            yield from _split_by_state_feature(dataset, position, matches)
             yield (
                 Cluster(f"{cluster.name or 'eef'}_rotation", cluster.feature, cluster.dims[3:], None, True),
                 [],
@@ -135,23 +160,23 @@ def _pieces(
     largest = max(by_feature.values(), key=len)
     for key, dims in by_feature.items():
         unnamed_joints = key and not cluster.name and len(dims) > 1
-        name = cluster.name if dims is largest or unnamed_joints else _rest_name(dataset, cluster, dims)
+        name = cluster.name if dims is largest or unnamed_joints else _remainder_name(dataset, cluster, dims)
         piece = replace(cluster, name=name or ("eef" if cluster.pose else ""), dims=tuple(dims))
         yield piece, [matches[cluster.feature, dim].state for dim in dims] if key else []
 
 
-def _rest_name(dataset: Dataset, cluster: Cluster, dims: Sequence[int]) -> str:
-    """A name for the few `dims` that are parted from their cluster."""
+def _remainder_name(dataset: Dataset, cluster: Cluster, dims: Sequence[int]) -> str:
+    """A name for the few `dims` that are split from their cluster."""
     if len(dims) > 1:
         return names.join_name(["other", cluster.name])
     label = names.words(dataset.features[cluster.feature].labels[dims[0]])
     return names.join_name(names.without_role(label) if names.stem(label) else label)
 
 
-def _why_unpaired(feature: Feature, cluster: Cluster) -> str:
+def _unpaired_reason(feature: Feature, cluster: Cluster) -> str:
     if names.is_rate(names.words(feature.key) + dimension_words(feature)[cluster.dims[0]]):
-        return RATE
-    return ROTATION if cluster.rotation else NO_MATCH
+        return _RATE
+    return _ROTATION if cluster.rotation else _NO_MATCH
 
 
 def _keys_note(side: str, features: Sequence[Feature]) -> str:
@@ -161,7 +186,7 @@ def _keys_note(side: str, features: Sequence[Feature]) -> str:
 
 
 def from_modality(file: ModalityFile) -> Embodiment:
-    """A modality file's groups, with what it leaves open inferred: pairs, poses, and what is relative."""
+    """A modality file's groups, with inferred pairs, poses and relative groups."""
     actions = tuple(ActionGroup(name, *file.locate("action", name)) for name in file.entries("action"))
     states = tuple(Group(name, *file.locate("state", name)) for name in file.entries("state"))
     notes = (f"The groups are those of {file.path.name}.",)
@@ -175,59 +200,64 @@ def from_modality(file: ModalityFile) -> Embodiment:
 
 
 def with_pairs(embodiment: Embodiment, file: ModalityFile) -> Embodiment:
-    """`embodiment` with each unpaired action group paired, where a state group surely follows it."""
+    """`embodiment` with each unpaired action group paired, where a state group clearly follows it."""
     dataset = file.dataset
     keys = tuple(dict.fromkeys(group.feature for group in (*embodiment.states, *embodiment.actions)))
     sample = FrameSample(dataset, keys)
+    config = embodiment.config
+    deltas = [
+        group.name
+        for group in embodiment.actions
+        if file.entries("action")[group.name].get("absolute") is False
+        or (config and config.action_config(group.name).rep == "DELTA")
+    ]
     actions, reasons = list(embodiment.actions), {}
     for position, action in enumerate(actions):
         if action.state is None:
-            actions[position], reason = _paired(action, embodiment, file, sample)
+            reason = _RATE
+            if action.name not in deltas and not _is_rate(dataset, action):
+                actions[position], reason = _pair_named_group(action, embodiment, file, sample)
             reasons[action.name] = [reason]
-    embodiment = replace(embodiment, actions=tuple(actions))
-    return replace(embodiment, notes=embodiment.notes + pairing_notes(dataset, embodiment, reasons))
+    return _with_rates_and_notes(replace(embodiment, actions=tuple(actions)), sample, reasons, deltas)
 
 
-def _paired(
+def _pair_named_group(
     action: ActionGroup, embodiment: Embodiment, file: ModalityFile, sample: FrameSample
 ) -> tuple[ActionGroup, str]:
-    entry = file.entries("action")[action.name]
-    how = embodiment.config.action_config(action.name) if embodiment.config else None
-    if entry.get("absolute") is False or (how and how.rep == "DELTA") or _is_rate(file.dataset, action):
-        return action, RATE
+    """`action`, with its state group if it has one, and the method that paired it or the reason why not."""
+    entry, posed = file.entries("action")[action.name], action
+    state_key = embodiment.config and embodiment.config.action_config(action.name).state_key
     if not action.pose:
-        shape = _shape(file.dataset, action, sample)
+        shape = _classify_group(file.dataset, action, sample)
         if shape.rotation or (entry.get("rotation_type") and len(action.dims) > 1 and not shape.pose):
-            return action, ROTATION
+            return action, _ROTATION
         posed = replace(action, pose=shape.pose)
-    else:
-        posed = action
-    wanted = names.without_role(names.words(how.state_key if how and how.state_key else action.name))
+    wanted = names.without_role(names.words(state_key or action.name))
     states = [
         s for s in embodiment.states if len(s.dims) == len(action.dims) and not _is_rate(file.dataset, s)
     ]
     namesakes = [state for state in states if names.without_role(names.words(state.name)) == wanted]
     if namesakes:
         state = min(namesakes, key=lambda state: state.name != action.name)
-        votes = _votes(posed, state, sample)
+        votes = _count_relations(posed, state, sample)
         if votes[Relation.FOLLOWS] >= votes[Relation.CONTRADICTS]:
             return replace(posed, state=state.name), "name"
-    spoken_for = {group.name for group in embodiment.actions}
-    others = [state for state in states if state.name not in spoken_for]
-    following = [state for state in others if _mostly_follow(_votes(posed, state, sample))]
+    action_names = {group.name for group in embodiment.actions}
+    others = [state for state in states if state.name not in action_names]
+    following = [state for state in others if _mostly_follow(_count_relations(posed, state, sample))]
     if len(following) == 1:
         return replace(posed, state=following[0].name), "motion"
-    return action, NO_MATCH
+    return action, _NO_MATCH
 
 
-def _shape(dataset: Dataset, group: Group, sample: FrameSample) -> Cluster:
+def _classify_group(dataset: Dataset, group: Group, sample: FrameSample) -> Cluster:
     """Whether the group is joints, a pose or a rotation: by its dimensions' names, its own, or its values."""
-    for cluster in clusters(dataset.features[group.feature], alone=True):
+    for cluster in cluster_by_names(dataset.features[group.feature], alone=True):
         if cluster.dims == group.dims and (cluster.pose or cluster.rotation):
-            return recognised(cluster, sample)
+            return with_pose_from_values(cluster, sample)
     title = names.words(group.name)
-    cluster = described(Cluster(group.name, group.feature, group.dims), group.name, title)
-    return recognised(cluster, sample)
+    cluster = with_pose_from_title(Cluster(group.name, group.feature, group.dims), group.name, title)
+    return with_pose_from_values(cluster, sample)
 
 
 def _is_rate(dataset: Dataset, group: Group) -> bool:
@@ -235,61 +265,65 @@ def _is_rate(dataset: Dataset, group: Group) -> bool:
     return names.is_rate(names.words(group.name) + names.words(group.feature) + own)
 
 
-def _votes(action: ActionGroup, state: Group, sample: FrameSample) -> Counter[Relation]:
-    def places(group: Group) -> list[Dimension]:
-        return [(group.feature, group.dims[position]) for position in action.comparable_positions]
-
-    return Counter(sample.relations(places(action), places(state)))
+def _count_relations(action: ActionGroup, state: Group, sample: FrameSample) -> Counter[Relation]:
+    compared = len(action.comparable_positions)
+    return Counter(sample.relations(action.dimensions[:compared], state.dimensions[:compared]))
 
 
 def _mostly_follow(votes: Counter[Relation]) -> bool:
     return votes[Relation.FOLLOWS] > votes[Relation.UNRELATED] + votes[Relation.CONTRADICTS]
 
 
-RATE, ROTATION, NO_MATCH = "rate", "rotation", "no match"
+def _with_rates_and_notes(
+    embodiment: Embodiment,
+    sample: FrameSample,
+    reasons: Mapping[str, Sequence[str]],
+    deltas: Sequence[str] = (),
+) -> Embodiment:
+    """`embodiment` with its velocities and deltas found, and with notes that explain all pairs.
 
-_WAYS = {"name": "by name", "position": "by position", "motion": "by how closely they move together"}
-_UNPAIRED = {
-    RATE: "velocities, deltas and torques have no matching position",
-    ROTATION: "the notation of the rotation is not known, or the state's is another",
-    NO_MATCH: "no state follows in the same units, as happens with deltas, velocities and torques",
-}
-_POSES = {
-    "xyz_euler": "roll, pitch and yaw in radians, about the fixed x, y and z",
-    "xyz_euler_degrees": "roll, pitch and yaw in degrees, about the fixed x, y and z",
-    "xyz_rot6d": "the first two rows of a rotation matrix",
-    "xyz_rotvec": "a rotation vector in radians",
-    "xyz_quat_xyzw": "a quaternion with w last",
-    "xyz_quat_wxyz": "a quaternion with w first",
-}
-_MOST_SPELLED = 8
-
-
-def pairing_notes(
-    dataset: Dataset, embodiment: Embodiment, reasons: Mapping[str, Sequence[str]]
-) -> tuple[str, ...]:
-    """`reasons` has, for each action group, the ways in which it was paired or the one reason why not."""
+    Args:
+        reasons: For each action group, the methods that paired it, or the one reason why it is not paired.
+        deltas: The action groups that are declared to be deltas.
+    """
+    dataset, controls = sample.dataset, find_rate_controls(embodiment, sample, deltas)
     alike: dict[tuple[str, ...], list[ActionGroup]] = defaultdict(list)
     for name, reason in reasons.items():
         alike[tuple(reason)].append(embodiment.action(name))
-    notes = []
+    notes = [f"{each.control.capitalize()} control: {_list_pairs(dataset, each.pairs)}." for each in controls]
     for reason, groups in alike.items():
-        if reason[0] in _UNPAIRED:
-            notes.append(f"Not paired: {', '.join(group.name for group in groups)}; {_UNPAIRED[reason[0]]}.")
+        if reason[0] in _UNPAIRED_REASONS:
+            notes.append(
+                f"Not paired: {', '.join(group.name for group in groups)}; {_UNPAIRED_REASONS[reason[0]]}."
+            )
         else:
-            listed = ", ".join(_spelled(dataset, embodiment, g, "motion" in reason) for g in groups)
-            notes.append(f"Paired {' and '.join(_WAYS[way] for way in reason)}: {listed}.")
+            listed = ", ".join(
+                _describe_group_pair(dataset, embodiment, g, "motion" in reason) for g in groups
+            )
+            notes.append(f"Paired {' and '.join(_METHODS[method] for method in reason)}: {listed}.")
     if embodiment.inferred:
         for group in embodiment.actions:
-            if group.state and group.pose in _POSES:
-                notes.append(f"{group.name} is read as a pose: x, y, z, then {_POSES[group.pose]}.")
-    return tuple(notes)
+            if group.state and group.pose in _POSE_DESCRIPTIONS:
+                notes.append(
+                    f"{group.name} is read as a pose: x, y, z, then {_POSE_DESCRIPTIONS[group.pose]}."
+                )
+    return replace(embodiment, rate_controls=controls, notes=(*embodiment.notes, *notes))
 
 
-def _spelled(dataset: Dataset, embodiment: Embodiment, action: ActionGroup, in_full: bool) -> str:
+def _describe_group_pair(dataset: Dataset, embodiment: Embodiment, action: ActionGroup, in_full: bool) -> str:
     state = embodiment.state(action.state)
-    if not in_full or len(action.dims) > _MOST_SPELLED:
+    if not in_full or len(action.dims) > _MAX_PAIRS_LISTED:
         return action.name if state.name == action.name else f"{action.name} with {state.name}"
-    commanded, measured = dataset.features[action.feature].labels, dataset.features[state.feature].labels
-    couples = (f"{commanded[a]} → {measured[s]}" for a, s in zip(action.dims, state.dims, strict=True))
-    return f"{action.name} ({', '.join(couples)})"
+    return (
+        f"{action.name} ({_list_pairs(dataset, list(zip(state.dimensions, action.dimensions, strict=True)))})"
+    )
+
+
+def _list_pairs(dataset: Dataset, pairs: Sequence[tuple[Dimension, Dimension]]) -> str:
+    """As in "elbow_cmd → elbow, wrist_cmd → wrist", from (state, action) pairs."""
+    listed = (
+        " → ".join(dataset.features[key].labels[dim] for key, dim in reversed(pair))
+        for pair in pairs[:_MAX_PAIRS_LISTED]
+    )
+    more = len(pairs) - _MAX_PAIRS_LISTED
+    return ", ".join(listed) + f" and {more} more" * (more > 0)

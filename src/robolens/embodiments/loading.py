@@ -1,9 +1,7 @@
-"""From what the user names to an embodiment that fits the dataset."""
+"""`load_embodiment`: turns a tag, a file or nothing into an embodiment that fits the dataset."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from robolens import limits
 from robolens.datasets.dataset import Dataset
@@ -14,7 +12,7 @@ from robolens.embodiments.gr00t.config import Config
 from robolens.embodiments.gr00t.config_file import load_config
 from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES, TAGS, find_tag
 from robolens.embodiments.inference import INFERRED, from_modality, infer_embodiment, with_pairs
-from robolens.embodiments.model import Embodiment, Group
+from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import from_document, is_saved
 from robolens.embodiments.validation import validate_embodiment
 from robolens.errors import RobolensError, unknown
@@ -22,7 +20,6 @@ from robolens.files import as_int, read_json, typed_path
 from robolens.formats.opening import DatasetSource, open_dataset
 
 EmbodimentSource = str | os.PathLike[str] | Embodiment | None
-AnyGroup = TypeVar("AnyGroup", bound=Group)
 
 
 def load_embodiment(
@@ -40,7 +37,7 @@ def load_embodiment(
         source: A GR00T tag, a GR00T config file, a saved embodiment, a modality file or "inferred".
             Without one, the groups are those of the dataset's `meta/modality.json`, else inferred.
         state_key: The feature to read the state from, in place of the usual one.
-        action_key: Likewise for the action.
+        action_key: The same for the action.
         horizon: The number of steps in an action window, in place of the embodiment's own.
         run_config: False refuses a config file, which is Python code.
     """
@@ -55,9 +52,8 @@ def load_embodiment(
     elif source is None or (isinstance(source, str) and source.strip().lower() == INFERRED):
         embodiment = infer_embodiment(dataset, state_key, action_key)
     else:
-        named = source if isinstance(source, Embodiment) else _named(dataset, source, run_config)
-        states, actions = _read_from(named.states, state_key), _read_from(named.actions, action_key)
-        embodiment = replace(named, states=states, actions=actions)
+        named = source if isinstance(source, Embodiment) else _load_named(dataset, source, run_config)
+        embodiment = _with_features(named, state_key, action_key)
     origin = "" if source is None or isinstance(source, Embodiment) else os.fspath(source)
     return validate_embodiment(dataset, with_matching_config(with_horizon(embodiment, horizon)), origin)
 
@@ -92,7 +88,7 @@ def _from_own_modality(dataset: Dataset) -> Embodiment:
         raise RobolensError(f"{error} To go without that file, use the embodiment {INFERRED!r}.") from None
 
 
-def _named(dataset: Dataset, source: str | os.PathLike[str], run_config: bool) -> Embodiment:
+def _load_named(dataset: Dataset, source: str | os.PathLike[str], run_config: bool) -> Embodiment:
     text = os.fspath(source)
     if isinstance(source, str) and find_tag(text):
         return _from_gr00t(dataset, load_config(text))
@@ -118,8 +114,20 @@ def _from_gr00t(dataset: Dataset, config: Config) -> Embodiment:
     return with_pairs(from_config(dataset, config), ModalityFile.read(dataset))
 
 
-def _read_from(groups: Sequence[AnyGroup], key: str | None) -> tuple[AnyGroup, ...]:
-    """`groups` with `key` in place of the first one's feature, unless some read `key` already."""
-    if key is None or any(group.feature == key for group in groups):
-        return tuple(groups)
-    return tuple(replace(g, feature=key) if g.feature == groups[0].feature else g for g in groups)
+def _with_features(embodiment: Embodiment, state_key: str | None, action_key: str | None) -> Embodiment:
+    """`embodiment` with each key in place of its side's first feature, unless a group reads that key."""
+    states, actions = (
+        {groups[0].feature: key} if key and groups and all(g.feature != key for g in groups) else {}
+        for groups, key in ((embodiment.states, state_key), (embodiment.actions, action_key))
+    )
+    return replace(
+        embodiment,
+        states=tuple(replace(g, feature=states.get(g.feature, g.feature)) for g in embodiment.states),
+        actions=tuple(replace(g, feature=actions.get(g.feature, g.feature)) for g in embodiment.actions),
+        # Another feature may be a position where this one was a velocity.
+        rate_controls=tuple(
+            each
+            for each in embodiment.rate_controls
+            if each.state_feature not in states and each.action_feature not in actions
+        ),
+    )

@@ -1,5 +1,7 @@
-"""Groups of columns, and how actions relate to states."""
+"""`Embodiment`: named groups of dimensions, and which state each action commands."""
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
@@ -16,7 +18,8 @@ Pose = Literal[
     "xyz_rot6d", "xyz_rotvec", "matrix", "xyz_quat_xyzw", "xyz_quat_wxyz", "xyz_euler", "xyz_euler_degrees"
 ]
 Encoding = Literal["mean_std", "sin_cos"]
-Control = Literal["position", "velocity", "delta"]
+Rate = Literal["velocity", "delta"]
+Control = Literal["position", Rate]
 Dimension = tuple[str, int]
 """A feature's key, and a flat position in it."""
 
@@ -29,7 +32,7 @@ POSE_WIDTHS: dict[Pose, int] = {
     "xyz_euler": 6,
     "xyz_euler_degrees": 6,
 }
-_COLUMNS = ["action group", "feature", "dimensions", "state group", "learned as", "pose"]
+_COLUMNS = ["action group", "feature", "dimensions", "state group", "learned as", "pose", "control"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Group:
     """Named dimensions of one feature, by their flat positions.
 
     Attributes:
-        encoding: How GR00T feeds it to the network, where that isn't by its range.
+        encoding: How GR00T normalises it, if not by its minimum and maximum.
     """
 
     name: str
@@ -52,19 +55,19 @@ class Group:
 
     @property
     def span(self) -> tuple[int, int] | None:
-        """Its start and its end (not included), where it is one slice."""
+        """Its start and its end (excluded); None unless its dimensions are consecutive."""
         start, end = self.dims[0], self.dims[-1] + 1
         return (start, end) if self.dims == tuple(range(start, end)) else None
 
 
 @dataclass(frozen=True)
 class ActionGroup(Group):
-    """A group of commands.
+    """A group of action dimensions.
 
     Attributes:
-        state: The state group that it is measured against, dimension for dimension, if any.
-        relative: Whether the policy learns it as seen from that state.
-        pose: Its notation where it is a pose; None for joints.
+        state: The name of the state group whose target position it is, dimension by dimension, if any.
+        relative: Whether the policy learns it relative to that state.
+        pose: Its format if it is a pose; None for joints.
     """
 
     state: str | None = None
@@ -80,14 +83,34 @@ class ActionGroup(Group):
 
 
 @dataclass(frozen=True)
+class RateControl:
+    """Action dimensions that command the velocity or the delta of state dimensions, one for one.
+
+    It refers to features and not to groups, so it stays valid when groups are edited.
+    """
+
+    control: Rate
+    action_feature: str
+    action_dims: tuple[int, ...]
+    state_feature: str
+    state_dims: tuple[int, ...]
+
+    @property
+    def pairs(self) -> list[tuple[Dimension, Dimension]]:
+        """Each (state, action)."""
+        dims = zip(self.state_dims, self.action_dims, strict=True)
+        return [((self.state_feature, state), (self.action_feature, action)) for state, action in dims]
+
+
+@dataclass(frozen=True)
 class Joint:
     """One degree of freedom, with the dimension that measures it, the one that commands it, or both.
 
     Attributes:
         group: The name of its action group; without an action, of its state group.
         position: Its index in that group.
-        control: What the action is: the state's target `position`, its `velocity`, or its `delta` over one
-            frame. None unless it has both a state and an action.
+        control: What the action is: the state's target `position`, its `velocity`, or a `delta` to add
+            to it, possibly scaled. None unless it has both a state and an action.
         is_comparable: Whether action minus state has a meaning. That needs position control, and is never
             so for the angles or the quaternion of a pose.
     """
@@ -113,15 +136,16 @@ class Joint:
 
 @dataclass(frozen=True)
 class Embodiment:
-    """Groups of columns, how actions relate to states, and the steps that a policy predicts.
+    """Named groups of dimensions, how actions relate to states, and the steps that a policy predicts.
 
     Attributes:
-        action_steps: The frames of one action window, counted from the present one.
-        state_steps: Likewise for the state. The last is the one that actions are seen from.
-        notes: How it was arrived at, in sentences for the user.
-        inferred: Whether nobody has said which groups are relative.
-        config: The GR00T config that it stands for, until it is edited.
-        base_config: The GR00T config that it came from. Edits keep it, for what it says besides the groups.
+        action_steps: The frames of one action window, counted from the current frame.
+        state_steps: The same for the state. Relative actions are relative to the state at the last one.
+        notes: Sentences that tell the user how it was inferred or loaded.
+        inferred: Whether robolens chose which groups are relative, and not the user or a config.
+        config: The GR00T config that describes it. None once its groups are edited.
+        base_config: The GR00T config that it came from. Edits keep it, for its cameras and language.
+        rate_controls: The velocities and deltas. They count for action groups that have no state group.
     """
 
     name: str
@@ -133,6 +157,7 @@ class Embodiment:
     inferred: bool = False
     config: Config | None = field(default=None, repr=False)
     base_config: Config | None = field(default=None, repr=False)
+    rate_controls: tuple[RateControl, ...] = ()
 
     @property
     def horizon(self) -> int:
@@ -142,6 +167,13 @@ class Embodiment:
     @cached_property
     def joints(self) -> tuple[Joint, ...]:
         """A joint for each dimension of each action group, then for each state dimension with no action."""
+        measured = {state for group in self.states for state in group.dimensions}
+        rates = {
+            action: (state, each.control)
+            for each in self.rate_controls
+            for state, action in each.pairs
+            if state in measured
+        }
         joints = []
         for group in self.actions:
             states = self.state(group.state).dimensions if group.state else []
@@ -152,7 +184,8 @@ class Embodiment:
                         Joint(group.name, position, states[position], action, "position", comparable)
                     )
                 else:
-                    joints.append(Joint(group.name, position, action=action))
+                    state, control = rates.get(action, (None, None))
+                    joints.append(Joint(group.name, position, state, action, control))
         commanded = {joint.state for joint in joints}
         return tuple(joints) + tuple(
             Joint(group.name, position, state)
@@ -190,11 +223,23 @@ class Embodiment:
 
         return pd.DataFrame(self._rows(), columns=_COLUMNS).set_index(_COLUMNS[0])
 
-    def _rows(self) -> list[list[str | None]]:
-        return [
-            [g.name, g.feature, id_ranges(g.dims), g.state, "relative" if g.relative else "absolute", g.pose]
-            for g in self.actions
-        ]
+    def describe_control(self, group: ActionGroup) -> str | None:
+        """As in "position" or "delta of arm (6 of 7)"; None if it commands no known state."""
+        if group.state:
+            return "position"
+        owners = {state: each.name for each in self.states for state in each.dimensions}
+        counts = Counter(
+            f"{joint.control} of {owners[joint.state]}"
+            for joint in self.joints
+            if joint.group == group.name and joint.action and joint.state
+        )
+        width = len(group.dims)
+        return ", ".join(text + f" ({n} of {width})" * (n < width) for text, n in counts.items()) or None
+
+    def _rows(self) -> Iterator[list[str | None]]:
+        for g in self.actions:
+            learned = "relative" if g.relative else "absolute"
+            yield [g.name, g.feature, id_ranges(g.dims), g.state, learned, g.pose, self.describe_control(g)]
 
     def _repr_html_(self) -> str:
         caption = f"Embodiment {self.name}, over {counted(self.horizon, 'step')}"

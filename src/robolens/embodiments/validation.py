@@ -1,4 +1,4 @@
-"""What must hold of an embodiment before any number is computed with it."""
+"""Checks that an embodiment is consistent and fits a dataset, before anything is computed with it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from robolens.errors import RobolensError, unknown
 
 
 def validate_embodiment(dataset: Dataset, embodiment: Embodiment, source: str = "") -> Embodiment:
-    """`embodiment`, once it is known to be sound and to fit `dataset`. An error names its `source`."""
+    """Return `embodiment` if it is valid for `dataset`. Otherwise raise an error that names its `source`."""
     for problem in _problems(dataset, embodiment):
         raise RobolensError(
             f"The embodiment {source or embodiment.name} does not fit {dataset.name}. {problem}"
@@ -29,13 +29,19 @@ def _problems(dataset: Dataset, embodiment: Embodiment) -> Iterator[str]:
             yield from _group_problems(dataset, side, group)
     for action in embodiment.actions:
         yield from _pairing_problems(embodiment, action)
+    for each in embodiment.rate_controls:
+        name = f"{each.control} control"
+        yield from _group_problems(dataset, "action", Group(name, each.action_feature, each.action_dims))
+        yield from _group_problems(dataset, "state", Group(name, each.state_feature, each.state_dims))
+        if len(each.action_dims) != len(each.state_dims):
+            yield f"The {name} of {each.action_feature} needs one state dimension for each action dimension."
     yield from _step_problems("action", embodiment.action_steps)
     yield from _step_problems("state", embodiment.state_steps)
     first, last = embodiment.action_steps[0], embodiment.state_steps[-1]
     if first != last and any(group.relative for group in embodiment.actions):
         yield (
             f"Its steps do not line up: the last state step is {last} and the first action step is {first}. "
-            "Relative actions are seen from the state at their first step, so make the two equal."
+            "Relative actions are relative to the state at their first step, so make the two equal."
         )
 
 
@@ -70,7 +76,7 @@ def _pairing_problems(embodiment: Embodiment, action: ActionGroup) -> Iterator[s
         if action.relative:
             yield f"{about} is relative, but to no state group. Pair it with one, or make it absolute."
     elif action.state not in states:
-        yield f"{about} has no state to go by. {unknown('state group', action.state, states)}"
+        yield f"{about} names an unknown state group. {unknown('state group', action.state, states)}"
     elif len(states[action.state].dims) != width:
         yield (
             f"{about} has {counted(width, 'dimension')}, but its state group {action.state!r} has "
@@ -84,4 +90,4 @@ def _step_problems(side: str, steps: Sequence[int]) -> Iterator[str]:
     elif any(later <= earlier for earlier, later in pairwise(steps)):
         yield f"Its {side} steps must rise, but they are {list(steps[:16])}."
     elif max(map(abs, steps)) > limits.STEP:
-        yield f"Its {side} steps must lie within {limits.STEP:,} frames of the present one."
+        yield f"Its {side} steps must lie within {limits.STEP:,} frames of the current one."

@@ -7,9 +7,9 @@ import numpy as np
 
 from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.feature_names import dimension_words
 from robolens.display import names_listed
 from robolens.embodiments.evidence import FrameSample, Relation
-from robolens.embodiments.grouping import dimension_words
 from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
 from robolens.findings import Finding
 

@@ -1,4 +1,4 @@
-"""A GR00T config joined with a dataset's modality file."""
+"""Combines a GR00T config with a dataset's modality file into an embodiment."""
 
 from dataclasses import replace
 
@@ -16,14 +16,16 @@ POSES: dict[str, Pose] = {"XYZ_ROT6D": "xyz_rot6d", "XYZ_ROTVEC": "xyz_rotvec", 
 def from_config(dataset: Dataset, config: Config) -> Embodiment:
     """The embodiment that GR00T would train with. It reads no rows, and pairs only relative groups."""
     name = TAG_NAMES[config.tag]
-    if not has_modality_file(dataset):
+    if modality_path(dataset) and not has_modality_file(dataset):
         raise RobolensError(
             f"{modality_path(dataset)} does not exist, and the config of {name} needs it to find its groups "
             f"({', '.join(config.action.keys)}). Copy one there, or export one from the explorer's "
             "Embodiment view."
         )
     file = ModalityFile.read(dataset)
-    actions = tuple(_action(Group(key, *file.locate("action", key)), config) for key in config.action.keys)
+    actions = tuple(
+        _action_group(Group(key, *file.locate("action", key)), config) for key in config.action.keys
+    )
     # A config that was guessed from a fingerprint lists no states.
     named = [action.state for action in actions if action.state and action.state not in config.state.keys]
     states = tuple(
@@ -56,11 +58,14 @@ def with_matching_config(embodiment: Embodiment) -> Embodiment:
     return replace(embodiment, config=replace(config, state=state, action=action))
 
 
-def is_learned_as(group: ActionGroup, how: ActionConfig) -> bool:
-    """Whether GR00T, told `how`, learns the group as the embodiment says."""
-    if how.rep != "RELATIVE":
+def is_learned_as(group: ActionGroup, action_config: ActionConfig) -> bool:
+    """Whether GR00T, with `action_config`, learns the group as the embodiment says."""
+    if action_config.rep != "RELATIVE":
         return not group.relative
-    return group.relative and (group.state, group.pose) == (how.state_key or group.name, _pose(how))
+    return group.relative and (group.state, group.pose) == (
+        action_config.state_key or group.name,
+        _pose(action_config),
+    )
 
 
 def _describes(config: Config, embodiment: Embodiment) -> bool:
@@ -73,21 +78,21 @@ def _describes(config: Config, embodiment: Embodiment) -> bool:
     ) and all(is_learned_as(group, config.action_config(group.name)) for group in embodiment.actions)
 
 
-def _pose(how: ActionConfig) -> Pose | None:
-    return POSES[how.format] if how.type == "EEF" else None
+def _pose(action_config: ActionConfig) -> Pose | None:
+    return POSES[action_config.format] if action_config.type == "EEF" else None
 
 
-def _action(group: Group, config: Config) -> ActionGroup:
-    how = config.action_config(group.name)
-    relative = how.rep == "RELATIVE"
-    pose = _pose(how)
+def _action_group(group: Group, config: Config) -> ActionGroup:
+    action_config = config.action_config(group.name)
+    relative = action_config.rep == "RELATIVE"
+    pose = _pose(action_config)
     if pose and not relative and len(group.dims) != POSE_WIDTHS[pose]:
         pose = None  # GR00T takes the format into account only for what is relative
     return ActionGroup(
         group.name,
         group.feature,
         group.dims,
-        state=(how.state_key or group.name) if relative else None,
+        state=(action_config.state_key or group.name) if relative else None,
         relative=relative,
         pose=pose,
         encoding=_encoding(group.name, config.action),

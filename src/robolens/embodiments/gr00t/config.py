@@ -35,7 +35,7 @@ class Modality:
 
 @dataclass(frozen=True)
 class Config:
-    """What GR00T holds for one tag.
+    """GR00T's modality config for one tag.
 
     Attributes:
         tag: The tag's value, as in `new_embodiment`.
@@ -51,7 +51,7 @@ class Config:
 
     @classmethod
     def of(cls, tag: str, modalities: Mapping[str, Modality]) -> "Config":
-        """From its modalities by name."""
+        """The config with these modalities, by name."""
         main = (modalities.get(name, Modality()) for name in ("state", "action", "video", "language"))
         state, action, video, language = main
         others = tuple((name, each) for name, each in modalities.items() if name not in _MAIN_MODALITIES)
@@ -59,7 +59,7 @@ class Config:
 
     @property
     def modalities(self) -> dict[str, Modality]:
-        """Those that have keys, by name."""
+        """The modalities that have keys, by name."""
         every = {name: getattr(self, name) for name in _MAIN_MODALITIES} | dict(self.others)
         return {name: each for name, each in every.items() if each.keys}
 
@@ -70,7 +70,7 @@ class Config:
 
     @property
     def relative_keys(self) -> tuple[str, ...]:
-        """The action keys that are learned as seen from a state."""
+        """The action keys that are learned relative to a state."""
         return tuple(key for key in self.action.keys if self.action_config(key).rep == "RELATIVE")
 
     def action_config(self, key: str) -> ActionConfig:

@@ -1,4 +1,4 @@
-"""The config of a tag: built in, or from a config file."""
+"""Loads the GR00T config of a tag: a built-in one, or the one that a user's Python file registers."""
 
 import json
 import os
@@ -26,9 +26,9 @@ def load_config(tag: str | None = None, path: str | os.PathLike[str] | None = No
     The file is Python and runs with the user's rights: only ever pass one that the user named.
     """
     value = None if tag is None else tag_value(tag)
-    own = {} if path is None else _run(typed_path(path))
-    value = value or (next(iter(own)) if len(own) == 1 else NEW_EMBODIMENT)
-    if config := own.get(value) or BUILT_IN.get(value):
+    from_file = {} if path is None else _run_config_file(typed_path(path))
+    value = value or (next(iter(from_file)) if len(from_file) == 1 else NEW_EMBODIMENT)
+    if config := from_file.get(value) or BUILT_IN.get(value):
         _require_states(config, path)
         return config
     if path is None:
@@ -36,10 +36,14 @@ def load_config(tag: str | None = None, path: str | os.PathLike[str] | None = No
             f"The tag {TAG_NAMES[value]} has no built-in config. Give the config file that registers it "
             f"(--modality-config-path in `norm gr00t`, else --embodiment FILE). {_TAGS_LISTED}"
         )
-    instead = ", ".join(TAG_NAMES[each] for each in own)
+    instead = ", ".join(TAG_NAMES[each] for each in from_file)
     raise RobolensError(
         f"{path} registers no config for the tag {TAG_NAMES[value]}"
-        + (f", only for {instead}. Name one of those." if own else ". It must call register_modality_config.")
+        + (
+            f", only for {instead}. Name one of those."
+            if from_file
+            else ". It must call register_modality_config."
+        )
         + f" {_TAGS_LISTED}"
     )
 
@@ -53,7 +57,7 @@ def _require_states(config: Config, path: object) -> None:
             )
 
 
-def _run(path: Path) -> dict[str, Config]:
+def _run_config_file(path: Path) -> dict[str, Config]:
     if path.suffix.lower() != ".py" or not path.is_file():
         cause = "does not exist" if not path.exists() else "is not a .py file"
         raise RobolensError(
@@ -64,8 +68,8 @@ def _run(path: Path) -> dict[str, Config]:
         tag: {name: asdict(modality) for name, modality in config.modalities.items()}
         for tag, config in BUILT_IN.items()
     }
-    place = {"path": str(path.absolute()), "folder": str(path.absolute().parent), "name": path.stem}
-    request = place | {"source": read_text(path), "tags": TAGS, "built_in": built_in}
+    location = {"path": str(path.absolute()), "folder": str(path.absolute().parent), "name": path.stem}
+    request = location | {"source": read_text(path), "tags": TAGS, "built_in": built_in}
     # -B leaves no bytecode beside the file; -P keeps robolens's own modules from hiding its neighbours.
     command = [sys.executable, "-B", "-P", str(Path(__file__).with_name("stand_in.py"))]
     try:
@@ -84,16 +88,16 @@ def _run(path: Path) -> dict[str, Config]:
             "It should do no more than register a config."
         ) from None
     if "error" in answer:
-        raise RobolensError(_failure(path, answer["error"], answer["places"]))
+        raise RobolensError(_describe_failure(path, answer["error"], answer["frames"]))
     return {tag: _config(tag, plain) for tag, plain in answer["configs"].items() if tag in TAG_NAMES}
 
 
-def _failure(path: Path, error: str, places: list[tuple[str, int]]) -> str:
-    own = [line for file, line in places if file == str(path.absolute())]
-    where = f" at line {own[-1]}" if own and own[-1] else ""
-    if places and places[-1][0] != str(path.absolute()):
-        where += f", in {places[-1][0]} at line {places[-1][1]}"
-    way_out = "Mend it there."
+def _describe_failure(path: Path, error: str, frames: list[tuple[str, int]]) -> str:
+    lines = [line for file, line in frames if file == str(path.absolute())]
+    where = f" at line {lines[-1]}" if lines and lines[-1] else ""
+    if frames and frames[-1][0] != str(path.absolute()):
+        where += f", in {frames[-1][0]} at line {frames[-1][1]}"
+    way_out = "Correct it there."
     if "gr00t" in error and error.startswith(("ModuleNotFoundError", "ImportError")):
         way_out = (
             "Of GR00T it can import only gr00t.configs.data.embodiment_configs, gr00t.data.embodiment_tags "

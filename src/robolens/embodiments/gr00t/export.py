@@ -31,7 +31,7 @@ from gr00t.data.types import ActionConfig, ActionFormat, ActionRepresentation, A
 
 
 def for_gr00t(embodiment: Embodiment) -> Embodiment:
-    """`embodiment` in plain slices, with the config that says the same to GR00T.
+    """`embodiment` in plain slices, with the equivalent GR00T config.
 
     An edited one is for NEW_EMBODIMENT, and keeps from its base config all that the edits did not touch.
     """
@@ -47,7 +47,7 @@ def for_gr00t(embodiment: Embodiment) -> Embodiment:
 
 
 def modality_text(dataset: Dataset, embodiment: Embodiment) -> str:
-    """`meta/modality.json`. What the dataset's present one says of anything else is carried over."""
+    """`meta/modality.json`. It keeps the other sections and fields of the dataset's existing one."""
     return json.dumps(_modality_file(dataset, embodiment), indent=4, ensure_ascii=False) + "\n"
 
 
@@ -79,7 +79,7 @@ def config_text(dataset: Dataset, embodiment: Embodiment) -> str:
 
 
 def _modality(steps: tuple[int, ...], groups: Sequence[Group], base: Modality) -> Modality:
-    # A key in both lists goes by mean and std in a model that has sin/cos encoding turned off.
+    # A key in both lists is normalised by mean and std in a model that has sin/cos encoding turned off.
     both = {group.name for group in groups if group.encoding == "sin_cos"} & set(base.mean_std_keys)
     return Modality(
         steps,
@@ -90,8 +90,10 @@ def _modality(steps: tuple[int, ...], groups: Sequence[Group], base: Modality) -
 
 
 def _action_config(group: ActionGroup, base: Config) -> ActionConfig:
-    if group.name in base.action.keys and is_learned_as(group, how := base.action_config(group.name)):
-        return how
+    if group.name in base.action.keys and is_learned_as(
+        group, action_config := base.action_config(group.name)
+    ):
+        return action_config
     if group.relative and group.pose and group.pose not in _FORMATS:
         raise RobolensError(
             f"GR00T cannot take the pose {group.name!r} as relative: it is written as {group.pose}, and "
@@ -107,11 +109,11 @@ def _action_config(group: ActionGroup, base: Config) -> ActionConfig:
 
 
 def _modality_file(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
-    present: Any = {}
-    with suppress(RobolensError):  # a damaged file is mended by exporting a new one
-        present = read_json(path) if (path := modality_path(dataset)) else {}
-    present = present if isinstance(present, dict) else {}
-    sections = {name: section for name, section in present.items() if isinstance(section, dict) and section}
+    existing: Any = {}
+    with suppress(RobolensError):  # a damaged file is repaired by exporting a new one
+        existing = read_json(path) if (path := modality_path(dataset)) else {}
+    existing = existing if isinstance(existing, dict) else {}
+    sections = {name: section for name, section in existing.items() if isinstance(section, dict) and section}
     content: dict[str, Any] = {}
     sliced, base = split_into_slices(embodiment), embodiment.base_config or embodiment.config
     for side, groups in (("state", sliced.states), ("action", sliced.actions)):
@@ -129,11 +131,11 @@ def _modality_file(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
             column = key if key in dataset.features else "task_index"
             annotations.setdefault(key.removeprefix(_ANNOTATION), {"original_key": column})
     content |= {"video": sections.get("video", cameras), "annotation": annotations or _TASK}
-    return content | {name: value for name, value in present.items() if name not in content}
+    return content | {name: value for name, value in existing.items() if name not in content}
 
 
-def _entry(dataset: Dataset, side: str, group: Group, present: Mapping[str, Any]) -> dict[str, Any]:
-    """The group's slice, with the other fields of the `present` entry of that name, else of that slice."""
+def _entry(dataset: Dataset, side: str, group: Group, existing: Mapping[str, Any]) -> dict[str, Any]:
+    """The group's slice, with the other fields of the `existing` entry of that name, else of that slice."""
     inner = math.prod(dataset.features[group.feature].shape[1:])
     start, end = group.dims[0], group.dims[-1] + 1
     if start % inner or end % inner:
@@ -144,15 +146,17 @@ def _entry(dataset: Dataset, side: str, group: Group, present: Mapping[str, Any]
     entry: dict[str, Any] = {"start": start // inner, "end": end // inner}
     if group.feature != DEFAULT_KEYS[side]:
         entry["original_key"] = group.feature
-    alike = {
+    same_feature = {
         name: old
-        for name, old in present.items()
+        for name, old in existing.items()
         if isinstance(old, dict) and (old.get("original_key") or DEFAULT_KEYS[side]) == group.feature
     }
     same_slice = (
-        old for old in alike.values() if all(as_int(old.get(end)) == entry[end] for end in ("start", "end"))
+        old
+        for old in same_feature.values()
+        if all(as_int(old.get(end)) == entry[end] for end in ("start", "end"))
     )
-    old = alike.get(group.name) or next(same_slice, {})
+    old = same_feature.get(group.name) or next(same_slice, {})
     # GR00T takes a null "original_key" for the name of a column.
     return {field: value for field, value in old.items() if value or field != "original_key"} | entry
 

@@ -2,7 +2,7 @@
 
 It runs in a process of its own, so that nothing the file imports, prints or changes reaches robolens.
 It reads `{path, folder, name, source, tags, built_in}` as JSON from stdin, and answers on stdout with the
-`{configs}` that the file set, or `{error, places}`. Every command with a config waits for it, so it does
+`{configs}` that the file set, or `{error, frames}`. Every command with a config waits for it, so it does
 without `dataclasses`, `pathlib` and `typing`, which are slow to import.
 """
 
@@ -57,7 +57,7 @@ class ActionConfig:
         if not isinstance(state_key, str | None):
             raise TypeError(f"state_key must be text or None, not {state_key!r}")
         self.rep, self.type, self.format, self.state_key = rep, type, format, state_key
-        _plain_action(self)  # so that a mistake is reported at its own line
+        _action_to_json(self)  # so that a mistake is reported at its own line
 
 
 class ModalityConfig:
@@ -76,7 +76,7 @@ class ModalityConfig:
         self.sin_cos_embedding_keys = sin_cos_embedding_keys
         self.mean_std_embedding_keys = mean_std_embedding_keys
         self.action_configs = None if action_configs is None else list(map(_action_config, action_configs))
-        _plain(self)  # so that a mistake is reported at its own line
+        _modality_to_json(self)  # so that a mistake is reported at its own line
 
 
 def _require_lists(steps: Any, keys: Any) -> None:
@@ -101,7 +101,7 @@ def _action_config(value: Any) -> ActionConfig:
     return ActionConfig(**value | {field: _member(kind, value[field]) for field, kind in _KINDS.items()})
 
 
-def _plain_action(config: ActionConfig) -> list[Any]:
+def _action_to_json(config: ActionConfig) -> list[Any]:
     """The names of its enums, then its state key. Text is let through only where it does no harm."""
     given = {field: getattr(config, field) for field in _KINDS}
     members = {
@@ -128,14 +128,14 @@ def _names(value: Any, field: str) -> list[str]:
     return list(value or ())
 
 
-def _plain(modality: Any) -> dict[str, Any]:
+def _modality_to_json(modality: Any) -> dict[str, Any]:
     if not isinstance(modality, ModalityConfig):
         raise TypeError(f"each modality must be a ModalityConfig, not {modality!r}")
     keys, configs = _names(modality.modality_keys, "modality_keys"), None
     if modality.action_configs is not None:
         if not all(isinstance(each, ActionConfig) for each in modality.action_configs):
             raise TypeError("each of action_configs must be an ActionConfig")
-        configs = list(map(_plain_action, modality.action_configs))
+        configs = list(map(_action_to_json, modality.action_configs))
         if len(configs) != len(keys):
             raise ValueError(f"there are {len(configs)} action_configs for {len(keys)} modality_keys")
     return {
@@ -147,10 +147,10 @@ def _plain(modality: Any) -> dict[str, Any]:
     }
 
 
-def _plain_config(config: Any) -> dict[str, Any]:
+def _config_to_json(config: Any) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise TypeError(f"a config must be a dict of ModalityConfig by modality, not {type(config).__name__}")
-    plain = {str(name): _plain(modality) for name, modality in config.items()}
+    plain = {str(name): _modality_to_json(modality) for name, modality in config.items()}
     if any(each[0] == "RELATIVE" for each in plain.get("action", {}).get("action_configs") or ()):
         # For relative statistics GR00T builds these two again, so a value set afterwards is checked too.
         for modality in (config[name] for name in ("state", "action") if name in config):
@@ -178,10 +178,10 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
         tag: {name: _built_in(plain) for name, plain in config.items()}
         for tag, config in request["built_in"].items()
     }
-    built_in, before = dict(configs), {tag: _plain_config(config) for tag, config in configs.items()}
+    built_in, before = dict(configs), {tag: _config_to_json(config) for tag, config in configs.items()}
 
     def register_modality_config(config: Any, embodiment_tag: Any = tags.NEW_EMBODIMENT) -> None:
-        _plain_config(config)
+        _config_to_json(config)
         if not isinstance(embodiment_tag, tags):
             raise TypeError(
                 f"GR00T takes only an EmbodimentTag, such as {tags.NEW_EMBODIMENT}, not {embodiment_tag!r}"
@@ -210,7 +210,7 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     exec(compile(request["source"], request["path"], "exec", dont_inherit=True), vars(module))
     if wrong := [tag for tag in configs if isinstance(tag, tags) or tag in tags.__members__]:
         raise ValueError(f"GR00T looks in MODALITY_CONFIGS by a tag's .value, and would ignore {wrong[0]}")
-    after = {str(tag): _plain_config(config) for tag, config in configs.items()}
+    after = {str(tag): _config_to_json(config) for tag, config in configs.items()}
     return {
         tag: config
         for tag, config in after.items()
@@ -222,16 +222,16 @@ def _failure(error: BaseException, path: str, folder: str) -> dict[str, Any]:
     """The error, with its lines in the config file and its neighbours, outermost first."""
     import traceback
 
-    places = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
+    frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError):
-        places.append((error.filename or path, error.lineno))
+        frames.append((error.filename or path, error.lineno))
     own = [
-        place
-        for place in places
-        if place[0] != __file__ and place[0].startswith(folder) and "-packages" not in place[0]
+        frame
+        for frame in frames
+        if frame[0] != __file__ and frame[0].startswith(folder) and "-packages" not in frame[0]
     ]
     text = error.msg if isinstance(error, SyntaxError) else str(error)
-    return {"error": f"{type(error).__name__}: {text}".removesuffix(": "), "places": own}
+    return {"error": f"{type(error).__name__}: {text}".removesuffix(": "), "frames": own}
 
 
 if __name__ == "__main__":
