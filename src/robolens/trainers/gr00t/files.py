@@ -177,8 +177,7 @@ def _exported(dataset: Dataset, source: EmbodimentSource, scope: Scope) -> Embod
     try:
         file = ModalityFile.read(dataset)
         sides = {"state": embodiment.states, "action": embodiment.actions}
-        listed = [(group, file.group(side, group.name)) for side, groups in sides.items() for group in groups]
-        agrees = all((ours.feature, ours.dims) == (theirs.feature, theirs.dims) for ours, theirs in listed)
+        agrees = all((g.feature, g.dims) == file.locate(side, g.name) for side in sides for g in sides[side])
     except RobolensError:
         agrees = False
     if not agrees:
