@@ -1,1 +1,1 @@
-"""Whole LeRobot datasets written out: cleaned, converted, or made from nothing."""
+"""Writing a dataset out: cleaned, converted, or joined with others. The formats write the files."""

@@ -1,87 +1,108 @@
-"""A cleaned or converted copy of a LeRobot dataset: first planned from an inventory, then written."""
+"""Export: select the frames, refuse the faults that a copy would hide, and let a format write the copy."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from robolens import limits
+from robolens.acceptance import accepted_checks, require_accepted
+from robolens.datasets.check import CheckContext
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.fingerprint import Fingerprint, unchanged
+from robolens.datasets.derived import Subset, in_dataset
+from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import counted, episodes_named, html_table, trim_text
+from robolens.display import counted, html_table, trim_text
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
-from robolens.export.hidden_faults import (
-    UNREADABLE_ROWS,
-    accepted_checks,
-    find_hidden_faults,
-    refusal,
-)
-from robolens.export.row_scan import RowScan, scan_kept_rows
+from robolens.export.hidden_faults import ACCEPTABLE, UNREADABLE_ROWS, checks_for, find_hidden_faults
+from robolens.export.statistics import ExactStatistics
 from robolens.files import is_inside, require_empty, staged_folder, typed_path
-from robolens.findings import Finding, Findings, fold
-from robolens.formats.lerobot.copying.inventory import Kind
-from robolens.formats.lerobot.copying.metadata_fields import (
-    copy_episode_fields,
-    copy_info,
-    copy_modality,
-    note_converted_fields,
-    read_modality,
-)
-from robolens.formats.lerobot.copying.renumbering import Renumbering
-from robolens.formats.lerobot.copying.side_files import PRIVATE, SideFiles, list_files
-from robolens.formats.lerobot.copying.source_items import take_inventory
-from robolens.formats.lerobot.copying.stored_rows import SourceRows, StoredTypes, stored_types
-from robolens.formats.lerobot.copying.tasks import TaskTable
-from robolens.formats.lerobot.export_record import (
-    RECORD_FILE,
-    RECORD_VERSION,
-    AcceptedFault,
-    accepted_faults,
-    read_record,
-)
-from robolens.formats.lerobot.metadata import read_field_types
-from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.formats.lerobot.writing.dataset_spec import FORMATS, Blueprint, nearest_format
-from robolens.formats.lerobot.writing.dataset_writer import Written, write_json, write_lerobot
-from robolens.formats.lerobot.writing.video_writer import Clip
+from robolens.findings import Finding, Findings
+from robolens.formats.format import Format, default_output_format, writable_formats
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.formats.outputs import refuse_dataset_folder
+from robolens.formats.writer import CopySource, Writer
+from robolens.registry import built_in
 from robolens.verdicts.copying import copy_verdicts
-from robolens.verdicts.review import Review
 from robolens.verdicts.selection import ReviewSource, as_review, select_kept
-from robolens.video.clips import find_excerpts
+from robolens.verdicts.store import Review
 
-_ACCEPTED = "This was accepted. The copy records it, and `check` on the copy tells of it."
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ACCEPTED = "You accepted this. The copy records it, and `check` on the copy reports it in a note."
+_PARTIAL_FLAGS = dict.fromkeys(UNREADABLE_ROWS, "--allow-partial")
+
+
+@dataclass(frozen=True, repr=False)
+class Exported:
+    """A copy that has been written.
+
+    Attributes:
+        episodes: The new id of each old one.
+        trims: By old id, the first and last kept frame of each trimmed episode.
+        record_file: The path within the copy of the file that stores `episodes` and `trims`.
+    """
+
+    path: Path
+    format: str
+    episodes: Mapping[int, int]
+    trims: Mapping[int, tuple[int, int]]
+    frames: int
+    findings: Findings
+    record_file: str
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row for each episode, by its old id."""
+        import pandas as pd
+
+        rows = [(old, new, self.trims.get(old)) for old, new in self.episodes.items()]
+        return pd.DataFrame(rows, columns=["episode", "new_episode", "trim"]).set_index("episode")
+
+    def __str__(self) -> str:
+        size = f"{counted(len(self.episodes), 'episode')}, {counted(self.frames, 'frame')}"
+        return f"{self.path} ({self.format}, {size})"
+
+    def __repr__(self) -> str:
+        return f"<Exported {self}>"
+
+    def _repr_html_(self) -> str:
+        rows = ([old, new, trim_text(self.trims.get(old))] for old, new in self.episodes.items())
+        table = html_table(f"Exported {self}", ["episode", "new episode", "trim"], rows)
+        return table + (self.findings._repr_html_() if self.findings else "")
 
 
 @dataclass(frozen=True)
 class ExportPlan:
-    """A copy that has been looked into, and of which nothing is written yet.
+    """A copy that has been checked and is not yet written.
 
     Attributes:
-        files: The state of the source's videos and other files when the plan was made.
-        selection: The episodes and frames that it will have.
-        hidden_faults: The errors that it would hide, and that `allow_partial` has not accepted.
-        accepted: Those that `allow_partial` has accepted.
-        review: The verdicts to give to the copy, unless they are passed over and cannot be read.
-        findings: What the verdicts leave out, and the pictures that no episode claims.
+        dataset: The episodes, frames and features that the copy will have.
+        other_files: The state of the sources' videos and other files when the plan was made.
+        faults: The errors of each source that the copy would hide.
+        review: The verdicts to give to the copy.
+        findings: What the verdicts leave out, and the warnings that the copy would hide.
     """
 
-    source: LeRobotDataset
-    files: Fingerprint
+    dataset: Subset
     out: Path
     format: str
-    selection: Selection
-    cameras: Sequence[str]
-    clips: Mapping[str, Sequence[Clip]]
-    types: StoredTypes
-    scan: RowScan
-    review: Review | None
-    hidden_faults: Findings
-    accepted: Findings
-    findings: Findings
+    writer: Writer
+    other_files: Sequence[Fingerprint]
+    faults: Mapping[CopySource, Sequence[Finding]]
+    review: Review | None = None
+    findings: Sequence[Finding] = ()
+
+    @property
+    def selection(self) -> Selection:
+        """The episodes and trims of the copy, with the source's ids and frames."""
+        return self.dataset.selection
+
+    @property
+    def hidden_faults(self) -> Findings:
+        """The errors that must be accepted before the copy is written."""
+        return Findings(fault for faults in self.faults.values() for fault in faults)
 
 
 def export_dataset(
@@ -96,29 +117,33 @@ def export_dataset(
     allow_partial: bool = False,
     accept: str | Iterable[str] = (),
 ) -> Exported:
-    """Write a copy without what the verdicts drop and trim. It appears at `out` only when whole.
+    """Write a LeRobot copy without what the verdicts drop and trim. It appears at `out` only when complete.
 
     Args:
+        dataset: Any dataset that has episodes.
         out: A new or empty folder outside the source.
-        format: `v2.1` or `v3.0`; the source's if not given.
+        format: `v2.1` or `v3.0`. By default a LeRobot source keeps its own, and any other gets `v3.0`.
         episodes: Only these.
         cameras: Only these; `[]` for none.
-        everything: Pass over the verdicts.
+        everything: Do not apply the verdicts.
         review: The file of verdicts, if not the dataset's own.
         allow_partial: Go on without the rows that cannot be read.
         accept: Checks whose errors the copy may keep, although `check` cannot see them there.
     """
-    accept = accepted_checks(accept)
     plan = plan_export(
-        dataset,
-        out,
-        format=format,
-        episodes=episodes,
-        cameras=cameras,
-        everything=everything,
-        review=review,
-        allow_partial=allow_partial,
+        dataset, out, format=format, episodes=episodes, cameras=cameras, everything=everything, review=review
     )
+    return write_export(plan, accept, allow_partial)
+
+
+def write_dataset(
+    dataset: Dataset, out: str | os.PathLike[str], format: str | None = None, accept: Iterable[str] = ()
+) -> Exported:
+    """Write all of any dataset, such as a `Concatenation`. No verdict is read, applied or copied."""
+    out, format = _require_exportable(dataset, out, format)
+    other_files = _fingerprint_other_files(dataset)
+    with _change_explains_errors(dataset, other_files):
+        plan = _plan_copy(Subset(dataset), out, format, other_files, expects_all=True)
     return write_export(plan, accept)
 
 
@@ -131,213 +156,146 @@ def plan_export(
     cameras: Iterable[str] | None = None,
     everything: bool = False,
     review: ReviewSource = None,
-    allow_partial: bool = False,
 ) -> ExportPlan:
-    """The first half of `export_dataset`, which writes nothing."""
-    source, out = _source(dataset), typed_path(out)
-    format, taken = _format(source, format), _cameras(source, cameras)
-    if is_inside(out, source.root):
-        raise RobolensError(
-            f"{out} lies inside {source.root}, which is never changed. Choose a folder outside."
-        )
+    """The first half of `export_dataset`. It writes nothing."""
+    dataset = open_dataset(dataset)
+    out, format = _require_exportable(dataset, out, format)
+    keys = _feature_keys(dataset, cameras)
+    other_files = _fingerprint_other_files(dataset)
+    with _change_explains_errors(dataset, other_files):
+        verdicts, unreadable = _open_verdicts(dataset, review, everything)
+        selection, left_out = select_kept(dataset, episodes, everything=everything, review=verdicts)
+        plan = _plan_copy(Subset(dataset, selection, keys), out, format, other_files, episodes is None)
+    return replace(plan, review=verdicts, findings=[*unreadable, *left_out, *plan.findings])
+
+
+def write_export(plan: ExportPlan, accept: str | Iterable[str] = (), allow_partial: bool = False) -> Exported:
+    """The second half of `export_dataset`. `accept` must name the check of each hidden fault."""
+    dataset, selection, faults = plan.dataset, plan.selection, plan.hidden_faults
+    acceptable = dict.fromkeys([*ACCEPTABLE, *(fault.check for fault in faults)])
+    checks = accepted_checks(accept, acceptable).union(UNREADABLE_ROWS if allow_partial else ())
+    heading = f"A copy of {dataset.name} would have these errors, but `check` could no longer see them:"
+    private_files = [plan.review.named_file] if plan.review and plan.review.named_file else []
+    with _change_explains_errors(dataset, plan.other_files):
+        accepted = require_accepted(faults, checks, heading, _PARTIAL_FLAGS)
+        findings = [*plan.findings, *(replace(each, remedy=_ACCEPTED, action=None) for each in accepted)]
+        with staged_folder(plan.out) as folder:
+            findings += plan.writer.write(folder, ExactStatistics(), plan.faults, private_files)
+            if plan.review:
+                findings += copy_verdicts(plan.review, selection, _format_that_writes(plan.format).open(folder))
+            _require_unchanged(dataset, plan.other_files)
+    new_ids = {old: new for new, old in enumerate(selection.episodes)}
+    return Exported(
+        plan.out,
+        plan.format,
+        new_ids,
+        selection.trims,
+        dataset.frames,
+        Findings(findings),
+        plan.writer.record_file,
+    )
+
+
+def _require_exportable(dataset: Dataset, out: str | os.PathLike[str], format: str | None) -> tuple[Path, str]:
+    """The folder and the format of the copy. Raises if either is wrong, or if the dataset has no episodes."""
+    out = typed_path(out)
+    for stored in dataset.stored_datasets:
+        if not stored.has_episodes:
+            raise RobolensError(
+                f"{stored.name} ({stored.format_label}) holds samples and no episodes, so it cannot be "
+                "exported. Export the dataset that it was made from."
+            )
+        if stored.root and is_inside(out, stored.root):
+            raise RobolensError(
+                f"{out} lies inside {stored.root}, which is never changed. Choose a folder outside."
+            )
+    version = default_output_format(dataset) if format is None else format.strip().lower()
+    if version not in writable_formats():
+        raise unknown("format", format, writable_formats())
     refuse_dataset_folder(out)
     require_empty(out)
-    with unchanged(source):
-        files = Fingerprint.take(source.root, source.other_files())
-        verdicts, findings = _verdicts(source, review, everything)
-        selection, left_out = select_kept(source, episodes, everything=everything, review=verdicts)
-        _require_within_limit(source, selection)
-        videos = [camera for camera in taken if source.features[camera].dtype == "video"]
-        clips = find_excerpts(source, selection, videos)
-        types, scan = stored_types(source, selection), scan_kept_rows(source, selection)
-        found = find_hidden_faults(source, selection, videos, types, scan, whole=episodes is None)
-    faults = [each for each in found if each.severity == "error"]
-    findings = Findings([*findings, *left_out, *(each for each in found if each not in faults)])
-    accepted = Findings(each for each in faults if allow_partial and each.check in UNREADABLE_ROWS)
-    hidden = Findings(each for each in faults if each not in accepted)
-    return ExportPlan(
-        source, files, out, format, selection, taken, clips, types, scan, verdicts, hidden, accepted, findings
-    )
+    return out, version
 
 
-def write_export(plan: ExportPlan, accept: str | Iterable[str] = ()) -> Exported:
-    """The second half of `export_dataset`. `accept` must name the check of each hidden fault."""
-    source, selection, checks = plan.source, plan.selection, accepted_checks(accept)
-    if refused := [each for each in plan.hidden_faults if each.check not in checks]:
-        raise refusal(source.name, refused)
-    faults = [*plan.accepted, *plan.hidden_faults]
-    renumbering = Renumbering(source, selection, plan.scan)
-
-    plan.files.require_unchanged()
-    with unchanged(source):
-        record = _record(plan, renumbering, faults)
-        inventory = take_inventory(source, plan.types, plan.cameras, plan.clips, plan.scan)
-        named = plan.review and plan.review.named_file
-        if named and is_inside(named, source.root):
-            inventory.leave(
-                Kind.FILE, [named.resolve().relative_to(source.root.resolve()).as_posix()], PRIVATE
-            )
-        files = SideFiles(source, renumbering, plan.format == nearest_format(source.format), inventory)
-        tasks = TaskTable(source, renumbering, read_modality(source), inventory)
-        rows = SourceRows(renumbering, plan.types, plan.cameras, plan.scan.ragged, tasks, files, inventory)
-        blueprint = Blueprint(
-            plan.format,
-            source.fps,
-            rows.features,
-            tasks.texts,
-            info=copy_info(source, renumbering, files, inventory),
-            episode_fields=copy_episode_fields(source, renumbering, files, inventory),
-            task_fields=tasks.fields,
-            field_types=read_field_types(source.root),
-            list_columns=rows.list_columns,
-        )
-        modality = copy_modality(source, plan.cameras, files)
-
-    with staged_folder(plan.out) as folder, unchanged(source):
-        written = write_lerobot(folder, blueprint, len(selection.episodes), rows, plan.clips)
-        if modality is not None:
-            (folder / "meta" / "modality.json").write_bytes(modality.encode())
-        note_converted_fields(blueprint, inventory)
-        files.write(folder)
-        late = (file for file in list_files(source, ()) if not file.startswith(("videos/", "meta/")))
-        inventory.add_late(late)
-        write_json(folder / RECORD_FILE, record | inventory.to_dict(), indent=2)
-        copy = LeRobotDataset(folder, plan.out.name)
-        verdicts = copy_verdicts(plan.review, selection, copy) if plan.review else []
-        plan.files.require_unchanged()
-
-    findings = [
-        *plan.findings,
-        *(replace(each, severity="warning", remedy=_ACCEPTED) for each in faults),
-        *rows.findings,
-        *_video_findings(written, selection),
-        *inventory.findings,
-        *verdicts,
-    ]
-    return Exported(
-        plan.out, plan.format, renumbering.episodes, selection.trims, written.frames, Findings(findings)
-    )
+def _format_that_writes(version: str) -> Format:
+    return next(each for each in built_in(Format) if version in each.writes)
 
 
-def _source(dataset: DatasetSource) -> LeRobotDataset:
-    opened = open_dataset(dataset)
-    if not isinstance(opened, LeRobotDataset):
-        kind = "a raw recording" if opened.has_episodes else "a training pack"
-        raise RobolensError(f"{opened.name} is {kind}, and only LeRobot datasets can be exported. Name one.")
-    return opened
-
-
-def _format(source: Dataset, format: str | None) -> str:
-    if format is None:
-        return nearest_format(source.format)
-    if format.strip().lower() not in FORMATS:
-        raise unknown("format", format, FORMATS)
-    return format.strip().lower()
-
-
-def _cameras(source: Dataset, cameras: Iterable[str] | None) -> Sequence[str]:
-    wanted = source.cameras if cameras is None else [cameras] if isinstance(cameras, str) else list(cameras)
+def _feature_keys(dataset: Dataset, cameras: Iterable[str] | None) -> list[str]:
+    """The keys of all features, without the cameras that are not wanted."""
+    wanted = dataset.cameras if cameras is None else [cameras] if isinstance(cameras, str) else list(cameras)
     for camera in wanted:
-        if camera not in source.cameras:
-            raise unknown("camera", camera, source.cameras, source.name)
-        if {"", ".", ".."} & set(camera.replace("\\", "/").split("/")) or set(camera) & set(":\0"):
-            raise RobolensError(f"The camera {camera!r} cannot name a folder. Rename it, or leave it out.")
-    return [camera for camera in source.cameras if camera in wanted]
+        dataset.require_camera(camera)
+    return [key for key, feature in dataset.features.items() if key in wanted or not feature.is_camera]
 
 
-def _require_within_limit(source: Dataset, selection: Selection) -> None:
-    """An episode is held whole while it is written."""
-    width = sum(each.width for each in source.features.values() if each.is_numeric or each.dtype == "array")
-    if ids := [id for id in selection.episodes if source.episodes[id].length * width > limits.EPISODE_VALUES]:
-        raise RobolensError(
-            f"In {source.root}, {episodes_named(ids)} would have to be held in memory, with more values than "
-            f"the limit of {limits.EPISODE_VALUES:,}. Check its episode_index column, or mark it drop."
-        )
-
-
-def _record(plan: ExportPlan, renumbering: Renumbering, faults: Iterable[Finding]) -> dict[str, Any]:
-    """The export's record, but for what the inventory adds. It takes over the source's own."""
-    source = plan.source
-    accepted = accepted_faults(source.root)
-    for each in faults:
-        in_source = tuple(id for id in each.episodes if id in source.episodes)
-        accepted.append(AcceptedFault(each.check, in_source, source.name, each.message))
-    record = {
-        "version": RECORD_VERSION,
-        "source": source.name,
-        "episodes": renumbering.episodes,
-        "trims": plan.selection.trims,
-    }
-    further = {
-        "accepted": [asdict(moved) for each in accepted if (moved := each.moved(renumbering.episodes))],
-        "source_record": read_record(source.root),
-    }
-    return record | {name: value for name, value in further.items() if value}
-
-
-def _verdicts(source: Dataset, review: ReviewSource, everything: bool) -> tuple[Review | None, Findings]:
+def _open_verdicts(
+    dataset: Dataset, review: ReviewSource, everything: bool
+) -> tuple[Review | None, list[Finding]]:
+    """The verdicts. With `everything`, verdicts that cannot be read give a warning and not an error."""
     try:
-        return as_review(source, review), Findings()
+        return as_review(dataset, review), []
     except RobolensError as error:
         if not everything or isinstance(error, CancelledError | DatasetChangedError):
             raise
-        message = "The copy has no verdicts, since the source's cannot be read."
-        return None, Findings([Finding("verdicts_left_behind", "warning", message, remedy=str(error))])
+        message = "The copy has no verdicts, because the source's cannot be read."
+        return None, [Finding("verdicts_left_behind", "warning", message, remedy=str(error))]
 
 
-def _video_findings(written: Written, selection: Selection) -> Iterator[Finding]:
-    """What the writer found, with the source's episode ids."""
-    for finding in fold(written.findings):
-        yield replace(finding, severity="warning", message=f"In the copy: {finding.message}")
-    for camera, footage in written.footage.items():
-        for finding in footage.findings:
-            ids = tuple(selection.episodes[new] for new in finding.episodes)
-            yield replace(finding, episode=None, episodes=ids)
-        if ids := tuple(selection.episodes[new] for new in footage.encoded):
-            message = (
-                f"{camera} was encoded again for {episodes_named(ids)}, "
-                "where its keyframes don't allow a copy."
-            )
-            yield Finding("video_encoded", "note", message, episodes=ids, feature=camera)
+def _plan_copy(
+    dataset: Subset, out: Path, format: str, other_files: Sequence[Fingerprint], expects_all: bool
+) -> ExportPlan:
+    """`expects_all` is whether no episodes were named, so that episodes which are lost count as faults."""
+    sources = list(_split_by_source(dataset))
+    writer = _format_that_writes(format).writer(dataset, sources, format)
+    faults, warnings = {}, []
+    for source in sources:
+        found: Sequence[Finding] = find_hidden_faults(source, expects_all)
+        if len(sources) > 1:
+            found = in_dataset(found, source.dataset.name)
+        faults[source] = [each for each in found if each.severity == "error"]
+        warnings += [each for each in found if each.severity != "error"]
+    return ExportPlan(dataset, out, format, writer, other_files, faults, findings=warnings)
 
 
-if TYPE_CHECKING:
-    import pandas as pd
+def _split_by_source(dataset: Dataset) -> Iterator[CopySource]:
+    """The episodes in order, in groups that each come from one stored dataset by rising id."""
+    groups: list[tuple[Dataset, list[int], dict[int, tuple[int, int]]]] = []
+    for episode in dataset.episodes.values():
+        stored, id, first = dataset.origin(episode.id)
+        if not groups or groups[-1][0] is not stored or groups[-1][1][-1] >= id:
+            groups.append((stored, [], {}))
+        _, ids, trims = groups[-1]
+        ids.append(id)
+        if episode.length < stored.episodes[id].length:
+            trims[id] = (first, first + episode.length - 1)
+    first_id = 0
+    for stored, ids, trims in groups:
+        selection = Selection(tuple(ids), trims)
+        checks = CheckContext(stored, checks_for(stored), selection, dataset.features)
+        yield CopySource(stored, selection, first_id, checks)
+        first_id += len(ids)
 
 
-@dataclass(frozen=True, repr=False)
-class Exported:
-    """A copy that has been written.
+def _fingerprint_other_files(dataset: Dataset) -> list[Fingerprint]:
+    """The state of the sources' videos and other files. Raises if their rows have changed since opening."""
+    dataset.require_unchanged()
+    return [Fingerprint.take(each.fingerprint.root, each.other_files()) for each in dataset.stored_datasets]
 
-    Attributes:
-        episodes: The new id of each old one.
-        trims: By old id, the first and last frame kept of the episodes that aren't whole.
-    """
 
-    path: Path
-    format: str
-    episodes: Mapping[int, int]
-    trims: Mapping[int, tuple[int, int]]
-    frames: int
-    findings: Findings
+def _require_unchanged(dataset: Dataset, other_files: Iterable[Fingerprint]) -> None:
+    dataset.require_unchanged()
+    for fingerprint in other_files:
+        fingerprint.require_unchanged()
 
-    def to_frame(self) -> "pd.DataFrame":
-        """One row for each episode, by its old id."""
-        import pandas as pd
 
-        return pd.DataFrame(self._rows(), columns=["episode", "new_episode", "trim"]).set_index("episode")
-
-    def __str__(self) -> str:
-        size = f"{counted(len(self.episodes), 'episode')}, {counted(self.frames, 'frame')}"
-        return f"{self.path} ({self.format}, {size})"
-
-    def __repr__(self) -> str:
-        return f"<Exported {self}>"
-
-    def _repr_html_(self) -> str:
-        rows = ([old, new, trim_text(trim)] for old, new, trim in self._rows())
-        table = html_table(f"Exported {self}", ["episode", "new episode", "trim"], rows)
-        return table + (self.findings._repr_html_() if self.findings else "")
-
-    def _rows(self) -> list[tuple[Any, ...]]:
-        return [(old, new, self.trims.get(old)) for old, new in self.episodes.items()]
+@contextmanager
+def _change_explains_errors(dataset: Dataset, other_files: Iterable[Fingerprint]) -> Iterator[None]:
+    """If the block fails and the sources have changed, raise `DatasetChangedError`: that is the cause."""
+    try:
+        yield
+    except (CancelledError, DatasetChangedError):
+        raise
+    except Exception:
+        _require_unchanged(dataset, other_files)
+        raise

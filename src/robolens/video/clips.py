@@ -1,47 +1,98 @@
-"""Which pictures of which video files the kept frames show, and how they get into the copy."""
+"""One camera's pictures for one episode, on their way into a copy: from a video file, or one by one."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
+from fractions import Fraction
 from pathlib import Path
-from typing import NamedTuple
 
+import av
 import numpy as np
 
-from robolens.datasets.cameras import is_depth
-from robolens.datasets.selection import Selection
-from robolens.display import episodes_named, id_ranges
-from robolens.errors import RobolensError
+from robolens.errors import MissingPictureError
 from robolens.findings import Finding, Severity
-from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.formats.lerobot.writing.dataset_spec import Blueprint
-from robolens.parallel import map_parts
-from robolens.video.container import UnreadableVideoError
 from robolens.video.decoder import Decoder
-from robolens.video.encoder_choice import (
-    PictureFormat,
-    encoder_like,
-    find_encoder,
-    lossless_codec_for,
-    picture_format,
-)
-from robolens.video.encoding import encode
+from robolens.video.encoder_choice import PictureFormat, find_encoder, match_encoder
+from robolens.video.encoding import NEW_VIDEO_ENCODERS, encode
+from robolens.video.pictures import Pictures
 from robolens.video.probe import probe_video
-from robolens.video.remux import Run, display_of, find_run, shared_header, whole_file
-from robolens.video.sound import LOSSLESS_SOUND, Sound, sound_encoder
-from robolens.video.streams import Streams, read_streams
-from robolens.video.timing import NO_PICTURE, row_positions, window_positions
+from robolens.video.remux import PacketRun, decoding_header, display_settings, find_run, whole_file_run
+from robolens.video.sound import LOSSLESS_SOUND, SoundExcerpt, sound_encoder
+from robolens.video.streams import FileStreams
 
-_LONGEST_KEYFRAME_GAP = 30
+_LONGEST_KEYFRAME_GAP = 30  # frames
+_NEW_KEYFRAME_GAP = 10  # frames. A trainer decodes from the last keyframe for each random sample.
+_KEEP_SOURCE = "Keep the source if you need this."
+# Their packets cannot be decoded with another file's header. LeRobot's merge corrects that only for H.264.
+_CODECS_BOUND_TO_HEADER = ("hevc", "mpeg4", "ffv1")
+_MOST_TAG_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    """The pictures at `positions` of a video file: copied where they stand alone, else encoded afresh.
+class VideoChange:
+    """Something that an episode's video has lost, or that was changed. `text` follows the camera's key."""
+
+    check: str
+    severity: Severity
+    text: str
+    remedy: str | None = None
+
+    def finding(self, camera: str, episodes: tuple[int, ...]) -> Finding:
+        message = f"{camera} {self.text}."
+        return Finding(self.check, self.severity, message, feature=camera, episodes=episodes, remedy=self.remedy)
+
+
+@dataclass(frozen=True)
+class PictureSequence:
+    """Pictures that are in no video file, such as image files or an array. They are encoded as H.264.
 
     Attributes:
+        name: What an error calls them.
+        frames: The frames to take from the `Pictures` that `open` gives.
+        fills_gaps: Whether a frame without a picture gets the picture before it, and is not an error.
+    """
+
+    name: str
+    open: Callable[[], Pictures]
+    frames: range
+    fills_gaps: bool = False
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """One picture for each frame, all of the same size. Raises `MissingPictureError`."""
+        previous, pending = None, 0
+        with self.open() as pictures:
+            for frame in self.frames:
+                pending += 1
+                try:
+                    picture = pictures.picture(frame)
+                except MissingPictureError as error:
+                    if not self.fills_gaps or (previous is None and frame == self.frames[-1]):
+                        raise MissingPictureError(f"Frame {frame} has no picture. {error}") from None
+                    if previous is None:
+                        continue  # frames at the start get the first picture that there is
+                    picture = previous
+                if previous is not None and picture.shape != previous.shape:
+                    raise MissingPictureError(f"The pictures change their size at frame {frame}.")
+                yield from [picture] * pending
+                previous, pending = picture, 0
+
+    def packet_run(self, scratch_file: Path, rate: Fraction, allows_leading_depth: bool) -> PacketRun:
+        """Encode the pictures into `scratch_file`."""
+        encode(map(_rgb_frame, self), scratch_file, rate, NEW_VIDEO_ENCODERS, _NEW_KEYFRAME_GAP)
+        return whole_file_run(scratch_file, len(self.frames))
+
+    def changes(self, run: PacketRun, file_copied: bool) -> Iterator[VideoChange]:
+        """What the copy changes about these pictures."""
+        text = "was encoded as H.264 video of high quality, which changes its pixel values slightly"
+        yield VideoChange("video_encoded", "note", text, "Keep the source if you need the exact values.")
+
+
+@dataclass(frozen=True)
+class VideoExcerpt:
+    """Some pictures of a video file. Their packets are copied if they decode alone, else encoded again.
+
+    Attributes:
+        positions: `[frames]`, the pictures' places in the file, in display order.
         by_time: Whether rows were matched to pictures by time, because their numbers differ.
         new_codec: The lossless codec that the whole camera gets, because its own cannot be written.
     """
@@ -49,213 +100,101 @@ class Excerpt:
     path: Path
     positions: range | np.ndarray
     format: PictureFormat
-    streams: Streams
+    streams: FileStreams
     by_time: bool
     new_codec: str | None = None
 
-    def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
-        # LeRobot seeks past pictures that lead up to a keyframe. For depth in v3.0 it manages one.
-        most_leading = int(blueprint.format == "v3.0" and probe_video(self.path).is_depth)
-        run = self.copied(most_leading) or self._encoded(spare, blueprint)
+    @property
+    def name(self) -> str:
+        """What an error calls it."""
+        return str(self.path)
+
+    def packet_run(self, scratch_file: Path, rate: Fraction, allows_leading_depth: bool) -> PacketRun:
+        """The pictures and their sound. If they must be encoded again, that goes into `scratch_file`.
+
+        Args:
+            allows_leading_depth: Whether a depth video may show one picture before the keyframe that it
+                needs. No other video may, because LeRobot seeks past such pictures.
+        """
+        probe = probe_video(self.path)
+        run = self.copyable_run(int(allows_leading_depth and probe.is_depth))
+        run = run or self._encode_again(scratch_file, rate)
         if not (tracks := tuple(filter(sound_encoder, self.streams.sounds))):
             return run
-        probe = probe_video(self.path)
-        return replace(run, sound=Sound(self.path, tracks, probe.start + probe.times[self.positions]))
+        return replace(run, sound=SoundExcerpt(self.path, tracks, probe.start + probe.times[self.positions]))
 
-    def copied(self, most_leading: int) -> Run | None:
-        """The pictures as a run of their own file, if they need no encoding."""
+    def copyable_run(self, most_leading: int) -> PacketRun | None:
+        """The pictures as a run of their own file; None if they must be encoded again."""
         if self.new_codec or not isinstance(self.positions, range):
             return None
         run = find_run(self.path, self.positions, self.streams)
         return run if run and run.leading <= most_leading else None
 
-    def _encoded(self, spare: Path, blueprint: Blueprint) -> Run:
+    def changes(self, run: PacketRun, file_copied: bool) -> Iterator[VideoChange]:
+        """What the copy changes. `file_copied` is whether the whole file was copied byte for byte."""
+        if self.by_time:
+            repeats = len(set(self.positions)) < len(self.positions)
+            effect = "some pictures are repeated" if repeats else "pictures at no row's time are left behind"
+            text = f"does not have one picture for each row, so they were matched by time: {effect}"
+            remedy = "Watch these episodes in the copy, to see that the pictures fit the rows."
+            yield VideoChange("pictures_by_time", "warning", text, remedy)
+        if not file_copied:
+            yield from self._codec_changes(run)
+            yield from self._stream_changes()
+
+    def _encode_again(self, scratch_file: Path, rate: Fraction) -> PacketRun:
         probe = probe_video(self.path)
         if self.new_codec:
             encoder = find_encoder(self.format, self.new_codec, True)
             assert encoder
         else:
             middle = int(self.positions[len(self.positions) // 2])
-            encoder = encoder_like(self.path, self.format, self.streams, middle, blueprint.rate)
+            encoder = match_encoder(self.path, self.format, self.streams, middle, rate)
         gap = int(np.clip(round(len(probe) / max(1, len(probe.keyframes))), 2, _LONGEST_KEYFRAME_GAP))
         with closing(Decoder(self.path, probe)) as decoder:
             frames = (decoder.frame(int(position)) for position in self.positions)
-            encode(frames, spare, blueprint.rate, [encoder], gap, self.streams.aspect)
-        return replace(whole_file(spare, len(self.positions)), display=display_of(probe, self.streams))
+            encode(frames, scratch_file, rate, [encoder], gap, self.streams.aspect)
+        run = whole_file_run(scratch_file, len(self.positions))
+        return replace(run, display=display_settings(probe, self.streams))
 
-
-class _Lack(NamedTuple):
-    """What is wrong with an episode's video, and the longest stretch of kept frames that have pictures."""
-
-    problem: str
-    trim: tuple[int, int] | None = None
-
-
-def find_excerpts(
-    dataset: LeRobotDataset, selection: Selection, cameras: Sequence[str]
-) -> dict[str, list[Excerpt]]:
-    """For each camera, an excerpt for each episode; or an error that names all those that have none."""
-    excerpts: dict[str, list[Excerpt]] = {camera: [] for camera in cameras}
-    lacking: dict[tuple[str, int], _Lack] = {}
-    for camera in cameras:
-        work = partial(_excerpt, dataset, selection, camera)
-        found = map_parts(work, selection.episodes, f"Finding {camera}", local=True)
-        for id, excerpt in zip(selection.episodes, found, strict=True):
-            if isinstance(excerpt, _Lack):
-                lacking[camera, id] = excerpt
-            else:
-                excerpts[camera].append(excerpt)
-    if lacking:
-        raise RobolensError(_refusal(dataset, selection, lacking))
-    return {camera: _in_writable_codec(camera, found) for camera, found in excerpts.items()}
-
-
-def _excerpt(dataset: LeRobotDataset, selection: Selection, camera: str, id: int) -> Excerpt | _Lack:
-    if (window := dataset.video_window(id, camera)) is None:
-        return _Lack("is missing")
-    try:
-        probe, streams = probe_video(window.path), read_streams(window.path)
-    except UnreadableVideoError as error:
-        return _Lack(error.problem)
-    length = dataset.episodes[id].length
-    first, last = selection.trims.get(id, (0, length - 1))
-    times, inside = np.arange(length) / dataset.fps, window_positions(probe, window, dataset.fps)
-    if len(inside) != length and "timestamp" in dataset.numeric_keys:
-        times = dataset.read(id, ["timestamp"])["timestamp"].reshape(length, -1)[:, 0]
-    every = row_positions(probe, window, times, dataset.fps)
-    positions = every[first : last + 1]
-    if (positions == NO_PICTURE).any():
-        problem = "is cut short" if probe.cut_short else "has no picture for some kept frames"
-        return _Lack(problem, _longest_stretch(first + np.flatnonzero(positions != NO_PICTURE)))
-    in_order = range(int(positions[0]), int(positions[-1]) + 1) if (np.diff(positions) == 1).all() else None
-    by_time = len(inside) > length or not (np.diff(every) == 1).all()
-    format = picture_format(probe, is_depth(dataset.features[camera].declared))
-    return Excerpt(window.path, in_order or positions, format, streams, by_time)
-
-
-def _longest_stretch(frames: np.ndarray) -> tuple[int, int] | None:
-    """The first and last of the longest unbroken stretch among rising `frames`, if it has two or more."""
-    longest = max(np.split(frames, np.flatnonzero(np.diff(frames) > 1) + 1), key=len)
-    return (int(longest[0]), int(longest[-1])) if len(longest) > 1 else None
-
-
-def _in_writable_codec(camera: str, excerpts: list[Excerpt]) -> list[Excerpt]:
-    """If one excerpt must be encoded and its codec cannot be written, all get one lossless codec."""
-    unwritable = (
-        each
-        for each in excerpts
-        if not find_encoder(each.format, each.format.codec, each.format.exact) and not each.copied(0)
-    )
-    if (first := next(unwritable, None)) is None:
-        return excerpts
-    if (codec := lossless_codec_for({each.format for each in excerpts})) is None:
-        raise RobolensError(
-            f"{first.path} must be encoded again, and this PyAV has no encoder that keeps its "
-            f"{first.format.pixel_format} pictures. Convert the videos of {camera}, take only other cameras "
-            "(--camera), or give --no-videos."
-        )
-    return [replace(each, new_codec=codec) for each in excerpts]
-
-
-def _refusal(dataset: LeRobotDataset, selection: Selection, lacking: Mapping[tuple[str, int], _Lack]) -> str:
-    by_problem = defaultdict(list)
-    for (camera, id), lack in lacking.items():
-        by_problem[camera, lack.problem].append(id)
-    lines = [
-        f"The video of {c} {problem} for {episodes_named(ids)}." for (c, problem), ids in by_problem.items()
-    ]
-    affected = {id for _, id in lacking}
-    faulty = {camera for camera, _ in lacking}
-    ways = []
-    if trims := [(id, *lack.trim) for (_, id), lack in lacking.items() if lack.trim]:
-        ways.append(
-            "keep the frames that have pictures (robolens mark DATASET {} keep --trim {}:{})".format(
-                *trims[0]
+    def _codec_changes(self, run: PacketRun) -> Iterator[VideoChange]:
+        if self.new_codec:
+            text = (
+                f"is lossless {run.codec} ({run.picture[2]}) in the copy, because {self.format.codec} "
+                f"({self.format.pixel_format}) cannot be written to MP4 here"
             )
-        )
-    if len(affected) < len(selection.episodes):
-        ids = id_ranges(affected, most=200).replace(", ", ",")
-        ways.append(f"leave them out (robolens mark DATASET {ids} drop)")
-    if sound := [camera for camera in dataset.cameras if camera not in faulty]:
-        ways.append(f"take only other cameras (--camera {sound[0]})")
-    return " ".join([*lines, f"Restore the files, {''.join(f'{way}, ' for way in ways)}or give --no-videos."])
+            remedy = "The pictures are unchanged, but the files may be much larger."
+            yield VideoChange("video_converted", "warning", text, remedy)
+            return
+        if run.path != self.path:
+            text = "was encoded again for some episodes, whose keyframes do not allow a copy of the packets"
+            yield VideoChange("video_encoded", "note", text)
+        if run.codec in _CODECS_BOUND_TO_HEADER and run.header != decoding_header(run.codec, self.streams.header):
+            text = f"has a new {run.codec} header where it was encoded again, so LeRobot's merge would corrupt it"
+            remedy = "Merge before you export, or merge with concatenate_videos=False."
+            yield VideoChange("video_header", "warning", text, remedy)
+
+    def _stream_changes(self) -> Iterator[VideoChange]:
+        left_behind = list(self.streams.others)
+        for track in self.streams.sounds:
+            if (encoder := sound_encoder(track)) is None:
+                left_behind.append(f"audio stream {track.index}")
+            else:
+                codec = LOSSLESS_SOUND if encoder == LOSSLESS_SOUND else track.codec
+                text = f"has {track.codec} sound, which was cut to the kept pictures and encoded again as {codec}"
+                yield VideoChange("sound_encoded", "note", text)
+        for name in left_behind:
+            text = f"has a stream that is left behind: {name}"
+            yield VideoChange("stream_left_behind", "warning", text, _KEEP_SOURCE)
+        if tags := ", ".join(self.streams.tags)[:_MOST_TAG_CHARACTERS]:
+            text = f"has metadata in its video files that is left behind: {tags}"
+            yield VideoChange("video_tags_left_behind", "note", text, _KEEP_SOURCE)
 
 
-_KEEP_SOURCE = "Keep the source if you need this."
-# Their packets cannot be decoded with another file's header. LeRobot's merge mends that only for H.264.
-_HEADER_BOUND = ("hevc", "mpeg4", "ffv1")
-_MOST_NAMES = 60  # characters
+CameraClip = PictureSequence | VideoExcerpt
 
 
-@dataclass(frozen=True)
-class Change:
-    """Something that an episode's video lost or had changed. `what` follows the camera's name."""
-
-    check: str
-    severity: Severity
-    what: str
-    remedy: str | None = None
-
-
-def changes_of(excerpt: Excerpt, run: Run, *, file_copied: bool, sound_damaged: bool) -> Iterator[Change]:
-    """`run` is what became of `excerpt`; `file_copied` is whether its file was copied byte for byte."""
-    if excerpt.by_time:
-        repeats = len(set(excerpt.positions)) < len(excerpt.positions)
-        what = "some pictures are repeated" if repeats else "pictures at no row's time are left behind"
-        remedy = "Watch these episodes in the copy, to see that the pictures fit the rows."
-        yield Change(
-            "pictures_by_time", "warning", f"has not one picture a row, so rows went by time: {what}", remedy
-        )
-    if not file_copied:
-        yield from _coding_changes(excerpt, run)
-        yield from _stream_changes(excerpt)
-    if sound_damaged:
-        what = "has sound that cannot be decoded in places, and the copy is silent there"
-        yield Change("sound_damaged", "warning", what, "Copy or download the source's video again.")
-
-
-def as_findings(camera: str, changes: Iterable[tuple[int, Change]]) -> list[Finding]:
-    """One finding for each distinct change, with its episodes."""
-    episodes: dict[Change, list[int]] = {}
-    for episode, change in changes:
-        episodes.setdefault(change, []).append(episode)
-    return [
-        Finding(
-            c.check, c.severity, f"{camera} {c.what}.", feature=camera, episodes=tuple(ids), remedy=c.remedy
-        )
-        for c, ids in episodes.items()
-    ]
-
-
-def _coding_changes(excerpt: Excerpt, run: Run) -> Iterator[Change]:
-    format = excerpt.format
-    if excerpt.new_codec:
-        what = (
-            f"is lossless {run.codec} ({run.picture[2]}) in the copy, since {format.codec} "
-            f"({format.pixel_format}) cannot be written to MP4 here"
-        )
-        remedy = "The pictures are unchanged, but the files may be much larger."
-        yield Change("video_converted", "warning", what, remedy)
-    elif run.codec in _HEADER_BOUND and run.header != shared_header(run.codec, excerpt.streams.header):
-        what = f"has a new {run.codec} header where it was encoded again, which LeRobot's merge would garble"
-        remedy = "Merge before you export, or merge with concatenate_videos=False."
-        yield Change("video_header", "warning", what, remedy)
-
-
-def _stream_changes(excerpt: Excerpt) -> Iterator[Change]:
-    streams = excerpt.streams
-    left = list(streams.others)
-    for track in streams.sounds:
-        if (encoder := sound_encoder(track)) is None:
-            left.append(f"audio stream {track.index}")
-        else:
-            codec = LOSSLESS_SOUND if encoder == LOSSLESS_SOUND else track.codec
-            what = f"has {track.codec} sound, which was cut to the kept pictures and encoded again as {codec}"
-            yield Change("sound_encoded", "note", what)
-    for name in left:
-        yield Change(
-            "stream_left_behind", "warning", f"has a stream that is left behind: {name}", _KEEP_SOURCE
-        )
-    if streams.tags:
-        what = f"has metadata in its video files that is left behind: {', '.join(streams.tags)[:_MOST_NAMES]}"
-        yield Change("video_tags_left_behind", "note", what, _KEEP_SOURCE)
+def _rgb_frame(picture: np.ndarray) -> av.VideoFrame:
+    if picture.ndim != 3:
+        raise MissingPictureError("It has a depth picture among colour pictures.")
+    return av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")

@@ -1,1 +1,1 @@
-"""What a copy takes over from a LeRobot source: columns, metadata fields and other files."""
+"""What a LeRobot copy takes from its sources: rows, cameras, tasks, fields and other files."""

@@ -1,1 +1,1 @@
-"""The LeRobot writer."""
+"""The files of a new LeRobot dataset: rows, videos, metadata and statistics."""

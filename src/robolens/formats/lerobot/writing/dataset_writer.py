@@ -1,181 +1,154 @@
-"""The one LeRobot writer. It holds an episode at a time."""
+"""Writes the files of a LeRobot dataset. It holds the rows of one episode at a time."""
 
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from robolens.errors import CancelledError, MissingPictureError, RobolensError
-from robolens.findings import Findings
+from robolens.errors import MissingPictureError, RobolensError
+from robolens.findings import Finding, fold
 from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.formats.lerobot.writing.dataset_spec import CHUNK_SIZE, DATA_FILE_MB, VIDEO_FILE_MB, Blueprint
-from robolens.formats.lerobot.writing.metadata_writer import Entry, write_listing
-from robolens.formats.lerobot.writing.row_writer import BOOKKEEPING_TYPES, RowFiles, Rows, numbered
+from robolens.formats.lerobot.writing.dataset_spec import CHUNK_SIZE, DATA_FILE_MB, VIDEO_FILE_MB, DatasetSpec
+from robolens.formats.lerobot.writing.metadata_writer import WrittenEpisode, write_tables
+from robolens.formats.lerobot.writing.row_writer import BOOKKEEPING_TYPES, EpisodeRows, RowWriter
 from robolens.formats.lerobot.writing.statistics import (
     QUANTILES,
-    CameraFigures,
-    Figures,
-    episode_figures,
+    CameraStatistics,
+    episode_pixels,
     sampled_frames,
-    thinned,
+    with_count,
 )
-from robolens.formats.lerobot.writing.video_writer import Clip, Footage, has_shape, write_footage
+from robolens.formats.lerobot.writing.video_writer import WrittenCamera, declares_shape, write_camera
+from robolens.formats.writer import NamedStatistics, StatisticsEngine
 from robolens.limits import DIMENSIONS
-from robolens.parallel import settings
-from robolens.stats.engine import summarize_transforms
-from robolens.stats.transforms import Column, LastAxis
+from robolens.parallel import raise_if_cancelled, settings
+from robolens.video.clips import CameraClip
 from robolens.video.stills import decode_still
 
 
-@dataclass(frozen=True)
-class Written:
-    """`findings` tell of values in the copy that its statistics leave out."""
+class DatasetWriter:
+    """Fills an empty folder with the dataset that `spec` describes."""
 
-    frames: int
-    footage: Mapping[str, Footage]
-    findings: Findings
+    def __init__(self, folder: Path, spec: DatasetSpec, engine: StatisticsEngine) -> None:
+        self._folder, self._spec, self._engine = folder, spec, engine
+        self._videos: dict[str, WrittenCamera] = {}
+        self._images = {key: CameraStatistics(len(spec.source_ids), engine) for key in spec.image_keys}
+        self._image_shapes: dict[str, tuple[int, ...]] = {}
+        self._frames = 0
 
+    def write(self, episodes: Iterable[EpisodeRows], clips: Mapping[str, Sequence[CameraClip]]) -> list[Finding]:
+        """Write all files. The findings say what changed in the videos, and which values are not finite.
 
-@dataclass
-class _Gathered:
-    """What is learnt while the rows go by."""
+        Args:
+            clips: For each video camera, a clip for each episode.
+        """
+        spec, meta = self._spec, self._folder / "meta"
+        self._videos = {key: write_camera(self._folder, spec, key, clips[key], self._engine) for key in clips}
+        meta.mkdir(exist_ok=True)
+        write_tables(meta, spec, self._write_rows(episodes))
+        write_json(meta / "info.json", self._info())
 
-    stills: dict[str, CameraFigures]
-    shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
-    lengths: list[int] = field(default_factory=list)
-    frames: int = 0
+        pa.default_memory_pool().release_unused()  # or the last episode stays in memory during the next pass
+        # The statistics are read from the written files, so that they cannot describe anything else.
+        copy = LeRobotDataset(self._folder, "the copy")
+        numeric, non_finite = self._engine.summarize_dataset(copy, QUANTILES, spec.shares_files)
+        statistics = {key: with_count(each, self._frames) for key, each in numeric.items()}
+        statistics |= {key: each.total() for key, each in self._camera_statistics.items()}
+        as_lists = {key: {name: v.tolist() for name, v in each.items()} for key, each in statistics.items()}
+        write_json(meta / "stats.json", as_lists)
+        return [
+            *map(_about_the_copy, fold(non_finite)),
+            *(finding for video in self._videos.values() for finding in video.findings),
+        ]
 
+    @property
+    def _camera_statistics(self) -> dict[str, CameraStatistics]:
+        return {key: video.statistics for key, video in self._videos.items()} | self._images
 
-def write_lerobot(
-    folder: Path,
-    blueprint: Blueprint,
-    count: int,
-    episodes: Iterable[Rows],
-    clips: Mapping[str, Sequence[Clip]],
-) -> Written:
-    """Fill the empty `folder` with `count` episodes. `clips` has one for each, for each video camera."""
-    footage = {camera: write_footage(folder, blueprint, camera, clips[camera]) for camera in clips}
-    images = [key for key, entry in blueprint.features.items() if entry["dtype"] == "image"]
-    gathered = _Gathered({key: CameraFigures(count) for key in images})
-    meta = folder / "meta"
-    meta.mkdir(exist_ok=True)
-    write_listing(meta, blueprint, _entries(folder, blueprint, count, episodes, footage, gathered))
-    write_json(meta / "info.json", _info(blueprint, count, footage, gathered))
+    def _write_rows(self, episodes: Iterable[EpisodeRows]) -> Iterator[WrittenEpisode]:
+        """Write each episode's rows, and yield its entry of the episode table."""
+        progress = settings().progress
+        with closing(RowWriter(self._folder, self._spec)) as files:
+            for episode, rows in enumerate(episodes):
+                raise_if_cancelled()
+                indices = range(self._frames, self._frames + len(rows.task_ids))
+                self._frames = indices.stop
+                columns = rows.with_bookkeeping(episode, indices.start, self._spec.fps)
+                statistics = self._episode_statistics(episode, columns, len(indices))
+                videos = {key: video.positions[episode] for key, video in self._videos.items()}
+                yield WrittenEpisode(episode, rows.tasks, indices, files.add(columns), videos, statistics)
+                if progress:
+                    progress("Writing rows", episode + 1, len(self._spec.source_ids))
+            files.finish()
 
-    pa.default_memory_pool().release_unused()  # or the last episode counts twice in the next pass
-    figures, findings = _exact_figures(folder, blueprint)
-    figures |= {camera: each.figures.of_all(gathered.lengths) for camera, each in footage.items()}
-    figures |= {camera: each.of_all(gathered.lengths) for camera, each in gathered.stills.items()}
-    stats = {key: {name: values.tolist() for name, values in each.items()} for key, each in figures.items()}
-    write_json(meta / "stats.json", stats)
-    return Written(gathered.frames, footage, findings)
+    def _episode_statistics(
+        self, episode: int, columns: Mapping[str, Any], frames: int
+    ) -> dict[str, NamedStatistics]:
+        for key, statistics in self._images.items():
+            pictures = self._sample_images(key, columns[key], episode)
+            self._image_shapes.setdefault(key, np.atleast_3d(pictures[0]).shape)
+            statistics.add(episode_pixels(pictures, self._spec.features[key]), frames)
+        # v3.0 pools all axes of a feature but the last.
+        arrays = {
+            key: column.reshape(-1, column.shape[-1]) if self._spec.shares_files else column
+            for key, column in columns.items()
+            if isinstance(column, np.ndarray) and column[0].size <= DIMENSIONS
+        }
+        numeric = self._engine.summarize_arrays(arrays, QUANTILES)
+        cameras = {key: each.episodes[episode] for key, each in self._camera_statistics.items()}
+        return {key: with_count(each, frames) for key, each in numeric.items()} | cameras
 
+    def _sample_images(self, key: str, column: pa.ChunkedArray, episode: int) -> list[np.ndarray]:
+        try:
+            return [decode_still(column[frame]["bytes"].as_py()) for frame in sampled_frames(len(column))]
+        except MissingPictureError as error:
+            raise RobolensError(
+                f"{key} cannot be copied for episode {self._spec.source_ids[episode]}: {error} "
+                "Mark the episode drop, or give --no-videos."
+            ) from error
 
-def _entries(
-    folder: Path,
-    blueprint: Blueprint,
-    count: int,
-    episodes: Iterable[Rows],
-    footage: Mapping[str, Footage],
-    gathered: _Gathered,
-) -> Iterator[Entry]:
-    """Write each episode's rows, and yield its entry for the episode table."""
-    cameras = {camera: each.figures for camera, each in footage.items()} | gathered.stills
-    with closing(RowFiles(folder, blueprint)) as files:
-        for episode, rows in enumerate(_with_progress(episodes, count)):
-            span = range(gathered.frames, gathered.frames + len(rows.task_ids))
-            columns = numbered(rows, episode, span.start, blueprint.fps)
-            for key, figures in gathered.stills.items():
-                pictures = _sampled_stills(key, columns[key], episode)
-                gathered.shapes.setdefault(key, np.atleast_3d(pictures[0]).shape)
-                figures.add(thinned(picture, blueprint.features[key]) for picture in pictures)
-            numbers = {
-                key: column.reshape(-1, *column.shape[1:][-1:]) if blueprint.shares_files else column
-                for key, column in columns.items()
-                if isinstance(column, np.ndarray) and column[0].size <= DIMENSIONS
-            }
-            own = episode_figures(numbers, len(span))
-            own |= {key: each.of_episode(episode, len(span)) for key, each in cameras.items()}
-            gathered.lengths.append(len(span))
-            places = {camera: each.places[episode] for camera, each in footage.items()}
-            gathered.frames = span.stop
-            yield Entry(episode, rows.tasks, span, files.add(columns), places, own)
-        files.finish()
-
-
-def _with_progress(episodes: Iterable[Rows], count: int) -> Iterator[Rows]:
-    current = settings()
-    for done, rows in enumerate(episodes, start=1):
-        if current.cancel and current.cancel.is_set():
-            raise CancelledError("Cancelled.")
-        yield rows
-        if current.progress:
-            current.progress("Writing rows", done, count)
-
-
-def _sampled_stills(key: str, column: pa.ChunkedArray, episode: int) -> list[np.ndarray]:
-    try:
-        return [decode_still(column[frame]["bytes"].as_py()) for frame in sampled_frames(len(column))]
-    except MissingPictureError as error:
-        raise RobolensError(
-            f"{key} cannot be copied for what would be episode {episode} of the copy: {error} "
-            "`robolens check --deep` finds the episode; mark it drop, or give --no-videos."
-        ) from error
-
-
-def _info(
-    blueprint: Blueprint, count: int, footage: Mapping[str, Footage], gathered: _Gathered
-) -> dict[str, Any]:
-    features = {
-        key: footage[key].entry if key in footage else dict(e) for key, e in blueprint.features.items()
-    }
-    for key, shape in gathered.shapes.items():
-        if not has_shape(features[key], *shape):
-            features[key] |= {"shape": list(shape), "names": ["height", "width", "channels"]}
-    features |= {
-        key: {"names": None, **features.get(key, {}), "dtype": dtype, "shape": [1]}
-        for key, dtype in BOOKKEEPING_TYPES.items()
-    }
-    if blueprint.shares_files:
-        sizes = {"data_files_size_in_mb": DATA_FILE_MB, "video_files_size_in_mb": VIDEO_FILE_MB}
-    else:
-        sizes = {"total_videos": count * len(footage), "total_chunks": math.ceil(count / CHUNK_SIZE)}
-    return {
-        "codebase_version": blueprint.format,
-        "robot_type": None,
-        "total_episodes": count,
-        "total_frames": gathered.frames,
-        "total_tasks": len(blueprint.tasks),
-        **sizes,
-        "chunks_size": CHUNK_SIZE,
-        "fps": blueprint.fps,
-        **blueprint.info,
-        "data_path": blueprint.data_path,
-        "video_path": blueprint.video_path if footage else None,
-        "features": features,
-    }
+    def _info(self) -> dict[str, Any]:
+        """The content of `info.json`."""
+        spec, episodes = self._spec, len(self._spec.source_ids)
+        features = {key: dict(entry) for key, entry in spec.features.items()}
+        features |= {key: video.entry for key, video in self._videos.items()}
+        for key, shape in self._image_shapes.items():
+            if not declares_shape(features[key], *shape):
+                features[key] |= {"shape": list(shape), "names": ["height", "width", "channels"]}
+        features |= {
+            key: {"names": None, **features.get(key, {}), "dtype": dtype, "shape": [1]}
+            for key, dtype in BOOKKEEPING_TYPES.items()
+        }
+        if spec.shares_files:
+            sizes = {"data_files_size_in_mb": DATA_FILE_MB, "video_files_size_in_mb": VIDEO_FILE_MB}
+        else:
+            sizes = {"total_videos": episodes * len(self._videos), "total_chunks": math.ceil(episodes / CHUNK_SIZE)}
+        return {
+            "codebase_version": spec.version,
+            "robot_type": None,
+            "total_episodes": episodes,
+            "total_frames": self._frames,
+            "total_tasks": len(spec.tasks),
+            **sizes,
+            "chunks_size": CHUNK_SIZE,
+            "fps": spec.fps,
+            **spec.info,
+            "data_path": spec.data_path,
+            "video_path": spec.video_path if self._videos else None,
+            "features": features,
+        }
 
 
-def _exact_figures(folder: Path, blueprint: Blueprint) -> tuple[dict[str, Figures], Findings]:
-    """Read back from what was written, so that they cannot describe anything else."""
-    dataset = LeRobotDataset(folder, "the copy")
-    views = {key: LastAxis(key) if blueprint.shares_files else Column(key) for key in dataset.numeric_keys}
-    summaries, findings = summarize_transforms(dataset.parts(), views, QUANTILES.values(), histograms=False)
-    figures = {}
-    for key, summary in summaries.items():
-        moments = {name: getattr(summary, name) for name in ("min", "max", "mean", "std")}
-        quantiles = {name: summary.quantile(share) for name, share in QUANTILES.items()}
-        figures[key] = {name: np.nan_to_num(values) for name, values in (moments | quantiles).items()}
-        figures[key]["count"] = np.array([dataset.frames])
-    return figures, findings
+def _about_the_copy(finding: Finding) -> Finding:
+    return replace(finding, severity="warning", message=f"In the copy: {finding.message}")
 
 
 def write_json(path: Path, value: Any, indent: int = 4) -> None:
-    """For a file of a staged folder, which needs no atomic write of its own."""
+    """Write a file in a staged folder, where it needs no atomic write of its own."""
     path.write_bytes(f"{json.dumps(value, indent=indent)}\n".encode())

@@ -1,13 +1,13 @@
-"""A camera's video files, from one clip for each episode."""
+"""Writes a camera's video files from one clip for each episode, and describes them for `info.json`."""
 
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import av
 import numpy as np
@@ -15,214 +15,100 @@ import numpy as np
 from robolens.datasets.cameras import camera_info, is_depth
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import Finding
-from robolens.formats.lerobot.writing.dataset_spec import VIDEO_FILE_MB, Blueprint
-from robolens.formats.lerobot.writing.statistics import CameraFigures, sampled_frames, thinned
+from robolens.formats.lerobot.writing.dataset_spec import VIDEO_FILE_MB, DatasetSpec
+from robolens.formats.lerobot.writing.statistics import CameraStatistics, episode_pixels, sampled_frames
+from robolens.formats.writer import StatisticsEngine
 from robolens.parallel import map_parts
-from robolens.video.clips import Change, Excerpt, as_findings, changes_of
+from robolens.video.clips import CameraClip, VideoChange, VideoExcerpt
 from robolens.video.container import open_video
 from robolens.video.pictures import VideoWindow
 from robolens.video.probe import probe_video
-from robolens.video.remux import Clock, Run, is_whole_file, join
-from robolens.video.streams import Streams
+from robolens.video.remux import PacketRun, StreamTiming, is_whole_file, join_runs
+from robolens.video.streams import FileStreams
 from robolens.video.video_pictures import VideoPictures
 
-# LeRobot compares times in float32, whose steps pass its tolerance of 0.1 ms at 1,024 seconds.
+# LeRobot compares times in float32, whose steps exceed its tolerance of 0.1 ms at 1,024 seconds.
 _LONGEST_FILE_SECONDS = 1000
-
-
-class Clip(Protocol):
-    """One camera's pictures for one episode, wherever they come from."""
-
-    def __call__(self, spare: Path, blueprint: Blueprint) -> Run:
-        """The pictures as a run. If they must be encoded first, that goes to the file `spare`."""
+_CHANNEL_NAMES = ("channel", "channels")
+_ENCODER_SETTINGS = {f"video.{name}" for name in ("g", "crf", "preset", "fast_decode", "extra_options")}
+_DAMAGED_SOUND = VideoChange(
+    "sound_damaged",
+    "warning",
+    "has sound that cannot be decoded in places, and the copy is silent there",
+    "Copy or download the source's video again.",
+)
 
 
 @dataclass(frozen=True)
-class Footage:
-    """A camera as it was written.
+class WrittenCamera:
+    """A video camera of the copy.
 
     Attributes:
         entry: Its feature in `info.json`.
-        places: For each episode, its file's number and its first picture there.
-        encoded: The episodes that could not be copied.
-        findings: What the files leave behind or change, with the copy's episode ids.
+        positions: For each episode, the number of its file and the position of its first picture there.
+        findings: What the files leave behind or change.
     """
 
     entry: dict[str, Any]
-    places: list[tuple[int, int]]
-    figures: CameraFigures
-    encoded: list[int]
-    findings: Sequence[Finding] = ()
+    positions: list[tuple[int, int]]
+    statistics: CameraStatistics
+    findings: Sequence[Finding]
 
 
 @dataclass(frozen=True)
-class _Piece:
-    """An episode's run, and the excerpt that it was made from if it comes from a video file."""
+class _EpisodeVideo:
+    """An episode's id in the source, its clip, and the packets that were found or encoded for the clip."""
 
-    episode: int
-    run: Run
-    excerpt: Excerpt | None
+    source_id: int
+    clip: CameraClip
+    run: PacketRun
 
 
-def write_footage(folder: Path, blueprint: Blueprint, camera: str, clips: Sequence[Clip]) -> Footage:
+def write_camera(
+    folder: Path, spec: DatasetSpec, camera: str, clips: Sequence[CameraClip], engine: StatisticsEngine
+) -> WrittenCamera:
     """Write the camera's files under `folder`."""
-    entry, rate = blueprint.features[camera], blueprint.rate
     scratch = folder / "scratch"
     scratch.mkdir()
 
-    def prepare(episode: int) -> tuple[Run, list[np.ndarray]]:
+    def prepare(episode: int) -> tuple[_EpisodeVideo, list[np.ndarray]]:
+        clip = clips[episode]
         try:
-            run = clips[episode](scratch / f"{episode}.mp4", blueprint)
-            return run, _samples(run, entry)
+            run = clip.packet_run(scratch / f"{episode}.mp4", spec.rate, spec.shares_files)
+            return _EpisodeVideo(spec.source_ids[episode], clip, run), _sample_run(run, spec.features[camera])
         except OSError:
-            raise  # FFmpeg's "no space left" is both
+            raise  # FFmpeg's "no space left" is an FFmpegError too
         except (MissingPictureError, av.FFmpegError) as error:
-            source = getattr(clips[episode], "path", camera)
             raise RobolensError(
-                f"{source} cannot be copied: {error} Mark its episodes drop, or give --no-videos."
+                f"{clip.name} cannot be copied: {error} Drop or trim the episode, or give --no-videos."
             ) from error
 
-    pieces, figures = [], CameraFigures(len(clips))
-    prepared = map_parts(prepare, range(len(clips)), f"Cutting {camera}", local=True)
-    for episode, (clip, (run, samples)) in enumerate(zip(clips, prepared, strict=True)):
-        pieces.append(_Piece(episode, run, clip if isinstance(clip, Excerpt) else None))
-        figures.add(samples)
+    videos, statistics = [], CameraStatistics(len(clips), engine)
+    for video, pixels in map_parts(prepare, range(len(clips)), f"Cutting {camera}", local=True):
+        videos.append(video)
+        statistics.add(pixels, len(video.run.positions))
 
-    groups = list(_grouped(pieces, rate)) if blueprint.shares_files else [[piece] for piece in pieces]
-    paths = [folder / blueprint.video_file(camera, number) for number in range(len(groups))]
-    for parent in {path.parent for path in paths}:
+    groups = list(_group_by_file(videos, spec.rate)) if spec.shares_files else [[each] for each in videos]
+    files = {folder / spec.video_file(camera, number): group for number, group in enumerate(groups)}
+    for parent in {path.parent for path in files}:
         parent.mkdir(parents=True, exist_ok=True)
-    clock, files = _clock(pieces, rate), range(len(groups))
-    written = map_parts(
-        lambda at: _write(groups[at], paths[at], clock), files, f"Writing {camera}", local=True
-    )
-    findings = as_findings(camera, (change for changes in written for change in changes))
+    timing = _common_timing(videos, spec.rate)
+    changed: dict[VideoChange, list[int]] = {}
+    written = map_parts(lambda path: _write_file(path, files[path], timing), files, f"Writing {camera}", local=True)
+    for id, change in (each for changes in written for each in changes):
+        changed.setdefault(change, []).append(id)
     shutil.rmtree(scratch)
-    places = [
-        (number, int(start))
+    positions = [
+        (number, start)
         for number, group in enumerate(groups)
-        for start in np.cumsum([0, *(len(piece.run.positions) for piece in group[:-1])])
+        for start in accumulate((len(each.run.positions) for each in group[:-1]), initial=0)
     ]
-    converted = any(piece.excerpt and piece.excerpt.new_codec for piece in pieces)
-    encoded = [piece.episode for piece in pieces if piece.run.path.parent == scratch and not converted]
-    runs = {path: [piece.run for piece in group] for path, group in zip(paths, groups, strict=True)}
-    return Footage(camera_entry(blueprint, camera, runs, converted), places, figures, encoded, findings)
+    findings = [change.finding(camera, tuple(ids)) for change, ids in changed.items()]
+    return WrittenCamera(_camera_entry(spec, camera, files), positions, statistics, findings)
 
 
-def _clock(pieces: Sequence[_Piece], rate: Fraction) -> Clock:
-    """The source's time base and delay, so that LeRobot can merge the copy with it, and with itself."""
-    sources = [piece.excerpt.streams for piece in pieces if piece.excerpt and piece.excerpt.streams.is_mp4]
-    bases = Counter(each.time_base for each in sources if (1 / rate) % each.time_base == 0)
-    delay = max(*(piece.run.delay for piece in pieces), *(each.delay for each in sources), 0)
-    return Clock(rate, max(bases, key=bases.__getitem__, default=None), delay)
-
-
-def _grouped(pieces: Sequence[_Piece], rate: Fraction) -> Iterator[list[_Piece]]:
-    """The pieces of each shared file. A whole file with further streams stays one, so that it keeps them."""
-    most_pictures = _LONGEST_FILE_SECONDS * rate
-    group: list[_Piece] = []
-    size = pictures = 0
-    for _, of_one_file in groupby(pieces, key=lambda piece: piece.run.path):
-        together = list(of_one_file)
-        source = _whole_source(together, rate)
-        if source and (source.sounds or source.others) and together[-1].run.positions.stop <= most_pictures:
-            yield from filter(None, [group, together])
-            group, size, pictures = [], 0, 0
-            continue
-        for piece in together:
-            run = piece.run
-            size, pictures = size + run.size, pictures + len(run.positions)
-            if group and (
-                size > VIDEO_FILE_MB << 20 or pictures > most_pictures or run.kind != group[0].run.kind
-            ):
-                yield group
-                group, size, pictures = [], run.size, len(run.positions)
-            group.append(piece)
-    yield from filter(None, [group])
-
-
-def _whole_source(pieces: Sequence[_Piece], rate: Fraction) -> Streams | None:
-    """The streams of the MP4 file that the pieces are all of, if its pictures lie at the copy's times."""
-    excerpt, runs = pieces[0].excerpt, [piece.run for piece in pieces]
-    if excerpt and excerpt.path == runs[0].path and excerpt.streams.is_mp4 and is_whole_file(runs, rate):
-        return excerpt.streams
-    return None
-
-
-def _write(pieces: Sequence[_Piece], path: Path, clock: Clock) -> list[tuple[int, Change]]:
-    """Write one file, and return what that changed for each episode."""
-    source = _whole_source(pieces, clock.rate)
-    copied = source is not None and (
-        bool(source.sounds or source.others) or Clock(clock.rate, source.time_base, source.delay) == clock
-    )
-    if copied:
-        shutil.copyfile(pieces[0].run.path, path)
-    damaged = [] if copied else join([piece.run for piece in pieces], path, clock)
-    return [
-        (piece.episode, change)
-        for place, piece in enumerate(pieces)
-        if piece.excerpt
-        for change in changes_of(piece.excerpt, piece.run, file_copied=copied, sound_damaged=place in damaged)
-    ]
-
-
-def _samples(run: Run, entry: Mapping[str, Any]) -> list[np.ndarray]:
-    probe = probe_video(run.path)
-    with VideoPictures(VideoWindow(run.path), probe.times, probe.fps or 1) as pictures:
-        frames = sampled_frames(len(run.positions))
-        return [thinned(pictures.picture(run.positions[frame]), entry) for frame in frames]
-
-
-_CHANNEL_NAMES = ("channel", "channels")
-_ENCODER_SETTINGS = {f"video.{name}" for name in ("g", "crf", "preset", "fast_decode", "extra_options")}
-
-
-def camera_entry(
-    blueprint: Blueprint, camera: str, files: Mapping[Path, Sequence[Run]], converted: bool
-) -> dict[str, Any]:
-    """The source's entry, corrected by the codec and size that most pictures of `files` have.
-
-    LeRobot merges only datasets whose entries are equal. So a v3.0 entry that describes its video gains
-    no field, and keeps each value that is still true. `converted` is whether the codec has changed.
-    """
-    entry = blueprint.features[camera]
-    counts: Counter[object] = Counter()
-    for runs in files.values():
-        counts[runs[0].codec, runs[0].picture] += sum(len(run.positions) for run in runs)
-    probe = probe_video(max(files, key=lambda path: counts[files[path][0].codec, files[path][0].picture]))
-    declared, (width, height) = camera_info(entry), probe.shown_size
-    channels = 1 if probe.is_depth else 3
-    true_channels = (channels, len(av.VideoFormat(probe.pixel_format).components))
-    marker = "is_depth_map" if "is_depth_map" in declared else "video.is_depth_map"
-    # LeRobot gives the size before rotation here.
-    as_stored = (declared.get("video.width"), declared.get("video.height")) == (probe.width, probe.height)
-    said_channels = declared.get("video.channels")
-    facts = {
-        "video.height": probe.height if as_stored else height,
-        "video.width": probe.width if as_stored else width,
-        "video.channels": said_channels if said_channels in true_channels else channels,
-        "video.codec": probe.codec,
-        "video.pix_fmt": probe.pixel_format,
-        "video.fps": blueprint.fps,
-        marker: probe.is_depth or is_depth(entry),
-        **_sound_facts(next((path for path, runs in files.items() if runs[0].sound), None)),
-    }
-    unchanged = blueprint.shares_files and bool(entry.get("info")) and "video_info" not in entry
-    if unchanged:
-        facts = {name: value for name, value in facts.items() if name in declared or value is True}
-    own = {
-        name: value
-        for name, value in declared.items()
-        if not (name.startswith("audio.") or (converted and name in _ENCODER_SETTINGS))
-    }
-    kept = {name: value for name, value in entry.items() if name != "video_info"}
-    if not (unchanged and any(has_shape(entry, height, width, each) for each in true_channels)):
-        kept |= {"shape": [height, width, channels], "names": ["height", "width", "channels"]}
-    return kept | {"info": own | facts}
-
-
-def has_shape(entry: Mapping[str, Any], height: int, width: int, channels: int) -> bool:
-    """Whether the entry has this shape, with names from which LeRobot takes the right axis as channels."""
+def declares_shape(entry: Mapping[str, Any], height: int, width: int, channels: int) -> bool:
+    """Whether a camera's entry has this shape, with names from which LeRobot finds the channel axis."""
     names = entry.get("names")
     if not isinstance(names, list) or len(names) != 3:
         return False
@@ -230,8 +116,112 @@ def has_shape(entry: Mapping[str, Any], height: int, width: int, channels: int) 
     return entry.get("shape") == shape
 
 
-def _sound_facts(path: Path | None) -> dict[str, Any]:
-    """The fields that LeRobot writes of a file's first audio stream."""
+def _sample_run(run: PacketRun, entry: Mapping[str, Any]) -> list[np.ndarray]:
+    probe = probe_video(run.path)
+    with VideoPictures(VideoWindow(run.path), probe.times, probe.fps or 1) as pictures:
+        positions = (run.positions[frame] for frame in sampled_frames(len(run.positions)))
+        return episode_pixels(map(pictures.picture, positions), entry)
+
+
+def _common_timing(videos: Sequence[_EpisodeVideo], rate: Fraction) -> StreamTiming:
+    """The source's time base and delay, so that LeRobot can merge the copy with it, and with itself."""
+    excerpts = (each.clip for each in videos if isinstance(each.clip, VideoExcerpt))
+    sources = [each.streams for each in excerpts if each.streams.is_mp4]
+    bases = Counter(each.time_base for each in sources if (1 / rate) % each.time_base == 0)
+    delay = max(*(each.run.delay for each in videos), *(each.delay for each in sources), 0)
+    return StreamTiming(rate, max(bases, key=bases.__getitem__, default=None), delay)
+
+
+def _group_by_file(videos: Sequence[_EpisodeVideo], rate: Fraction) -> Iterator[list[_EpisodeVideo]]:
+    """The episodes of each shared file. A whole source file with further streams stays a file of its own."""
+    most_pictures = _LONGEST_FILE_SECONDS * rate
+    group: list[_EpisodeVideo] = []
+    size = pictures = 0
+    for _, of_one_file in groupby(videos, key=lambda each: each.run.path):
+        together = list(of_one_file)
+        source = _whole_source_file(together, rate)
+        if source and (source.sounds or source.others) and together[-1].run.positions.stop <= most_pictures:
+            yield from filter(None, [group, together])
+            group, size, pictures = [], 0, 0
+            continue
+        for video in together:
+            run = video.run
+            size, pictures = size + run.size, pictures + len(run.positions)
+            is_full = size > VIDEO_FILE_MB << 20 or pictures > most_pictures
+            if group and (is_full or run.stream_format != group[0].run.stream_format):
+                yield group
+                group, size, pictures = [], run.size, len(run.positions)
+            group.append(video)
+    yield from filter(None, [group])
+
+
+def _whole_source_file(videos: Sequence[_EpisodeVideo], rate: Fraction) -> FileStreams | None:
+    """The streams of the MP4 file that `videos` cover exactly, if its pictures lie at the copy's times."""
+    clip, runs = videos[0].clip, [each.run for each in videos]
+    is_own_mp4 = isinstance(clip, VideoExcerpt) and clip.path == runs[0].path and clip.streams.is_mp4
+    return clip.streams if isinstance(clip, VideoExcerpt) and is_own_mp4 and is_whole_file(runs, rate) else None
+
+
+def _write_file(path: Path, videos: Sequence[_EpisodeVideo], timing: StreamTiming) -> list[tuple[int, VideoChange]]:
+    """Write one file, and return what that changed, with the episodes' ids in the source."""
+    source = _whole_source_file(videos, timing.rate)
+    copied = source is not None and (
+        bool(source.sounds or source.others) or StreamTiming(timing.rate, source.time_base, source.delay) == timing
+    )
+    if copied:
+        shutil.copyfile(videos[0].run.path, path)
+    damaged = [] if copied else join_runs([each.run for each in videos], path, timing)
+    changes = [(each.source_id, change) for each in videos for change in each.clip.changes(each.run, copied)]
+    return changes + [(videos[at].source_id, _DAMAGED_SOUND) for at in damaged]
+
+
+def _camera_entry(spec: DatasetSpec, camera: str, files: Mapping[Path, Sequence[_EpisodeVideo]]) -> dict[str, Any]:
+    """The source's entry in `info.json`, corrected by the codec and size that most written pictures have.
+
+    LeRobot merges only datasets whose entries are equal. So a v3.0 entry that describes its video gains
+    no field, and keeps each value that is still true.
+    """
+    entry = spec.features[camera]
+    formats = {path: (videos[0].run.codec, videos[0].run.picture) for path, videos in files.items()}
+    counts: Counter[object] = Counter()
+    for path, videos in files.items():
+        counts[formats[path]] += sum(len(each.run.positions) for each in videos)
+    probe = probe_video(max(files, key=lambda path: counts[formats[path]]))
+    declared, (width, height) = camera_info(entry), probe.shown_size
+    channels = 1 if probe.is_depth else 3
+    valid_channels = (channels, len(av.VideoFormat(probe.pixel_format).components))
+    depth_field = "is_depth_map" if "is_depth_map" in declared else "video.is_depth_map"
+    # LeRobot declares the size before rotation here.
+    as_stored = (declared.get("video.width"), declared.get("video.height")) == (probe.width, probe.height)
+    declared_channels = declared.get("video.channels")
+    measured = {
+        "video.height": probe.height if as_stored else height,
+        "video.width": probe.width if as_stored else width,
+        "video.channels": declared_channels if declared_channels in valid_channels else channels,
+        "video.codec": probe.codec,
+        "video.pix_fmt": probe.pixel_format,
+        "video.fps": spec.fps,
+        depth_field: probe.is_depth or is_depth(entry),
+        **_audio_fields(next((path for path, videos in files.items() if videos[0].run.sound), None)),
+    }
+    keeps_fields = spec.shares_files and bool(entry.get("info")) and "video_info" not in entry
+    if keeps_fields:
+        measured = {name: value for name, value in measured.items() if name in declared or value is True}
+    clips = (each.clip for videos in files.values() for each in videos)
+    has_new_codec = any(isinstance(clip, VideoExcerpt) and clip.new_codec for clip in clips)
+    still_true = {
+        name: value
+        for name, value in declared.items()
+        if not (name.startswith("audio.") or (has_new_codec and name in _ENCODER_SETTINGS))
+    }
+    result = {name: value for name, value in entry.items() if name != "video_info"}
+    if not (keeps_fields and any(declares_shape(entry, height, width, each) for each in valid_channels)):
+        result |= {"shape": [height, width, channels], "names": ["height", "width", "channels"]}
+    return result | {"info": still_true | measured}
+
+
+def _audio_fields(path: Path | None) -> dict[str, Any]:
+    """The fields in which LeRobot describes a file's first audio stream."""
     if path is None:
         return {"has_audio": False}
     container, _ = open_video(path)
