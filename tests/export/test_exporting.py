@@ -14,9 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robolens
-from robolens.formats.lerobot.writing import dataset_spec as blueprint
-from robolens.formats.lerobot.writing import dataset_writer as writer
-from robolens.formats.lerobot.writing import row_writer as rows
+from robolens.formats.lerobot.writing import dataset_spec, dataset_writer, row_writer
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, snapshot, write_dataset
 from tests.support.exports import Stored, declare, edit_rows, json_lines, with_column
 
@@ -112,8 +110,8 @@ def test_the_map_of_ids_is_written_as_version_1_has_it(cleaned):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_files_and_chunks_roll_over(source, tmp_path, monkeypatch, format):
-    monkeypatch.setattr(rows, "DATA_FILE_MB", 0)
-    for module in (blueprint, writer):
+    monkeypatch.setattr(row_writer, "DATA_FILE_MB", 0)
+    for module in (dataset_spec, dataset_writer):
         monkeypatch.setattr(module, "CHUNK_SIZE", 3)
     out = robolens.export_dataset(source, tmp_path / "out", format=format).path
     assert [path.parent.name[-1] for path in sorted(out.glob("data/*/*"))] == list("0001")

@@ -199,7 +199,7 @@ def splits_of(splits, id):
 
 def is_named(name, result, check="left_behind"):
     """Whether a finding names the item, or a pattern that takes it in."""
-    words = [word.rstrip(".,") for f in result.findings if f.check == check for word in f.message.split()]
+    words = [word.rstrip(".,") for f in result.findings if f.check == check for word in f.text.split()]
     return any(fnmatch(name, word) for word in words)
 
 

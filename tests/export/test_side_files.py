@@ -8,7 +8,7 @@ from tests.support.datasets import CAMERA, arm_episodes, edit_json, write_datase
 
 
 def messages(result):
-    return " ".join(each.message for each in result.findings)
+    return " ".join(each.text for each in result.findings)
 
 
 def test_a_copy_in_which_nothing_moves_has_every_other_file(tmp_path):

@@ -8,7 +8,6 @@ import pytest
 
 import robolens
 from robolens.datasets.selection import Selection
-from robolens.video.clips import find_excerpts
 from tests.support.datasets import CAMERA, painted, stamp
 from tests.support.exports import Stored, decoded
 from tests.support.videos import Film, concatenate, heard, pitch, videos_in
@@ -230,7 +229,7 @@ def test_rows_without_pictures_are_refused_with_the_trim_that_has_them(tmp_path)
     source = Film().dataset(tmp_path / "arm", LENGTHS)
     Film().write(videos_in(source)[0], range(9))
     with pytest.raises(robolens.RobolensError, match="mark DATASET 0 keep --trim 0:8"):
-        find_excerpts(robolens.open_dataset(source), CUT, [CAMERA])
+        export(source)
 
 
 @pytest.mark.parametrize("film", [SOUNDS["aac"], SOUNDS["opus"]], ids=["aac", "opus"])

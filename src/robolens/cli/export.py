@@ -19,7 +19,9 @@ from robolens.cli.output import show, show_findings, show_json
 @click.command("export")
 @click.argument("dataset")
 @click.argument("out", type=PATH)
-@click.option("--format", metavar="v2.1|v3.0", help="The copy's format.  [default: the source's]")
+@click.option(
+    "--format", metavar="v2.1|v3.0", help="The copy's format.  [default: a LeRobot source's own, else v3.0]"
+)
 @click.option("--episodes", metavar="IDS", help="Only these episodes, as in 0-9,12.")
 @click.option("--camera", "cameras", metavar="KEY", multiple=True, help="Only this camera. May be repeated.")
 @click.option("--no-videos", is_flag=True, help="Leave out all cameras.")
@@ -49,12 +51,12 @@ def command(
     as_json: bool,
     opener: Opener,
 ) -> None:
-    """Write a copy of DATASET into the new folder OUT, without what your verdicts drop and trim.
+    """Write a LeRobot copy of DATASET into the new folder OUT, without what your verdicts drop and trim.
 
-    With no verdicts it converts between LeRobot v2.1 and v3.0. DATASET is never changed.
+    DATASET is LeRobot, a raw recording or a plug-in's format, and is never changed. With no verdicts,
+    this only converts the format.
     """
     from robolens.export.exporting import export_dataset
-    from robolens.formats.lerobot.export_record import RECORD_FILE
 
     if cameras and no_videos:
         raise click.UsageError("Give --camera or --no-videos, not both.")
@@ -75,4 +77,4 @@ def command(
             {name: getattr(exported, name) for name in ("path", "format", "frames", "episodes", "findings")}
         )
     else:
-        show(f"Wrote {exported}. The map from old ids to new is {RECORD_FILE}.")
+        show(f"Wrote {exported}. The map from old ids to new is {exported.record_file}.")

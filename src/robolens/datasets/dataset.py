@@ -93,6 +93,10 @@ class Dataset(ABC):
         """The paths within `root` of what is read afresh each time, such as videos and statistics."""
         return ()
 
+    def unread_content(self) -> Sequence[str] | None:
+        """What its files hold besides its features, as paths within `root` or in words; None if unknown."""
+        return None
+
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
         """The stretch of a video file that holds exactly this episode's pictures, where there is one."""
         return None

@@ -182,7 +182,9 @@ def write_export(plan: ExportPlan, accept: str | Iterable[str] = (), allow_parti
         with staged_folder(plan.out) as folder:
             findings += plan.writer.write(folder, ExactStatistics(), plan.faults, private_files)
             if plan.review:
-                findings += copy_verdicts(plan.review, selection, _format_that_writes(plan.format).open(folder))
+                findings += copy_verdicts(
+                    plan.review, selection, _format_that_writes(plan.format).open(folder)
+                )
             _require_unchanged(dataset, plan.other_files)
     new_ids = {old: new for new, old in enumerate(selection.episodes)}
     return Exported(
@@ -196,7 +198,9 @@ def write_export(plan: ExportPlan, accept: str | Iterable[str] = (), allow_parti
     )
 
 
-def _require_exportable(dataset: Dataset, out: str | os.PathLike[str], format: str | None) -> tuple[Path, str]:
+def _require_exportable(
+    dataset: Dataset, out: str | os.PathLike[str], format: str | None
+) -> tuple[Path, str]:
     """The folder and the format of the copy. Raises if either is wrong, or if the dataset has no episodes."""
     out = typed_path(out)
     for stored in dataset.stored_datasets:

@@ -13,7 +13,6 @@ from robolens.checks.video.shots import Shot, VideoFile
 from robolens.checks.video.windows import check_unclaimed
 from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.selection import Selection
-from robolens.errors import RobolensError, unknown
 from robolens.export.row_scan import RowScan
 from robolens.files import as_int
 from robolens.findings import Fault, Finding, fold
@@ -66,7 +65,24 @@ _SHARED_PICTURES = Fault(
 )
 
 
-def find_hidden_faults(
+def checks_for(dataset):
+    return []
+
+
+def find_hidden_faults(source, whole):
+    from robolens.export.row_scan import scan_kept_rows
+    from robolens.formats.lerobot.copying.stored_rows import stored_types
+
+    dataset, selection = source.dataset, source.selection
+    scan = scan_kept_rows(dataset, selection)
+    if not isinstance(dataset, LeRobotDataset):
+        errors = [each for each in scan.cases if each.severity == "error"]
+        return [*_met_in_opening(dataset, set(selection.episodes), whole), *fold(errors)]
+    cameras = [key for key in source.checks.keys if dataset.features[key].dtype == "video"]
+    return _find(dataset, selection, cameras, stored_types(dataset, selection), scan, whole)
+
+
+def _find(
     dataset: LeRobotDataset,
     selection: Selection,
     cameras: Sequence[str],
@@ -98,32 +114,6 @@ def find_hidden_faults(
         *_only_declared(dataset, columns, whole),
         *fold([*errors, *warnings]),
     ]
-
-
-def accepted_checks(accept: str | Iterable[str]) -> set[str]:
-    """The names in `accept`, once each is known to be a check that can be accepted."""
-    names = {
-        name.strip().lower().replace("-", "_") for name in ([accept] if isinstance(accept, str) else accept)
-    }
-    if wrong := sorted(names.difference(ACCEPTABLE)):
-        raise unknown("check to accept", wrong[0], ACCEPTABLE)
-    return names
-
-
-def refusal(name: str, faults: Sequence[Finding]) -> RobolensError:
-    """The error for faults that nobody has accepted."""
-    first_of_each = {each.check: each for each in reversed(faults)}
-    shown = [each for each in faults if each is first_of_each[each.check] or len(faults) <= _MOST_CAUSES]
-    lines = [f"{each.message} {each.remedy or ''}".strip() for each in shown]
-    lines += [f"({len(faults) - len(shown)} more of the same kinds.)"] * (len(shown) < len(faults))
-    flags = dict.fromkeys(
-        "--allow-partial" if each.check in UNREADABLE_ROWS else f"--accept {each.check}" for each in faults
-    )
-    return RobolensError(
-        f"A copy of {name} would have these errors, but `check` could no longer see them:\n"
-        + "".join(f"- {line}\n" for line in lines)
-        + f"To copy it all the same, give {' '.join(flags)}. The copy records that."
-    )
 
 
 def _met_in_opening(dataset: LeRobotDataset, kept: set[int], whole: bool) -> Iterator[Finding]:

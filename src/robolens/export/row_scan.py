@@ -49,7 +49,7 @@ class RowScan:
 def scan_kept_rows(dataset: LeRobotDataset, selection: Selection) -> RowScan:
     """What the kept frames of `selection` show."""
     keys = [key for key in _REWRITTEN if key in dataset.numeric_keys and dataset.features[key].width == 1]
-    undeclared = [key for key in dataset.numeric_keys if key not in (*dataset.info["features"], *keys)]
+    undeclared: list[str] = []
     work = partial(_scan_part, keys, undeclared, dataset.fps, selection.trims)
     whole = RowScan()
     for scan in map_parts(work, dataset.parts(selection.episodes), "Checking rows"):

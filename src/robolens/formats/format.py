@@ -6,6 +6,7 @@ from pathlib import Path
 
 from robolens.datasets.check import Check
 from robolens.datasets.dataset import Dataset
+from robolens.formats.writer import CopySource, Writer
 from robolens.registry import Plugin, built_in, registered
 
 
@@ -61,6 +62,10 @@ class Format(Plugin):
     def find_downloaded(self, repo_id: str) -> Path | None:
         """The folder of a repo that is on disk already. It must not use the network."""
         return None
+
+    def writer(self, dataset: Dataset, sources: Sequence[CopySource], version: str) -> Writer:
+        """What writes any dataset, usually a derived one, as `version`. A format with `writes` defines it."""
+        raise NotImplementedError
 
     def nearest_version(self, dataset: Dataset) -> str | None:
         """For a stored dataset in this format, the one of `writes` that is most like it."""

@@ -66,9 +66,6 @@ class Writer(ABC):
     record_file: str
 
     @abstractmethod
-    def __init__(self, dataset: Dataset, sources: Sequence[CopySource], version: str) -> None: ...
-
-    @abstractmethod
     def write(
         self,
         folder: Path,

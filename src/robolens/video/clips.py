@@ -39,7 +39,9 @@ class VideoChange:
 
     def finding(self, camera: str, episodes: tuple[int, ...]) -> Finding:
         message = f"{camera} {self.text}."
-        return Finding(self.check, self.severity, message, feature=camera, episodes=episodes, remedy=self.remedy)
+        return Finding(
+            self.check, self.severity, message, feature=camera, episodes=episodes, remedy=self.remedy
+        )
 
 
 @dataclass(frozen=True)
@@ -169,7 +171,9 @@ class VideoExcerpt:
         if run.path != self.path:
             text = "was encoded again for some episodes, whose keyframes do not allow a copy of the packets"
             yield VideoChange("video_encoded", "note", text)
-        if run.codec in _CODECS_BOUND_TO_HEADER and run.header != decoding_header(run.codec, self.streams.header):
+        if run.codec in _CODECS_BOUND_TO_HEADER and run.header != decoding_header(
+            run.codec, self.streams.header
+        ):
             text = f"has a new {run.codec} header where it was encoded again, so LeRobot's merge would corrupt it"
             remedy = "Merge before you export, or merge with concatenate_videos=False."
             yield VideoChange("video_header", "warning", text, remedy)

@@ -1,4 +1,7 @@
-"""Which encoder writes a file's pictures again with their codec, pixel format and losslessness."""
+"""Chooses the encoder that writes a file's pictures again in their codec and pixel format.
+
+Lossless video stays lossless.
+"""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -15,7 +18,7 @@ from robolens.video.container import open_video
 from robolens.video.decoder import Decoder
 from robolens.video.encoding import Encoder, encoders_for, try_encoder
 from robolens.video.probe import VideoProbe, probe_video
-from robolens.video.streams import Streams
+from robolens.video.streams import FileStreams
 
 # In the order of how widely they are decoded.
 _LOSSLESS_CODECS = ("h264", "hevc", "ffv1", "png")
@@ -35,7 +38,7 @@ _LOSSLESS_GROWTH = 2
 
 @dataclass(frozen=True)
 class PictureFormat:
-    """What an encoder must take. `exact` is for values that are measurements or labels, such as depth."""
+    """The pictures that an encoder must accept. `exact` is for values that are measurements or labels, such as depth."""
 
     codec: str
     pixel_format: str
@@ -45,7 +48,7 @@ class PictureFormat:
 
 
 def picture_format(probe: VideoProbe, is_depth: bool) -> PictureFormat:
-    """`is_depth` is whether the camera is declared as a depth map."""
+    """The format of a file's pictures. `is_depth` is whether the camera is declared as a depth map."""
     exact = is_depth or probe.pixel_format.startswith("gray")
     return PictureFormat(probe.codec, probe.pixel_format, probe.width, probe.height, exact)
 
@@ -56,7 +59,7 @@ def find_encoder(format: PictureFormat, codec: str, lossless: bool) -> Encoder |
     blank = av.VideoFrame(format.width, format.height, format.pixel_format)
     for plane in blank.planes:
         plane.update(bytes(plane.buffer_size))
-    fitting = _with_pixel_formats(encoders_for(codec, lossless=lossless), format.pixel_format)
+    fitting = _encoders_for_pixel_format(encoders_for(codec, lossless=lossless), format.pixel_format)
     return next((each for each in fitting if try_encoder(each, blank, Fraction(30))), None)
 
 
@@ -72,10 +75,10 @@ def lossless_codec_for(formats: Collection[PictureFormat]) -> str | None:
     return min(able, key=lambda c: any(each and each.pixel_format for each in encoders(c)), default=None)
 
 
-def encoder_like(
-    path: Path, format: PictureFormat, streams: Streams, position: int, rate: Fraction
+def match_encoder(
+    path: Path, format: PictureFormat, streams: FileStreams, position: int, rate: Fraction
 ) -> Encoder:
-    """The encoder for the pictures around `position`, in a file whose codec `find_encoder` has one for.
+    """The encoder that best matches a file at `position`. `find_encoder` must have one for its codec.
 
     LeRobot's merge decodes all files with the first one's header, so that is matched where it can be.
     """
@@ -101,14 +104,14 @@ def encoder_like(
     return encoder
 
 
-def _with_pixel_formats(encoders: Iterable[Encoder], pixel_format: str) -> Iterator[Encoder]:
+def _encoders_for_pixel_format(encoders: Iterable[Encoder], pixel_format: str) -> Iterator[Encoder]:
     """Each encoder that takes `pixel_format`, or the same samples in another order."""
     for encoder in encoders:
         if encoder.name in av.codecs_available:
             names = [each.name for each in av.Codec(encoder.name, "w").video_formats or ()]
-            alike = [name for name in names if _sampling(name) == _sampling(pixel_format)]
-            if alike:
-                yield encoder if pixel_format in alike else replace(encoder, pixel_format=alike[0])
+            equivalent = [name for name in names if _sampling(name) == _sampling(pixel_format)]
+            if equivalent:
+                yield encoder if pixel_format in equivalent else replace(encoder, pixel_format=equivalent[0])
 
 
 def _sampling(pixel_format: str) -> tuple[object, ...]:
@@ -119,11 +122,11 @@ def _sampling(pixel_format: str) -> tuple[object, ...]:
     return family, format.is_rgb, bits, format.chroma_width(), format.chroma_height()
 
 
-def _is_lossless(path: Path, streams: Streams, keyframe: av.VideoFrame, lossless: Encoder) -> bool:
-    """H.264 and VP9 tell by their quantizer, and x265 says so. Otherwise a keyframe's size tells."""
+def _is_lossless(path: Path, streams: FileStreams, keyframe: av.VideoFrame, lossless: Encoder) -> bool:
+    """Decided by the quantizer for H.264 and VP9, by the header for x265, and else by a keyframe's size."""
     codec = probe_video(path).codec
-    if codec == "hevc" and (said := re.search(rb" (no-)?lossless ", streams.header)):
-        return not said[1]
+    if codec == "hevc" and (setting := re.search(rb" (no-)?lossless ", streams.header)):
+        return not setting[1]
     container, stream = open_video(path)
     with container:
         if codec in ("h264", "vp9"):

@@ -1,11 +1,11 @@
-"""Pictures into a new video file."""
+"""Encodes pictures into a new MP4 file."""
 
 import io
 import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -27,8 +27,8 @@ class Encoder:
     pixel_format: str | None = None
 
 
-class Trial(NamedTuple):
-    """What an encoder made of one picture: the stream's header, and the picture's size in bytes."""
+class EncoderTrial(NamedTuple):
+    """The result of encoding one picture: the stream's header, and the picture's size in bytes."""
 
     header: bytes
     size: int
@@ -52,7 +52,7 @@ _LOSSLESS = {
     "ffv1": (Encoder("ffv1", {"level": "3"}),),
     "png": (Encoder("png", {}),),
 }
-# These come close enough to their input that a second generation cannot be told from the first.
+# At this quality, a picture that is encoded again looks the same as before.
 _LOSSY = {
     "av1": (Encoder("libsvtav1", {"preset": "10", "crf": "18"}),),
     "h264": _x264(crf="16"),
@@ -62,6 +62,8 @@ _LOSSY = {
 }
 CODECS = frozenset({*_LOSSLESS, *_LOSSY})
 """The codecs that a copy can have. MP4 holds each of them."""
+NEW_VIDEO_ENCODERS = tuple(replace(_LOSSY["h264"][0], pixel_format=name) for name in ("yuv420p", "yuv444p"))
+"""For RGB pictures that are not yet video. The second takes an odd width or height."""
 
 
 def encoders_for(codec: str, *, lossless: bool) -> tuple[Encoder, ...]:
@@ -77,19 +79,19 @@ def encode(
     keyframes: int,
     aspect: Fraction | None = None,
 ) -> None:
-    """Write `frames` one period apart, with the first of `encoders` that takes them.
+    """Write `frames` one frame period apart, with the first of `encoders` that accepts them.
 
     `keyframes` is the distance between keyframes, and `aspect` a pixel's width over its height.
     """
-    waiting = iter(frames)
-    first = next(waiting)
+    remaining = iter(frames)
+    first = next(remaining)
     for encoder in encoders:
         with av.open(str(path), "w", format="mp4") as container:
             try:
-                stream = _opened_stream(container, encoder, first, rate, keyframes, aspect)
+                stream = _open_stream(container, encoder, first, rate, keyframes, aspect)
             except (av.FFmpegError, ValueError):
                 continue
-            for packet in _packets(stream, chain([first], waiting), rate, keyframes):
+            for packet in _packets(stream, chain([first], remaining), rate, keyframes):
                 container.mux(packet)
             return
     raise RobolensError(
@@ -98,13 +100,13 @@ def encode(
     )
 
 
-def try_encoder(encoder: Encoder, frame: av.VideoFrame, rate: Fraction) -> Trial | None:
+def try_encoder(encoder: Encoder, frame: av.VideoFrame, rate: Fraction) -> EncoderTrial | None:
     """Encode one picture in memory. None if the encoder does not take it."""
     try:
         with av.open(io.BytesIO(), "w", format="mp4") as container:
-            stream = _opened_stream(container, encoder, frame, rate, 2, None)
+            stream = _open_stream(container, encoder, frame, rate, 2, None)
             size = sum(packet.size for packet in _packets(stream, [frame], rate, 2))
-            return Trial(stream.codec_context.extradata or b"", size)
+            return EncoderTrial(stream.codec_context.extradata or b"", size)
     except (av.FFmpegError, ValueError):
         return None
 
@@ -113,22 +115,22 @@ def _packets(
     stream: av.VideoStream, frames: Iterable[av.VideoFrame], rate: Fraction, keyframes: int
 ) -> Iterator[av.Packet]:
     """The packets in the order of display: there are no B-frames."""
-    # x265 keeps the source's setting for B-frames, which is part of the header, so each type is dictated.
-    dictated = stream.codec_context.name == "libx265"
+    # x265 keeps the source's setting for B-frames, which is part of the header, so each type is set here.
+    sets_types = stream.codec_context.name == "libx265"
     for number, frame in enumerate(chain(frames, [None])):
         if frame is not None:
             frame.pts, frame.time_base, frame.duration = number, 1 / rate, 1
             kind = PictureType.P if number % keyframes else PictureType.I
-            frame.pict_type = kind if dictated else PictureType.NONE  # never the type in the source
+            frame.pict_type = kind if sets_types else PictureType.NONE  # never the type in the source
         for packet in stream.encode(frame):
             packet.dts = packet.pts  # x265 gives a clip of one or two frames random decoding times
             yield packet
 
 
-def _opened_stream(
+def _open_stream(
     container: av.container.OutputContainer,
     encoder: Encoder,
-    like: av.VideoFrame,
+    example: av.VideoFrame,
     rate: Fraction,
     keyframes: int,
     aspect: Fraction | None,
@@ -137,25 +139,25 @@ def _opened_stream(
     stream = container.add_stream(encoder.name, rate, dict(encoder.options))
     assert isinstance(stream, av.VideoStream)
     context = stream.codec_context
-    context.width, context.height = like.width, like.height
-    context.pix_fmt = encoder.pixel_format or like.format.name
+    context.width, context.height = example.width, example.height
+    context.pix_fmt = encoder.pixel_format or example.format.name
     context.time_base = 1 / rate
     context.gop_size = keyframes
     context.max_b_frames = 0
-    context.thread_count = 1  # episodes are encoded side by side instead
+    context.thread_count = 1  # episodes are encoded in parallel instead
     if aspect:
         context.sample_aspect_ratio = aspect
-    if context.format and context.format.is_rgb == like.format.is_rgb:
+    if context.format and context.format.is_rgb == example.format.is_rgb:
         for name in COLOUR_FIELDS:
-            setattr(context, name, getattr(like, name))
-    with _same_priority():
+            setattr(context, name, getattr(example, name))
+    with _restore_priority():
         context.open()
     return stream
 
 
 @contextmanager
-def _same_priority() -> Iterator[None]:
-    """Run as root, SVT-AV1 makes the calling thread real-time, which could starve the whole machine."""
+def _restore_priority() -> Iterator[None]:
+    """PacketRun as root, SVT-AV1 makes the calling thread real-time, which could starve the whole machine."""
     if sys.platform != "linux":
         yield
         return

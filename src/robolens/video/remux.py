@@ -1,4 +1,4 @@
-"""Stretches of video that stand alone, and copying them packet by packet without decoding."""
+"""Finds runs of video packets that decode on their own, and copies them to a new file without decoding."""
 
 import math
 import re
@@ -16,15 +16,15 @@ from robolens.errors import RobolensError
 from robolens.video.container import open_video
 from robolens.video.encoding import CODECS
 from robolens.video.probe import VideoProbe, probe_video
-from robolens.video.sound import Sound, SoundWriter
-from robolens.video.streams import COLOUR_FIELDS, Streams, read_streams
+from robolens.video.sound import SoundExcerpt, SoundWriter
+from robolens.video.streams import COLOUR_FIELDS, FileStreams, read_streams
 
 _TIME_TOLERANCE = 1e-5  # seconds; LeRobot allows ten times that
-_PLAIN_COLOURS = ((0, 2, 2, 2), (1, 2, 2, 2))  # nothing is stated, or only the usual limited range
+_DEFAULT_COLOURS = ((0, 2, 2, 2), (1, 2, 2, 2))  # nothing is stated, or only the usual limited range
 
 
 @dataclass(frozen=True)
-class Display:
+class DisplaySettings:
     """How decoded samples are to be shown: a pixel's aspect, `COLOUR_FIELDS`, and the display matrix."""
 
     aspect: Fraction | None
@@ -33,15 +33,16 @@ class Display:
 
 
 @dataclass(frozen=True)
-class Run:
-    """Pictures of a file, at `positions` in display order, whose packets decode with no others.
+class PacketRun:
+    """Consecutive pictures of a file, at `positions` in display order, whose packets need no others.
 
     Attributes:
         delay: By how many frames decoding runs ahead of display.
         leading: The most pictures that are decoded after a keyframe but shown before it.
         size: The packets' bytes.
-        header: What `shared_header` gives for the file.
-        sound: What is heard during these pictures. It may lie in another file.
+        picture: The width, the height and the pixel format.
+        header: What `decoding_header` gives for the file.
+        sound: The sound during these pictures. It may be in another file.
     """
 
     path: Path
@@ -52,20 +53,21 @@ class Run:
     codec: str
     picture: tuple[int, int, str]
     header: bytes
-    display: Display
-    sound: Sound | None = None
+    display: DisplaySettings
+    sound: SoundExcerpt | None = None
 
     @property
-    def kind(self) -> tuple[object, ...]:
-        """Runs of one kind can follow each other in a file."""
+    def stream_format(self) -> tuple[object, ...]:
+        """Runs can follow each other in one file if this is equal."""
         return self.codec, self.picture, self.header, self.display, self.sound and self.sound.tracks
 
 
 @dataclass(frozen=True)
-class Clock:
-    """The times in a camera's files. LeRobot can merge only files that agree in all three.
+class StreamTiming:
+    """The timing of a video stream. LeRobot can merge only files in which it is equal.
 
     Attributes:
+        rate: Frames per second.
         time_base: The unit of time in the files, if not FFmpeg's choice for `rate`.
         delay: By how many frames decoding times precede display times.
     """
@@ -75,27 +77,27 @@ class Clock:
     delay: int
 
 
-def find_run(path: Path, positions: range, streams: Streams) -> Run | None:
-    """Those pictures as a run, or None where they cannot be had without decoding."""
+def find_run(path: Path, positions: range, streams: FileStreams) -> PacketRun | None:
+    """Those pictures as a run; None if their packets refer to other pictures, or cannot be copied."""
     probe = probe_video(path)
     if probe.codec not in CODECS or positions.start not in probe.keyframes or not probe.has_display_times:
         return None
     container, stream = open_video(path)
     with container:
-        shown: list[int | None] = []
+        display_times: list[int | None] = []
         size, keys = 0, []
         for packet in _packets(container, stream, probe, positions):
-            if not shown and not _resets_decoder(probe.codec, streams.header, bytes(packet)):
+            if not display_times and not _resets_decoder(probe.codec, streams.header, bytes(packet)):
                 return None
             if packet.is_keyframe:
-                keys.append(len(shown))
-            shown.append(packet.pts)
+                keys.append(len(display_times))
+            display_times.append(packet.pts)
             size += packet.size
     wanted = probe.pts[positions.start : positions.stop]
-    if None in shown or not np.array_equal(np.sort(np.array(shown)), wanted):
+    if None in display_times or not np.array_equal(np.sort(np.array(display_times)), wanted):
         return None  # a picture at either end refers to one outside
-    lateness = np.arange(len(shown)) - np.searchsorted(wanted, np.array(shown))
-    return Run(
+    lateness = np.arange(len(display_times)) - np.searchsorted(wanted, np.array(display_times))
+    return PacketRun(
         path,
         positions,
         delay=int(lateness.max()),
@@ -103,26 +105,26 @@ def find_run(path: Path, positions: range, streams: Streams) -> Run | None:
         size=size,
         codec=probe.codec,
         picture=(probe.width, probe.height, probe.pixel_format),
-        header=shared_header(probe.codec, streams.header),
-        display=display_of(probe, streams),
+        header=decoding_header(probe.codec, streams.header),
+        display=display_settings(probe, streams),
     )
 
 
-def whole_file(path: Path, pictures: int) -> Run:
-    """A file that was just encoded, once it is seen to hold all its pictures."""
+def whole_file_run(path: Path, pictures: int) -> PacketRun:
+    """The run of a file that was just encoded. Raises unless it has that many pictures."""
     run = find_run(path, range(pictures), read_streams(path)) if len(probe_video(path)) == pictures else None
     if run is None:
         raise RobolensError("The encoder did not give one picture a frame. Install PyAV's wheel from PyPI.")
     return run
 
 
-def display_of(probe: VideoProbe, streams: Streams) -> Display:
-    """Both are of one file."""
-    return Display(streams.aspect, streams.colour, probe.display_matrix)
+def display_settings(probe: VideoProbe, streams: FileStreams) -> DisplaySettings:
+    """The display settings of a file, given its probe and its streams."""
+    return DisplaySettings(streams.aspect, streams.colour, probe.display_matrix)
 
 
-def shared_header(codec: str, header: bytes) -> bytes:
-    """What decoding needs of a stream's header, which is all but the encoder's note about itself."""
+def decoding_header(codec: str, header: bytes) -> bytes:
+    """A stream's header without the encoder's note about itself, which decoding does not need."""
     if codec == "mpeg4":
         return header.partition(b"\0\0\1\xb2")[0]
     if codec == "hevc" and header[:1] == b"\1":
@@ -131,8 +133,8 @@ def shared_header(codec: str, header: bytes) -> bytes:
     return header
 
 
-def is_whole_file(runs: Sequence[Run], rate: Fraction) -> bool:
-    """Whether the runs are all pictures of one file in order, with picture n at n periods."""
+def is_whole_file(runs: Sequence[PacketRun], rate: Fraction) -> bool:
+    """Whether the runs are all pictures of one file in order, with picture n at n frame periods."""
     probe = probe_video(runs[0].path)
     if any(a.path != b.path or a.positions.stop != b.positions.start for a, b in pairwise(runs)):
         return False
@@ -145,31 +147,31 @@ def is_whole_file(runs: Sequence[Run], rate: Fraction) -> bool:
     return bool(np.abs(probe.times - np.arange(len(probe)) / float(rate)).max() < _TIME_TOLERANCE)
 
 
-def join(runs: Sequence[Run], path: Path, clock: Clock) -> list[int]:
-    """Write runs of one kind one after another, with picture n at n periods.
+def join_runs(runs: Sequence[PacketRun], path: Path, timing: StreamTiming) -> list[int]:
+    """Write runs of one `stream_format` one after another, with picture n at n frame periods.
 
-    Returns the places in `runs` of those whose sound is damaged.
+    Returns the positions in `runs` of those whose sound is damaged.
     """
-    options = {} if runs[0].display.colour in _PLAIN_COLOURS else {"movflags": "write_colr"}
-    if clock.time_base:
-        options["video_track_timescale"] = str(clock.time_base.denominator)
+    options = {} if runs[0].display.colour in _DEFAULT_COLOURS else {"movflags": "write_colr"}
+    if timing.time_base:
+        options["video_track_timescale"] = str(timing.time_base.denominator)
     # By default the duration is cut to milliseconds, which shifts the files after it in LeRobot's merge.
-    options["movie_timescale"] = str(math.lcm(clock.rate.numerator, 1000))
+    options["movie_timescale"] = str(math.lcm(timing.rate.numerator, 1000))
     written, damaged = 0, []
     with av.open(str(path), "w", format="mp4", container_options=options) as target:
-        copy = _added_video(target, runs[0], clock.rate)
+        copy = _add_video_stream(target, runs[0], timing.rate)
         sounds = (
-            [SoundWriter(target, each, clock.rate) for each in runs[0].sound.tracks] if runs[0].sound else []
+            [SoundWriter(target, each, timing.rate) for each in runs[0].sound.tracks] if runs[0].sound else []
         )
-        for place, run in enumerate(runs):
+        for number, run in enumerate(runs):
             probe, start = probe_video(run.path), written
             container, stream = open_video(run.path)
             with container:
                 for packet in _packets(container, stream, probe, run.positions):
                     position = int(np.searchsorted(probe.pts, packet.pts or 0)) - run.positions.start
                     packet.stream = copy
-                    packet.pts, packet.dts, packet.duration = start + position, written - clock.delay, 1
-                    packet.time_base = 1 / clock.rate
+                    packet.pts, packet.dts, packet.duration = start + position, written - timing.delay, 1
+                    packet.time_base = 1 / timing.rate
                     target.mux(packet)
                     written += 1
             if written - start != len(run.positions):
@@ -178,13 +180,13 @@ def join(runs: Sequence[Run], path: Path, clock: Clock) -> list[int]:
                 intact = [
                     each.add(run.sound, track) for each, track in zip(sounds, run.sound.tracks, strict=True)
                 ]
-                damaged += [] if all(intact) else [place]
+                damaged += [] if all(intact) else [number]
         for writer in sounds:
             writer.finish()
     return damaged
 
 
-def _added_video(target: av.container.OutputContainer, run: Run, rate: Fraction) -> av.VideoStream:
+def _add_video_stream(target: av.container.OutputContainer, run: PacketRun, rate: Fraction) -> av.VideoStream:
     container, stream = open_video(run.path)
     with container:
         copy = target.add_stream_from_template(stream, opaque=True)
@@ -213,11 +215,11 @@ def _packets(
                     yield from islice(whole, len(positions) - 1)
                     return
     except (av.FFmpegError, IndexError):
-        return  # too few packets tell the caller
+        return  # the caller sees that packets are missing
 
 
 def _resets_decoder(codec: str, header: bytes, packet: bytes) -> bool:
-    """H.264 and HEVC also flag keyframes that count on from earlier pictures; an IDR one starts afresh."""
+    """Whether a keyframe is an IDR picture. Other keyframes of H.264 and HEVC depend on earlier ones."""
     if codec not in ("h264", "hevc"):
         return True
     if len(header) < (7 if codec == "h264" else 23):

@@ -1,4 +1,4 @@
-"""The sound of the kept pictures, cut to the sample and encoded beside them."""
+"""Cuts the sound of the kept pictures, exact to the sample, and encodes it into their new file."""
 
 import io
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ _JITTER_SECONDS = 0.005  # Matroska rounds times to milliseconds
 
 
 @dataclass(frozen=True, eq=False)
-class Sound:
+class SoundExcerpt:
     """The `tracks` of a file during some of its pictures. `times` is `[pictures]` seconds on its clock."""
 
     path: Path
@@ -37,21 +37,21 @@ class SoundWriter:
         encoder = sound_encoder(track)
         assert encoder
         self._target, self._rate = target, rate
-        self._stream = _opened_stream(target, encoder, track)
+        self._stream = _open_stream(target, encoder, track)
         self._pictures = 0
 
-    def add(self, sound: Sound, track: SoundTrack) -> bool:
+    def add(self, sound: SoundExcerpt, track: SoundTrack) -> bool:
         """Append the sound of these pictures. False if part of it is damaged, and so became silence."""
         per_picture = track.sample_rate / self._rate
         edges = [round((self._pictures + each) * per_picture) for each in range(len(sound.times) + 1)]
         self._pictures += len(sound.times)
-        stretches = [
+        ranges = [
             (round(sound.times[first] * track.sample_rate), edges[first], edges[stop] - edges[first])
-            for first, stop in _steady_stretches(sound.times, float(self._rate))
+            for first, stop in _steady_ranges(sound.times, float(self._rate))
         ]
-        span = range(min(at for at, _, _ in stretches), max(at + count for at, _, count in stretches))
+        span = range(min(at for at, _, _ in ranges), max(at + count for at, _, count in ranges))
         samples, intact = _read_samples(sound.path, track, span)
-        for at, pts, count in stretches:
+        for at, pts, count in ranges:
             packed = samples[at - span.start :][:count].reshape(1, -1)
             frame = av.AudioFrame.from_ndarray(packed, track.sample_format, track.layout)
             frame.sample_rate, frame.time_base = track.sample_rate, Fraction(1, track.sample_rate)
@@ -70,7 +70,7 @@ def sound_encoder(track: SoundTrack) -> str | None:
     for name in (_ENCODERS.get(track.codec, track.codec), LOSSLESS_SOUND):
         try:
             with av.open(io.BytesIO(), "w", format="mp4") as target:
-                _opened_stream(target, name, track)
+                _open_stream(target, name, track)
                 target.start_encoding()
         except (av.FFmpegError, ValueError):
             continue
@@ -78,7 +78,7 @@ def sound_encoder(track: SoundTrack) -> str | None:
     return None
 
 
-def _opened_stream(target: av.container.OutputContainer, encoder: str, track: SoundTrack) -> av.AudioStream:
+def _open_stream(target: av.container.OutputContainer, encoder: str, track: SoundTrack) -> av.AudioStream:
     stream = target.add_stream(encoder, track.sample_rate, layout=track.layout)
     assert isinstance(stream, av.AudioStream)
     context = stream.codec_context
@@ -90,8 +90,8 @@ def _opened_stream(target: av.container.OutputContainer, encoder: str, track: So
     return stream
 
 
-def _steady_stretches(times: np.ndarray, fps: float) -> Iterator[tuple[int, int]]:
-    """(first, stop) of the pictures over which unbroken sound stays within half a frame of them."""
+def _steady_ranges(times: np.ndarray, fps: float) -> Iterator[tuple[int, int]]:
+    """The ranges (first, stop) of pictures in which uncut sound stays within half a frame of them."""
     drift, first = times * fps - np.arange(len(times)), 0
     for picture in range(1, len(times)):
         if abs(drift[picture] - drift[first]) > 0.5:
@@ -101,12 +101,15 @@ def _steady_stretches(times: np.ndarray, fps: float) -> Iterator[tuple[int, int]
 
 
 def _read_samples(path: Path, track: SoundTrack, span: range) -> tuple[np.ndarray, bool]:
-    """`[samples, channels]` at `span` of the file's clock, silent where it has none; and if all decoded."""
+    """`[samples, channels]` at `span` of the file's clock, silent where it has none.
+
+    The second result is whether all of it could be decoded.
+    """
     channels, rate = av.AudioLayout(track.layout).nb_channels, track.sample_rate
     silence = 128 if track.sample_format == "u8" else 0
     samples = np.full((len(span), channels), silence, _SAMPLE_TYPES[track.sample_format])
     intact, end = True, None
-    for frame in _decoded(path, track, span.start / rate - _PREROLL_SECONDS):
+    for frame in _decode_track(path, track, span.start / rate - _PREROLL_SECONDS):
         if frame is None or (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
             intact &= end is not None and end < span.start - _PREROLL_SECONDS * rate
             continue
@@ -122,7 +125,7 @@ def _read_samples(path: Path, track: SoundTrack, span: range) -> tuple[np.ndarra
     return samples, intact
 
 
-def _decoded(path: Path, track: SoundTrack, start: float) -> Iterator[av.AudioFrame | None]:
+def _decode_track(path: Path, track: SoundTrack, start: float) -> Iterator[av.AudioFrame | None]:
     """The track's frames from `start` seconds or earlier, with None for each packet that is damaged."""
     container, _ = open_video(path)
     with container:

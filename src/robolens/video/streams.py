@@ -1,4 +1,4 @@
-"""What a video file holds besides the pixels of its first video stream."""
+"""Reads what a video file holds besides its pictures: the codec's settings, sound, other streams, tags."""
 
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -24,7 +24,7 @@ class SoundTrack:
     """An audio stream. Tracks that compare equal can follow each other in one file.
 
     Attributes:
-        index: The stream's place in its file.
+        index: The stream's index in its file.
         sample_format: FFmpeg's name for the decoded samples, packed, such as `s16` or `flt`.
     """
 
@@ -37,7 +37,7 @@ class SoundTrack:
 
 
 @dataclass(frozen=True)
-class Streams:
+class FileStreams:
     """A file's container, how its video stream is coded, and its other contents.
 
     Attributes:
@@ -60,8 +60,8 @@ class Streams:
     tags: tuple[str, ...]
 
 
-def read_streams(path: Path) -> Streams:
-    """Raises `UnreadableVideoError`."""
+def read_streams(path: Path) -> FileStreams:
+    """The streams of a video file. Raises `UnreadableVideoError`."""
     probe = probe_video(path)
     container, video = open_video(path)
     with container:
@@ -72,7 +72,7 @@ def read_streams(path: Path) -> Streams:
         first = next(container.demux(video))
         ahead = 0 if first.pts is None or first.dts is None else first.pts - first.dts
         delay = round(ahead / np.median(np.diff(probe.pts))) if len(probe) > 1 else 0
-        return Streams(
+        return FileStreams(
             is_mp4="mp4" in container.format.name and container.metadata.get("major_brand") != "qt  ",
             header=context.extradata or b"",
             aspect=video.sample_aspect_ratio or None,

@@ -1,6 +1,7 @@
 """LeRobot datasets: v2.0, v2.1 and v3.0."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from types import MappingProxyType
 
@@ -8,6 +9,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.files import typed_path
 from robolens.formats.format import Format
 from robolens.formats.hub_snapshot import find_hub_snapshot
+from robolens.formats.writer import CopySource, Writer
 from robolens.registry import register
 
 
@@ -27,6 +29,11 @@ class LeRobotFormat(Format):
             "v3.0": "For LeRobot 0.4 and later: many episodes in a file.",
         }
     )
+
+    def writer(self, dataset: Dataset, sources: Sequence[CopySource], version: str) -> Writer:
+        from robolens.formats.lerobot.copying.writer import LeRobotWriter
+
+        return LeRobotWriter(dataset, sources, version)
 
     def nearest_version(self, dataset: Dataset) -> str:
         return "v2.1" if dataset.format == "v2.0" else dataset.format

@@ -23,15 +23,15 @@ class AcceptedFault:
     source: str
     message: str
 
-    def moved(self, new_ids: Mapping[int, int]) -> "AcceptedFault | None":
-        """This fault in a further copy; None if that has none of its episodes."""
+    def renumbered(self, new_ids: Mapping[int, int]) -> "AcceptedFault | None":
+        """This fault with the ids of a further copy; None if that copy has none of its episodes."""
         episodes = tuple(new_ids[id] for id in self.episodes if id in new_ids)
         is_kept = episodes or not self.episodes
         return AcceptedFault(self.check, episodes, self.source, self.message) if is_kept else None
 
 
 def read_record(root: Path) -> dict[str, Any] | None:
-    """The record of the dataset in `root`, or None if it is no copy of ours."""
+    """The record of the dataset in `root`, or None if robolens did not export it."""
     if not (path := root / RECORD_FILE).exists():
         return None
     record = read_json(path)
@@ -45,8 +45,8 @@ def read_record(root: Path) -> dict[str, Any] | None:
     return record
 
 
-def accepted_faults(root: Path) -> list[AcceptedFault]:
-    """The faults that were accepted when the dataset in `root` was exported."""
+def accepted_faults(record: Mapping[str, Any], root: Path) -> list[AcceptedFault]:
+    """The accepted faults in the record of the dataset in `root`."""
     try:
         return [
             AcceptedFault(
@@ -55,7 +55,7 @@ def accepted_faults(root: Path) -> list[AcceptedFault]:
                 str(each["source"]),
                 str(each["message"]),
             )
-            for each in (read_record(root) or {}).get("accepted", [])
+            for each in record.get("accepted", [])
         ]
     except (TypeError, KeyError, ValueError, OverflowError):
         raise RobolensError(
@@ -66,18 +66,22 @@ def accepted_faults(root: Path) -> list[AcceptedFault]:
 def check_record(root: Path) -> Iterator[Finding]:
     """A note for each accepted fault, which no other check can see."""
     try:
-        faults = accepted_faults(root)
+        faults = accepted_faults(read_record(root) or {}, root)
     except RobolensError as error:
-        remedy = "Until then, faults that were accepted in the export cannot be told."
-        yield Finding("export_record", "warning", str(error), path=RECORD_FILE, remedy=remedy)
+        message = f"{RECORD_FILE} cannot be read, so the faults that were accepted in the export are unknown."
+        remedy = "Correct the file as the details say."
+        yield Finding(
+            "export_record", "warning", message, path=RECORD_FILE, remedy=remedy, details=(str(error),)
+        )
         return
     for each in faults:
         where = f" in {episodes_named(each.episodes)}" if each.episodes else ""
         yield Finding(
             "accepted_fault",
             "note",
-            f"The error {each.check} was accepted{where} when this copy was exported, and is not mended.",
+            f"The error {each.check} was accepted{where} when this copy was exported, and is still there.",
             episodes=each.episodes,
             path=RECORD_FILE,
-            remedy=f"In {each.source}, with its ids: {each.message}",
+            details=(f"In {each.source}, with its ids: {each.message}",),
+            remedy="Drop or trim the episodes, if the policy should not learn from them.",
         )

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robolens.datasets.cameras import camera_info, is_depth
-from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import Feature
-from robolens.display import episodes_named, id_ranges, names_listed
+from robolens.display import episodes_named, id_ranges
 from robolens.errors import RobolensError
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.writer import CopySource
@@ -141,7 +140,9 @@ def _describe_missing(source: CopySource, missing: Mapping[tuple[str, int], _Mis
     by_problem = defaultdict(list)
     for (camera, id), each in missing.items():
         by_problem[camera, each.problem].append(id)
-    lines = [f"The video of {c} {problem} for {episodes_named(ids)}." for (c, problem), ids in by_problem.items()]
+    lines = [
+        f"The video of {c} {problem} for {episodes_named(ids)}." for (c, problem), ids in by_problem.items()
+    ]
     ways = ["Restore the files"]
     if trims := [f"{id} keep --trim {v.trim[0]}:{v.trim[1]}" for (_, id), v in missing.items() if v.trim]:
         ways.append(f"keep the frames that have pictures (robolens mark DATASET {trims[0]})")

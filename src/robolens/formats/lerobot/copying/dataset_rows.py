@@ -61,7 +61,9 @@ class DatasetRows:
             declared = dict(feature.declared) if isinstance(stored[0], LeRobotDataset) else {}
             if feature.is_camera:
                 self.features[key] = declared | {"dtype": "image" if key in images else "video"}
-            elif key not in BOOKKEEPING and feature.is_numeric and (dtype := _common_dtype(key, stored, types)):
+            elif (
+                key not in BOOKKEEPING and feature.is_numeric and (dtype := _common_dtype(key, stored, types))
+            ):
                 for each in stored:
                     dimension_order(dataset, each, key)  # raises before any video is written
                 names = declared.get("names") if declared and feature.names else list(feature.names) or None
@@ -92,7 +94,9 @@ class DatasetRows:
         for key, entry in self.features.items() if isinstance(stored, LeRobotDataset) else ():
             own = stored.features[key].declared.items()
             lost = (name for name, value in own if name not in _MEASURED_FIELDS and entry.get(name) != value)
-            inventory.leave_behind(ItemKind.INFO_FIELD, (f"features/{key}/{name}" for name in lost), _OTHER_ENTRY)
+            inventory.leave_behind(
+                ItemKind.INFO_FIELD, (f"features/{key}/{name}" for name in lost), _OTHER_ENTRY
+            )
 
     def _read_batch(self, source: NumericColumns, batch: Sequence[KeptFrames]) -> list[dict[str, np.ndarray]]:
         """The numeric columns of each episode, and its `task_index` if all sources have one."""
@@ -108,22 +112,33 @@ class DatasetRows:
                 raise source.cannot_copy("The data", kept.episode, "its rows cannot be read")
         return [loaded[id] for id in ids]
 
-    def _refuse_unreadable(self, source: NumericColumns, finding: Finding, batch: Mapping[int, KeptFrames]) -> None:
+    def _refuse_unreadable(
+        self, source: NumericColumns, finding: Finding, batch: Mapping[int, KeptFrames]
+    ) -> None:
         """Raise for an error in reading kept frames, unless the user has accepted it."""
         if finding.severity == "error" and finding.check not in self._accepted:
             for kept in (batch[id] for id in finding.episodes if id in batch):
                 first, last = finding.frames or (kept.first, kept.last)
                 if first <= kept.last and last >= kept.first:
-                    raise source.cannot_copy(finding.feature or "The data", kept.episode, finding.text.rstrip("."))
+                    raise source.cannot_copy(
+                        finding.feature or "The data", kept.episode, finding.text.rstrip(".")
+                    )
 
-    def _copy_column(self, source: NumericColumns, key: str, kept: KeptFrames, values: np.ndarray) -> np.ndarray:
+    def _copy_column(
+        self, source: NumericColumns, key: str, kept: KeptFrames, values: np.ndarray
+    ) -> np.ndarray:
         try:
-            return source.copy_values(key, self._dtypes[key], kept, values, partial(self._read_untrimmed, key, kept))
+            return source.copy_values(
+                key, self._dtypes[key], kept, values, partial(self._read_untrimmed, key, kept)
+            )
         except ValueError as error:
             raise source.cannot_copy(key, kept.episode, error) from error
 
     def _read_untrimmed(self, key: str, kept: KeptFrames) -> np.ndarray:
-        values, order = kept.dataset.read(kept.episode, key)[key], dimension_order(self._dataset, kept.dataset, key)
+        values, order = (
+            kept.dataset.read(kept.episode, key)[key],
+            dimension_order(self._dataset, kept.dataset, key),
+        )
         return values.reshape(kept.length, -1)[:, order].reshape(values.shape) if order else values
 
     def _stored_task_ids(

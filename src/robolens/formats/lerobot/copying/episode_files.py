@@ -1,4 +1,4 @@
-"""Files that belong to one episode, such as masks: knowing them by name, renaming and trimming them."""
+"""Files that belong to one episode, such as masks: recognising them by name, renaming and trimming them."""
 
 import re
 import zipfile
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from robolens import limits
-from robolens.formats.lerobot.copying.renumbering import Cut
+from robolens.formats.lerobot.copying.renumbering import KeptFrames
 from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.writing.dataset_spec import CHUNK_SIZE
 
@@ -24,7 +24,7 @@ _LAST_NUMBER = re.compile(r"(.*/[^/]*?)(\d{1,15})([^/\d]*(?:\.\w+)?)")
 
 
 @dataclass(frozen=True)
-class _Number:
+class _PathNumber:
     """An episode's or a chunk's number, at `start` up to `stop` of a path, padded with zeros to `width`."""
 
     start: int
@@ -39,30 +39,30 @@ class EpisodeFile:
 
     path: str
     episode: int
-    numbers: tuple[_Number, ...]
+    numbers: tuple[_PathNumber, ...]
     template: str | None = None
 
     @classmethod
-    def by_name(cls, path: str, chunks_size: int) -> "EpisodeFile | None":
-        """For a path that names one episode, as in `depth/chunk-000/episode_000003/0.png`."""
+    def from_path(cls, path: str, chunks_size: int) -> "EpisodeFile | None":
+        """The file, if its path names one episode, as `depth/chunk-000/episode_000003/0.png` does."""
         matches = list(EPISODE_IN_TEXT.finditer(path))
         if len(ids := {int(each[1]) for each in matches}) != 1:
             return None
         [id] = ids
         chunks = [each for each in _CHUNK.finditer(path) if int(each[1]) == id // chunks_size]
         numbers = (
-            _Number(*each.span(1), len(each[1]) * (each[1][0] == "0"), each in chunks)
+            _PathNumber(*each.span(1), len(each[1]) * (each[1][0] == "0"), each in chunks)
             for each in (*matches, *chunks)
         )
         return cls(path, id, tuple(numbers))
 
     @property
     def series(self) -> str:
-        """What it has in common with the like files of other episodes."""
+        """Its path without numbers, which is the same for the corresponding files of other episodes."""
         return re.sub(r"\d+", "", self.path)
 
-    def renamed(self, episode: int, path: str | None = None) -> str:
-        """Its path under a new id. `path` is that path with another frame number at its end."""
+    def new_path(self, episode: int, path: str | None = None) -> str:
+        """Its path for a new episode id. `path` is its old path with a new frame number, if it has one."""
         path = path or self.path
         for each in sorted(self.numbers, key=lambda number: -number.start):
             number = episode // CHUNK_SIZE if each.is_chunk else episode
@@ -70,7 +70,7 @@ class EpisodeFile:
         return path
 
 
-class Template:
+class PathTemplate:
     """A further path template of `info.json`, such as GR00T's `mask_path`."""
 
     def __init__(self, name: str, text: str) -> None:
@@ -84,29 +84,29 @@ class Template:
         return bool(self._pattern.fullmatch(path))
 
     def episode_file(self, path: str) -> EpisodeFile | None:
-        """For a path that it `matches`; None where many episodes share the file."""
+        """The file at a path that it `matches`; None if many episodes share that file."""
         match = self._pattern.fullmatch(path)
         ids, numbers = set(), []
         for group, (field, width) in enumerate(self._fields, start=1):
             if match and field in ("episode_index", "episode_chunk"):
-                numbers.append(_Number(*match.span(group), int(width or 0), field == "episode_chunk"))
+                numbers.append(_PathNumber(*match.span(group), int(width or 0), field == "episode_chunk"))
                 ids |= {int(match[group])} if field == "episode_index" else set()
         return EpisodeFile(path, ids.pop(), tuple(numbers), self.name) if len(ids) == 1 else None
 
 
-def find_templates(info: Mapping[str, Any]) -> Iterator[Template]:
-    """The path templates of `info.json`, but for those of its rows and videos."""
+def find_templates(info: Mapping[str, Any]) -> Iterator[PathTemplate]:
+    """The path templates of `info.json`, except those of its rows and videos."""
     for name, value in info.items():
         text = (
             safe_path(value) if isinstance(value, str) and name not in ("data_path", "video_path") else None
         )
         is_path = text and (name.endswith("_path") or "{episode_index" in text)
         if text and is_path and 0 < len(_TEMPLATE_FIELD.findall(text)) <= _MOST_FIELDS:
-            yield Template(name, text)
+            yield PathTemplate(name, text)
 
 
-def frame_files(files: Mapping[str, EpisodeFile], cut: Cut) -> dict[str, str | None]:
-    """The files that are one for each frame, under their new frame numbers; None for a frame cut away."""
+def renumber_frame_files(files: Mapping[str, EpisodeFile], kept: KeptFrames) -> dict[str, str | None]:
+    """The path with the new frame number of each file that holds one frame; None for a trimmed frame."""
     series: dict[tuple[str, str], dict[int, re.Match[str]]] = defaultdict(dict)
     for path, file in files.items():
         match = _LAST_NUMBER.fullmatch(path)
@@ -115,11 +115,11 @@ def frame_files(files: Mapping[str, EpisodeFile], cut: Cut) -> dict[str, str | N
     renamed: dict[str, str | None] = {}
     for (before, after), matches in series.items():
         start = min(matches)
-        if start <= 1 and sorted(matches) == list(range(start, start + cut.length)):
+        if start <= 1 and sorted(matches) == list(range(start, start + kept.length)):
             width = len(matches[start][2])
             for number, match in matches.items():
-                is_kept = cut.first <= number - start <= cut.last
-                renamed[match[0]] = f"{before}{number - cut.first:0{width}d}{after}" if is_kept else None
+                is_kept = kept.first <= number - start <= kept.last
+                renamed[match[0]] = f"{before}{number - kept.first:0{width}d}{after}" if is_kept else None
     return renamed
 
 
@@ -137,14 +137,14 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     return {}
 
 
-def has_row_per_frame(array: np.ndarray, cut: Cut) -> bool:
-    return array.shape[:1] == (cut.length,)
+def has_row_per_frame(array: np.ndarray, kept: KeptFrames) -> bool:
+    return array.shape[:1] == (kept.length,)
 
 
-def write_trimmed(source: Path, target: Path, cut: Cut) -> None:
+def write_trimmed(source: Path, target: Path, kept: KeptFrames) -> None:
     """Copy an npy or npz file, with only the kept rows of each array that has a row for each frame."""
     arrays: dict[str, Any] = {
-        name: array[cut.first : cut.last + 1] if has_row_per_frame(array, cut) else array
+        name: array[kept.rows] if has_row_per_frame(array, kept) else array
         for name, array in read_arrays(source).items()
     }
     with target.open("wb") as file:

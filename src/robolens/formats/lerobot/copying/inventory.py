@@ -43,7 +43,9 @@ MAY_BE_OUTDATED = ItemNotice(
     f"Correct them in the copy if they do. Its {RECORD_FILE} has the new ids and the trims.",
 )
 _PENDING = ItemNotice("Left behind, because robolens does not know how to copy them", KEEP_SOURCE)
-_APPEARED = ItemNotice("Left behind, because they appeared during the export", "Export again if you need them.")
+_APPEARED = ItemNotice(
+    "Left behind, because they appeared during the export", "Export again if you need them."
+)
 
 _Notices = dict[ItemKind, dict[str, ItemNotice]]
 

@@ -49,7 +49,9 @@ class NumericColumns:
         """A note for each column whose end mark was moved."""
         for key, ids in self._moved_marks.items():
             where = episodes_named(ids)
-            message = f"A trim removed the mark in {key}, so it was moved to the nearest kept frame in {where}."
+            message = (
+                f"A trim removed the mark in {key}, so it was moved to the nearest kept frame in {where}."
+            )
             yield Finding("mark_moved", "note", message, episodes=tuple(ids), feature=key)
 
     def note_references(self, key: str, has_nested_numbers: bool = False) -> None:
@@ -72,7 +74,9 @@ class NumericColumns:
         values = _cast_exactly(values, dtype)
         is_mark = any(each.fullmatch(key) for each in (_END_FLAG, _START_FLAG, _END_VALUE))
         if not (kept.is_trimmed and (is_mark or dtype == "bool")):
-            return renumber_task_ids(values, self.renumbering.tasks) if key in self._task_id_columns else values
+            return (
+                renumber_task_ids(values, self.renumbering.tasks) if key in self._task_id_columns else values
+            )
         untrimmed = _cast_exactly(read_all(), dtype)
         if is_mark and (marked := _move_end_mark(key, untrimmed, values)) is not None:
             self._moved_marks.setdefault(key, []).append(kept.episode)

@@ -36,11 +36,15 @@ class _NumberingScan(RowScan[_BlockNumbering]):
             is_offset = block.flat("frame_index")[starts, 0] != block.first_frames
             yield _BlockNumbering(offset_episodes=tuple(block.episodes[is_offset].tolist()))
         if "timestamp" in self.keys:
-            nominal = (np.arange(block.rows) - np.repeat(starts - block.first_frames, block.lengths)) / self._fps
+            nominal = (
+                np.arange(block.rows) - np.repeat(starts - block.first_frames, block.lengths)
+            ) / self._fps
             shifts = np.abs(block.flat("timestamp")[:, 0] - nominal)
             is_irregular = ~np.logical_and.reduceat(shifts <= _GRID_SECONDS + nominal * 2.0**-23, starts)
             largest = np.maximum.reduceat(np.where(np.isfinite(shifts), shifts, 0), starts)[is_irregular]
-            yield _BlockNumbering(dict(zip(block.episodes[is_irregular].tolist(), largest.tolist(), strict=True)))
+            yield _BlockNumbering(
+                dict(zip(block.episodes[is_irregular].tolist(), largest.tolist(), strict=True))
+            )
 
 
 class Renumbering:

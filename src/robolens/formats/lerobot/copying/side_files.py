@@ -1,4 +1,4 @@
-"""A source's files other than its rows, videos and tables: the card, masks, sound, calibration."""
+"""Copies a LeRobot source's files other than rows, videos and tables: the card, masks, calibration."""
 
 import json
 import os
@@ -16,18 +16,23 @@ from robolens.files import is_inside, read_json
 from robolens.formats.lerobot.copying.episode_files import (
     EpisodeFile,
     find_templates,
-    frame_files,
     has_row_per_frame,
     read_arrays,
+    renumber_frame_files,
     write_trimmed,
 )
-from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, MAY_BE_OLD, Inventory, Kind, Reason
-from robolens.formats.lerobot.copying.renumbering import Cut, Renumbering
-from robolens.formats.lerobot.layout import safe_path
+from robolens.formats.lerobot.copying.inventory import (
+    KEEP_SOURCE,
+    MAY_BE_OUTDATED,
+    Inventory,
+    ItemKind,
+    ItemNotice,
+)
+from robolens.formats.lerobot.copying.renumbering import KeptFrames, Renumbering
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
 
-_OF_THE_ROWS = re.compile(r"(data|videos|meta/episodes)/.*|meta/(episodes|tasks)\.(jsonl|parquet)")
+_ROWS_AND_TABLES = re.compile(r"(data|videos|meta/episodes)/.*|meta/(episodes|tasks)\.(jsonl|parquet)")
 _STATISTICS = re.compile(r"meta/(relative_stats\.json|.*\.bak)")
 _ABOUT_THE_DATASET = re.compile(
     r"(.*/)?(readme|licen[cs]e|copying|notice|citation|authors)[^/]*|\.gitattributes", re.IGNORECASE
@@ -43,72 +48,48 @@ _SETTINGS = re.compile(
     r"|.*(calib|intrinsic|extrinsic|embodiment|config).*)",
     re.IGNORECASE,
 )
-_OF_ROWS = rb'(?i)episode|"ep"|(start|end)_frame|frame_ind|\b(splits?|train|test|val)"?\s*[:=]\s*["\[\d-]'
+_ROW_REFERENCES = (
+    rb'(?i)episode|"ep"|(start|end)_frame|frame_ind|\b(splits?|train|test|val)"?\s*[:=]\s*["\[\d-]'
+)
 _MEDIA = re.compile(r".*\.(npy|png|jpe?g|tiff?|exr|webp|mp4|mkv|m4a|wav|flac|mp3|ogg|ply|pcd)", re.IGNORECASE)
 _MOST_SEARCHED_BYTES = 16 << 20
 
-_HIDDEN = Reason("Left behind, as hidden files of other tools", severity="note")
-_NOT_READ = Reason("Left behind, since no episode or camera of the dataset claims them", KEEP_SOURCE)
-_NOT_A_FILE = Reason("Left behind, since they cannot be read or lead out of the dataset", KEEP_SOURCE)
-PRIVATE = Reason("Left behind, since they may hold private notes", severity="note")
-_OF_OLD_ROWS = Reason(
+_HIDDEN = ItemNotice("Left behind, as hidden files of other tools", severity="note")
+_UNUSED = ItemNotice("Left behind, because no episode or camera of the dataset uses them", KEEP_SOURCE)
+_NOT_A_FILE = ItemNotice("Left behind, because they cannot be read or lead out of the dataset", KEEP_SOURCE)
+PRIVATE = ItemNotice("Left behind, because they may hold private notes", severity="note")
+_OLD_STATISTICS = ItemNotice(
     "Left behind, as statistics of the source's rows", "Run `robolens norm` on the copy.", "note"
 )
-_OF_SETTINGS = Reason(
-    "Left behind, so the copy's statistics are of all its rows as they are, whatever the source's were",
-    "If those were of relative actions, run `robolens norm` on the copy with the same settings.",
+_NORM_SETTINGS = ItemNotice(
+    "Left behind, so the copy has the default statistics of all its rows",
+    "If the source's were of relative actions, run `robolens norm` on the copy with the same settings.",
 )
-_MAY_REFER = Reason(
-    "Left behind, since they may refer to episodes, frames or tasks that have moved", KEEP_SOURCE
+_MAY_REFER = ItemNotice(
+    "Left behind, because they may refer to episodes, frames or tasks that have moved", KEEP_SOURCE
 )
-_CANNOT_TRIM = Reason(
-    "Left behind, since robolens cannot trim them with their episode",
+_CANNOT_TRIM = ItemNotice(
+    "Left behind, because robolens cannot trim them with their episode",
     "Trim them yourself, export without trims, or keep the source.",
 )
-_RENAMED = Reason(
-    "Copied under their episodes' new ids, with no change to any other ids or frame numbers inside them",
+_RENAMED = ItemNotice(
+    "Copied under their episodes' new ids, but other ids and frame numbers in them are unchanged",
     "Correct those if they have any.",
     "note",
 )
-_OF_OTHER_EPISODES = Reason("Left behind with the episodes that they are named after", severity="note")
-_PARTLY_TRIMMED = Reason(
+_EPISODE_LEFT_OUT = ItemNotice("Left behind with the episodes that they are named after", severity="note")
+_PARTLY_TRIMMED = ItemNotice(
     "Trimmed only in the arrays that have a row for each frame", "Trim the others yourself if they need it."
 )
-_OLD_CARD = Reason("Copied unchanged, with the source's totals in it", "Bring it up to date.", "note")
-
-
-def list_files(dataset: LeRobotDataset, remote: Collection[str]) -> list[str]:
-    """Every file of the source, on disk or on the Hub. A hidden or linked folder counts as one file."""
-    files = {re.sub(r"((?:^|/)\.[^/]*)/.*", r"\1", file) for file in remote if safe_path(file) == file}
-    waiting = [""]
-    while waiting:
-        folder = waiting.pop()
-        try:
-            with os.scandir(dataset.root / folder) as entries:
-                for entry in entries:
-                    if entry.name[0] != "." and _is_folder_to_list(dataset, folder, entry):
-                        waiting.append(f"{folder}{entry.name}/")
-                    else:
-                        files.add(folder + entry.name)
-        except OSError:
-            files.add(folder.rstrip("/"))
-    return sorted(files)
-
-
-def _is_folder_to_list(dataset: LeRobotDataset, parent: str, entry: os.DirEntry[str]) -> bool:
-    if not entry.is_symlink():
-        return entry.is_dir()
-    # The readers follow such links too. One that leads to a folder above it would never end.
-    is_read = (parent + entry.name).partition("/")[0] in ("data", *dataset.other_files())
-    return is_read and entry.is_dir() and not is_inside(dataset.root / parent, Path(entry.path))
+_OLD_CARD = ItemNotice("Copied unchanged, with the source's totals in it", "Bring it up to date.", "note")
 
 
 class SideFiles:
-    """Decides what becomes of each file that the inventory has not accounted for, and copies them.
+    """Decides which of the files that are pending in the inventory are copied, and copies them.
 
     Attributes:
-        moves: The path in the copy of each file that is carried.
-        templates_left: The fields of `info.json` that name files which the copy does not have.
+        new_paths: The path in the copy of each file that is copied.
+        dropped_templates: The fields of `info.json` that name files which the copy does not have.
         fingerprint: The state of the files when this was decided.
     """
 
@@ -117,50 +98,54 @@ class SideFiles:
     ) -> None:
         self._dataset, self._renumbering, self._inventory = dataset, renumbering, inventory
         # A dataset made of links, as in the Hub cache, has its files where its info.json is.
-        self._homes = (dataset.root, (dataset.root / "meta/info.json").resolve().parent.parent)
-        self.moves: dict[str, str] = {}
-        self._cuts: dict[str, Cut] = {}
+        self._own_folders = (dataset.root, (dataset.root / "meta/info.json").resolve().parent.parent)
+        self.new_paths: dict[str, str] = {}
+        self._trims: dict[str, KeptFrames] = {}
         self._old_ids: dict[str, int] = {}
         templates = list(find_templates(dataset.info))
         of_template: dict[str, list[str]] = {each.name: [] for each in templates}
         named: list[EpisodeFile] = []
-        for file in inventory.pending(Kind.FILE):
+        for file in inventory.pending(ItemKind.FILE):
             template = next((each for each in templates if each.matches(file)), None)
             if template:
                 of_template[template.name].append(file)
                 found = template.episode_file(file)
             else:
-                found = EpisodeFile.by_name(file, dataset.layout.chunks_size)
+                found = EpisodeFile.from_path(file, dataset.layout.chunks_size)
             if reason := _reason_to_leave(file, bool(template)):
-                inventory.leave(Kind.FILE, [file], reason)
+                inventory.leave_behind(ItemKind.FILE, [file], reason)
             elif found and (template or renumbering.moves_anything):
                 named.append(found)
             elif template and (renumbering.moves_anything or not same_format):
-                inventory.leave(Kind.FILE, [file], _MAY_REFER)  # many episodes share it
+                inventory.leave_behind(ItemKind.FILE, [file], _MAY_REFER)  # many episodes share it
             else:
-                self._place_shared(file, bool(template))
-        of_episode = self._by_episode(named)
+                self._plan_shared_file(file, bool(template))
+        of_episode = self._group_by_episode(named)
         for id, files in of_episode.items():
-            self._place_episode(id, files)
-        self.templates_left = self._leave_incomplete(of_template, of_episode)
-        inventory.carry(Kind.FILE, self.moves)
-        # A log at the top of the folder may grow all the while, and harms nothing.
-        self.fingerprint = Fingerprint.take(dataset.root, (file for file in self.moves if "/" in file))
+            self._plan_episode_files(id, files)
+        self.dropped_templates = self._drop_incomplete_templates(of_template, of_episode)
+        inventory.mark_copied(ItemKind.FILE, self.new_paths)
+        # A log at the top of the folder may grow during the export, which does no harm.
+        self.fingerprint = Fingerprint.take(dataset.root, (file for file in self.new_paths if "/" in file))
 
     def has_files_of(self, key: str) -> bool:
-        """Whether a carried file is named after the feature `key`."""
-        return any(key in file for file in self.moves)
+        """Whether a copied file is named after the feature `key`."""
+        return any(key in file for file in self.new_paths)
 
     def write(self, folder: Path) -> None:
         """Copy the files into `folder`, which has the rest of the copy."""
-        files = list(self.moves)
+        files = list(self.new_paths)
         try:
-            list(map_parts(lambda file: self._write(file, folder), files, "Copying other files", local=True))
+            list(
+                map_parts(
+                    lambda file: self._write_file(file, folder), files, "Copying other files", local=True
+                )
+            )
         finally:
             self.fingerprint.require_unchanged()
 
-    def _by_episode(self, files: Sequence[EpisodeFile]) -> dict[int, dict[str, EpisodeFile]]:
-        """Files that count episodes otherwise than the dataset does, as from 1, are left behind."""
+    def _group_by_episode(self, files: Sequence[EpisodeFile]) -> dict[int, dict[str, EpisodeFile]]:
+        """Files that count episodes differently from the dataset, such as from 1, are left behind."""
         ids = defaultdict(set)
         for file in files:
             ids[file.series].add(file.episode)
@@ -169,92 +154,94 @@ class SideFiles:
         by_episode: dict[int, dict[str, EpisodeFile]] = defaultdict(dict)
         for file in files:
             if file.series in shifted and not file.template:
-                self._inventory.leave(Kind.FILE, [file.path], _MAY_REFER)
+                self._inventory.leave_behind(ItemKind.FILE, [file.path], _MAY_REFER)
             else:
                 by_episode[file.episode][file.path] = file
         return by_episode
 
-    def _place_shared(self, file: str, has_template: bool) -> None:
+    def _plan_shared_file(self, file: str, has_template: bool) -> None:
         if not self._is_readable(file, has_template):
             return
         moved, path = self._renumbering, self._dataset.root / file
         if _ABOUT_THE_DATASET.fullmatch(file):
-            if (moved.moves_episodes or moved.moves_frames) and _mentions(path, rb"total_(episodes|frames)"):
-                self._inventory.doubt(Kind.FILE, [file], _OLD_CARD)
+            if (moved.moves_episodes or moved.moves_frames) and _contains(path, rb"total_(episodes|frames)"):
+                self._inventory.mark_uncertain(ItemKind.FILE, [file], _OLD_CARD)
         elif moved.moves_anything and not _MODEL_OR_DOCUMENT.fullmatch(file):
-            words = _OF_ROWS + rb"|(?<!sub)task_ind" * moved.moves_tasks
-            if not _SETTINGS.fullmatch(file) or _mentions(path, words):
-                self._inventory.leave(Kind.FILE, [file], _MAY_REFER)
+            words = _ROW_REFERENCES + rb"|(?<!sub)task_ind" * moved.moves_tasks
+            if not _SETTINGS.fullmatch(file) or _contains(path, words):
+                self._inventory.leave_behind(ItemKind.FILE, [file], _MAY_REFER)
                 return
-            self._inventory.doubt(Kind.FILE, [file], MAY_BE_OLD)
-        self.moves[file] = file
+            self._inventory.mark_uncertain(ItemKind.FILE, [file], MAY_BE_OUTDATED)
+        self.new_paths[file] = file
 
-    def _place_episode(self, id: int, files: Mapping[str, EpisodeFile]) -> None:
+    def _plan_episode_files(self, id: int, files: Mapping[str, EpisodeFile]) -> None:
         if id not in self._dataset.episodes:
-            self._inventory.leave(Kind.FILE, files, _NOT_READ)
+            self._inventory.leave_behind(ItemKind.FILE, files, _UNUSED)
         elif id not in self._renumbering.episodes:
-            self._inventory.carry(Kind.FILE, files)
+            self._inventory.mark_copied(ItemKind.FILE, files)
             guessed = (path for path, file in files.items() if not file.template)
-            self._inventory.leave(Kind.FILE, guessed, _OF_OTHER_EPISODES)
+            self._inventory.leave_behind(ItemKind.FILE, guessed, _EPISODE_LEFT_OUT)
         else:
-            cut = self._renumbering.cut(id)
-            frames = frame_files(files, cut) if cut.is_trimmed else {}
+            kept = self._renumbering.kept_frames(id)
+            frames = renumber_frame_files(files, kept) if kept.is_trimmed else {}
             for path, file in files.items():
                 if path in frames and frames[path] is None:
-                    self._inventory.carry(Kind.FILE, [path])  # its frame is trimmed away
+                    self._inventory.mark_copied(ItemKind.FILE, [path])  # its frame is trimmed away
                 elif self._is_readable(path, bool(file.template)):
-                    self._place_file(file, cut, frames.get(path))
+                    self._plan_episode_file(file, kept, frames.get(path))
 
-    def _place_file(self, file: EpisodeFile, cut: Cut, as_frame: str | None) -> None:
+    def _plan_episode_file(self, file: EpisodeFile, kept: KeptFrames, as_frame: str | None) -> None:
         """`as_frame` is its path with its new frame number, if it is one frame's."""
         path, new = file.path, self._renumbering.episodes[file.episode]
         if new != file.episode:
             self._old_ids[path] = file.episode
         has_moved = new != file.episode or self._renumbering.moves_tasks or as_frame not in (None, path)
         if has_moved and not _MEDIA.fullmatch(path) and not (file.template and path.endswith(".npz")):
-            self._inventory.doubt(Kind.FILE, [path], _RENAMED)
-        if cut.is_trimmed and not as_frame:
+            self._inventory.mark_uncertain(ItemKind.FILE, [path], _RENAMED)
+        if kept.is_trimmed and not as_frame:
             arrays = read_arrays(self._dataset.root / path).values()
-            if not any(has_row_per_frame(each, cut) for each in arrays):
-                self._inventory.leave(Kind.FILE, [path], _CANNOT_TRIM)
+            if not any(has_row_per_frame(each, kept) for each in arrays):
+                self._inventory.leave_behind(ItemKind.FILE, [path], _CANNOT_TRIM)
                 return
-            if any(each.ndim and not has_row_per_frame(each, cut) for each in arrays):
-                self._inventory.doubt(Kind.FILE, [path], _PARTLY_TRIMMED)
-            self._cuts[path] = cut
-        self.moves[path] = file.renamed(new, as_frame)
+            if any(each.ndim and not has_row_per_frame(each, kept) for each in arrays):
+                self._inventory.mark_uncertain(ItemKind.FILE, [path], _PARTLY_TRIMMED)
+            self._trims[path] = kept
+        self.new_paths[path] = file.new_path(new, as_frame)
 
-    def _leave_incomplete(
+    def _drop_incomplete_templates(
         self, of_template: Mapping[str, list[str]], of_episode: Mapping[int, Collection[str]]
     ) -> list[str]:
-        """A template promises a file for every episode, so its files are carried all or none."""
-        lost = self._inventory.left(Kind.FILE)
+        """A template promises a file for every episode, so either all its files are copied or none."""
+        lost = self._inventory.left_behind(ItemKind.FILE)
         unclaimed = {f for id, files in of_episode.items() if id not in self._dataset.episodes for f in files}
         left = []
         for name, files in of_template.items():
             reason = next((lost[file] for file in files if file in lost and file not in unclaimed), None)
-            if reason or not any(file in self.moves for file in files):
+            if reason or not any(file in self.new_paths for file in files):
                 left.append(name)
             if reason:
-                self._inventory.leave(Kind.FILE, (f for f in files if self.moves.pop(f, None)), reason)
+                self._inventory.leave_behind(
+                    ItemKind.FILE, (f for f in files if self.new_paths.pop(f, None)), reason
+                )
         return left
 
     def _is_readable(self, file: str, has_template: bool) -> bool:
-        """A link is followed only where the dataset asks for it: it could lead to any private file."""
+        """A link out of the dataset could lead to any private file, so it is followed only for a template."""
         path = self._dataset.fetch_file(file)
-        is_own = has_template or any(is_inside(path, home) for home in self._homes)
+        is_own = has_template or any(is_inside(path, home) for home in self._own_folders)
         if is_own and os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113 - never raises
             return True
-        self._inventory.leave(Kind.FILE, [file], _NOT_A_FILE)
+        self._inventory.leave_behind(ItemKind.FILE, [file], _NOT_A_FILE)
         return False
 
-    def _write(self, file: str, folder: Path) -> None:
-        source, target = self._dataset.root / file, folder / self.moves[file]
+    def _write_file(self, file: str, folder: Path) -> None:
+        source, target = self._dataset.root / file, folder / self.new_paths[file]
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists():
-            raise RobolensError(f"{source} would replace {self.moves[file]} of the copy. Move it away.")
-        if file in self._cuts:
-            write_trimmed(source, target, self._cuts[file])
-        elif (document := _naming_episode(source, self._old_ids.get(file))) is not None:
+            raise RobolensError(f"{source} would replace {self.new_paths[file]} of the copy. Move it away.")
+        if file in self._trims:
+            write_trimmed(source, target, self._trims[file])
+        elif (document := _json_of_episode(source, self._old_ids.get(file))) is not None:
             new = self._renumbering.episodes[self._old_ids[file]]
             target.write_bytes(json.dumps(document | {"episode_index": new}, indent=2).encode())
         else:
@@ -262,25 +249,25 @@ class SideFiles:
         target.chmod(target.stat().st_mode & (source.stat().st_mode | stat.S_IRWXU))
 
 
-def _reason_to_leave(file: str, has_template: bool) -> Reason | None:
+def _reason_to_leave(file: str, has_template: bool) -> ItemNotice | None:
     name = file.rpartition("/")[2]
     if name.startswith(".") and file != ".gitattributes":
         return _HIDDEN
     if re.search(r"(?<![a-z])(review|verdicts|notes).*\.jsonl", name):
         return PRIVATE
     if file == "meta/robolens_norm.json":
-        return _OF_SETTINGS
+        return _NORM_SETTINGS
     if _STATISTICS.fullmatch(file):
-        return _OF_OLD_ROWS
-    return _NOT_READ if _OF_THE_ROWS.fullmatch(file) and not has_template else None
+        return _OLD_STATISTICS
+    return _UNUSED if _ROWS_AND_TABLES.fullmatch(file) and not has_template else None
 
 
-def _mentions(path: Path, words: bytes) -> bool:
+def _contains(path: Path, words: bytes) -> bool:
     with path.open("rb") as file:
         return bool(re.search(words, file.read(_MOST_SEARCHED_BYTES)))
 
 
-def _naming_episode(path: Path, episode: int | None) -> dict[str, object] | None:
+def _json_of_episode(path: Path, episode: int | None) -> dict[str, object] | None:
     """A JSON file's object, if its `episode_index` is `episode`."""
     if episode is not None and path.suffix == ".json":
         with suppress(RobolensError):

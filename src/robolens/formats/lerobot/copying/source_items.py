@@ -14,9 +14,9 @@ from robolens.files import is_inside, read_json, read_json_lines
 from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, Inventory, ItemKind, ItemNotice
 from robolens.formats.lerobot.copying.renumbering import Renumbering
 from robolens.formats.lerobot.export_record import RECORD_FILE
-from robolens.formats.lerobot.layout import inside
-from robolens.formats.lerobot.listing import read_field_types
-from robolens.formats.lerobot.parquet import opened
+from robolens.formats.lerobot.layout import safe_path
+from robolens.formats.lerobot.metadata import read_field_types
+from robolens.formats.lerobot.parquet import open_parquet
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.statistics import QUANTILES
 
@@ -59,7 +59,9 @@ def take_inventory(renumbering: Renumbering, columns: Iterable[str], videos: Ite
     """
     dataset, inventory = renumbering.dataset, Inventory()
     root = dataset.root
-    copied_videos = {path.relative_to(root).as_posix() for path in videos if root and path.is_relative_to(root)}
+    copied_videos = {
+        path.relative_to(root).as_posix() for path in videos if root and path.is_relative_to(root)
+    }
     if isinstance(dataset, LeRobotDataset):
         inventory.add(ItemKind.FEATURE, [*dataset.info["features"], *columns])
         _add_lerobot_items(dataset, inventory)
@@ -73,7 +75,9 @@ def take_inventory(renumbering: Renumbering, columns: Iterable[str], videos: Ite
             others = (file for file in files if file != VERDICTS_FILE and file not in copied_videos)
             inventory.leave_behind(ItemKind.FILE, others, _ONLY_FEATURES)
     if (shift := max(renumbering.time_shifts.values(), default=0)) > _ROUNDING_SECONDS:
-        text = f"Replaced by frame / fps, which differs from the source's values by up to {number(shift, 3)} s"
+        text = (
+            f"Replaced by frame / fps, which differs from the source's values by up to {number(shift, 3)} s"
+        )
         inventory.leave_behind(ItemKind.FEATURE, ["timestamp"], ItemNotice(text, KEEP_SOURCE))
     if renumbering.offset_episodes:
         inventory.leave_behind(ItemKind.FEATURE, ["frame_index"], _OFFSET)
@@ -110,14 +114,16 @@ def list_files(dataset: Dataset) -> list[str]:
 def _add_lerobot_items(dataset: LeRobotDataset, inventory: Inventory) -> None:
     """List the files and fields, except those that the writer makes anew."""
     remote, listed = dataset.list_remote(), dataset.listed
-    on_hub = (re.sub(r"((?:^|/)\.[^/]*)/.*", r"\1", file) for file in remote or () if inside(file) == file)
+    on_hub = (re.sub(r"((?:^|/)\.[^/]*)/.*", r"\1", file) for file in remote or () if safe_path(file) == file)
     files = sorted({*list_files(dataset), *on_hub})
     tables = _table_files(dataset, files)
     inventory.add(ItemKind.FILE, files)
     rewritten = [*_REWRITTEN_FILES, f"meta/{VERDICTS_FILE}", *tables, *_row_and_video_files(dataset)]
     inventory.mark_copied(ItemKind.FILE, rewritten)
     fields = dict.fromkeys(name for each in listed.values() for name in each.fields)
-    inventory.add(ItemKind.EPISODE_FIELD, (name for name in fields if not _REWRITTEN_EPISODE_FIELDS.fullmatch(name)))
+    inventory.add(
+        ItemKind.EPISODE_FIELD, (name for name in fields if not _REWRITTEN_EPISODE_FIELDS.fullmatch(name))
+    )
     inventory.add(ItemKind.INFO_FIELD, (name for name in dataset.info if not _REWRITTEN_INFO.fullmatch(name)))
     inventory.add(ItemKind.TASK_FIELD, (name for each in dataset.task_fields.values() for name in each))
 
@@ -160,7 +166,7 @@ def _is_text(tasks: object) -> bool:
 
 def _has_own_parquet_metadata(dataset: LeRobotDataset) -> bool:
     """Whether the first file of rows has metadata besides the types that pandas and `datasets` store."""
-    with opened(dataset.root / next(iter(dataset.index.pieces.values()))[0].file) as reader:
+    with open_parquet(dataset.root / next(iter(dataset.index.pieces.values()))[0].file) as reader:
         metadata = reader.schema_arrow.metadata or {}
     own = metadata.keys() - {b"pandas", b"huggingface", b"content_defined_chunking"}
     return bool(own) or b"ClassLabel" in metadata.get(b"huggingface", b"")

@@ -24,7 +24,7 @@ from robolens.formats.lerobot.copying.numeric_columns import STORABLE_DTYPES, Nu
 from robolens.formats.lerobot.copying.renumbering import KeptFrames
 from robolens.formats.lerobot.copying.side_files import SideFiles
 from robolens.formats.lerobot.copying.tasks import TaskTable
-from robolens.formats.lerobot.layout import inside
+from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.row_writer import IMAGE_TYPE, EpisodeRows
 from robolens.parallel import map_parts
@@ -63,9 +63,9 @@ def stored_types(dataset: LeRobotDataset, selection: Selection) -> StoredTypes:
         for file in dict.fromkeys(piece.file for piece in dataset.index.pieces[id]):
             episodes[file].append(id)
     types: dict[str, dict[pa.DataType, list[int]]] = {}
-    for schema, files in read_schemas(dataset, list(episodes)):
+    for schema, files in read_schemas(dataset):
         ids = [id for file in files for id in episodes[file]]
-        for field in schema:
+        for field in schema if ids else ():
             types.setdefault(field.name, {}).setdefault(field.type, []).extend(ids)
     return types
 
@@ -81,7 +81,12 @@ class StoredRows:
     """
 
     def __init__(
-        self, dataset: LeRobotDataset, types: StoredTypes, numbers: NumericColumns, tasks: TaskTable, files: SideFiles
+        self,
+        dataset: LeRobotDataset,
+        types: StoredTypes,
+        numbers: NumericColumns,
+        tasks: TaskTable,
+        files: SideFiles,
     ) -> None:
         self._dataset, self._numbers, self._tasks, self._files = dataset, numbers, tasks, files
         self._renumbering, self._inventory = numbers.renumbering, numbers.inventory
@@ -133,7 +138,11 @@ class StoredRows:
     def _find_ragged_columns(self) -> set[str | None]:
         """The undeclared numeric columns whose rows differ in size."""
         dataset = self._dataset
-        if not (keys := [key for key in dataset.numeric_keys if key not in (*dataset.info["features"], *BOOKKEEPING)]):
+        if not (
+            keys := [
+                key for key in dataset.numeric_keys if key not in (*dataset.info["features"], *BOOKKEEPING)
+            ]
+        ):
             return set()
         parts = dataset.parts(self._renumbering.selection.episodes)
         return set().union(*map_parts(partial(_ragged_in_part, keys), parts, "Reading undeclared columns"))
@@ -147,15 +156,23 @@ class StoredRows:
             self._inventory.leave_behind(ItemKind.FEATURE, [key], _ONLY_IN_SOME)
             return
         try:
-            column = _ColumnPlan(None, _common_type(types)) if is_ragged else self._plan_column(key, feature, types)
+            column = (
+                _ColumnPlan(None, _common_type(types))
+                if is_ragged
+                else self._plan_column(key, feature, types)
+            )
         except pa.ArrowException as error:
             rarest = min(types.values(), key=len)
-            raise self._numbers.cannot_copy(key, rarest[0], "its type differs from the other episodes'") from error
+            raise self._numbers.cannot_copy(
+                key, rarest[0], "its type differs from the other episodes'"
+            ) from error
         self._columns[key] = column
         self._declare(key, column.entry)
         if feature and feature.declared.get("names") and column.entry and not column.entry.get("names"):
             self._inventory.leave_behind(ItemKind.INFO_FIELD, [f"features/{key}/names"], _WRONG_NAMES)
-        has_nested_numbers = column.type is not None and bool(re.search("int|float|double|<", str(column.type)))
+        has_nested_numbers = column.type is not None and bool(
+            re.search("int|float|double|<", str(column.type))
+        )
         self._numbers.note_references(key, has_nested_numbers and not _is_language(key, column))
 
     def _plan_column(self, key: str, feature: Feature | None, types: Collection[pa.DataType]) -> _ColumnPlan:
@@ -183,13 +200,17 @@ class StoredRows:
         if feature and feature.dtype in STORABLE_DTYPES and np.can_cast(dtype, feature.dtype):
             dtype = feature.dtype
         names_fit = declared.get("shape") == list(shape) or (feature is not None and bool(feature.names))
-        return _ColumnPlan(entry | {"dtype": dtype, "shape": list(shape), "names": entry["names"] if names_fit else None})
+        return _ColumnPlan(
+            entry | {"dtype": dtype, "shape": list(shape), "names": entry["names"] if names_fit else None}
+        )
 
     def _stored_shape(self, key: str) -> tuple[int, ...] | None:
         first_episode = self._dataset.table(self._renumbering.selection.episodes[0], [key])
         return row_shape(first_episode[key].combine_chunks())
 
-    def _copy_column(self, key: str, stored: pa.ChunkedArray, kept: KeptFrames) -> np.ndarray | pa.ChunkedArray:
+    def _copy_column(
+        self, key: str, stored: pa.ChunkedArray, kept: KeptFrames
+    ) -> np.ndarray | pa.ChunkedArray:
         """The kept frames of one episode's column, as the copy has them."""
         column, values = self._columns[key], stored.slice(kept.first, kept.count)
         try:
@@ -227,7 +248,7 @@ class StoredRows:
             if not isinstance(stored, dict):
                 stored = {"path" if isinstance(stored, str) else "bytes": stored}
             data, path = stored.get("bytes"), stored.get("path")
-            if not data and (file := inside(path or "")) and (self._dataset.root / file).is_file():
+            if not data and (file := safe_path(path or "")) and (self._dataset.root / file).is_file():
                 data = (self._dataset.root / file).read_bytes()
             if not data:
                 raise ValueError("a frame has no picture")
@@ -236,7 +257,9 @@ class StoredRows:
 
 
 def _ragged_in_part(keys: Sequence[str], part: Part) -> set[str | None]:
-    return {each.feature for block in part.blocks(keys) for each in block.findings if each.check == "ragged_rows"}
+    return {
+        each.feature for block in part.blocks(keys) for each in block.findings if each.check == "ragged_rows"
+    }
 
 
 def _is_language(key: str, column: _ColumnPlan) -> bool:

@@ -40,7 +40,9 @@ class TaskTable:
     def add_tasks(self, dataset: Dataset, merge_by_text: bool) -> dict[int, int]:
         """Add a source's tasks in the order of their ids, and return the new id of each."""
         add = self._id_of if merge_by_text else self._append
-        is_lerobot = isinstance(dataset, LeRobotDataset)  # elsewhere, an empty text means that there is no task
+        is_lerobot = isinstance(
+            dataset, LeRobotDataset
+        )  # elsewhere, an empty text means that there is no task
         return {id: add(text) for id, text in sorted(dataset.tasks.items()) if text or is_lerobot}
 
     def episode_tasks(
@@ -107,7 +109,9 @@ def task_id_columns(renumbering: Renumbering, modality: Any, inventory: Inventor
     integers = [k for k in dataset.numeric_keys if "int" in dataset.features[k].dtype and k != "task_index"]
     if likely := [key for key in integers if key not in keys and _TEXT_ANNOTATION.fullmatch(key)]:
         work = partial(_keys_with_other_values, likely, dataset.tasks)
-        keys |= set(likely).difference(*map_parts(work, dataset.parts(renumbering.selection), "Reading annotations"))
+        keys |= set(likely).difference(
+            *map_parts(work, dataset.parts(renumbering.selection), "Reading annotations")
+        )
     uncertain = (key for key in integers if key not in keys and _MAY_HOLD_TASKS.fullmatch(key))
     inventory.mark_uncertain(ItemKind.FEATURE, uncertain, _MAY_BE_TASK_IDS)
     return keys.intersection(integers)

@@ -37,7 +37,7 @@ from robolens.formats.lerobot.export_record import (
     accepted_faults,
     read_record,
 )
-from robolens.formats.lerobot.listing import read_field_types
+from robolens.formats.lerobot.metadata import read_field_types
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.dataset_spec import DatasetSpec
 from robolens.formats.lerobot.writing.dataset_writer import DatasetWriter, write_json
@@ -46,7 +46,9 @@ from robolens.video.clips import CameraClip, PictureSequence, VideoExcerpt
 
 _MODALITY = "meta/modality.json"
 _NOT_SELECTED = ItemNotice("Left behind, as you asked", severity="note")
-_NOT_SHARED = ItemNotice("Left behind, because they were not selected or another dataset lacks them", KEEP_SOURCE)
+_NOT_SHARED = ItemNotice(
+    "Left behind, because they were not selected or another dataset lacks them", KEEP_SOURCE
+)
 _NOT_JOINED = ItemNotice("Left behind, because only numbers, pictures and tasks can be joined", KEEP_SOURCE)
 
 
@@ -81,7 +83,9 @@ class LeRobotWriter(Writer):
         self._types = {each: stored_types(stored, each.selection) for each, stored in lerobot.items()}
         self._modalities = {each: read_modality(stored) for each, stored in lerobot.items()}
         records = {each: read_record(stored.root) for each, stored in lerobot.items()}
-        faults = [fault for each in sources for fault in _recorded_faults(each, records.get(each), accepted[each])]
+        faults = [
+            fault for each in sources for fault in _recorded_faults(each, records.get(each), accepted[each])
+        ]
         columns = {each: self._open_source(each, tasks, private_files) for each in sources}
         spec = DatasetSpec(self._version, self._dataset.fps, list(self._dataset.episodes), {}, tasks.texts)
         clips = self._clips_with_accepted_gaps(accepted)
@@ -96,7 +100,9 @@ class LeRobotWriter(Writer):
         write_json(folder / RECORD_FILE, self._record(columns, records, faults), indent=2)
         return findings
 
-    def _open_source(self, source: CopySource, tasks: TaskTable, private_files: Collection[Path]) -> NumericColumns:
+    def _open_source(
+        self, source: CopySource, tasks: TaskTable, private_files: Collection[Path]
+    ) -> NumericColumns:
         """Add a source's tasks, and take its inventory."""
         stored = source.dataset
         renumbering = Renumbering(source, tasks.add_tasks(stored, merge_by_text=not self._lerobot_source))
@@ -104,19 +110,25 @@ class LeRobotWriter(Writer):
         videos = {clip.path for clip in clips if isinstance(clip, VideoExcerpt)}
         inventory = take_inventory(renumbering, self._types.get(source, ()), videos)
         left_out = (key for key in stored.features if key not in (*self._dataset.features, *BOOKKEEPING))
-        inventory.leave_behind(ItemKind.FEATURE, left_out, _NOT_SHARED if len(self._sources) > 1 else _NOT_SELECTED)
+        inventory.leave_behind(
+            ItemKind.FEATURE, left_out, _NOT_SHARED if len(self._sources) > 1 else _NOT_SELECTED
+        )
         for path in private_files:
             if stored.root and is_inside(path, stored.root):
                 name = path.resolve().relative_to(stored.root.resolve()).as_posix()
                 inventory.leave_behind(ItemKind.FILE, [name], PRIVATE)
         return NumericColumns(renumbering, self._modalities.get(source), inventory)
 
-    def _clips_with_accepted_gaps(self, accepted: Mapping[CopySource, Sequence[Finding]]) -> dict[str, list[CameraClip]]:
+    def _clips_with_accepted_gaps(
+        self, accepted: Mapping[CopySource, Sequence[Finding]]
+    ) -> dict[str, list[CameraClip]]:
         """The clips. Where a camera's fault was accepted, a missing picture is replaced by the one before."""
         clips = {camera: list(each) for camera, each in self._clips.items()}
         for source, faults in accepted.items():
             for camera, id in ((f.feature, id) for f in faults if f.feature in clips for id in f.episodes):
-                if id in source.new_ids and isinstance(clip := clips[camera][source.new_ids[id]], PictureSequence):
+                if id in source.new_ids and isinstance(
+                    clip := clips[camera][source.new_ids[id]], PictureSequence
+                ):
                     clips[camera][source.new_ids[id]] = replace(clip, fills_gaps=True)
         return clips
 
@@ -134,7 +146,9 @@ class LeRobotWriter(Writer):
         assert stored
         renumbering, inventory, modality = columns.renumbering, columns.inventory, self._modalities[source]
         inventory.mark_copied(ItemKind.FILE, [_MODALITY])
-        inventory.mark_copied(ItemKind.TASK_FIELD, (n for id in renumbering.tasks for n in stored.task_fields.get(id, ())))
+        inventory.mark_copied(
+            ItemKind.TASK_FIELD, (n for id in renumbering.tasks for n in stored.task_fields.get(id, ()))
+        )
         files = SideFiles(stored, renumbering, self._version == default_output_format(stored), inventory)
         rows = StoredRows(stored, self._types[source], columns, tasks, files)
         spec = replace(
@@ -151,7 +165,9 @@ class LeRobotWriter(Writer):
             write_json(folder / _MODALITY, copy_modality(modality, stored, self._dataset.cameras, files))
         note_fields_stored_as_text(spec, inventory)
         files.write(folder)
-        inventory.add_new_files(file for file in list_files(stored) if not file.startswith(("videos/", "meta/")))
+        inventory.add_new_files(
+            file for file in list_files(stored) if not file.startswith(("videos/", "meta/"))
+        )
         return findings
 
     def _write_general(
@@ -166,7 +182,10 @@ class LeRobotWriter(Writer):
     ) -> list[Finding]:
         """Write the numbers, pictures and tasks of any dataset."""
         dataset = self._dataset
-        images = {key: [each for each in clips[key] if isinstance(each, PictureSequence)] for key in self._image_keys}
+        images = {
+            key: [each for each in clips[key] if isinstance(each, PictureSequence)]
+            for key in self._image_keys
+        }
         rows = DatasetRows(dataset, sources, self._types.values(), tasks, images, accepted)
         info: dict[str, Any] = {"robot_type": dataset.robot_type}
         if not self._types:  # a LeRobot source may have episodes that are not for training
@@ -177,7 +196,9 @@ class LeRobotWriter(Writer):
             for kind in ItemKind if len(sources) > 1 else ():
                 each.inventory.leave_behind(kind, each.inventory.pending(kind), _NOT_JOINED)
         videos = {key: each for key, each in clips.items() if key not in images}
-        return DatasetWriter(folder, replace(spec, features=rows.features, info=info), engine).write(rows, videos)
+        return DatasetWriter(folder, replace(spec, features=rows.features, info=info), engine).write(
+            rows, videos
+        )
 
     def _record(
         self,

@@ -42,7 +42,9 @@ class DatasetWriter:
         self._image_shapes: dict[str, tuple[int, ...]] = {}
         self._frames = 0
 
-    def write(self, episodes: Iterable[EpisodeRows], clips: Mapping[str, Sequence[CameraClip]]) -> list[Finding]:
+    def write(
+        self, episodes: Iterable[EpisodeRows], clips: Mapping[str, Sequence[CameraClip]]
+    ) -> list[Finding]:
         """Write all files. The findings say what changed in the videos, and which values are not finite.
 
         Args:
@@ -128,7 +130,10 @@ class DatasetWriter:
         if spec.shares_files:
             sizes = {"data_files_size_in_mb": DATA_FILE_MB, "video_files_size_in_mb": VIDEO_FILE_MB}
         else:
-            sizes = {"total_videos": episodes * len(self._videos), "total_chunks": math.ceil(episodes / CHUNK_SIZE)}
+            sizes = {
+                "total_videos": episodes * len(self._videos),
+                "total_chunks": math.ceil(episodes / CHUNK_SIZE),
+            }
         return {
             "codebase_version": spec.version,
             "robot_type": None,

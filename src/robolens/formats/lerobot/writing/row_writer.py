@@ -1,4 +1,4 @@
-"""Episodes' rows into parquet files, numbered and typed as LeRobot wants them."""
+"""Writes episodes' rows into parquet files, with the numbering and the types that LeRobot needs."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robolens.formats.lerobot.writing.dataset_spec import DATA_FILE_MB, Blueprint
+from robolens.formats.lerobot.writing.dataset_spec import DATA_FILE_MB, DatasetSpec
 
 BOOKKEEPING_TYPES = {
     "timestamp": "float32",
@@ -22,17 +22,17 @@ BOOKKEEPING_TYPES = {
 IMAGE_TYPE = pa.struct([("bytes", pa.binary()), ("path", pa.string())])
 
 _GROUP_BYTES = 4 << 20
-# A dictionary of measurements or pictures costs time both ways and saves nothing.
-_REPEATING = ["timestamp", "frame_index", "episode_index", "task_index"]
+# A dictionary of measurements or pictures slows writing and reading, and saves no space.
+_DICTIONARY_COLUMNS = ["timestamp", "frame_index", "episode_index", "task_index"]
 
 
 @dataclass(frozen=True)
-class Rows:
-    """One episode, to be written.
+class EpisodeRows:
+    """The rows of one episode that is to be written.
 
     Attributes:
         columns: Numbers as `[frames, *shape]` of their declared dtype, and anything else as Arrow.
-        task_ids: `[frames]`, positions in the blueprint's tasks.
+        task_ids: `[frames]`, positions in `DatasetSpec.tasks`.
         tasks: The texts that the episode table lists for it.
     """
 
@@ -40,22 +40,21 @@ class Rows:
     task_ids: np.ndarray
     tasks: tuple[str, ...]
 
+    def with_bookkeeping(self, episode: int, first_index: int, fps: float) -> dict[str, Any]:
+        """The columns, followed by the timestamps and the indices. `index` counts from `first_index`."""
+        frames = np.arange(len(self.task_ids))[:, None]
+        values = (
+            frames / fps,
+            frames,
+            np.full_like(frames, episode),
+            frames + first_index,
+            self.task_ids[:, None],
+        )
+        typed = zip(BOOKKEEPING_TYPES.items(), values, strict=True)
+        return {**self.columns, **{key: column.astype(dtype) for (key, dtype), column in typed}}
 
-def numbered(rows: Rows, episode: int, first_index: int, fps: float) -> dict[str, Any]:
-    """The episode's columns with its timestamps and indices, which count on from `first_index`."""
-    frames = np.arange(len(rows.task_ids))[:, None]
-    values = (
-        frames / fps,
-        frames,
-        np.full_like(frames, episode),
-        frames + first_index,
-        rows.task_ids[:, None],
-    )
-    typed = zip(BOOKKEEPING_TYPES.items(), values, strict=True)
-    return {**rows.columns, **{key: column.astype(dtype) for (key, dtype), column in typed}}
 
-
-def to_arrow(values: np.ndarray) -> pa.Array:
+def _to_arrow(values: np.ndarray) -> pa.Array:
     """`[rows, ...]` as lists within lists, of a fixed size where there is one level."""
     data = np.ma.getdata(values).reshape(-1)
     array = pa.array(data, mask=np.ma.getmaskarray(values).reshape(-1) if np.ma.is_masked(values) else None)
@@ -66,46 +65,44 @@ def to_arrow(values: np.ndarray) -> pa.Array:
     return array
 
 
-class RowFiles:
-    """Takes episodes in order, and holds no more than a row group of them."""
+class RowWriter:
+    """Writes episodes in order, and keeps at most one row group in memory."""
 
-    def __init__(self, folder: Path, blueprint: Blueprint) -> None:
-        self._folder, self._blueprint = folder, blueprint
+    def __init__(self, folder: Path, spec: DatasetSpec) -> None:
+        self._folder, self._spec = folder, spec
         self._number = -1
         self._open: tuple[pa.NativeFile, pq.ParquetWriter] | None = None
-        self._held: list[pa.Table] = []
-        self._held_bytes = 0
+        self._buffer: list[pa.Table] = []
+        self._buffer_bytes = 0
         # Without this mark, `datasets` gives the bytes rather than the picture.
-        images = {
-            key: {"_type": "Image"} for key, entry in blueprint.features.items() if entry["dtype"] == "image"
-        }
+        images = {key: {"_type": "Image"} for key in spec.image_keys}
         self._metadata = {"huggingface": json.dumps({"info": {"features": images}})} if images else None
 
     def add(self, columns: Mapping[str, Any]) -> int:
-        """Write an episode's `numbered` columns, and return the number of the file that has them."""
-        lists = () if self._blueprint.shares_files else self._blueprint.list_columns  # v3.0 needs scalars
-        stored = {key: _stored(column, key in lists) for key, column in columns.items()}
+        """Write all columns of an episode, and return the number of the file that has them."""
+        lists = () if self._spec.shares_files else self._spec.list_columns  # v3.0 needs scalars
+        stored = {key: _stored_column(column, key in lists) for key, column in columns.items()}
         table = pa.table(stored, metadata=self._metadata)
         size = table.nbytes
         if self._open and (
-            not self._blueprint.shares_files
-            or self._open[0].tell() + self._held_bytes + size > DATA_FILE_MB << 20
+            not self._spec.shares_files
+            or self._open[0].tell() + self._buffer_bytes + size > DATA_FILE_MB << 20
         ):
             self.finish()
         if self._open is None:
             self._number += 1
-            path = self._folder / self._blueprint.data_file(self._number)
+            path = self._folder / self._spec.data_file(self._number)
             path.parent.mkdir(parents=True, exist_ok=True)
             sink = pa.OSFile(str(path), "wb")
-            self._open = sink, pq.ParquetWriter(sink, table.schema, use_dictionary=_REPEATING)
-        self._held.append(table)
-        self._held_bytes += size
-        if self._held_bytes > _GROUP_BYTES:
+            self._open = sink, pq.ParquetWriter(sink, table.schema, use_dictionary=_DICTIONARY_COLUMNS)
+        self._buffer.append(table)
+        self._buffer_bytes += size
+        if self._buffer_bytes > _GROUP_BYTES:
             self._flush()
         return self._number
 
     def finish(self) -> None:
-        """Complete the file in hand."""
+        """Complete the open file."""
         self._flush()
         self.close()
 
@@ -116,16 +113,16 @@ class RowFiles:
                 writer.close()
 
     def _flush(self) -> None:
-        if self._open and self._held:
-            table = pa.concat_tables(self._held)
+        if self._open and self._buffer:
+            table = pa.concat_tables(self._buffer)
             # The writer holds a whole row group, so a very long episode gets several.
             self._open[1].write_table(
                 table, row_group_size=max(1, len(table) * 2 * _GROUP_BYTES // table.nbytes)
             )
-        self._held, self._held_bytes = [], 0
+        self._buffer, self._buffer_bytes = [], 0
 
 
-def _stored(column: np.ndarray | pa.ChunkedArray, as_list: bool) -> pa.Array | pa.ChunkedArray:
+def _stored_column(column: np.ndarray | pa.ChunkedArray, as_list: bool) -> pa.Array | pa.ChunkedArray:
     if not isinstance(column, np.ndarray):
         return column
-    return to_arrow(column[:, 0] if column.shape[1:] == (1,) and not as_list else column)
+    return _to_arrow(column[:, 0] if column.shape[1:] == (1,) and not as_list else column)

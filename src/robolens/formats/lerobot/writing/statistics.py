@@ -55,7 +55,8 @@ class CameraStatistics:
     def total(self) -> NamedStatistics:
         """The statistics of all episodes. The quantiles are those of the pooled pixels."""
         lows, highs, means, stds, counts = (
-            np.stack([each[name] for each in self.episodes]) for name in ("min", "max", "mean", "std", "count")
+            np.stack([each[name] for each in self.episodes])
+            for name in ("min", "max", "mean", "std", "count")
         )
         mean = np.average(means, axis=0, weights=counts[:, 0])
         variance = np.average(stds**2 + (means - mean) ** 2, axis=0, weights=counts[:, 0])

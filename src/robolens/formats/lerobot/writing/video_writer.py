@@ -94,7 +94,9 @@ def write_camera(
         parent.mkdir(parents=True, exist_ok=True)
     timing = _common_timing(videos, spec.rate)
     changed: dict[VideoChange, list[int]] = {}
-    written = map_parts(lambda path: _write_file(path, files[path], timing), files, f"Writing {camera}", local=True)
+    written = map_parts(
+        lambda path: _write_file(path, files[path], timing), files, f"Writing {camera}", local=True
+    )
     for id, change in (each for changes in written for each in changes):
         changed.setdefault(change, []).append(id)
     shutil.rmtree(scratch)
@@ -159,14 +161,19 @@ def _whole_source_file(videos: Sequence[_EpisodeVideo], rate: Fraction) -> FileS
     """The streams of the MP4 file that `videos` cover exactly, if its pictures lie at the copy's times."""
     clip, runs = videos[0].clip, [each.run for each in videos]
     is_own_mp4 = isinstance(clip, VideoExcerpt) and clip.path == runs[0].path and clip.streams.is_mp4
-    return clip.streams if isinstance(clip, VideoExcerpt) and is_own_mp4 and is_whole_file(runs, rate) else None
+    return (
+        clip.streams if isinstance(clip, VideoExcerpt) and is_own_mp4 and is_whole_file(runs, rate) else None
+    )
 
 
-def _write_file(path: Path, videos: Sequence[_EpisodeVideo], timing: StreamTiming) -> list[tuple[int, VideoChange]]:
+def _write_file(
+    path: Path, videos: Sequence[_EpisodeVideo], timing: StreamTiming
+) -> list[tuple[int, VideoChange]]:
     """Write one file, and return what that changed, with the episodes' ids in the source."""
     source = _whole_source_file(videos, timing.rate)
     copied = source is not None and (
-        bool(source.sounds or source.others) or StreamTiming(timing.rate, source.time_base, source.delay) == timing
+        bool(source.sounds or source.others)
+        or StreamTiming(timing.rate, source.time_base, source.delay) == timing
     )
     if copied:
         shutil.copyfile(videos[0].run.path, path)
@@ -175,7 +182,9 @@ def _write_file(path: Path, videos: Sequence[_EpisodeVideo], timing: StreamTimin
     return changes + [(videos[at].source_id, _DAMAGED_SOUND) for at in damaged]
 
 
-def _camera_entry(spec: DatasetSpec, camera: str, files: Mapping[Path, Sequence[_EpisodeVideo]]) -> dict[str, Any]:
+def _camera_entry(
+    spec: DatasetSpec, camera: str, files: Mapping[Path, Sequence[_EpisodeVideo]]
+) -> dict[str, Any]:
     """The source's entry in `info.json`, corrected by the codec and size that most written pictures have.
 
     LeRobot merges only datasets whose entries are equal. So a v3.0 entry that describes its video gains

@@ -6,7 +6,7 @@ import pytest
 
 import robolens
 from robolens.datasets.selection import Selection
-from robolens.formats.lerobot.writing import video_writer as footage
+from robolens.formats.lerobot.writing import video_writer
 from robolens.video.probe import probe_video
 from tests.support import exports
 from tests.support.datasets import (
@@ -106,7 +106,7 @@ def test_open_groups_that_lerobot_cannot_seek_in_are_encoded_again(tmp_path, key
 
 
 def test_files_roll_over_by_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(footage, "_LONGEST_FILE_SECONDS", 50 / 30)
+    monkeypatch.setattr(video_writer, "_LONGEST_FILE_SECONDS", 50 / 30)
     out = robolens.export_dataset(filmed(tmp_path / "arm"), tmp_path / "out", format="v3.0").path
     assert [entry[f"videos/{CAMERA}/file_index"] for entry in Stored(out).episodes] == [0, 0, 1, 1]
     assert shown(out) == expected(Selection((0, 1, 2, 3)))
