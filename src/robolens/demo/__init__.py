@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from robolens.errors import CancelledError, RobolensError
-from robolens.files import cache_folder, is_inside, staged_folder
+from robolens.files import cache_folder, is_inside, require_empty
 
 # Raise it when the takes or the pictures change, so that nobody is shown an older demo from the cache.
 _EDITION = 1
@@ -13,10 +13,10 @@ _EDITION = 1
 
 def write_demo(out: str | os.PathLike[str]) -> Path:
     """Write the demo as a LeRobot v3.0 dataset into the new or empty folder `out`, and return that."""
-    from robolens.demo.lerobot import fill
+    from robolens.demo.lerobot import write_lerobot_demo
 
-    with staged_folder(Path(out)) as folder:
-        fill(folder)
+    require_empty(Path(out))
+    write_lerobot_demo(Path(out))
     return Path(out)
 
 

@@ -25,8 +25,8 @@ from robolens.formats.outputs import refuse_dataset_folder
 from robolens.formats.writer import CopySource, Writer
 from robolens.registry import built_in
 from robolens.verdicts.copying import copy_verdicts
+from robolens.verdicts.review import Review
 from robolens.verdicts.selection import ReviewSource, as_review, select_kept
-from robolens.verdicts.store import Review
 
 if TYPE_CHECKING:
     import pandas as pd

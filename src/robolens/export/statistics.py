@@ -18,7 +18,7 @@ class ExactStatistics:
     def summarize_arrays(
         self, arrays: Mapping[str, np.ndarray], quantiles: Mapping[str, float]
     ) -> dict[str, NamedStatistics]:
-        summaries = summarize_arrays(arrays, quantiles.values(), empty=0.0)
+        summaries = summarize_arrays(arrays, list(quantiles.values()), empty=0.0)
         return {key: _by_name(summary, quantiles) for key, summary in summaries.items()}
 
     def summarize_dataset(

@@ -174,7 +174,7 @@ class VideoExcerpt:
         if run.codec in _CODECS_BOUND_TO_HEADER and run.header != decoding_header(
             run.codec, self.streams.header
         ):
-            text = f"has a new {run.codec} header where it was encoded again, so LeRobot's merge would corrupt it"
+            text = f"has a new {run.codec} header where it was encoded again, which breaks LeRobot's merge"
             remedy = "Merge before you export, or merge with concatenate_videos=False."
             yield VideoChange("video_header", "warning", text, remedy)
 
@@ -185,7 +185,7 @@ class VideoExcerpt:
                 left_behind.append(f"audio stream {track.index}")
             else:
                 codec = LOSSLESS_SOUND if encoder == LOSSLESS_SOUND else track.codec
-                text = f"has {track.codec} sound, which was cut to the kept pictures and encoded again as {codec}"
+                text = f"has {track.codec} sound, which was cut and encoded again as {codec}"
                 yield VideoChange("sound_encoded", "note", text)
         for name in left_behind:
             text = f"has a stream that is left behind: {name}"

@@ -38,7 +38,7 @@ _LOSSLESS_GROWTH = 2
 
 @dataclass(frozen=True)
 class PictureFormat:
-    """The pictures that an encoder must accept. `exact` is for values that are measurements or labels, such as depth."""
+    """The pictures that an encoder must accept. `exact` is for measurements or labels, such as depth."""
 
     codec: str
     pixel_format: str

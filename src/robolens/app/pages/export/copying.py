@@ -21,7 +21,7 @@ from robolens.datasets.selection import Selection
 from robolens.display import command_line, counted, episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Finding
-from robolens.formats.lerobot.writing.dataset_spec import FORMATS, nearest_format
+from robolens.formats.format import default_output_format, writable_formats
 from robolens.parallel import running, settings
 from robolens.verdicts.handover import review_flags
 from robolens.verdicts.review import open_review
@@ -60,7 +60,7 @@ class CopyForm(View):
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
         self._work = self.job("Exporting", writes=True)
-        self.format = pn.widgets.RadioButtonGroup(options=list(FORMATS), width=140, margin=0)
+        self.format = pn.widgets.RadioButtonGroup(options=list(writable_formats()), width=140, margin=0)
         self.cameras = pn.widgets.CheckBoxGroup(**FILL)
         self.folder = pn.widgets.TextInput(label="New folder", disabled=session.read_only, **FILL)
         self.start = pn.widgets.Button(
@@ -111,7 +111,7 @@ class CopyForm(View):
         self.show_message()
         if not self._work.running:
             self._work.clear()
-        self.format.value = nearest_format(dataset.format)
+        self.format.value = default_output_format(dataset)
         self.cameras.param.update(options=[], value=[])
         self._offer_cameras()
         self.folder.value = self._free_folder()

@@ -31,7 +31,7 @@ _OWN_TASK_IDS = ItemNotice("Replaced by the id of each episode's task", KEEP_SOU
 
 
 class DatasetRows:
-    """The episodes of `dataset`, one at a time. Each column has one type that holds the values of all sources.
+    """The episodes of `dataset`, one at a time. Each column's type holds the values of all sources.
 
     Args:
         sources: The numeric columns of each source, in the order of the episodes.

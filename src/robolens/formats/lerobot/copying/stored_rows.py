@@ -118,7 +118,7 @@ class StoredRows:
     def findings(self) -> Iterator[Finding]:
         """A warning for each column that stays undeclared."""
         for key in (key for key, column in self._columns.items() if column.entry is None):
-            message = f"The column {key} is copied and stays undeclared, because LeRobot has no feature of its type."
+            message = f"The column {key} stays undeclared, because LeRobot has no feature of its type."
             remedy = "LeRobot refuses an undeclared column. Remove it from the copy to train there."
             yield Finding("undeclared_column", "warning", message, feature=key, remedy=remedy)
 

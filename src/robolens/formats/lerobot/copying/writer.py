@@ -228,8 +228,9 @@ def _require_writable(dataset: Dataset, source: CopySource) -> None:
     width = sum(each.width for each in dataset.features.values() if each.is_numeric or each.dtype == "array")
     if ids := [id for id in source.new_ids if stored.episodes[id].length * width > limits.EPISODE_VALUES]:
         raise RobolensError(
-            f"In {stored.root or stored.name}, {episodes_named(ids)} would have to be held in memory, with more "
-            f"values than the limit of {limits.EPISODE_VALUES:,}. Check its episode_index column, or mark it drop."
+            f"In {stored.root or stored.name}, {episodes_named(ids)} would have to be held in memory, "
+            f"with more values than the limit of {limits.EPISODE_VALUES:,}. "
+            "Check its episode_index column, or mark it drop."
         )
 
 
