@@ -9,7 +9,7 @@ dependencies:
   - bokeh>=3.9
   - click>=8.2
   - diskcache>=5.6.3
-  - filelock>=3.16
+  - filelock>=3.30
   - holoviews>=1.22
   - huggingface_hub>=1.2
   - numpy>=2.2

@@ -1,4 +1,4 @@
-"""Reading the files that people type, and writing files so that nothing is ever lost."""
+"""Tolerant reading of text and JSON, atomic writing of files and folders, and the user's folders."""
 
 from robolens.files.folders import cache_folder, data_folder, is_inside, typed_path
 from robolens.files.reading import as_float, as_int, parse_json, read_json, read_json_lines, read_text

@@ -1,4 +1,4 @@
-"""The user's own folders."""
+"""The user's cache and data folders, and paths that the user types."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ from robolens.errors import RobolensError
 
 
 def cache_folder() -> Path:
-    """Where robolens keeps what it can make again."""
+    """Where robolens keeps results that it can compute again."""
     from platformdirs import user_cache_path
 
     return Path(os.environ.get("ROBOLENS_CACHE") or user_cache_path("robolens"))

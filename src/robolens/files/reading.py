@@ -1,6 +1,5 @@
-"""Text and JSON as editors, shells and other tools save them."""
+"""Reading text and JSON in the encodings and spellings that editors and other tools save."""
 
-import codecs
 import io
 import json
 import math
@@ -18,7 +17,7 @@ LFS_POINTER = b"version https://git-lfs"
 
 def read_text(path: Path) -> str:
     """A file's text with plain newlines, from UTF-8 or UTF-16, with or without a byte-order mark."""
-    with _opened(path, limits.JSON_BYTES) as file:
+    with _open_text(path, limits.JSON_BYTES) as file:
         return file.read()
 
 
@@ -28,8 +27,8 @@ def read_json(path: Path) -> Any:
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each line's number and value, passing over blank ones. A bad line's value is its error."""
-    with _opened(path, limits.JSON_LINES_BYTES) as file:
+    """The number and value of each line that is not blank. The value of an invalid line is its error."""
+    with _open_text(path, limits.JSON_LINES_BYTES) as file:
         for number, line in enumerate(iter(lambda: file.readline(limits.JSON_BYTES + 1), ""), start=1):
             if len(line) > limits.JSON_BYTES:
                 raise RobolensError(
@@ -44,12 +43,12 @@ def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
 
 
 def parse_json(text: str, source: str, first_line: int = 1) -> Any:
-    """The value of `text`, which came from `source`. A key given twice is refused, not guessed at."""
+    """The value of the JSON `text`. Errors name `source`. A key with two different values is refused."""
     if not text.strip():
         raise RobolensError(f"{source} is empty. Restore it from the original.")
     try:
         value = _decoder.decode(text)
-        too_deep = text.count("[") + text.count("{") > limits.JSON_DEPTH and _too_deep(value)
+        too_deep = text.count("[") + text.count("{") > limits.JSON_DEPTH and _is_too_deep(value)
     except json.JSONDecodeError as error:
         raise RobolensError(
             f"{source} is not valid JSON at line {error.lineno + first_line - 1}, column {error.colno}: "
@@ -65,7 +64,7 @@ def parse_json(text: str, source: str, first_line: int = 1) -> Any:
 
 
 def as_float(value: object) -> float | None:
-    """The finite number that `value` is or spells, else None."""
+    """`value`, which may be text, as a finite number; None if it is not one."""
     if isinstance(value, bool) or not isinstance(value, int | float | str):
         return None
     try:
@@ -76,12 +75,12 @@ def as_float(value: object) -> float | None:
 
 
 def as_int(value: object) -> int | None:
-    """The whole number that `value` is or spells (30, 30.0, "30"), else None."""
+    """`value` (30, 30.0 or "30") as an integer; None if it is not a whole number."""
     number = as_float(value)
     return int(number) if number is not None and number.is_integer() and abs(number) <= 2**53 else None
 
 
-def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _dict_of_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     result = dict(pairs)
     if len(result) < len(pairs):
         for key, value in pairs:
@@ -90,10 +89,10 @@ def _distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return result
 
 
-_decoder = json.JSONDecoder(object_pairs_hook=_distinct_keys)
+_decoder = json.JSONDecoder(object_pairs_hook=_dict_of_distinct_keys)
 
 
-def _too_deep(value: Any) -> bool:
+def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(limits.JSON_DEPTH + 1):
         containers = [each for each in level if isinstance(each, list | dict)]
@@ -106,32 +105,24 @@ def _too_deep(value: Any) -> bool:
 
 
 @contextmanager
-def _opened(path: Path, most_bytes: int) -> Iterator[TextIO]:
+def _open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise RobolensError(f"{path} is not a file. Give the path of the file itself.")
-        if status.st_size > most_bytes:
+        if status.st_size > max_bytes:
             raise RobolensError(
-                f"{path} has {status.st_size >> 20:,} MiB, past the limit of {most_bytes >> 20:,} MiB."
+                f"{path} has {status.st_size >> 20:,} MiB, past the limit of {max_bytes >> 20:,} MiB."
             )
         with path.open("rb") as raw:
             head = raw.read(len(LFS_POINTER))
             if head == LFS_POINTER:
                 raise RobolensError(f"{path} is a Git LFS pointer, not the file. Run `git lfs pull`.")
             raw.seek(0)
-            yield io.TextIOWrapper(raw, _encoding(head))
+            yield io.TextIOWrapper(raw, json.detect_encoding(head))
     except FileNotFoundError:
         raise RobolensError(f"{path} does not exist. Check the path.") from None
     except OSError as error:
         raise RobolensError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeError:
         raise RobolensError(f"{path} is neither UTF-8 nor UTF-16 text. Save it as UTF-8.") from None
-
-
-def _encoding(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in head[:2]:
-        return "utf-16-le" if head[0] else "utf-16-be"
-    return "utf-8-sig"

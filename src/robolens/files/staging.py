@@ -1,4 +1,4 @@
-"""A folder that appears whole or not at all."""
+"""Atomic writes of a folder: it appears complete, or not at all."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from robolens.errors import RobolensError
-from robolens.files.writing import explained, flush_folder
+from robolens.files.writing import flush_folder, write_errors
 
 _PARTIAL = ".robolens-partial"
 _LOCK = "lock"
@@ -17,14 +17,14 @@ _IGNORED = {_PARTIAL, "lost+found"}  # a new file system has the second
 
 def require_empty(out: Path) -> None:
     """Raise unless `out` is absent or an empty folder. What a killed writer left there does not count."""
-    with explained(out, "Choose another folder."):
-        if out.exists() and (not out.is_dir() or set(os.listdir(out)) - _IGNORED - _half_moved(out)):  # noqa: PTH208
+    with write_errors(out, "Choose another folder."):
+        if out.exists() and (not out.is_dir() or set(os.listdir(out)) - _IGNORED - _partly_moved_names(out)):  # noqa: PTH208
             raise RobolensError(f"{out} already has content. Choose a new or empty folder.")
 
 
 @contextmanager
 def staged_folder(out: Path) -> Iterator[Path]:
-    """A folder to fill, whose content appears at `out` only when the block ends well.
+    """A folder to fill, whose content appears at `out` only if the block raises nothing.
 
     `out` must be absent or empty. If it exists it is filled from within, so it keeps its disk, its owner
     and its permissions. What a killed writer left for the same `out` is cleared away.
@@ -34,10 +34,10 @@ def staged_folder(out: Path) -> Iterator[Path]:
     out = Path(os.path.realpath(out))
     require_empty(out)
     work = out / _PARTIAL if out.exists() else out.with_name(f".{out.name[:50]}{_PARTIAL}")
-    with explained(out, "Choose another folder, or make room."):
+    with write_errors(out, "Choose another folder, or make room."):
         made = [folder for folder in work.parents if not folder.exists()]
         work.mkdir(parents=True, exist_ok=True)
-        # The lock lies with the work, so that it holds across users and containers.
+        # The lock file is in the work folder, so that it holds across users and containers.
         try:
             lock = FileLock(work / _LOCK).acquire(blocking=False)
         except (Timeout, PermissionError):
@@ -49,14 +49,14 @@ def staged_folder(out: Path) -> Iterator[Path]:
         try:
             with lock:
                 try:
-                    _clear(work, out)
+                    _remove_leftovers(work, out)
                     require_empty(out)
                     staging.mkdir()
                     yield staging
                     require_empty(out)
                     _publish(staging, out)
                 finally:
-                    _clear(work, out)
+                    _remove_leftovers(work, out)
         finally:
             with suppress(OSError):
                 (work / _LOCK).unlink(missing_ok=True)
@@ -79,8 +79,8 @@ def _publish(staging: Path, out: Path) -> None:
     flush_folder(out)
 
 
-def _half_moved(out: Path) -> set[str]:
-    """The names in `out` that a writer moved there before it was stopped. None, if it moved them all."""
+def _partly_moved_names(out: Path) -> set[str]:
+    """The names in `out` that a writer moved there before it was killed; empty if it moved them all."""
     try:
         names = set(map(os.fsdecode, (out / _PARTIAL / _MOVING).read_bytes().split(b"\0")))
     except OSError:
@@ -89,9 +89,9 @@ def _half_moved(out: Path) -> set[str]:
     return set() if moved == names else moved
 
 
-def _clear(work: Path, out: Path) -> None:
-    half_moved = [out / name for name in _half_moved(out)] if work.parent == out else []
-    for path in [*half_moved, *(each for each in work.iterdir() if each.name != _LOCK)]:
+def _remove_leftovers(work: Path, out: Path) -> None:
+    partly_moved = [out / name for name in _partly_moved_names(out)] if work.parent == out else []
+    for path in [*partly_moved, *(each for each in work.iterdir() if each.name != _LOCK)]:
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path, ignore_errors=True)
         else:

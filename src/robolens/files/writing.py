@@ -1,19 +1,17 @@
-"""Writes that happen whole or not at all, whatever else is writing and whenever the process dies."""
+"""Atomic writes of files, with backups. They are safe against other writers and against a killed process."""
 
 import hashlib
 import os
 import shutil
-import sys
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from robolens.errors import RobolensError
-from robolens.files.folders import cache_folder, data_folder
+from robolens.files.folders import data_folder
 
 _TEMPORARY = ".robolens-tmp"
-_held = threading.local()
+_LOCK = ".robolens-lock"
 
 
 def write_atomic(
@@ -26,37 +24,39 @@ def write_atomic(
 def write_together(
     contents: Mapping[Path, str | bytes], *, way_out: str = "", backup: bool = True
 ) -> dict[Path, Path | None]:
-    """Replace several files, none before all are safely on disk. Text is written as UTF-8.
+    """Replace several files, but only once all new contents are on disk. Text is written as UTF-8.
 
     Args:
-        way_out: What a failure's message ends with.
-        backup: Whether to keep a copy of each file that is replaced. Only a cache goes without.
+        way_out: The advice that ends the message of an error.
+        backup: Whether to keep a copy of each file that is replaced. Only a cache needs none.
 
     Returns:
         The files that changed, each with the copy of its earlier content, or None if it had none.
     """
+    for path in contents:
+        with write_errors(path, way_out):
+            if path.exists() and not path.is_file():
+                kind = "a folder" if path.is_dir() else "a pipe or a device"
+                raise RobolensError(f"Cannot write {path}: it is {kind}. Give a file's name.")
     staged: dict[Path, Path] = {}
     with ExitStack() as stack:
         folders = sorted({path.parent for path in contents})
         for folder in folders:
-            with explained(folder, way_out):
+            with write_errors(folder, way_out):
                 folder.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(locked(folder))
-                for leftover in folder.glob(f".*{_TEMPORARY}"):  # the lock says that its writer is dead
+                for leftover in folder.glob(f".*{_TEMPORARY}"):  # we hold the lock, so its writer is dead
                     _discard(leftover)
         for path, content in contents.items():
             data = content.encode() if isinstance(content, str) else content
-            with explained(path, way_out):
-                if path.exists() and not path.is_file():
-                    kind = "a folder" if path.is_dir() else "a pipe or a device"
-                    raise RobolensError(f"Cannot write {path}: it is {kind}. Give a file's name.")
+            with write_errors(path, way_out):
                 if not (path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data):
                     staged[path] = path.with_name(f".{path.name}.{os.urandom(6).hex()}{_TEMPORARY}")
                     stack.callback(_discard, staged[path])
-                    _write_through(staged[path], data, like=path)
+                    _write_and_sync(staged[path], data, like=path)
         backups = {path: _back_up(path, way_out) if backup else None for path in staged}
         for path, temporary in staged.items():
-            with explained(path, way_out):
+            with write_errors(path, way_out):
                 temporary.replace(path)
         for folder in folders:
             flush_folder(folder)
@@ -65,23 +65,23 @@ def write_together(
 
 def _back_up(path: Path, way_out: str) -> Path | None:
     """Copy `path` into the user's data folder, or beside itself if that folder cannot be written."""
-    with explained(path, way_out):
+    with write_errors(path, way_out):
         if not path.is_file() or not (data := path.read_bytes()):
             return None
         folder = Path(os.path.realpath(path.parent))
         name = f"{path.name[-100:]}.{hashlib.sha256(data).hexdigest()[:8]}.bak"
-        place = f"{folder.parent.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
+        subfolder = f"{folder.parent.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
         try:
-            return _copy(data, data_folder() / "backups" / place / name, like=path)
+            return _write_backup(data, data_folder() / "backups" / subfolder / name, like=path)
         except OSError:
-            return _copy(data, folder / name, like=path)
+            return _write_backup(data, folder / name, like=path)
 
 
-def _copy(data: bytes, path: Path, like: Path) -> Path:
+def _write_backup(data: bytes, path: Path, like: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{os.urandom(6).hex()}{_TEMPORARY}")
     try:
-        _write_through(temporary, data, like)
+        _write_and_sync(temporary, data, like)
         temporary.replace(path)
     finally:
         _discard(temporary)
@@ -91,42 +91,26 @@ def _copy(data: bytes, path: Path, like: Path) -> Path:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other robolens threads and processes from writing in `folder`. Leaves no file in it."""
-    folder = Path(os.path.realpath(folder))
-    held = vars(_held).setdefault("folders", set())
-    with ExitStack() as stack:
-        if folder not in held:
-            if not _lock_folder_itself(folder, stack):
-                stack.enter_context(_locked_by_name(folder))
-            held.add(folder)
-            stack.callback(held.remove, folder)
-        yield
+    """Keep other robolens threads and processes from writing in `folder`. A thread may take it twice.
 
-
-def _lock_folder_itself(folder: Path, stack: ExitStack) -> bool:
-    """This holds across users, but Windows and some network file systems don't offer it."""
-    if sys.platform != "win32":
-        import fcntl
-
-        with suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            return True
-    return False
-
-
-@contextmanager
-def _locked_by_name(path: Path) -> Iterator[None]:
+    The lock file lies in the folder, so that it holds across users and containers, and is removed
+    afterwards. A folder that cannot be written is not locked: the write itself reports that.
+    """
     from filelock import FileLock
 
-    locks = cache_folder() / "locks"
-    locks.mkdir(parents=True, exist_ok=True)
-    with FileLock(locks / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]):
+    if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):  # noqa: PTH112 - pathlib may raise
         yield
+        return
+    path = Path(os.path.realpath(folder), _LOCK)
+    with FileLock(path, mode=0o666, is_singleton=True, poll_interval=0.01) as lock:
+        try:
+            yield
+        finally:
+            if lock.lock_counter == 1:
+                _discard(path)
 
 
-def _write_through(path: Path, data: bytes, like: Path) -> None:
+def _write_and_sync(path: Path, data: bytes, like: Path) -> None:
     with path.open("xb") as file:
         with suppress(OSError):  # first, so that a private file's content is never open to others
             shutil.copymode(like, path)
@@ -141,7 +125,7 @@ def _discard(path: Path) -> None:
 
 
 def flush_folder(folder: Path) -> None:
-    """Put the names in `folder` on the disk."""
+    """Flush the folder's list of names to the disk, so that a rename survives a power cut."""
     with suppress(OSError):  # Windows cannot open a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -151,8 +135,8 @@ def flush_folder(folder: Path) -> None:
 
 
 @contextmanager
-def explained(path: Path, way_out: str) -> Iterator[None]:
-    """Turn a failure of the system into an error that names `path` and ends with `way_out`."""
+def write_errors(path: Path, way_out: str) -> Iterator[None]:
+    """Turn an `OSError` into a `RobolensError` that names `path` and ends with `way_out`."""
     try:
         yield
     except OSError as error:
