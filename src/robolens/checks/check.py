@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from robolens.checks.merging import escalated, untold
+from robolens.checks.packs import check_packs
 from robolens.checks.rows.scan import Scan, scan_rows
 from robolens.checks.video.shots import VideoFile
 from robolens.checks.video.survey import survey_videos
+from robolens.datasets.check import PackOptions
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.keys import find_keys
@@ -55,10 +57,8 @@ def check(
     if trainer is not None and trainer not in TRAINERS:
         raise unknown("trainer", trainer, TRAINERS)
     dataset = open_dataset(dataset)
-    if dataset.format == "pack":
-        from robolens.formats.webdataset.checks.check import check_packs
-
-        report = check_packs([dataset], samples=0) if deep else check_packs([dataset])
+    if not dataset.has_episodes:
+        report = check_packs([dataset], PackOptions(samples=0) if deep else PackOptions())
         return Findings(for_trainer(dataset, trainer, report.findings))
     with unchanged(dataset, every_file=True), Isolation() as isolation:
         return Findings(

@@ -1,5 +1,6 @@
-"""The part of `robolens check` that is about training packs."""
+"""The flags and the output of `robolens check` for training packs."""
 
+from collections.abc import Sequence
 from functools import partial, wraps
 from typing import TYPE_CHECKING, Any
 
@@ -10,9 +11,10 @@ from robolens.cli.output import show, show_findings
 from robolens.display import counted
 
 if TYPE_CHECKING:
-    from robolens.formats.webdataset.checks.result import PackReport
+    from robolens.checks.packs import PackReport
+    from robolens.datasets.dataset import Dataset
 
-_OPTIONS = {
+_OPTIONS = {  # the default, the minimum and the help
     "samples": (300, 0, "samples to open, drawn from all shards; 0 for every one."),
     "batches": (2, 0, "batches to make of all the packs together; 0 for none."),
     "batch_size": (8, 1, "samples in a batch."),
@@ -22,16 +24,16 @@ _OPTIONS = {
 
 
 def pack_options(command: Command) -> Command:
-    """Add the options for packs. The command gets `pack_checker`, to call once with all of its packs."""
+    """Add the flags for packs. The command gets `pack_checker`, to call once with all of its packs."""
 
     @wraps(command)
     def with_checker(**given: Any) -> Any:
-        settings = {name: given.pop(name) for name in _OPTIONS}
-        return command(pack_checker=partial(_check, **settings), **given)
+        flags = {name: given.pop(name) for name in _OPTIONS}
+        return command(pack_checker=partial(_check_packs, **flags), **given)
 
     decorated: Command = with_checker
-    for name, (default, least, text) in reversed(_OPTIONS.items()):
-        flag, kind = f"--{name.replace('_', '-')}", click.IntRange(min=least)
+    for name, (default, minimum, text) in reversed(_OPTIONS.items()):
+        flag, kind = f"--{name.replace('_', '-')}", click.IntRange(min=minimum)
         option = click.option(
             flag, type=kind, default=default, show_default=True, metavar="N", help=f"Packs: {text}"
         )
@@ -40,23 +42,19 @@ def pack_options(command: Command) -> Command:
 
 
 def show_pack_report(report: "PackReport") -> None:
-    """One line for each pack with its findings beneath, and then the batches."""
+    """One line for each pack with its findings beneath it, and then the batches."""
     for pack in report.packs:
-        facts = (
-            f"{counted(pack.shards, 'shard')}, {counted(pack.samples, 'sample')} ({pack.checked:,} opened)"
-        )
-        if widths := pack.widths:
-            facts += f", state {widths.state}, action {widths.action}, chunk {widths.chunk}"
-        ok = pack.findings.ok
-        show(f"[{'OK ' if ok else 'FAIL'}] {pack.root}: {facts}", color="green" if ok else "red")
-        show_findings(pack.findings)
-    show_findings(report.mixing)
-    if report.batches and report.mixing.ok:
+        status, color = ("OK ", "green") if pack.findings.ok else ("FAIL", "red")
+        show(f"[{status}] {pack.dataset.root or pack.dataset.name}: {pack.description}", color=color)
+        show_findings(pack.findings, dataset=pack.dataset.name)
+    show_findings(report.batch_findings)
+    if report.batches:
         made = f"{counted(report.batches, 'batch', 'batches')} of {report.batch_size}"
         show(f"Made {made} from {counted(len(report.packs), 'pack')}, as the trainer takes them.")
 
 
-def _check(packs: Any, **settings: int) -> "PackReport":
-    from robolens.formats.webdataset.checks.check import check_packs
+def _check_packs(packs: Sequence["Dataset"], **flags: int) -> "PackReport":
+    from robolens.checks.packs import check_packs
+    from robolens.datasets.check import PackOptions
 
-    return check_packs(packs, **settings)
+    return check_packs(packs, PackOptions(**flags))

@@ -12,11 +12,13 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
+from robolens import limits
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset
 from robolens.datasets.selection import Selection
 from robolens.display import names_listed
+from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.parallel import map_parts
 from robolens.registry import Plugin, guarded, skipped
@@ -116,6 +118,23 @@ class ChosenTrainer(Protocol):
         """Whether it uses the stored statistics, of all features or of `keys`, and computes none itself."""
 
 
+@dataclass(frozen=True)
+class PackOptions:
+    """The flags of `robolens check` for training packs. With 0 `samples`, every sample is opened."""
+
+    samples: int = 300
+    batches: int = 2
+    batch_size: int = 8
+    max_state_dim: int = 256
+    max_action_dim: int = 64
+
+    def __post_init__(self) -> None:
+        for name in ("batch_size", "max_state_dim", "max_action_dim"):
+            if not 1 <= (value := getattr(self, name)) <= limits.DIMENSIONS:
+                flag = f"--{name.replace('_', '-')}"
+                raise RobolensError(f"{flag} must be from 1 to {limits.DIMENSIONS:,}, not {value}.")
+
+
 @dataclass
 class CheckContext:
     """One run of some checks on one stored dataset.
@@ -136,6 +155,7 @@ class CheckContext:
     deep: bool = False
     trainer: ChosenTrainer | None = None
     embodiment: Any = None
+    pack_options: PackOptions = field(default_factory=PackOptions)
     extra_scans: Sequence[type[RowScan[Any]]] = ()
     resources: ExitStack = field(default_factory=ExitStack)
     _results: dict[object, Any] = field(default_factory=dict)

@@ -199,6 +199,10 @@ class Dataset(ABC):
         parts = self._parts(selection.episodes)
         return [TrimmedPart(part, selection.trims) for part in parts] if selection.trims else parts
 
+    def sample_parts(self, frames: int) -> Sequence[Part]:
+        """Parts with about `frames` frames from all over a training pack. Otherwise, or for 0, all frames."""
+        return self.parts() if self.episodes else []
+
     def read(self, episode: int, keys: Iterable[str] | None = None) -> dict[str, np.ndarray]:
         """One episode's numeric features, all or `keys`, each `[frames, *shape]` in frame order."""
         keys = self.numeric_keys if keys is None else [keys] if isinstance(keys, str) else keys

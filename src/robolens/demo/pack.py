@@ -81,4 +81,4 @@ class _Packer:
                 action_dim=width,
                 task_index=self.tasks.index(take.task),
             )
-            yield f"{key}.{layout.META}", npz.getvalue()
+            yield f"{key}.{layout.ARRAYS}", npz.getvalue()

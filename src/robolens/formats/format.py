@@ -4,8 +4,9 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from robolens.datasets.check import Check
+from robolens.datasets.check import Check, PackOptions
 from robolens.datasets.dataset import Dataset
+from robolens.findings import Finding
 from robolens.formats.writer import CopySource, Writer
 from robolens.registry import Plugin, built_in, registered
 
@@ -66,6 +67,18 @@ class Format(Plugin):
     def writer(self, dataset: Dataset, sources: Sequence[CopySource], version: str) -> Writer:
         """What writes any dataset, usually a derived one, as `version`. A format with `writes` defines it."""
         raise NotImplementedError
+    def describe_pack(self, dataset: Dataset, opened: int) -> str | None:
+        """For a format of training packs: the pack's sizes in a line, with the number of `opened` samples."""
+        return None
+
+    def check_batches(
+        self, datasets: Sequence[Dataset], options: PackOptions, sound: bool
+    ) -> list[Finding] | None:
+        """For a format of training packs: what prevents batches of all `datasets`. Else None.
+
+        Batches are made only if the packs are `sound`, which means that their own checks found no error.
+        """
+        return None
 
     def nearest_version(self, dataset: Dataset) -> str | None:
         """For a stored dataset in this format, the one of `writes` that is most like it."""

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import robolens
-from robolens.formats.webdataset.checks.batches import Loader, schema_faults
+from robolens.datasets.check import PackOptions
+from robolens.formats.webdataset.batches import batch_schema, make_batches, schema_faults
 from tests.support.datasets import painted
 from tests.support.packs import pack_samples, write_pack
 
@@ -11,7 +12,7 @@ def test_a_batch_of_two_embodiments_is_what_the_trainer_takes(tmp_path):
     arm, hand = pack_samples(length=2, side=256), pack_samples(length=2, side=256, state=9, action=7, seed=1)
     hand[0]["cam1.jpg"] = b""
     roots = [write_pack(tmp_path / n, each, image_size=None) for n, each in [("arm", arm), ("hand", hand)]]
-    batch = next(Loader(batch_size=4).batches([robolens.open_dataset(root) for root in roots]))
+    batch = next(make_batches([robolens.open_dataset(root) for root in roots], PackOptions(batch_size=4)))
     assert {key: (values.dtype.name, values.shape[1:]) for key, values in batch.items()} == {
         "observation.images.cam0": ("float32", (3, 256, 256)),
         "observation.images.cam1": ("float32", (3, 256, 256)),
@@ -34,7 +35,7 @@ def test_a_batch_of_two_embodiments_is_what_the_trainer_takes(tmp_path):
     assert batch["observation.state"][1].tolist() == [*hand[0]["meta.npz"]["state"], *[0] * 247]
     np.testing.assert_array_equal(batch["action"][2, :, :3], arm[6]["meta.npz"]["action_chunk"])
     assert not batch["action"][2, :, 3:].any()
-    assert not list(schema_faults(batch, Loader().schema(4, (256, 256))))
+    assert not list(schema_faults(batch, batch_schema(4, (256, 256), PackOptions())))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import tarfile
 import pytest
 from hypothesis import given, settings
 
-from robolens.formats.webdataset.tar import CutError, TarError, members
+from robolens.formats.webdataset.tar import TarError, TruncatedTarError, list_members
 from tests.support.mutations import spoilt
 from tests.support.packs import write_shard
 
@@ -14,7 +14,7 @@ FILES = [("a.txt", b"one"), ("d" * 90 + "/" + "n" * 60 + ".bin", bytes(range(256
 def listed(path):
     data = path.read_bytes()
     with path.open("rb") as file:
-        return [(each.name, data[each.offset : each.offset + each.size]) for each in members(file)]
+        return [(each.name, data[each.offset : each.offset + each.size]) for each in list_members(file)]
 
 
 def archive(files):
@@ -46,7 +46,7 @@ def test_a_cut_anywhere_before_the_end_marker_is_noticed(tmp_path):
     data = archive(FILES)
     for length in range(0, len(data) - 512, 128):
         (tmp_path / "a.tar").write_bytes(data[:length])
-        with pytest.raises(CutError):
+        with pytest.raises(TruncatedTarError):
             listed(tmp_path / "a.tar")
 
 

@@ -1,4 +1,4 @@
-"""What a pack says of itself, in `manifest.json` and `tasks.json`."""
+"""Reading a pack's `manifest.json` and `tasks.json`."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -13,93 +13,102 @@ from robolens.files import as_float, as_int, read_json
 from robolens.findings import Finding
 from robolens.formats.webdataset import layout
 
-_SIZE = (256, 256)
-_FPS = 30.0
+_DEFAULT_SIZE = (256, 256)
+_DEFAULT_FPS = 30.0
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """None stands where a value could not be read; `findings` says why. `size` is (height, width)."""
+    """A value that cannot be read is None, and `findings` says why. `picture_size` is (height, width)."""
 
     chunk: int | None
     samples: int | None
     episodes: int | None
-    size: tuple[int, int]
+    picture_size: tuple[int, int]
     fps: float
     tasks: Mapping[int, str] | None
     findings: tuple[Finding, ...]
 
 
 def read_manifest(root: Path, on_disk: Sequence[str]) -> Manifest:
-    """Both files, with the manifest's list of shards held against those `on_disk`."""
+    """The content of both files. The manifest's list of shards is compared with those `on_disk`."""
     findings: list[Finding] = []
     path = root / layout.MANIFEST
-    given = _read_object(path, "pack_manifest", findings)
+    entries = _read_object(path, "pack_manifest", findings)
     tasks = _read_tasks(root / layout.TASKS, findings)
-    if given is None:
-        return Manifest(None, None, None, _SIZE, _FPS, tasks, tuple(findings))
+    if entries is None:
+        return Manifest(None, None, None, _DEFAULT_SIZE, _DEFAULT_FPS, tasks, tuple(findings))
 
-    def wrong(name: str, wanted: str) -> None:
-        problem = f"has no {name!r}" if name not in given else f"has {str(given[name])[:40]!r} for {name!r}"
-        message = f"{path} {problem}, which must be {wanted}."
+    def report_invalid(name: str, wanted: str) -> None:
+        problem = (
+            f"has no {name!r}" if name not in entries else f"has {str(entries[name])[:40]!r} for {name!r}"
+        )
+        message = f"{path.name} {problem}, which must be {wanted}."
         findings.append(Finding("pack_manifest", "error", message, path=str(path), remedy="Mend the file."))
 
-    def count(name: str, least: int, most: int | None = None) -> int | None:
-        value = as_int(given.get(name))
-        if value is not None and least <= value <= (most or value):
+    def read_count(name: str, minimum: int, maximum: int | None = None) -> int | None:
+        value = as_int(entries.get(name))
+        if value is not None and minimum <= value <= (maximum or value):
             return value
-        wrong(name, f"a whole number from {least}" + (f" to {most:,}" if most else " up"))
+        report_invalid(name, f"a whole number from {minimum}" + (f" to {maximum:,}" if maximum else " up"))
         return None
 
-    counts = count("chunk", 1, limits.HORIZON), count("samples", 0), count("episodes", 0)
-    size = _size(given.get("image_size", _SIZE[0]))
+    counts = read_count("chunk", 1, limits.HORIZON), read_count("samples", 0), read_count("episodes", 0)
+    size = _parse_size(entries.get("image_size", _DEFAULT_SIZE[0]))
     if size is None:
-        wrong("image_size", f"a side in pixels or [height, width], within {limits.PICTURE_PIXELS:,} pixels")
-    listed = _shard_list(given.get("shards"))
+        report_invalid(
+            "image_size", f"a side in pixels or [height, width], within {limits.PICTURE_PIXELS:,} pixels"
+        )
+    listed = _parse_shard_names(entries.get("shards"))
     if listed is not None:
-        findings += _against_disk(root, listed, on_disk)
-    elif (number := as_int(given.get("shards"))) is None:
-        wrong("shards", "a list of file names")
+        findings += _compare_shards(root, listed, on_disk)
+    elif (number := as_int(entries.get("shards"))) is None:
+        report_invalid("shards", "a list of file names")
     elif number != len(on_disk):
-        wrong("shards", f"{len(on_disk)}, the number of shards on disk")
-    fps = as_float(given.get("fps"))
-    return Manifest(*counts, size or _SIZE, fps if fps and fps > 0 else _FPS, tasks, tuple(findings))
+        report_invalid("shards", f"{len(on_disk)}, the number of shards on disk")
+    fps = as_float(entries.get("fps"))
+    return Manifest(
+        *counts, size or _DEFAULT_SIZE, fps if fps and fps > 0 else _DEFAULT_FPS, tasks, tuple(findings)
+    )
 
 
 def _read_object(path: Path, check: str, findings: list[Finding]) -> dict[str, Any] | None:
+    remedy = "Mend the file."
     try:
         value = read_json(path)
         if isinstance(value, dict):
             return value
-        message = f"{path} must hold one JSON object, in braces. Mend the file."
+        message = f"{path.name} must hold one JSON object, in braces."
     except RobolensError as error:
-        message = str(error)
-    findings.append(Finding(check, "error", message, path=str(path)))
+        message, _, advice = str(error).replace(str(path), path.name).partition(". ")
+        message, remedy = f"{message.rstrip('.')}.", advice or remedy
+    findings.append(Finding(check, "error", message, path=str(path), remedy=remedy))
     return None
 
 
 def _read_tasks(path: Path, findings: list[Finding]) -> dict[int, str] | None:
-    given = _read_object(path, "pack_tasks_file", findings)
-    if given is None:
+    entries = _read_object(path, "pack_tasks_file", findings)
+    if entries is None:
         return None
     tasks: dict[int, str] = {}
-    for key, text in given.items():
+    for key, text in entries.items():
         id = as_int(key)
         if id is None or not isinstance(text, str) or tasks.setdefault(id, text) != text:
-            message = f'{path} has a wrong entry {key[:40]!r}. Give each task once, as in "0": "text".'
-            findings.append(Finding("pack_tasks_file", "error", message, path=str(path)))
+            message = f"{path.name} has an invalid entry {key[:40]!r}."
+            remedy = 'Give each task once, as in "0": "text".'
+            findings.append(Finding("pack_tasks_file", "error", message, path=str(path), remedy=remedy))
             return None
     return tasks
 
 
-def _size(value: object) -> tuple[int, int] | None:
+def _parse_size(value: object) -> tuple[int, int] | None:
     sides = [as_int(each) or 0 for each in (value if isinstance(value, list) else [value, value])]
     if len(sides) == 2 and min(sides) > 0 and sides[0] * sides[1] <= limits.PICTURE_PIXELS:
         return sides[0], sides[1]
     return None
 
 
-def _shard_list(value: object) -> list[str] | None:
+def _parse_shard_names(value: object) -> list[str] | None:
     """Only file names count: a path in a manifest is never followed."""
     if not isinstance(value, list):
         return None
@@ -113,20 +122,20 @@ def _shard_list(value: object) -> list[str] | None:
     return texts if len(texts) == len(names) else None
 
 
-def _against_disk(root: Path, listed: Sequence[str], on_disk: Sequence[str]) -> list[Finding]:
+def _compare_shards(root: Path, listed: Sequence[str], on_disk: Sequence[str]) -> list[Finding]:
     times, present = Counter(listed), set(on_disk)
     kinds = [
         (
             "pack_missing_shard",
             [name for name in times if name not in present],
             "is listed in manifest.json but is not among the shards on disk",
-            "Copy it again, or write the pack anew.",
+            "Copy it again, or write the pack again.",
         ),
         (
             "pack_unlisted_shard",
             [name for name in on_disk if name not in times],
             "is not listed in manifest.json",
-            "Remove it if it is left over from an earlier pack; else write the pack anew.",
+            "Remove it if it is left over from an earlier pack; else write the pack again.",
         ),
         (
             "pack_manifest",
@@ -136,9 +145,9 @@ def _against_disk(root: Path, listed: Sequence[str], on_disk: Sequence[str]) -> 
         ),
     ]
     findings = []
-    for check, names, what, remedy in kinds:
+    for check, names, problem, remedy in kinds:
         if names:
-            more = f" Likewise {counted(len(names) - 1, 'more shard')}, up to {names[-1]}."
-            message = f"{root / names[0]} {what}.{more if len(names) > 1 else ''}"
+            more = f", like {counted(len(names) - 1, 'more shard')} up to {names[-1]}" if names[1:] else ""
+            message = f"{names[0]} {problem}{more}."
             findings.append(Finding(check, "error", message, path=str(root / names[0]), remedy=remedy))
     return findings

@@ -1,4 +1,4 @@
-"""A pack as a dataset: each shard an episode, and its samples the frames."""
+"""A pack as a `Dataset`: each shard is an episode, and its samples are the frames."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,23 +14,24 @@ from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.features import Feature
 from robolens.datasets.fingerprint import Fingerprint
-from robolens.errors import MissingPictureError, unknown
-from robolens.findings import Finding, Findings
+from robolens.errors import MissingPictureError
+from robolens.findings import Finding, Findings, fold
 from robolens.formats.webdataset import layout
-from robolens.formats.webdataset.faults import Faults, across_shards
 from robolens.formats.webdataset.manifest import read_manifest
-from robolens.formats.webdataset.meta import Meta, SampleError, Widths, read_meta
-from robolens.formats.webdataset.shard import REWRITE, Shard, scan_shard
+from robolens.formats.webdataset.sample import SampleArrays, SampleError, SampleSizes, ShardFaults
+from robolens.formats.webdataset.shard import COPY_AGAIN, Shard, scan_shard, unreadable_shard
 from robolens.formats.webdataset.tar import TarError
 from robolens.parallel import map_parts
 from robolens.video.pictures import Pictures
 
 STATE, ACTION, CHUNK, PAD, TASK = "observation.state", "action", "action_chunk", "action_is_pad", "task_index"
-_PROBES = 9
+_PROBES = 9  # shards, and samples in each, that decide the sizes
+_SAMPLES_PER_PART = 128
+_FILL_VALUES = {"float32": np.nan, "bool": True, "int64": -1}
 
 
 class PackDataset(Dataset):
-    """`action` is the first step of each sample's `action_chunk`."""
+    """A WebDataset training pack. Its `action` is the first step of each sample's `action_chunk`."""
 
     root: Path
     format, format_label = "pack", "training pack"
@@ -39,34 +40,34 @@ class PackDataset(Dataset):
     def __init__(self, root: Path) -> None:
         self.root = Path(root).absolute()
         self.name = self.root.resolve().name
-        names = layout.shard_names(self.root)
-        self.paths = [self.root / name for name in names]
-        self.fingerprint = Fingerprint.take(self.root, [layout.MANIFEST, layout.TASKS, *names])
-        self.manifest = read_manifest(self.root, names)
+        self._shard_names = layout.shard_names(self.root)
+        self.fingerprint = Fingerprint.take(self.root, [layout.MANIFEST, layout.TASKS, *self._shard_names])
+        self.manifest = read_manifest(self.root, self._shard_names)
         self.fps = self.manifest.fps
         self.tasks = self.manifest.tasks or {}
 
     @cached_property
     def shards(self) -> list[Shard]:
         """Every shard on disk, by id."""
-        return list(map_parts(scan_shard, list(enumerate(self.paths)), "Listing samples"))
+        paths = [self.root / name for name in self._shard_names]
+        return list(map_parts(scan_shard, list(enumerate(paths)), "Listing samples"))
 
     @cached_property
-    def widths(self) -> Widths | None:
-        """Those of most of some samples from all over the pack. None where none can be read."""
-        filled = [shard for shard in self.shards if len(shard)]
-        seen: Counter[Widths] = Counter()
-        for shard in filled[:: max(1, len(filled) // _PROBES)]:
+    def sizes(self) -> SampleSizes | None:
+        """The most common sizes among samples from all over the pack; None if none can be read."""
+        shards = [shard for shard in self.shards if len(shard)]
+        counts: Counter[SampleSizes] = Counter()
+        for shard in shards[:: max(1, len(shards) // _PROBES)]:
             with suppress(TarError):
-                for sample in shard.only(slice(None, None, max(1, len(shard) // _PROBES))).samples():
+                for sample in shard[:: max(1, len(shard) // _PROBES)].samples():
                     with suppress(SampleError):
-                        seen[read_meta(sample).widths] += 1
-        return seen.most_common(1)[0][0] if seen else None
+                        counts[sample.read_arrays().sizes] += 1
+        return counts.most_common(1)[0][0] if counts else None
 
     @cached_property
     def features(self) -> Mapping[str, Feature]:  # type: ignore[override]
-        features = _numeric_features(self.widths) if self.widths else []
-        features += [Feature(key, "image", (*self.manifest.size, 3)) for key in layout.CAMERAS]
+        features = _numeric_features(self.sizes)
+        features += [Feature(key, "image", (*self.manifest.picture_size, 3)) for key in layout.CAMERAS]
         return {feature.key: feature for feature in features}
 
     @cached_property
@@ -75,35 +76,44 @@ class PackDataset(Dataset):
 
     @cached_property
     def findings(self) -> Findings:
-        findings = [*self.manifest.findings, *across_shards(f for each in self.shards for f in each.findings)]
-        if self.widths is None:
-            message = f"{self.root} has no sample whose numbers can be read."
-            remedy = "`robolens check` says what is wrong with them." if self.episodes else REWRITE
+        findings = [*self.manifest.findings, *(each for shard in self.shards for each in shard.findings)]
+        if self.sizes is None:
+            message = "The pack has no sample whose numbers can be read."
+            remedy = "`robolens check` says what is wrong with them." if self.episodes else COPY_AGAIN
             findings.append(Finding("pack_no_samples", "error", message, path=str(self.root), remedy=remedy))
-        return Findings(findings)
+        return fold(findings)
 
     def pictures(self, episode: int, camera: str) -> Pictures:
         from robolens.video.stills import StillPictures
 
-        if camera not in layout.CAMERAS:
-            raise unknown("camera", camera, layout.CAMERAS, self.name)
+        self.require_camera(camera)
         shard = self.shards[self.select([episode]).episodes[0]]
-        return StillPictures(len(shard), partial(_read_picture, shard, layout.CAMERAS[camera]))
+        return StillPictures(len(shard), partial(_read_jpeg, shard, layout.CAMERAS[camera]))
+
+    def sample_parts(self, frames: int) -> list["ShardPart"]:
+        positions = _choose_samples([len(shard) for shard in self.shards], frames)
+        return [
+            ShardPart(shard[chosen[start : start + _SAMPLES_PER_PART]], self.sizes)
+            for shard, chosen in zip(self.shards, positions, strict=True)
+            for start in range(0, len(chosen), _SAMPLES_PER_PART)
+        ]
 
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
-        return [ShardPart(self.shards[id], self.widths) for id in episodes] if self.widths else []
+        return [ShardPart(self.shards[id], self.sizes) for id in episodes] if self.sizes else []
 
     def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
-        names = layout.shard_names(self.root) if episodes is None else [self.paths[i].name for i in episodes]
+        names = (
+            layout.shard_names(self.root) if episodes is None else [self._shard_names[i] for i in episodes]
+        )
         return [layout.MANIFEST, layout.TASKS, *names]
 
 
 @dataclass(frozen=True)
 class ShardPart:
-    """A shard's samples as rows. One that cannot be read keeps its place, as NaN."""
+    """Samples of a shard as rows. A sample that cannot be read keeps its row, filled with NaN."""
 
     shard: Shard
-    widths: Widths
+    sizes: SampleSizes | None
 
     @property
     def rows(self) -> int:
@@ -111,57 +121,81 @@ class ShardPart:
 
     def blocks(self, keys: Sequence[str]) -> Iterator[Block]:
         id, path = self.shard.id, self.shard.path
-        features = [feature for feature in _numeric_features(self.widths) if feature.key in keys]
-        faults = Faults(id, path)
+        features = [feature for feature in _numeric_features(self.sizes) if feature.key in keys]
+        faults = ShardFaults(id, path)
         try:
             if self.rows * sum(feature.width for feature in features) > limits.EPISODE_VALUES:
                 raise TarError(f"holds more than the limit of {limits.EPISODE_VALUES:,} values")
-            blanks = {"float32": np.nan, "bool": True, "int64": -1}
-            columns = {f.key: np.full((self.rows, *f.shape), blanks[f.dtype], f.dtype) for f in features}
-            for frame, sample in enumerate(self.shard.samples()):
+            columns = {
+                f.key: np.full((self.rows, *f.shape), _FILL_VALUES[f.dtype], f.dtype) for f in features
+            }
+            for row, sample in enumerate(self.shard.samples()):
                 try:
-                    meta = read_meta(sample)
-                    meta.expect(self.widths)
+                    arrays = sample.read_arrays()
+                    arrays.require_sizes(self.sizes or arrays.sizes)
                 except SampleError as error:
-                    faults.add(error.check, sample.key, str(error), frame)
+                    faults.add(error.check, sample.key, str(error), sample.frame)
                     continue
-                row = _row(meta)
+                values = _feature_values(arrays)
                 with np.errstate(over="ignore", invalid="ignore"):
                     for key, column in columns.items():
-                        column[frame] = row[key]
+                        column[row] = values[key]
         except TarError as error:
-            broken = Finding("pack_broken_shard", "error", f"{path} {error}.", id, path=str(path))
-            yield Block(findings=(broken,))
+            yield Block(findings=(unreadable_shard(id, path, error),))
             return
         bounds = np.array([0, self.rows])
         yield Block(np.array([id]), bounds, np.zeros(1, np.int64), columns, tuple(faults.findings()))
 
 
-def _numeric_features(widths: Widths) -> list[Feature]:
+def _numeric_features(sizes: SampleSizes | None) -> list[Feature]:
+    if sizes is None:
+        return []
     return [
-        Feature(STATE, "float32", (widths.state,)),
-        Feature(ACTION, "float32", (widths.action,)),
-        Feature(CHUNK, "float32", (widths.chunk, widths.action)),
-        Feature(PAD, "bool", (widths.chunk,)),
+        Feature(STATE, "float32", (sizes.state,)),
+        Feature(ACTION, "float32", (sizes.action,)),
+        Feature(CHUNK, "float32", (sizes.chunk, sizes.action)),
+        Feature(PAD, "bool", (sizes.chunk,)),
         Feature(TASK, "int64", (1,)),
     ]
 
 
-def _row(meta: Meta) -> dict[str, np.ndarray | int]:
+def _feature_values(arrays: SampleArrays) -> dict[str, np.ndarray | int]:
     return {
-        STATE: meta.state,
-        ACTION: meta.action_chunk[0],
-        CHUNK: meta.action_chunk,
-        PAD: meta.action_is_pad,
-        TASK: meta.task_index,
+        STATE: arrays.state,
+        ACTION: arrays.action_chunk[0],
+        CHUNK: arrays.action_chunk,
+        PAD: arrays.action_is_pad,
+        TASK: arrays.task_index,
     }
 
 
-def _read_picture(shard: Shard, name: str, frame: int) -> bytes:
+def _read_jpeg(shard: Shard, name: str, frame: int) -> bytes:
     try:
-        (data,) = (sample.read(name) for sample in shard.only(slice(frame, frame + 1)).samples())
+        (data,) = (sample.read(name) for sample in shard[frame : frame + 1].samples())
     except TarError as error:
         raise MissingPictureError(f"{name} in {shard.path.name} {error}.") from None
     if not data:
         raise MissingPictureError("This sample has no picture from this camera.")
     return data
+
+
+def _choose_samples(lengths: Sequence[int], wanted: int) -> list[np.ndarray]:
+    """For each shard, the rising positions of its share of about `wanted` samples; 0 takes all.
+
+    Every shard gives at least one. The same pack always gives the same positions.
+    """
+    sizes = np.array(lengths, np.int64)
+    if not wanted or wanted >= sizes.sum():
+        return [np.arange(size) for size in sizes]
+    least = np.minimum(sizes, 1)
+    spare = np.cumsum(sizes - least)
+    shares = np.diff(spare * max(0, wanted - int(least.sum())) // max(1, spare[-1]), prepend=0)
+    random = np.random.default_rng(0)
+    positions = []
+    for size, count in zip(sizes.tolist(), (least + shares).tolist(), strict=True):
+        # One from each of `count` equal ranges: a fixed stride could hit the same frame of every episode.
+        edges = np.arange(count + 1) * size // max(count, 1)
+        positions.append(chosen := random.integers(edges[:-1], edges[1:]))
+        if count > 1:
+            chosen[[0, -1]] = 0, size - 1  # where writers most often go wrong
+    return positions

@@ -13,20 +13,20 @@ from robolens.files.reading import LFS_POINTER
 
 _BLOCK = 512
 _END = bytes(_BLOCK)
-_MOST_EXTENDED = 1 << 20
+_MAX_EXTENDED_HEADER = 1 << 20
 _FILE_KINDS = (b"0", b"\0", b"7")
 _PAX, _LONG_NAME = b"x", b"L"
 
 
 class TarError(RobolensError):
-    """Why an archive cannot be read further, worded to follow its name."""
+    """Why an archive cannot be read further. The text follows the archive's name."""
 
 
-class CutError(TarError):
+class TruncatedTarError(TarError):
     """The archive ends too soon."""
 
 
-class Member(NamedTuple):
+class TarMember(NamedTuple):
     """A file in an archive. Its headers begin at `start` and its `size` bytes at `offset`."""
 
     name: str
@@ -35,35 +35,39 @@ class Member(NamedTuple):
     size: int
 
 
-def members(file: BinaryIO, start: int = 0) -> Iterator[Member]:
-    """The plain files from the header at `start` on. Raises `TarError` where the archive goes wrong."""
+def list_members(file: BinaryIO, start: int = 0) -> Iterator[TarMember]:
+    """The regular files, from the header at byte `start` on. Raises `TarError` at the first damage."""
     length = os.fstat(file.fileno()).st_size
     at, name = start, None
     while True:
         file.seek(at)
         header = file.read(_BLOCK)
         if header == _END:
-            return _expect_end(file, at)
-        if (size := _size(header)) is None:
-            raise _error(header, at)
+            return _require_only_zeros(file, at)
+        if (size := _member_size(header)) is None:
+            raise _header_error(header, at)
         kind, offset = header[156:157], at + _BLOCK
         if offset + size > length:
-            raise CutError(f"is cut short at byte {length:,}, within a member")
+            raise TruncatedTarError(f"is cut short at byte {length:,}, within a member")
         at = offset + -(-size // _BLOCK) * _BLOCK
         if kind in (_PAX, _LONG_NAME):
-            if size > _MOST_EXTENDED:
-                raise TarError(f"has a header past the limit of {_MOST_EXTENDED >> 20} MiB at byte {start:,}")
+            if size > _MAX_EXTENDED_HEADER:
+                raise TarError(
+                    f"has a header past the limit of {_MAX_EXTENDED_HEADER >> 20} MiB at byte {start:,}"
+                )
             extended = file.read(size)
-            name = (_pax_path(extended) if kind == _PAX else _text(extended)) or name
+            name = (_pax_path(extended) if kind == _PAX else _decode_name(extended)) or name
             continue
         if kind in _FILE_KINDS:
-            prefix = _text(header[345:500]) if header[257:263] == b"ustar\0" else ""
-            yield Member(name or f"{prefix}/{_text(header[:100])}".removeprefix("/"), start, offset, size)
+            prefix = _decode_name(header[345:500]) if header[257:263] == b"ustar\0" else ""
+            yield TarMember(
+                name or f"{prefix}/{_decode_name(header[:100])}".removeprefix("/"), start, offset, size
+            )
         start, name = at, None
 
 
-def _size(header: bytes) -> int | None:
-    """The size of what follows `header`, or None where that is no sound header."""
+def _member_size(header: bytes) -> int | None:
+    """The size of what follows `header`, or None if the header is not valid."""
     if len(header) < _BLOCK:
         return None
     try:
@@ -75,20 +79,20 @@ def _size(header: bytes) -> int | None:
     return size if checksum == total and size >= 0 else None
 
 
-def _error(header: bytes, at: int) -> TarError:
+def _header_error(header: bytes, at: int) -> TarError:
     if at == 0 and not header:
-        return CutError("is empty")
+        return TruncatedTarError("is empty")
     if at == 0 and header.startswith(LFS_POINTER):
         return TarError("is a Git LFS pointer")
     if at == 0 and header.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")):
         return TarError("is compressed, though named as a plain tar file")
     if len(header) < _BLOCK:
-        return CutError(f"is cut short at byte {at + len(header):,}, before its end marker")
+        return TruncatedTarError(f"is cut short at byte {at + len(header):,}, before its end marker")
     return TarError(f"has a damaged header at byte {at:,}" if at else "is not a tar file")
 
 
-def _expect_end(file: BinaryIO, at: int) -> None:
-    """A block of zeros marks the end. With more behind it, it is a hole that hides the rest."""
+def _require_only_zeros(file: BinaryIO, at: int) -> None:
+    """A block of zeros marks the end. If data follows it, a loader never reads that data."""
     while rest := file.read(1 << 20):
         if rest.strip(b"\0"):
             raise TarError(f"has zeros for a header at byte {at:,}, which hide what follows from a loader")
@@ -98,9 +102,9 @@ def _pax_path(records: bytes) -> str | None:
     for record in records.split(b"\n"):
         key, _, value = record.partition(b" ")[2].partition(b"=")
         if key == b"path":
-            return _text(value)
+            return _decode_name(value)
     return None
 
 
-def _text(field: bytes) -> str:
+def _decode_name(field: bytes) -> str:
     return field.partition(b"\0")[0].decode(errors="replace")

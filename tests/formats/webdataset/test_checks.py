@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import robolens
 from robolens import limits
-from robolens.formats.webdataset.checks.check import check_packs
+from robolens.checks.packs import check_packs
+from robolens.datasets.check import PackOptions
 from tests.support.datasets import edit_json, snapshot
 from tests.support.mutations import json_values, spoilt
 from tests.support.packs import describe, jpeg, members, npz, pack_samples, write_pack, write_shard
@@ -18,7 +19,7 @@ LAST = "shard-00003.tar"
 
 
 def checked(*roots, **options):
-    return check_packs([robolens.open_dataset(root) for root in roots], **options)
+    return check_packs([robolens.open_dataset(root) for root in roots], PackOptions(**options))
 
 
 def kinds(root, **options):
@@ -83,7 +84,7 @@ def test_a_sound_pack_has_no_findings_and_is_left_as_it_was(tmp_path):
     root = write_pack(tmp_path / "pack", samples)
     before = snapshot(tmp_path)
     report = checked(root)
-    assert (report.findings, report.batches, report.packs[0].checked) == ((), 2, 24)
+    assert (report.findings, report.batches, report.packs[0].opened) == ((), 2, 24)
     assert snapshot(tmp_path) == before
 
 
@@ -127,7 +128,7 @@ def test_a_bad_last_shard_gives_one_error_with_its_path(tmp_path, check, spoil):
     spoil(root / LAST)
     report = checked(root, samples=4)
     assert [(each.check, each.path) for each in report.findings] == [(check, str(root / LAST))]
-    assert report.packs[0].samples >= 18
+    assert report.packs[0].dataset.frames >= 18
 
 
 @pytest.mark.parametrize(
@@ -191,12 +192,20 @@ def test_samples_are_drawn_from_every_shard_and_zero_takes_all(tmp_path):
     samples[17]["meta.npz"]["state_dim"] = 1
     root = write_pack(tmp_path / "pack", samples, per_shard=40)
     few, every = checked(root, samples=8), checked(root, samples=0)
-    assert (few.packs[0].checked, [each.check for each in few.findings]) == (8, ["pack_task"])
+    assert (few.packs[0].opened, [each.check for each in few.findings]) == (8, ["pack_task"])
     assert [(each.check, each.episode, each.frames) for each in every.findings] == [
         ("pack_dim_field", 0, (17, 17)),
         ("pack_task", 3, (0, 39)),
     ]
     assert "39 more samples" in every.findings[1].message
+
+
+def test_a_fault_in_many_shards_is_one_finding(tmp_path):
+    samples = pack_samples()
+    for sample in samples:
+        sample["meta.npz"]["task_index"] = 5
+    [finding] = checked(write_pack(tmp_path / "pack", samples)).findings
+    assert (finding.check, finding.episodes) == ("pack_task", (0, 1, 2, 3))
 
 
 def test_a_pack_with_nothing_to_check_fails(tmp_path):
@@ -218,7 +227,7 @@ def test_packs_from_the_webdataset_writer_pass(tmp_path):
             arrays = {name: np.asarray(value) for name, value in sample["meta.npz"].items()}
             writer.write(sample | {"meta.npz": arrays, "__key__": f"run/{sample['__key__']}"})
     report = checked(describe(tmp_path, sorted(path.name for path in tmp_path.glob("*.tar")), 24))
-    assert (report.findings, report.packs[0].samples, report.batches) == ((), 24, 2)
+    assert (report.findings, report.packs[0].dataset.frames, report.batches) == ((), 24, 2)
 
 
 @pytest.mark.parametrize("folder", ["", "./", "run/", "./run/", "v1.0/", "v1.0/run/", "__meta__/"])
@@ -279,5 +288,5 @@ def test_a_spoilt_file_costs_no_other_shard(small, name, data):
         ways |= changes.map(lambda changed: json.dumps(value | changed).encode())
     (root / name).write_bytes(data.draw(ways))
     report = checked(root, batches=1, batch_size=2)
-    assert report.packs[0].checked >= 4
+    assert report.packs[0].opened >= 4
     assert report.findings.ok == (report.batches == 1)

@@ -1,1 +1,0 @@
-"""Is a training pack what the trainer expects, and will several of them mix?"""
