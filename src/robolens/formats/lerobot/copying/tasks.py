@@ -56,7 +56,12 @@ class TaskTable:
         """
         dataset, episode = kept.dataset, kept.dataset.episodes[kept.episode]
         distinct, first_rows, rows = np.unique(ids[kept.rows], return_index=True, return_inverse=True)
-        own_text = episode.tasks[0] if len(episode.tasks) == 1 else ""
+        if isinstance(dataset, LeRobotDataset):
+            listed = dataset.listed[episode.id].tasks if episode.id in dataset.listed else ()
+            own_text = episode.tasks[0] if len(episode.tasks) == 1 else ""
+        else:
+            listed = tuple(filter(None, episode.tasks))
+            own_text = next(iter(listed), "")
         new = np.array(
             [
                 new_ids[id]
@@ -67,10 +72,6 @@ class TaskTable:
         )
         used = [self.texts[id] for id in new[np.argsort(first_rows)]]
         trimmed_away = {dataset.tasks.get(id) for id in np.unique(ids).tolist()} - set(used)
-        if isinstance(dataset, LeRobotDataset):
-            listed = dataset.listed[episode.id].tasks if episode.id in dataset.listed else ()
-        else:
-            listed = tuple(filter(None, episode.tasks))
         return new[rows], tuple([_valid_unicode(text) for text in listed if text not in trimmed_away] or used)
 
     def _append(self, text: str) -> int:
