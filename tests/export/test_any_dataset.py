@@ -161,14 +161,14 @@ def test_a_concatenation_has_the_rows_tasks_pictures_and_origins_of_its_parts(tm
     for columns in (*first.values(), *second.values()):
         columns["annotation.human.task"] = np.zeros(len(columns["action"]), "i8")
     a = write_dataset(
-        tmp_path / "a", first, cameras=[CAMERA], names=list("xyz"), tasks={0: "lift", 1: "push"}
+        tmp_path / "a", first, cameras=[CAMERA], names={"action": list("xyz")}, tasks={0: "lift", 1: "push"}
     )
     b = write_dataset(
         tmp_path / "b",
         second,
         version="v3.0",
         cameras=[CAMERA],
-        names=list("zyx"),
+        names={"action": list("zyx")},
         tasks={0: "push", 1: "wipe"},
     )
     edit_rows(b, lambda table: with_column(table, "remark", pa.array(["ok"] * len(table))))
