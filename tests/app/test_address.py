@@ -1,14 +1,13 @@
-from functools import partial
 from urllib.parse import parse_qsl
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robolens import RobolensError, open_dataset
+from robolens import RobolensError
 from robolens.app.access import Access
-from robolens.app.address import go_to_place, picks_in, query_of
 from robolens.app.catalog import DatasetCatalog
+from robolens.app.explorer import address_query, go_to_address, parse_embodiment_options
 from robolens.app.session import Session
 
 PLACE = ("embodiment", "state_key", "action_key", "horizon", "view", "episode", "frame")
@@ -25,17 +24,17 @@ PLACE = ("embodiment", "state_key", "action_key", "horizon", "view", "episode", 
 )
 def test_the_address_leads_back_to_the_same_place(spiked, place, query):
     here = Session(spiked, **place)
-    assert query_of(here, DatasetCatalog([partial(open_dataset, spiked)], Access())) == query
-    there = Session(spiked, **picks_in(dict(parse_qsl(query))))
-    go_to_place(there, dict(parse_qsl(query)))
+    assert address_query(here, DatasetCatalog([spiked], Access())) == query
+    there = Session(spiked, **parse_embodiment_options(dict(parse_qsl(query))))
+    go_to_address(there, dict(parse_qsl(query)))
     assert [getattr(there, name) for name in PLACE] == [getattr(here, name) for name in PLACE]
 
 
 def test_an_address_never_names_a_file_as_the_embodiment(spiked):
     with pytest.raises(RobolensError, match="no embodiment tag"):
-        picks_in({"embodiment": "config.py"})
+        parse_embodiment_options({"embodiment": "config.py"})
     session = Session(spiked, embodiment=str(spiked.root / "meta" / "modality.json"))
-    assert query_of(session, DatasetCatalog([partial(open_dataset, spiked)], Access())) == ""
+    assert address_query(session, DatasetCatalog([spiked], Access())) == ""
 
 
 def test_any_address_gives_a_place_or_one_of_our_errors(spiked):
@@ -47,8 +46,8 @@ def test_any_address_gives_a_place_or_one_of_our_errors(spiked):
     @given(st.dictionaries(st.sampled_from(PLACE), values))
     def visit(query):
         try:
-            go_to_place(session, query)
-            session.param.update(picks_in(query))
+            go_to_address(session, query)
+            session.param.update(parse_embodiment_options(query))
         except RobolensError:
             pass
         assert "unexpected" not in session.resolved_embodiment.error

@@ -5,8 +5,8 @@ import pytest
 
 from robolens import RobolensError
 from robolens.app import jobs
-from robolens.app.components.job_status import JobStatus
 from robolens.app.jobs import Job, SharedJob
+from robolens.app.view import JobStatus
 from robolens.parallel import map_parts, running, settings
 from tests.support.explorer import text_of, widget
 

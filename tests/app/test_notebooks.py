@@ -6,7 +6,8 @@ from nbclient import NotebookClient
 from playwright.sync_api import expect
 
 import robolens
-from robolens.app.session import VIEWS
+from robolens.app.pages import Page
+from robolens.registry import built_in
 from tests.support.browser import jupyter_lab, shown_number
 from tests.support.datasets import CAMERA, stamp
 from tests.support.explorer import SPIKE, text_of, write_spiked
@@ -35,7 +36,7 @@ def test_a_notebook_runs_as_it_is(path, tmp_path, monkeypatch):
     assert "Traceback" not in "".join(each.get("text", "") for each in outputs)
 
 
-@pytest.mark.parametrize("view", [None, *VIEWS])
+@pytest.mark.parametrize("view", [None, *[each.name for each in built_in(Page)]])
 def test_each_view_stands_alone(spiked, view):
     shown = robolens.explore(spiked, view)
     assert "unexpected" not in text_of(shown)

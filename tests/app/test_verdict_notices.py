@@ -6,8 +6,8 @@ import pytest
 
 import robolens
 from robolens.app.access import Access
-from robolens.app.pages.export.view import ExportView
-from robolens.app.pages.review.view import ReviewView
+from robolens.app.pages.export import ExportView
+from robolens.app.pages.review.review_page import ReviewView
 from robolens.app.session import Session
 from robolens.errors import RobolensError
 from tests.support.datasets import arm_episodes, write_dataset
@@ -49,7 +49,7 @@ def test_no_ids_are_handed_on_until_a_lost_drop_is_set_aside_and_review_goes_on(
     assert words in text_of(review) and words in text_of(listed)
     assert not listed.ids.visible and "Kept episodes" not in text_of(listed)
     do(review, "open", episode=2)
-    do(review, "judge", verdict="drop")
+    do(review, "set_verdict", verdict="drop")
     with pytest.raises(RobolensError, match="unknown which frames"):
         session.kept_selection.wait()
 
@@ -73,7 +73,7 @@ def test_the_publishers_verdicts_are_shown_as_theirs_until_adopted(root, tmp_pat
     session, review, listed = pages_of(download)
 
     def shown():
-        [row] = [row for row in review.desk.table["rows"] if row["episode"] == 1]
+        [row] = [row for row in review.player.table["rows"] if row["episode"] == 1]
         return row["published"], row["verdict"], listed.table.value["verdict"].tolist()
 
     assert (

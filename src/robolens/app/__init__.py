@@ -1,1 +1,1 @@
-"""The explorer: a session, and the views of it."""
+"""The explorer: a `Session` holds one visitor's state, and each page is a `View` of it."""

@@ -1,4 +1,4 @@
-"""What a page may read and write."""
+"""What a visitor may read and write."""
 
 import os
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ from robolens.files import is_inside, typed_path
 
 @dataclass(frozen=True)
 class Access:
-    """The bounds on a visitor. Every path that comes from a page goes through `readable` or `writable`.
+    """A visitor's permissions. Every path that comes from a page goes through `readable` or `writable`.
 
     Attributes:
-        folders: What lies under these may be opened. None sets no bounds, as in a notebook, whose
-            user can open any file anyway.
+        folders: The folders, or single files, that may be opened. None allows every path, as in a
+            notebook, whose user can open any file anyway.
         read_only: Whether every write is turned off.
     """
 
@@ -22,13 +22,13 @@ class Access:
     read_only: bool = False
 
     def readable(self, typed: str | Path) -> Path:
-        """The real path of `typed`, unless it lies outside the allowed folders."""
+        """The real path of `typed`. It raises if that is outside the allowed folders."""
         text = str(typed).strip().strip("\"'")  # file managers copy paths with quotes
         if not text:
             raise RobolensError("No path is given. Type one.")
         try:
-            # A network path is turned away unresolved: Windows would connect to the host that it names.
-            remote = text.replace("\\", "/").startswith("//") and not self._spelled_inside(Path(text))
+            # A network path is refused without resolving it: Windows would connect to the host that it names.
+            remote = text.replace("\\", "/").startswith("//") and not self._is_inside_unresolved(Path(text))
             path = Path(text if remote else os.path.realpath(typed_path(text)))
         except (OSError, ValueError):
             raise RobolensError(f"{text!r} is not a path. Check how it is written.") from None
@@ -49,5 +49,5 @@ class Access:
         if self.read_only:
             raise RobolensError("This explorer is read-only. Start it without --read-only to save anything.")
 
-    def _spelled_inside(self, path: Path) -> bool:
+    def _is_inside_unresolved(self, path: Path) -> bool:
         return self.folders is None or any(path.is_relative_to(each) for each in self.folders)

@@ -1,71 +1,75 @@
-"""The datasets that a page can open. Visitors share the open datasets, and nothing else."""
+"""The datasets that a visitor can open. Visitors share the open datasets, and nothing else."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 
 from robolens.app.access import Access
 from robolens.datasets.dataset import Dataset
 from robolens.errors import RobolensError
 from robolens.formats.opening import find_downloaded, is_repo_id, open_dataset, reopen_dataset
 
-Opener = Callable[[], Dataset]
+
+def dataset_id(dataset: Dataset) -> object:
+    """What stays equal when a dataset is opened again: its path, or the object itself if it has no path."""
+    return dataset.root or dataset
 
 
 class DatasetCatalog:
-    """Those named at start-up, by name, and any other that `access` allows, by path or repo id.
+    """The datasets that were named at start-up, and any other that `access` allows, by path or repo id.
 
     Attributes:
-        access: As given, with the named datasets' own folders allowed too.
-        names: Those of the named datasets, in order.
+        access: As given, with the named datasets' own folders or files allowed too.
+        named: The datasets that were named at start-up, in order, by the name that the side bar shows.
     """
 
-    def __init__(self, openers: Iterable[Opener], access: Access) -> None:
-        self._named: dict[str, Dataset] = {}
-        for opener in openers:
-            dataset = opener()
-            if not any(dataset.root == other.root for other in self._named.values()):
-                self._named[str(dataset.root) if dataset.name in self._named else dataset.name] = dataset
-        self.names = list(self._named)
-        roots = [dataset.root for dataset in self._named.values()]
+    def __init__(self, datasets: Iterable[Dataset], access: Access) -> None:
+        self.named: dict[str, Dataset] = {}
+        for dataset in datasets:
+            if dataset_id(dataset) not in map(dataset_id, self.named.values()):
+                self.named[str(dataset.root) if dataset.name in self.named else dataset.name] = dataset
         if access.folders is not None:
+            roots = [dataset.root for dataset in self.named.values() if dataset.root]
             access = replace(access, folders=tuple(dict.fromkeys([*roots, *access.folders])))
         self.access = access
 
+    @property
+    def default_name(self) -> str:
+        """The name of the dataset that a visitor sees first."""
+        return next(iter(self.named))
+
     def open(self, name: str) -> Dataset:
-        """The dataset that a visitor names. Nothing is downloaded that wasn't named at start-up."""
-        if name not in self._named:
-            dataset = self._find(name.strip())()
-            self.access.readable(dataset.root)  # opening looks around the folder that it is given
-            return dataset
-        if self._named[name].has_changed([]):
+        """The dataset that a visitor names. Only one that was named at start-up is ever downloaded."""
+        if name not in self.named:
+            return self._open_typed(name.strip())
+        if self.named[name].has_changed([]):
             with suppress(RobolensError):  # a session on the old one says why it cannot be opened
-                self._named[name] = reopen_dataset(self._named[name])
-        return self._named[name]
+                self.named[name] = reopen_dataset(self.named[name])
+        return self.named[name]
 
     def share(self, dataset: Dataset) -> None:
-        """Give later visitors `dataset`, if it is one of the named datasets, opened again."""
-        if (name := self.name_of(dataset)) in self._named:
-            self._named[name] = dataset
-
-    def root_of(self, name: str) -> Path:
-        """The folder of a named dataset."""
-        return self._named[name].root
+        """If `dataset` is a named dataset that was opened again, give it to later visitors too."""
+        if (name := self.name_of(dataset)) in self.named:
+            self.named[name] = dataset
 
     def name_of(self, dataset: Dataset) -> str:
-        """What `open` takes to give this dataset."""
-        named = (name for name, other in self._named.items() if other.root == dataset.root)
-        return next(named, str(dataset.root))
+        """The text that `open` takes to give this dataset. One with no path cannot be opened by text."""
+        names = (name for name, other in self.named.items() if dataset_id(other) == dataset_id(dataset))
+        return next(names, str(dataset.root or f"{dataset.name} (in memory)"))
 
-    def _find(self, typed: str) -> Opener:
-        if is_repo_id(typed) and not os.path.lexists(typed):
-            if folder := find_downloaded(typed):
-                return partial(open_dataset, typed, root=self.access.readable(folder))
+    def _open_typed(self, typed: str) -> Dataset:
+        if not is_repo_id(typed) or os.path.lexists(typed):
+            dataset = open_dataset(self.access.readable(typed))
+        elif folder := find_downloaded(typed):
+            dataset = open_dataset(typed, root=self.access.readable(folder))
+        else:
             raise RobolensError(
                 f"{typed} is neither a folder nor in the LeRobot cache. To fetch it from the Hub, name it "
                 "when you start the explorer."
             )
-        return partial(open_dataset, self.access.readable(typed))
+        # Opening also looks around the path that it is given, and a plug-in may open files elsewhere.
+        for each in (dataset, *dataset.stored_datasets):
+            if each.root:
+                self.access.readable(each.root)
+        return dataset

@@ -1,14 +1,18 @@
-"""What a session computes in the background. Each function runs on a worker thread."""
+"""What a session computes in the background. Each function runs on a thread, and imports there."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from robolens.cache import cached_result, run_pass
+from robolens.datasets.check import Check
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Selection
 from robolens.embodiments.model import Embodiment
-from robolens.findings import Findings
+from robolens.findings import Finding, Findings
+from robolens.registry import plugins
 
 if TYPE_CHECKING:
     from robolens.ranking.mse import MseRanking
@@ -19,7 +23,7 @@ if TYPE_CHECKING:
 QUANTILES = (0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99)
 
 
-def resolved(
+def resolve_embodiment(
     dataset: Dataset, source: Any, state_key: str | None, action_key: str | None, horizon: int | None
 ) -> Embodiment:
     from robolens.embodiments.loading import load_embodiment
@@ -30,22 +34,22 @@ def resolved(
     return load_embodiment(dataset, source, state_key=state_key, action_key=action_key, horizon=horizon)
 
 
-def verdicts(dataset: Dataset, review: Path | None) -> "Review":
+def open_verdicts(dataset: Dataset, review: Path | None) -> "Review":
     from robolens.verdicts.review import open_review
 
     return open_review(dataset, review)
 
 
-def kept(dataset: Dataset, review: Path | None) -> tuple[Selection, Findings]:
+def select_kept_frames(dataset: Dataset, review: Path | None) -> tuple[Selection, Findings]:
     from robolens.verdicts.selection import select_kept
 
-    return select_kept(dataset, review=verdicts(dataset, review))
+    return select_kept(dataset, review=open_verdicts(dataset, review))
 
 
-def summaries(dataset: Dataset, review: Path | None, everything: bool, save: bool) -> "Summaries":
+def summarize_features(dataset: Dataset, review: Path | None, everything: bool, save: bool) -> "Summaries":
     from robolens.stats.features import summarize
 
-    selection = dataset.select() if everything else kept(dataset, review)[0]
+    selection = dataset.select() if everything else select_kept_frames(dataset, review)[0]
     return cached_result(
         dataset,
         ("summaries", QUANTILES, selection.episodes, dict(selection.trims)),
@@ -54,14 +58,16 @@ def summaries(dataset: Dataset, review: Path | None, everything: bool, save: boo
     )
 
 
-def relative(dataset: Dataset, embodiment: Embodiment, review: Path | None, save: bool) -> "Summaries":
-    """Empty where no action is relative, which is no fault of the dataset's or the embodiment's."""
+def summarize_relative_actions(
+    dataset: Dataset, embodiment: Embodiment, review: Path | None, save: bool
+) -> "Summaries":
+    """The summaries of the relative actions. They are empty if no action is relative."""
     from robolens.stats.relative import relative_transforms, summarize_relative
     from robolens.stats.summary import Summaries
 
     if not (dataset.has_episodes and relative_transforms(dataset, embodiment)):
         return Summaries({}, {}, Findings())
-    selection = kept(dataset, review)[0]
+    selection = select_kept_frames(dataset, review)[0]
     return cached_result(
         dataset,
         ("relative", QUANTILES, embodiment, selection.episodes, dict(selection.trims)),
@@ -72,15 +78,15 @@ def relative(dataset: Dataset, embodiment: Embodiment, review: Path | None, save
     )
 
 
-def ranking(dataset: Dataset, embodiment: Embodiment, save: bool) -> "Ranking":
+def rank_episodes(dataset: Dataset, embodiment: Embodiment, save: bool) -> "Ranking":
     from robolens.ranking.rank import rank
 
-    settings = ("ranking", replace(embodiment, action_steps=()))  # the horizon has no say in it
+    settings = ("ranking", replace(embodiment, action_steps=()))  # it ignores the horizon
     return cached_result(dataset, settings, lambda: rank(dataset, embodiment), save=save)
 
 
-def mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":
-    """As `robolens mse` ranks them where state and action have one shape, else over the paired joints."""
+def rank_episodes_by_mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":
+    """Like `robolens mse` if state and action have the same shape, and otherwise over the paired joints."""
     from robolens.ranking.mse import rank_by_mse
 
     states, actions = ({group.feature for group in side} for side in (embodiment.states, embodiment.actions))
@@ -92,7 +98,47 @@ def mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":
     return cached_result(dataset, ("mse", options), lambda: rank_by_mse(dataset, **options), save=save)
 
 
-def findings(dataset: Dataset, embodiment: Embodiment | None) -> Findings:
+def check_dataset(dataset: Dataset, embodiment: Embodiment | None) -> Findings:
     from robolens.checks.check import check
 
-    return run_pass(lambda: check(dataset, embodiment=embodiment))  # a check is never taken from the cache
+    findings = run_pass(lambda: check(dataset, embodiment=embodiment))  # never taken from the cache
+    return Findings(_with_own_ids(dataset, findings))
+
+
+@dataclass(frozen=True)
+class PluginCheckResult:
+    """The findings of the users' checks, not folded so that each keeps its frames, and the checks' labels."""
+
+    findings: list[Finding]
+    labels: dict[str, str]
+
+
+def run_plugin_checks(dataset: Dataset) -> PluginCheckResult | None:
+    """Run only the users' checks, for the queue and the timeline. None if there are none."""
+    from robolens.formats.checking import run_checks
+
+    if not (checks := [each for each in plugins() if isinstance(each, Check)]):
+        return None
+    with unchanged(dataset):
+        findings = run_pass(lambda: run_checks(dataset, [type(each) for each in checks]))
+    return PluginCheckResult(_with_own_ids(dataset, findings), {each.name: each.label for each in checks})
+
+
+def _with_own_ids(dataset: Dataset, findings: Iterable[Finding]) -> list[Finding]:
+    """Checks give the ids and frames of the stored dataset. The player needs those of a derived one."""
+    if dataset.stored_datasets == [dataset]:
+        return list(findings)
+    is_pooled = len(dataset.stored_datasets) > 1
+    origins = {id: dataset.origin(id) for id in dataset.episodes}
+    own_ids = {(o.dataset.name if is_pooled else None, o.episode): id for id, o in origins.items()}
+
+    def convert(finding: Finding) -> Finding:
+        ids = tuple(own_ids[key] for id in finding.episodes if (key := (finding.dataset, id)) in own_ids)
+        if not ids:
+            return finding
+        start = origins[ids[0]].first_frame
+        frames = finding.frames and (max(finding.frames[0] - start, 0), max(finding.frames[1] - start, 0))
+        message = f"{finding.dataset}: {finding.message}" if is_pooled else finding.message
+        return replace(finding, message=message, episodes=ids, frames=frames, dataset=None)
+
+    return list(map(convert, findings))

@@ -1,4 +1,4 @@
-"""Keeping a session's results true of the files on disk, while other programs change them."""
+"""Notices when another program changes a session's files, and opens the dataset again."""
 
 import os
 import time
@@ -23,11 +23,12 @@ if TYPE_CHECKING:
     from robolens.app.session import Session
     from robolens.verdicts.records import EpisodeIdentity
 
-_MOST_IDENTIFIED = 2_000  # episodes, whose rows are read so that they can be found again
+_MAX_IDENTIFIED = 2_000  # episodes, whose rows are read so that they can be found again
+SECONDS_UNCHANGED = 0.7  # how long the files must stay the same before they are opened again
 
 
 @dataclass(frozen=True)
-class Reopened:
+class _ReopenedDataset:
     """The dataset as it is on disk.
 
     Attributes:
@@ -48,16 +49,16 @@ class DiskWatcher:
     def __init__(self, session: "Session") -> None:
         self._session = session
         self.is_outdated = False
-        self._identities: dict[int, EpisodeIdentity] = {}  # of the episodes that the user has been at
-        self._place_found_again: dict[str, Any] = {}
+        self._identities: dict[int, EpisodeIdentity] = {}  # of the episodes that the user has opened
+        self._restored_position: dict[str, Any] = {}
         self._episodes_before: int | None = None
         self._reopening, self._identifying = session.job("Opening again"), session.job("Reading the episode")
         self._rows_poll, self._media_poll = session.poll(), session.poll()
         self._settings_poll, self._retry_poll = session.poll(), session.poll()
         session.param.watch(self._identify_episodes, ["dataset", "episode", "selected"], precedence=1)
-        self._reopening.param.watch(self._reopening_failed, "error")
-        self._poll_dataset()
-        self.poll_settings()
+        self._reopening.param.watch(self._on_reopening_error, "error")
+        self._watch_dataset_files()
+        self.watch_settings_files()
 
     def reopen(self) -> None:
         """Forget every result at once, and replace the dataset once its files have stopped changing."""
@@ -73,13 +74,13 @@ class DiskWatcher:
                 poll.stop()
             session.notice = f"{session.dataset.name} has changed on disk. Opening it again…", "warning"
             session.invalidate_all()
-        work = partial(reopen, session.dataset, self._episodes_in_use(), dict(self._identities))
-        self._reopening.start(work, then=self._reopened)
+        work = partial(_reopen_and_locate, session.dataset, self._episodes_in_use(), dict(self._identities))
+        self._reopening.start(work, then=self._on_reopened)
 
     def reopen_after(self, error: Exception) -> None:
         """Open the dataset again if `error` says that its rows or metadata have changed."""
         dataset = self._session.dataset
-        # The look at the metadata alone is quick, and mostly enough.
+        # Checking only the metadata is quick, and usually enough.
         if isinstance(error, DatasetChangedError) and (
             self.is_outdated or dataset.has_changed([]) or dataset.has_changed()
         ):
@@ -92,16 +93,16 @@ class DiskWatcher:
             self._reopening.wait()
 
     def reload_settings(self, *, quietly: bool = False) -> None:
-        """Compute again what depends on the files in `meta/` or the embodiment's file, if any has changed.
+        """Recompute what depends on a metadata file or on the embodiment's file, if one has changed.
 
-        After a write of the page's own, `quietly` leaves out the notice.
+        `quietly` leaves out the notice. Use it after the page's own write.
         """
         session = self._session
         if self.is_outdated or session.dataset.has_changed([]):
             self.reopen()
             return
         before = self._settings_files.stamps
-        self.poll_settings()
+        self.watch_settings_files()
         now = self._settings_files.stamps
         changed = [Path(path) for path in sorted({*before, *now}) if before.get(path) != now.get(path)]
         if not changed:
@@ -115,20 +116,20 @@ class DiskWatcher:
         else:
             session.invalidate_embodiment()
 
-    def follow_dataset(self) -> dict[str, Any]:
-        """Start over on the session's new dataset, and return the parameters that it starts with."""
-        place = self._place_found_again
-        if not place:
+    def on_dataset_changed(self) -> dict[str, Any]:
+        """Watch the session's new dataset, and return the session parameters that it starts with."""
+        position = self._restored_position
+        if not position:
             self._reopening.clear()
-        self._place_found_again, self._identities, self.is_outdated = {}, {}, False
+        self._restored_position, self._identities, self.is_outdated = {}, {}, False
         self._identifying.clear()
-        self._poll_dataset()
-        return place or {"notice": None}
+        self._watch_dataset_files()
+        return position or {"notice": None}
 
-    def poll_settings(self) -> None:
-        """Watch the files in `meta/` and the embodiment's file, from how they are now."""
+    def watch_settings_files(self) -> None:
+        """Watch the metadata files and the embodiment's file, starting from their present state."""
         session = self._session
-        look = partial(settings_fingerprint, session.dataset, self._embodiment_file, session.review_file)
+        look = partial(_settings_fingerprint, session.dataset, self._embodiment_file, session.review_file)
         self._settings_files = look()
         self._settings_poll.start(look, self.reload_settings, seen=self._settings_files)
 
@@ -138,14 +139,14 @@ class DiskWatcher:
         is_file = isinstance(source, str | os.PathLike) and Path(source).suffix
         return typed_path(source).absolute() if is_file else None
 
-    def _poll_dataset(self) -> None:
+    def _watch_dataset_files(self) -> None:
         dataset = self._session.dataset
         self._retry_poll.stop()
         self._rows_poll.start(dataset.has_changed, self.reopen, seen=False)
-        media = partial(media_fingerprint, dataset)
-        self._media_poll.start(media, self._media_changing, on_rest=self.reopen)
+        media = partial(_media_fingerprints, dataset)
+        self._media_poll.start(media, self._on_media_changed, on_stable=self.reopen)
 
-    def _media_changing(self) -> None:
+    def _on_media_changed(self) -> None:
         """The numbers stay on screen meanwhile, since copying videos can take hours."""
         session = self._session
         session.notice = f"The videos or pictures of {session.dataset.name} are changing on disk.", "warning"
@@ -158,18 +159,18 @@ class DiskWatcher:
 
     def _identify_episodes(self, *events: Any) -> None:
         dataset = self._session.dataset
-        ids = [id for id in self._episodes_in_use()[:_MOST_IDENTIFIED] if id not in self._identities]
+        ids = [id for id in self._episodes_in_use()[:_MAX_IDENTIFIED] if id not in self._identities]
         if ids and dataset.has_episodes and not self.is_outdated:
-            work = partial(identify_episodes, dataset, ids)
+            work = partial(_read_identities, dataset, ids)
             self._identifying.start(work, then=self._identities.update)
 
-    def _reopening_failed(self, event: Any) -> None:
+    def _on_reopening_error(self, event: Any) -> None:
         if error := self._reopening.error:
             name = self._session.dataset.name
             self._session.notice = f"{name} cannot be shown. {error} The page keeps trying.", "error"
-            self._retry_poll.start(time.monotonic, self.reopen)  # the clock differs at each look
+            self._retry_poll.start(time.monotonic, self.reopen)  # the clock changes at every poll
 
-    def _reopened(self, reopened: Reopened) -> None:
+    def _on_reopened(self, reopened: _ReopenedDataset) -> None:
         session, dataset, ids = self._session, reopened.dataset, reopened.ids
         episode = ids.get(session.episode) if session.episode is not None else None
         selected = tuple(sorted(ids[id] for id in session.selected if id in ids))
@@ -184,7 +185,7 @@ class DiskWatcher:
         if len(selected) < len(session.selected):
             text += [f"{len(selected):,} of the {len(session.selected):,} chosen episodes were found again."]
         feature = session.focus and dataset.features.get(session.focus[0])
-        self._place_found_again = {
+        self._restored_position = {
             "episode": episode,
             "frame": 0 if episode is None else session.frame,
             "focus": session.focus if feature and feature == session.dataset.features[feature.key] else None,
@@ -194,26 +195,27 @@ class DiskWatcher:
         session.dataset = dataset
 
 
-SECONDS_AT_REST = 0.7
-
-
-def identify_episodes(dataset: Dataset, ids: Sequence[int]) -> dict[int, EpisodeIdentity]:
-    """What `reopen` needs to find these episodes again. It has to be read before the files change."""
+def _read_identities(dataset: Dataset, ids: Sequence[int]) -> dict[int, EpisodeIdentity]:
+    """What identifies these episodes after a change. It has to be read before the files change."""
     identities = identify(dataset, ids)
     dataset.require_unchanged(ids)
     return dict(zip(ids, identities, strict=True))
 
 
-def reopen(dataset: Dataset, ids: Sequence[int], identities: Mapping[int, EpisodeIdentity]) -> Reopened:
+def _reopen_and_locate(
+    dataset: Dataset, ids: Sequence[int], identities: Mapping[int, EpisodeIdentity]
+) -> _ReopenedDataset:
     """Open `dataset` again, and find the episodes `ids` in it by their `identities`.
 
     It is refused while the files go on changing.
     """
     opened = reopen_dataset(dataset)
-    if opened.fingerprint == dataset.fingerprint:
+    if opened is dataset and dataset.has_changed():
+        raise RobolensError("It is made from a dataset whose files have changed. Make it again.")
+    if opened is dataset or opened.fingerprint == dataset.fingerprint:
         opened.episodes  # noqa: B018 - reads the index here, and not on the event loop
-        return Reopened(opened, {id: id for id in ids})
-    time.sleep(SECONDS_AT_REST)
+        return _ReopenedDataset(opened, {id: id for id in ids})
+    time.sleep(SECONDS_UNCHANGED)
     known = [identities[id] for id in ids if id in identities]
     try:
         opened.require_unchanged()
@@ -221,30 +223,34 @@ def reopen(dataset: Dataset, ids: Sequence[int], identities: Mapping[int, Episod
         opened.require_unchanged()
     except DatasetChangedError:
         raise RobolensError("Another program is still writing to it.") from None
-    return Reopened(opened, {each.episode: id for each, id in found.items() if id is not None})
+    return _ReopenedDataset(opened, {each.episode: id for each, id in found.items() if id is not None})
 
 
-def media_fingerprint(dataset: Dataset) -> Fingerprint:
-    """The present state of its videos and picture files."""
-    has_stills = any(feature.dtype == "image" for feature in dataset.features.values())
-    # While LeRobot records videos, it keeps each frame in images/ for a moment.
-    ignored = {"meta"} if has_stills else {"meta", "images"}
-    return Fingerprint.take(dataset.root, [path for path in dataset.other_files() if path not in ignored])
+def _media_fingerprints(dataset: Dataset) -> list[Fingerprint]:
+    """The present state of the video and image files of each stored dataset."""
+    has_images = any(feature.dtype == "image" for feature in dataset.features.values())
+    fingerprints = []
+    for stored in dataset.stored_datasets:
+        # While a recorder encodes videos, it keeps each frame in images/ for a moment.
+        ignored = {stored.metadata_folder and stored.metadata_folder.name, None if has_images else "images"}
+        paths = [path for path in stored.other_files() if path not in ignored]
+        fingerprints.append(Fingerprint.take(stored.fingerprint.root, paths))
+    return fingerprints
 
 
-def settings_fingerprint(
+def _settings_fingerprint(
     dataset: Dataset, embodiment_file: Path | None, review_file: Path | None
 ) -> Fingerprint:
-    """The present state of the files in `meta/` but the verdicts, and of the embodiment's file."""
+    """The present state of the embodiment's file, and of the metadata files other than the verdicts."""
     paths = [] if embodiment_file is None else [embodiment_file]
+    verdicts = {VERDICTS_FILE, review_file and review_file.name}
     with suppress(OSError):
-        in_meta = (dataset.root / "meta").iterdir()
-        verdicts = {VERDICTS_FILE, review_file and review_file.name}
-        paths += [p for p in in_meta if p.name not in verdicts and not p.name.startswith(".") and p.is_file()]
+        found = dataset.metadata_folder.iterdir() if dataset.metadata_folder else ()
+        paths += [p for p in found if p.name not in verdicts and not p.name.startswith(".") and p.is_file()]
     return files_fingerprint(paths)
 
 
 def files_fingerprint(paths: Sequence[Path]) -> Fingerprint:
-    """The present state of files that may lie anywhere. Its stamps go by their absolute paths."""
+    """The present state of files in any folders. Its stamps are keyed by absolute path."""
     stamps = {str(p.absolute()): Fingerprint.take(p.parent, [p.name]).stamps[p.name] for p in paths}
     return Fingerprint(Path(), stamps)

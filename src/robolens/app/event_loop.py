@@ -1,4 +1,4 @@
-"""How a worker thread hands its result to the thread that owns the page."""
+"""Delivers the results of worker threads to a page or a notebook, without losing a change on the way."""
 
 import asyncio
 import sys
@@ -6,20 +6,25 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
+from importlib.resources import files
 from threading import RLock
 from typing import Any
 
 import panel as pn
+import param
 from bokeh.document import Document
+from panel.custom import JSComponent
 from panel.io.state import set_curdoc
+
+from robolens.app.components.markup import FILL
 
 Dispatch = Callable[[Callable[[], None]], None]
 
-_MOST_SECONDS_LOADING = 120  # on a busy machine a page can take that long, and a lost result is worse
+_MAX_SECONDS_LOADING = 120  # a page can take this long on a busy machine
 _POLL_MILLISECONDS = 20
 
 KERNEL_LOCK = RLock()
-"""JupyterLab handles a browser's messages on threads of their own. They take turns with our results."""
+"""JupyterLab handles a browser's messages on threads of their own. This serialises them with our results."""
 
 
 def in_notebook() -> bool:
@@ -36,15 +41,15 @@ def load_extension() -> None:
 
 
 def current_dispatch() -> Dispatch | None:
-    """What runs a function on this page's or kernel's event loop. None in a script, which has no loop."""
+    """A function that runs its argument on this page's or kernel's event loop. None in a script."""
     document: Any = pn.state.curdoc
     if document is not None and document.session_context is not None:
         server = document.session_context.server_context
         if server is None:  # `panel serve --warm`, or JupyterLab's preview
-            return partial(_on_page, document)
+            return partial(_run_on_page, document)
         # No worker may touch the document, even to add a callback: at times, as when it writes the page's
         # HTML, Panel throws away the events that come meanwhile, and the callback would never run.
-        return partial(server.application_context.io_loop.add_callback, _on_page, document)
+        return partial(server.application_context.io_loop.add_callback, _run_on_page, document)
     if not in_notebook():
         return None
     loop = asyncio.get_event_loop()
@@ -59,19 +64,19 @@ def current_dispatch() -> Dispatch | None:
     return in_kernel
 
 
-def _on_page(document: Document, function: Callable[[], None]) -> None:
-    deadline = time.monotonic() + _MOST_SECONDS_LOADING
+def _run_on_page(document: Document, function: Callable[[], None]) -> None:
+    deadline = time.monotonic() + _MAX_SECONDS_LOADING
 
     def callback() -> None:
         with set_curdoc(document):
             if pn.state.loaded:
                 with pn.io.hold(document):
                     function()
-            # A browser that has connected but not loaded is taking its copy, and would miss a change.
+            # A browser that has connected but not loaded is copying the document, and would miss a change.
             elif _is_connected(document) and time.monotonic() < deadline:
                 document.add_timeout_callback(callback, _POLL_MILLISECONDS)
             else:
-                function()  # not held: until the page has loaded, Panel drops what was
+                function()  # without `hold`: until the page has loaded, Panel drops held changes
 
     with suppress(AttributeError):  # the page has closed, and its document is taken apart
         document.add_next_tick_callback(callback)
@@ -80,3 +85,43 @@ def _on_page(document: Document, function: Callable[[], None]) -> None:
 def _is_connected(document: Document) -> bool:
     session = getattr(document.session_context, "session", None)
     return session is not None and session.connection_count > 0
+
+
+PATCH_QUEUE_SCRIPT = files(__package__).joinpath("patch_queue.js").read_text(encoding="utf-8")
+
+_PLACEHOLDER_SCRIPT = """
+export function render({ model, view }) {
+  queuePatches(view.model.document);
+  model.on("after_render", () => {
+    model.connected = true;
+  });
+  const textContent = "Waiting for the kernel… If this stays, run the cell again.";
+  return Object.assign(document.createElement("span"), { textContent });
+}
+"""
+
+
+class Placeholder(JSComponent):
+    """Sets `connected` once a browser has rendered it."""
+
+    connected = param.Boolean()
+
+    _esm = PATCH_QUEUE_SCRIPT + _PLACEHOLDER_SCRIPT
+
+
+class _NotebookOutput(pn.Column):
+    def _on_msg(self, *message: Any) -> None:
+        with KERNEL_LOCK:
+            super()._on_msg(*message)
+
+
+def show_when_connected(*content: pn.viewable.Viewable) -> pn.Column:
+    """A column for a notebook cell, which gets `content` only once a browser shows it.
+
+    Panel loses or reorders the changes that are made between a cell's output and its arrival in the
+    browser, and that is when background results come in.
+    """
+    placeholder = Placeholder(margin=0, styles={"color": "var(--rl-muted)"})
+    column = _NotebookOutput(placeholder, **FILL)
+    placeholder.param.watch(lambda event: setattr(column, "objects", list(content)), "connected")
+    return column

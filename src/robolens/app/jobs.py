@@ -1,4 +1,4 @@
-"""Work that runs off the event loop, where the latest request wins."""
+"""Background work: jobs, of which the latest request wins, and polls of the disk."""
 
 import logging
 import time
@@ -19,14 +19,16 @@ from robolens.verdicts.marks import UnresolvedVerdictsError
 Work = Callable[[], Any]
 
 _SECONDS_BETWEEN_REPORTS = 0.25
-_MOST_SECONDS_HELD = 5
+POLL_SECONDS = 1.5
+_PAUSE_PER_SECOND = 50  # slow polls are repeated less often, so that they take 2% of the time
+_FIRST_PAINT_TIMEOUT = 5  # seconds
 _log = logging.getLogger("robolens")
 
 
 def describe_error(error: Exception, writing: bool = False) -> str:
-    """An error as the page shows it. One that isn't ours is logged with its traceback.
+    """An error's text for the page. An unexpected error is also logged with its traceback.
 
-    `writing` says that the error ended a write.
+    `writing` says that the error stopped a write.
     """
     if isinstance(error, DatasetChangedError):
         if writing:
@@ -44,12 +46,14 @@ def describe_error(error: Exception, writing: bool = False) -> str:
 
 
 class Job(param.Parameterized):
-    """One line of work. Its parameters change only on the event loop; with no loop it runs at once.
+    """One background task at a time. Its parameters change only on the event loop.
+
+    In a script there is no event loop, and the work runs at once.
 
     Attributes:
         writes: Whether the work writes files, so that a refusal says that nothing was written.
         files_changed: Whether its error is only that files changed while it ran.
-        on_error: Called on the event loop with an error of the work, before the error is shown.
+        on_error: Called on the event loop with the work's exception, before the error is shown.
     """
 
     value = param.Parameter(doc="What the last work returned. None while it runs, or if it failed.")
@@ -66,6 +70,11 @@ class Job(param.Parameterized):
         self._dispatch, self._settings = dispatch, settings
         self._stop = Event()
         self._finish: Future[Callable[[], None]] = Future()
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the work has ended with a value or an error."""
+        return self.value is not None or bool(self.error)
 
     def start(self, work: Work, then: Callable[[Any], object] | None = None) -> None:
         """Run `work` in place of what is running, and call `then` with its value on the event loop."""
@@ -91,7 +100,7 @@ class Job(param.Parameterized):
         self._set()
 
     def wait(self) -> Any:
-        """The value, once there is one. A notebook's loop stands still in a cell, so this delivers it."""
+        """Wait for the value. It also delivers it, since a notebook's event loop is blocked during a cell."""
         while self.running:
             self._finish.result()()
         if self.error or self.cancelled:
@@ -133,12 +142,12 @@ class Job(param.Parameterized):
                 except Exception as error:
                     self._set(error=describe_error(error))
 
-        given, failure = self._settings, None
+        settings, failure = self._settings, None
         try:
             with running(
-                workers=given.workers,
-                memory=given.memory,
-                scheduler=given.client,
+                workers=settings.workers,
+                memory=settings.memory,
+                scheduler=settings.client,
                 progress=report,
                 cancel=stop,
             ):
@@ -152,12 +161,12 @@ class Job(param.Parameterized):
 
 
 class SharedJob(Job):
-    """A job that several views share. It runs when one needs it, and again once its inputs change.
+    """A job whose result several views use. It runs on `request`, and again after its inputs change.
 
-    `plan` reads the inputs on the event loop, and returns the work, or None while one is still awaited.
+    `plan` reads the inputs on the event loop. It returns the work, or None while an input is missing.
 
     Attributes:
-        awaits: The result that `plan` needs first.
+        depends_on: The job whose value `plan` needs.
         before_waiting: Called by `wait` first. It returns once the dataset can be read.
     """
 
@@ -169,28 +178,28 @@ class SharedJob(Job):
         dispatch: Dispatch | None,
         settings: Settings,
         plan: Callable[[], Work | None],
-        go: Event | None = None,
+        first_paint: Event | None = None,
     ) -> None:
         super().__init__(label, dispatch, settings)
-        self._plan, self._go = plan, go
-        self._asked = False
+        self._plan, self._first_paint = plan, first_paint
+        self._requested = False
         self._times_cleared = 0
-        self.awaits: SharedJob | None = None
+        self.depends_on: SharedJob | None = None
         self.before_waiting: Callable[[], object] = lambda: None
 
     def request(self) -> None:
         """Start the work, unless it has been started since the inputs last changed."""
-        if not self._asked and (work := self._plan()):
-            self._asked = True
-            self.start(partial(_after, self._go, work) if self._go else work)
+        if not self._requested and (work := self._plan()):
+            self._requested = True
+            self.start(partial(_run_after, self._first_paint, work) if self._first_paint else work)
 
     def clear(self) -> None:
-        self._asked = False
+        self._requested = False
         self._times_cleared += 1
         super().clear()
 
     def invalidate(self) -> None:
-        """Forget the outcome, and let the views that show it ask again."""
+        """Forget the result. The views that show it then request it again."""
         self.clear()
         self.param.trigger("outdated")
 
@@ -198,32 +207,28 @@ class SharedJob(Job):
         while True:
             self.before_waiting()
             before = self._times_cleared
-            if self.awaits:
+            if self.depends_on:
                 with suppress(RobolensError):  # the plan passes it on where it matters
-                    self.awaits.wait()
+                    self.depends_on.wait()
             self.request()
             value = super().wait()
             if before == self._times_cleared:
                 return value
 
 
-def _after(go: Event, work: Work) -> Any:
-    go.wait(_MOST_SECONDS_HELD)
+def _run_after(first_paint: Event, work: Work) -> Any:
+    first_paint.wait(_FIRST_PAINT_TIMEOUT)
     return work()
 
 
-SECONDS_BETWEEN_LOOKS = 1.5
-_REST_PER_SECOND = 50  # a slow look is repeated less often, and so takes 2% of the time
-
-
 class Poll:
-    """Repeats one look at the disk on a thread. In a script, which has no event loop, it does nothing.
+    """Calls a function repeatedly on a thread. In a script, which has no event loop, it does nothing.
 
-    Given `go`, the first look waits for it, so that it doesn't slow the first paint of a page.
+    The first call waits for `first_paint`, so that it does not delay the page.
     """
 
-    def __init__(self, dispatch: Dispatch | None, go: Event | None = None) -> None:
-        self._dispatch, self._go = dispatch, go
+    def __init__(self, dispatch: Dispatch | None, first_paint: Event | None = None) -> None:
+        self._dispatch, self._first_paint = dispatch, first_paint
         self._stop = Event()
 
     def start(
@@ -232,22 +237,22 @@ class Poll:
         on_change: Callable[[], object],
         *,
         seen: object = None,
-        on_rest: Callable[[], object] | None = None,
+        on_stable: Callable[[], object] | None = None,
         seconds: float | None = None,
     ) -> None:
         """Call `on_change` on the event loop whenever `look` returns another value than the last time.
 
         Args:
-            seen: The value to start from. None takes that of a first look.
-            on_rest: Called when, after a change, two looks agree again.
-            seconds: A fixed time between looks, for one that is slow only after a change.
+            seen: The value to compare with at first. None takes that of the first call.
+            on_stable: Called when, after a change, two calls return the same value again.
+            seconds: A fixed time between calls, for a `look` that is slow only after a change.
         """
         self.stop()
         stop = self._stop = Event()
         if (dispatch := self._dispatch) is None:
             return
 
-        def tell(callback: Callable[[], object]) -> None:
+        def call_on_loop(callback: Callable[[], object]) -> None:
             def deliver() -> None:
                 if not stop.is_set():
                     callback()
@@ -255,26 +260,26 @@ class Poll:
             dispatch(deliver)
 
         def repeat() -> None:
-            last, changing, rest = seen, False, 0.0
-            if self._go:
-                self._go.wait(_MOST_SECONDS_HELD)
-            while not stop.wait(rest):
+            last, changing, pause = seen, False, 0.0
+            if self._first_paint:
+                self._first_paint.wait(_FIRST_PAINT_TIMEOUT)
+            while not stop.wait(pause):
                 started = time.monotonic()
                 try:
                     now = look()
                 except Exception as error:  # files that cannot be listed any more have changed too
-                    _log.debug("A look at the files failed", exc_info=error)
+                    _log.debug("Polling the files failed", exc_info=error)
                     now = type(error)
-                rest = seconds or max(SECONDS_BETWEEN_LOOKS, _REST_PER_SECOND * (time.monotonic() - started))
+                pause = seconds or max(POLL_SECONDS, _PAUSE_PER_SECOND * (time.monotonic() - started))
                 changed = last is not None and now != last
                 if changed:
-                    tell(on_change)
-                elif changing and on_rest:
-                    tell(on_rest)
+                    call_on_loop(on_change)
+                elif changing and on_stable:
+                    call_on_loop(on_stable)
                 last, changing = now, changed
 
         Thread(target=repeat, name="robolens: polling", daemon=True).start()
 
     def stop(self) -> None:
-        """End the looks. A change that has not reached the event loop yet is dropped."""
+        """Stop polling. A change that has not reached the event loop yet is dropped."""
         self._stop.set()

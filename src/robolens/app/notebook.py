@@ -1,7 +1,6 @@
 """The explorer in a notebook cell."""
 
 import os
-from functools import partial
 from typing import Any
 
 from robolens.app.access import Access
@@ -16,7 +15,7 @@ from robolens.errors import RobolensError, unknown
 from robolens.files import typed_path
 from robolens.formats.opening import DatasetSource, open_dataset
 
-_PICKS = ("embodiment", "state_key", "action_key", "horizon", "episode", "frame")
+_OPTIONS = ("embodiment", "state_key", "action_key", "horizon", "episode", "frame")
 
 
 def explore(
@@ -26,7 +25,7 @@ def explore(
     review: str | os.PathLike[str] | None = None,
     raw: str | os.PathLike[str] | None = None,
     read_only: bool = False,
-    **picks: Any,
+    **options: Any,
 ) -> View:
     """The explorer, or one view of it, to show in a notebook cell.
 
@@ -34,30 +33,29 @@ def explore(
     and the reverse.
 
     Args:
-        dataset: A dataset, a folder or a repo id; the demo if not given. Or the `session` of an earlier
+        dataset: Any `Dataset`, a path or a repo id; the demo if not given. Or the `session` of an earlier
             call, for views that move together.
-        view: `overview`, `distributions`, `review`, `normalisation`, `embodiment`, `verify` or `export`,
-            for that view alone.
+        view: The name of a page, such as `review`, to show that page alone.
         review: The file of verdicts, if not the dataset's own.
         raw: For the view `verify`, the recording to compare with.
         read_only: Turn off every write.
-        picks: Where to start: `embodiment`, `state_key`, `action_key`, `horizon`, `episode`, `frame`.
+        options: Where to start: `embodiment`, `state_key`, `action_key`, `horizon`, `episode`, `frame`.
     """
-    kind = None if view is None else find_page(view).view
-    if unexpected := picks.keys() - _PICKS:
-        raise unknown("option", min(unexpected), _PICKS)
+    view_class = None if view is None else find_page(view).view
+    if unexpected := options.keys() - _OPTIONS:
+        raise unknown("option", min(unexpected), _OPTIONS)
     if raw is not None and view != "verify":
         raise RobolensError('`raw` is for the Verify view. Give view="verify" too.')
     import_pages()
     load_extension()
     if isinstance(dataset, Session):
         session = dataset
-        session.param.update(picks)
+        session.param.update(options)
     else:
         opened = open_dataset(cached_demo() if dataset is None else dataset)
         file = None if review is None else typed_path(review).absolute()
-        start = "review" if "episode" in picks else "overview"
-        session = Session(opened, access=Access(read_only=read_only), review=file, view=start, **picks)
-    if kind:
-        return kind(session) if raw is None else kind(session, raw=raw)
-    return Explorer(session, DatasetCatalog([partial(open_dataset, session.dataset)], session.access))
+        start = "review" if "episode" in options else "overview"
+        session = Session(opened, access=Access(read_only=read_only), review=file, view=start, **options)
+    if view_class:
+        return view_class(session) if raw is None else view_class(session, raw=raw)
+    return Explorer(session, DatasetCatalog([session.dataset], session.access))

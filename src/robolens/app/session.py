@@ -1,6 +1,7 @@
-"""What one visitor has picked, and the results that follow from it. It knows no widgets."""
+"""One visitor's state: what they have chosen, and the results that follow from it. It has no widgets."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,42 +12,50 @@ import param
 
 from robolens.app import computations
 from robolens.app.access import Access
+from robolens.app.catalog import dataset_id
 from robolens.app.disk_watcher import DiskWatcher
 from robolens.app.event_loop import current_dispatch
 from robolens.app.jobs import Job, Poll, SharedJob, Work, describe_error
 from robolens.app.pages import find_page
-from robolens.app.verdict_watcher import VerdictSnapshot, sync_verdicts
+from robolens.app.verdict_watcher import VerdictSnapshot, watch_verdicts
 from robolens.datasets.dataset import Dataset
+from robolens.display import command_line
 from robolens.embodiments.model import Embodiment
 from robolens.errors import DatasetChangedError, RobolensError
 from robolens.findings import Finding
+from robolens.formats.format import format_of
 from robolens.parallel import settings
+from robolens.registry import PLUGIN_FILES
 
 if TYPE_CHECKING:
     from robolens.verdicts.review import Review
 
-_PICKS = ("embodiment", "state_key", "action_key", "horizon")
-_PLACE = ("episode", "frame", "focus", "selected")
+_EMBODIMENT_OPTIONS = ("embodiment", "state_key", "action_key", "horizon")
+_POSITION = ("episode", "frame", "focus", "selected")
 
 
 class Session(param.Parameterized):
-    """Set a parameter and every view follows; use a view and the parameters follow.
+    """Setting a parameter updates every view, and using a view updates the parameters.
 
-    Given `go`, the results wait for it, so that they don't slow the first paint of a page.
-
-    The results are of the files as they are. When a job or a background poll finds that the files have
+    The results are always of the files as they are. When a job or a poll finds that the files have
     changed, the session opens the dataset again and says so in `notice`.
+
+    Args:
+        review: The file of verdicts, if not the dataset's own.
+        first_paint: The results wait for this event, so that they do not delay the page.
 
     Attributes:
         access: What the page may read and write.
-        disk: What notices those changes.
-        review_files: The file of verdicts for each dataset that has one named, by its folder.
-        resolved: The `Embodiment` in force, with the keys and the horizon applied. Always computed.
-        verdicts: The dataset's `Review`. `kept` is the selection that they leave, with its note.
-        verdict_snapshot: The verdicts as the views last heard of them.
-        summaries: Of every feature, over what the verdicts leave. `unfiltered` is over all frames.
-        relative: Summaries of the relative actions, over what the verdicts leave.
-        ranking: What `rank` gives. Likewise `mse`, and `findings` for `check`.
+        disk: Watches the files for changes.
+        review_files: The file of verdicts that was named for a dataset, by `dataset_id`.
+        resolved_embodiment: The job for the `Embodiment` in use, with the keys and the horizon applied.
+            It always runs. The jobs below run when a view requests them.
+        verdicts: The job for the dataset's `Review`.
+        verdict_snapshot: The verdicts that the views are showing.
+        kept_selection: The job for the frames that the verdicts keep, with a note on what is left out.
+        summaries: The job for the statistics of every feature over the kept frames. Likewise
+            `relative_summaries` for the relative actions, and `unfiltered_summaries` over all frames.
+        ranking: The job for `rank`. Likewise `mse`, `findings` for `check`, and `plugin_checks`.
     """
 
     dataset: Dataset = param.ClassSelector(class_=Dataset)  # type: ignore[assignment, type-abstract]
@@ -56,7 +65,7 @@ class Session(param.Parameterized):
     horizon = param.Integer(default=None, allow_None=True, doc="None takes the embodiment's own.")
     episode = param.Integer(default=None, allow_None=True, doc="The id of the episode in the player.")
     frame = param.Integer(default=0, bounds=(0, None))
-    focus = param.Parameter(doc="The feature and dimension that the player puts in front, or None.")
+    focus = param.Parameter(doc="The feature and dimension that the player highlights, or None.")
     selected = param.Parameter(default=(), doc="The ids that Review is narrowed to. Empty for all.")
     view = param.String(default="overview")
     finding_to_fix = param.Parameter(doc="The finding whose action button was just pressed, or None.")
@@ -68,21 +77,21 @@ class Session(param.Parameterized):
         *,
         access: Access | None = None,
         review: Path | None = None,
-        go: Event | None = None,
-        **picks: Any,
+        first_paint: Event | None = None,
+        **params: Any,
     ) -> None:
-        place: dict[str, Any] = {
-            name: picks.pop(name) for name in ("episode", "frame", "view") if name in picks
+        position: dict[str, Any] = {
+            name: params.pop(name) for name in ("episode", "frame", "view") if name in params
         }
-        super().__init__(dataset=dataset, **picks)
+        super().__init__(dataset=dataset, **params)
         self.access = access or Access()
         self.dispatch = current_dispatch()
-        self._settings, self._go = settings(), go
-        self.review_files = {dataset.root: review}
+        self._settings, self._first_paint = settings(), first_paint
+        self.review_files = {dataset_id(dataset): review}
         self._on_close: list[Callable[[], object]] = []
         self._jobs: list[Job] = []
         self.verdict_snapshot: VerdictSnapshot | None = None
-        self._picked: dict[Path, dict[str, Any]] = {}  # for each dataset that was left, by its folder
+        self._options_by_dataset: dict[object, dict[str, Any]] = {}  # of the datasets that were left
         self._polls: list[Poll] = []
         save = not self.access.read_only
 
@@ -90,31 +99,42 @@ class Session(param.Parameterized):
             return lambda: partial(function, self.dataset, self.review_file, *more)
 
         self.resolved_embodiment = self.shared_job("Reading the episodes", self._plan_resolved)
-        self.verdicts = self.shared_job("Reading verdicts", of_dataset(computations.verdicts))
-        self.kept_selection = self.shared_job("Reading verdicts", of_dataset(computations.kept))
-        self.summaries = self.shared_job("Summarising", of_dataset(computations.summaries, False, save))
+        self.verdicts = self.shared_job("Reading verdicts", of_dataset(computations.open_verdicts))
+        self.kept_selection = self.shared_job("Reading verdicts", of_dataset(computations.select_kept_frames))
+        self.summaries = self.shared_job(
+            "Summarising", of_dataset(computations.summarize_features, False, save)
+        )
         self.unfiltered_summaries = self.shared_job(
-            "Summarising all frames", of_dataset(computations.summaries, True, save)
+            "Summarising all frames", of_dataset(computations.summarize_features, True, save)
         )
         self.relative_summaries = self.shared_job(
-            "Summarising relative actions", lambda: self.plan(computations.relative, self.review_file, save)
+            "Summarising relative actions",
+            lambda: self.plan(computations.summarize_relative_actions, self.review_file, save),
         )
-        self.ranking = self.shared_job("Ranking episodes", lambda: self.plan(computations.ranking, save))
-        self.mse = self.shared_job("Comparing state and action", lambda: self.plan(computations.mse, save))
+        self.ranking = self.shared_job(
+            "Ranking episodes", lambda: self.plan(computations.rank_episodes, save)
+        )
+        self.mse = self.shared_job(
+            "Comparing state and action", lambda: self.plan(computations.rank_episodes_by_mse, save)
+        )
         self.findings = self.shared_job("Checking the dataset", self._plan_findings)
+        self.plugin_checks = self.shared_job(
+            "Running your checks", lambda: partial(computations.run_plugin_checks, self.dataset)
+        )
 
-        for result in (self.relative_summaries, self.ranking, self.mse, self.findings):
-            result.awaits = self.resolved_embodiment
+        self._embodiment_dependents = (self.relative_summaries, self.ranking, self.mse, self.findings)
+        for result in self._embodiment_dependents:
+            result.depends_on = self.resolved_embodiment
 
         # These run before any view's watcher, so that no view sees a result of other inputs.
-        self.param.watch(self._changed, ["dataset", *_PICKS])
-        self.param.watch(self._moved, ["episode", "frame", "view"], onlychanged=False)
-        self.resolved_embodiment.param.watch(self._embodiment_arrived, ["value", "error"])
-        self.verdicts.param.watch(self._note_marks, "value")
+        self.param.watch(self._on_input_changed, ["dataset", *_EMBODIMENT_OPTIONS])
+        self.param.watch(self._validate_position, ["episode", "frame", "view"], onlychanged=False)
+        self.resolved_embodiment.param.watch(self._on_embodiment_loaded, ["value", "error"])
+        self.verdicts.param.watch(self._update_verdict_snapshot, "value")
         self.disk = DiskWatcher(self)
-        self.param.update(place)
+        self.param.update(position)
         self.resolved_embodiment.request()
-        sync_verdicts(self)
+        watch_verdicts(self)
 
     @property
     def read_only(self) -> bool:
@@ -129,17 +149,31 @@ class Session(param.Parameterized):
     @property
     def review_file(self) -> Path | None:
         """The file of verdicts that was named for this dataset, if it isn't the dataset's own."""
-        return self.review_files.get(self.dataset.root)
+        return self.review_files.get(dataset_id(self.dataset))
 
     @property
     def dataset_argument(self) -> str:
         """The dataset as a command takes it: its path, or the placeholder DATASET if it has no files."""
         return str(self.dataset.root or "DATASET")
 
+    def command_line(self, arguments: Sequence[str]) -> str:
+        """A robolens command for a shell. `DATASET` in `arguments` stands for the session's dataset.
+
+        It includes the options that are needed to open the dataset as the session did.
+        """
+        dataset, format = self.dataset, format_of(self.dataset)
+        words = [self.dataset_argument if each == "DATASET" else each for each in arguments]
+        if format and not format.is_built_in:
+            files = filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep))
+            words = [*(word for file in files for word in ("--plugin", file)), *words]
+        if format and format.takes_fps and "DATASET" in arguments:
+            words += ["--fps", f"{dataset.fps:g}"]
+        return command_line(["robolens", *words])
+
     def go_to(
         self, episode: int, frame: int = 0, feature: str | None = None, dimension: int | None = None
     ) -> None:
-        """Show that moment in the player, with that dimension in front."""
+        """Show that moment in the player, with that dimension highlighted."""
         focus = None if feature is None or dimension is None else (feature, int(dimension))
         self.dataset.select([episode])
         selected = self.selected if episode in self.selected else ()
@@ -158,18 +192,17 @@ class Session(param.Parameterized):
         ids = self.dataset.select(episodes).episodes
         chosen = set(ids)
         worst = next((each.episode for each in self.ranking.value or () if each.episode in chosen), ids[0])
-        place = {} if self.episode in chosen else {"episode": worst, "frame": 0}
-        self.param.update(selected=ids, view="review", **place)
+        position = {} if self.episode in chosen else {"episode": worst, "frame": 0}
+        self.param.update(selected=ids, view="review", **position)
 
     @contextmanager
     def changing_verdicts(self) -> Iterator["Review"]:
-        """The dataset's review, to mark or undo in. The views hear of it once it is on disk."""
+        """The dataset's review, to mark or undo in. The views are updated once the change is on disk."""
         self.access.require_writing()
         try:
-            if (
-                self.disk.is_outdated
-            ):  # waiting for the new dataset would put the verdict on an unseen episode
-                raise DatasetChangedError.of(self.dataset.root, "meta/info.json")
+            # Waiting for the new dataset could put the verdict on an episode that the user has not seen.
+            if self.disk.is_outdated:
+                raise DatasetChangedError(f"{self.dataset.name} has changed on disk.")
             yield self.verdicts.wait()
         except DatasetChangedError as error:
             self.reopen()
@@ -178,9 +211,9 @@ class Session(param.Parameterized):
             self.reload_verdicts()
 
     def reload_verdicts(self) -> None:
-        """Take in what has been marked since, here or by another tab or process."""
+        """Show the verdicts that were given since the last call, here or by another tab or process."""
         try:
-            changed = self.verdicts.value is not None and self._note_marks()
+            changed = self.verdicts.value is not None and self._update_verdict_snapshot()
         except RobolensError as error:
             self.reopen_after(error)
             self.invalidate_verdicts()  # each view then shows why they cannot be read
@@ -193,7 +226,7 @@ class Session(param.Parameterized):
         _invalidate([self.verdicts, self.kept_selection, self.summaries, self.relative_summaries])
 
     def reopen(self) -> None:
-        """Open the dataset again, as its files are now. The picks stay, and the place where it still exists.
+        """Open the dataset again. The chosen options stay, and so does the episode if it still exists.
 
         Every result is forgotten at once. `dataset` is replaced once the files have stopped changing.
         """
@@ -205,31 +238,33 @@ class Session(param.Parameterized):
 
     def invalidate_embodiment(self) -> None:
         """Read the embodiment again, and forget all that follows from it."""
-        _invalidate(
-            [self.resolved_embodiment, self.relative_summaries, self.ranking, self.mse, self.findings]
-        )
+        _invalidate([self.resolved_embodiment, *self._embodiment_dependents])
         self.resolved_embodiment.request()
 
     def invalidate_all(self) -> None:
-        """Forget every result, the views' own too."""
+        """Forget every result, including those of the views' shared jobs."""
         _invalidate([job for job in self._jobs if isinstance(job, SharedJob)])
 
     def poll(self) -> Poll:
-        """A repeated look at the disk that ends with this session."""
-        self._polls.append(Poll(self.dispatch, self._go))
+        """A new `Poll`, which stops when this session closes."""
+        self._polls.append(Poll(self.dispatch, self._first_paint))
         return self._polls[-1]
 
     def job(self, label: str, *, writes: bool = False) -> Job:
-        """A line of background work that ends with this session. Give `writes` if it writes files."""
+        """A new `Job`, which stops when this session closes. Give `writes` if it writes files."""
         job = Job(label, self.dispatch, self._settings)
         job.writes, job.on_error = writes, self.reopen_after
         self._jobs.append(job)
         return job
 
     def shared_job(self, label: str, plan: Callable[[], Work | None]) -> SharedJob:
-        """As `job`, for work that runs when it is needed."""
+        """A new `SharedJob`, which stops when this session closes."""
         result = SharedJob(
-            label, self.dispatch, self._settings, lambda: None if self.disk.is_outdated else plan(), self._go
+            label,
+            self.dispatch,
+            self._settings,
+            lambda: None if self.disk.is_outdated else plan(),
+            self._first_paint,
         )
         result.on_error, result.before_waiting = self.reopen_after, lambda: self.disk.wait_until_reopened()
         self._jobs.append(result)
@@ -248,8 +283,8 @@ class Session(param.Parameterized):
         self._on_close.append(callback)
 
     def close(self) -> None:
-        """Stop all work, and let go of views and results."""
-        with ExitStack() as stack:  # one that fails doesn't keep the others open
+        """Stop all work, and free the views and results."""
+        with ExitStack() as stack:  # if one callback fails, the others still run
             for poll in self._polls:
                 poll.stop()
             for job in self._jobs:
@@ -260,46 +295,58 @@ class Session(param.Parameterized):
             self._on_close = []
 
     def _plan_resolved(self) -> Work:
-        return partial(computations.resolved, self.dataset, *(getattr(self, name) for name in _PICKS))
+        return partial(
+            computations.resolve_embodiment,
+            self.dataset,
+            *(getattr(self, name) for name in _EMBODIMENT_OPTIONS),
+        )
 
     def _plan_findings(self) -> Work | None:
-        if not (self.resolved_embodiment.value or self.resolved_embodiment.error):
+        if not self.resolved_embodiment.is_done:
             return None
         # An inferred embodiment is left to `check`, which also reports why there is none.
-        picked = self.embodiment is not None or self.state_key or self.action_key
-        embodiment: Embodiment | None = self.resolved_embodiment.value if picked else None
-        return partial(computations.findings, self.dataset, embodiment)
+        is_chosen = self.embodiment is not None or self.state_key or self.action_key
+        embodiment: Embodiment | None = self.resolved_embodiment.value if is_chosen else None
+        return partial(computations.check_dataset, self.dataset, embodiment)
 
-    def _changed(self, *events: Any) -> None:
+    def _on_input_changed(self, *events: Any) -> None:
         before = {event.name: event.old for event in events}
-        stale = [self.resolved_embodiment, self.relative_summaries, self.ranking, self.mse, self.findings]
-        afresh = {}
+        stale = [self.resolved_embodiment, *self._embodiment_dependents]
+        defaults = {}
         if "dataset" in before:
-            stale += [self.verdicts, self.kept_selection, self.summaries, self.unfiltered_summaries]
-            self._picked[before["dataset"].root] = {
-                name: before.get(name, getattr(self, name)) for name in _PICKS
+            stale += [
+                self.plugin_checks,
+                self.verdicts,
+                self.kept_selection,
+                self.summaries,
+                self.unfiltered_summaries,
+            ]
+            self._options_by_dataset[dataset_id(before["dataset"])] = {
+                name: before.get(name, getattr(self, name)) for name in _EMBODIMENT_OPTIONS
             }
-            afresh = {name: type(self).param[name].default for name in (*_PICKS, *_PLACE)}
-            afresh |= self._picked.get(self.dataset.root, {}) | self.disk.follow_dataset()
-        _invalidate(stale, lambda: self.param.update({k: v for k, v in afresh.items() if k not in before}))
+            defaults = {name: type(self).param[name].default for name in (*_EMBODIMENT_OPTIONS, *_POSITION)}
+            defaults |= (
+                self._options_by_dataset.get(dataset_id(self.dataset), {}) | self.disk.on_dataset_changed()
+            )
+        _invalidate(stale, lambda: self.param.update({k: v for k, v in defaults.items() if k not in before}))
         if "dataset" in before or "embodiment" in before:
-            self.disk.poll_settings()
+            self.disk.watch_settings_files()
         self.resolved_embodiment.request()
 
-    def _embodiment_arrived(self, *events: Any) -> None:
-        if self.resolved_embodiment.value or self.resolved_embodiment.error:
-            for result in (self.relative_summaries, self.ranking, self.mse, self.findings):
+    def _on_embodiment_loaded(self, *events: Any) -> None:
+        if self.resolved_embodiment.is_done:
+            for result in self._embodiment_dependents:
                 result.param.trigger("outdated")
 
-    def _note_marks(self, *events: Any) -> bool:
-        """Whether the marks differ from those last seen. What depends on them is renewed."""
+    def _update_verdict_snapshot(self, *events: Any) -> bool:
+        """Whether the verdicts have changed. The results that depend on them are invalidated."""
         review, before = self.verdicts.value, self.verdict_snapshot
         now = self.verdict_snapshot = None if review is None else VerdictSnapshot.of(review)
-        if before and now and not before.keeps_the_same(now):
+        if before and now and not before.keeps_same_frames(now):
             _invalidate([self.kept_selection, self.summaries, self.relative_summaries])
         return before != now
 
-    def _moved(self, *events: Any) -> None:
+    def _validate_position(self, *events: Any) -> None:
         before = {event.name: event.old for event in events}
         try:
             find_page(self.view)
@@ -318,7 +365,7 @@ class Session(param.Parameterized):
 
 
 def _invalidate(stale: list[SharedJob], meanwhile: Callable[[], object] = lambda: None) -> None:
-    """Forget these results at once. Views hear of it only afterwards, so none sees old beside new."""
+    """Forget these results together. Views are told afterwards, so none sees an old one beside a new one."""
     with ExitStack() as stack:
         for result in stale:
             stack.callback(result.param.trigger, "outdated")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from robolens.verdicts.marks import Mark
     from robolens.verdicts.review import Review
 
-_SECONDS_BETWEEN_LOOKS = 0.5
+_POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,17 @@ class VerdictSnapshot:
         """The review as its files are now."""
         return cls(dict(review.marks_as_opened), dict(review.published), tuple(review.findings))
 
-    def keeps_the_same(self, other: "VerdictSnapshot") -> bool:
-        """Whether both leave the same frames of the dataset, with the same findings."""
-        return (self._left_out(), self.findings) == (other._left_out(), other.findings)
+    def keeps_same_frames(self, other: "VerdictSnapshot") -> bool:
+        """Whether both keep the same frames of the dataset, and have the same findings."""
+        return (self._drops_and_trims(), self.findings) == (other._drops_and_trims(), other.findings)
 
-    def _left_out(self) -> dict[int, object]:
+    def _drops_and_trims(self) -> dict[int, object]:
         marks = self.marks.items()
         return {id: (m.verdict == "drop", m.trim) for id, m in marks if m.verdict == "drop" or m.trim}
 
 
-def sync_verdicts(session: "Session") -> None:
-    """Look at the files of verdicts on a thread until the session ends. A script has no page to update."""
+def watch_verdicts(session: "Session") -> None:
+    """Poll the files of verdicts until the session closes. In a script it does nothing."""
     if session.dispatch is None:
         return
 
@@ -46,12 +46,12 @@ def sync_verdicts(session: "Session") -> None:
         """False while the session is up to date. Otherwise a new value each time, so that `Poll` calls."""
         review = session.verdicts.value
         if session.verdicts.error:
-            computations.verdicts(session.dataset, session.review_file)  # raises while unreadable
+            computations.open_verdicts(session.dataset, session.review_file)  # raises while unreadable
         elif review is None or VerdictSnapshot.of(review) == session.verdict_snapshot:
             return False
         return object()
 
-    def take_in() -> None:
+    def update_session() -> None:
         if session.verdicts.error:
             session.invalidate_verdicts()
         else:
@@ -60,4 +60,4 @@ def sync_verdicts(session: "Session") -> None:
     # Also on a page that shows only what the verdicts leave, and so never asks for them.
     session.verdicts.param.watch(lambda event: session.verdicts.request(), "outdated")
     session.verdicts.request()
-    session.poll().start(look, take_in, seen=False, seconds=_SECONDS_BETWEEN_LOOKS)
+    session.poll().start(look, update_session, seen=False, seconds=_POLL_SECONDS)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from robolens.app.server import ServerOptions
 
 
-def _site_options(command: Command) -> Command:
+def _shared_options(command: Command) -> Command:
     options: list[Callable[[Command], Command]] = [
         click.argument("datasets", nargs=-1, metavar="[DATASET]..."),
         embodiment_option,
@@ -59,7 +59,7 @@ def _site_options(command: Command) -> Command:
     help="Another address that browsers reach it at, as through a tunnel to another port.",
 )
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
-@_site_options
+@_shared_options
 @running_options
 def command(port: int | None, origins: tuple[str, ...], no_browser: bool, **options: Any) -> None:
     """Open the explorer in a browser: on each DATASET, or on the synthetic demo.
@@ -75,7 +75,7 @@ def command(port: int | None, origins: tuple[str, ...], no_browser: bool, **opti
         gc.enable()
 
     serve(
-        _site(**options),
+        _server_options(**options),
         port=port,
         origins=origins,
         browser=not no_browser,
@@ -85,18 +85,18 @@ def command(port: int | None, origins: tuple[str, ...], no_browser: bool, **opti
 
 def served_page(arguments: Sequence[str]) -> Any:
     """One visitor's page under `panel serve`, given what follows `--args`."""
-    from robolens.app.server import notice, page
+    from robolens.app.server import explorer_page, message_page
 
     try:
-        return page(_served_site(tuple(arguments)))
+        return explorer_page(_served_options(tuple(arguments)))
     except click.ClickException as error:
-        return notice(f"The arguments after --args are wrong. {error.format_message()}")
+        return message_page(f"The arguments after --args are wrong. {error.format_message()}")
     except RobolensError as error:
-        return notice(str(error))
+        return message_page(str(error))
 
 
 @cache
-def _served_site(arguments: tuple[str, ...]) -> "ServerOptions":
+def _served_options(arguments: tuple[str, ...]) -> "ServerOptions":
     return _served.main(arguments, "explorer.py", standalone_mode=False)
 
 
@@ -104,7 +104,7 @@ def _served_site(arguments: tuple[str, ...]) -> "ServerOptions":
 @click.option("--workers", type=int)
 @click.option("--memory")
 @click.option("--scheduler")
-@_site_options
+@_shared_options
 def _served(
     workers: int | None, memory: str | None, scheduler: str | None, **options: Any
 ) -> "ServerOptions":
@@ -115,13 +115,15 @@ def _served(
     atexit.register(context.run, stack.close)
     context.run(stack.enter_context, running(workers=workers, memory=memory, scheduler=scheduler))
     try:
-        return context.run(_site, **options)
+        return context.run(_server_options, **options)
     except RobolensError as error:
         options.update(datasets=(), embodiment=None, review=None)
-        return replace(context.run(_site, **options), problem=f"{error} The synthetic demo is shown instead.")
+        return replace(
+            context.run(_server_options, **options), problem=f"{error} The synthetic demo is shown instead."
+        )
 
 
-def _site(
+def _server_options(
     opener: Opener,
     datasets: tuple[str, ...],
     embodiment: str | None,
@@ -136,20 +138,23 @@ def _site(
     from robolens.files import typed_path
     from robolens.formats.opening import download_folders, open_dataset
     from robolens.parallel import settings
+    from robolens.registry import plugins
 
+    plugins()  # loads them now, so that a wrong path is refused before the first visitor comes
     if review and len(datasets) > 1:
         raise RobolensError("--review holds the verdicts of one dataset. Name only that one.")
-    openers: list[Callable[[], Any]] = [partial(opener, name) for name in datasets]
-    if not datasets:
+    if datasets:
+        opened = [opener(name) for name in datasets]
+    else:
         from robolens.demo import cached_demo
 
-        openers = [lambda: open_dataset(cached_demo())]
+        opened = [open_dataset(cached_demo())]
     allowed = (*(folder.absolute() for folder in folders), Path.cwd(), *download_folders())
-    library = DatasetCatalog(openers, Access(allowed, read_only))
+    catalog = DatasetCatalog(opened, Access(allowed, read_only))
     if embodiment is not None:
         from robolens.embodiments.loading import load_embodiment
 
-        load_embodiment(library.open(library.names[0]), embodiment)  # a wrong one is refused at once
+        load_embodiment(opened[0], embodiment)  # a wrong one is refused at once
     return ServerOptions(
-        library, settings(), embodiment, review and typed_path(review).absolute(), allow_remote
+        catalog, settings(), embodiment, review and typed_path(review).absolute(), allow_remote
     )

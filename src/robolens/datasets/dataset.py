@@ -89,6 +89,11 @@ class Dataset(ABC):
         """The fingerprint's paths for the metadata and these episodes' rows; for None, of all now on disk."""
         return ()
 
+    @property
+    def declared_episodes(self) -> Mapping[int, Episode]:
+        """The episodes as its metadata lists them, which is quick at any size. They may be wrong."""
+        return self.episodes
+
     def other_files(self) -> Iterable[str]:
         """The paths within `root` of what is read afresh each time, such as videos and statistics."""
         return ()

@@ -44,6 +44,11 @@ class Format(Plugin):
     def open(self, path: Path) -> Dataset:
         """The dataset at a path that `detect` has accepted. Opening changes nothing."""
 
+    @property
+    def takes_fps(self) -> bool:
+        """Whether it stores no frame rate, so that its datasets depend on `--fps`."""
+        return type(self).open_with_fps is not Format.open_with_fps
+
     def open_with_fps(self, path: Path, fps: float) -> Dataset:
         """`open` with the frame rate that the user gave. Only a format that stores none uses it."""
         return self.open(path)

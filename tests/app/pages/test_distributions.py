@@ -4,7 +4,7 @@ import panel as pn
 import pytest
 
 import robolens
-from robolens.app.pages.distributions.sheets import MOST_CELLS, sheets
+from robolens.app.pages.distributions.histogram_groups import MAX_CELLS, histogram_groups
 from robolens.app.pages.distributions.view import DistributionsView
 from robolens.app.session import Session
 from robolens.plots.axes import padded, ticks
@@ -74,10 +74,10 @@ def test_odd_values_are_drawn_without_an_error(tmp_path):
 
 def test_a_wide_feature_is_shown_a_page_at_a_time(tmp_path):
     root = write_dataset(tmp_path / "wide", {0: {"touch": np.zeros((3, 10, 15), "f4")}})
-    pages = sheets(robolens.open_dataset(root), None)["Features"]
+    pages = histogram_groups(robolens.open_dataset(root), None)["Features"]
     assert [len(each.cells) for title, each in pages.items() if "touch" in title] == [
-        MOST_CELLS,
-        MOST_CELLS,
+        MAX_CELLS,
+        MAX_CELLS,
         22,
     ]
 

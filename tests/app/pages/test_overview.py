@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from robolens import open_dataset
-from robolens.app.pages.overview.facts import facts_of
-from robolens.app.pages.overview.view import OverviewView
+from robolens.app.pages.overview import OverviewView, count_episodes
 from robolens.app.session import Session
 from robolens.plots.episodes import MOST_POINTS, nearest, thinned, within
 from tests.support.datasets import write_dataset
@@ -13,7 +12,7 @@ from tests.support.packs import write_pack
 
 def test_the_first_facts_need_only_the_metadata(spiked, monkeypatch):
     monkeypatch.setattr(type(spiked), "index", property(lambda self: pytest.fail("It read the rows")))
-    facts = facts_of(spiked, indexed=False)
+    facts = count_episodes(spiked, indexed=False)
     assert facts.frames == sum(40 + id for id in IDS)
     assert facts.tasks["pick up the cube"] == len(IDS) - 1
 

@@ -9,7 +9,7 @@ pytestmark = pytest.mark.browser
 
 RECORD_FRAMES = """(left) => {
     window.shown = [];
-    const right = left.closest(".stage").querySelector("[aria-label=right]");
+    const right = left.closest(".cameras").querySelector("[aria-label=right]");
     new MutationObserver(() => shown.push([left, right].map((canvas) => Number(canvas.dataset.frame))))
         .observe(left, {attributeFilter: ["data-frame"]});
 }"""

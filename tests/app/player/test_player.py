@@ -36,7 +36,7 @@ def ask(player, clip, frames):
 def test_a_revised_clip_keeps_the_playhead_and_a_new_one_does_not(player):
     player.load(clip := Clip(50, 30), frame=20)
     player.load(replace(clip, trim=(3, 9)))
-    assert (player.frame, player.scene["trim"]) == (20, (3, 9))
+    assert (player.frame, player.clip_info["trim"]) == (20, (3, 9))
     player.load(Clip(50, 30))
     assert player.frame == 0
 
@@ -44,12 +44,12 @@ def test_a_revised_clip_keeps_the_playhead_and_a_new_one_does_not(player):
 def test_a_frame_past_the_end_goes_to_the_last(player):
     player.load(Clip(50, 30))
     player.frame = 70
-    assert player.frame == player.cue["frame"] == 49
+    assert player.frame == player.seek["frame"] == 49
 
 
 def test_a_rest_that_crosses_a_move_from_python_does_not_undo_it(player):
     player.load(Clip(50, 30))
-    rest = {"kind": "rested", "view": "a", "cued": player.cue["serial"]}
+    rest = {"kind": "paused", "view": "a", "seekSerial": player.seek["serial"]}
     player._handle_msg(rest | {"frame": 7})
     assert player.frame == 7
     player.frame = 30

@@ -1,4 +1,4 @@
-"""Text with parts that can be clicked."""
+"""HTML with buttons that call Python, and the confirmation that is asked before a write."""
 
 from collections.abc import Callable
 from html import escape
@@ -38,7 +38,7 @@ export function render({ model, el }) {
 
 
 class ClickableHTML(JSComponent):
-    """Shows markup in which `link_to` has put buttons. One component serves a whole list."""
+    """Shows HTML in which `link_to` has put buttons. One component is much faster than a widget for each."""
 
     content = param.String()
 
@@ -49,13 +49,13 @@ class ClickableHTML(JSComponent):
         super().__init__(**FILL | params)
         self._actions: dict[int, Callable[[], object]] = {}
         self._pending: dict[int, Callable[[], object]] = {}
-        self._made = 0
+        self._link_count = 0
 
     def link_to(self, text: str, action: Callable[[], object]) -> str:
-        """Markup for a button that calls `action`, to be part of the next `show_markup`."""
-        self._made += 1  # numbers are never used again, so a click on a list since replaced does nothing
-        self._pending[self._made] = action
-        return f'<button class="link" data-link="{self._made}">{escape(text)}</button>'
+        """HTML for a button that calls `action`. Put it in the next `show_markup`."""
+        self._link_count += 1  # never reused, so a click on replaced HTML does nothing
+        self._pending[self._link_count] = action
+        return f'<button class="link" data-link="{self._link_count}">{escape(text)}</button>'
 
     def show_markup(self, content: str) -> None:
         """Replace what is shown."""
@@ -68,9 +68,10 @@ class ClickableHTML(JSComponent):
 
 
 class Confirmation(ClickableHTML):
-    """Hidden until it asks. It has buttons of its own, so a second click on the first button cannot answer.
+    """A question that is hidden until `ask` is called.
 
-    An answer counts only for the question that was on screen when it was given.
+    It has its own buttons, so a double click on the button that led to it cannot answer it. An answer
+    counts only for the question that was on screen when it was given.
     """
 
     def __init__(self) -> None:
@@ -91,6 +92,6 @@ class Confirmation(ClickableHTML):
         self.visible = True
 
     def withdraw(self) -> None:
-        """Take the question back, unanswered."""
+        """Hide the question without an answer."""
         self.show_markup("")
         self.visible = False

@@ -63,7 +63,7 @@ class FindingList(ClickableHTML):
     def episode_link(self, finding: Finding) -> str:
         """HTML for a link to the finding's episodes in the player. Empty if it has none."""
         session = self._view.session
-        ids = [id for id in finding.episodes if id in session.dataset.episodes]
+        ids = [id for id in finding.episodes if id in session.dataset.episodes and not finding.dataset]
         if len(ids) > 1:
             return self._link(f"Review these {len(ids):,}", partial(session.review_episodes, ids))
         return self._link("Show", partial(session.go_to_finding, ids[0], finding)) if ids else ""
@@ -89,7 +89,9 @@ class FindingList(ClickableHTML):
         if page and self._view.in_explorer and not finding.dataset:
             fix = partial(session.param.update, view=page.name, finding_to_fix=finding)
             return f'<p class="action">{self._link(finding.action.label, fix)}</p>'
-        return markup.command(finding.action.command(finding.dataset or session.dataset_argument))
+        if finding.dataset:
+            return markup.command(finding.action.command(finding.dataset))
+        return markup.command(session.command_line(finding.action.arguments)) if session.dataset.root else ""
 
     def _link(self, text: str, action: Callable[[], object]) -> str:
         return self.link_to(text, self._view.showing_errors()(action))

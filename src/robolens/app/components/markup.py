@@ -1,4 +1,4 @@
-"""Text for the page. Whatever is passed in stays text."""
+"""HTML for text. Every function escapes its arguments, so a user's text stays text."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,10 +7,10 @@ from typing import Any
 
 import panel as pn
 
-from robolens.display import number
+from robolens.display import counted, number
 from robolens.findings import Finding
 
-_SHORT = 15  # characters, of a cell that is never broken
+_SHORT = 15  # characters: a cell up to this length is never wrapped
 
 FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 """The layout of nearly everything: the whole width, with the gaps left to its container."""
@@ -28,12 +28,12 @@ def with_label(label: str, content: Any, **layout: Any) -> pn.Column:
 
 
 def heading(title: str, aside: str = "") -> str:
-    """A section's title, with a quiet remark beside it."""
+    """A section's title, with a grey remark beside it."""
     return f"<h2>{escape(title)} <small>{escape(aside)}</small></h2>"
 
 
 def muted(text: str) -> str:
-    """A quiet paragraph."""
+    """A grey paragraph."""
     return f'<p class="muted">{escape_message(text)}</p>'
 
 
@@ -49,7 +49,7 @@ def chip(text: str, tone: str = "") -> str:
 
 
 def message(text: str, tone: str = "error") -> str:
-    """A sentence that must be seen. `tone` is a severity or `ok`."""
+    """A sentence in a coloured box. `tone` is a severity or `ok`."""
     role = "alert" if tone == "error" else "status"
     return f'<p class="message {tone}" role="{role}">{escape_message(text)}</p>'
 
@@ -68,16 +68,17 @@ def finding(found: Finding, link: str = "") -> str:
 
 
 def backups(notes: Iterable[Finding]) -> str:
-    """Where the files that a write replaced are kept. Other findings among `notes` are passed over."""
+    """Where the backups of replaced files are. Only the `file_replaced` findings of `notes` are used."""
     kept = [escape(str(note.path)) for note in notes if note.check == "file_replaced"]
     copies = "".join(f"<code>{path}</code>" for path in kept)
     lead = "The old file is kept as" if len(kept) == 1 else "The old files are kept as"
     return f'<p class="muted backups">{lead} {copies}</p>' if kept else ""
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A short table that needs no sorting. Numbers stand to the right."""
-    listed = list(rows)
+def table(header: Sequence[str], rows: Sequence[Sequence[object]], limit: int | None = None) -> str:
+    """A few rows inside other text, up to `limit`. Rows that are sorted, paged or clicked use `Table`."""
+    if not (listed := rows[:limit]):
+        return ""
     numeric = [any(isinstance(row[at], int | float) for row in listed) for at in range(len(header))]
 
     def kind(value: object, right: bool) -> str:
@@ -90,11 +91,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         )
         return f"<tr>{''.join(cells)}</tr>"
 
-    return f"<table>{line('th', header)}{''.join(line('td', row) for row in listed)}</table>"
+    more = muted(f"and {counted(len(rows) - len(listed), 'other')}") if len(rows) > len(listed) else ""
+    return f"<table>{line('th', header)}{''.join(line('td', row) for row in listed)}</table>{more}"
 
 
 def escape_message(text: str) -> str:
-    """`text` as markup. Messages quote our commands in backticks, which become code."""
+    """`text` as HTML. A command in backticks is shown as code."""
     return re.sub(r"`((?:robolens|git|pip|dask) [^`]*)`", r"<code>\1</code>", escape(text))
 
 

@@ -1,4 +1,4 @@
-"""A pane for a HoloViews plot that reports clicks and drags, and holds on to nothing once closed."""
+"""A pane for a HoloViews plot that reports clicks and drags."""
 
 from collections.abc import Callable
 from typing import Any
@@ -44,19 +44,19 @@ class PlotPane(pn.viewable.Viewer):
             drag.add_subscriber(lambda bounds: bounds and on_drag(bounds))
             self._streams = [tap, drag]
             frame = plot.opts.get("plot", backend="bokeh").kwargs if isinstance(plot, hv.Overlay) else {}
-            frame["hooks"] = [*frame.get("hooks", []), _draggable]
+            frame["hooks"] = [*frame.get("hooks", []), _add_box_select]
             plot = (plot * surface if over is None else plot * surface * over).opts(**frame, backend="bokeh")
         self._pane.object, self._column.visible = plot, plot is not None
 
     def release(self) -> None:
-        """HoloViews keeps streams in a registry of its own, and their subscribers with them."""
+        """Disconnect the streams. HoloViews would otherwise keep them, and this pane, in memory."""
         while self._streams:
             stream = self._streams.pop()
             stream.clear()
             stream.source = None
 
 
-def _draggable(plot: Any, element: Any) -> None:
+def _add_box_select(plot: Any, element: Any) -> None:
     figure = plot.state
     if not any(isinstance(tool, BoxSelectTool) for tool in figure.tools):
         tool = BoxSelectTool(renderers=[])  # it reports the box, and selects and fades nothing

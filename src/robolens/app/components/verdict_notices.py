@@ -1,4 +1,4 @@
-"""What about the verdicts needs the user's decision, each with its button."""
+"""Banners for what needs the user's decision about the verdicts, each with its button."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -26,17 +26,19 @@ def published_label(mark: Mark) -> str:
     return mark.verdict or ("trim" if mark.trim else "note")
 
 
-def findings_without_button(review: "Review") -> list[Finding]:
-    """Those of the review's findings that `VerdictNotices` does not show."""
-    unresolved, offered = list(review.unresolved), ("published_verdicts", "public_notes")
-    return [each for each in review.findings if each not in unresolved and each.check not in offered]
+def findings_without_notice(session: Session) -> list[Finding]:
+    """The findings on the session's verdicts that `VerdictNotices` does not show."""
+    review: Review | None = session.verdicts.value
+    if review is None:
+        return []
+    unresolved, with_button = list(review.unresolved), ("published_verdicts", "public_notes")
+    return [each for each in review.findings if each not in unresolved and each.check not in with_button]
 
 
 class VerdictNotices(View):
-    """Stale drops and unreadable lines, the publisher's verdicts, and notes that lie in the dataset.
+    """Stale drops, unreadable lines, the publisher's verdicts, and notes that are stored in the dataset.
 
     It takes no room while there are none.
-
     """
 
     def __init__(self, session: Session, **params: Any) -> None:
@@ -52,37 +54,37 @@ class VerdictNotices(View):
 
     def _show(self) -> None:
         review: Review | None = self.session.verdicts.value
-        lines = self._lines_for(review) if review else []
+        lines = self._notices(review) if review else []
         self._lines.show_markup("".join(lines))
         self._lines.visible = bool(lines)
         self.show_message()
 
-    def _lines_for(self, review: "Review") -> list[str]:
+    def _notices(self, review: "Review") -> list[str]:
         lines = []
         if unresolved := review.unresolved:
-            text = " ".join(each.message for each in unresolved)
+            text = " ".join(each.text for each in unresolved)
             if stale := {
                 mark.episode: replace(mark, note="") for mark in review.stale if mark.removes_frames
             }:
                 text += f" Under the old ids: {marks_text(stale)}."
             text += " Mark again what needs it, then set this aside. Until then nothing is exported."
             files = ", ".join(dict.fromkeys(str(each.path) for each in unresolved))
-            lines.append(self._line(text, "warning", "Set aside", review.clear_stale, files))
+            lines.append(self._notice(text, "warning", "Set aside", review.clear_stale, files))
         if published := review.published:
-            cuts = counted(
+            removals = counted(
                 sum(mark.removes_frames for mark in published.values()), "drop or trim", "drops or trims"
             )
-            text = f"The publisher gave verdicts on {counted(len(published), 'episode')} ({cuts}). "
+            text = f"The publisher gave verdicts on {counted(len(published), 'episode')} ({removals}). "
             lines.append(
-                self._line(f"{text}They count only once you adopt them.", "note", "Adopt", review.adopt)
+                self._notice(f"{text}They count only once you adopt them.", "note", "Adopt", review.adopt)
             )
         for found in review.findings:
             if found.check == "public_notes":
                 move = "Move the notes out"
-                lines.append(self._line(found.message, "note", move, review.move_notes, str(found.path)))
+                lines.append(self._notice(found.text, "note", move, review.move_notes, str(found.path)))
         return lines
 
-    def _line(self, text: str, tone: str, label: str, write: Callable[[], object], title: str = "") -> str:
+    def _notice(self, text: str, tone: str, label: str, write: Callable[[], object], title: str = "") -> str:
         button = "" if self.session.read_only else self._lines.link_to(label, partial(self._start, write))
         words = f'<span title="{escape(title)}">{escape(text)}</span>'
         return f'<p class="message notice {tone}" role="status" style="margin-bottom:8px">{words}{button}</p>'
@@ -94,7 +96,5 @@ class VerdictNotices(View):
         with self.showing_errors(writes=True), session.changing_verdicts():
             session.reload_verdicts()
             if session.verdict_snapshot != shown:
-                raise RobolensError(
-                    "Nothing was done, because the verdicts have just changed. Look again."
-                )
+                raise RobolensError("Nothing was done, because the verdicts have just changed. Look again.")
             self._writing.start(write, then=lambda _: session.reload_verdicts())

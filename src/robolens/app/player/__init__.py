@@ -1,4 +1,4 @@
-"""Cameras beside curves, at the speed of video. `protocol.py` says what Python and the browser exchange."""
+"""The player: cameras above curves, in real time. `protocol.py` describes its messages to the browser."""
 
 from robolens.app.player.clip import Band, Camera, Clip, Curve, Plot
 from robolens.app.player.player import Player

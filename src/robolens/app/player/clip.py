@@ -1,4 +1,4 @@
-"""What a player is given to show: sources of pictures and curves on one clock."""
+"""What a player shows: cameras, curves and findings on one timeline."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,10 +15,10 @@ Style = Literal["solid", "dashed", "residual", "other", "other_dashed", "low", "
 
 @dataclass(frozen=True)
 class Camera:
-    """One canvas. `open` is called on a worker thread, and the player closes what it gives.
+    """One camera. `open` is called on a worker thread, and the player closes what it returns.
 
     Attributes:
-        key: Its name for screen readers, and its caption unless it has one.
+        key: Its name for screen readers, and the default caption.
     """
 
     key: str
@@ -28,14 +28,14 @@ class Camera:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """One line. Those of a plot that share a label share a row of its legend.
+    """One line of a plot. Curves with the same label share a row of the legend.
 
     Attributes:
-        values: `[frames]`, or fewer where it ends early.
-        name: What it is of its joint, such as "state".
-        colour: Its joint's position in the group.
-        style: `residual` goes in a strip below, `other` is a second episode's, and the space between
-            a `low` and a `high` is shaded.
+        values: `[frames]`, or fewer if it ends early.
+        name: The heading of its column in the legend, such as "state".
+        colour: The position of its joint in the group, which decides the colour.
+        style: `residual` is drawn in a strip below the plot, and `other` is for a second episode. The
+            area between a `low` and a `high` curve is shaded.
     """
 
     label: str
@@ -56,12 +56,12 @@ class Plot:
 
 @dataclass(frozen=True)
 class Band:
-    """A finding as the player shows it.
+    """A finding, shown as a label and as a coloured range of the timeline.
 
     Attributes:
-        frames: The first and last, or None where it is about the whole clip.
-        joint: The label of the curves to put in front when it is chosen.
-        plot: The title of their plot, where the label alone isn't enough.
+        frames: The first and last frame, or None if it is about the whole clip.
+        joint: The label of the curves to highlight when it is clicked.
+        plot: The title of their plot, if several plots have that label.
     """
 
     label: str
@@ -77,9 +77,9 @@ class Clip:
     """Everything on one timeline.
 
     Attributes:
-        trim: The first and last frame kept. The others are shaded.
-        serial: Stands for its pictures. `dataclasses.replace` keeps it, so that new curves or bands
-            leave the playhead, the zoom and the cached pictures alone.
+        trim: The first and last frame that are kept. The others are shaded.
+        serial: Identifies its pictures. `dataclasses.replace` keeps it, so that new curves or bands do not
+            reset the playhead, the zoom or the browser's cache.
     """
 
     frames: int

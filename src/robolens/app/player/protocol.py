@@ -1,40 +1,46 @@
-"""All that passes between Python and the browser.
+"""The messages between the player's Python half and the browser.
 
-Python sets three parameters: `scene` (a clip without its pictures), `cue` (where the playhead goes)
-and `upcoming` (the clip to fetch ahead). The browser sends messages, each with the id of its `view`:
+Python sets three parameters: `clip_info` (a clip without its pictures), `seek` (where the playhead goes)
+and `next_clip` (the clip to fetch in advance). The browser sends messages, each with the id of its `view`:
 
-    pictures  {clip, serial, frames, sizes, seconds}   answered in kind; a newer one cuts it short
-    curves    {revision, first, last, use}             answered in kind, for a clip that was reduced
-    rested    {frame, cued}                            the playhead is at rest, some time after that cue
+    pictures  {clip, serial, frames, sizes, seconds}   asks for JPEGs; a newer request cancels it
+    curves    {revision, first, last, use}             asks for finer points of a long clip's curves
+    paused    {frame, seekSerial}                      the playhead has stopped, after that seek
+
+An answer has the same kind as its request.
 """
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from robolens.app.player.clip import Clip
-from robolens.app.player.feed import Shot, Size
-from robolens.app.player.reduction import most_points, reduced
+from robolens.app.player.decoding import JpegOrError, Size
 from robolens.plots.colors import joint_color
 
 Message = dict[str, Any]
 
-_MOST_FRAMES = 64
-_MOST_SECONDS = 0.5
+_MAX_FRAMES = 64
+_MAX_SECONDS = 0.5
 _LARGEST_SIDE = 4096
+_MAX_POINTS = 3_000
+_MIN_POINTS = 256
+_MAX_VALUES = 1_000_000  # keeps a message far below a websocket's limit
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """A request for pictures, within bounds. `sizes` is None for pictures in full."""
+class PictureRequest:
+    """A request for pictures, clamped to the limits. `sizes` is None for pictures in full size."""
 
     frames: list[int]
     sizes: list[Size] | None
     seconds: float
 
 
-def scene(clip: Clip, revision: int) -> Message:
-    """A clip as the browser draws it. `revision` tells it from the same clip with other curves."""
+def describe_clip(clip: Clip, revision: int) -> Message:
+    """A clip as the browser draws it. `revision` changes when the same clip gets other curves."""
     plots = [
         {
             "title": plot.title,
@@ -53,49 +59,74 @@ def scene(clip: Clip, revision: int) -> Message:
         "fps": float(clip.fps),
         "cameras": [{"key": camera.key, "caption": camera.caption or camera.key} for camera in clip.cameras],
         "plots": plots,
-        "points": points(clip, 0, clip.frames - 1),
-        "exactFrames": most_points(len(clip.curves)),
+        "points": describe_points(clip, 0, clip.frames - 1),
+        "exactFrames": max_points(len(clip.curves)),
         "bands": [asdict(band) for band in clip.bands],
         "trim": clip.trim,
     }
 
 
-def upcoming(clip: Clip) -> Message:
-    """As much of a scene as fetching its first pictures takes."""
+def describe_next_clip(clip: Clip) -> Message:
+    """What the browser needs to fetch a clip's first pictures."""
     return {"clip": clip.serial, "frames": int(clip.frames), "cameras": len(clip.cameras)}
 
 
-def points(clip: Clip, first: Any, last: Any) -> Message:
-    """The clip's curves from `first` to `last`, as `reduction.reduced` gives them."""
-    first = within(first, 0, clip.frames - 1)
-    last = within(last, first, clip.frames - 1)
-    step, values = reduced([curve.values for curve in clip.curves], first, last)
+def describe_points(clip: Clip, first: Any, last: Any) -> Message:
+    """The clip's curves for the frames `first` to `last`, as `reduce_curves` gives them."""
+    first = clamp(first, 0, clip.frames - 1)
+    last = clamp(last, first, clip.frames - 1)
+    step, values = reduce_curves([curve.values for curve in clip.curves], first, last)
     shape = {"first": first, "last": last, "step": step, "count": values.shape[1]}
     # An empty buffer would be lost on its way through a notebook.
     return shape | {"values": values.astype("<f4").tobytes() or None}
 
 
-def wanted(clip: Clip, message: Message) -> Wanted:
-    """What a `pictures` message asks of `clip`."""
+def parse_picture_request(clip: Clip, message: Message) -> PictureRequest:
+    """The request in a `pictures` message about `clip`."""
     sizes = None
     if message["sizes"] is not None:
         asked = zip(message["sizes"], clip.cameras, strict=True)
-        sizes = [(within(w, 1, _LARGEST_SIDE), within(h, 1, _LARGEST_SIDE)) for (w, h), _ in asked]
-    frames = [within(frame, 0, clip.frames - 1) for frame in message["frames"][:_MOST_FRAMES]]
-    return Wanted(frames, sizes, min(_MOST_SECONDS, float(message["seconds"])))
+        sizes = [(clamp(w, 1, _LARGEST_SIDE), clamp(h, 1, _LARGEST_SIDE)) for (w, h), _ in asked]
+    frames = [clamp(frame, 0, clip.frames - 1) for frame in message["frames"][:_MAX_FRAMES]]
+    return PictureRequest(frames, sizes, min(_MAX_SECONDS, float(message["seconds"])))
 
 
-def pictures(frames: Sequence[tuple[int, list[Shot]]], legends: list[str]) -> Message:
-    """The JPEGs in one buffer. In `frames` each stands as its length, and a missing one as the reason."""
+def describe_pictures(frames: Sequence[tuple[int, list[JpegOrError]]], legends: list[str]) -> Message:
+    """The JPEGs in one buffer. `frames` has the length of each, or the reason why it is missing."""
     return {
         "frames": [
-            [frame, [len(s) if isinstance(s, bytes) else s for s in shots]] for frame, shots in frames
+            [frame, [len(s) if isinstance(s, bytes) else s for s in jpegs]] for frame, jpegs in frames
         ],
-        "jpegs": b"".join(shot for _, shots in frames for shot in shots if isinstance(shot, bytes)) or None,
+        "jpegs": b"".join(jpeg for _, jpegs in frames for jpeg in jpegs if isinstance(jpeg, bytes)) or None,
         "legends": legends,
     }
 
 
-def within(value: Any, low: int, high: int) -> int:
+def clamp(value: Any, low: int, high: int) -> int:
     """A number from the browser as an integer from `low` to `high`."""
     return max(low, min(int(value), high))
+
+
+def max_points(curves: int) -> int:
+    """The number of points that each curve may have in a message with this many curves."""
+    return max(_MIN_POINTS, min(_MAX_POINTS, _MAX_VALUES // max(curves, 1)))
+
+
+def reduce_curves(curves: Sequence[np.ndarray], first: int, last: int) -> tuple[int, np.ndarray]:
+    """A step in frames, and float32 `[curves, points]` for the frames from `first` to `last`.
+
+    With a step of 1, the points are the values. Otherwise each step gives its lowest and its highest
+    value, so that no spike is lost. A value that is not finite, or is past a curve's end, is NaN.
+    """
+    frames, most = last - first + 1, max_points(len(curves))
+    step = 1 if frames <= most else -(-frames // (most // 2))
+    starts = np.arange(0, frames, step)
+    points = np.empty((len(curves), len(starts), 1 if step == 1 else 2), np.float32)
+    for row, curve in zip(points, curves, strict=True):
+        values = np.full(frames, np.nan, np.float32)
+        part = curve[first : last + 1]
+        with np.errstate(over="ignore"):
+            values[: len(part)] = part
+        values[np.isinf(values)] = np.nan
+        row[:, 0], row[:, -1] = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
+    return step, points.reshape(len(curves), points.shape[1] * points.shape[2])

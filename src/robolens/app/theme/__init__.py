@@ -1,4 +1,4 @@
-"""The style of the app's widgets, light and dark. Its colours are the CSS variables of `tokens.css`."""
+"""The style sheets of the pages and widgets, light and dark. `tokens.css` has the colours."""
 
 from importlib.resources import files
 from typing import Any, ClassVar

@@ -80,6 +80,11 @@ class LeRobotDataset(Dataset):
         """What the episode table claims, by id. Unlike `episodes`, this looks into no file of rows."""
         return self._listing[0]
 
+    @property
+    def declared_episodes(self) -> Mapping[int, Episode]:
+        listed = {id: Episode(id, entry.length or 0, entry.tasks) for id, entry in self.listed.items()}
+        return listed or self.episodes
+
     @cached_property
     def index(self) -> RowIndex:
         """Where the rows really are."""

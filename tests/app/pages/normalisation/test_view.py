@@ -14,7 +14,7 @@ import robolens
 from robolens import norm_lerobot, open_dataset
 from robolens.app.access import Access
 from robolens.app.pages.normalisation.view import NormalisationView
-from robolens.app.pages.overview.view import OverviewView
+from robolens.app.pages.overview import OverviewView
 from robolens.app.session import Session
 from robolens.embodiments.saved import EMBODIMENT_FILE
 from tests.support.browser import panel_serve

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import robolens
-from robolens.app.player.script import joined
+from robolens.app.player.player import bundle_modules
 from robolens.verdicts.review import open_review
 from tests.support.browser import panel_serve, shown_number
 from tests.support.datasets import BITS, CAMERA, stamp
@@ -73,15 +73,17 @@ def test_a_row_opens_its_own_episode_after_sorting_filtering_and_paging(page, se
 
 
 def test_the_answer_to_one_key_does_not_pass_for_that_to_the_next(page):
-    script = joined(Path(robolens.__file__).parent / "app/pages/review/js/commands.js").replace("export ", "")
+    script = bundle_modules(Path(robolens.__file__).parent / "app/pages/review/js/commands.js").replace(
+        "export ", ""
+    )
     page.clock.install()
     page.evaluate(f"""() => {{
         {script}
         window.sent = [];
         const model = {{ on: (_, listener) => (window.answer = listener), send_msg: (m) => sent.push(m) }};
         window.line = commandLine(model);
-        line.command("judge");
-        line.command("judge");
+        line.command("set_verdict");
+        line.command("set_verdict");
     }}""")
     for answered, silent in ((0, True), (1, False)):
         page.evaluate(f"answer(sent[{answered}])")

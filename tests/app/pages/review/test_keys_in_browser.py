@@ -61,7 +61,7 @@ def expect_shown(page, episode):
 
 def expect_idle(page):
     expect(page.locator(".queued")).to_be_hidden()
-    expect(page.locator(".ahead")).to_have_count(0)
+    expect(page.locator(".leaving")).to_have_count(0)
 
 
 def press(page, *keys):

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from robolens import open_dataset
 from robolens.app.access import Access
-from robolens.app.pages.review.action_chunk import ChunkView
+from robolens.app.pages.review.action_chunk import ActionChunkView
 from robolens.app.pages.verify.view import VerifyView
 from robolens.app.session import Session
 from robolens.demo import cached_demo
@@ -122,7 +122,7 @@ def test_another_dataset_clears_the_result(view, folder):
 
 def test_a_sample_shows_its_action_chunk_and_padding(folder):
     session = Session(open_dataset(folder / "pack"), episode=1)
-    chunks = ChunkView(session)
+    chunks = ActionChunkView(session)
     assert not chunks.padding.visible
     session.frame = 4
     expected = pack_samples()[10]["meta.npz"]["action_chunk"]

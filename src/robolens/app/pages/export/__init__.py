@@ -1,8 +1,32 @@
 """The Export page: a cleaned copy, and the verdicts in forms that other tools read."""
 
+from typing import Any
+
+import panel as pn
+
+from robolens.app.components.markup import FILL
 from robolens.app.pages import Page
-from robolens.app.pages.export.view import ExportView
+from robolens.app.pages.export.copy_form import CopyForm
+from robolens.app.pages.export.verdict_list import VerdictList
+from robolens.app.session import Session
+from robolens.app.view import View
+from robolens.findings import Finding
 from robolens.registry import register
+
+
+class ExportView(View):
+    """The form that writes a copy, beside the list of verdicts and their downloads."""
+
+    def __init__(self, session: Session, **params: Any) -> None:
+        super().__init__(session, **params)
+        self.form, self.verdicts = self.subview(CopyForm), self.subview(VerdictList)
+        self._layout = pn.Row(self.form, self.verdicts, styles={"gap": "40px"}, **FILL)
+
+    def __panel__(self) -> pn.Row:
+        return self._layout
+
+    def prefill(self, finding: Finding) -> None:
+        self.form.prefill(finding)
 
 
 @register

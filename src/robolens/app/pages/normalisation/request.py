@@ -10,7 +10,7 @@ from typing import Any
 
 from robolens.acceptance import UnacceptedFaultsError
 from robolens.app.disk_watcher import files_fingerprint
-from robolens.app.pages.embodiment.outputs import refuse_newer_embodiment
+from robolens.app.pages.embodiment.file_types import refuse_newer_embodiment
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.feature_names import is_gripper
 from robolens.datasets.fingerprint import Fingerprint, unchanged

@@ -1,7 +1,7 @@
 """The Review page: the ranked episodes beside the player, and verdicts on them."""
 
 from robolens.app.pages import Page
-from robolens.app.pages.review.view import ReviewView
+from robolens.app.pages.review.review_page import ReviewView
 from robolens.registry import register
 
 

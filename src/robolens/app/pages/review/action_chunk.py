@@ -1,4 +1,4 @@
-"""A plot of the action chunk of the player's current frame, for a dataset that stores such chunks."""
+"""A plot of the action chunk of the sample at which the player is paused."""
 
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from robolens.plots.figures import style_figure
 CHUNK, PAD, TASK = "action_chunk", "action_is_pad", "task_index"
 
 
-class ChunkView(View):
+class ActionChunkView(View):
     """One line for each action dimension over the chunk's steps, with the padding shaded."""
 
     def __init__(self, session: Session, **params: Any) -> None:

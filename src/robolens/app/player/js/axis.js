@@ -1,4 +1,4 @@
-// Ticks and the digits that they need.
+// Axis ticks, number formats, and the range of frames that is shown.
 
 import { clamp, range } from "./dom.js";
 
@@ -13,7 +13,7 @@ export function ticks(low, high, most) {
 }
 
 /** `value` with enough digits to tell apart values that lie `resolution` apart. */
-export function figure(value, resolution) {
+export function formatNumber(value, resolution) {
   if (!Number.isFinite(value)) return "–";
   const decimals = clamp(-Math.floor(Math.log10(resolution) + 1e-9), 0, 20);
   const long = Math.abs(value) >= 1e6 || decimals > 5;
@@ -23,8 +23,8 @@ export function figure(value, resolution) {
 
 /** Seconds as in "4.5 s", or as in "12:04" within a clip of `duration` past two minutes. */
 export function clockTime(seconds, resolution, duration) {
-  if (duration <= 120) return `${figure(seconds, resolution)} s`;
-  const rest = figure(seconds % 60, Math.min(resolution, 1));
+  if (duration <= 120) return `${formatNumber(seconds, resolution)} s`;
+  const rest = formatNumber(seconds % 60, Math.min(resolution, 1));
   return `${Math.floor(seconds / 60)}:${Number(rest) < 10 ? "0" : ""}${rest}`;
 }
 

@@ -1,7 +1,7 @@
 // Draws curves on a canvas. That happens once for a clip and a zoom; the cursor moves over the result.
 
-import { figure, ticks } from "./axis.js";
-import { freshContext } from "./dom.js";
+import { formatNumber, ticks } from "./axis.js";
+import { clearedContext } from "./dom.js";
 
 export const AXIS_WIDTH = 46;
 const PADDING = 5;
@@ -12,7 +12,7 @@ const STROKES = {
   other: { width: 3.5, dash: [], alpha: 0.3 },
   other_dashed: { width: 1, dash: [1, 3], alpha: 0.6 },
 };
-const BEHIND_ALPHA = 0.16;
+const FADED_ALPHA = 0.16;
 
 /** The lowest and highest value of `curves` in `window`, a little apart even where they are flat. */
 export function extent(curves, points, window) {
@@ -30,9 +30,9 @@ export function extent(curves, points, window) {
   return [low - margin, high + margin];
 }
 
-/** Draws `curves` between the values `limits`. Those that `inFront` rejects fade. `marks` are own ticks. */
-export function drawChart(canvas, { curves, limits, marks, inFront, points, window, bands, trim }) {
-  const surface = freshContext(canvas);
+/** Draws `curves` between the values `limits`. Those that `isHighlighted` rejects fade. `marks` are own ticks. */
+export function drawChart(canvas, { curves, limits, marks, isHighlighted, points, window, bands, trim }) {
+  const surface = clearedContext(canvas);
   if (!surface) return;
   const { context, width, height } = surface;
   const x = (frame) => AXIS_WIDTH + window.share(frame) * (width - AXIS_WIDTH);
@@ -48,11 +48,11 @@ export function drawChart(canvas, { curves, limits, marks, inFront, points, wind
   const xs = Array.from({ length: end - start }, (_, offset) => x(points.frameOf(start + offset)));
   const ys = (curve) => Array.from(points.of(curve.index).subarray(start, end), y);
   context.lineJoin = "round";
-  for (const curve of curves.toSorted((a, b) => inFront(a) - inFront(b))) {
+  for (const curve of curves.toSorted((a, b) => isHighlighted(a) - isHighlighted(b))) {
     context.strokeStyle = context.fillStyle = curve.colour;
     const high = curve.style === "low" && curves.find((c) => c.style === "high" && c.label === curve.label);
-    if (high && inFront(curve)) shade(context, xs, ys(curve), ys(high));
-    if (STROKES[curve.style]) stroke(context, xs, ys(curve), STROKES[curve.style], inFront(curve));
+    if (high && isHighlighted(curve)) shade(context, xs, ys(curve), ys(high));
+    if (STROKES[curve.style]) stroke(context, xs, ys(curve), STROKES[curve.style], isHighlighted(curve));
   }
   context.globalAlpha = 1;
   drawTrim(surface, trim, window.frames, x);
@@ -70,7 +70,7 @@ export function drawBands({ context, colour }, bands, x, top, height, alpha) {
   context.globalAlpha = 1;
 }
 
-/** Veils the frames that a trim leaves out. */
+/** Dims the frames that a trim leaves out. */
 export function drawTrim({ context, height, colour }, trim, frames, x) {
   if (!trim) return;
   for (const [edge, end] of [
@@ -94,7 +94,7 @@ function drawGrid({ context, width, height, colour }, window, { step, values }, 
     context.fillStyle = colour(value === 0 ? "border" : "hover");
     context.fillRect(AXIS_WIDTH, Math.round(y(value)), width, 1);
     context.fillStyle = colour("muted");
-    context.fillText(figure(value, step), AXIS_WIDTH - 6, y(value) + 0.5, AXIS_WIDTH - 7);
+    context.fillText(formatNumber(value, step), AXIS_WIDTH - 6, y(value) + 0.5, AXIS_WIDTH - 7);
   }
   context.fillStyle = colour("surface");
   for (const { share } of window.ticks(width - AXIS_WIDTH)) {
@@ -102,14 +102,14 @@ function drawGrid({ context, width, height, colour }, window, { step, values }, 
   }
 }
 
-function stroke(context, xs, ys, { width, dash, alpha }, inFront) {
-  context.globalAlpha = inFront ? alpha : alpha * BEHIND_ALPHA;
+function stroke(context, xs, ys, { width, dash, alpha }, isHighlighted) {
+  context.globalAlpha = isHighlighted ? alpha : alpha * FADED_ALPHA;
   context.lineWidth = width;
   context.setLineDash(dash);
   context.beginPath();
   ys.forEach((y, point) => {
     if (Number.isNaN(y)) return;
-    // After a gap, a short stub keeps a lone value visible.
+    // After a gap, a short line keeps a lone value visible.
     if (!point || Number.isNaN(ys[point - 1])) context.moveTo(xs[point] - 1, y);
     context.lineTo(xs[point], y);
   });

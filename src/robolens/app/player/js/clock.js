@@ -1,7 +1,7 @@
 // Playback. The clock waits for pictures rather than run on without them.
 
 export const SPEEDS = [0.25, 0.5, 1, 2, 4, 8];
-const MOST_STEPS_LATE = 4;
+const MAX_STEPS_LATE = 4;
 
 export class Clock {
   constructor(player) {
@@ -13,14 +13,14 @@ export class Clock {
 
   /** The frames to a step. Fast playback shows fewer frames rather than more each second. */
   get stride() {
-    const mostPerSecond = this.speed > 1 ? 30 : 60;
-    return Math.max(1, Math.round((this.player.scene.fps * this.speed) / mostPerSecond));
+    const maxPerSecond = this.speed > 1 ? 30 : 60;
+    return Math.max(1, Math.round((this.player.clipInfo.fps * this.speed) / maxPerSecond));
   }
 
   /** The next `count` frames that playback will show. */
-  coming(count) {
+  nextFrames(count) {
     const { stride, loop } = this;
-    const last = loop ? loop[1] : this.player.scene.frames - 1;
+    const last = loop ? loop[1] : this.player.clipInfo.frames - 1;
     const frames = [];
     let frame = this.player.frame;
     while (frames.length < count && (loop || frame < last)) {
@@ -46,14 +46,14 @@ export class Clock {
   tick(now) {
     const { player } = this;
     this.request = requestAnimationFrame((next) => this.tick(next));
-    this.due += (Math.max(now - this.time, 0) / 1000) * ((player.scene.fps * this.speed) / this.stride);
+    this.due += (Math.max(now - this.time, 0) / 1000) * ((player.clipInfo.fps * this.speed) / this.stride);
     this.time = now;
     if (this.due < 1) return;
     // A little lateness is made up for over the next ticks, so that a hiccup drops no frame.
-    const frames = this.coming(this.due > MOST_STEPS_LATE ? MOST_STEPS_LATE : 1);
+    const frames = this.nextFrames(this.due > MAX_STEPS_LATE ? MAX_STEPS_LATE : 1);
     if (!frames.length) return player.pause();
     const reached = frames.findLastIndex((frame) => player.canShow(frame));
-    this.due = Math.min(this.due - reached - 1, reached < 0 ? 2 : MOST_STEPS_LATE);
+    this.due = Math.min(this.due - reached - 1, reached < 0 ? 2 : MAX_STEPS_LATE);
     if (reached >= 0) player.moveTo(frames[reached]);
   }
 }

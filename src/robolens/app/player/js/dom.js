@@ -66,7 +66,7 @@ export function range(first, last) {
 }
 
 /** A cleared context for drawing in CSS pixels, or null while the canvas is out of sight. */
-export function freshContext(canvas) {
+export function clearedContext(canvas) {
   const { clientWidth: width, clientHeight: height } = canvas;
   if (!width || !height) return null;
   canvas.width = Math.round(width * devicePixelRatio);

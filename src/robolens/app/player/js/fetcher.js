@@ -2,15 +2,15 @@
 
 import { range } from "./dom.js";
 
-// A stretch is refilled to its far end once a frame is lacking before its near end.
+// A range is refilled to its far end once a frame is missing before its near end.
 const AHEAD = { near: 12, far: 30 };
 const BEHIND = { near: 10, far: 24 };
 const PLAYING = { near: 36, far: 48 };
-const UPCOMING_FRAMES = 12;
+const NEXT_CLIP_FRAMES = 12;
 const BATCH_SECONDS = 0.12;
-const PATIENCE_MS = 10_000;
+const TIMEOUT_MS = 10_000;
 
-export class Fetcher {
+export class PictureFetcher {
   constructor(player) {
     this.player = player;
     this.serial = 0;
@@ -21,19 +21,19 @@ export class Fetcher {
 
   /** Asks for whatever is most needed now. */
   update() {
-    const { scene, cache, frame, stage, visible } = this.player;
-    if (!scene || !visible || !stage.sizes.length) return; // there are no cameras, or none is laid out yet
+    const { clipInfo, cache, frame, cameraGrid, visible } = this.player;
+    if (!clipInfo || !visible || !cameraGrid.sizes.length) return; // there are no cameras, or none is laid out yet
     if (this.pending) {
       const { clip, frames, urgent } = this.pending;
-      const willDo = clip === scene.clip && (urgent || frames.includes(frame));
-      if (willDo || cache.get(scene.clip, frame)) return;
+      const isStillNeeded = clip === clipInfo.clip && (urgent || frames.includes(frame));
+      if (isStillNeeded || cache.get(clipInfo.clip, frame)) return;
     }
     const request = this.plan();
     if (!request || request.clip === this.gone) return;
     this.pending = { kind: "pictures", serial: ++this.serial, seconds: BATCH_SECONDS, ...request };
     this.player.send(this.pending);
     clearTimeout(this.timer);
-    this.timer = setTimeout(() => this.giveUp(), PATIENCE_MS);
+    this.timer = setTimeout(() => this.retry(), TIMEOUT_MS);
   }
 
   receive(answer) {
@@ -50,35 +50,36 @@ export class Fetcher {
     this.pending = null;
   }
 
-  giveUp() {
+  retry() {
     this.stop();
     this.update();
   }
 
   plan() {
-    const { scene, cache, clock, frame, resting, dragging, upcoming } = this.player;
-    const sizes = this.player.stage.sizes;
-    const lacking = (frames, clip = scene.clip) => frames.filter((at) => !fits(cache.get(clip, at), sizes));
-    const ask = (frames, more) => ({ clip: scene.clip, frames, sizes, ...more });
-    const entry = cache.get(scene.clip, frame);
+    const { clipInfo, cache, clock, frame, isSettled, dragging, nextClip } = this.player;
+    const sizes = this.player.cameraGrid.sizes;
+    const missing = (frames, clip = clipInfo.clip) =>
+      frames.filter((at) => !fits(cache.get(clip, at), sizes));
+    const ask = (frames, more) => ({ clip: clipInfo.clip, frames, sizes, ...more });
+    const entry = cache.get(clipInfo.clip, frame);
     if (!entry) return ask([frame], { urgent: true });
     if (dragging) return null;
 
     if (clock.playing) {
-      const coming = clock.coming(PLAYING.far);
-      const starved = lacking(coming.slice(0, 4)).length > 0;
+      const coming = clock.nextFrames(PLAYING.far);
+      const starved = missing(coming.slice(0, 4)).length > 0;
       const seconds = starved ? BATCH_SECONDS / 2 : BATCH_SECONDS;
-      return lacking(coming.slice(0, PLAYING.near)).length ? ask(lacking(coming), { seconds }) : null;
+      return missing(coming.slice(0, PLAYING.near)).length ? ask(missing(coming), { seconds }) : null;
     }
     // A frame that has only just come is still in the decoder, so having it in full costs no seek.
-    if (entry.sizes && (resting || frame === this.justFetched)) return ask([frame], { sizes: null });
-    const ahead = (count) => lacking(range(frame + 1, Math.min(frame + count, scene.frames - 1)));
-    const behind = (count) => lacking(range(Math.max(frame - count, 0), frame - 1));
+    if (entry.sizes && (isSettled || frame === this.justFetched)) return ask([frame], { sizes: null });
+    const ahead = (count) => missing(range(frame + 1, Math.min(frame + count, clipInfo.frames - 1)));
+    const behind = (count) => missing(range(Math.max(frame - count, 0), frame - 1));
     if (ahead(AHEAD.near).length) return ask(ahead(AHEAD.far));
     if (behind(BEHIND.near).length) return ask(behind(BEHIND.far));
-    if (!resting || upcoming?.cameras !== sizes.length) return null;
-    const opening = lacking(range(0, Math.min(UPCOMING_FRAMES, upcoming.frames) - 1), upcoming.clip);
-    return opening.length ? ask(opening, { clip: upcoming.clip }) : null;
+    if (!isSettled || nextClip?.cameras !== sizes.length) return null;
+    const opening = missing(range(0, Math.min(NEXT_CLIP_FRAMES, nextClip.frames) - 1), nextClip.clip);
+    return opening.length ? ask(opening, { clip: nextClip.clip }) : null;
   }
 }
 

@@ -27,7 +27,7 @@ export class Keys {
     );
     this.typedAt = -Infinity;
     for (const type of ["keydown", "pointerdown"])
-      document.addEventListener(type, (event) => this.noteTyping(event), { capture: true, signal });
+      document.addEventListener(type, (event) => this.trackTyping(event), { capture: true, signal });
     const stray = (event) =>
       lastUsed === this && event.target === document.body && !this.isTyping && this.press(event);
     if (ownsPage) document.addEventListener("keydown", stray, { signal });
@@ -39,7 +39,7 @@ export class Keys {
     return performance.now() - this.typedAt < TYPING_MS;
   }
 
-  noteTyping(event) {
+  trackTyping(event) {
     const target = event.composedPath()[0];
     const ends = event.type !== "keydown" || ["Enter", "Escape", "Tab"].includes(event.key);
     const goesOn = isField(target) || (target === document.body && this.isTyping);

@@ -1,39 +1,39 @@
-// Ties a player to its Python half, as protocol.py describes, and to the page around it.
+// Connects a player to its Python half, as protocol.py describes, and to the page around it.
 
 import { Player } from "./player.js";
 
 /** Makes a player whose keys act within `root`. The caller puts its element there. */
 export function mountPlayer(model, root) {
   const view = Math.random().toString(36).slice(2); // one Python player can be shown in several places
-  let cued = 0;
-  const send = (message) => model.send_msg({ ...message, view, cued });
+  let seekSerial = 0;
+  const send = (message) => model.send_msg({ ...message, view, seekSerial });
   const ending = new AbortController();
   const { signal } = ending;
   const player = new Player(root, { send, ownsPage: model.owns_page, signal });
 
-  const takeCue = () => {
-    const { cue } = model;
-    if (!player.scene || cue.clip !== player.scene.clip || cue.serial === cued) return;
-    cued = cue.serial;
-    if (cue.view === view) return; // only the echo of where it came to rest here
-    player.seek(cue.frame);
-    if (cue.band != null) player.choose(cue.band);
-    else if (cue.front) player.putInFront(cue.front[1], cue.front[0]);
+  const applySeek = () => {
+    const { seek } = model;
+    if (!player.clipInfo || seek.clip !== player.clipInfo.clip || seek.serial === seekSerial) return;
+    seekSerial = seek.serial;
+    if (seek.view === view) return; // Python only repeats where this player paused
+    player.seek(seek.frame);
+    if (seek.band != null) player.chooseFinding(seek.band);
+    else if (seek.front) player.highlightJoint(seek.front[1], seek.front[0]);
   };
-  const takeScene = () => {
-    const scene = model.scene.clip ? model.scene : null;
-    if (scene?.revision === player.scene?.revision) return takeCue();
-    player.setScene(scene);
-    takeCue();
-    if (scene) player.refresh();
+  const applyClipInfo = () => {
+    const clipInfo = model.clip_info.clip ? model.clip_info : null;
+    if (clipInfo?.revision === player.clipInfo?.revision) return applySeek();
+    player.setClipInfo(clipInfo);
+    applySeek();
+    if (clipInfo) player.refresh();
   };
-  const takeUpcoming = () => {
-    player.upcoming = model.upcoming.clip ? model.upcoming : null;
+  const applyNextClip = () => {
+    player.nextClip = model.next_clip.clip ? model.next_clip : null;
     player.fetcher.update();
   };
-  // A scene and its cue come as two changes. Waiting for both saves fetching a frame that isn't wanted.
-  model.on(["scene", "cue"], () => queueMicrotask(takeScene));
-  model.on("upcoming", () => queueMicrotask(takeUpcoming));
+  // A clip and its seek come as two changes. Waiting for both saves fetching a frame that isn't wanted.
+  model.on(["clip_info", "seek"], () => queueMicrotask(applyClipInfo));
+  model.on("next_clip", () => queueMicrotask(applyNextClip));
   model.on("msg:custom", (answer) => answer.view === view && !signal.aborted && player.receive(answer));
 
   const resizes = new ResizeObserver(() => {
@@ -41,7 +41,7 @@ export function mountPlayer(model, root) {
     if (visible !== player.visible) player.keys.setVisible(visible);
     player.visible = visible;
     if (!visible && player.clock.playing) player.pause();
-    // Arranging the stage resizes the plots, which an observer must not do from within itself.
+    // Arranging the cameras resizes the plots, which an observer must not do from within itself.
     requestAnimationFrame(() => {
       player.draw();
       player.fetcher.update();
@@ -59,7 +59,7 @@ export function mountPlayer(model, root) {
     player.close();
   });
 
-  takeScene();
-  takeUpcoming();
+  applyClipInfo();
+  applyNextClip();
   return player;
 }

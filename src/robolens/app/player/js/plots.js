@@ -1,6 +1,6 @@
 // The plots, one to a group of joints, each with a legend that gives the values at the cursor.
 
-import { figure } from "./axis.js";
+import { formatNumber } from "./axis.js";
 import { drawChart, extent } from "./chart.js";
 import { h, icon, setText } from "./dom.js";
 
@@ -32,7 +32,7 @@ export class Plots {
   }
 
   /** The height at which no plot is out of sight. */
-  get leastHeight() {
+  get minHeight() {
     return this.plots.reduce((sum, plot) => sum + HEADER_HEIGHT + (plot.folded ? 0 : plot.height), 0);
   }
 
@@ -40,9 +40,9 @@ export class Plots {
     return WIDTHS.name + WIDTHS.value * Math.max(2, ...this.plots.map((plot) => plot.columns));
   }
 
-  /** Opens and scrolls to the plot of the joint that is in front. */
-  reveal() {
-    const plot = this.plots.find((each) => this.frontOf(each));
+  /** Opens and scrolls to the plot of the highlighted joint. */
+  scrollToHighlighted() {
+    const plot = this.plots.find((each) => this.highlightedIn(each));
     if (!plot) return;
     this.fold(plot, false);
     const { offsetTop, offsetHeight } = plot.element;
@@ -59,12 +59,12 @@ export class Plots {
     const { curves, frame } = this.player;
     for (const plot of this.plots.filter((each) => !each.folded)) {
       for (const { cell, index } of plot.readings) {
-        setText(cell, figure(curves.value(index, frame), plot.resolution));
+        setText(cell, formatNumber(curves.value(index, frame), plot.resolution));
       }
     }
   }
 
-  frontOf(plot) {
+  highlightedIn(plot) {
     const { front } = this.player;
     const here = front && (front.plot ?? plot.title) === plot.title;
     return here && plot.curves.some((curve) => curve.label === front.joint) ? front.joint : null;
@@ -78,9 +78,9 @@ export class Plots {
 
   drawOne(plot) {
     if (plot.folded) return;
-    const { window, scene } = this.player;
+    const { window, clipInfo } = this.player;
     const points = this.player.curves.covering(window.first, window.last);
-    const front = this.frontOf(plot);
+    const front = this.highlightedIn(plot);
     const lit = this.hovered?.plot === plot ? this.hovered.label : front;
     const limitsOf = (curves) => {
       const leading = curves.filter((curve) => curve.label === front);
@@ -88,9 +88,15 @@ export class Plots {
     };
     // A band over the whole clip would only tint the plot.
     const bands = this.player.bands.filter(
-      ({ frames }) => frames && frames[1] - frames[0] < scene.frames - 2,
+      ({ frames }) => frames && frames[1] - frames[0] < clipInfo.frames - 2,
     );
-    const shared = { points, window, bands, trim: scene.trim, inFront: (c) => !lit || c.label === lit };
+    const shared = {
+      points,
+      window,
+      bands,
+      trim: clipInfo.trim,
+      isHighlighted: (c) => !lit || c.label === lit,
+    };
     const curves = plot.curves.filter((curve) => curve.style !== "residual");
     const residuals = plot.curves.filter((curve) => curve.style === "residual");
     const limits = limitsOf(curves);
@@ -148,7 +154,8 @@ export class Plots {
       this.drawOne(plot);
     };
     const listeners = {
-      onclick: () => this.player.putInFront(this.frontOf(plot) === label ? null : label, plot.title),
+      onclick: () =>
+        this.player.highlightJoint(this.highlightedIn(plot) === label ? null : label, plot.title),
       onpointerenter: () => hover({ plot, label }),
       onpointerleave: () => hover(null),
     };

@@ -1,7 +1,7 @@
 // The time axis with its findings, and the pointer's ways of moving along it or along a plot.
 
 import { AXIS_WIDTH, drawBands, drawTrim } from "./chart.js";
-import { freshContext, h } from "./dom.js";
+import { clearedContext, h } from "./dom.js";
 
 const RAIL = { top: 5, height: 9 };
 
@@ -17,13 +17,13 @@ export class Timeline {
   }
 
   draw() {
-    const { window, scene, bands, clock } = this.player;
-    const surface = freshContext(this.canvas);
+    const { window, clipInfo, bands, clock } = this.player;
+    const surface = clearedContext(this.canvas);
     if (!surface) return;
     const { context, width, height, colour } = surface;
     this.width = width - AXIS_WIDTH;
     const x = (frame) => AXIS_WIDTH + window.share(frame) * this.width;
-    this.element.setAttribute("aria-valuemax", scene.frames - 1);
+    this.element.setAttribute("aria-valuemax", clipInfo.frames - 1);
     this.element.dataset.window = `${window.first}:${window.last}`;
 
     context.fillStyle = colour("muted");
@@ -38,12 +38,12 @@ export class Timeline {
     context.fillStyle = colour("hover");
     context.fillRect(AXIS_WIDTH, RAIL.top, this.width, RAIL.height);
     drawBands(surface, bands, x, RAIL.top, RAIL.height, 0.8);
-    drawTrim(surface, scene.trim, scene.frames, x);
+    drawTrim(surface, clipInfo.trim, clipInfo.frames, x);
     context.fillStyle = colour("accent");
     if (clock.loop)
       context.fillRect(x(clock.loop[0]), RAIL.top + RAIL.height + 1, x(clock.loop[1]) - x(clock.loop[0]), 2);
     if (window.zoomed) {
-      const scale = this.width / (scene.frames - 1);
+      const scale = this.width / (clipInfo.frames - 1);
       context.fillRect(AXIS_WIDTH + window.first * scale, 0, Math.max(window.span * scale, 4), 2);
     }
     this.moveCursor();
@@ -58,7 +58,7 @@ export class Timeline {
 
   /** Within `area`, dragging a track scrubs, with Shift it zooms, and so does the wheel with Ctrl. */
   listen(area) {
-    const onTrack = (event) => this.player.scene && event.target.closest(".track");
+    const onTrack = (event) => this.player.clipInfo && event.target.closest(".track");
     area.addEventListener("pointerdown", (event) => {
       if (event.button === 0 && onTrack(event)) this.drag(area, event);
     });
@@ -74,10 +74,10 @@ export class Timeline {
     const { player, brush } = this;
     const shareAt = (event) => Math.max(0, Math.min(this.shareAt(event), 1));
     const start = shareAt(down);
-    const stretchTo = (event) => [start, shareAt(event)].sort((a, b) => a - b);
+    const rangeTo = (event) => [start, shareAt(event)].sort((a, b) => a - b);
     const move = (event) => {
       if (!down.shiftKey) return player.seek(player.window.frameAt(shareAt(event)));
-      const [left, right] = stretchTo(event).map((share) => AXIS_WIDTH + share * this.width);
+      const [left, right] = rangeTo(event).map((share) => AXIS_WIDTH + share * this.width);
       Object.assign(brush.style, { left: `${left}px`, width: `${right - left}px` });
     };
     const listening = new AbortController();
@@ -85,7 +85,7 @@ export class Timeline {
       listening.abort();
       brush.hidden = true;
       player.dragging = false;
-      const [first, last] = stretchTo(event).map((share) => player.window.frameAt(share));
+      const [first, last] = rangeTo(event).map((share) => player.window.frameAt(share));
       if (down.shiftKey && first < last) player.zoomTo(first, last);
       player.seek(player.frame, { follow: false });
     };

@@ -9,7 +9,7 @@ export class Filters {
       h(selector, {
         "aria-label": label,
         title: label,
-        onchange: (event) => command("choose", { [name]: event.target.value }),
+        onchange: (event) => command("set_options", { [name]: event.target.value }),
         ...more,
       });
     this.selects = {
@@ -22,27 +22,27 @@ export class Filters {
       type: "search",
       placeholder: "Task contains…",
     });
-    this.within = h("button.within", { title: "Show all again", onclick: () => command("widen") });
+    this.showAll = h("button.narrowed", { title: "Show all again", onclick: () => command("show_all") });
     const { order, task, reason, verdict } = this.selects;
-    this.element = h("div.filters", {}, order, task, this.search, reason, verdict, this.within);
+    this.element = h("div.filters", {}, order, task, this.search, reason, verdict, this.showAll);
   }
 
-  show({ choices, options, ranked, within }) {
-    this.element.hidden = !options && !this.element.matches(":focus-within");
-    if (!options) return;
+  show({ options, choices, ranked, narrowedTo }) {
+    this.element.hidden = !choices && !this.element.matches(":focus-within");
+    if (!choices) return;
     for (const [name, select] of Object.entries(this.selects)) {
       const text = (words) =>
         name === "order" ? `By ${words.replace(/^.(?=[a-z])/, (a) => a.toLowerCase())}` : words;
-      const offered = (options[name] ?? []).map(([value, words]) => h("option", { value }, text(words)));
-      const signature = JSON.stringify(options[name]);
+      const offered = (choices[name] ?? []).map(([value, words]) => h("option", { value }, text(words)));
+      const signature = JSON.stringify(choices[name]);
       if (signature !== select.signature) Object.assign(select, { signature }).replaceChildren(...offered);
-      select.value = choices[name];
-      select.hidden = !options[name] || (!ranked && ["reason", "verdict"].includes(name));
-      select.classList.toggle("set", name !== "order" && choices[name] !== "");
+      select.value = options[name];
+      select.hidden = !choices[name] || (!ranked && ["reason", "verdict"].includes(name));
+      select.classList.toggle("set", name !== "order" && options[name] !== "");
     }
-    this.search.hidden = Boolean(options.task);
-    if (!this.search.matches(":focus")) this.search.value = choices.task;
-    this.within.replaceChildren(`Only the ${within} picked in another view`, icon("close"));
-    this.within.hidden = !within;
+    this.search.hidden = Boolean(choices.task);
+    if (!this.search.matches(":focus")) this.search.value = options.task;
+    this.showAll.replaceChildren(`Only the ${narrowedTo} picked in another view`, icon("close"));
+    this.showAll.hidden = !narrowedTo;
   }
 }

@@ -3,8 +3,8 @@
 import { h, iconButton, keyButton, setText } from "../../../player/js/dom.js";
 
 export class Heading {
-  constructor(actions, marking, player) {
-    Object.assign(this, { actions, marking, player, state: {}, draft: null });
+  constructor(actions, marks, player) {
+    Object.assign(this, { actions, marks, player, state: {}, draft: null });
     this.title = h("h2");
     this.task = h("span.task");
     this.scope = h("span.scope");
@@ -13,45 +13,45 @@ export class Heading {
     this.verdicts = ["keep", "drop", "unsure"].map((verdict) => {
       const text = verdict[0].toUpperCase() + verdict.slice(1);
       // Pressing the one that is lit takes it off.
-      const isLit = () => this.state.verdict === verdict && !this.state.ticked;
-      const onclick = (click) => marking.judge(isLit() ? null : verdict, click);
+      const isLit = () => this.state.verdict === verdict && !this.state.selected;
+      const onclick = (click) => marks.setVerdict(isLit() ? null : verdict, click);
       return keyButton(verdict, text, text[0], { value: verdict, onclick });
     });
-    this.undo = iconButton("undo", "Undo", "Z", () => marking.undo());
+    this.undo = iconButton("undo", "Undo", "Z", () => marks.undo());
     this.note = this.noteField();
     this.trim = h("button.action", {
       title: "Remove the trim",
-      onclick: (click) => marking.removeTrim(click),
+      onclick: (click) => marks.removeTrim(click),
     });
-    this.suggestion = keyButton("warning", "", "T", { onclick: (click) => marking.trimIdle(click) });
+    this.suggestion = keyButton("warning", "", "T", { onclick: (click) => marks.trimIdle(click) });
     const ends = [
       keyButton("", "Start here", "I", {
         title: "Trim what comes before",
-        onclick: (click) => marking.trimAt("first", click),
+        onclick: (click) => marks.trimAt("first", click),
       }),
       keyButton("", "End here", "O", {
         title: "Trim what comes after",
-        onclick: (click) => marking.trimAt("last", click),
+        onclick: (click) => marks.trimAt("last", click),
       }),
     ];
     this.writers = [...this.verdicts, this.note, this.trim, this.suggestion, ...ends];
-    this.judging = h("div.judging", {}, this.scope, ...this.verdicts, this.undo);
+    this.verdictButtons = h("div.verdict-buttons", {}, this.scope, ...this.verdicts, this.undo);
     this.editing = h("div.line", {}, this.note, this.noteScope, this.suggestion, this.trim, ...ends);
     const steps = [
       iconButton("up", "Previous episode", "↑", () => this.step(-1)),
       iconButton("down", "Next episode", "↓", () => this.step(1)),
     ];
-    const top = h("div.line", {}, this.title, this.task, this.published, ...steps, this.judging);
+    const top = h("div.line", {}, this.title, this.task, this.published, ...steps, this.verdictButtons);
     this.element = h("div.heading", { hidden: "" }, top, this.editing);
 
-    const toggle = (title, onclick, text) => h("button.plain.word", { title, onclick }, text);
+    const toggle = (title, onclick, text) => h("button.plain.labelled", { title, onclick }, text);
     this.usual = toggle("Shade the other episodes' usual path (B)", () => this.toggleUsual(), "Usual path");
     this.compare = toggle(
       "Keep this episode beside the next ones (C)",
       () => this.toggleCompare(),
       "Compare",
     );
-    player.transport.extras.append(this.usual, this.compare);
+    player.controls.extras.append(this.usual, this.compare);
   }
 
   step(by) {
@@ -70,7 +70,7 @@ export class Heading {
   }
 
   toggleUsual() {
-    this.actions.add({ run: () => ({ name: "usual", arguments: { on: !this.state.usual } }) });
+    this.actions.add({ run: () => ({ name: "show_usual_path", arguments: { on: !this.state.usual } }) });
   }
 
   toggleCompare() {
@@ -80,7 +80,7 @@ export class Heading {
   }
 
   show(state) {
-    const { episode, ticked, trim, suggested, other, published } = state;
+    const { episode, selected, trim, suggested, other, published } = state;
     this.state = state;
     this.element.hidden = !state.title && !this.note.matches(":focus");
     if (!state.title) return;
@@ -92,22 +92,22 @@ export class Heading {
     this.task.title = state.task;
     setText(
       this.scope,
-      state.readOnly ? "Read-only" : ticked ? `${ticked.toLocaleString("en")} selected` : "",
+      state.readOnly ? "Read-only" : selected ? `${selected.toLocaleString("en")} selected` : "",
     );
-    this.judging.hidden = this.editing.hidden = this.usual.hidden = !state.judged;
+    this.verdictButtons.hidden = this.editing.hidden = this.usual.hidden = !state.takesVerdicts;
     for (const control of this.writers) control.disabled = state.readOnly;
     for (const button of this.verdicts)
-      button.setAttribute("aria-pressed", !ticked && button.value === state.verdict);
+      button.setAttribute("aria-pressed", !selected && button.value === state.verdict);
     this.undo.disabled = !state.canUndo;
-    this.note.placeholder = `${ticked ? "Note for the selection" : "Note"} (N) · ${state.notes.words}`;
+    this.note.placeholder = `${selected ? "Note for the selection" : "Note"} (N) · ${state.notes.location}`;
     this.note.title = `Notes are kept in ${state.notes.path}`;
     this.showNote();
     this.trim.hidden = !trim;
     this.trim.textContent = trim ? `Keeps ${trim[0]}–${trim[1]} ×` : "";
-    this.suggestion.hidden = ticked ? !state.tickedWithTrims : !suggested;
+    this.suggestion.hidden = selected ? !state.selectedWithTrims : !suggested;
     setText(
       this.suggestion.firstChild,
-      ticked ? `Trim ${state.tickedWithTrims} idle` : `Trim to ${suggested?.join("–")}`,
+      selected ? `Trim ${state.selectedWithTrims} idle` : `Trim to ${suggested?.join("–")}`,
     );
     this.usual.setAttribute("aria-pressed", state.usual);
     this.compare.setAttribute("aria-pressed", other != null);
@@ -124,9 +124,9 @@ export class Heading {
     const episode = draft?.target?.selected ? null : draft?.target?.episodes[0];
     this.noteScope.hidden = episode == null || episode === state.episode;
     setText(this.noteScope, `For episode ${episode}`);
-    if (draft || (!actions.isAhead && actions.pending.some((action) => action.isNote && action.isAimed())))
+    if (draft || (!actions.isAhead && actions.pending.some((action) => action.isNote && action.hasTarget())))
       return;
-    const text = actions.isAhead || state.ticked ? "" : (state.note ?? "");
+    const text = actions.isAhead || state.selected ? "" : (state.note ?? "");
     if (this.note.value !== text) this.note.value = text;
     this.replaced = text;
   }
@@ -144,7 +144,7 @@ export class Heading {
     const oninput = () => {
       if (this.draft) return;
       this.draft = {};
-      this.marking.beginNote(this.draft, this.replaced);
+      this.marks.beginNote(this.draft, this.replaced);
     };
     return h("input.field", { "aria-label": "Note", onkeydown, oninput, onblur: () => this.saveNote() });
   }
@@ -153,6 +153,6 @@ export class Heading {
     const { draft } = this;
     if (!draft) return;
     [this.draft, this.replaced] = [null, this.note.value];
-    this.marking.saveNote(draft, this.note.value);
+    this.marks.saveNote(draft, this.note.value);
   }
 }

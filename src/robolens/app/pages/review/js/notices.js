@@ -2,8 +2,8 @@
 
 import { h, iconButton, keyButton, setText } from "../../../player/js/dom.js";
 
-const MOST_MARKS = 4;
-const MOST_LABELS = 8;
+const MAX_MARKS = 4;
+const MAX_LABELS = 8;
 
 export class Notices {
   constructor() {
@@ -21,21 +21,21 @@ export class Notices {
 
   /** Each of `answers` is `[text, what to do]`. Enter picks the first. */
   ask({ text, marks = [] }, answers, cancel) {
-    const more = marks.length - MOST_MARKS;
+    const more = marks.length - MAX_MARKS;
     const buttons = answers.map(([words, onclick], index) =>
       index ? h("button.action", { onclick }, words) : keyButton("first", words, "Enter", { onclick }),
     );
     const rest = more > 0 && h("p.hint", {}, `and ${more.toLocaleString("en")} more`);
     this.question.replaceChildren(
-      h("div.words", {}, h("p", {}, text), ...marks.slice(0, MOST_MARKS).map(markLine), rest),
+      h("div.text", {}, h("p", {}, text), ...marks.slice(0, MAX_MARKS).map(markLine), rest),
       h("div.line", {}, ...buttons, keyButton("", "Cancel", "Esc", { onclick: cancel })),
     );
     this.question.hidden = false;
     this.accept = answers[0][1];
   }
 
-  /** Draws the eye to the question, after a key that cannot act until it is answered. */
-  insist() {
+  /** Shakes the question, after a key that cannot act until it is answered. */
+  remind() {
     this.question.firstChild.append(this.reminder);
     this.question.animate({ translate: ["0", "-5px", "5px", "0"] }, 200);
   }
@@ -71,7 +71,7 @@ export class Notices {
 }
 
 function labels(actions) {
-  const shown = actions.filter((action, index) => index < MOST_LABELS || action.isNote);
+  const shown = actions.filter((action, index) => index < MAX_LABELS || action.isNote);
   const more = actions.length - shown.length;
   return [...shown.map((action) => action.label), ...(more ? [`and ${more} more`] : [])].join(", ");
 }

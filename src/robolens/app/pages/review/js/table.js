@@ -8,13 +8,10 @@ const PUBLISHED = "The publisher's verdict. It counts only once you adopt it.";
 export class Table {
   constructor(actions) {
     this.actions = actions;
-    this.seen = new Map(); // the verdict that each row showed when it was ticked
+    this.seen = new Map(); // the verdict that each row showed when it was selected
     this.head = h("div.row.head", { role: "row" });
     this.body = h("div.rows", { role: "rowgroup" });
     this.foot = h("div.foot");
-    this.summary = h("summary");
-    this.remarks = h("div");
-    this.details = h("details.remarks", {}, this.summary, this.remarks);
     this.goTo = h("input.field.goto", {
       "aria-label": "Go to episode",
       placeholder: "Go to…",
@@ -22,22 +19,22 @@ export class Table {
     });
     this.goTo.addEventListener("keydown", ({ key }) => {
       if (key !== "Enter" || !this.goTo.value) return;
-      this.goBy("open", { episode: this.goTo.value });
+      this.sendMove("open", { episode: this.goTo.value });
       this.goTo.value = "";
       this.goTo.closest(".root").focus();
     });
     new ResizeObserver(() => this.countHidden()).observe(this.body);
     this.pager = h("div.pager");
     const grid = h("div.grid", { role: "table", "aria-label": "Episodes" }, this.head, this.body);
-    this.parts = [grid, this.details, this.foot, h("div.paging", {}, this.goTo, this.pager)];
+    this.parts = [grid, this.foot, h("div.paging", {}, this.goTo, this.pager)];
   }
 
-  show(table, choices) {
+  show(table, options) {
     const before = this.table;
-    Object.assign(this, { table, choices });
+    Object.assign(this, { table, options });
     for (const part of this.parts) part.hidden = !table.rows && !part.matches(":focus-within");
     if (!table.rows) return;
-    this.showHead(table, choices);
+    this.showHead(table, options);
     this.showRows(table);
     this.countHidden();
     if (table.rows[0]?.episode !== before?.rows?.[0]?.episode) this.body.scrollTop = 0;
@@ -46,42 +43,42 @@ export class Table {
   }
 
   /** Sends a command that may lead to another episode. */
-  goBy(name, given) {
+  sendMove(name, given) {
     this.actions.send(name, given, { moves: true });
   }
 
-  tick(episode, stretch) {
-    this.actions.add({ label: "Select", run: this.tickCommand(episode, stretch) });
+  select(episode, extend) {
+    this.actions.add({ label: "Select", run: this.selectCommand(episode, extend) });
   }
 
-  /** What makes the command to tick or untick a row, and with `stretch` those back to the last one ticked. */
-  tickCommand(episode, stretch) {
+  /** Gives a function for the command that toggles a row; with `extend`, all rows back to the last one. */
+  selectCommand(episode, extend) {
     const ids = this.table.rows.map((row) => row.episode);
     const at = ids.indexOf(episode);
-    const from = stretch && ids.includes(this.anchor) ? ids.indexOf(this.anchor) : at;
+    const from = extend && ids.includes(this.anchor) ? ids.indexOf(this.anchor) : at;
     const episodes = at < 0 ? [episode] : ids.slice(Math.min(from, at), Math.max(from, at) + 1);
     this.anchor = episode;
-    if (!this.table.ticked) this.filtered = null;
-    this.noteVerdicts(episodes);
+    if (!this.table.selected) this.filtered = null;
+    this.rememberVerdicts(episodes);
     return () => ({
-      name: "tick",
+      name: "select",
       arguments: { episodes, on: !this.actions.model.selection.includes(episode) },
     });
   }
 
-  tickAll(on) {
+  selectAll(on) {
     this.seen.clear();
-    this.noteVerdicts(this.table.rows.map((row) => row.episode));
+    this.rememberVerdicts(this.table.rows.map((row) => row.episode));
     const run = () => {
       // The filter as Python will have it, after any change that is still on its way.
-      this.filtered = VERDICTS.find((verdict) => verdict === this.choices.verdict);
-      return { name: "tick", arguments: { episodes: null, on } };
+      this.filtered = VERDICTS.find((verdict) => verdict === this.options.verdict);
+      return { name: "select", arguments: { episodes: null, on } };
     };
     this.actions.add({ label: "Select all", run });
   }
 
-  /** The verdicts that these episodes were known to have when they were ticked: by their rows, or the filter. */
-  seenWhenTicked(episodes) {
+  /** The verdicts that these episodes were known to have when they were selected: by their rows, or the filter. */
+  seenWhenSelected(episodes) {
     const verdictOf = (id) => (this.seen.has(id) ? this.seen.get(id) : this.filtered);
     return episodes
       .map((episode) => ({ episode, verdict: verdictOf(episode) }))
@@ -89,7 +86,7 @@ export class Table {
   }
 
   /** Notes the verdicts of those of `episodes` whose rows are in sight. */
-  noteVerdicts(episodes) {
+  rememberVerdicts(episodes) {
     const { scrollTop, clientHeight, children } = this.body;
     this.table.rows.forEach(({ episode, verdict }, index) => {
       if (!episodes.includes(episode)) return;
@@ -102,7 +99,7 @@ export class Table {
   /** Replaces only the rows that differ. One that went while it was being clicked would lose the click. */
   showRows({ rows, current, noun }) {
     const { body } = this;
-    if (!rows.length) return body.replaceChildren(h("p.nothing", {}, `No ${noun} matches these filters.`));
+    if (!rows.length) return body.replaceChildren(h("p.no-rows", {}, `No ${noun} matches these filters.`));
     rows.forEach((row, index) => {
       const [shown, signature] = [body.children[index], JSON.stringify(row)];
       const element = shown?.signature === signature ? shown : Object.assign(this.row(row), { signature });
@@ -132,11 +129,11 @@ export class Table {
     body.scrollTop = Math.min(Math.max(body.scrollTop, lowest), row.offsetTop - row.offsetHeight);
   }
 
-  showHead({ noun, measure, ticked, total }, choices = {}) {
+  showHead({ noun, measure, selected, total }, options = {}) {
     const sorter = (order, text, rising) => {
-      const active = choices.order === order;
-      const up = rising !== choices.reverse;
-      const onclick = () => this.goBy("choose", { order, reverse: active && !choices.reverse });
+      const active = options.order === order;
+      const up = rising !== options.reverse;
+      const onclick = () => this.sendMove("set_options", { order, reverse: active && !options.reverse });
       const sort = active ? (up ? "ascending" : "descending") : null;
       const button = h(
         "button",
@@ -146,8 +143,8 @@ export class Table {
       );
       return h("span", { role: "columnheader", "aria-sort": sort }, button);
     };
-    const all = checkbox("Select all", ticked > 0, () => this.tickAll(!ticked));
-    all.firstChild.indeterminate = ticked > 0 && ticked < total;
+    const all = checkbox("Select all", selected > 0, () => this.selectAll(!selected));
+    all.firstChild.indeterminate = selected > 0 && selected < total;
     const plain = (text) => h("span", { role: "columnheader" }, noun === "episode" && text);
     const first = sorter("episode", noun[0].toUpperCase() + noun.slice(1), true);
     this.head.replaceChildren(
@@ -157,14 +154,14 @@ export class Table {
       plain("Reasons"),
       plain("Verdict"),
     );
-    this.parts[0].classList.toggle("unjudged", noun !== "episode");
+    this.parts[0].classList.toggle("no-verdicts", noun !== "episode");
   }
 
-  row({ episode, task, value, share, flagged, reasons, verdict, published, note, trim, ticked }) {
+  row({ episode, task, value, share, flagged, reasons, verdict, published, note, trim, selected }) {
     const open = (event, reason = null) => {
       if (event.target.closest("label") || (!reason && event.target.closest(".chip"))) return;
-      if (event.shiftKey || event.ctrlKey || event.metaKey) this.tick(episode, event.shiftKey);
-      else this.goBy("open", { episode, reason });
+      if (event.shiftKey || event.ctrlKey || event.metaKey) this.select(episode, event.shiftKey);
+      else this.sendMove("open", { episode, reason });
     };
     const chips = reasons.map(([label, severity, title]) =>
       h(`button.chip.${severity}`, { title, tabindex: -1, onclick: (event) => open(event, label) }, label),
@@ -182,7 +179,7 @@ export class Table {
         title: task,
         onclick: open,
       },
-      checkbox(`Select episode ${episode}`, ticked, (event) => this.tick(episode, event.shiftKey)),
+      checkbox(`Select episode ${episode}`, selected, (event) => this.select(episode, event.shiftKey)),
       cell("id", {}, episode),
       cell("figure", {}, value, bar),
       cell("reasons", {}, ...chips),
@@ -195,7 +192,7 @@ export class Table {
     );
   }
 
-  showFoot({ noun, tally, total, first, rows, page, pages, remarks }) {
+  showFoot({ noun, tally, total, first, rows, page, pages }) {
     const count = (number) => number.toLocaleString("en");
     const decided = tally.keep + tally.drop + tally.unsure;
     const meter = h("div.meter", { role: "progressbar", "aria-valuenow": decided, "aria-valuemax": total });
@@ -212,20 +209,16 @@ export class Table {
     );
     this.foot.hidden = noun !== "episode";
 
-    const turner = (name, label, to) => {
-      const button = iconButton(name, label, "", () => this.actions.send("turn", { page: to }));
+    const pageButton = (name, label, to) => {
+      const button = iconButton(name, label, "", () => this.actions.send("show_page", { page: to }));
       button.disabled = to < 0 || to >= pages;
       return button;
     };
     this.pager.replaceChildren(
       total ? `${count(first + 1)}–${count(first + rows.length)} of ${count(total)}` : "",
-      turner("back", "Previous page", page - 1),
-      turner("forward", "Next page", page + 1),
+      pageButton("back", "Previous page", page - 1),
+      pageButton("forward", "Next page", page + 1),
     );
-    this.details.hidden = !remarks.length;
-    this.summary.className = remarks.find(([severity]) => severity !== "note")?.[0] ?? "";
-    this.summary.textContent = `${remarks.length} ${remarks.length === 1 ? "finding" : "findings"} on the whole dataset`;
-    this.remarks.replaceChildren(...remarks.map(([severity, text]) => h(`p.${severity}`, {}, text)));
   }
 }
 

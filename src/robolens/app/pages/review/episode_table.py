@@ -1,0 +1,326 @@
+"""The queue of episodes to review: its order, filters, page and selection. It has no widgets."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from robolens.app.components.verdict_notices import published_label
+from robolens.app.session import Session
+from robolens.display import counted, number
+from robolens.findings import Finding
+from robolens.ranking.result import FLAGGED_AT, score_text
+from robolens.verdicts.marks import VERDICTS, Mark
+
+PAGE_ROWS = 50
+FLAGGED = "flagged"
+UNDECIDED = "none"
+
+_MAX_LISTED_TASKS = 200  # with more, the task filter is a search box
+_COLUMN_TITLES = {"score": "Score", "mse": "MSE", "length": "Frames"}
+
+
+@dataclass(frozen=True)
+class QueueOptions:
+    """The order and the filters of the queue. An empty filter lets every episode through.
+
+    Attributes:
+        order: `score`, `mse` or a signal (worst first), `length` (longest first) or `episode` (rising).
+        task: A task's whole text, or else any part of it.
+        reason: `FLAGGED`, or the `check` of a finding.
+        verdict: A verdict, or `UNDECIDED`.
+    """
+
+    order: str = "score"
+    reverse: bool = False
+    task: str = ""
+    reason: str = ""
+    verdict: str = ""
+
+
+class EpisodeFindings:
+    """The findings of the ranking and the checks that the session has so far, by episode.
+
+    Attributes:
+        flagged: The ids of the episodes that the ranking flags.
+        suggested_trims: The first and last frame to keep, for each episode with an idle start or end.
+        episodes_by_check: The ids of the episodes that have a finding of each check or signal.
+    """
+
+    def __init__(self, session: Session) -> None:
+        ranking, plugin_checks = session.ranking.value, session.plugin_checks.value
+        ranked = ranking.episodes if ranking else ()
+        self.flagged = [each.episode for each in ranked if each.flagged]
+        self.suggested_trims = {each.episode: each.trim for each in ranked if each.trim}
+        self._labels = {
+            **(plugin_checks.labels if plugin_checks else {}),
+            **(ranking.labels if ranking else {}),
+        }
+        self._by_episode = defaultdict(list, {e.episode: list(e.findings) for e in ranked if e.findings})
+        from_plugins = plugin_checks.findings if plugin_checks else []
+        plugin_names = {each.check for each in from_plugins}
+        # A finding about most episodes does not tell them apart, so only the Overview shows it.
+        checked = [
+            each
+            for each in session.findings.value or ()
+            if each.severity != "note" and each.check not in plugin_names
+            if len(each.episodes) <= max(1, len(session.dataset.episodes) // 2)
+        ]
+        for finding in [*checked, *from_plugins]:
+            for id in finding.episodes:
+                self._by_episode[id].append(finding)
+        self.episodes_by_check: dict[str, set[int]] = {}
+        for id, findings in self._by_episode.items():
+            findings.sort(key=lambda finding: finding.severity != "error")
+            for finding in findings:
+                self.episodes_by_check.setdefault(finding.check, set()).add(id)
+
+    def label(self, check: str) -> str:
+        """A few words for the name of a check or signal."""
+        return self._labels.get(check) or check.replace("_", " ").capitalize()
+
+    def of_episode(self, episode: int) -> list[tuple[str, Finding]]:
+        """The label and the finding for each of an episode's findings, errors first."""
+        return [(self.label(each.check), each) for each in self._by_episode.get(episode, [])]
+
+
+class EpisodeTable:
+    """One visitor's queue. Its rows change only in `rebuild`, so a verdict does not move a row.
+
+    Attributes:
+        ids: `[episodes]`, in the order of the queue.
+        marks: The verdicts, trims and notes, by episode. `published` has those of the dataset's publisher.
+        selection: The ids of the rows whose checkbox is ticked.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.dataset = session, session.dataset
+        self.noun = "episode" if self.dataset.has_episodes else "shard"
+        self.options = QueueOptions(order="score" if self.dataset.has_episodes else "episode")
+        self.findings = EpisodeFindings(session)
+        self.marks: dict[int, Mark] = {}
+        self.published: dict[int, Mark] = {}
+        self.selection: set[int] = set()
+        self.page = 0
+        self._set_rows(np.zeros(0, np.int64), np.zeros(0))
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rebuild(self) -> None:
+        """Order and filter the episodes again, by the results that the session has now."""
+        self.findings = EpisodeFindings(self.session)
+        ids, values = self._sort_episodes()
+        passes = self._passes_filters(ids)
+        if self.session.selected:
+            passes &= _is_among(ids, self.session.selected)
+        self._set_rows(ids[passes], values[passes])
+        self.selection &= self._positions.keys()
+        self.show_page(self.page)
+
+    def set_options(self, **options: Any) -> None:
+        """Change the order or a filter. A new order is not reversed, unless `reverse` is given."""
+        if "order" in options:
+            options.setdefault("reverse", False)
+        self.options, self.page = replace(self.options, **options), 0
+
+    def position(self, episode: int | None) -> int | None:
+        """The episode's index in the queue, or None if it is not there."""
+        return None if episode is None else self._positions.get(episode)
+
+    def episode_after(self, episode: int | None, steps: int = 1) -> int | None:
+        """The episode `steps` rows further, or None beyond an end. From outside the queue, the first."""
+        position = self.position(episode)
+        position = 0 if position is None else position + steps
+        return int(self.ids[position]) if 0 <= position < len(self) else None
+
+    def show_page(self, page: int) -> None:
+        """Go to that page, or to the nearest one that exists."""
+        self.page = max(0, min(page, self._page_count - 1))
+
+    def show_page_of(self, episode: int | None) -> None:
+        """Go to the page of that episode, if it is in the queue."""
+        if (position := self.position(episode)) is not None:
+            self.page = position // PAGE_ROWS
+
+    def select(self, episodes: Iterable[int] | None, on: bool) -> None:
+        """Select or unselect these episodes. None stands for all rows that still pass the filters."""
+        # A row stays in the queue after a verdict that takes it out of the filter.
+        ids = self.ids[self._passes_filters(self.ids)] if episodes is None and on else self.ids
+        changed = set(ids.tolist()) if episodes is None else self._positions.keys() & set(episodes)
+        self.selection = self.selection | changed if on else self.selection - changed
+
+    def mark(self, episode: int) -> Mark:
+        """The episode's verdict, trim and note. It is blank if there are none."""
+        return self.marks.get(episode) or Mark(episode)
+
+    def describe_filters(self) -> dict[str, Any]:
+        """For `filters.js`: the present options, and the `[value, text]` pairs that each can take."""
+        dataset, findings, ranking = self.dataset, self.findings, self.session.ranking.value
+        orders = [("episode", self.noun.capitalize()), ("length", "Length")]
+        if dataset.has_episodes:
+            signals = sorted(ranking.signals if ranking else (), key=findings.label)
+            orders = [("score", "Overall score"), ("mse", "MSE"), *orders]
+            orders += [(name, findings.label(name)) for name in signals]
+        tasks = Counter(task for episode in dataset.episodes.values() for task in episode.tasks if task)
+        checks = sorted(
+            (findings.label(name), name, len(ids)) for name, ids in findings.episodes_by_check.items()
+        )
+        choices = {
+            "order": orders,
+            "task": [("", "All tasks"), *((task, f"{task} ({n:,})") for task, n in sorted(tasks.items()))],
+            "reason": [
+                ("", "All findings"),
+                (FLAGGED, f"Flagged ({len(findings.flagged):,})"),
+                *((name, f"{label} ({n:,})") for label, name, n in checks),
+            ],
+            "verdict": [
+                ("", "All verdicts"),
+                (UNDECIDED, "Undecided"),
+                *((v, v.capitalize()) for v in VERDICTS),
+            ],
+        }
+        return {
+            "options": asdict(self.options),
+            "choices": choices | ({"task": None} if len(tasks) > _MAX_LISTED_TASKS else {}),
+            "ranked": dataset.has_episodes,
+            "narrowedTo": counted(len(self.session.selected), self.noun) if self.session.selected else "",
+        }
+
+    def describe_page(self, current: int | None) -> dict[str, Any]:
+        """For `table.js`: the rows of the present page, and the number of verdicts in the whole queue."""
+        order = self.options.order
+        column = order if order != "episode" else "score" if self.dataset.has_episodes else "length"
+        rows = slice(self.page * PAGE_ROWS, (self.page + 1) * PAGE_ROWS)
+        page = zip(self.ids[rows].tolist(), self._values[rows].tolist(), strict=True)
+        verdicts = Counter(mark.verdict for id, mark in self.marks.items() if id in self._positions)
+        return {
+            "noun": self.noun,
+            "measure": {"order": column, "text": _COLUMN_TITLES.get(column) or self.findings.label(column)},
+            "rows": [self._describe_row(id, value, column) for id, value in page],
+            "current": current,
+            "first": rows.start,
+            "total": len(self),
+            "page": self.page,
+            "pages": self._page_count,
+            "selected": len(self.selection),
+            "tally": {verdict: verdicts[verdict] for verdict in VERDICTS},
+        }
+
+    def describe_episode(self, episode: int) -> dict[str, Any]:
+        """For `heading.js`: what is shown above the player."""
+        mark, trims = self.mark(episode), self.findings.suggested_trims
+        review, review_file = self.session.verdicts.value, self.session.review_file
+        return {
+            "episode": episode,
+            "title": f"{self.noun.capitalize()} {episode}",
+            "task": self._task_text(episode),
+            "verdict": mark.verdict,
+            "note": mark.note,
+            "trim": mark.trim,
+            "published": _mark_text(self.published.get(episode)),
+            "notes": {
+                "location": f"kept in {review_file.name}" if review_file else "kept outside the dataset",
+                "path": str(review.notes_path) if review else "a file of their own",
+            },
+            "suggested": trims.get(episode) if trims.get(episode) != mark.trim else None,
+            "selected": len(self.selection),
+            "selectedWithTrims": len(self.selection & trims.keys()),
+            "takesVerdicts": self.dataset.has_episodes,
+            "readOnly": self.session.read_only,
+        }
+
+    @property
+    def _page_count(self) -> int:
+        return max(math.ceil(len(self) / PAGE_ROWS), 1)
+
+    def _set_rows(self, ids: np.ndarray, values: np.ndarray) -> None:
+        self.ids, self._values = ids, values
+        self._positions = dict(zip(ids.tolist(), range(len(ids)), strict=True))
+        self._largest_value = float(values[np.isfinite(values)].max(initial=0))
+
+    def _sort_episodes(self) -> tuple[np.ndarray, np.ndarray]:
+        """`[episodes]` ids in order, and the value shown for each. Those with no value (NaN) go last."""
+        episodes, order = self.dataset.episodes, self.options.order
+        ranking, mse = self.session.ranking.value, self.session.mse.value
+        ids = np.fromiter(episodes, np.int64, len(episodes))
+        known, values = ids[:0], np.zeros(0)
+        if order == "length" or not self.dataset.has_episodes:
+            known, values = ids, np.array([episode.length for episode in episodes.values()], float)
+        elif order == "mse":
+            known, values = (mse.episodes, mse.scores) if mse else (known, values)
+        elif ranking:
+            known = np.array([each.episode for each in ranking], np.int64)
+            values = ranking.signals.get(order, np.array([each.score for each in ranking]))
+        if order not in ("score", "mse"):  # those two are sorted already, with NaN first
+            descending = np.argsort(-values, kind="stable")
+            known, values = known[descending], values[descending]
+        rest = ids[~np.isin(ids, known)]
+        ids, values = np.concatenate([known, rest]), np.concatenate([values, np.full(len(rest), np.nan)])
+        rows = np.argsort(ids) if order == "episode" else np.arange(len(ids))
+        rows = rows[::-1] if self.options.reverse else rows
+        return ids[rows], values[rows]
+
+    def _passes_filters(self, ids: np.ndarray) -> np.ndarray:
+        """bool `[episodes]`, for the episodes `ids`."""
+        options, passes = self.options, np.ones(len(ids), bool)
+        if options.task:
+            passes &= _is_among(ids, self._episodes_with_task(options.task))
+        if options.reason == FLAGGED:
+            passes &= _is_among(ids, self.findings.flagged)
+        elif options.reason:
+            passes &= _is_among(ids, self.findings.episodes_by_check.get(options.reason, ()))
+        if options.verdict == UNDECIDED:
+            passes &= ~_is_among(ids, [id for id, mark in self.marks.items() if mark.verdict])
+        elif options.verdict:
+            passes &= _is_among(ids, [id for id, m in self.marks.items() if m.verdict == options.verdict])
+        return passes
+
+    def _episodes_with_task(self, text: str) -> list[int]:
+        episodes, part = self.dataset.episodes.values(), text.casefold()
+        exact = [each.id for each in episodes if text in each.tasks]
+        return exact or [each.id for each in episodes if any(part in task.casefold() for task in each.tasks)]
+
+    def _describe_row(self, id: int, value: float, column: str) -> dict[str, Any]:
+        mark, is_score = self.mark(id), column not in ("mse", "length")
+        if column == "length":
+            text = f"{value:,.0f}"
+        else:
+            text = score_text(value) if is_score and value < 10 else number(value, 3)
+        # Scores have no upper limit, so their bar is half full where an episode becomes flagged.
+        share = (
+            max(value, 0) / (max(value, 0) + FLAGGED_AT) if is_score else value / (self._largest_value or 1)
+        )
+        reasons: dict[str, tuple[str, str, str]] = {}
+        for label, finding in self.findings.of_episode(id):
+            reasons.setdefault(finding.check, (label, finding.severity, finding.message))
+        return {
+            "episode": id,
+            "task": self._task_text(id),
+            "value": text,
+            "share": share if math.isfinite(share) else 0,
+            "flagged": is_score and value >= FLAGGED_AT,
+            "reasons": list(reasons.values()),
+            "verdict": mark.verdict,
+            "note": mark.note,
+            "trim": mark.trim,
+            "published": published_label(self.published[id]) if id in self.published else None,
+            "selected": id in self.selection,
+        }
+
+    def _task_text(self, episode: int) -> str:
+        return " · ".join(self.dataset.episodes[episode].tasks[:8])
+
+
+def _is_among(ids: np.ndarray, wanted: Collection[int]) -> np.ndarray:
+    return np.isin(ids, np.fromiter(wanted, np.int64, len(wanted)))
+
+
+def _mark_text(mark: Mark | None) -> str:
+    if mark is None:
+        return ""
+    trim = mark.trim and f"keeps {mark.trim[0]}–{mark.trim[1]}"
+    return " · ".join(filter(None, [mark.verdict, trim, mark.note and f"“{mark.note}”"]))
