@@ -74,7 +74,7 @@ def test_the_publishers_verdicts_are_shown_as_theirs_until_adopted(root, tmp_pat
 
     def shown():
         [row] = [row for row in review.player.table["rows"] if row["episode"] == 1]
-        return row["published"], row["verdict"], listed.table.value["verdict"].tolist()
+        return row["published"], row["verdict"], listed.table.widget.value["verdict"].tolist()
 
     assert (
         shown() == ("drop", None, ["publisher: drop"]) and len(session.kept_selection.wait()[0].episodes) == 4

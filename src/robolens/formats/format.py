@@ -72,6 +72,7 @@ class Format(Plugin):
     def writer(self, dataset: Dataset, sources: Sequence[CopySource], version: str) -> Writer:
         """What writes any dataset, usually a derived one, as `version`. A format with `writes` defines it."""
         raise NotImplementedError
+
     def describe_pack(self, dataset: Dataset, opened: int) -> str | None:
         """For a format of training packs: the pack's sizes in a line, with the number of `opened` samples."""
         return None
