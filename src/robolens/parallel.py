@@ -1,5 +1,6 @@
 """The one way to run in parallel: on threads, or on Dask where the user names a scheduler."""
 
+import operator
 import os
 import re
 from collections import deque
@@ -104,17 +105,18 @@ def map_parts(
     total = len(items) if isinstance(items, Sized) else total or 0
     report = current.progress or (lambda label, done, total: None)
     executor, workers = _executor(current, local)
+    call: tuple[Any, ...] = (function,)
+    if current.client is not None and not local:  # it may hold a whole dataset, so it is sent only once
+        call = (operator.call, current.client.submit(operator.getitem, [function], 0, pure=False))
     waiting = iter(items)
     ahead: deque[Future[Result]] = deque()
     try:
         report(label, done := 0, total)
         while True:
-            ahead.extend(
-                executor.submit(function, each) for each in islice(waiting, workers + 1 - len(ahead))
-            )
+            ahead.extend(executor.submit(*call, each) for each in islice(waiting, workers + 1 - len(ahead)))
             if not ahead:
                 return
-            yield _result(ahead.popleft(), current, local)
+            yield _wait_for(ahead.popleft(), current, local)
             report(label, done := done + 1, total)
     finally:
         for future in ahead:
@@ -135,7 +137,7 @@ def _executor(current: Settings, local: bool) -> tuple[Executor, int]:
     return current.client.get_executor(pure=False), 2 * threads
 
 
-def _result(future: Future[Result], current: Settings, local: bool) -> Result:
+def _wait_for(future: Future[Result], current: Settings, local: bool) -> Result:
     remote = current.client is not None and not local
     while not (current.cancel and current.cancel.is_set()):
         if wait([future], timeout=0.1).done:

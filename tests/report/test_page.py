@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from robolens.report import svg
+from robolens.plots import svg
 from tests.support.damage import v2_video
 from tests.support.datasets import CAMERA, arm_episodes, painted, stamp, write_dataset
 
@@ -76,7 +76,9 @@ def test_a_dataset_that_cannot_be_ranked_or_read_still_gets_its_report(cli, tmp_
 def test_a_spike_stays_in_the_plot_of_an_hour():
     values = np.zeros(108_000)
     values[77_777] = 1
-    line = re.search('class="line state" d="([^"]+)"', svg.curves({"state": values}, None, None, "joint"))[1]
+    line = re.search(
+        'class="line state" d="([^"]+)"', svg.curves_svg({"state": values}, None, None, "joint")
+    )[1]
     heights = re.findall(r" ([\d.]+)", line)
     assert len(heights) < 1500
     assert len(set(heights)) == 2

@@ -55,9 +55,9 @@ def command(
 
     datasets = [opener(name) for name in names]
     if html:
-        from robolens.report.page import refuse_unfit_place
+        from robolens.report.page import require_report_path
 
-        refuse_unfit_place(html, datasets)
+        require_report_path(html, datasets)
     results: dict[Dataset, Findings] = {}
     for dataset in datasets:
         if dataset.format != "pack" or trainer:

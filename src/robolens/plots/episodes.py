@@ -6,11 +6,11 @@ import numpy as np
 from bokeh.models import BasicTicker, NumeralTickFormatter
 
 from robolens.plots import colors
-from robolens.plots.axes import padded
+from robolens.plots.axes import padded_range
 from robolens.plots.figures import enable_notebook_display, layer, plot_options
 
 MOST_POINTS = 4_000
-_CELLS = 60  # along each axis, when points are thinned
+_CELLS = 60  # along each axis, when points are thin_points
 
 
 def plot_lengths(lengths: np.ndarray, fps: float) -> hv.Histogram:
@@ -32,11 +32,11 @@ def plot_scatter(
 ) -> hv.Points:
     """Episodes by two labelled `[episodes]` measures, thinned where they crowd."""
     x, y = across[1], up[1]
-    shown = thinned(x, y, flagged)
+    shown = thin_points(x, y, flagged)
     color = np.where(flagged, colors.SEVERITY_COLORS["warning"], colors.STATE)
     points = hv.Points((x[shown], y[shown], ids[shown], color[shown]), ["x", "y"], ["episode", "color"])
     limits = {
-        name: padded(values[shown].min(), values[shown].max()) if len(shown) else (0, 1)
+        name: padded_range(values[shown].min(), values[shown].max()) if len(shown) else (0, 1)
         for name, values in (("xlim", x), ("ylim", y))
     }
     look = {"color": "color", "size": 8 if len(shown) < 500 else 5, "alpha": 0.8, "line_color": None}
@@ -53,7 +53,7 @@ def plot_scores(ids: np.ndarray, scores: np.ndarray, label: str, flagged: int) -
     return points.opts(hover_tooltips=[("Episode", "@episode"), (label, "@y")])
 
 
-def thinned(x: np.ndarray, y: np.ndarray, flagged: np.ndarray) -> np.ndarray:
+def thin_points(x: np.ndarray, y: np.ndarray, flagged: np.ndarray) -> np.ndarray:
     """The positions to draw, flagged ones last. Of many, one stands for each small cell, so outliers stay."""
     order = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     order = order[np.argsort(~flagged[order], kind="stable")]
@@ -65,19 +65,19 @@ def thinned(x: np.ndarray, y: np.ndarray, flagged: np.ndarray) -> np.ndarray:
     return order[::-1]
 
 
-def within(x: np.ndarray, y: np.ndarray, bounds: tuple[float, float, float, float]) -> np.ndarray:
+def points_in_box(x: np.ndarray, y: np.ndarray, bounds: tuple[float, float, float, float]) -> np.ndarray:
     """`[episodes]`: which lie in a box, drawn or not."""
     left, bottom, right, top = bounds
     return (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
 
 
-def nearest(x: np.ndarray, y: np.ndarray, point: tuple[float, float]) -> int | None:
+def nearest_point(x: np.ndarray, y: np.ndarray, point: tuple[float, float]) -> int | None:
     """The position of the episode under a click, if any is."""
     known = np.flatnonzero(np.isfinite(x) & np.isfinite(y))
     if not len(known):
         return None
     across, up = (
-        (values[known] - at) / np.ptp(padded(values[known].min(), values[known].max()))
+        (values[known] - at) / np.ptp(padded_range(values[known].min(), values[known].max()))
         for values, at in zip((x, y), point, strict=True)
     )
     distances = np.hypot(across, up / 2)  # the plot is about twice as wide as it is high

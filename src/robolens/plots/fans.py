@@ -8,7 +8,7 @@ import holoviews as hv
 import numpy as np
 
 from robolens.plots import colors
-from robolens.plots.axes import padded, ticks
+from robolens.plots.axes import padded_range, ticks
 from robolens.plots.figures import layer
 from robolens.plots.grid import Grid, labels
 
@@ -30,7 +30,7 @@ def plot_fans(fans: Sequence[Fan], **options: Any) -> hv.Overlay:
     for cell, fan in enumerate(fans):
         box = grid.box(cell)
         curves = np.nan_to_num([fan.quantiles[q] for q in sorted(fan.quantiles)])
-        low, high = padded(curves.min(), curves.max())
+        low, high = padded_range(curves.min(), curves.max())
         span = low, high + (high - low) * 0.07  # so that the top label clears the title
         if len(fan.steps) == 1:
             curves = np.repeat(curves, 2, axis=1)

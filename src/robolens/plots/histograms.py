@@ -10,7 +10,7 @@ import numpy as np
 
 from robolens.display import number
 from robolens.plots import colors
-from robolens.plots.axes import padded, ticks
+from robolens.plots.axes import padded_range, ticks
 from robolens.plots.figures import layer
 from robolens.plots.grid import Box, Grid, labels
 
@@ -41,7 +41,7 @@ class Histogram:
         """The values at the cell's left and right ends."""
         ends = [float(end) for each in self.bars if each.counts.any() for end in each.edges[[0, -1]]]
         ends += [mark for each in self.bars for mark in each.marks if np.isfinite(mark)]
-        return padded(min(ends, default=0), max(ends, default=0))
+        return padded_range(min(ends, default=0), max(ends, default=0))
 
 
 def plot_histograms(histograms: Sequence[Histogram], *, log: bool = False, **options: Any) -> hv.Overlay:

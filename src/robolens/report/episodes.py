@@ -1,5 +1,7 @@
 """The report's worst episodes, each with its reasons, a plot and a picture."""
 
+import base64
+import io
 from collections.abc import Mapping, Sequence
 from html import escape
 
@@ -7,34 +9,42 @@ import numpy as np
 
 from robolens.datasets.dataset import Dataset
 from robolens.display import counted, id_ranges
-from robolens.errors import CancelledError, RobolensError
+from robolens.embodiments.model import Joint
+from robolens.errors import CancelledError, MissingPictureError, RobolensError
 from robolens.findings import Finding, Findings
-from robolens.ranking.result import LABELS, Ranking, score_text
-from robolens.report import svg
-from robolens.report.joints import Joint
-from robolens.report.picture import snapshot
-from robolens.video.isolation import Isolation
+from robolens.plots.svg import curves_svg
+from robolens.ranking.result import Ranking, score_text
+from robolens.report.joints import joint_sides
+from robolens.video.isolation import DecoderError, Isolation
+from robolens.video.pictures import Pictures, VideoWindow
+from robolens.video.video_pictures import VideoPictures
 
 _MOST_RANKED, _LEAST_RANKED, _MOST_FAULTY = 6, 3, 4
 _MOST_REASONS = 3
+_PICTURE_SIZE = (560, 420)
 
 
-def worst_episodes(dataset: Dataset, ranking: Ranking, findings: Findings, joints: Sequence[Joint]) -> str:
+def worst_episodes_html(
+    dataset: Dataset, ranking: Ranking, findings: Findings, joints: Sequence[Joint]
+) -> str:
     """The top of the ranking, and the episodes in which a check found particular frames at fault."""
-    located: dict[int, list[Finding]] = {}
+    faults: dict[int, list[Finding]] = {}
     for finding in findings:
         if finding.frames and finding.episode in dataset.episodes and finding.severity != "note":
-            located.setdefault(finding.episodes[0], []).append(finding)
+            faults.setdefault(finding.episodes[0], []).append(finding)
     flagged = ranking.flagged
     closest = [each.episode for each in ranking.episodes[:_LEAST_RANKED]]
     ranked = {each.episode: each for each in ranking}
     cards = []
     with Isolation() as isolation:
-        for id in dict.fromkeys([*flagged[:_MOST_RANKED], *list(located)[:_MOST_FAULTY], *closest]):
-            own, faults = list(ranked[id].findings if id in ranked else ()), located.get(id, [])
-            reasons = own + faults if id in flagged else faults + own
+        for id in dict.fromkeys([*flagged[:_MOST_RANKED], *list(faults)[:_MOST_FAULTY], *closest]):
+            signals, checks = list(ranked[id].findings if id in ranked else ()), faults.get(id, [])
+            reasons = (signals + checks if id in flagged else checks + signals)[:_MOST_REASONS]
             score = f"score {score_text(ranked[id].score)}" if id in ranked else "not ranked"
-            cards.append(_card(dataset, id, score, reasons[:_MOST_REASONS], joints, isolation))
+            evidence = _evidence_html(dataset, id, reasons[0] if reasons else None, joints, isolation)
+            cards.append(
+                f"<article>{_heading_html(dataset, id, score, reasons, ranking)}{evidence}</article>"
+            )
     lead = "No episode is flagged. These come closest."
     if flagged:
         share = f"{len(flagged):,} of {counted(len(ranking), 'episode')}"
@@ -42,70 +52,103 @@ def worst_episodes(dataset: Dataset, ranking: Ranking, findings: Findings, joint
     return f'<p class="muted">{lead}</p>{"".join(cards)}'
 
 
-def _card(
-    dataset: Dataset,
-    id: int,
-    score: str,
-    reasons: Sequence[Finding],
-    joints: Sequence[Joint],
-    isolation: Isolation,
-) -> str:
-    episode, first = dataset.episodes[id], reasons[0] if reasons else None
-    band = first.frames if first else None
-    frame = min(sum(band or (0, episode.length - 1)) // 2, episode.length - 1)
+def _heading_html(dataset: Dataset, id: int, score: str, reasons: Sequence[Finding], ranking: Ranking) -> str:
+    episode = dataset.episodes[id]
     facts = [score, counted(episode.length, "frame"), *(task[:200] for task in episode.tasks[:1])]
-    items = "".join(
-        f'<li><span class="tag {each.severity}">{escape(_label(each))}</span> {escape(each.message)}</li>'
-        for each in reasons
-    )
-    cameras = sorted(dataset.cameras, key=lambda key: not (first and key == first.feature))
-    plot = _plot(dataset, id, first, frame if cameras else None, joints)
-    picture = snapshot(dataset, id, frame, cameras, isolation) if cameras else ""
-    return (
-        f"<article><header><h3>Episode {id}</h3>"
-        f'<span class="muted">{escape(" · ".join(facts))}</span></header>'
-        f"{f'<ul>{items}</ul>' if items else ''}"
-        f'<div class="evidence">{plot}{picture}</div></article>'
-    )
+    items = ""
+    for each in reasons:
+        label = ranking.labels.get(each.check) or each.check.replace("_", " ").capitalize()
+        items += f'<li><span class="tag {each.severity}">{escape(label)}</span> {escape(each.message)}</li>'
+    header = f'<header><h3>Episode {id}</h3><span class="muted">{escape(" · ".join(facts))}</span></header>'
+    return f"{header}<ul>{items}</ul>" if items else header
 
 
-def _label(finding: Finding) -> str:
-    return LABELS.get(finding.check) or finding.check.replace("_", " ").capitalize()
+def _evidence_html(
+    dataset: Dataset, id: int, reason: Finding | None, joints: Sequence[Joint], isolation: Isolation
+) -> str:
+    """The plot and the picture for the middle of the frames that `reason` is about."""
+    last = dataset.episodes[id].length - 1
+    frame = min(sum((reason and reason.frames) or (0, last)) // 2, last)
+    cameras = sorted(dataset.cameras, key=lambda key: not (reason and key == reason.feature))
+    plot = _plot_html(dataset, id, reason, frame if cameras else None, joints)
+    picture = _picture_html(dataset, id, frame, cameras, isolation) if cameras else ""
+    return f'<div class="evidence">{plot}{picture}</div>'
 
 
-def _plot(
+def _plot_html(
     dataset: Dataset, id: int, reason: Finding | None, cursor: int | None, joints: Sequence[Joint]
 ) -> str:
     try:
-        columns = dataset.read(id, {key for joint in joints for key, _ in joint.sides.values()})
+        columns = dataset.read(id, {key for joint in joints for key, _ in joint.dimensions})
     except CancelledError:
         raise
     except RobolensError as error:
         return f'<figure class="absent">{escape(str(error))}</figure>'
     if not joints:
         return ""
-    place = reason and (reason.feature, reason.dimension)
-    band = reason.frames if reason else None
-    named = (joint for joint in joints if place in joint.sides.values())
-    joint = next(named, None) or max(joints, key=lambda each: _liveliness(_lines(each, columns)))
-    lines = _lines(joint, columns)
-    key = "".join(f'<span class="stroke {side}"></span>{side} ' for side in lines)
+    named = (joint for joint in joints if reason and (reason.feature, reason.dimension) in joint.dimensions)
+    joint = next(named, None) or max(joints, key=lambda each: _range_in_steps(_curves(each, columns)))
+    curves, label = _curves(joint, columns), joint.label(dataset)
+    legend = "".join(f'<span class="stroke {side}"></span>{side} ' for side in curves)
     return (
-        f'<figure class="plot"><figcaption><b>{escape(joint.label)}</b><span class="key">{key}</span>'
-        f"</figcaption>{svg.curves(lines, band, cursor, joint.label)}</figure>"
+        f'<figure class="plot"><figcaption><b>{escape(label)}</b><span class="key">{legend}</span>'
+        f"</figcaption>{curves_svg(curves, reason.frames if reason else None, cursor, label)}</figure>"
     )
 
 
-def _lines(joint: Joint, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _curves(joint: Joint, columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The joint's state and action, each `[frames]`."""
     return {
         side: columns[key].reshape(len(columns[key]), -1)[:, dim].astype(np.float64)
-        for side, (key, dim) in joint.sides.items()
+        for side, (key, dim) in joint_sides(joint).items()
     }
 
 
-def _liveliness(lines: Mapping[str, np.ndarray]) -> float:
-    """How far a joint ranges against its largest step: high for an arm, low for noise or a switch."""
-    values = next(iter(lines.values()))
+def _range_in_steps(curves: Mapping[str, np.ndarray]) -> float:
+    """A joint's range over its largest step: high for an arm that moves, low for noise or a switch."""
+    values = next(iter(curves.values()))
     values = values[np.abs(values) < 1e300]
     step = np.abs(np.diff(values)).max(initial=0)
     return float(np.ptp(values) / step) if step else 0.0
+
+
+def _picture_html(dataset: Dataset, id: int, frame: int, cameras: Sequence[str], isolation: Isolation) -> str:
+    """That frame from the first of `cameras` that has it, or else why there is none."""
+    causes = []
+    for camera in cameras:
+        try:
+            pictures = dataset.pictures(id, camera)
+            if isinstance(pictures, VideoPictures):  # a damaged video may crash its decoder
+                window = dataset.video_window(id, camera)
+                jpeg = isolation.call(_video_jpeg, window, dataset.timestamps(id), dataset.fps, frame)
+            else:
+                jpeg = _jpeg(pictures, frame)
+        except MissingPictureError as error:
+            causes.append(str(error))
+        except DecoderError as error:
+            causes.append(f"The decoder {error}.")
+        else:
+            encoded = base64.b64encode(jpeg).decode()
+            caption = escape(f"{camera.removeprefix('observation.images.')}, frame {frame}")
+            return (
+                f'<figure class="picture"><figcaption>{caption}</figcaption>'
+                f'<img alt="{caption}" src="data:image/jpeg;base64,{encoded}"></figure>'
+            )
+    return f'<figure class="absent">No picture. {escape(causes[0])}</figure>'
+
+
+def _video_jpeg(window: VideoWindow, timestamps: np.ndarray, fps: float, frame: int) -> bytes:
+    return _jpeg(VideoPictures(window, timestamps, fps), frame)
+
+
+def _jpeg(pictures: Pictures, frame: int) -> bytes:
+    from PIL import Image
+
+    with pictures:
+        picture = pictures.picture(frame, _PICTURE_SIZE)
+    if picture.ndim == 2:
+        depth = np.nan_to_num(picture.astype(np.float64), posinf=0, neginf=0)
+        picture = (255 * (depth - depth.min()) / (np.ptp(depth) or 1)).astype(np.uint8)
+    buffer = io.BytesIO()
+    Image.fromarray(picture).save(buffer, "JPEG", quality=82)
+    return buffer.getvalue()

@@ -1,42 +1,26 @@
-"""The dimensions that the report draws, each state with the action that commands it."""
+"""The joints that the report draws."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
-from robolens.embodiments.model import Dimension, Embodiment
+from robolens.embodiments.model import Dimension, Embodiment, Joint
 
 
-@dataclass(frozen=True)
-class Joint:
-    """`sides` has its place as "state", as "action", or both."""
-
-    group: str
-    label: str
-    sides: dict[str, Dimension]
-
-
-def joints_of(dataset: Dataset, embodiment: Embodiment | None) -> list[Joint]:
-    """By the embodiment's groups, or without one by feature."""
-    if embodiment is None or not (embodiment.states or embodiment.actions):
-        features = [dataset.features[key] for key in dataset.numeric_keys if key not in BOOKKEEPING]
-        return [
-            Joint(feature.key, label, {"action" if "action" in feature.key else "state": (feature.key, dim)})
-            for feature in features
-            for dim, label in enumerate(feature.labels)
-        ]
-    joints = [
-        Joint(joint.group, joint.label(dataset), {"state": joint.state, "action": joint.action})
-        for joint in embodiment.joints
-        if joint.is_comparable and joint.state and joint.action
+def joints_to_draw(dataset: Dataset, embodiment: Embodiment | None) -> list[Joint]:
+    """The embodiment's, or without one every dimension. Only comparable dimensions share a plot."""
+    joints = []
+    for joint in embodiment.joints if embodiment else ():
+        is_split = joint.state and joint.action and not joint.is_comparable
+        joints += [replace(joint, state=None), replace(joint, action=None)] if is_split else [joint]
+    return joints or [
+        Joint(key, dim, action=(key, dim)) if "action" in key else Joint(key, dim, state=(key, dim))
+        for key in dataset.numeric_keys
+        if key not in BOOKKEEPING
+        for dim in range(dataset.features[key].width)
     ]
-    taken = {place for joint in joints for place in joint.sides.values()}
-    for side, groups in (("action", embodiment.actions), ("state", embodiment.states)):
-        for group in groups:
-            for place in ((group.feature, dim) for dim in group.dims):
-                if place not in taken:
-                    taken.add(place)
-                    joints.append(
-                        Joint(group.name, dataset.features[group.feature].labels[place[1]], {side: place})
-                    )
-    return joints
+
+
+def joint_sides(joint: Joint) -> dict[str, Dimension]:
+    """Its dimensions by their CSS class: "state", "action" or both."""
+    return {side: each for side, each in (("state", joint.state), ("action", joint.action)) if each}

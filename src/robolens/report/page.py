@@ -17,21 +17,21 @@ from robolens.files import is_inside
 from robolens.findings import Finding, Findings
 from robolens.formats.outputs import refuse_dataset_file, write_output
 from robolens.ranking.rank import rank
-from robolens.report.distributions import distributions
-from robolens.report.episodes import worst_episodes
-from robolens.report.joints import joints_of
+from robolens.report.distributions import distributions_html
+from robolens.report.episodes import worst_episodes_html
+from robolens.report.joints import joints_to_draw
 from robolens.version import __version__
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MOST_FINDINGS = 300
 
 
-def refuse_unfit_place(path: Path, datasets: Sequence[Dataset]) -> None:
+def require_report_path(path: Path, datasets: Sequence[Dataset]) -> None:
     """Fail before the long work, where the report could not be written or would replace data."""
     if os.path.isdir(path):  # noqa: PTH112 - pathlib raises for a name that is too long
         raise RobolensError(f"{path} is a folder. Give a file's name, such as {path / 'report.html'}.")
     is_page = path.suffix.lower() in (".html", ".htm")
-    if not is_page and any(is_inside(path.parent, dataset.root) for dataset in datasets):
+    if not is_page and any(each.root and is_inside(path.parent, each.root) for each in datasets):
         raise RobolensError(
             f"{path} lies inside the dataset. Give a name that ends in .html, or another place."
         )
@@ -49,7 +49,9 @@ def write_report(
     names = ", ".join(dataset.name for dataset, _ in results)
     style = files(__package__).joinpath("style.css").read_text(encoding="utf-8")
     with unchanged(*(dataset for dataset, _ in results)):
-        sections = "".join(_section(dataset, findings, deep, embodiment) for dataset, findings in results)
+        sections = "".join(
+            _dataset_html(dataset, findings, deep, embodiment) for dataset, findings in results
+        )
     page = (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -60,9 +62,9 @@ def write_report(
     return write_output(path, page.encode(errors="replace"))
 
 
-def _section(dataset: Dataset, findings: Findings, deep: bool, source: EmbodimentSource) -> str:
+def _dataset_html(dataset: Dataset, findings: Findings, deep: bool, source: EmbodimentSource) -> str:
     unit = "episode" if dataset.has_episodes else "shard"
-    facts = [dataset.format, counted(len(dataset.episodes), unit)]
+    facts = [dataset.format_label, counted(len(dataset.episodes), unit)]
     facts.append(counted(dataset.frames, "frame" if dataset.has_episodes else "sample"))
     if dataset.has_episodes:
         facts += [f"{dataset.fps:g} fps", counted(len(dataset.cameras), "camera"), dataset.robot_type or ""]
@@ -70,22 +72,24 @@ def _section(dataset: Dataset, findings: Findings, deep: bool, source: Embodimen
     html = (
         f'<section><header class="title"><div><h1>{escape(dataset.name)}</h1>'
         f'<p class="muted">{escape(" · ".join(filter(None, facts)))}</p></div>'
-        f'<p class="tally {state}">{findings.tally}</p></header><h2>Findings</h2>{_findings(findings)}'
+        f'<p class="tally {state}">{findings.tally}</p></header>'
+        f"<h2>Findings</h2>{_findings_html(dataset, findings)}"
     )
     if dataset.cameras and dataset.has_episodes and not deep:
-        html += f'<p class="muted">{_prose("The pictures were not decoded: `--deep` does that.")}</p>'
+        html += f'<p class="muted">{_with_code("The pictures were not decoded: `--deep` does that.")}</p>'
     if dataset.episodes:
-        embodiment = _embodiment(dataset, source)
-        joints = joints_of(dataset, embodiment)
+        embodiment = _embodiment_or_none(dataset, source)
+        joints = joints_to_draw(dataset, embodiment)
         if dataset.has_episodes:
-            html += _part(
-                "Worst episodes", lambda: worst_episodes(dataset, rank(dataset, embodiment), findings, joints)
+            html += _section_html(
+                "Worst episodes",
+                lambda: worst_episodes_html(dataset, rank(dataset, embodiment), findings, joints),
             )
-        html += _part("Distributions", lambda: distributions(dataset, joints))
+        html += _section_html("Distributions", lambda: distributions_html(dataset, joints))
     return f"{html}</section>"
 
 
-def _embodiment(dataset: Dataset, source: EmbodimentSource) -> Embodiment | None:
+def _embodiment_or_none(dataset: Dataset, source: EmbodimentSource) -> Embodiment | None:
     """The one asked for, else an inferred one: a broken modality file is among the findings."""
     for each in (source, "inferred"):
         try:
@@ -97,7 +101,7 @@ def _embodiment(dataset: Dataset, source: EmbodimentSource) -> Embodiment | None
     return None
 
 
-def _part(title: str, draw: Callable[[], str]) -> str:
+def _section_html(title: str, draw: Callable[[], str]) -> str:
     try:
         return f"<h2>{title}</h2>{draw()}"
     except CancelledError:
@@ -106,21 +110,27 @@ def _part(title: str, draw: Callable[[], str]) -> str:
         return f'<h2>{title}</h2><p class="muted">{escape(str(error))}</p>'
 
 
-def _findings(findings: Findings) -> str:
+def _findings_html(dataset: Dataset, findings: Findings) -> str:
     if not findings:
         return '<p class="muted">The metadata, the rows and the files agree.</p>'
     rest = len(findings) - _MOST_FINDINGS
     more = f'<p class="muted">And {counted(rest, "more finding")}.</p>' if rest > 0 else ""
-    return f'<table class="findings">{"".join(map(_row, findings[:_MOST_FINDINGS]))}</table>{more}'
+    rows = "".join(_finding_html(each, dataset.name) for each in findings[:_MOST_FINDINGS])
+    return f'<table class="findings">{rows}</table>{more}'
 
 
-def _row(finding: Finding) -> str:
-    remedy = f'<p class="muted">{_prose(finding.remedy)}</p>' if finding.remedy else ""
-    return (
-        f'<tr><td><span class="tag {finding.severity}">{finding.severity}</span></td>'
-        f"<td><p>{escape(finding.message)}</p>{remedy}</td><td><code>{escape(finding.check)}</code></td></tr>"
-    )
+def _finding_html(finding: Finding, dataset: str) -> str:
+    text = f"<p>{escape(finding.message)}</p>"
+    if lines := "".join(f"<p>{escape(line)}</p>" for line in finding.details):
+        text += f'<details class="muted"><summary>Details</summary>{lines}</details>'
+    if finding.remedy:
+        text += f'<p class="muted">{_with_code(finding.remedy)}</p>'
+    if finding.action:
+        text += f"<p><code>{escape(finding.action.command(dataset))}</code></p>"
+    severity = f'<span class="tag {finding.severity}">{finding.severity}</span>'
+    return f"<tr><td>{severity}</td><td>{text}</td><td><code>{escape(finding.check)}</code></td></tr>"
 
 
-def _prose(text: str) -> str:
+def _with_code(text: str) -> str:
+    """`text` as HTML, with what stands in backticks set as code."""
     return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))

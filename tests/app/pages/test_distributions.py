@@ -7,7 +7,7 @@ import robolens
 from robolens.app.pages.distributions.histogram_groups import MAX_CELLS, histogram_groups
 from robolens.app.pages.distributions.view import DistributionsView
 from robolens.app.session import Session
-from robolens.plots.axes import padded, ticks
+from robolens.plots.axes import padded_range, ticks
 from tests.support.datasets import write_dataset
 from tests.support.explorer import SPIKE, STATE, parts, spiked_episodes, text_of
 from tests.support.packs import write_pack
@@ -84,7 +84,7 @@ def test_a_wide_feature_is_shown_a_page_at_a_time(tmp_path):
 
 @pytest.mark.parametrize("ends", [(0, 1), (-3e-9, 2e-9), (152.2, 152.21), (0, 4e15), (5, 5)])
 def test_ticks_lie_within_the_axis_and_differ(ends):
-    low, high = padded(*ends)
+    low, high = padded_range(*ends)
     values, texts = zip(*ticks((low, high), 6), strict=True)
     assert low <= values[0] <= values[-1] <= high
     assert len(set(texts)) == len(texts)

@@ -4,7 +4,7 @@ import pytest
 from robolens import open_dataset
 from robolens.app.pages.overview import OverviewView, count_episodes
 from robolens.app.session import Session
-from robolens.plots.episodes import MOST_POINTS, nearest, thinned, within
+from robolens.plots.episodes import MOST_POINTS, nearest_point, points_in_box, thin_points
 from tests.support.datasets import write_dataset
 from tests.support.explorer import IDS, SPIKE, STATE, click_link, text_of
 from tests.support.packs import write_pack
@@ -43,9 +43,9 @@ def test_a_crowd_is_thinned_but_its_outliers_stay_and_a_box_takes_all_in_it():
     x, y = np.random.default_rng(0).normal(size=(2, 100_000))
     x[5], y[6], x[7] = 40, -30, np.nan
     flagged = np.arange(len(x)) == 99_999
-    shown = thinned(x, y, flagged)
+    shown = thin_points(x, y, flagged)
     assert len(shown) <= MOST_POINTS
     assert {5, 6, 99_999} <= set(shown) - {7}
-    assert within(x, y, (0, 0, 1, 1)).mean() == pytest.approx(0.3413**2, abs=0.005)
-    assert nearest(x, y, (39.9, y[5])) == 5
-    assert nearest(x, y, (20, -15)) is None
+    assert points_in_box(x, y, (0, 0, 1, 1)).mean() == pytest.approx(0.3413**2, abs=0.005)
+    assert nearest_point(x, y, (39.9, y[5])) == 5
+    assert nearest_point(x, y, (20, -15)) is None

@@ -22,7 +22,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.display import counted, duration
 from robolens.findings import Finding, Findings
-from robolens.plots.episodes import nearest, plot_lengths, plot_scatter, within
+from robolens.plots.episodes import nearest_point, plot_lengths, plot_scatter, points_in_box
 from robolens.registry import register
 
 _MAX_FEATURES, _MAX_TASKS, _MAX_EPISODES = 36, 12, 8
@@ -195,12 +195,12 @@ class EpisodeScatter(View):
 
     def _play_nearest(self, x: float, y: float) -> None:
         with self.showing_errors():
-            if self._measures and (at := nearest(*self._points(), (x, y))) is not None:
+            if self._measures and (at := nearest_point(*self._points(), (x, y))) is not None:
                 self.session.go_to(int(self._ids[at]))
 
     def _review_box(self, bounds: Bounds) -> None:
         with self.showing_errors():
-            if self._measures and (ids := self._ids[within(*self._points(), bounds)].tolist()):
+            if self._measures and (ids := self._ids[points_in_box(*self._points(), bounds)].tolist()):
                 self.session.review_episodes(ids)
 
 

@@ -1,40 +1,35 @@
-"""Small plots as inline SVG. Their colours come from the page's style sheet."""
+"""Small plots as inline SVG, for a page that may run no script. Its style sheet gives their colours."""
 
-import math
 from collections.abc import Mapping
 from html import escape
 
 import numpy as np
 
-from robolens.display import number
-from robolens.stats.summary import Summary
+from robolens.plots.axes import ticks
 
-_BINS = 40
 _WIDTH, _HEIGHT = 200, 56
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 630, 8, 172
 _COLUMNS = _RIGHT - _LEFT
 
 
-def histograms(sides: Mapping[str, tuple[Summary, int]], label: str) -> str:
-    """One flat dimension of each summary, overlaid, with q01 and q99 marked. Keys are CSS classes."""
-    binned = {side: summary.histogram(dim, _BINS) for side, (summary, dim) in sides.items()}
-    binned = {side: each for side, each in binned.items() if len(each[1])}
-    low, high = min(e[0] for e, _ in binned.values()), max(e[-1] for e, _ in binned.values())
+def histogram_svg(histograms: Mapping[str, tuple[np.ndarray, np.ndarray, np.ndarray]], label: str) -> str:
+    """Overlaid histograms by CSS class: each has `[bins + 1]` edges, `[bins]` counts and values to mark."""
+    drawn = {side: each for side, each in histograms.items() if len(each[1])}
+    low, high = min(each[0][0] for each in drawn.values()), max(each[0][-1] for each in drawn.values())
     shapes = []
-    for side, (edges, counts) in binned.items():
-        summary, dim = sides[side]
-        xs = _scaled(edges, low, high, 0, _WIDTH)
+    for side, (edges, counts, marked) in drawn.items():
+        xs = _to_pixels(edges, low, high, 0, _WIDTH)
         # On a root scale, and never under a pixel, the rare values that stretch a range stay in sight.
         ys = _HEIGHT - np.where(counts, np.maximum(np.sqrt(counts / counts.max()) * (_HEIGHT - 2), 1), 0)
         steps = "".join(f"V{y:.1f}H{x:.1f}" for x, y in zip(xs[1:], ys, strict=True))
         shapes.append(f'<path class="bars {side}" d="M{xs[0]:.1f} {_HEIGHT}{steps}V{_HEIGHT}"/>')
-        marks = _scaled(np.array([summary.q01.flat[dim], summary.q99.flat[dim]]), low, high, 0, _WIDTH)
+        marks = _to_pixels(marked, low, high, 0, _WIDTH)
         shapes.append(f'<path class="mark {side}" d="{"".join(f"M{x:.1f} 0V{_HEIGHT}" for x in marks)}"/>')
     box = f'viewBox="0 0 {_WIDTH} {_HEIGHT}" preserveAspectRatio="none"'
     return f'<svg {box} role="img" aria-label="Histogram of {escape(label)}">{"".join(shapes)}</svg>'
 
 
-def curves(
+def curves_svg(
     lines: Mapping[str, np.ndarray], band: tuple[int, int] | None, cursor: int | None, label: str
 ) -> str:
     """`[frames]` values by CSS class, over a band of frames and a cursor at one."""
@@ -44,45 +39,38 @@ def curves(
     margin = (high / 2 - low / 2) * 0.1 or abs(high) * 0.1 or 1.0
     low, high = max(low - margin, -1e308), min(high + margin, 1e308)
     shapes = []
-    for value in _ticks(low, high, 6):
-        y = _scaled(value, low, high, _BOTTOM, _TOP)
+    for value, text in ticks((low, high), 6):
+        y = _to_pixels(value, low, high, _BOTTOM, _TOP)
         shapes.append(f'<path class="grid" d="M{_LEFT} {y:.1f}H{_RIGHT}"/>')
-        shapes.append(f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{number(value)}</text>')
-    for value in _ticks(0, last, min(7, last)):
-        x = _scaled(value, 0, last, _LEFT, _RIGHT)
+        shapes.append(f'<text x="{_LEFT - 6}" y="{y + 4:.1f}" text-anchor="end">{text}</text>')
+    for value, _ in ticks((0, last), min(7, last)):
+        x = _to_pixels(value, 0, last, _LEFT, _RIGHT)
         shapes.append(f'<text x="{x:.1f}" y="{_BOTTOM + 16}" text-anchor="middle">{value:,.0f}</text>')
     shapes.append(f'<text x="0" y="{_BOTTOM + 16}">frame</text>')
     if band:
-        left, right = _scaled(np.clip(band, 0, last), 0, last, _LEFT, _RIGHT)
+        left, right = _to_pixels(np.clip(band, 0, last), 0, last, _LEFT, _RIGHT)
         size = f'width="{right - left + 4:.1f}" height="{_BOTTOM - _TOP}"'
         shapes.append(f'<rect class="band" x="{left - 2:.1f}" y="{_TOP}" {size}/>')
     if cursor is not None:
-        x = _scaled(cursor, 0, last, _LEFT, _RIGHT)
+        x = _to_pixels(cursor, 0, last, _LEFT, _RIGHT)
         shapes.append(f'<path class="cursor" d="M{x:.1f} {_TOP}V{_BOTTOM}"/>')
     for side, values in lines.items():
-        frames = _extremes(values)
-        xs, ys = _scaled(frames, 0, last, _LEFT, _RIGHT), _scaled(values[frames], low, high, _BOTTOM, _TOP)
+        frames = _frames_to_draw(values)
+        xs, ys = (
+            _to_pixels(frames, 0, last, _LEFT, _RIGHT),
+            _to_pixels(values[frames], low, high, _BOTTOM, _TOP),
+        )
         shapes.append(f'<path class="line {side}" d="{_polyline(xs, ys)}"/>')
     box = f'viewBox="0 0 {_RIGHT + 14} {_BOTTOM + 20}"'
     return f'<svg {box} role="img" aria-label="{escape(label)} over time">{"".join(shapes)}</svg>'
 
 
-def _scaled(values: np.ndarray | float, low: float, high: float, start: float, stop: float) -> np.ndarray:
+def _to_pixels(values: np.ndarray | float, low: float, high: float, start: float, stop: float) -> np.ndarray:
     share = (np.asarray(values, np.float64) / 2 - low / 2) / ((high / 2 - low / 2) or 1)
     return start + share * (stop - start)
 
 
-def _ticks(low: float, high: float, most: int) -> list[float]:
-    """Round numbers from `low` to `high`."""
-    least = high / most - low / most
-    if not 1e-300 < least < 1e300:
-        return []
-    power = 10.0 ** math.floor(math.log10(least))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
-    return [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
-
-
-def _extremes(values: np.ndarray) -> np.ndarray:
+def _frames_to_draw(values: np.ndarray) -> np.ndarray:
     """The frames to draw: in a long episode the lowest and highest of each column, so that spikes stay."""
     if len(values) <= 2 * _COLUMNS:
         return np.arange(len(values))
