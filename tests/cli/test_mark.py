@@ -11,8 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from robolens.display import command_line
-from robolens.verdicts.handover import marks_csv
-from robolens.verdicts.marks import Mark
+from robolens.verdicts.marks import Mark, marks_csv
 from tests.support.datasets import CAMERA, snapshot, write_dataset
 
 

@@ -124,7 +124,7 @@ def test_in_a_large_dataset_a_distant_copy_gets_no_verdict(carried, monkeypatch,
     monkeypatch.setattr(identity, "_FRAMES_FOR_FULL_SEARCH", 0)
     monkeypatch.setattr(identity, "_NEAREST", 1)
     if not search_finishes:
-        monkeypatch.setattr(VerdictLog, "_search_later", lambda *_: None)
+        monkeypatch.setattr(VerdictLog, "_search_twins_later", lambda *_: None)
     assert notes(carried("abcdae", {4: "copy"}, "abcdae")) == {4: "copy"}
     assert notes(carried("abcdae", {4: "copy"}, "abcde")) == {}
     assert notes(carried("abcabc", {1: "original"}, "abc")) == {}

@@ -160,6 +160,17 @@ def test_a_file_saved_again_by_an_editor_is_read_and_added_to(root, review, enco
     assert on_disk(root) == {0: Mark(0, "drop", None, "滑落"), 1: Mark(1, "keep")}
 
 
+@pytest.mark.parametrize(
+    ("start", "encoding"), [("\ufeff", "utf-16-be"), ("", "utf-16-le"), ("\0\0", "utf-8")]
+)
+def test_adding_to_a_file_keeps_its_lines_whatever_its_first_bytes(root, review, start, encoding):
+    review.mark(0, "drop")
+    review.path.write_bytes((start + review.path.read_text()).encode(encoding))
+    review.mark(1, "keep")
+    assert on_disk(root) == {0: Mark(0, "drop"), 1: Mark(1, "keep")}
+    assert not robolens.open_review(root).findings
+
+
 def test_a_named_file_takes_the_place_of_the_datasets_own(root, tmp_path):
     before = snapshot(root)
     robolens.open_review(root, tmp_path / "new/mine.jsonl").mark(3, "drop")

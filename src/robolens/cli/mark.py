@@ -45,12 +45,14 @@ def command(
     from robolens.verdicts.marks import VerdictConflictError, marks_text, parse_change
     from robolens.verdicts.review import open_review
 
-    frames = ... if trim is None else _frames(trim)
+    frames = ... if trim is None else _parse_trim(trim)
     opened = open_review(opener(dataset), review)
     ids = opened.dataset.select(episodes).episodes
     before, by_others = opened.marks, opened.marked_by_others()
     changes = parse_change(opened.dataset, ids, verdict, frames, ... if note is None else note)[1]
-    replaced = {id: lost for id in ids if id in before and not (lost := _lost(before[id], changes)).is_blank}
+    replaced = {
+        id: lost for id in ids if id in before and not (lost := _replaced_part(before[id], changes)).is_blank
+    }
     if not replace and (theirs := {i: m for i, m in replaced.items() if i in by_others and any(m.decision)}):
         raise VerdictConflictError(
             f"Nothing was marked, because it would replace what someone else said: {marks_text(theirs)}. "
@@ -68,12 +70,12 @@ def command(
         say(f"The note is private, in {opened.notes_path}")
 
 
-def _lost(mark: "Mark", changes: Mapping[str, Any]) -> "Mark":
+def _replaced_part(mark: "Mark", changes: Mapping[str, Any]) -> "Mark":
     """The part of `mark` that `changes` would replace."""
     return type(mark)(mark.episode, **{k: old for k, old in vars(mark).items() if changes.get(k, old) != old})
 
 
-def _frames(trim: str) -> tuple[int, int]:
+def _parse_trim(trim: str) -> tuple[int, int]:
     match = re.fullmatch(r"\s*([0-9]{1,18})\s*:\s*([0-9]{1,18})\s*", trim)
     if not match:
         raise RobolensError(f"{trim!r} is not a trim. Give the first and last frame to keep, as in 10:200.")

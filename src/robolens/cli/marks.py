@@ -74,7 +74,7 @@ def command(
 
 
 def show_marks(review: "Review", marks: Collection["Mark"], as_json: bool) -> None:
-    """`marks` as a table or as JSON, and what is amiss with the review."""
+    """`marks` as a table or as JSON, and the review's findings."""
     show_findings(review.findings, err=True)
     if as_json:
         show_json(

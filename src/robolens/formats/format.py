@@ -86,6 +86,10 @@ class Format(Plugin):
         """
         return None
 
+    def delete_command(self, dataset: Dataset, episodes: Sequence[int]) -> list[str] | None:
+        """The words of its own tool's command for a copy without `episodes`; None if it has no such tool."""
+        return None
+
     def nearest_version(self, dataset: Dataset) -> str | None:
         """For a stored dataset in this format, the one of `writes` that is most like it."""
         return dataset.format if dataset.format in self.writes else None

@@ -1,4 +1,4 @@
-"""Giving an exported copy the verdicts on its episodes."""
+"""Copies the verdicts on the exported episodes into the exported dataset."""
 
 from dataclasses import replace
 
@@ -10,14 +10,13 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.verdicts.identity import search_twins
 from robolens.verdicts.log import VerdictLog
-from robolens.verdicts.marks import Mark
 from robolens.verdicts.notes import notes_folder, require_notes_folder
 from robolens.verdicts.records import set_aside_fields
 from robolens.verdicts.review import Review
 
 
 def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[Finding]:
-    """Mark `copy`, whose episode k is the k-th of `selection`, and return a note for each thing not carried.
+    """Mark `copy`, whose episode k is the k-th of `selection`, and return notes on what is not copied.
 
     The copy may be moved afterwards. Notes stay in the user's data folder, and show on the copy.
     """
@@ -28,10 +27,14 @@ def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[F
             for new, old in enumerate(selection.episodes)
             if old in review.log.marks
         }
-    marks = [_on_copy(entry.mark, new, selection, review.dataset) for new, entry in entries.items()]
+    lengths = review.dataset.lengths(selection)
+    marks = [
+        entry.mark.in_excerpt(new, selection.trims.get(entry.mark.episode, (0, 0))[0], lengths[new])
+        for new, entry in entries.items()
+    ]
     findings = []
 
-    def tell(check: str, message: str, episodes: tuple[int, ...] = (), remedy: str | None = None) -> None:
+    def add_note(check: str, message: str, episodes: tuple[int, ...] = (), remedy: str | None = None) -> None:
         findings.append(Finding(check, "note", message, episodes=episodes, remedy=remedy))
 
     if noted := tuple(mark.episode for mark in marks if mark.note):
@@ -40,20 +43,21 @@ def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[F
             require_notes_folder()
         except RobolensError as error:
             marks = [replace(mark, note="") for mark in marks]
-            tell("notes_left_behind", f"{notes}, and stay with the source.", noted, str(error))
+            add_note("notes_left_behind", f"{notes}, and stay with the source.", noted, str(error))
         else:
             message = f"{notes}: robolens shows them on it to you, and to nobody else."
-            tell("notes_left_behind", message, noted, f"They are kept in {notes_folder()}.")
-    log = VerdictLog(copy, copy.root / "meta" / VERDICTS_FILE)
+            add_note("notes_left_behind", message, noted, f"They are kept in {notes_folder()}.")
+    log = VerdictLog(copy, copy.metadata_folder and copy.metadata_folder / VERDICTS_FILE)
     if marks := [mark for mark in marks if not mark.is_blank]:
         search_twins(copy, (mark.episode for mark in marks))
         with log.writing() as paths:
             log.save(paths, marks, {new: entry.record.author for new, entry in entries.items()})
-    # The user's private lines reach the copy by its content, and those on twins would be stale there.
+    # The user's private lines also match the copy, by its content, and those on twins would be stale there.
     if on_twins := [
         entry.record.id
-        for entry in verdicts.entries.values()
-        if entry.path != review.log.location.shared
+        for source in review.log.stored_logs
+        for entry in source.verdicts.entries.values()
+        if entry.path != source.location.shared
         and (entry.record.identity.twins or entry.record.identity.twins_unknown)
     ]:
         with log.writing() as paths:
@@ -61,26 +65,15 @@ def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[F
     if cuts := tuple(mark.episode for mark in marks if mark.removes_frames):
         count = counted(len(cuts), "episode")
         message = f"The drops and trims on {count} were not applied, and are in the copy as verdicts."
-        tell("verdicts_copied", message, cuts, "`robolens mark COPY EPISODES clear` removes them.")
+        add_note("verdicts_copied", message, cuts, "`robolens mark COPY EPISODES clear` removes them.")
     if ids := tuple(new for new, old in enumerate(selection.episodes) if old in published):
         message = f"The publisher's verdicts on {counted(len(ids), 'episode')} are not in the copy."
-        tell("verdicts_left_behind", message, ids, "`robolens marks DATASET --adopt` makes them yours first.")
+        add_note(
+            "verdicts_left_behind", message, ids, "`robolens marks DATASET --adopt` makes them yours first."
+        )
     if lost := len(verdicts.stale) + sum(map(len, verdicts.damaged.values())):
-        tell(
+        add_note(
             "verdicts_left_behind",
             f"The copy lacks {counted(lost, 'stale or unreadable verdict')} of the source.",
         )
     return findings
-
-
-def _on_copy(mark: Mark, id: int, selection: Selection, source: Dataset) -> Mark:
-    """`mark` with the copy's id, and with what remains of its trim in the copy's frames."""
-    if mark.trim is None:
-        return replace(mark, episode=id)
-    first, last = selection.trims.get(mark.episode, (0, source.episodes[mark.episode].length - 1))
-    start, end = max(mark.trim[0], first), min(mark.trim[1], last)
-    if start > end:  # the copy has only frames that the trim cuts away
-        return replace(mark, episode=id, verdict="drop", trim=None)
-    return replace(
-        mark, episode=id, trim=None if (start, end) == (first, last) else (start - first, end - first)
-    )

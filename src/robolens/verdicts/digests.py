@@ -19,7 +19,7 @@ from robolens.datasets.features import BOOKKEEPING
 from robolens.parallel import map_parts
 
 # For the state and for the action: the keys of a feature that holds all of it, and the words of one that
-# holds a piece.
+# holds a piece. They decide what stored digests cover, so they must not follow changes to datasets/keys.py.
 _SIDES = (
     ({"observation.state", "state"}, {"state", "states", "proprio", "qpos", "joint", "joints"}),
     ({"action", "actions"}, {"action", "actions", "command", "commands", "cmd", "ctrl"}),
@@ -43,9 +43,9 @@ class EpisodeDigests:
     """The digests of one episode.
 
     Attributes:
-        whole: Of all features' names and values.
-        columns: Of each feature's values.
-        distinctive: Those digests whose values move. Another dataset may share the others by chance.
+        whole: One digest of all features' names and values.
+        columns: A digest of each feature's values.
+        distinctive: The digests of values that change over time. Constant ones may be equal by chance.
     """
 
     whole: str
@@ -79,7 +79,7 @@ class DigestIndex:
         lengths = set(lengths) - self.lengths_read
         named = chain(episodes, *(self.by_length[length] for length in lengths))
         wanted = {id for id in named if id not in self.digests}
-        # An episode that cannot be read can still be dropped, but its verdict goes nowhere else.
+        # An episode that cannot be read can still be dropped, but its verdict never moves to another id.
         found = {id: EpisodeDigests(f"unreadable:{id}", ()) for id in wanted}
         width = sum(dataset.features[key].width for key in self.features)
         if readable := [id for id in wanted if dataset.episodes[id].length * width <= limits.EPISODE_VALUES]:
@@ -104,13 +104,13 @@ _indexes: WeakKeyDictionary[Dataset, dict[tuple[str, ...], DigestIndex]] = WeakK
 
 
 def digest_index(dataset: Dataset, features: Iterable[str]) -> DigestIndex:
-    """The one index of these features of `dataset`."""
+    """The index of these features of `dataset`, which all callers share."""
     keys, known = tuple(sorted(features)), _indexes.setdefault(dataset, {})
     return known.get(keys) or known.setdefault(keys, DigestIndex(dataset, keys))
 
 
 def identifying_features(dataset: Dataset) -> list[str]:
-    """The keys of the state and the action; where no key looks like either, of all that was recorded."""
+    """The keys of the state and the action; where no key looks like either, of all recorded numbers."""
     recorded = [key for key in dataset.numeric_keys if key not in BOOKKEEPING]
     words = {key: set(re.findall("[a-z]+", key.lower())) for key in recorded}
     found: set[str] = set()
@@ -118,6 +118,14 @@ def identifying_features(dataset: Dataset) -> list[str]:
         pieces = {key for key in recorded if words[key] & piece and not words[key] & _UNRELATED}
         found |= whole.intersection(recorded) or pieces
     return sorted(found) or recorded or [key for key in dataset.numeric_keys if key == "timestamp"]
+
+
+def content_digest(dataset: Dataset) -> str:
+    """16 hex digits from the first episode's values and all lengths, to name a dataset that has no path."""
+    index = digest_index(dataset, identifying_features(dataset))
+    index.read(dataset, index.ids[:1])
+    content = [index.digests[id].whole for id in index.ids[:1]], [e.length for e in dataset.episodes.values()]
+    return hashlib.sha256(ascii(content).encode()).hexdigest()[:16]
 
 
 def _digest_part(keys: Sequence[str], part: Part) -> dict[int, EpisodeDigests]:

@@ -1,4 +1,4 @@
-"""Finding an episode again by its state and action rows, whatever id it has been given since.
+"""Finds a marked episode again by its state and action rows, even if its id has changed.
 
 Episodes with equal rows are *twins*. Their videos may differ, so a verdict never moves from one to another.
 """
@@ -14,7 +14,7 @@ from robolens.verdicts.digests import DigestIndex, digest_index, identifying_fea
 from robolens.verdicts.records import EpisodeIdentity
 
 _RENUMBERED = ("index", "episode_index", "task_index")
-# Past this size, a keystroke cannot wait until all episodes of one length are read.
+# In a larger dataset, reading all episodes of one length would delay the key press that marks one.
 _FRAMES_FOR_FULL_SEARCH = 500_000
 _NEAREST = 8  # on either side
 _PROBES = 4
@@ -29,13 +29,15 @@ def identify(dataset: Dataset, episodes: Sequence[int]) -> list[EpisodeIdentity]
     neighbours = {id: _neighbours(index, id) for id in episodes}
     index.read(dataset, [*episodes, *(id for id in chain(*neighbours.values()) if id is not None)], lengths)
     searched = set(index.lengths_read)
-    alike = {digest: index.episodes_with(digest) for digest in {index.digests[id].whole for id in episodes}}
+    same_digest = {
+        digest: index.episodes_with(digest) for digest in {index.digests[id].whole for id in episodes}
+    }
 
     def identity(id: int) -> EpisodeIdentity:
         digests, length = index.digests[id], dataset.episodes[id].length
         before, after = (() if each is None else index.digests[each].columns for each in neighbours[id])
         # Whichever twin is deleted, the last one's id changes.
-        twins = {*_nearest(alike[digests.whole], id), alike[digests.whole][-1]} - {id}
+        twins = {*_nearest(same_digest[digests.whole], id), same_digest[digests.whole][-1]} - {id}
         return EpisodeIdentity(
             *(id, length, digests.whole, index.features, digests.columns, before, after),
             twins=tuple(sorted(twins)),
@@ -47,18 +49,18 @@ def identify(dataset: Dataset, episodes: Sequence[int]) -> list[EpisodeIdentity]
 
 
 def search_twins(dataset: Dataset, episodes: Iterable[int], *, serial: bool = False) -> None:
-    """Read all that could be twins of `episodes`, so that `identify` leaves none unknown."""
+    """Read all episodes that could be twins of `episodes`, so that `identify` leaves none unknown."""
     lengths = {dataset.episodes[id].length for id in episodes}
     digest_index(dataset, identifying_features(dataset)).read(dataset, lengths=lengths, serial=serial)
 
 
 def locate(dataset: Dataset, identities: Collection[EpisodeIdentity]) -> dict[EpisodeIdentity, int | None]:
-    """The id that each episode has now; None where it changed, is gone, or cannot be told from a twin."""
+    """The id that each episode has now; None if it changed, is gone, or may be confused with a twin."""
     with_twins = {each.digest for each in identities if each.twins}
     found: dict[EpisodeIdentity, int | None] = {}
-    for matcher, some in _matchers(dataset, identities):
-        matcher.read(id for each in some for id in (each.episode, *each.twins))
-        moved = {each for each in some if not matcher.is_at(each.episode, each)}
+    for matcher, batch in _group_by_matcher(dataset, identities):
+        matcher.read(id for each in batch for id in (each.episode, *each.twins))
+        moved = {each for each in batch if not matcher.is_at(each.episode, each)}
         # Lines without `columns` were written with no full search for twins where the dataset was large.
         large = matcher.index.frames + sum(each.length for each in moved) > _FRAMES_FOR_FULL_SEARCH
         movable = {
@@ -68,7 +70,7 @@ def locate(dataset: Dataset, identities: Collection[EpisodeIdentity]) -> dict[Ep
             and (each.columns or not large or len(matcher.index.by_length[each.length]) <= _NEAREST)
         }
         matcher.index.read(dataset, lengths=(each.length for each in movable))
-        for each in some:
+        for each in batch:
             if each not in moved:
                 found[each] = None if matcher.may_be_twin(each) else each.episode
             else:
@@ -86,9 +88,9 @@ def shares_episodes(dataset: Dataset, identities: Iterable[EpisodeIdentity]) -> 
     )
     # Deleting episodes moves the lowest ids least.
     probes = [*possible[:_PROBES], *possible[:: len(possible) // _PROBES + 1]]
-    for matcher, some in _matchers(dataset, probes):
+    for matcher, batch in _group_by_matcher(dataset, probes):
         index = matcher.index
-        for each in some:
+        for each in batch:
             near = _nearest(index.by_length[each.length], each.episode, 2 * _NEAREST)
             for ids in ([each.episode], [*_neighbours(index, each.episode), *near]):
                 matcher.read(ids)
@@ -101,9 +103,9 @@ def shares_episodes(dataset: Dataset, identities: Iterable[EpisodeIdentity]) -> 
 def seems_present(dataset: Dataset, identity: EpisodeIdentity) -> bool:
     """Whether an episode that `locate` does not find seems to be there, with other rows or as a twin.
 
-    It does not in a copy that was made without it, or in which it is trimmed.
+    It is False for a copy that was made without the episode, or in which it is trimmed.
     """
-    [(matcher, _)] = _matchers(dataset, [identity])
+    [(matcher, _)] = _group_by_matcher(dataset, [identity])
     if identity.twins or identity.twins_unknown:
         matcher.index.read(dataset, lengths=[identity.length])
         if matcher.candidates(identity):
@@ -116,7 +118,7 @@ def seems_present(dataset: Dataset, identity: EpisodeIdentity) -> bool:
 
 
 def may_be_present(dataset: Dataset, identity: EpisodeIdentity) -> bool:
-    """False only where nothing of `dataset` is like the dataset that `identity` was taken from."""
+    """False only if `dataset` has nothing in common with the one that `identity` was taken from."""
     if identity.total in (0, len(dataset.episodes)) or shares_episodes(dataset, [identity]):
         return True
     lowest = identity.episode - max(identity.total - len(dataset.episodes), 0)
@@ -124,7 +126,7 @@ def may_be_present(dataset: Dataset, identity: EpisodeIdentity) -> bool:
     return any(lowest <= each.id <= identity.episode and each.length == identity.length for each in episodes)
 
 
-class _Matcher:
+class _EpisodeMatcher:
     """Compares a dataset's episodes with identities that were taken over the same `features`."""
 
     def __init__(self, dataset: Dataset, features: tuple[str, ...] | None, by_column: bool) -> None:
@@ -161,8 +163,8 @@ class _Matcher:
         if all(self.is_at(twin, identity) for twin in identity.twins):
             return False
         # Deleting episodes moves later ones down. Adding others hides that from the count.
-        slid = any(0 < twin - identity.episode <= deleted for twin in identity.twins)
-        return slid or not self.has_neighbours(identity)
+        has_shifted = any(0 < twin - identity.episode <= deleted for twin in identity.twins)
+        return has_shifted or not self.has_neighbours(identity)
 
     def has_neighbours(self, identity: EpisodeIdentity) -> bool:
         """Whether the episodes on either side of its id are the ones that were there."""
@@ -181,13 +183,13 @@ class _Matcher:
         )
 
 
-def _matchers(
+def _group_by_matcher(
     dataset: Dataset, identities: Iterable[EpisodeIdentity]
-) -> list[tuple[_Matcher, list[EpisodeIdentity]]]:
+) -> list[tuple[_EpisodeMatcher, list[EpisodeIdentity]]]:
     groups: dict[tuple[tuple[str, ...] | None, bool], list[EpisodeIdentity]] = defaultdict(list)
     for each in identities:
         groups[each.features, bool(each.columns)].append(each)
-    return [(_Matcher(dataset, *key), some) for key, some in groups.items()]
+    return [(_EpisodeMatcher(dataset, *key), batch) for key, batch in groups.items()]
 
 
 def _neighbours(index: DigestIndex, episode: int) -> tuple[int | None, int | None]:

@@ -12,8 +12,11 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE
 from robolens.errors import RobolensError
 from robolens.files import as_float, data_folder, is_inside, read_text
+from robolens.formats.hub_snapshot import find_hub_snapshot
+from robolens.verdicts.digests import content_digest
 from robolens.verdicts.records import VerdictFile
 
+_SHARED_FOLDER = "meta"
 _HUB_FOLDER = ".cache/huggingface"  # `huggingface_hub` describes there each file that it puts in a folder
 _MOST_ENDS_TRIED = 64
 
@@ -23,43 +26,66 @@ class VerdictLocation:
     """The files of one dataset's verdicts.
 
     Attributes:
-        root: The dataset's folder, with links followed.
-        shared: The dataset's `meta/review.jsonl`, or the file that the user named.
-        private: The user's own file for this folder or Hub repo. None where the user named a file.
+        root: The dataset's folder or file, with links followed; None for a dataset in memory.
+        shared: The `review.jsonl` in the dataset, or the file that the user named.
+        private: The user's own file for this dataset or Hub repo. None if the user named a file.
+        is_private_only: Whether nothing may be written into the dataset.
     """
 
-    root: Path
-    shared: Path
+    root: Path | None
+    shared: Path | None
     private: Path | None
+    is_private_only: bool = False
 
     @classmethod
-    def of(cls, dataset: Dataset, named: Path | None = None) -> "Location":
-        """The dataset's own files, or only the file `named`."""
-        root = Path(os.path.realpath(dataset.root))
+    def of(cls, dataset: Dataset, named: Path | None = None) -> "VerdictLocation":
+        """The files of a stored dataset, or only the file `named`."""
+        root = dataset.root and Path(os.path.realpath(dataset.root))
         if named is not None:
             return cls(root, named, None)
-        # Every revision of a repo shares one file: the digests say which verdicts still hold.
-        name = cached_repo(root) or f"{root.name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
+        snapshot = find_hub_snapshot(root)
+        if snapshot:  # all revisions of a repo share one file: the digests say which verdicts still hold
+            name = "--".join([snapshot.repo_folder, *snapshot.subfolders])
+        elif root:
+            name = f"{root.name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:12]}"
+        else:
+            name = f"in-memory-{content_digest(dataset)}"
         private = data_folder() / "reviews" / f"{re.sub(r'[^A-Za-z0-9._-]', '_', name)[-120:]}.jsonl"
-        return cls(root, dataset.root / "meta" / VERDICTS_FILE, private)
+        # A dataset without a metadata folder may still hold a verdict file, which counts but is only read.
+        folder = dataset.metadata_folder or (dataset.root and dataset.root / _SHARED_FOLDER)
+        return cls(
+            root, folder and folder / VERDICTS_FILE, private, bool(snapshot) or not dataset.metadata_folder
+        )
 
     def files_to_write(self) -> list[Path]:
         """The files that get a change. It is saved once it is in the first."""
-        if self.private is None:
-            return [self.shared]
-        if cached_repo(self.root) or not (_is_writable(self.shared) and is_inside(self.shared, self.root)):
-            return [self.private]
+        private, shared = (list(filter(None, [each])) for each in (self.private, self.shared))
+        if not private:
+            return shared
+        if self.is_private_only or not self.is_in_dataset or not _is_writable(shared[0]):
+            return private
         # The next download into this folder may replace the shared file.
-        return [self.private, self.shared] if os.path.isdir(self.root / _HUB_FOLDER) else [self.shared]  # noqa: PTH112
+        return private + shared if self._download_folder else shared
+
+    @property
+    def is_in_dataset(self) -> bool:
+        """Whether the shared file lies within the dataset, also when links are followed."""
+        return bool(self.shared and self.root and is_inside(self.shared, self.root))
+
+    @property
+    def _download_folder(self) -> Path | None:
+        folder = self.root and self.root / _HUB_FOLDER
+        return folder if folder and os.path.isdir(folder) else None  # noqa: PTH112 - never raises
 
     def files_to_read(self) -> list[Path]:
         """`shared`, and all the user's private files: any may be about this dataset under another path."""
+        shared = [self.shared] if self.shared else []
         if self.private is None:
-            return [self.shared]
+            return shared
         try:
-            return [self.shared, *sorted(p for p in self.private.parent.iterdir() if p.suffix == ".jsonl")]
+            return shared + sorted(path for path in self.private.parent.iterdir() if path.suffix == ".jsonl")
         except (FileNotFoundError, NotADirectoryError):
-            return [self.shared]
+            return shared
         except OSError as error:
             raise RobolensError(
                 f"{self.private.parent} may hold verdicts, but cannot be read: {error.strerror}. Check its "
@@ -70,29 +96,24 @@ class VerdictLocation:
         """How many of the first lines of the shared `file` came with a download; None for all of them."""
         if self.private is None:
             return 0
-        if cached_repo(self.root):
+        if find_hub_snapshot(self.root):
             return None
-        folder = self.root / _HUB_FOLDER
-        described = folder / "download" / "meta" / f"{VERDICTS_FILE}.metadata"
+        if not (folder := self._download_folder):
+            return 0
+        described = folder / "download" / _SHARED_FOLDER / f"{VERDICTS_FILE}.metadata"
         if os.path.isfile(described):  # noqa: PTH113 - never raises
             with suppress(RobolensError, OSError):
                 return _downloaded_lines(file, read_text(described).split())
             return None
-        # Where other files are described and this one is not, it was made here.
-        return None if os.path.isdir(folder) and not any(folder.rglob("*.metadata")) else 0  # noqa: PTH112
-
-
-def cached_repo(folder: Path) -> str | None:
-    """A name for the Hub repo that `folder` is a snapshot of: `datasets--OWNER--NAME/snapshots/COMMIT`."""
-    parts = Path(os.path.realpath(folder)).parts
-    for at in range(len(parts) - 2):
-        if parts[at].startswith("datasets--") and parts[at + 1] == "snapshots":
-            return "--".join([parts[at], *parts[at + 3 :]])
-    return None
+        # If other files are described and this one is not, it was made here.
+        return 0 if any(folder.rglob("*.metadata")) else None
 
 
 def _downloaded_lines(file: VerdictFile, description: Sequence[str]) -> int | None:
-    """`description` is the commit, the hash of the file as it came, and the time of the download."""
+    """How many of the file's first lines have the downloaded file's hash; None if that is not found.
+
+    `description` is the commit, the hash of the file as it came, and the time of the download.
+    """
     if len(description) < 3:
         return None
     downloaded = (as_float(description[2]) or 0) - 1
@@ -108,6 +129,6 @@ def _downloaded_lines(file: VerdictFile, description: Sequence[str]) -> int | No
 
 
 def _is_writable(file: Path) -> bool:
-    # The mode is asked as well, because an administrator may write to what is meant to be read-only.
+    # The mode is checked too, because an administrator may write to what is meant to be read-only.
     paths = [file.parent, file] if os.path.lexists(file) else [file.parent]
     return not file.is_symlink() and all(os.access(p, os.W_OK) and p.stat().st_mode & 0o222 for p in paths)

@@ -1,4 +1,4 @@
-"""One dataset's files of verdicts: reading them when they change, and adding lines to them."""
+"""`VerdictLog`: keeps the merged content of a dataset's verdict files up to date, and appends to them."""
 
 import getpass
 import hashlib
@@ -9,15 +9,16 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE
 from robolens.errors import RobolensError
-from robolens.files import is_inside, locked
+from robolens.files import locked
+from robolens.formats.hub_snapshot import find_hub_snapshot
 from robolens.formats.outputs import refuse_dataset_file
 from robolens.verdicts.identity import identify, search_twins, shares_episodes
-from robolens.verdicts.location import VerdictLocation, cached_repo
+from robolens.verdicts.location import VerdictLocation
 from robolens.verdicts.marks import Mark
 from robolens.verdicts.merging import MergedMark, MergedVerdicts, merge
 from robolens.verdicts.notes import lies_in_dataset, store_note
@@ -43,11 +44,11 @@ def current_author() -> str | None:
 
 
 class VerdictLog:
-    """The files of one dataset's verdicts, and what they said at the last `refresh`.
+    """The files of one dataset's verdicts, and their content at the last `refresh`.
 
     Attributes:
-        verdicts: Those that count.
-        published: Those that came with a download from the Hub.
+        verdicts: The verdicts that apply.
+        published: The verdicts that came with a download from the Hub. They do not apply.
         marks: The marks of `verdicts` that are not blank, by rising id. It is replaced, never changed.
         has_public_notes: Whether the shared file has notes' text, and lies in a dataset.
     """
@@ -65,6 +66,11 @@ class VerdictLog:
         self._unsearched: set[int] = set()
         self._searcher: threading.Thread | None = None
 
+    @property
+    def stored_logs(self) -> Sequence["VerdictLog"]:
+        """The logs that read the files: itself, unless its dataset is derived."""
+        return [self]
+
     @cached_property
     def holds_notes(self) -> bool:
         """Whether notes go into the file itself: only into one that the user named outside all datasets."""
@@ -80,7 +86,7 @@ class VerdictLog:
                 if path not in self._files or self._files[path][0] != stamp:
                     self._files[path] = (stamp, self._read(path))
             files = [file for path in stamps if (file := self._files[path][1])]
-            own, published = self._split(files)
+            own, published = self._split_off_published(files)
             self.verdicts = merge(self.dataset, self.location, own)
             self.published = merge(self.dataset, self.location, published)
             with_notes = any(file.has_notes and file.path == self.location.shared for file in own)
@@ -90,7 +96,7 @@ class VerdictLog:
 
     @contextmanager
     def writing(self) -> Iterator[list[Path]]:
-        """Keep other writers out, and refresh. It gives the files to write to."""
+        """Lock out other writers and refresh. It yields the files to write to."""
         paths = self.location.files_to_write()
         try:
             with self.lock, ExitStack() as stack:
@@ -136,20 +142,20 @@ class VerdictLog:
             records.append(record)
         self.append(paths, [record_fields(record) for record in records])
 
-        # Updating in place keeps a keystroke quick however long the files are.
+        # Updating in place keeps marking quick however long the files are.
         replaced = {id for record in records for id in record.replaces or ()}
         self.verdicts.stale = [entry for entry in self.verdicts.stale if entry.record.id not in replaced]
         for mark, record in zip(marks, records, strict=True):
             entries[mark.episode] = MergedMark(mark, record, paths[-1], (record.id,), record.time)
         self._set_marks(self.marks | {mark.episode: mark for mark in marks})
         self._stamps = (self._stamps or {}) | {path: stamp for path in paths if (stamp := _stamp(path))}
-        self._search_later({each.episode for each in identities if each.twins_unknown})
+        self._search_twins_later({each.episode for each in identities if each.twins_unknown})
 
     def append(self, paths: Sequence[Path], lines: Sequence[Mapping[str, Any]]) -> None:
         """Add `lines` to the files, within `writing`."""
         append_lines(paths[0], lines)
         for path in paths[1:]:
-            with suppress(OSError):  # they are saved, and count
+            with suppress(OSError, RobolensError):  # they are saved in the first file
                 append_lines(path, lines)
 
     def wait(self) -> None:
@@ -159,10 +165,11 @@ class VerdictLog:
 
     @cached_property
     def _is_public(self) -> bool:
-        return is_inside(self.location.shared, self.location.root) or lies_in_dataset(self.location.shared)
+        shared = self.location.shared
+        return self.location.is_in_dataset or (shared is not None and lies_in_dataset(shared))
 
     def _read(self, path: Path) -> VerdictFile | None:
-        """None for a private file about another dataset."""
+        """The file's content; None for a private file that is about another dataset."""
         if path not in (self.location.shared, self.location.private):
             try:
                 file = read_verdict_file(path)
@@ -179,7 +186,7 @@ class VerdictLog:
                 return read_verdict_file(path)
         return file
 
-    def _split(self, files: list[VerdictFile]) -> tuple[list[VerdictFile], list[VerdictFile]]:
+    def _split_off_published(self, files: list[VerdictFile]) -> tuple[list[VerdictFile], list[VerdictFile]]:
         """The files that count, and the part of the shared file that is the publisher's."""
         if not files or files[0].path != self.location.shared:
             return files, []
@@ -189,11 +196,13 @@ class VerdictLog:
         mine = {record.id for file in private for record in file.records}
 
         def part(published: bool) -> VerdictFile:
-            def came(line: int) -> bool:
+            def was_downloaded(line: int) -> bool:
                 return count is None or line <= count
 
-            records = [r for r in shared.records if (came(r.line) and r.id not in mine) == published]
-            damaged = {line: id for line, id in shared.damaged.items() if came(line) == published}
+            records = [
+                r for r in shared.records if (was_downloaded(r.line) and r.id not in mine) == published
+            ]
+            damaged = {line: id for line, id in shared.damaged.items() if was_downloaded(line) == published}
             has_notes = any(record.mark.note for record in records)
             return replace(shared, records=records, damaged=damaged, has_notes=has_notes)
 
@@ -202,15 +211,15 @@ class VerdictLog:
     def _set_marks(self, marks: Mapping[int, Mark]) -> None:
         self.marks = {id: marks[id] for id in sorted(marks) if not marks[id].is_blank}
 
-    def _search_later(self, episodes: set[int]) -> None:
+    def _search_twins_later(self, episodes: set[int]) -> None:
         self._unsearched |= episodes
         if self._unsearched and self._searcher is None:
             # Not a daemon, so that a script which marks and exits still finishes the search.
-            self._searcher = threading.Thread(target=self._search, name="robolens-twins", daemon=False)
+            self._searcher = threading.Thread(target=self._search_twins, name="robolens-twins", daemon=False)
             self._searcher.start()
 
-    def _search(self) -> None:
-        """Seek the twins of episodes marked in a large dataset, and write their marks again with those."""
+    def _search_twins(self) -> None:
+        """Find the twins of episodes marked in a large dataset, and write their marks again with those."""
         while True:
             with self.lock:
                 episodes, self._unsearched = self._unsearched, set()
@@ -229,8 +238,50 @@ class VerdictLog:
                     self.save(paths, [entry.mark for entry in entries.values()], authors)
 
 
+class DerivedVerdictLog(VerdictLog):
+    """The verdicts of a derived dataset's stored datasets, under its own ids and frames. It cannot write."""
+
+    def __init__(self, dataset: Dataset, named: Path | None) -> None:
+        super().__init__(dataset.stored_datasets[0], named)  # for a `location` to show
+        self.dataset = dataset
+        self._logs = {stored: VerdictLog(stored, named) for stored in dataset.stored_datasets}
+        self._seen: list[object] = []
+
+    @property
+    def stored_logs(self) -> Sequence[VerdictLog]:
+        return list(self._logs.values())
+
+    def refresh(self) -> None:
+        with self.lock:
+            for log in self.stored_logs:
+                log.refresh()
+            if (stamps := [log._stamps for log in self.stored_logs]) != self._seen:
+                self.verdicts = self._by_own_ids({each: log.verdicts for each, log in self._logs.items()})
+                self.published = self._by_own_ids({each: log.published for each, log in self._logs.items()})
+                self._set_marks({id: entry.mark for id, entry in self.verdicts.entries.items()})
+                self._seen = list(stamps)
+
+    def writing(self) -> NoReturn:
+        raise RobolensError(
+            f"This dataset is derived from {self.dataset.name}, and only shows verdicts. Change them on the "
+            "stored dataset: `dataset.origin(id)` gives that dataset, and an episode's id in it."
+        )
+
+    def _by_own_ids(self, stored: Mapping[Dataset, MergedVerdicts]) -> MergedVerdicts:
+        merged = MergedVerdicts()
+        for each in stored.values():
+            merged.stale += each.stale
+            merged.damaged |= each.damaged
+        for id, episode in self.dataset.episodes.items():
+            origin = self.dataset.origin(id)
+            if entry := stored[origin.dataset].entries.get(origin.episode):
+                mark = entry.mark.in_excerpt(id, origin.first_frame, episode.length)
+                merged.entries[id] = replace(entry, mark=mark)
+        return merged
+
+
 def _refuse_other_file(path: Path) -> None:
-    if cached_repo(path.parent):
+    if find_hub_snapshot(path.parent):
         raise RobolensError(f"{path} is in the Hub cache, so nothing is written there. Leave out --review.")
     if is_broken_link(path):
         raise RobolensError(f"{path} is a link to a file that is not there. Name another with --review.")

@@ -1,7 +1,10 @@
-"""What a caller asks to change in some episodes' marks, checked before anything is written."""
+"""`Mark`, one episode's verdict, trim and note: its checks, its text forms, and the errors about it."""
 
+import csv
+import io
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import index
 from typing import Any
 
@@ -13,11 +16,15 @@ from robolens.errors import RobolensError, unknown
 
 VERDICTS = ("keep", "drop", "unsure")
 _MOST_MARKS_NAMED = 5
+# A spreadsheet may start a cell after any separator, whatever the quotes, and skip spaces there.
+_FORMULA_START = re.compile(r"""(?:^|(?<=[^\S ]|[,;|:"]))(?= *[-=+@＝＋－＠])|^(?=\t)""")
+# It may split on spaces too. Prose has dashes, plain numbers and names after an @, which are left alone.
+_FORMULA_WORD = re.compile(r"(?<= )(?=[-=+＝＋－])(?![-+][0-9.]*(?: |$))")
 
 
 @dataclass(frozen=True)
 class Mark:
-    """What a person has said of an episode. `trim` is the first and last frame kept, counted from 0."""
+    """A person's decision on an episode. `trim` is the first and last frame kept, counted from 0."""
 
     episode: int
     verdict: str | None = None
@@ -26,7 +33,7 @@ class Mark:
 
     @property
     def is_blank(self) -> bool:
-        """Whether it says nothing."""
+        """Whether it has no verdict, trim or note."""
         return not (self.verdict or self.trim or self.note)
 
     @property
@@ -38,6 +45,18 @@ class Mark:
     def removes_frames(self) -> bool:
         """Whether it is a drop or has a trim."""
         return self.verdict == "drop" or self.trim is not None
+
+    def in_excerpt(self, episode: int, first: int, length: int) -> "Mark":
+        """The mark for `length` frames of its episode from frame `first`, which have the id `episode`.
+
+        The trim is counted from `first`. If it keeps none of these frames, the mark becomes a drop.
+        """
+        if self.trim is None:
+            return replace(self, episode=episode)
+        start, end = max(self.trim[0] - first, 0), min(self.trim[1] - first, length - 1)
+        if start > end:
+            return replace(self, episode=episode, verdict="drop", trim=None)
+        return replace(self, episode=episode, trim=None if end - start + 1 == length else (start, end))
 
 
 def marks_text(marks: Mapping[int, Mark], most: int | None = _MOST_MARKS_NAMED) -> str:
@@ -55,13 +74,26 @@ def marks_text(marks: Mapping[int, Mark], most: int | None = _MOST_MARKS_NAMED) 
     return "; ".join([*texts[:most], *([f"and {more:,} more"] if more else [])])
 
 
+def marks_csv(marks: Iterable[Mark]) -> str:
+    """CSV with a line for each mark. Text that a spreadsheet might run gets an apostrophe in front."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["episode", "verdict", "trim_first", "trim_last", "note"])
+    for mark in marks:
+        note = re.sub(r"\r\n?", "\n", mark.note)
+        note = re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", note)
+        note = _FORMULA_WORD.sub("'", _FORMULA_START.sub("'", note))
+        writer.writerow([mark.episode, mark.verdict, *(mark.trim or ("", "")), note])
+    return text.getvalue()
+
+
 def parse_change(
     dataset: Dataset, episodes: Episodes, verdict: Any, trim: Any, note: Any
 ) -> tuple[tuple[int, ...], dict[str, Any]]:
-    """The ids, and the fields of `Mark` to replace. What is given as `...` stays as it was."""
+    """Check a change, and return the ids and the fields of `Mark` to replace. `...` leaves a field out."""
     if not dataset.has_episodes:
         raise RobolensError(
-            f"The samples of {dataset.name} name no episodes. Mark the dataset that it was made from."
+            f"The samples of {dataset.name} belong to no episodes. Mark the dataset that it was made from."
         )
     if episodes is None:
         raise RobolensError("Name the episodes to mark, as in 3 or 0-9,12.")
@@ -92,15 +124,6 @@ def parse_change(
     return ids, changes
 
 
-def parse_marks(dataset: Dataset, marks: Iterable[Mark]) -> dict[int, Mark]:
-    """Whole marks by id, each checked as a change is."""
-    checked = {}
-    for mark in marks:
-        [id], fields = parse_change(dataset, [mark.episode], mark.verdict, mark.trim, mark.note)
-        checked[id] = Mark(id, **fields)
-    return checked
-
-
 class UnresolvedVerdictsError(RobolensError):
     """A drop or trim is stale or cannot be read, so nobody can tell which frames are kept."""
 
@@ -109,7 +132,7 @@ class VerdictConflictError(RobolensError):
     """A change would replace marks that its author has not seen. Nothing was written.
 
     Attributes:
-        marks: The present mark of each episode in conflict, by id. A blank one was cleared.
+        marks: The current mark of each episode in conflict, by id. A blank one was cleared.
     """
 
     def __init__(self, message: str, marks: Mapping[int, Mark] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""From the lines of several files of verdicts to one mark for each episode."""
+"""Merges the lines of several verdict files into one mark for each episode."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -16,11 +16,11 @@ from robolens.verdicts.records import EARLIEST, VerdictFile, VerdictRecord
 
 @dataclass(frozen=True)
 class MergedMark:
-    """An episode's present mark, and the line that it comes from.
+    """An episode's current mark, and the line that it comes from.
 
     Attributes:
         path: The file of that line.
-        line_ids: Of all the lines that the next change replaces.
+        line_ids: The ids of all the lines that the next change replaces.
         time: The latest time of those lines.
     """
 
@@ -33,10 +33,10 @@ class MergedMark:
 
 @dataclass
 class MergedVerdicts:
-    """What some files say of a dataset.
+    """The marks that some verdict files give a dataset.
 
     Attributes:
-        entries: By present id. A mark that was cleared is blank.
+        entries: By the episode's current id. A mark that was cleared is blank.
         stale: Marks that apply to no episode, under the ids that they had.
         damaged: For each file, the ids of its unreadable lines by line number.
     """
@@ -48,7 +48,7 @@ class MergedVerdicts:
 
 @dataclass(frozen=True, eq=False)
 class _Line:
-    """`time` is never before that of the line above, whatever the clocks of their writers said."""
+    """`time` is never before that of the line above, even if a writer's clock was wrong."""
 
     record: VerdictRecord
     file: VerdictFile
@@ -57,7 +57,7 @@ class _Line:
 
 def merge(dataset: Dataset, location: VerdictLocation, files: Sequence[VerdictFile]) -> MergedVerdicts:
     """The latest mark on each episode, from whichever of `files`."""
-    lines = _in_order(files)
+    lines = _sort_lines(files)
     ids = locate(dataset, {line.record.identity for line in lines})
     last_unmoved: dict[Path, int] = defaultdict(int)
     for line in lines:
@@ -65,7 +65,7 @@ def merge(dataset: Dataset, location: VerdictLocation, files: Sequence[VerdictFi
             last_unmoved[line.file.path] = max(last_unmoved[line.file.path], line.record.mark.episode)
 
     def belongs(line: _Line) -> bool:
-        """Private files are not moved or deleted with a dataset, so they also have lines of others."""
+        """Private files are not moved or deleted with a dataset, so they also have other datasets' lines."""
         identity, path = line.record.identity, line.file.path
         if ids[identity] is not None or path == location.shared:
             return True
@@ -81,7 +81,7 @@ def merge(dataset: Dataset, location: VerdictLocation, files: Sequence[VerdictFi
     successors = _successors(lines)
     histories: dict[Hashable, list[_Line]] = defaultdict(list)
     for line in lines:
-        identity = _last(line, successors).record.identity
+        identity = _final_successor(line, successors).record.identity
         # Lines without `columns` do not name those that they replace, and may differ in the id alone.
         stale_key = (identity.digest, identity.episode if identity.columns or identity.twins else None)
         histories[stale_key if ids[identity] is None else ids[identity]].append(line)
@@ -89,11 +89,11 @@ def merge(dataset: Dataset, location: VerdictLocation, files: Sequence[VerdictFi
     merged, set_aside = MergedVerdicts(), {id for file in files for id in file.set_aside}
     for key, history in histories.items():
         current = [line for line in history if line not in successors]
-        latest, overruled = _latest(current, location)
-        entry = _entry(latest, current, _note(history))
+        latest, overruled = _winning_line(current, location)
+        entry = _merged_mark(latest, current, _latest_note(history))
         if isinstance(key, int):
             merged.entries[key] = replace(entry, mark=replace(entry.mark, episode=key))
-            merged.stale += [_entry(overruled, [overruled], "")] if overruled else []
+            merged.stale += [_merged_mark(overruled, [overruled], "")] if overruled else []
         elif not entry.mark.is_blank:
             merged.stale.append(entry)
     merged.stale = [entry for entry in merged.stale if entry.record.id not in set_aside]
@@ -103,7 +103,7 @@ def merge(dataset: Dataset, location: VerdictLocation, files: Sequence[VerdictFi
     return merged
 
 
-def _in_order(files: Iterable[VerdictFile]) -> list[_Line]:
+def _sort_lines(files: Iterable[VerdictFile]) -> list[_Line]:
     """The oldest first. Where times are equal, the file that was written last comes last."""
     lines: dict[Hashable, _Line] = {}
     for file in files:
@@ -132,15 +132,15 @@ def _successors(lines: Sequence[_Line]) -> dict[_Line, _Line]:
         else:
             replaced = [each for id in record.replaces for each in by_id.get(id, ())]
         for each in replaced:
-            # After an edit by hand, a line may name one below it, or lines may name each other.
+            # After a manual edit, a line may name one below it, or lines may name each other.
             is_below = each.file is line.file and each.record.line > record.line
-            if not is_below and each not in successors and _last(line, successors) is not each:
+            if not is_below and each not in successors and _final_successor(line, successors) is not each:
                 successors[each] = line
         previous[key] = line
     return successors
 
 
-def _last(line: _Line, successors: dict[_Line, _Line]) -> _Line:
+def _final_successor(line: _Line, successors: dict[_Line, _Line]) -> _Line:
     while line in successors:
         following = successors[line]
         successors[line] = successors.get(following, following)  # shortens the next walk
@@ -148,7 +148,7 @@ def _last(line: _Line, successors: dict[_Line, _Line]) -> _Line:
     return line
 
 
-def _latest(current: Sequence[_Line], location: VerdictLocation) -> tuple[_Line, _Line | None]:
+def _winning_line(current: Sequence[_Line], location: VerdictLocation) -> tuple[_Line, _Line | None]:
     """The line that counts among those that nothing replaced, and a drop or trim that may be later."""
     latest = current[-1]
     shared = [line for line in current if line.file.path == location.shared]
@@ -161,7 +161,7 @@ def _latest(current: Sequence[_Line], location: VerdictLocation) -> tuple[_Line,
     return shared[-1], latest if disputed else None
 
 
-def _note(history: Sequence[_Line]) -> str:
+def _latest_note(history: Sequence[_Line]) -> str:
     """The last note that this user can read. Lines of others do not erase one in the data folder."""
     erased = False
     for record in (line.record for line in reversed(history)):
@@ -175,7 +175,7 @@ def _note(history: Sequence[_Line]) -> str:
     return ""
 
 
-def _entry(line: _Line, current: Sequence[_Line], note: str) -> MergedMark:
+def _merged_mark(line: _Line, current: Sequence[_Line], note: str) -> MergedMark:
     ids = tuple(dict.fromkeys(each.record.id for each in current))
     time = max(each.time for each in current)
     return MergedMark(replace(line.record.mark, note=note), line.record, line.file.path, ids, time)

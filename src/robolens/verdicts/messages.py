@@ -1,100 +1,94 @@
-"""What a review tells its user: findings and refusals."""
+"""The findings about a dataset's verdicts, and the refusal while some are unresolved."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
-from robolens.datasets.dataset import Dataset
-from robolens.display import command_line, counted, id_ranges
-from robolens.findings import Finding
-from robolens.verdicts.marks import Mark, marks_text
-from robolens.verdicts.merging import MergedMark, MergedVerdicts
+from robolens.display import counted, id_ranges
+from robolens.findings import Action, Finding
+from robolens.verdicts.log import VerdictLog
+from robolens.verdicts.marks import Mark, UnresolvedVerdictsError
+from robolens.verdicts.merging import MergedMark
 from robolens.verdicts.records import is_broken_link
 
-_CLEAR_STALE = "Mark again what still needs it, then run `robolens marks DATASET --clear-stale`."
+_MARK_AGAIN = "mark again what still needs it, then set the rest aside."
 
 
-def unresolved(verdicts: MergedVerdicts) -> Iterator[Finding]:
+def unresolved_findings(log: VerdictLog) -> Iterator[Finding]:
     """A finding for the stale drops and trims, and one for each file with unreadable lines."""
-    if stale := [entry for entry in verdicts.stale if entry.mark.removes_frames]:
-        yield _stale(stale, "drop or trim", "drops or trims")
-    for path, damaged in verdicts.damaged.items():
-        lines = f"Line{'s' * (len(damaged) > 1)} {id_ranges(damaged, 6)}"
-        message = f"{lines} of {path.name[-60:]} cannot be read, and may hold a drop or a trim."
-        remedy = f"Repair {path} in an editor. Or: {_CLEAR_STALE}"
+    if stale := [entry for entry in log.verdicts.stale if entry.mark.removes_frames]:
+        yield _stale_finding(log, stale, "drop or trim", "drops or trims")
+    for path, damaged in log.verdicts.damaged.items():
+        lines, name = f"Line{'s' * (len(damaged) > 1)} {id_ranges(damaged, 6)}", path.name[-60:]
+        message = f"{lines} of {name} cannot be read, and may hold a drop or a trim."
+        remedy = f"Repair {path} in an editor. Or {_MARK_AGAIN}"
         if is_broken_link(path):
-            message = (
-                f"{path.name[-60:]} is a link to a file that is not there, which may hold drops or trims."
-            )
-            remedy = f"Fetch or mount that file. Or: {_CLEAR_STALE}"
-        yield Finding("review_line", "warning", message, path=str(path), remedy=remedy)
-
-
-def stale_without_effect(verdicts: MergedVerdicts) -> list[Finding]:
-    """A finding for the stale marks that would leave nothing out."""
-    stale = [entry for entry in verdicts.stale if not entry.mark.removes_frames]
-    return [_stale(stale, "verdict or note", "verdicts or notes")] if stale else []
-
-
-def not_adopted(marks: Mapping[int, Mark], published: MergedVerdicts, path: Path) -> Iterator[Finding]:
-    """A finding for the publisher's `marks`, and one for the publisher's lines that cannot be read."""
-    if marks:
-        cuts = sum(mark.removes_frames for mark in marks.values())
-        message = (
-            f"The download came with the publisher's verdicts on {counted(len(marks), 'episode')} "
-            f"({counted(cuts, 'drop or trim', 'drops or trims')}), which are not applied."
-        )
-        remedy = "`robolens marks DATASET` shows them, and --adopt makes them yours."
+            message = f"{name} is a link to a file that is not there, which may hold drops or trims."
+            remedy = f"Fetch or mount that file. Or {_MARK_AGAIN}"
         yield Finding(
-            "published_verdicts", "note", message, episodes=tuple(marks), path=str(path), remedy=remedy
+            "review_line", "warning", message, path=str(path), remedy=remedy, action=_clear_stale(log)
         )
-    if damaged := published.damaged.get(path):
+
+
+def other_findings(log: VerdictLog, published: Mapping[int, Mark]) -> Iterator[Finding]:
+    """The findings that block nothing: other stale marks, the `published` marks, and public notes."""
+    if stale := [entry for entry in log.verdicts.stale if not entry.mark.removes_frames]:
+        yield _stale_finding(log, stale, "verdict or note", "verdicts or notes")
+    if published:
+        cuts = sum(mark.removes_frames for mark in published.values())
+        yield Finding(
+            "published_verdicts",
+            "note",
+            f"The download came with the publisher's verdicts on {counted(len(published), 'episode')} "
+            f"({counted(cuts, 'drop or trim', 'drops or trims')}), which are not applied.",
+            episodes=tuple(published),
+            path=str(log.published.entries[min(published)].path),
+            remedy="`robolens marks DATASET` shows them. Adopt them to apply them.",
+            action=_marks_action(log, "Adopt them", "--adopt"),
+        )
+    for path, damaged in log.published.damaged.items():
         message = f"{counted(len(damaged), 'line')} of the publisher's verdicts cannot be read or adopted."
         yield Finding("published_line", "warning", message, path=str(path), remedy="Tell the publisher.")
+    if log.has_public_notes and (shared := log.location.shared):
+        yield Finding(
+            "public_notes",
+            "note",
+            f"{shared.name[-60:]} holds notes and lies in a dataset, so an upload would publish them.",
+            path=str(shared),
+            remedy="Move them to your data folder.",
+            action=_marks_action(log, "Move the notes", "--move-notes"),
+        )
 
 
-def public_notes(path: Path | None) -> list[Finding]:
-    """A finding for the notes in `path`, a file within a dataset."""
-    if path is None:
-        return []
-    message = f"{path.name[-60:]} holds notes and lies in a dataset, so uploading the dataset publishes them."
-    remedy = "`robolens marks DATASET --move-notes` moves them to your data folder."
-    return [Finding("public_notes", "note", message, path=str(path), remedy=remedy)]
+def require_resolved(log: VerdictLog, other_way_out: str) -> None:
+    """Raise `UnresolvedVerdictsError` if the log of a stored dataset has `unresolved_findings`."""
+    if causes := list(unresolved_findings(log)):
+        root, files = log.dataset.root, " and ".join(dict.fromkeys(str(each.path) for each in causes))
+        command = _clear_stale(log).command(str(root)) if root else "review.clear_stale()"
+        raise UnresolvedVerdictsError(
+            f"It is unknown which frames of {log.dataset.name} are kept. "
+            f"{' '.join(each.text for each in causes)} "
+            f"Look at {files}, mark again what still needs it, then run `{command}`. {other_way_out}".strip()
+        )
 
 
-def refusal(dataset: Dataset, named_file: Path | None, causes: Sequence[Finding], other_way_out: str) -> str:
-    """Why it is unknown which frames are kept, and the command that resolves it."""
-    words = ["robolens", "marks", str(dataset.root), *(["--review", str(named_file)] if named_file else [])]
-    files = " and ".join(dict.fromkeys(str(each.path) for each in causes))
-    return (
-        f"It is unknown which frames of {dataset.name} are kept. {' '.join(each.message for each in causes)} "
-        f"Look at {files}, mark again what still needs it, then run "
-        f"`{command_line([*words, '--clear-stale'])}`. {other_way_out}"
-    ).strip()
-
-
-def conflict(marks: Mapping[int, Mark]) -> str:
-    """The refusal to replace `marks`, which the caller has not seen."""
-    return (
-        f"Nothing was marked, because of changes that you have not seen: {marks_text(marks)}. "
-        "Repeat it to replace them."
-    )
-
-
-def undo_conflict(marks: Mapping[int, Mark]) -> str:
-    """The refusal to undo a change that `marks` have followed."""
-    return (
-        f"Nothing was undone, because of changes since: {marks_text(marks)}. "
-        "The next undo takes back the change before this one."
-    )
-
-
-def _stale(entries: Sequence[MergedMark], noun: str, plural: str) -> Finding:
-    # The ids are of the past, so they do not go into `episodes`.
-    ids = id_ranges((entry.mark.episode for entry in entries), 3)
-    many = len(entries) > 1
-    message = (
+def _stale_finding(log: VerdictLog, entries: Sequence[MergedMark], noun: str, plural: str) -> Finding:
+    # These ids may belong to other episodes today, so they do not go into `episodes`.
+    ids, many = id_ranges((entry.mark.episode for entry in entries), 3), len(entries) > 1
+    return Finding(
+        "stale_verdict",
+        "warning",
         f"{counted(len(entries), noun, plural)}, on what was episode{'s' * many} {ids}, "
-        f"{'are' if many else 'is'} stale: the rows changed, are gone or cannot be told from a copy, "
-        "or another verdict may be later."
+        f"{'are' if many else 'is'} stale.",
+        details=("The rows changed, are gone or equal another episode's, or another verdict may be later.",),
+        path=str(entries[0].path),
+        remedy=_MARK_AGAIN.capitalize(),
+        action=_clear_stale(log),
     )
-    return Finding("stale_verdict", "warning", message, path=str(entries[0].path), remedy=_CLEAR_STALE)
+
+
+def _clear_stale(log: VerdictLog) -> Action:
+    return _marks_action(log, "Set them aside", "--clear-stale")
+
+
+def _marks_action(log: VerdictLog, label: str, flag: str) -> Action:
+    named = () if log.location.private else ("--review", str(log.location.shared))
+    return Action(label, ("marks", "DATASET", *named, flag))

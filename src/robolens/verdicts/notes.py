@@ -24,12 +24,12 @@ def notes_folder() -> Path:
 
 def lies_in_dataset(path: Path) -> bool:
     """Whether uploading some dataset's folder would publish `path`."""
-    places = (Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path)))
-    return any(is_dataset(folder) for place in places for folder in place.parents)
+    link_and_target = (Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path)))
+    return any(is_dataset(folder) for each in link_and_target for folder in each.parents)
 
 
 def store_note(text: str) -> str:
-    """Write a note, and return its id. An empty one takes back the user's earlier note."""
+    """Write a note, and return its id. An empty one removes the user's earlier note."""
     folder, id = require_notes_folder(), new_id()
     content = json.dumps({"version": _VERSION, "note": text})
     write_atomic(folder / f"{id}.json", content, way_out="Set ROBOLENS_DATA to a folder that you can write.")
@@ -76,7 +76,7 @@ def move_notes_out(path: Path) -> Path | None:
 def require_notes_folder() -> Path:
     """Make the folder of notes, or raise if notes cannot be kept privately there."""
     folder = notes_folder()
-    if any(os.path.lexists(each / "meta/info.json") for each in Path(os.path.realpath(folder)).parents):
+    if lies_in_dataset(folder):
         raise RobolensError(
             f"Notes would go to {folder}, which is inside a dataset and would be uploaded with it. "
             "Set ROBOLENS_DATA to a folder outside."

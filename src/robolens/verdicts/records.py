@@ -1,6 +1,5 @@
-"""The file of verdicts: one JSON line for each change, appended to the end."""
+"""Reads and appends the lines of a verdict file, which has one JSON line for each change."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -13,12 +12,13 @@ from typing import Any
 
 from robolens import limits
 from robolens.errors import RobolensError
-from robolens.files import as_int, parse_json
+from robolens.files import as_int, parse_json, write_atomic
 from robolens.verdicts.marks import VERDICTS, Mark
 
 VERSION = 1
 EARLIEST = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST = datetime(9999, 1, 1, tzinfo=UTC)
+_PADDING = "\ufeff\0 \t"
 _LINE_START = '{"version": '
 _NOTE_TEXT = re.compile(r'"note"\s*:\s*"(?!")(\\.?|[^"\\])*"?')
 _FIELDS = {
@@ -29,14 +29,16 @@ _FIELDS = {
 
 @dataclass(frozen=True)
 class EpisodeIdentity:
-    """What is needed to find an episode again, as it was when it was marked.
+    """The digests by which a marked episode is found again, taken when it was marked.
 
     Attributes:
-        length: Its frames.
-        digest: Of the names and values of `features` together.
+        episode: Its id at that time.
+        length: Its number of frames.
+        digest: A digest of the names and values of `features` together.
         features: The features that were digested. None stands for all that the dataset has.
         columns: A digest of the values of each of `features`. Some lines have none.
-        before: The `columns` of the episode before it, if there was one; `after` likewise.
+        before: The `columns` of the episode before it, if there was one.
+        after: The same for the episode after it.
         twins: Other episodes that had the same digest: the nearest, and the last.
         twins_unknown: Whether the search for twins had not finished.
         total: How many episodes the dataset had; 0 if the line does not say.
@@ -78,12 +80,12 @@ class VerdictRecord:
 
 @dataclass
 class VerdictFile:
-    """What a file of verdicts holds.
+    """The content of one verdict file.
 
     Attributes:
         records: In the order of their lines.
         damaged: An id for each line that cannot be read, by line number.
-        set_aside: The ids of the stale and damaged lines that someone chose to go on without.
+        set_aside: The ids of the stale and damaged lines that `clear_stale` has set aside.
         has_notes: Whether any line has a note's text.
         modified: The file's modification time, in nanoseconds.
     """
@@ -97,11 +99,11 @@ class VerdictFile:
 
 
 def read_verdict_file(path: Path, *, must_be_verdicts: bool = False) -> VerdictFile:
-    """Read all lines of `path`. With `must_be_verdicts`, refuse what looks like another kind of file."""
+    """Read all lines of `path`. With `must_be_verdicts`, refuse a file of another kind."""
     lines = read_lines(path)
     file = VerdictFile(path, modified=path.stat().st_mtime_ns)
     for number, raw in enumerate(lines, 1):
-        text = raw.strip("\ufeff\0 \t")
+        text = raw.strip(_PADDING)
         fields = parse_line(text, path)
         file.has_notes |= bool(fields.get("note") or _NOTE_TEXT.search(text))
         record, set_aside = parse_record(fields, number), _texts(fields.get("set_aside"))
@@ -111,7 +113,7 @@ def read_verdict_file(path: Path, *, must_be_verdicts: bool = False) -> VerdictF
         if (text and not (record or set_aside)) or "\0" * 8 in raw:
             file.damaged[number] = _short_digest(number, "" if record else without_note(text))
     if must_be_verdicts and not (file.records or file.set_aside):
-        texts = [raw.strip("\ufeff\0 \t") for raw in lines]
+        texts = [raw.strip(_PADDING) for raw in lines]
         if not all(text.startswith(_LINE_START[: len(text)]) or '"verdict"' in text for text in texts):
             raise RobolensError(f"{path} is not a file of verdicts. Name another with --review.")
     return file
@@ -138,7 +140,7 @@ def read_lines(path: Path) -> list[str]:
 def parse_line(text: str, path: Path) -> dict[str, Any]:
     """The fields of one line of `path`; none if it is not a JSON object with a version."""
     try:
-        fields = parse_json(text.strip("\ufeff\0 \t"), str(path))
+        fields = parse_json(text.strip(_PADDING), str(path))
     except RobolensError:
         return {}
     if not isinstance(fields, dict) or (version := as_int(fields.get("version"))) is None:
@@ -214,17 +216,18 @@ def without_note(text: str) -> str:
 
 def append_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> None:
     """Add lines and wait for the disk. The caller holds the folder's lock."""
-    text = "".join(f"{json.dumps(line)}\n" for line in lines)
+    if path.exists():
+        with path.open("rb") as file:
+            encoding = _encoding(file.read(2))
+        if encoding != "utf-8":  # an editor has saved it as UTF-16
+            write_atomic(path.resolve(), "\n".join(read_lines(path)).lstrip("\ufeff"))
     with path.open("a+b", buffering=0) as file:
         size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        encoding = _encoding(file.read(2))
-        newline = "\n".encode(encoding)
-        file.seek(max(0, size - len(newline)))
-        # A line that an interrupted writer left open must not swallow ours.
-        opening = b"" if file.read() in (b"", newline) else b" " * (size % len(newline)) + newline
+        file.seek(max(0, size - 1))
+        # If an interrupted writer left its line unfinished, ours must start on a new one.
+        rest = b"" if file.read() in (b"", b"\n") else b"\n"
+        rest += "".join(f"{json.dumps(line)}\n" for line in lines).encode()
         try:
-            rest = opening + text.encode(encoding)
             while rest:
                 rest = rest[file.write(rest) :]
             os.fsync(file.fileno())
@@ -282,7 +285,6 @@ def _short_digest(*values: object) -> str:
     return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
 
 
-def _encoding(head: bytes) -> str:
-    if head in (codecs.BOM_UTF16_LE, b"{\0"):
-        return "utf-16-le"
-    return "utf-16-be" if head in (codecs.BOM_UTF16_BE, b"\0{") else "utf-8"
+def _encoding(start: bytes) -> str:
+    """The encoding, from a file's first two bytes. Zero bytes that a crash left there do not mean UTF-16."""
+    return json.detect_encoding(start if b"{" in start else start.strip(b"\0"))

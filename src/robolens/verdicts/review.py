@@ -1,4 +1,4 @@
-"""A dataset's verdicts, to read and to change."""
+"""`Review`: the public object for reading and changing a dataset's verdicts."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -15,14 +15,14 @@ from robolens.files import typed_path
 from robolens.findings import Findings
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.verdicts import messages
-from robolens.verdicts.log import VerdictLog, current_author
+from robolens.verdicts.log import DerivedVerdictLog, VerdictLog, current_author
 from robolens.verdicts.marks import (
     VERDICTS,
     Mark,
-    UnresolvedVerdictsError,
     VerdictConflictError,
+    marks_csv,
+    marks_text,
     parse_change,
-    parse_marks,
 )
 from robolens.verdicts.notes import move_notes_out, notes_folder
 from robolens.verdicts.records import record_fields, set_aside_fields
@@ -41,15 +41,19 @@ def open_review(dataset: DatasetSource, path: str | os.PathLike[str] | None = No
 class Review:
     """The verdicts on one dataset, kept up to date with what other tabs and processes write.
 
+    A derived dataset shows the verdicts of its stored datasets, under its own ids. They cannot be changed
+    through it.
+
     Attributes:
         named_file: The file that was named in place of the dataset's own, if any.
-        log: The files' lines, for robolens itself. Reading it shows nothing to the caller.
+        log: The verdict files, for internal use. Marks that are read from it do not count as seen.
     """
 
     def __init__(self, dataset: Dataset, named_file: Path | None = None) -> None:
         self.dataset = dataset
         self.named_file = named_file
-        self.log = VerdictLog(dataset, named_file)
+        is_stored = list(dataset.stored_datasets) == [dataset]
+        self.log = (VerdictLog if is_stored else DerivedVerdictLog)(dataset, named_file)
         self.log.refresh()
         self._shown: Mapping[int, Mark] = self.log.marks
         self._history: list[list[tuple[Mark, str | None, Mark]]] = []  # before, its author, and after
@@ -66,13 +70,13 @@ class Review:
 
     @property
     def marks(self) -> Mapping[int, Mark]:
-        """What has been said of each episode, by rising id. It refuses once the ids may have changed."""
+        """The mark of each marked episode, by rising id. It refuses once the ids may have changed."""
         self.dataset.require_unchanged([])
         return self.marks_as_opened
 
     @property
     def marks_as_opened(self) -> Mapping[int, Mark]:
-        """`marks` under the open dataset's ids, whatever has become of its files. It is for display."""
+        """`marks` under the open dataset's ids, even if its files have changed. Use it only for display."""
         with self.log.lock:
             self.log.refresh()
             self._shown = self.log.marks
@@ -97,22 +101,15 @@ class Review:
 
     @property
     def unresolved(self) -> Findings:
-        """Stale drops and trims, and unreadable lines. While there are any, nobody knows what is kept."""
+        """Stale drops and trims, and unreadable lines. While there are any, it is unknown what is kept."""
         self.log.refresh()
-        return Findings(messages.unresolved(self.log.verdicts))
+        return Findings(messages.unresolved_findings(self.log))
 
     @property
     def findings(self) -> Findings:
         """`unresolved`, other stale marks, the publisher's marks, and notes that lie in the dataset."""
         with self.log.lock:
-            return Findings(
-                [
-                    *self.unresolved,
-                    *messages.stale_without_effect(self.log.verdicts),
-                    *messages.not_adopted(self.published, self.log.published, self.log.location.shared),
-                    *messages.public_notes(self.log.location.shared if self.log.has_public_notes else None),
-                ]
-            )
+            return Findings([*self.unresolved, *messages.other_findings(self.log, self.published)])
 
     @property
     def kept(self) -> list[int]:
@@ -129,10 +126,9 @@ class Review:
     def resolved_marks(self, other_way_out: str = "") -> Mapping[int, Mark]:
         """The marks, to act on. It raises `UnresolvedVerdictsError` while anything is `unresolved`."""
         with self.log.lock:
-            if unresolved := self.unresolved:
-                raise UnresolvedVerdictsError(
-                    messages.refusal(self.dataset, self.named_file, unresolved, other_way_out)
-                )
+            self.log.refresh()
+            for log in self.log.stored_logs:
+                messages.require_resolved(log, other_way_out)
             return MappingProxyType(self.log.marks)
 
     def marked_by_others(self) -> set[int]:
@@ -157,13 +153,13 @@ class Review:
     ) -> None:
         """Change some episodes' marks. All are on disk when this returns, or none is and an error says why.
 
-        What is left out stays as it was, and None removes it.
+        An argument that is left out keeps its value, and None removes it.
 
         Args:
             episodes: An id, ids, or text as in "0-9,12".
             verdict: `keep`, `drop` or `unsure`; or `clear`, which removes the trim and the note too.
             trim: The first and last frame to keep, counted from 0.
-            seen: The marks that the author saw; an absent id stands for a blank one. Where a present mark
+            seen: The marks that the author saw; an absent id stands for a blank one. Where a current mark
                 differs, it raises `VerdictConflictError`. Without `seen`, it raises that only where it would
                 replace something that this object has not shown yet. The error shows it.
         """
@@ -172,7 +168,10 @@ class Review:
 
     def save(self, marks: Iterable[Mark], seen: Mapping[int, Mark] | None = None) -> None:
         """As `mark`, but with a whole mark of its own for each episode. It is one step to undo."""
-        by_id = parse_marks(self.dataset, marks)
+        by_id = {}
+        for mark in marks:
+            [id], fields = parse_change(self.dataset, [mark.episode], mark.verdict, mark.trim, mark.note)
+            by_id[id] = Mark(id, **fields)
         self._change(list(by_id), lambda mark: by_id[mark.episode], seen)
 
     @property
@@ -191,10 +190,16 @@ class Review:
                 return ()
             with self.log.writing() as paths:
                 change = self._history[-1]
-                since = {new.episode: now for *_, new in change if (now := self._present(new.episode)) != new}
+                since = {
+                    new.episode: now for *_, new in change if (now := self._current_mark(new.episode)) != new
+                }
                 if since:
                     self._history.pop()
-                    raise VerdictConflictError(messages.undo_conflict(since), since)
+                    raise VerdictConflictError(
+                        f"Nothing was undone, because of changes since: {marks_text(since)}. "
+                        "The next undo takes back the change before this one.",
+                        since,
+                    )
                 self._write(paths, [old for old, *_ in change], {old.episode: who for old, who, _ in change})
                 self._history.pop()
         return tuple(old.episode for old, *_ in change)
@@ -217,7 +222,9 @@ class Review:
             if stale:
                 self.log.append(paths, [record_fields(record) for record in stale])
                 self.log.refresh()
-            self._change(list(published), lambda own: _adopted(own, published[own.episode]), self.log.marks)
+            self._change(
+                list(published), lambda own: _merge_published(own, published[own.episode]), self.log.marks
+            )
         return tuple(published)
 
     def clear_stale(self) -> None:
@@ -240,14 +247,12 @@ class Review:
         if not self.log.has_public_notes:
             return None
         with self.log.writing() as paths:
-            if (shared := self.log.location.shared) not in paths:
+            if (shared := self.log.location.shared) is None or shared not in paths:
                 raise RobolensError(f"{shared} is read-only, so its notes stay. Make it writable first.")
             return move_notes_out(shared)
 
     def to_csv(self) -> str:
         """The marks as CSV, safe to open in a spreadsheet. It refuses as `dropped` does."""
-        from robolens.verdicts.handover import marks_csv
-
         self.dataset.require_unchanged()
         self._shown = self.resolved_marks()
         return marks_csv(self._shown.values())
@@ -274,17 +279,21 @@ class Review:
         self, ids: Sequence[int], change: Callable[[Mark], Mark], seen: Mapping[int, Mark] | None
     ) -> None:
         with self.log.writing() as paths:
-            pairs = [(old, self._whole_untrimmed(change(old))) for old in map(self._present, ids)]
+            pairs = [(old, self._without_full_trim(change(old))) for old in map(self._current_mark, ids)]
             if unseen := {old.episode: old for old, new in pairs if self._is_unseen(old, new, seen)}:
                 self._shown = {**self._shown, **unseen}
-                raise VerdictConflictError(messages.conflict(unseen), unseen)
+                raise VerdictConflictError(
+                    f"Nothing was marked, because of changes that you have not seen: {marks_text(unseen)}. "
+                    "Repeat it to replace them.",
+                    unseen,
+                )
             me, entries = current_author(), self.log.verdicts.entries
             step = [(old, self._author(old.episode), new) for old, new in pairs if old != new]
             authors = {
                 new.episode: self._author(new.episode) if new.decision == old.decision else me
                 for old, new in pairs
             }
-            # Repeating a mark brings it to the file that colleagues read, and ends a dispute between lines.
+            # Repeating a mark brings it to the file that colleagues read, and resolves lines that disagree.
             elsewhere = {
                 id
                 for id in ids
@@ -310,7 +319,7 @@ class Review:
         shown = vars(self._shown.get(old.episode, Mark(old.episode)))
         return any(value and value not in (shown[name], vars(new)[name]) for name, value in vars(old).items())
 
-    def _present(self, id: int) -> Mark:
+    def _current_mark(self, id: int) -> Mark:
         return self.log.marks.get(id, Mark(id))
 
     def _author(self, id: int) -> str | None:
@@ -318,13 +327,13 @@ class Review:
         return entry.record.author if entry else None
 
     def _would_adopt(self, published: Mark) -> bool:
-        own = self._present(published.episode)
-        return not any(own.decision) and _adopted(own, published) != own
+        own = self._current_mark(published.episode)
+        return not any(own.decision) and _merge_published(own, published) != own
 
-    def _whole_untrimmed(self, mark: Mark) -> Mark:
+    def _without_full_trim(self, mark: Mark) -> Mark:
         whole = (0, self.dataset.episodes[mark.episode].length - 1)
         return replace(mark, trim=None) if mark.trim == whole else mark
 
 
-def _adopted(own: Mark, published: Mark) -> Mark:
+def _merge_published(own: Mark, published: Mark) -> Mark:
     return replace(published, note=own.note or published.note)

@@ -1,4 +1,4 @@
-"""What the verdicts leave of a dataset."""
+"""`select_kept`: the one function that applies verdicts to a selection of episodes."""
 
 import os
 
@@ -18,11 +18,11 @@ def select_kept(
 ) -> tuple[Selection, Findings]:
     """`episodes` without those marked `drop` and the frames trimmed away, and findings that say so.
 
-    What was left out is told in one note, `verdicts`. With `everything`, no verdict is read. Otherwise it
+    One note, `verdicts`, lists what was left out. With `everything`, no verdict is read. Otherwise it
     raises `UnresolvedVerdictsError` while a drop or trim is stale, or a line of verdicts cannot be read.
     """
     asked = dataset.select(episodes)
-    if everything or not dataset.has_episodes:
+    if everything or not any(each.has_episodes for each in dataset.stored_datasets):
         return asked, Findings()
     opened = as_review(dataset, review)
     marks = opened.resolved_marks("With --all, no verdict is applied.")
@@ -61,7 +61,7 @@ def select_kept(
 def as_review(dataset: Dataset, review: ReviewSource) -> Review:
     """The verdicts that `review` names, as they apply to `dataset`.
 
-    A file that is named must exist, or a slip in its name would bring the dropped episodes back.
+    A file that is named must exist, or a typo in its name would bring the dropped episodes back.
     """
     if isinstance(review, Review):
         return review if review.dataset is dataset else Review(dataset, review.named_file)

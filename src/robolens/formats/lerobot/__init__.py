@@ -6,6 +6,7 @@ from pathlib import Path
 from types import MappingProxyType
 
 from robolens.datasets.dataset import Dataset
+from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.formats.format import Format
 from robolens.formats.hub_snapshot import find_hub_snapshot
@@ -37,6 +38,31 @@ class LeRobotFormat(Format):
 
     def nearest_version(self, dataset: Dataset) -> str:
         return "v2.1" if dataset.format == "v2.0" else dataset.format
+
+    def delete_command(self, dataset: Dataset, episodes: Sequence[int]) -> list[str] | None:
+        """It takes only v3.0. If a file is missing, it downloads the repo's newest files over the folder."""
+        if dataset.format != "v3.0" or dataset.root is None:
+            return None
+        root, way_out = dataset.root.absolute(), "Use `robolens export`, which drops and trims episodes."
+        if find_hub_snapshot(root):
+            raise RobolensError(
+                f"{dataset.name} is in the Hub cache. LeRobot's delete command could download other data "
+                f"over it, and delete episodes that nobody reviewed. {way_out}"
+            )
+        videos = [key for key in dataset.cameras if dataset.features[key].dtype == "video"]
+        windows = (dataset.video_window(id, key) for id in dataset.episodes for key in videos)
+        if not (dataset.findings.ok and all(p and p.is_file() for p in {w and w.path for w in windows})):
+            raise RobolensError(
+                f"Some rows or videos of {dataset.name} are missing or unreadable, so LeRobot's delete "
+                f"command would download other data over it. `robolens check` names them. {way_out}"
+            )
+        return [
+            "lerobot-edit-dataset",
+            # A name with no owner, so that no repo of the same name is fetched if a file goes missing later.
+            *("--repo_id", root.name.lstrip("-") or "dataset"),
+            *("--root", str(root), "--new_root", str(root.with_name(f"{root.name}_pruned"))),
+            *("--operation.type", "delete_episodes", "--operation.episode_indices", str(list(episodes))),
+        ]
 
     def detect(self, path: Path) -> bool:
         return os.path.lexists(path / "meta" / "info.json")
