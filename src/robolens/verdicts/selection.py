@@ -1,10 +1,11 @@
 """`select_kept`: the one function that applies verdicts to a selection of episodes."""
 
 import os
+from collections.abc import Collection
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import counted, episodes_named
+from robolens.display import counted, episodes_named, id_ranges
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.verdicts.review import Review, open_review
@@ -47,15 +48,27 @@ def select_kept(
             f"Nothing is left of {dataset.name}: all that was asked for ({episodes_named(asked.episodes)}) "
             "is marked drop. Give --all to take it anyway, or clear a verdict."
         )
-    left_out = [f"{episodes_named(sorted(dropped))} (marked drop)"] if dropped else []
-    left_out += [f"{counted(cut, 'frame')} trimmed from {episodes_named(trimmed)}"] if trimmed else []
-    if left_out:
-        message = f"Left out of {dataset.name} by your verdicts: {' and '.join(left_out)}."
-        about = tuple(sorted([*dropped, *trimmed]))
+    if dropped or trimmed:
+        short, full = (_describe_left_out(dropped, trimmed, cut, runs) for runs in (3, 12))
         findings.append(
-            Finding("verdicts", "note", message, episodes=about, remedy="--all takes everything.")
+            Finding(
+                "verdicts",
+                "note",
+                short,
+                details=() if full == short else (full,),
+                episodes=tuple(sorted([*dropped, *trimmed])),
+                remedy="--all takes everything.",
+            )
         )
     return Selection(tuple(id for id in asked.episodes if id not in dropped), trims), Findings(findings)
+
+
+def _describe_left_out(dropped: Collection[int], trimmed: Collection[int], frames: int, runs: int) -> str:
+    """A sentence that lists up to `runs` ranges of each kind of ids."""
+    drops, trims = (f"episode{'s' * (len(ids) > 1)} {id_ranges(ids, runs)}" for ids in (dropped, trimmed))
+    parts = [f"{drops} (marked drop)"] if dropped else []
+    parts += [f"{counted(frames, 'frame')} trimmed from {trims}"] if trimmed else []
+    return f"Left out by your verdicts: {' and '.join(parts)}."
 
 
 def as_review(dataset: Dataset, review: ReviewSource) -> Review:
