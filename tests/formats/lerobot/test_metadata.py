@@ -123,7 +123,7 @@ def test_a_broken_line_costs_only_itself(root):
     dataset = robolens.open_dataset(root)
     assert len(dataset.tasks) == 3
     assert [f.message for f in dataset.findings] == [
-        "meta/tasks.jsonl, line 4, is not valid JSON and is passed over."
+        "meta/tasks.jsonl, line 4, is not valid JSON and is skipped."
     ]
 
 

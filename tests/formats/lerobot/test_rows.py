@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import robolens
 from robolens import limits
-from robolens.formats.lerobot import plan
+from robolens.formats.lerobot import partition
 from robolens.formats.lerobot import reader as reader_module
 from tests.support.datasets import arm_episodes, edit_json, write_dataset
 
@@ -91,8 +91,8 @@ def test_any_order_and_split_of_rows_reads_the_same(tmp_path_factory, order, cut
         path = file.with_name(f"file-{number:03d}.parquet")
         pq.write_table(table.take(piece), path, row_group_size=group, write_statistics=footers)
     with pytest.MonkeyPatch.context() as patch:  # as if these were millions of rows
-        patch.setattr(plan, "_LEAST_ROWS", part_rows)
-        patch.setattr(plan, "_MOST_SCATTERED_ROWS", part_rows)
+        patch.setattr(partition, "_MIN_ROWS", part_rows)
+        patch.setattr(partition, "_MAX_SCATTERED_ROWS", part_rows)
         patch.setattr(reader_module, "_BLOCK_ROWS", part_rows + 15)
         assert_holds(root)
 

@@ -1,4 +1,4 @@
-"""Which files make up a dataset, going by what is on disk as well as by its templates."""
+"""The version and the files of a LeRobot dataset, from its path templates and from what is on disk."""
 
 import os
 import re
@@ -18,7 +18,7 @@ V3_VIDEO = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4
 
 _V2_FIELDS = {"episode_chunk": 1, "episode_index": 1}
 _V3_FIELDS = {"chunk_index": 1, "file_index": 1}
-_MOST_FIELDS = 8
+_MAX_TEMPLATE_FIELDS = 8
 _V2_NAME = re.compile(r"(?:^|/)episode[_-](\d{1,15})\.parquet$")
 _V3_NAME = re.compile(r"(?:^|/)file[_-]\d+\.parquet$")
 
@@ -28,8 +28,9 @@ class Layout:
     """A dataset's format and files. Paths are relative to its folder, with forward slashes.
 
     Attributes:
-        data_files: The files of rows: first those named as they should be, then the `strays`.
-        leftovers: Files of the other layout, which are not read.
+        data_files: The parquet files of rows: first those that the template names, then the `strays`.
+        strays: Data files with other names, such as `file-000 copy.parquet`.
+        leftovers: Data files of the other version, left from a conversion. They are not read.
     """
 
     format: str
@@ -42,35 +43,41 @@ class Layout:
 
     def data_file(self, episode: int, listed: Mapping[str, Any]) -> str | None:
         """The file that the metadata names for an episode's rows."""
-        return fill(self.data_template, self._place(episode, listed, "data"))
+        return _fill_template(self.data_template, self._template_values(episode, listed, "data"))
 
     def video_files(self, episode: int, listed: Mapping[str, Any], camera: str) -> list[str]:
         """The file that the metadata names for an episode's video, then where LeRobot would put it."""
-        place = self._place(episode, listed, f"videos/{camera}") | {"video_key": camera}
-        usual = V3_VIDEO if self.format == "v3.0" else V2_VIDEO
+        values = self._template_values(episode, listed, f"videos/{camera}") | {"video_key": camera}
+        default = V3_VIDEO if self.format == "v3.0" else V2_VIDEO
         return [
-            file for file in dict.fromkeys([fill(self.video_template, place), fill(usual, place)]) if file
+            file
+            for file in dict.fromkeys(
+                [_fill_template(self.video_template, values), _fill_template(default, values)]
+            )
+            if file
         ]
 
     def episode_in_name(self, file: str) -> int | None:
-        """The episode that a file of rows is named after. In v3.0 none is, whatever the names look like."""
+        """The episode that a data file is named after. Always None in v3.0."""
         if self.format == "v3.0":
             return None
-        match = _pattern(self.data_template).fullmatch(file) or _V2_NAME.search(file)
+        match = _path_pattern(self.data_template).fullmatch(file) or _V2_NAME.search(file)
         return int(match[match.lastindex]) if match and match.lastindex else None
 
-    def _place(self, episode: int, listed: Mapping[str, Any], prefix: str) -> dict[str, int | str | None]:
-        place: dict[str, int | str | None] = {
+    def _template_values(
+        self, episode: int, listed: Mapping[str, Any], prefix: str
+    ) -> dict[str, int | str | None]:
+        values: dict[str, int | str | None] = {
             name: as_int(listed.get(f"{prefix}/{name}")) for name in ("chunk_index", "file_index")
         }
-        return place | {"episode_index": episode, "episode_chunk": episode // self.chunks_size}
+        return values | {"episode_index": episode, "episode_chunk": episode // self.chunks_size}
 
 
 def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
-    """The layout that the files have, whatever version `info` claims."""
+    """The layout that the files have, whatever version `info` declares."""
     has_lines, has_tables = (root / "meta/episodes.jsonl").exists(), (root / "meta/episodes").is_dir()
-    v2_template, v3_template = (_template(info.get("data_path"), is_v3) for is_v3 in (False, True))
-    found, declared = _files_of_rows(root, v2_template or v3_template)
+    v2_template, v3_template = (_safe_template(info.get("data_path"), is_v3) for is_v3 in (False, True))
+    found, declared = _find_data_files(root, v2_template or v3_template)
     # A file that the template names is of the template's version, unless only the other version's
     # episode table is there. Any other file is known by its usual name.
     own_v2 = declared if v2_template and (has_lines or not has_tables) else set()
@@ -78,7 +85,7 @@ def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
     v2 = [file for file in found if file in own_v2 or (file not in own_v3 and _V2_NAME.search(file))]
     v3 = [file for file in found if file in own_v3 or (file not in own_v2 and _V3_NAME.search(file))]
     label = str(info.get("codebase_version", "")).strip().lower().removeprefix("v")
-    # Files of rows decide; where there are both kinds or neither, the episode tables; then the label.
+    # The data files decide. If there are both kinds or neither, the episode tables do, and then the label.
     if bool(v2) != bool(v3):
         is_v3 = bool(v3)
     else:
@@ -91,9 +98,9 @@ def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
         format = "v2.1" if (root / "meta/episodes_stats.jsonl").exists() else "v2.0"
 
     template = (v3_template or V3_DATA) if is_v3 else (v2_template or V2_DATA)
-    video = _template(info.get("video_path"), is_v3, video=True) or (V3_VIDEO if is_v3 else V2_VIDEO)
+    video = _safe_template(info.get("video_path"), is_v3, video=True) or (V3_VIDEO if is_v3 else V2_VIDEO)
     leftovers = v2 if is_v3 else v3
-    named = [file for file in found if _pattern(template).fullmatch(file)] or (v3 if is_v3 else v2)
+    named = [file for file in found if _path_pattern(template).fullmatch(file)] or (v3 if is_v3 else v2)
     strays = sorted(set(found) - set(named) - set(leftovers))
     return Layout(
         format,
@@ -106,8 +113,8 @@ def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
     )
 
 
-def fill(template: str, values: Mapping[str, int | str | None]) -> str | None:
-    """The path that a layout's template gives; None where a value is lacking or it leaves the dataset."""
+def _fill_template(template: str, values: Mapping[str, int | str | None]) -> str | None:
+    """The path that a layout's template gives; None if a value is missing or it leaves the dataset."""
     try:
         return safe_path(
             template.format(**{name: value for name, value in values.items() if value is not None})
@@ -117,7 +124,7 @@ def fill(template: str, values: Mapping[str, int | str | None]) -> str | None:
 
 
 def safe_path(path: str) -> str | None:
-    """`path` with forward slashes, if it is relative and never steps up."""
+    """`path` with forward slashes, or None if it could lead out of the dataset or is not a valid path."""
     path = path.replace("\\", "/")
     if path.startswith("/") or re.match(r"\w:", path) or re.search("[\0\ud800-\udfff]", path):
         return None
@@ -127,13 +134,13 @@ def safe_path(path: str) -> str | None:
 
 
 def walk_files(root: Path, folder: str, suffix: str | tuple[str, ...]) -> Iterator[str]:
-    """The files under `root / folder` that end in `suffix`, but for hidden ones. Links are followed once."""
-    waiting, seen = [folder], set()
+    """The files under `root / folder` that end in `suffix`, except hidden ones. Links are followed once."""
+    waiting, visited = [folder], set()
     while waiting:
         current = waiting.pop()
-        if (real := os.path.realpath(root / current)) in seen:
+        if (real := os.path.realpath(root / current)) in visited:
             continue
-        seen.add(real)
+        visited.add(real)
         try:
             entries = [entry for entry in os.scandir(real) if not entry.name.startswith(".")]
             waiting += [f"{current}/{entry.name}" for entry in entries if entry.is_dir()]
@@ -144,7 +151,7 @@ def walk_files(root: Path, folder: str, suffix: str | tuple[str, ...]) -> Iterat
         yield from (f"{current}/{name}" for name in files if name.endswith(suffix))
 
 
-def _template(declared: Any, is_v3: bool, video: bool = False) -> str | None:
+def _safe_template(declared: Any, is_v3: bool, video: bool = False) -> str | None:
     """`declared`, if LeRobot of that version can format it, and it is safe to format.
 
     A template comes from the dataset, so it must not reach into attributes or ask for a huge width.
@@ -156,16 +163,16 @@ def _template(declared: Any, is_v3: bool, video: bool = False) -> str | None:
         fields = [(name, spec or "") for _, name, spec, _ in parsed if name is not None]
     except ValueError:
         return None
-    safe = len(fields) <= _MOST_FIELDS and all(
+    safe = len(fields) <= _MAX_TEMPLATE_FIELDS and all(
         name in values and not re.search(r"\{|[1-9]\d\d", spec) for name, spec in fields
     )
     one_file_each = is_v3 or any(name == "episode_index" for name, _ in fields)
-    return template if template and safe and one_file_each and fill(template, values) else None
+    return template if template and safe and one_file_each and _fill_template(template, values) else None
 
 
 @lru_cache(maxsize=64)
-def _pattern(template: str) -> re.Pattern[str]:
-    """What the paths from a template of rows look like. Its last group, if any, is the episode."""
+def _path_pattern(template: str) -> re.Pattern[str]:
+    """A pattern for the paths of a data template. Its last group, if any, is the episode."""
     pattern = ""
     for text, name, spec, _ in Formatter().parse(template):
         pattern += re.escape(text)
@@ -180,14 +187,14 @@ def _pattern(template: str) -> re.Pattern[str]:
     return re.compile(pattern)
 
 
-def _files_of_rows(root: Path, template: str | None) -> tuple[list[str], set[str]]:
+def _find_data_files(root: Path, template: str | None) -> tuple[list[str], set[str]]:
     """Every file that may hold rows, sorted, and those of them that `template` names."""
     found = set(walk_files(root, "data", ".parquet"))
     if template is None:
         return sorted(found), set()
     first, *rest = PurePosixPath(template).parts
     try:
-        tops = [path.name for path in root.iterdir() if _pattern(first).fullmatch(path.name)]
+        tops = [path.name for path in root.iterdir() if _path_pattern(first).fullmatch(path.name)]
     except (OSError, ValueError):
         tops = []
     if not rest:
@@ -197,6 +204,6 @@ def _files_of_rows(root: Path, template: str | None) -> tuple[list[str], set[str
         found |= {
             file
             for file in beneath
-            if _pattern(template).fullmatch(file) or (file.endswith(".parquet") and "{" not in first)
+            if _path_pattern(template).fullmatch(file) or (file.endswith(".parquet") and "{" not in first)
         }
-    return sorted(found), {file for file in found if _pattern(template).fullmatch(file)}
+    return sorted(found), {file for file in found if _path_pattern(template).fullmatch(file)}

@@ -1,7 +1,7 @@
-"""The episode and task tables: what the metadata claims, right or wrong."""
+"""Reading `meta/`: `info.json`, the episode table and the task table, as they are declared."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,20 +9,22 @@ from typing import Any
 
 from robolens import limits
 from robolens.datasets.features import Feature
+from robolens.display import id_ranges
 from robolens.errors import RobolensError
 from robolens.files import as_float, as_int, read_json, read_json_lines
-from robolens.findings import Finding
-from robolens.formats.lerobot.damage import unreadable
+from robolens.findings import EXPORT_COPY, Finding
 from robolens.formats.lerobot.layout import walk_files
-from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet
+from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet, unreadable_file
 
-_MOST_BAD_LINES = 5
-Entries = Iterator[tuple[str, str, Any]]  # the file, the place in it, and the entry there
+_MAX_EXAMPLES = 5
+_MAX_AXES = 8
+_ALIASES = {"float": "float64", "double": "float64", "half": "float16", "int": "int64", "boolean": "bool"}
+_Entries = Iterator[tuple[str, Any]]  # the position in the file, as in "line 3", and the entry there
 
 
 @dataclass(frozen=True, slots=True)
 class EpisodeEntry:
-    """One entry of the episode table. `fields` has all of it but the statistics."""
+    """One entry of the episode table. `fields` has all of it except the statistics."""
 
     length: int | None
     tasks: tuple[str, ...]
@@ -30,35 +32,33 @@ class EpisodeEntry:
 
 
 def read_episodes(root: Path, format: str) -> tuple[dict[int, EpisodeEntry], list[Finding]]:
-    """The listed episodes by id, in stored order. Rows are readable without them, so faults only warn."""
+    """The episode table by id, in stored order. Rows can be read without it, so its faults are warnings."""
     findings: list[Finding] = []
     if format == "v3.0":
         files = sorted(walk_files(root, "meta/episodes", ".parquet")) or ["meta/episodes"]
-        entries: Entries = (entry for file in files for entry in _table(root, file, findings))
     else:
-        entries = _lines(root, "meta/episodes.jsonl", findings)
-    listed = {
-        id: EpisodeEntry(as_int(entry.get("length")), _texts(entry.get("tasks")), entry)
-        for id, entry in _by_id(entries, "episode_index", findings).items()
+        files = ["meta/episodes.jsonl"]
+    episodes = {
+        id: EpisodeEntry(as_int(entry.get("length")), _task_texts(entry.get("tasks")), entry)
+        for id, entry in _read_by_id(root, files, "episode_index", findings).items()
     }
-    return listed, findings
+    return episodes, findings
 
 
 def read_tasks(root: Path, format: str) -> tuple[dict[int, str], dict[int, dict[str, Any]], list[Finding]]:
-    """The text of each task id, and its further fields."""
+    """The text of each task id, its other fields, and the faults of the task table."""
     findings: list[Finding] = []
     files = ["meta/tasks.parquet", "meta/tasks.jsonl"][:: 1 if format == "v3.0" else -1]
     file = next((each for each in files if (root / each).exists()), files[0])
-    entries = (_table if file.endswith(".parquet") else _lines)(root, file, findings)
-    tasks, fields = {}, {}
-    for id, entry in _by_id(entries, "task_index", findings).items():
+    entries, tasks, fields = _read_by_id(root, [file], "task_index", findings), {}, {}
+    for id, entry in entries.items():
         names = ("task", "__index_level_0__", *entry)
         if (name := next((each for each in names if isinstance(entry.get(each), str)), None)) is not None:
             tasks[id] = entry[name]
             own = (name, "task", "task_index", "__index_level_0__")
             fields[id] = {each: value for each, value in entry.items() if each not in own}
-        elif len(findings) < _MOST_BAD_LINES:
-            findings.append(_fault(file, f"{file} has no text for task {id}."))
+    if ids := entries.keys() - tasks.keys():
+        findings.append(_damaged(file, f"{file} has no text for task {id_ranges(ids, 6)}."))
     return tasks, fields, findings
 
 
@@ -71,31 +71,39 @@ def read_field_types(root: Path) -> dict[str, Any]:
     return types
 
 
-def _by_id(entries: Entries, key: str, findings: list[Finding]) -> dict[int, dict[str, Any]]:
+def _read_by_id(root: Path, files: Sequence[str], key: str, findings: list[Finding]) -> dict[int, Any]:
+    """The entries of a table by their `key`. Each file with invalid entries gets one finding."""
     by_id: dict[int, dict[str, Any]] = {}
-    for file, place, entry in entries:
-        id = as_int(entry.get(key)) if isinstance(entry, dict) else None
-        if id is not None and id >= 0 and id not in by_id:
-            by_id[id] = entry
-        elif len(findings) < _MOST_BAD_LINES:
-            if isinstance(entry, RobolensError):
-                cause = "is not valid JSON"
-            else:
-                cause = f"repeats {key} {id}" if id in by_id else f"has no whole number for {key}"
-            findings.append(_fault(file, f"{file}, {place}, {cause} and is passed over."))
+    for file in files:
+        examples, invalid = [], 0
+        for position, entry in (_read_lines if file.endswith(".jsonl") else _read_rows)(root, file, findings):
+            id = as_int(entry.get(key)) if isinstance(entry, dict) else None
+            if id is not None and id >= 0 and id not in by_id:
+                by_id[id] = entry
+            elif (invalid := invalid + 1) <= _MAX_EXAMPLES:
+                if isinstance(entry, RobolensError):
+                    cause = "is not valid JSON"
+                else:
+                    cause = f"repeats {key} {id}" if id in by_id else f"has no whole number for {key}"
+                examples.append(f"{file}, {position}, {cause} and is skipped.")
+        if examples:
+            total = [f"{invalid:,} entries are skipped in all."] if invalid > _MAX_EXAMPLES else []
+            findings.append(_damaged(file, *examples, *total))
     return by_id
 
 
-def _lines(root: Path, file: str, findings: list[Finding]) -> Entries:
+def _read_lines(root: Path, file: str, findings: list[Finding]) -> _Entries:
     try:
         for number, entry in read_json_lines(root / file):
-            yield file, f"line {number}", entry
+            yield f"line {number}", entry
     except RobolensError as error:
         exists = (root / file).exists()
-        findings.append(_fault(file, str(error)) if exists else unreadable(root, file, severity="warning"))
+        findings.append(
+            _damaged(file, str(error)) if exists else unreadable_file(root, file, severity="warning")
+        )
 
 
-def _table(root: Path, file: str, findings: list[Finding]) -> Entries:
+def _read_rows(root: Path, file: str, findings: list[Finding]) -> _Entries:
     try:
         with open_parquet(root / file) as reader:
             wanted = [
@@ -106,27 +114,25 @@ def _table(root: Path, file: str, findings: list[Finding]) -> Entries:
             ]
             columns = reader.read_all(wanted, use_threads=False).to_pydict()
     except READ_ERRORS as error:
-        findings.append(unreadable(root, file, error=error, severity="warning"))
+        findings.append(unreadable_file(root, file, error=error, severity="warning"))
         return
     for number, values in enumerate(zip(*columns.values(), strict=True)):
-        yield file, f"row {number}", dict(zip(columns, values, strict=True))
+        yield f"row {number}", dict(zip(columns, values, strict=True))
 
 
-def _texts(tasks: Any) -> tuple[str, ...]:
+def _task_texts(tasks: Any) -> tuple[str, ...]:
     return tuple(task for task in (tasks if isinstance(tasks, list) else [tasks]) if isinstance(task, str))
 
 
-def _fault(file: str, message: str) -> Finding:
-    remedy = "Mend the file, or write a sound copy of the dataset with `robolens export`."
-    return Finding("damaged_metadata", "warning", message, path=file, remedy=remedy)
-
-
-_ALIASES = {"float": "float64", "double": "float64", "half": "float16", "int": "int64", "boolean": "bool"}
-_MOST_AXES = 8
+def _damaged(file: str, message: str, *details: str) -> Finding:
+    remedy = "Mend the file, or export a copy of the dataset."
+    return Finding(
+        "damaged_metadata", "warning", message, path=file, remedy=remedy, details=details, action=EXPORT_COPY
+    )
 
 
 def read_info(path: Path) -> dict[str, Any]:
-    """The file's content, known to have a table of features and a frame rate."""
+    """The content of `info.json`. Raises unless it has a table of features and a frame rate."""
     info = read_json(path)
     if not isinstance(info, dict) or not isinstance(info.get("features"), dict):
         version = info.get("codebase_version") if isinstance(info, dict) else None
@@ -149,30 +155,30 @@ def read_info(path: Path) -> dict[str, Any]:
 
 
 def declared_feature(key: str, entry: Any) -> Feature:
-    """A feature as `entry` declares it. What makes no sense is left for the rows to settle."""
+    """A feature as `entry` declares it. An invalid dtype or shape is later corrected from the rows."""
     entry = entry if isinstance(entry, dict) else {}
     dtype = str(entry.get("dtype", "unknown")).strip().lower()
-    shape = _shape(entry.get("shape"))
-    return Feature(key, _ALIASES.get(dtype, dtype), shape, names_for(entry, shape), entry)
+    shape = _parse_shape(entry.get("shape"))
+    return Feature(key, _ALIASES.get(dtype, dtype), shape, dimension_names(entry, shape), entry)
 
 
-def names_for(entry: Any, shape: tuple[int, ...]) -> tuple[str, ...]:
+def dimension_names(entry: Any, shape: tuple[int, ...]) -> tuple[str, ...]:
     """The entry's names, flattened, where there is exactly one for each dimension of `shape`."""
-    names = _flatten(entry.get("names"))
+    names = _flatten_names(entry.get("names"))
     return tuple(names) if len(names) == math.prod(shape) else ()
 
 
-def _shape(declared: Any) -> tuple[int, ...]:
+def _parse_shape(declared: Any) -> tuple[int, ...]:
     sizes = [as_int(size) for size in (declared if isinstance(declared, list) else [declared])]
     known = tuple(size for size in sizes if size is not None and size >= 0)
-    return known if 0 < len(known) == len(sizes) <= _MOST_AXES else (1,)
+    return known if 0 < len(known) == len(sizes) <= _MAX_AXES else (1,)
 
 
-def _flatten(names: Any) -> list[str]:
+def _flatten_names(names: Any) -> list[str]:
     if isinstance(names, dict):
         if all(isinstance(position, int) for position in names.values()):
             return sorted(names, key=names.__getitem__)
         names = list(names.values())
     if isinstance(names, list):
-        return [name for each in names for name in _flatten(each)]
+        return [name for each in names for name in _flatten_names(each)]
     return [] if names is None else [str(names)]

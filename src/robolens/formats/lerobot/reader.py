@@ -1,4 +1,4 @@
-"""A LeRobot dataset. Opening reads `info.json`; all else is read when first asked for."""
+"""`LeRobotDataset`. Opening reads `info.json` and the tasks; everything else is read when it is needed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
@@ -10,10 +10,8 @@ import pyarrow as pa
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes
-from robolens.display import episodes_named
-from robolens.errors import MissingPictureError, RobolensError, unknown
-from robolens.findings import Finding, Findings
-from robolens.formats.lerobot.damage import unreadable
+from robolens.errors import MissingPictureError, RobolensError
+from robolens.findings import EXPORT_COPY, Fault, Finding, Findings, Severity, fold
 from robolens.formats.lerobot.index import RowIndex, build_index
 from robolens.formats.lerobot.layout import find_layout, safe_path
 from robolens.formats.lerobot.metadata import (
@@ -23,18 +21,18 @@ from robolens.formats.lerobot.metadata import (
     read_info,
     read_tasks,
 )
-from robolens.formats.lerobot.part import ParquetPart
-from robolens.formats.lerobot.plan import divide, stretches
-from robolens.formats.lerobot.schema import true_features
-from robolens.formats.lerobot.tables import episode_tables
-from robolens.formats.lerobot.videos import Videos
+from robolens.formats.lerobot.parquet import unreadable_file
+from robolens.formats.lerobot.part import ParquetPart, episode_tables
+from robolens.formats.lerobot.partition import partition_episodes, row_ranges
+from robolens.formats.lerobot.schema import stored_features
+from robolens.formats.lerobot.videos import VideoLocator
 from robolens.parallel import settings
 from robolens.video.pictures import NoPictures, Pictures, VideoWindow
 
 _BLOCK_ROWS = 1 << 16
 _TABLE_ROWS = 1 << 13
-_BYTES_PER_ROW = 4096  # a generous allowance for a row and the windows that a view makes of it
-_MOST_FILES_NAMED = 10
+_BYTES_PER_ROW = 4096  # a generous allowance for a row and the windows that a transform makes of it
+_MAX_FILES_APART = 10
 _METADATA = (
     "meta/info.json",
     "meta/episodes.jsonl",
@@ -42,13 +40,21 @@ _METADATA = (
     "meta/tasks.jsonl",
     "meta/tasks.parquet",
 )
+_NO_ROWS = Fault(
+    "missing_episode",
+    "error",
+    "No file has rows of {}, which the metadata lists",
+    "Copy the dataset again, or export a copy without those episodes.",
+    action=EXPORT_COPY,
+)
 
 
 class LeRobotDataset(Dataset):
-    """v2.0, v2.1 or v3.0. Where the metadata and the rows disagree, the rows are the truth.
+    """v2.0, v2.1 or v3.0. Where the metadata and the rows disagree, it follows the rows.
 
-    `fetch` brings a file that isn't on disk yet, given its path within the dataset. `list_remote` gives
-    the paths of all such files, or None while they cannot be listed.
+    Attributes:
+        download: For a repo on the Hub: downloads one file, given its path within the dataset.
+        list_remote: Lists the paths of the repo's files, or gives None while the Hub does not answer.
     """
 
     root: Path
@@ -58,10 +64,10 @@ class LeRobotDataset(Dataset):
         self,
         root: Path,
         name: str,
-        fetch: Callable[[str], None] | None = None,
+        download: Callable[[str], None] | None = None,
         list_remote: Callable[[], list[str] | None] = list,
     ) -> None:
-        self.root, self.name, self.download, self.list_remote = root, name, fetch, list_remote
+        self.root, self.name, self.download, self.list_remote = root, name, download, list_remote
         before_reading = Fingerprint.take(root, _METADATA)
         self.info = read_info(root / "meta" / "info.json")
         self.layout = find_layout(root, self.info)
@@ -72,13 +78,13 @@ class LeRobotDataset(Dataset):
         self.fps = int(fps) if fps.is_integer() else fps
         self.robot_type = self.info["robot_type"] if isinstance(self.info.get("robot_type"), str) else None
         declared = {key: declared_feature(key, entry) for key, entry in self.info["features"].items()}
-        self.features, self._feature_findings = true_features(root, self.layout.data_files, declared)
+        self.features, self._feature_findings = stored_features(root, self.layout.data_files, declared)
         self.tasks, self.task_fields, self._task_findings = read_tasks(root, self.format)
 
     @property
     def listed(self) -> Mapping[int, EpisodeEntry]:
-        """What the episode table claims, by id. Unlike `episodes`, this looks into no file of rows."""
-        return self._listing[0]
+        """The entries of the episode table, by id. Unlike `episodes`, this reads no data file."""
+        return self._episode_table[0]
 
     @property
     def declared_episodes(self) -> Mapping[int, Episode]:
@@ -87,7 +93,7 @@ class LeRobotDataset(Dataset):
 
     @cached_property
     def index(self) -> RowIndex:
-        """Where the rows really are."""
+        """Where each episode's rows are stored."""
         return build_index(self.root, self.layout)
 
     @cached_property
@@ -102,17 +108,19 @@ class LeRobotDataset(Dataset):
 
     @cached_property
     def findings(self) -> Findings:
-        metadata = [*self._feature_findings, *self._listing[1], *self._task_findings]
-        return Findings([*self._lost_rows(), *self.index.findings, *metadata])
+        metadata = [*self._feature_findings, *self._episode_table[1], *self._task_findings]
+        return fold([*self._missing_rows(), *self.index.findings, *metadata], _MAX_FILES_APART)
 
     def tables(
         self, episodes: Episodes, columns: Sequence[str] | None = None
     ) -> Iterator[tuple[int, pa.Table]]:
         """Whole episodes by rising id, each with its rows as stored, in frame order."""
         keys = self.features if columns is None else columns
-        heavy = any(key in self.features and self.features[key].dtype in ("image", "array") for key in keys)
-        for run in divide(self.index, self.select(episodes).episodes):
-            yield from episode_tables(self._part(run), columns, 64 if heavy else _TABLE_ROWS)
+        has_large_values = any(
+            key in self.features and self.features[key].dtype in ("image", "array") for key in keys
+        )
+        for run in partition_episodes(self.index, self.select(episodes).episodes):
+            yield from episode_tables(self._part(run), columns, 64 if has_large_values else _TABLE_ROWS)
 
     def table(self, episode: int, columns: Sequence[str] | None = None) -> pa.Table:
         """One episode's rows as stored, in frame order."""
@@ -121,14 +129,14 @@ class LeRobotDataset(Dataset):
         return table
 
     def fetch_file(self, file: str) -> Path:
-        """The path of one of its files, once that is on disk if it can be had."""
+        """The path of one of its files, which is downloaded first if necessary and possible."""
         if self.download and not (self.root / file).exists():
             self.download(file)
         return self.root / file
 
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
         """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""
-        return self._videos.declared(episode, camera)
+        return self._videos.declared_window(episode, camera)
 
     def episodes_sharing_video(self, camera: str) -> set[int]:
         """The episodes to which the metadata gives some of the same pictures as to another."""
@@ -137,29 +145,26 @@ class LeRobotDataset(Dataset):
         )
 
     def pictures(self, episode: int, camera: str) -> Pictures:
-        if camera not in self.cameras:
-            raise unknown("camera", camera, self.cameras, self.name)
+        self.require_camera(camera)
         length = self.episodes[self.select([episode]).episodes[0]].length
         self.require_unchanged([episode])
         if self.features[camera].dtype == "image":
             from robolens.video.stills import StillPictures
 
-            return StillPictures(length, self._still_reader(episode, camera))
+            return StillPictures(length, self._image_reader(episode, camera))
         from robolens.video.video_pictures import VideoPictures
 
         try:
-            if (window := self._videos.own(episode, camera)) is None:
+            if (window := self._videos.exclusive_window(episode, camera)) is None:
                 return NoPictures("The episode table names no video for this episode.")
-            times = np.arange(length) / self.fps
-            if "timestamp" in self.numeric_keys:
-                times = self.read(episode, ["timestamp"])["timestamp"].reshape(length, -1)[:, 0]
+            times = self.timestamps(episode)
         except RobolensError as error:
             return NoPictures(str(error))
-        return VideoPictures(window, times.astype(np.float64), self.fps)
+        return VideoPictures(window, times, self.fps)
 
     def _parts(self, episodes: Sequence[int]) -> Sequence[ParquetPart]:
         as_stored = sorted(episodes, key=lambda id: self.index.pieces[id][0][:3])
-        return [self._part(run) for run in divide(self.index, as_stored)]
+        return [self._part(run) for run in partition_episodes(self.index, as_stored)]
 
     def other_files(self) -> Iterable[str]:
         if self.download:  # videos arrive as they are needed, and a revision on the Hub never changes
@@ -181,46 +186,37 @@ class LeRobotDataset(Dataset):
         order = next((key for key in ("frame_index", "index", "timestamp") if shapes.get(key) == (1,)), None)
         block_rows = min(_BLOCK_ROWS, settings().memory // settings().workers // _BYTES_PER_ROW)
         lengths = np.array([self.index.length(id) for id in ids])
-        reads = stretches(self.index, episodes)
+        reads = row_ranges(self.index, episodes)
         return ParquetPart(self.root, reads, np.array(ids), lengths, shapes, order, block_rows)
 
     @cached_property
-    def _listing(self) -> tuple[dict[int, EpisodeEntry], list[Finding]]:
-        return read_episodes(self.root, self.format)
+    def _episode_table(self) -> tuple[dict[int, EpisodeEntry], list[Finding]]:
+        return read_episodes(self.root, self.layout.format)
 
     @cached_property
-    def _videos(self) -> Videos:
-        return Videos(self.root, self.layout, self.listed, self.fps, self.download)
+    def _videos(self) -> VideoLocator:
+        return VideoLocator(self.root, self.layout, self.listed, self.fps, self.download)
 
-    def _lost_rows(self) -> Iterator[Finding]:
-        """Damaged files, and listed episodes that have no rows."""
-        lost: dict[str | None, list[int]] = {file: [] for file in self.index.damaged}
+    def _missing_rows(self) -> Iterator[Finding]:
+        """Findings for damaged and missing files, and for listed episodes that have no rows."""
+        by_file: dict[str | None, list[int]] = {file: [] for file in self.index.damaged}
         named = {self.layout.episode_in_name(file): file for file in self.index.damaged}
         explained = {finding.episode for finding in self.index.findings}
         for id, listed in self.listed.items():
             if id not in self.index.pieces and id not in explained and listed.length != 0:
-                lost.setdefault(named.get(id) or self.layout.data_file(id, listed.fields), []).append(id)
+                by_file.setdefault(named.get(id) or self.layout.data_file(id, listed.fields), []).append(id)
         present = set(self.layout.data_files)
-        rest = []
-        for position, (file, ids) in enumerate(lost.items()):
+        for file, ids in by_file.items():
             if file and file in self.index.damaged:
-                stray = file in self.layout.strays and not ids
+                severity: Severity = "warning" if file in self.layout.strays and not ids else "error"
                 ids = ids or [id for id in [self.layout.episode_in_name(file)] if id is not None]
-                yield unreadable(
-                    self.root, file, ids, self.index.damaged[file], "warning" if stray else "error"
-                )
-            elif file and file not in present and position < _MOST_FILES_NAMED:
-                yield unreadable(self.root, file, ids)
+                yield unreadable_file(self.root, file, ids, self.index.damaged[file], severity)
+            elif file and file not in present:
+                yield unreadable_file(self.root, file, ids)
             else:
-                rest.append((file, ids))
-        if rest:
-            file, ids = rest[0][0], [id for _, ids in rest for id in ids]
-            where = f" The first should be in {file}." if file else ""
-            message = f"No file has rows of {episodes_named(ids)}, which the metadata lists.{where}"
-            remedy = "Copy the dataset again, or write a copy without them with `robolens export`."
-            yield Finding("missing_episode", "error", message, episodes=tuple(ids), path=file, remedy=remedy)
+                yield _NO_ROWS.at(ids, f"they should be in {file}" if file else "", path=file)
 
-    def _still_reader(self, episode: int, camera: str) -> Callable[[int], bytes | None]:
+    def _image_reader(self, episode: int, camera: str) -> Callable[[int], bytes | None]:
         table = cache(lambda: self.table(episode, [camera]))
 
         def read(frame: int) -> bytes | None:

@@ -1,4 +1,4 @@
-"""The features as the rows have them, where `info.json` says otherwise."""
+"""The features as the data files store them, which may differ from what `info.json` declares."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,55 +11,59 @@ from robolens import limits
 from robolens.datasets.arrow import number_dtype, row_shape
 from robolens.datasets.features import Feature
 from robolens.findings import Finding
-from robolens.formats.lerobot.metadata import names_for
+from robolens.formats.lerobot.metadata import dimension_names
 from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet
 
 _PROBED_FILES = 5
 _PROBED_ROWS = 16
 _NULL = "null"
-Stored = Mapping[str, tuple[str | None, tuple[int, ...] | None]]  # each column's dtype and shape
+_ColumnTypes = Mapping[str, tuple[str | None, tuple[int, ...] | None]]  # each column's dtype and shape
 
 
-def true_features(
+def stored_features(
     root: Path, files: Sequence[str], declared: Mapping[str, Feature]
 ) -> tuple[dict[str, Feature], list[Finding]]:
-    """The declared features put right by a look at a few files, and the numeric columns besides.
+    """The declared features, corrected from a few data files, and the undeclared numeric columns.
 
-    One file that bears a declaration out settles it; the others are then the ones at fault.
+    A declaration counts as right if one file matches it. The fault is then in the other files.
     """
-    probes: list[Stored] = []
-    for stored in _probe(root, files):
+    probes: list[_ColumnTypes] = []
+    for stored in _probe_files(root, files):
         probes.append(stored)
-        if all(_agrees(feature, stored) for feature in declared.values()):
+        if all(_matches(feature, stored) for feature in declared.values()):
             break
     features: dict[str, Feature] = {}
     findings = []
     for key, feature in declared.items():
         found = [stored[key] for stored in probes if key in stored]
-        if not probes or any(_agrees(feature, stored) for stored in probes):
+        if not probes or any(_matches(feature, stored) for stored in probes):
             features[key] = feature
         elif not found:
-            findings.append(_differs(key, "the rows have no such column. It is left out"))
+            findings.append(_mismatch(key, "the rows have no such column, so it is left out"))
         elif (dtype := found[0][0]) is None:
             features[key] = replace(feature, dtype="string")
-            findings.append(_differs(key, "the rows don't hold numbers there. It is left out"))
+            findings.append(_mismatch(key, "the rows don't hold numbers there, so it is left out"))
         else:
             shape, dtype = found[0][1] or feature.shape, "float64" if dtype == _NULL else dtype
-            features[key] = Feature(key, dtype, shape, names_for(feature.declared, shape), feature.declared)
+            features[key] = Feature(
+                key, dtype, shape, dimension_names(feature.declared, shape), feature.declared
+            )
             stated = f"as {feature.dtype} {list(feature.shape)}"
-            findings.append(_differs(key, f"the rows hold {dtype} {list(shape)}, and are read so", stated))
+            findings.append(
+                _mismatch(key, f"the rows hold {dtype} {list(shape)}, which is what robolens reads", stated)
+            )
     for key, (dtype, stored_shape) in (probes[0] if probes else {}).items():
         if dtype and dtype != _NULL and stored_shape and key not in declared and not key.startswith("__"):
             features[key] = Feature(key, dtype, stored_shape)
     for key, feature in features.items():
         if feature.is_numeric and feature.width > limits.DIMENSIONS:
             features[key] = replace(feature, dtype="array")
-            message = f"{key} has {feature.width:,} dimensions, past the limit of {limits.DIMENSIONS:,}."
-            findings.append(Finding("skipped_feature", "note", f"{message} It is left out.", feature=key))
+            cause = f"{key} has {feature.width:,} dimensions, past the limit of {limits.DIMENSIONS:,}"
+            findings.append(Finding("skipped_feature", "note", f"{cause}, so it is left out.", feature=key))
     return features, findings
 
 
-def _agrees(feature: Feature, stored: Stored) -> bool:
+def _matches(feature: Feature, stored: _ColumnTypes) -> bool:
     dtype, shape = stored.get(feature.key, (None, None))
     # Text or language lines that are all absent are stored with the type null, like absent numbers.
     if feature.is_camera or (dtype in (None, _NULL) and not feature.is_numeric):
@@ -68,13 +72,13 @@ def _agrees(feature: Feature, stored: Stored) -> bool:
     return bool(dtype and numeric and (shape is None or math.prod(shape) == feature.width))
 
 
-def _probe(root: Path, files: Sequence[str]) -> Iterator[Stored]:
+def _probe_files(root: Path, files: Sequence[str]) -> Iterator[_ColumnTypes]:
     step = max(1, len(files) // _PROBED_FILES)
     spread = (file for start in range(step) for file in files[start::step])
     probed = 0
     for file in spread:
         try:
-            stored = _stored(root / file)
+            stored = _read_column_types(root / file)
         except (*READ_ERRORS, StopIteration):
             continue  # the index reports it
         yield stored
@@ -82,7 +86,7 @@ def _probe(root: Path, files: Sequence[str]) -> Iterator[Stored]:
             return
 
 
-def _stored(path: Path) -> Stored:
+def _read_column_types(path: Path) -> _ColumnTypes:
     with open_parquet(path, stream=True) as reader:
         dtypes = {field.name: _dtype(field.type) for field in reader.schema_arrow}
         wanted = [at for key, ats in leaf_columns(reader).items() if dtypes[key] for at in ats]
@@ -97,7 +101,7 @@ def _dtype(type: pa.DataType) -> str | None:
     return _NULL if pa.types.is_null(type) else number_dtype(type)
 
 
-def _differs(key: str, truth: str, stated: str = "") -> Finding:
-    message = f"meta/info.json declares {f'{key} {stated}'.strip()}, but {truth}."
-    remedy = "Correct the entry: trainers go by it."
+def _mismatch(key: str, actual: str, stated: str = "") -> Finding:
+    message = f"meta/info.json declares {f'{key} {stated}'.strip()}, but {actual}."
+    remedy = "Correct the entry: trainers rely on it."
     return Finding("declared_feature", "warning", message, feature=key, path="meta/info.json", remedy=remedy)

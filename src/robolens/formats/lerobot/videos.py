@@ -15,46 +15,46 @@ from robolens.video.timing import Span, overlaps
 
 
 @dataclass
-class Videos:
-    """A dataset's videos. `fetch` brings a file that isn't on disk yet, given its path within `root`."""
+class VideoLocator:
+    """Finds a dataset's videos. `download` gets a file that is not on disk yet, by its path in `root`."""
 
     root: Path
     layout: Layout
     listed: Mapping[int, EpisodeEntry]
     fps: float
-    fetch: Callable[[str], None] | None
+    download: Callable[[str], None] | None
     _starts: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
-    def declared(self, episode: int, camera: str) -> VideoWindow | None:
-        """The window as the metadata has it, in the file that is or should be there; None if it has none."""
-        files, start, stop = self._claim(episode, camera)
+    def declared_window(self, episode: int, camera: str) -> VideoWindow | None:
+        """The window that the metadata declares, even if its file is missing; None if there is none."""
+        files, start, stop = self._table_entry(episode, camera)
         if not files:
             return None
         earliest = self._starts_by_file(camera)[files[0]][0] if self.layout.format == "v3.0" else 0.0
-        return VideoWindow(self.root / self._find(files, camera), start, stop, earliest)
+        return VideoWindow(self.root / self._find_file(files, camera), start, stop, earliest)
 
-    def own(self, episode: int, camera: str) -> VideoWindow | None:
-        """The declared window, ending where another episode's begins, so that no picture is a neighbour's."""
-        window = self.declared(episode, camera)
+    def exclusive_window(self, episode: int, camera: str) -> VideoWindow | None:
+        """The declared window, cut where the next episode's begins, so that it has no picture of that one."""
+        window = self.declared_window(episode, camera)
         if window is None or self.layout.format != "v3.0":
             return window
-        starts = self._starts_by_file(camera)[self._claim(episode, camera)[0][0]]
+        starts = self._starts_by_file(camera)[self._table_entry(episode, camera)[0][0]]
         following = starts[bisect_right(starts, window.start) :][:1]
         return replace(
             window, stop=min([*following, *([] if window.stop is None else [window.stop])], default=None)
         )
 
     def episodes_sharing_video(self, camera: str, lengths: Mapping[int, int]) -> set[int]:
-        """Those of these episodes, given with their rows, whose pictures another of them reaches too."""
+        """The episodes whose windows overlap. `lengths` has each episode's rows."""
         by_file: dict[str, list[Span]] = {}
         for episode, rows in lengths.items() if self.layout.format == "v3.0" else ():
-            files, start, stop = self._claim(episode, camera)
+            files, start, stop = self._table_entry(episode, camera)
             end = min(start + rows / self.fps, math.inf if stop is None else stop)
             if files:
                 by_file.setdefault(files[0], []).append(Span(start, end, episode))
         return {id for spans in by_file.values() for pair, _ in overlaps(spans, self.fps) for id in pair}
 
-    def _claim(self, episode: int, camera: str) -> tuple[list[str], float, float | None]:
+    def _table_entry(self, episode: int, camera: str) -> tuple[list[str], float, float | None]:
         listed = self.listed[episode].fields if episode in self.listed else {}
         files = self.layout.video_files(episode, listed, camera)
         if self.layout.format != "v3.0":
@@ -65,21 +65,21 @@ class Videos:
     def _starts_by_file(self, camera: str) -> dict[str, list[float]]:
         if camera not in self._starts:
             starts: dict[str, list[float]] = {}
-            for files, start, _ in (self._claim(episode, camera) for episode in self.listed):
+            for files, start, _ in (self._table_entry(episode, camera) for episode in self.listed):
                 starts.setdefault(files[0] if files else "", []).append(start)
             self._starts[camera] = {file: sorted(times) for file, times in starts.items()}
         return self._starts[camera]
 
-    def _find(self, files: Sequence[str], camera: str) -> str:
+    def _find_file(self, files: Sequence[str], camera: str) -> str:
         for file in files:
-            if self.fetch and not (self.root / file).exists():
-                self.fetch(file)
+            if self.download and not (self.root / file).exists():
+                self.download(file)
             if (self.root / file).exists():
                 return file
-        # A v2 video is known by its name and its camera's folder, in whichever chunk it lies.
+        # A v2 video is recognised by its name and its camera's folder, in whichever chunk it lies.
         tail = (camera, files[0].rpartition("/")[2])
-        return files[0] if self.layout.format == "v3.0" else self._by_name.get(tail, files[0])
+        return files[0] if self.layout.format == "v3.0" else self._files_by_name.get(tail, files[0])
 
     @cached_property
-    def _by_name(self) -> Mapping[tuple[str, ...], str]:
+    def _files_by_name(self) -> Mapping[tuple[str, ...], str]:
         return {tuple(file.split("/")[-2:]): file for file in walk_files(self.root, "videos", "")}

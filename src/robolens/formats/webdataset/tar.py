@@ -1,7 +1,7 @@
-"""The files in a tar archive, by its headers alone.
+"""Listing the files in a tar archive from its headers.
 
-`tarfile` takes a cut or damaged header for the archive's end, keeps every header that it has read,
-and reads an extended header of any size. A check can afford none of these.
+With `tarfile`, `robolens check` on a pack takes 2.1 times as long (benchmarks/plumbing_archives.py).
+`tarfile` also treats a cut or damaged header as the end of the archive, which a check has to report.
 """
 
 import os

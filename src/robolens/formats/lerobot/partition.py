@@ -9,23 +9,23 @@ import numpy as np
 import pyarrow as pa
 
 from robolens.datasets.arrow import to_ids
-from robolens.formats.lerobot.index import Piece, RowIndex
+from robolens.formats.lerobot.index import EpisodePiece, RowIndex
 from robolens.formats.lerobot.parquet import leaf_columns, open_parquet
 
-_LEAST_ROWS, _MOST_ROWS = 1 << 13, 1 << 18
-_MOST_SCATTERED_ROWS = 1 << 20
+_MIN_ROWS, _MAX_ROWS = 1 << 13, 1 << 18
+_MAX_SCATTERED_ROWS = 1 << 20
 
 
 @dataclass(frozen=True, slots=True)
-class Stretch:
-    """Rows `first` up to `stop` of some row groups of one file, taken end to end.
+class RowRange:
+    """Rows `first` up to `stop` of some row groups of one file, counted across those groups.
 
     Attributes:
-        group_rows: All rows of those groups. Many are streamed, however few are wanted.
-        episodes: Those that are wanted from it; it may hold rows of others between theirs.
+        group_rows: All rows of those groups. Large groups are streamed, even if few rows are wanted.
+        episodes: The episodes to read from it. Rows of others may lie between theirs.
         ends: For each of them, the row after its last.
         mixed: Whether it holds rows of several episodes. If not, the column of ids need not be read.
-        repeats: Those to pass over here, though they are wanted from elsewhere.
+        repeats: The episodes to skip here, because they are read from another file.
     """
 
     file: str
@@ -47,16 +47,16 @@ class Stretch:
             names = columns if keys is None else {*keys, "episode_index"} if self.mixed else {*keys}
             wanted = sorted(at for name in names for at in columns.get(name, ())) or [0]
             start = 0
-            for whole in reader.iter_batches(min(rows, self.stop), self.groups, wanted, use_threads=False):
-                first, stop = max(self.first - start, 0), min(self.stop - start, len(whole))
+            for decoded in reader.iter_batches(min(rows, self.stop), self.groups, wanted, use_threads=False):
+                first, stop = max(self.first - start, 0), min(self.stop - start, len(decoded))
                 if first < stop:
-                    batch = whole if stop - first == len(whole) else whole.slice(first, stop - first)
+                    batch = decoded if stop - first == len(decoded) else decoded.slice(first, stop - first)
                     yield self._ids(batch), batch
-                if (start := start + len(whole)) >= self.stop:
+                if (start := start + len(decoded)) >= self.stop:
                     return
             raise ValueError("it has fewer rows than its footer said")
 
-    def episodes_after(self, rows: int) -> list[int]:
+    def incomplete_episodes(self, rows: int) -> list[int]:
         """The episodes that are not complete once `rows` rows have been read."""
         return [id for id, end in zip(self.episodes, self.ends, strict=True) if end > self.first + rows]
 
@@ -67,39 +67,39 @@ class Stretch:
         return np.where(np.isin(ids, self.repeats), -1, ids) if self.repeats else ids
 
 
-def divide(index: RowIndex, episodes: Sequence[int]) -> Iterator[list[int]]:
-    """Consecutive runs of `episodes`, each a part's worth.
+def partition_episodes(index: RowIndex, episodes: Sequence[int]) -> Iterator[list[int]]:
+    """`episodes` in consecutive runs, one for each part.
 
     A row group can only be decoded from its start, so runs end where the next episode starts in a
-    new one. Shuffled rows must all be held until their episodes are whole, which caps a run as well.
+    new one. Shuffled rows stay in memory until their episodes are complete, which also limits a run.
     """
-    target = min(max(sum(map(index.length, episodes)) // 8, _LEAST_ROWS), _MOST_ROWS)
+    target = min(max(sum(map(index.length, episodes)) // 8, _MIN_ROWS), _MAX_ROWS)
     run: list[int] = []
     rows = scattered = 0
-    home = None
+    row_group = None
     for episode in episodes:
         pieces = index.pieces[episode]
-        if run and ((rows >= target and pieces[0][:2] != home) or scattered >= _MOST_SCATTERED_ROWS):
+        if run and ((rows >= target and pieces[0][:2] != row_group) or scattered >= _MAX_SCATTERED_ROWS):
             yield run
             run, rows, scattered = [], 0, 0
         run.append(episode)
-        home = pieces[0][:2]
+        row_group = pieces[0][:2]
         for piece in pieces:
             rows += piece.rows
             scattered += piece.rows if piece.rows < piece.stop - piece.first else 0
     yield run
 
 
-def stretches(index: RowIndex, episodes: Sequence[int]) -> tuple[Stretch, ...]:
+def row_ranges(index: RowIndex, episodes: Sequence[int]) -> tuple[RowRange, ...]:
     """What to read of each file to get all rows of `episodes`."""
-    by_file: dict[str, list[tuple[int, Piece]]] = {}
+    by_file: dict[str, list[tuple[int, EpisodePiece]]] = {}
     for episode in episodes:
         for piece in index.pieces[episode]:
             by_file.setdefault(piece.file, []).append((episode, piece))
-    return tuple(_stretch(file, found, index.repeats.get(file, ())) for file, found in by_file.items())
+    return tuple(_row_range(file, found, index.repeats.get(file, ())) for file, found in by_file.items())
 
 
-def _stretch(file: str, found: list[tuple[int, Piece]], repeats: Sequence[int]) -> Stretch:
+def _row_range(file: str, found: list[tuple[int, EpisodePiece]], repeats: Sequence[int]) -> RowRange:
     sizes = {piece.group: piece.group_rows for _, piece in found}
     groups = tuple(sorted(sizes))
     starts = dict(zip(groups, accumulate((sizes[group] for group in groups), initial=0), strict=False))
@@ -107,7 +107,7 @@ def _stretch(file: str, found: list[tuple[int, Piece]], repeats: Sequence[int]) 
     ends = {episode: starts[piece.group] + piece.stop for episode, piece in found}  # its last piece wins
     stop = max(ends.values())
     mixed = len(ends) > 1 or stop - first > sum(piece.rows for _, piece in found)
-    return Stretch(
+    return RowRange(
         file,
         groups,
         sum(sizes.values()),
