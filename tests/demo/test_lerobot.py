@@ -3,8 +3,8 @@ import pytest
 
 import robolens
 from robolens.demo import cached_demo
-from robolens.demo.drawing import CAMERAS, pictures
-from robolens.demo.simulation import FAULTS, JOINTS, takes
+from robolens.demo.cameras import CAMERAS, render_frames
+from robolens.demo.simulation import FAULTS, JOINTS, demo_episodes
 from tests.support.exports import Stored
 
 
@@ -18,19 +18,22 @@ def test_it_is_sound(demo):
     assert [finding for finding in robolens.check(demo) if finding.severity == "error"] == []
 
 
-def test_it_is_a_faithful_conversion_of_the_takes(demo):
+def test_it_is_a_faithful_conversion_of_the_simulation(demo):
     stored = Stored(demo.root)
-    for id, take in enumerate(takes()):
-        np.testing.assert_array_equal(stored.column(id, "observation.state"), take.joints[:-1])
-        np.testing.assert_array_equal(stored.column(id, "action"), take.joints[1:])
-        assert stored.episodes[id]["tasks"] == [take.task]
+    for id, episode in enumerate(demo_episodes()):
+        np.testing.assert_array_equal(stored.column(id, "observation.state"), episode.joints[:-1])
+        np.testing.assert_array_equal(stored.column(id, "action"), episode.joints[1:])
+        assert stored.episodes[id]["tasks"] == [episode.task]
 
 
 @pytest.mark.parametrize("camera", CAMERAS)
 def test_a_frame_shows_its_own_joint_values(demo, camera):
     with demo.pictures(29, f"observation.images.{camera}") as video:
         shown = video.picture(50).astype(int)
-    gaps = [np.abs(shown - np.asarray(drawn)).mean() for drawn in pictures(takes()[29], camera, [49, 50, 51])]
+    gaps = [
+        np.abs(shown - np.asarray(drawn)).mean()
+        for drawn in render_frames(demo_episodes()[29], camera, [49, 50, 51])
+    ]
     assert np.argmin(gaps) == 1
     assert gaps[1] < 4
 

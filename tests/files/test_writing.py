@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -53,3 +55,17 @@ def test_the_backup_lies_beside_the_file_where_the_data_folder_cannot_be_written
     monkeypatch.setenv("ROBOLENS_DATA", str(path / "under a file"))
     backup = write_atomic(path, "new")[path]
     assert (backup.parent, backup.read_text()) == (tmp_path, "old")
+
+
+def test_the_lock_holds_between_processes_and_leaves_no_file(tmp_path):
+    script = """
+import sys, pathlib, robolens.files
+path = pathlib.Path(sys.argv[1])
+for _ in range(100):
+    with robolens.files.locked(path.parent):
+        path.write_text(str(int(path.read_text()) + 1))
+"""
+    (path := tmp_path / "count").write_text("0")
+    writers = [subprocess.Popen([sys.executable, "-c", script, path]) for _ in range(3)]
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("300", [path])

@@ -9,7 +9,7 @@ import pytest
 
 import robolens
 from robolens.demo import write_demo
-from robolens.demo.simulation import takes
+from robolens.demo.simulation import demo_episodes
 from robolens.verdicts.handover import delete_command
 from tests.real_trainers.episodes import (
     ALL,
@@ -130,7 +130,7 @@ def test_lerobot_runs_our_delete_command_and_verdicts_follow_their_episodes(lero
     program, *words = shlex.split(delete_command(review))
     subprocess.run([lerobot.python.with_name(program), *words], env=lerobot.variables, check=True)
     pruned = robolens.open_dataset(tmp_path / "demo_pruned")
-    left = [take for id, take in enumerate(takes()) if id not in (4, 26)]
+    left = [take for id, take in enumerate(demo_episodes()) if id not in (4, 26)]
     for id, take in zip(pruned.episodes, left, strict=True):
         np.testing.assert_array_equal(pruned.read(id)["action"], take.joints[1:])
     followed = robolens.open_review(pruned, review.path)

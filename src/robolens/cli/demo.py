@@ -1,25 +1,19 @@
-"""`robolens demo`"""
+"""`robolens demo`."""
 
-from importlib import import_module
 from pathlib import Path
 
 import click
 
 from robolens.cli.options import PATH, running_options
 from robolens.cli.output import say
-
-_KINDS = {
-    "lerobot": ("robolens.demo", "write_demo", "explore"),
-    "raw": ("robolens.demo.raw", "write_raw_demo", "explore"),
-    "pack": ("robolens.demo.pack", "write_pack_demo", "check"),
-}
+from robolens.display import command_line
 
 
 @click.command("demo")
 @click.argument("out", type=PATH)
 @click.option(
     "--kind",
-    type=click.Choice(list(_KINDS), case_sensitive=False),
+    type=click.Choice(["lerobot", "raw", "pack"], case_sensitive=False),
     default="lerobot",
     show_default=True,
     help="A LeRobot v3.0 dataset, the raw recording that it was converted from, or a training pack.",
@@ -30,8 +24,8 @@ def command(out: Path, kind: str) -> None:
 
     It has 30 episodes of an arm putting a cube on a plate, seen by two cameras. Six have a planted fault.
     """
-    from robolens.display import command_line
+    from robolens.demo import pack, raw, write_demo
 
-    module, function, next_step = _KINDS[kind]
-    getattr(import_module(module), function)(out)
+    {"lerobot": write_demo, "raw": raw.write_raw_demo, "pack": pack.write_pack_demo}[kind](out)
+    next_step = "check" if kind == "pack" else "explore"
     say(f"Wrote the synthetic demo to {out}. Try: {command_line(['robolens', next_step, str(out)])}")

@@ -7,13 +7,13 @@ import click
 
 from robolens.cli.options import Opener, dataset_options, json_option
 from robolens.cli.output import show, show_findings, show_json, show_table
-from robolens.display import counted, id_ranges
+from robolens.display import counted, duration, id_ranges
 
 if TYPE_CHECKING:
     from robolens.datasets.dataset import Dataset
 
-_MOST_TASKS = 10
-_MOST_NAMES = 4
+_MAX_TASKS = 10
+_MAX_NAMES = 4
 
 
 @click.command("info")
@@ -21,16 +21,16 @@ _MOST_NAMES = 4
 @json_option
 @dataset_options
 def command(dataset: str, as_json: bool, opener: Opener) -> None:
-    """Show what DATASET holds: its features, episodes and tasks, as the rows have them."""
+    """Show what DATASET holds: its features, episodes and tasks, as they are in the rows."""
     opened = opener(dataset)
     if as_json:
-        show_json(_document(opened))
+        show_json(_json_document(opened))
     else:
-        _describe(opened)
+        _show_summary(opened)
     show_findings(opened.findings, err=True)
 
 
-def _document(dataset: "Dataset") -> dict[str, Any]:
+def _json_document(dataset: "Dataset") -> dict[str, Any]:
     return {
         "name": dataset.name,
         "root": dataset.root,
@@ -50,18 +50,17 @@ def _document(dataset: "Dataset") -> dict[str, Any]:
     }
 
 
-def _describe(dataset: "Dataset") -> None:
+def _show_summary(dataset: "Dataset") -> None:
     lengths = [episode.length for episode in dataset.episodes.values()] or [0]
-    minutes, seconds = divmod(round(dataset.frames / dataset.fps), 60)
-    duration = f"{minutes // 60} h {minutes % 60} min" if minutes >= 60 else f"{minutes} min {seconds} s"
+    timing = f" at {dataset.fps:g} fps, {duration(dataset.frames / dataset.fps)}"
     unit, row = ("episodes", "frames") if dataset.has_episodes else ("shards", "samples")
     spread = f"of {min(lengths):,} to {max(lengths):,} {row}"
     facts = {
         "format": dataset.format,
         "robot": dataset.robot_type,
         unit: f"{len(dataset.episodes):,} ({id_ranges(dataset.episodes)}), {spread}",
-        row: f"{dataset.frames:,}" + (f" at {dataset.fps:g} fps, {duration}" if dataset.has_episodes else ""),
-        "folder": dataset.root,
+        row: f"{dataset.frames:,}" + (timing if dataset.has_episodes else ""),
+        "file" if dataset.root and dataset.root.is_file() else "folder": dataset.root,
     }
     show(dataset.name + ("" if dataset.findings.ok else " (partial)"), bold=True)
     for name, fact in facts.items():
@@ -71,17 +70,17 @@ def _describe(dataset: "Dataset") -> None:
     show_table(
         ["feature", "dtype", "shape", "names"],
         [
-            [key, f.dtype, " x ".join(map(str, f.shape)), "" if f.is_camera else _abridged(f.names)]
+            [key, f.dtype, " x ".join(map(str, f.shape)), "" if f.is_camera else _shorten_names(f.names)]
             for key, f in dataset.features.items()
         ],
     )
     tasks = Counter(task for episode in dataset.episodes.values() for task in episode.tasks)
     if tasks:
         show()
-        show_table([unit, "task"], [[count, task] for task, count in tasks.most_common(_MOST_TASKS)])
-    if len(tasks) > _MOST_TASKS:
-        show(f"and {counted(len(tasks) - _MOST_TASKS, 'more task')}")
+        show_table([unit, "task"], [[count, task] for task, count in tasks.most_common(_MAX_TASKS)])
+    if len(tasks) > _MAX_TASKS:
+        show(f"and {counted(len(tasks) - _MAX_TASKS, 'more task')}")
 
 
-def _abridged(names: tuple[str, ...]) -> str:
-    return ", ".join(names if len(names) <= _MOST_NAMES else [*names[:2], "...", names[-1]])
+def _shorten_names(names: tuple[str, ...]) -> str:
+    return ", ".join(names if len(names) <= _MAX_NAMES else [*names[:2], "...", names[-1]])

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from robolens.errors import CancelledError, RobolensError
 from robolens.files import cache_folder, is_inside, require_empty
+from robolens.formats.opening import is_dataset
 
-# Raise it when the takes or the pictures change, so that nobody is shown an older demo from the cache.
-_EDITION = 1
+# Raise it when the episodes or the pictures change, so that nobody is shown an older demo from the cache.
+_VERSION = 1
 
 
 def write_demo(out: str | os.PathLike[str]) -> Path:
@@ -22,34 +23,33 @@ def write_demo(out: str | os.PathLike[str]) -> Path:
 
 def cached_demo() -> Path:
     """The demo's folder in the user's cache. It is written on first use."""
-    return _cached(_home() / "demo", "meta/info.json", write_demo)
+    return _write_once(_cache_folder() / "demo", write_demo)
 
 
 def cached_recording() -> Path:
-    """Likewise the raw recording that the demo was converted from."""
+    """The folder in the user's cache of the raw recording that the demo was converted from."""
     from robolens.demo.raw import write_raw_demo
 
-    return _cached(_home() / "raw", "0001/metadata.json", write_raw_demo)
+    return _write_once(_cache_folder() / "raw", write_raw_demo)
 
 
 def is_cached_demo(root: Path) -> bool:
-    """Whether that folder is the one that `cached_demo` gives."""
-    return is_inside(root, _home() / "demo")
+    """Whether `root` is the one that `cached_demo` gives."""
+    return is_inside(root, _cache_folder() / "demo")
 
 
-def _home() -> Path:
-    return cache_folder() / f"demo-{_EDITION}"
+def _cache_folder() -> Path:
+    return cache_folder() / f"demo-{_VERSION}"
 
 
-def _cached(out: Path, proof: str, write: Callable[[Path], Path]) -> Path:
-    whole = out / proof
+def _write_once(out: Path, write: Callable[[Path], Path]) -> Path:
     try:
-        return out if whole.exists() else write(out)
+        return out if is_dataset(out) else write(out)
     except CancelledError:
         raise
     except RobolensError as error:
-        if whole.exists():
-            return out  # another process got there first
+        if is_dataset(out):
+            return out  # another process wrote it first
         raise RobolensError(
             f"The demo could not be written to the cache; delete {out} if it is there. {error}"
         ) from error

@@ -1,4 +1,4 @@
-"""The demo as a LeRobot dataset: a faithful conversion of its takes."""
+"""The demo as a LeRobot dataset: a faithful conversion of the simulated episodes."""
 
 from fractions import Fraction
 from functools import partial
@@ -10,33 +10,35 @@ import av
 import numpy as np
 
 from robolens.datasets.arrays import ArrayDataset
-from robolens.demo.drawing import CAMERAS, pictures
-from robolens.demo.simulation import FPS, JOINTS, Take, takes
+from robolens.demo.cameras import CAMERAS, render_frames
+from robolens.demo.simulation import FPS, JOINTS, DemoEpisode, demo_episodes
 from robolens.export.exporting import write_dataset
 from robolens.parallel import map_parts
 from robolens.video.encoding import Encoder, encode
 
-_QUICK = Encoder("libx264", {"preset": "ultrafast", "qp": "24"}, "yuv420p")
+_FAST_ENCODER = Encoder("libx264", {"preset": "ultrafast", "qp": "24"}, "yuv420p")
 _KEYFRAME_GAP = 15
 
 
 def write_lerobot_demo(out: Path) -> None:
     """Write the demo into a new or empty folder. Each frame's action is the next frame's joint values."""
     with TemporaryDirectory() as videos:
-        work = partial(_episode, Path(videos))
-        episodes = list(map_parts(work, list(enumerate(takes())), "Drawing the demo", local=True))
+        work = partial(_encode_episode, Path(videos))
+        episodes = list(map_parts(work, list(enumerate(demo_episodes())), "Drawing the demo", local=True))
         names = dict.fromkeys(["observation.state", "action"], JOINTS)
-        dataset = ArrayDataset(episodes, FPS, name="synthetic takes", names=names, robot_type="synthetic_arm")
+        dataset = ArrayDataset(
+            episodes, FPS, name="synthetic episodes", names=names, robot_type="synthetic_arm"
+        )
         write_dataset(dataset, out, "v3.0")
 
 
-def _episode(videos: Path, numbered_take: tuple[int, Take]) -> dict[str, Any]:
-    """A take as an episode of an `ArrayDataset`. Its cameras are encoded into the folder `videos`."""
-    number, take = numbered_take
-    episode = {"observation.state": take.joints[:-1], "action": take.joints[1:], "task": take.task}
+def _encode_episode(videos: Path, numbered: tuple[int, DemoEpisode]) -> dict[str, Any]:
+    """An episode as `ArrayDataset` takes it. Its cameras are encoded into the folder `videos`."""
+    number, episode = numbered
+    values = {"observation.state": episode.joints[:-1], "action": episode.joints[1:], "task": episode.task}
     for camera in CAMERAS:
-        episode[f"observation.images.{camera}"] = path = videos / f"{camera}-{number}.mp4"
-        drawn = pictures(take, camera, range(len(take.joints) - 1))
+        values[f"observation.images.{camera}"] = path = videos / f"{camera}-{number}.mp4"
+        drawn = render_frames(episode, camera, range(len(episode.joints) - 1))
         frames = (av.VideoFrame.from_ndarray(np.asarray(each)) for each in drawn)
-        encode(frames, path, Fraction(FPS), [_QUICK], _KEYFRAME_GAP)
-    return episode
+        encode(frames, path, Fraction(FPS), [_FAST_ENCODER], _KEYFRAME_GAP)
+    return values

@@ -11,62 +11,63 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from robolens.demo.drawing import CAMERAS, pictures
-from robolens.demo.simulation import FPS, takes
+from robolens.demo.cameras import CAMERAS, render_frames
+from robolens.demo.simulation import FPS, demo_episodes
 from robolens.files import staged_folder
-from robolens.formats.webdataset import layout
 from robolens.parallel import map_parts
 
 _CHUNK = 16
 _SIDE = 256
-_TAKES_PER_SHARD = 5
+_EPISODES_PER_SHARD = 5
 
 
 def write_pack_demo(out: str | os.PathLike[str]) -> Path:
     """Write the pack into the new or empty folder `out`, and return that."""
-    states = np.concatenate([take.joints[:-1] for take in takes()])
-    tasks = list(dict.fromkeys(take.task for take in takes()))
-    episodes = range(len(takes()))
-    runs = [episodes[first : first + _TAKES_PER_SHARD] for first in episodes[::_TAKES_PER_SHARD]]
+    states = np.concatenate([episode.joints[:-1] for episode in demo_episodes()])
+    tasks = list(dict.fromkeys(episode.task for episode in demo_episodes()))
+    ids = range(len(demo_episodes()))
+    runs = [ids[first : first + _EPISODES_PER_SHARD] for first in ids[::_EPISODES_PER_SHARD]]
     shards = {f"shard-{number:05d}.tar": run for number, run in enumerate(runs)}
     manifest = {
         "shards": list(shards),
         "chunk": _CHUNK,
         "samples": len(states),
-        "episodes": len(episodes),
+        "episodes": len(ids),
         "image_size": _SIDE,
         "fps": FPS,
     }
     with staged_folder(Path(out)) as folder:
-        packer = _Packer(folder, states.mean(axis=0), states.std(axis=0), tasks)
-        list(map_parts(packer.write_shard, shards.items(), "Drawing the demo", local=True))
-        for name, value in [(layout.MANIFEST, manifest), (layout.TASKS, dict(enumerate(tasks)))]:
+        writer = _ShardWriter(folder, states.mean(axis=0), states.std(axis=0), tasks)
+        list(map_parts(writer.write_shard, shards.items(), "Drawing the demo", local=True))
+        for name, value in [("manifest.json", manifest), ("tasks.json", dict(enumerate(tasks)))]:
             (folder / name).write_text(json.dumps(value, indent=2), encoding="utf-8")
     return Path(out)
 
 
 @dataclass(frozen=True)
-class _Packer:
+class _ShardWriter:
     folder: Path
     mean: np.ndarray
     std: np.ndarray
     tasks: list[str]
 
     def write_shard(self, shard: tuple[str, Sequence[int]]) -> None:
-        name, episodes = shard
+        name, ids = shard
         with tarfile.open(self.folder / name, "w") as archive:
-            for member, data in (each for episode in episodes for each in self._members(episode)):
+            for member, data in (each for id in ids for each in self._members(id)):
                 header = tarfile.TarInfo(member)
                 header.size = len(data)
                 archive.addfile(header, io.BytesIO(data))
 
-    def _members(self, episode: int) -> Iterator[tuple[str, bytes]]:
-        take = takes()[episode]
-        joints = ((take.joints - self.mean) / self.std).astype(np.float32)
+    def _members(self, id: int) -> Iterator[tuple[str, bytes]]:
+        episode = demo_episodes()[id]
+        joints = ((episode.joints - self.mean) / self.std).astype(np.float32)
         frames, width = range(len(joints) - 1), joints.shape[1]
-        for frame, *views in zip(frames, *(pictures(take, each, frames) for each in CAMERAS), strict=True):
-            key = f"{episode:04d}_{frame:06d}"
-            for member, view in zip(layout.CAMERAS.values(), views, strict=True):
+        for frame, *views in zip(
+            frames, *(render_frames(episode, each, frames) for each in CAMERAS), strict=True
+        ):
+            key = f"{id:04d}_{frame:06d}"
+            for member, view in zip(("cam0.jpg", "cam1.jpg"), views, strict=True):
                 ImageOps.fit(view, (_SIDE, _SIDE), Image.Resampling.BILINEAR).save(
                     jpeg := io.BytesIO(), "JPEG"
                 )
@@ -79,6 +80,6 @@ class _Packer:
                 action_is_pad=steps >= len(joints),
                 state_dim=width,
                 action_dim=width,
-                task_index=self.tasks.index(take.task),
+                task_index=self.tasks.index(episode.task),
             )
-            yield f"{key}.{layout.ARRAYS}", npz.getvalue()
+            yield f"{key}.meta.npz", npz.getvalue()

@@ -1,28 +1,28 @@
-"""Thirty takes of a synthetic arm putting a cube on a plate, a few of them spoilt on purpose."""
+"""Thirty synthetic episodes of an arm that puts a cube on a plate. Six have a planted fault."""
 
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from robolens.demo.arm import HAND, JOINTS, WIDEST_GRIP, links, moved, reaching, turned
+from robolens.demo.kinematics import HAND, JOINTS, WIDEST_GRIP, link_poses, rotation, solve_ik, translation
 
 FPS = 30
-CUBE = 0.04  # its side
-PLATE = (0.55, 0.29)  # its bearing and reach
+CUBE = 0.04  # side length, in metres
+PLATE = (0.55, 0.29)  # bearing in radians, reach in metres
 FAULTS = {4: "spike", 9: "idle start", 12: "jitter", 17: "lost frames", 21: "chatter", 26: "cut short"}
 
-_TAKES = 30
+_EPISODES = 30
 _COLORS = ("red", "blue")
-_GRASP, _RELEASE = 0.36, 0.75  # as shares of a take
+_GRASP, _RELEASE = 0.36, 0.75  # as fractions of an episode
 
 
 @dataclass(frozen=True, eq=False)
-class Take:
+class DemoEpisode:
     """One demonstration as it was recorded.
 
     Attributes:
-        joints: float32 `[frames, 6]`; radians, and the gripper from 0 (shut) to 1.
+        joints: float32 `[frames, 6]`; radians, and the gripper from 0 (closed) to 1.
         cube: `[frames, 4, 4]`, the pose of the cube's centre.
     """
 
@@ -33,55 +33,55 @@ class Take:
 
 
 @cache
-def takes() -> tuple[Take, ...]:
-    """The same takes every time. `FAULTS` says what is wrong with which."""
-    return tuple(_take(number, FAULTS.get(number)) for number in range(_TAKES))
+def demo_episodes() -> tuple[DemoEpisode, ...]:
+    """The same episodes on every call. `FAULTS` names the planted fault of each faulty one."""
+    return tuple(_simulate(number, FAULTS.get(number)) for number in range(_EPISODES))
 
 
-def _take(number: int, fault: str | None) -> Take:
+def _simulate(number: int, fault: str | None) -> DemoEpisode:
     random = np.random.default_rng([7, number])
     frames = int(random.uniform(3.0, 3.5) * FPS)
-    joints = reaching(_goals(random, frames))
+    joints = solve_ik(_hand_targets(random, frames))
     held = slice(int(_GRASP * frames), int(_RELEASE * frames))
-    _disturb(joints, fault, random)
-    cube = _carried(joints, held)
-    recorded = _recorded(frames, fault)
+    _plant_joint_fault(joints, fault, random)
+    cube = _cube_poses(joints, held)
+    recorded = _recorded_frames(frames, fault)
     joints = joints[recorded] + random.normal(0, 2e-4, (len(recorded), len(JOINTS)))  # encoder noise
     color = _COLORS[number % len(_COLORS)]
-    return Take(f"Put the {color} cube on the plate", color, joints.astype(np.float32), cube[recorded])
+    return DemoEpisode(f"Put the {color} cube on the plate", color, joints.astype(np.float32), cube[recorded])
 
 
-def _goals(random: np.random.Generator, frames: int) -> np.ndarray:
+def _hand_targets(random: np.random.Generator, frames: int) -> np.ndarray:
     """`[frames, 5]` of bearing, reach, height, roll and grip: smooth strokes that overlap."""
-    near = random.uniform
-    home = (near(-0.06, 0.06), near(0.19, 0.21), near(0.14, 0.15), near(-0.08, 0.08), 0.1)
-    pick = (near(-0.7, -0.4), near(0.25, 0.31), near(0.1, 0.6))
-    place = (PLATE[0] + near(-0.05, 0.05), PLATE[1] + near(-0.012, 0.012), near(-0.5, -0.2))
+    uniform = random.uniform
+    home = (uniform(-0.06, 0.06), uniform(0.19, 0.21), uniform(0.14, 0.15), uniform(-0.08, 0.08), 0.1)
+    pick = (uniform(-0.7, -0.4), uniform(0.25, 0.31), uniform(0.1, 0.6))
+    place = (PLATE[0] + uniform(-0.05, 0.05), PLATE[1] + uniform(-0.012, 0.012), uniform(-0.5, -0.2))
     across, up, grip = [0, 1, 3], [2], [4]
     strokes = [
         (0.00, 0.23, across, pick),
-        (0.04, 0.22, grip, near(0.88, 0.96)),
+        (0.04, 0.22, grip, uniform(0.88, 0.96)),
         (0.10, 0.31, up, CUBE / 2),
         (0.28, _GRASP, grip, CUBE / WIDEST_GRIP),
-        (_GRASP, 0.54, up, near(0.10, 0.13)),
+        (_GRASP, 0.54, up, uniform(0.10, 0.13)),
         (0.40, 0.69, across, place),
         (0.56, _RELEASE, up, CUBE / 2 + 0.006),
-        (_RELEASE, 0.83, grip, near(0.88, 0.96)),
-        (0.78, 0.96, up, near(0.13, 0.15)),
-        (0.82, 1.00, across, (near(0.05, 0.2), near(0.19, 0.21), near(-0.08, 0.08))),
+        (_RELEASE, 0.83, grip, uniform(0.88, 0.96)),
+        (0.78, 0.96, up, uniform(0.13, 0.15)),
+        (0.82, 1.00, across, (uniform(0.05, 0.2), uniform(0.19, 0.21), uniform(-0.08, 0.08))),
     ]
     time = np.linspace(0, 1, frames)[:, None]
     aim = np.array(home)
     goals = np.tile(aim, (frames, 1))
     for start, end, dims, target in strokes:
-        share = np.clip((time - start) / (end - start), 0, 1) ** near(0.9, 1.1)
-        goals[:, dims] += share**3 * (10 - 15 * share + 6 * share**2) * (target - aim[dims])  # least jerk
+        share = np.clip((time - start) / (end - start), 0, 1) ** uniform(0.9, 1.1)
+        goals[:, dims] += share**3 * (10 - 15 * share + 6 * share**2) * (target - aim[dims])  # minimum jerk
         aim[dims] = target
-    sway = np.sin(time * near(6, 16, 5) + near(0, 2 * np.pi, 5))
+    sway = np.sin(time * uniform(6, 16, 5) + uniform(0, 2 * np.pi, 5))
     return goals + sway * (0.006, 0.002, 0, 0.015, 0)
 
 
-def _disturb(joints: np.ndarray, fault: str | None, random: np.random.Generator) -> None:
+def _plant_joint_fault(joints: np.ndarray, fault: str | None, random: np.random.Generator) -> None:
     middle = len(joints) // 2
     if fault == "spike":
         joints[middle + 4 : middle + 6, JOINTS.index("elbow")] -= (0.55, 0.4)
@@ -91,7 +91,7 @@ def _disturb(joints: np.ndarray, fault: str | None, random: np.random.Generator)
         joints[8:30, JOINTS.index("gripper")] = np.where(np.arange(22) // 2 % 2, 0.92, 0.15)
 
 
-def _recorded(frames: int, fault: str | None) -> np.ndarray:
+def _recorded_frames(frames: int, fault: str | None) -> np.ndarray:
     """Which of the simulated frames the recorder kept."""
     every = np.arange(frames)
     if fault == "idle start":
@@ -101,7 +101,7 @@ def _recorded(frames: int, fault: str | None) -> np.ndarray:
     return every[: int(0.48 * frames)] if fault == "cut short" else every
 
 
-def _carried(joints: np.ndarray, held: slice) -> np.ndarray:
-    """The cube lies where the fingers close on it, goes with them, and stays where they open."""
-    between_fingers = links(joints).hand @ moved(z=HAND) @ turned("y", np.pi)
+def _cube_poses(joints: np.ndarray, held: slice) -> np.ndarray:
+    """`[frames, 4, 4]`: the cube moves with the fingers during `held`, and is at rest otherwise."""
+    between_fingers = link_poses(joints).hand @ translation(z=HAND) @ rotation("y", np.pi)
     return between_fingers[np.clip(np.arange(len(joints)), held.start, held.stop)]

@@ -1,4 +1,4 @@
-"""The demo's robot: five joints and a gripper, on a table. Metres and radians; z is up."""
+"""The kinematics of the demo's arm: five joints and a gripper. Units are metres and radians; z is up."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ HAND = 0.125
 WIDEST_GRIP = 0.08  # between the fingers, when the gripper reads 1
 
 
-class Links(NamedTuple):
+class LinkPoses(NamedTuple):
     """Each link's pose, `[frames, 4, 4]`. A link starts at its origin and runs along its z axis."""
 
     turret: np.ndarray
@@ -22,18 +22,18 @@ class Links(NamedTuple):
     hand: np.ndarray
 
 
-def links(joints: np.ndarray) -> Links:
-    """Where `[frames, 6]` joint values put the links."""
+def link_poses(joints: np.ndarray) -> LinkPoses:
+    """Forward kinematics for `[frames, 6]` joint values."""
     pan, lift, elbow, pitch, roll = joints.T[:5]
-    turret = turned("z", pan)
-    upper_arm = turret @ moved(z=SHOULDER_HEIGHT) @ turned("y", lift)
-    forearm = upper_arm @ moved(z=UPPER_ARM) @ turned("y", elbow + np.pi / 2)
-    wrist = forearm @ moved(z=FOREARM) @ turned("y", pitch + np.pi / 2)
-    return Links(turret, upper_arm, forearm, wrist, wrist @ turned("z", roll))
+    turret = rotation("z", pan)
+    upper_arm = turret @ translation(z=SHOULDER_HEIGHT) @ rotation("y", lift)
+    forearm = upper_arm @ translation(z=UPPER_ARM) @ rotation("y", elbow + np.pi / 2)
+    wrist = forearm @ translation(z=FOREARM) @ rotation("y", pitch + np.pi / 2)
+    return LinkPoses(turret, upper_arm, forearm, wrist, wrist @ rotation("z", roll))
 
 
-def reaching(goals: np.ndarray) -> np.ndarray:
-    """The joints `[frames, 6]` for `[frames, 5]` of bearing, reach, height, roll and grip, hand down."""
+def solve_ik(goals: np.ndarray) -> np.ndarray:
+    """Joints `[frames, 6]` for goals `[frames, 5]` (bearing, reach, height, roll, grip), hand down."""
     bearing, reach, height, roll, grip = goals.T
     rise = height + HAND - SHOULDER_HEIGHT
     bend = np.arccos((reach**2 + rise**2 - UPPER_ARM**2 - FOREARM**2) / (2 * UPPER_ARM * FOREARM))
@@ -42,7 +42,9 @@ def reaching(goals: np.ndarray) -> np.ndarray:
     return np.stack([bearing, lift, elbow, -lift - elbow, roll, grip], axis=1)
 
 
-def moved(x: float | np.ndarray = 0, y: float | np.ndarray = 0, z: float | np.ndarray = 0) -> np.ndarray:
+def translation(
+    x: float | np.ndarray = 0, y: float | np.ndarray = 0, z: float | np.ndarray = 0
+) -> np.ndarray:
     """A translation, `[..., 4, 4]`."""
     offset = np.stack(np.broadcast_arrays(x, y, z), axis=-1)
     pose = np.tile(np.eye(4), (*offset.shape[:-1], 1, 1))
@@ -50,7 +52,7 @@ def moved(x: float | np.ndarray = 0, y: float | np.ndarray = 0, z: float | np.nd
     return pose
 
 
-def turned(axis: str, angle: float | np.ndarray) -> np.ndarray:
+def rotation(axis: str, angle: float | np.ndarray) -> np.ndarray:
     """A rotation about `x`, `y` or `z`, `[..., 4, 4]`."""
     a, b = {"x": (1, 2), "y": (2, 0), "z": (0, 1)}[axis]
     pose = np.tile(np.eye(4), (*np.shape(angle), 1, 1))
