@@ -31,7 +31,7 @@ def test_a_faithful_conversion_exits_0_and_nothing_is_written(folder, cli):
 def test_a_failure_exits_1_with_its_cause_first_and_a_table(folder, cli):
     lines = cli("verify", folder / "bad", "--raw-dir", folder / "raw", exit_code=1).stdout.splitlines()
     assert "first at frame 0, in 23 of 23 frames" in lines[0]
-    assert "Likely cause: the action is not shifted" in lines[0]
+    assert "The action is not shifted" in lines[0]
     assert lines[-5].split() == ["episode", "folder", "source", "frames", "state", "action", "task", "head"]
     assert " ".join(lines[-4].split()) == "0 0001 ok ok ok not shifted ok ok"
     assert lines[-1].startswith("bad does not match its recording: 0 of 2 episodes pass")
@@ -73,7 +73,7 @@ def test_the_flags_of_the_script_work_with_a_repo_id(folder, cli, tmp_path, monk
         ("good --raw-dir raw/0001", "is a single episode"),
         ("good --raw-dir good/videos/observation.images.head", "is not a raw recording"),
         ("raw --raw-dir good", "the wrong way round"),
-        ("raw --raw-dir raw", "Give the LeRobot dataset"),
+        ("raw --raw-dir raw", "Open the dataset that was converted from it"),
         ("good --raw-dir raw --atol nan", "tolerance"),
         ("good --raw-dir raw --num-video-samples 0", "--no-check-videos"),
         ("good --raw-dir raw --action-shift -1", "from 0"),

@@ -51,10 +51,10 @@ PLANTED = {
     "state behind": ("state_shifted", "joints[t - 2]", lambda r, j: r.but(state=delayed(r.state, 2))),
     "both behind": ("state_shifted", "the action with it", both(lambda values: delayed(values, 1))),
     "exchanged": ("state_action_swapped", "swapped", lambda r, j: r.but(state=r.action, action=r.state)),
-    "arms": ("joints_permuted", "hold the recording's 7, 8, 9", both(lambda v: v[:, SWAPPED_ARMS])),
+    "arms": ("joints_permuted", "hold the source's 7, 8, 9", both(lambda v: v[:, SWAPPED_ARMS])),
     "two joints": (
         "joints_permuted",
-        "0, 1 hold the recording's 1, 0",
+        "0, 1 hold the source's 1, 0",
         both(lambda v: v[:, [1, 0, *range(2, 14)]]),
     ),
     "degrees": ("degrees_for_radians", "dimensions 0-13", both(np.degrees)),
@@ -68,7 +68,11 @@ PLANTED = {
     "deltas": ("action_is_delta", "step", lambda r, j: r.but(action=r.action - r.state)),
     "half": ("values_rounded", "half precision", both(lambda v: v.astype("f2"))),
     "decimals": ("values_rounded", "3 decimals", both(lambda v: v.round(3))),
-    "scale": ("values_rescaled", "2 × raw - 1", both(lambda v: np.where(np.arange(14) == 6, 2 * v - 1, v))),
+    "scale": (
+        "values_rescaled",
+        "2 × source - 1",
+        both(lambda v: np.where(np.arange(14) == 6, 2 * v - 1, v)),
+    ),
     "narrow": ("width_mismatch", "12 dimensions", both(lambda v: v[:, :12])),
     "task": ("task_mismatch", "'fold towel 0'", lambda r, j: r.but(task="wipe the table")),
 }
@@ -86,7 +90,9 @@ def test_a_fault_in_every_episode_is_one_finding_with_its_cause(verify, fault):
     check, words, plant = PLANTED[fault]
     [finding] = verify([plant(rows, take.joints) for rows, take in zip(ROWS, TAKES, strict=True)]).findings
     assert (finding.check, finding.severity, finding.episodes) == (check, "error", (0, 1, 2, 3))
-    assert words in finding.message
+    assert words in (
+        finding.details[0] if fault == "task" else finding.message
+    )  # the tasks differ by episode
 
 
 @pytest.mark.parametrize("fault", ["not shifted", "state ahead", "arms", "degrees", "task"])
@@ -152,8 +158,8 @@ def test_two_faults_at_once_are_both_named(verify):
 @pytest.mark.parametrize(
     ("order", "checks", "words"),
     [
-        ([1, 2, 3], ["episode_skipped"], "none holds folder 0001"),
-        ([0, 2, 3], ["episode_skipped"], "none holds folder 0002"),
+        ([1, 2, 3], ["episode_skipped"], "no episode holds folder 0001"),
+        ([0, 2, 3], ["episode_skipped"], "no episode holds folder 0002"),
         ([0, 1, 2], ["episode_skipped"], "4 episodes, the dataset 3"),
         ([0, 3], ["episode_skipped"], "0002, 0003"),
         ([0, 2, 1, 3], ["episodes_out_of_order"], "episode 1 holds folder 0003, episode 2 holds folder 0002"),
@@ -275,7 +281,7 @@ def test_the_totals_that_a_trainer_reads_must_be_right(raw, tmp_path, name):
     converted = write_converted(tmp_path / "out", ROWS)
     edit_json(converted / "meta/info.json", lambda info: info.update({name: 5}))
     [finding] = robolens.verify(raw, converted).findings
-    assert f"{name} as 5" in finding.message
+    assert f"{name} 5" in finding.message
 
 
 def test_episodes_are_found_in_any_chunk(raw, tmp_path):

@@ -12,26 +12,28 @@ if TYPE_CHECKING:
     from robolens.verification.result import Verification
 
 _PREFIX = "--args."
-_MOST_ROWS = 20
+_MAX_ROWS = 20
 
 
 class _PrefixedCommand(click.Command):
-    """Takes each flag as `--args.FLAG` too, and with underscores, as tyro spells them."""
+    """Also accepts each flag as `--args.FLAG` and with underscores, as tyro spells flags."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         flags = {flag for each in self.params for flag in (*each.opts, *each.secondary_opts)}
 
-        def respelled(argument: str) -> str:
+        def normalize(argument: str) -> str:
             name, equals, value = argument.partition("=")
             name = name.replace(_PREFIX, "--", 1).replace("_", "-")
             return name + equals + value if name in flags else argument
 
-        return super().parse_args(ctx, list(map(respelled, args)))
+        return super().parse_args(ctx, list(map(normalize, args)))
 
 
 @click.command("verify", cls=_PrefixedCommand)
-@click.argument("dataset", required=False)
-@click.option("--raw-dir", type=PATH, required=True, metavar="RAW", help="The raw recording's folder.")
+@click.argument("paths", nargs=-1, metavar="[RAW] [DATASET]")
+@click.option(
+    "--raw-dir", type=PATH, metavar="RAW", help="The raw recording or other source, in place of RAW."
+)
 @click.option("--repo-id", metavar="ID", help="The dataset, in place of DATASET.")
 @click.option("--atol", type=float, default=1e-5, show_default=True, help="As numpy.allclose takes it.")
 @click.option("--check-videos/--no-check-videos", default=True, help="Compare pictures.  [default: on]")
@@ -43,21 +45,23 @@ class _PrefixedCommand(click.Command):
     metavar="N",
     help="Evenly spaced pictures for each camera and episode.",
 )
-@click.option("--array", default="joints", show_default=True, metavar="NAME", help="The array in each npz.")
+@click.option(
+    "--array",
+    metavar="NAME",
+    help="The source's array of joint positions.  [default: joints in a raw recording]",
+)
 @click.option(
     "--action-shift",
     type=int,
-    default=1,
-    show_default=True,
     metavar="N",
-    help="The action of row t is the joints of frame t + N.",
+    help="The action of row t comes from frame t + N.  [default: 1 for joint positions, else 0]",
 )
 @click.option(
     "--camera",
     "cameras",
     multiple=True,
     metavar="RAW[=KEY]",
-    help="Compare this raw camera with that feature. Repeat it for each.  [default: all, by name]",
+    help="Compare this source camera with that feature. Repeat it for each.  [default: all, by name]",
 )
 @click.option("--state-key", metavar="KEY", help="[default: observation.state]")
 @click.option("--action-key", metavar="KEY", help="[default: action]")
@@ -65,36 +69,48 @@ class _PrefixedCommand(click.Command):
 @dataset_options
 @running_options
 def command(
-    dataset: str | None, raw_dir: Path, repo_id: str | None, as_json: bool, opener: Opener, **options: Any
+    paths: tuple[str, ...],
+    raw_dir: Path | None,
+    repo_id: str | None,
+    as_json: bool,
+    opener: Opener,
+    **options: Any,
 ) -> None:
-    """Compare a converted dataset with its raw recording, and name the likely cause of a mismatch.
+    """Compare a converted DATASET with RAW, its source, and name the cause of a mismatch.
 
-    Each flag is also accepted with the prefix --args., as in --args.raw-dir.
+    RAW is a raw recording or any other dataset. Each flag is also accepted with the prefix --args., as in
+    --args.raw-dir.
     """
     from robolens.verification.conversion import parse_cameras
-    from robolens.verification.verify import open_recording, verify
+    from robolens.verification.verify import open_source, verify
 
-    if not (name := dataset or repo_id) or (dataset and repo_id and dataset != repo_id):
-        raise click.UsageError("Name the converted dataset once, as DATASET or with --repo-id.")
+    arguments: list[Any] = [*([raw_dir] if raw_dir else []), *paths]
+    if repo_id and arguments[1:] != [repo_id]:
+        arguments.append(repo_id)
+    if len(arguments) != 2:
+        raise click.UsageError(
+            "Name the converted dataset once, as DATASET or with --repo-id, and its source once, as RAW or "
+            "with --raw-dir."
+        )
     cameras = parse_cameras(options.pop("cameras"))
-    result = verify(open_recording(raw_dir), opener(name), cameras=cameras, **options)
+    result = verify(open_source(arguments[0]), opener(arguments[1]), cameras=cameras, **options)
     if as_json:
         counts = {"frames": result.frames, "pictures": result.pictures}
         episodes = [each.to_dict() for each in result.episodes]
         show_json({"ok": result.ok, "findings": result.findings, "compared": counts, "episodes": episodes})
     else:
-        _show(result)
+        _show_result(result)
     click.get_current_context().exit(0 if result.ok else 1)
 
 
-def _show(result: "Verification") -> None:
-    show_findings(result.findings)
+def _show_result(result: "Verification") -> None:
+    show_findings(result.findings, dataset=result.dataset.name)
     if failed := [each for each in result.episodes if not each.ok]:
         show()
-        rows = ([each.episode, each.folder, *each.outcomes.values()] for each in failed[:_MOST_ROWS])
+        rows = ([each.episode, each.folder, *each.outcomes.values()] for each in failed[:_MAX_ROWS])
         show_table(["episode", "folder", *result.headings], rows)
-        if len(failed) > _MOST_ROWS:
-            show(f"… and {len(failed) - _MOST_ROWS:,} more; --json has them all.")
+        if len(failed) > _MAX_ROWS:
+            show(f"… and {len(failed) - _MAX_ROWS:,} more; --json has them all.")
     if result.findings:
         show()
     show(result.summary, bold=True, color="green" if result.ok else "red")

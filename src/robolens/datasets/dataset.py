@@ -20,6 +20,8 @@ from robolens.video.pictures import Pictures, VideoWindow
 if TYPE_CHECKING:
     import pandas as pd
 
+    from robolens.datasets.source import Source
+
 
 @dataclass(frozen=True, slots=True)
 class Episode:
@@ -51,6 +53,7 @@ class Dataset(ABC):
         tasks: The text of each task id.
         has_episodes: False where "episodes" are only bags of samples, as a pack's shards are.
         is_normalized: Whether its states and actions are stored as a network takes them.
+        is_recording: Whether its format is one that only a robot's recorder writes, and no converter.
         fingerprint: The state of its rows and metadata when it was opened. A derived dataset has none.
     """
 
@@ -65,6 +68,7 @@ class Dataset(ABC):
     tasks: Mapping[int, str]
     has_episodes: bool = True
     is_normalized: bool = False
+    is_recording: bool = False
     fingerprint: Fingerprint
 
     @property
@@ -116,6 +120,23 @@ class Dataset(ABC):
     def origin(self, episode: int) -> Origin:
         """Where an episode is stored."""
         return Origin(self, episode)
+
+    def exported_from(self) -> tuple[str, Selection] | None:
+        """For a copy that robolens exported: the name of its source, and the source's frames that it has."""
+        return None
+
+    def as_source(self, array: str | None, action_shift: int | None, keys: Sequence[str]) -> "Source":
+        """What a correct conversion of this dataset holds. `verify` compares with that.
+
+        Args:
+            array: The joint positions from which both the state and the action were made, if the user
+                named them. Otherwise the dataset's own state and action are used.
+            action_shift: See `Source`. None for the default: 1 with an `array`, and otherwise 0.
+            keys: The converted dataset's keys for the state and the action. The same keys are preferred.
+        """
+        from robolens.datasets.source import default_source
+
+        return default_source(self, array, action_shift, keys)
 
     @property
     def stored_datasets(self) -> Sequence["Dataset"]:

@@ -1,1 +1,1 @@
-"""Is a converted dataset what its raw recording holds, and if not, why?"""
+"""`verify`: whether a converted dataset holds what its source holds, and if not, why."""

@@ -1,32 +1,39 @@
-"""What a faithful conversion looks like."""
+"""`Conversion`: which features of the converted dataset are compared with the source, and how closely."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from robolens import limits
 from robolens.datasets.dataset import Dataset
+from robolens.display import names_listed
 from robolens.errors import RobolensError, unknown
-from robolens.findings import Finding
-from robolens.formats.yam import layout
-from robolens.formats.yam.reader import ACTION, STATE, RawDataset
+from robolens.findings import Finding, Severity
+
+STATE, ACTION = "observation.state", "action"
+DEFAULT_ATOL, DEFAULT_SAMPLES = 1e-5, 5
+_CAMERA_PREFIX = "observation.images."
 
 
 @dataclass(frozen=True)
 class Conversion:
-    """Row t holds `array[t]` as its state and `array[t + action_shift]` as its action.
+    """Row t holds the source's state of frame t, and its action of frame t + `action_shift`.
 
     Attributes:
-        cameras: The dataset's key for each raw camera that is compared.
-        samples: The evenly spaced pictures compared for each camera and episode.
+        state_key, action_key: The features of the converted dataset.
+        state_name, action_name: The arrays of the source.
+        atol: The tolerance, as `numpy.allclose` takes it.
+        samples: The number of evenly spaced pictures that are compared, for each camera and episode.
+        cameras: The converted dataset's key for each source camera that is compared, by the source's key.
     """
 
-    state_key: str = STATE
-    action_key: str = ACTION
-    array: str = layout.ARRAY
-    action_shift: int = 1
-    atol: float = 1e-5
-    samples: int = 5
+    state_key: str
+    action_key: str
+    state_name: str
+    action_name: str
+    action_shift: int
+    atol: float
+    samples: int
     cameras: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -43,13 +50,19 @@ class Conversion:
             )
 
     @property
-    def offsets(self) -> dict[str, int]:
-        """The raw frame that row 0 of the state and of the action holds."""
-        return {self.state_key: 0, self.action_key: self.action_shift}
+    def keys(self) -> tuple[str, str]:
+        return self.state_key, self.action_key
 
 
-def row_keys(dataset: Dataset, state_key: str | None, action_key: str | None) -> tuple[str, str]:
-    """The keys given, else the usual ones, else those inferred."""
+def short_name(key: str) -> str:
+    """A feature's key without LeRobot's prefixes, as in "state" and "head"."""
+    return key.removeprefix("observation.").removeprefix("images.")
+
+
+def choose_keys(dataset: Dataset, state_key: str | None, action_key: str | None) -> tuple[str, str]:
+    """The keys of the state and the action: those given, else the usual ones, else those inferred."""
+    if not dataset.episodes:
+        return STATE, ACTION
     state = state_key or (STATE if STATE in dataset.features else None)
     action = action_key or (ACTION if ACTION in dataset.features else None)
     if not (state and action):
@@ -62,49 +75,53 @@ def row_keys(dataset: Dataset, state_key: str | None, action_key: str | None) ->
 
 
 def parse_cameras(texts: Iterable[str]) -> dict[str, str]:
-    """The key for each raw camera, from texts as in `head=observation.images.top`, or just `head`."""
+    """The key for each source camera, from texts as in `head=observation.images.top`, or just `head`."""
     pairs = [
         (name.strip(), key.strip() or name.strip()) for name, _, key in (t.partition("=") for t in texts)
     ]
     if len(dict(pairs)) < len(pairs):
-        raise RobolensError("A raw camera is named twice. Give each once, as in head=observation.images.top.")
+        raise RobolensError("A camera is named twice. Give each once, as in head=observation.images.top.")
     return dict(pairs)
 
 
 def pair_cameras(
-    raw: RawDataset, dataset: Dataset, given: Mapping[str, str] | None
+    source: Dataset, dataset: Dataset, given: Mapping[str, str] | None
 ) -> tuple[dict[str, str], list[Finding]]:
-    """The key for each raw camera: those `given` and no others, else all of them, by name."""
+    """`Conversion.cameras`, and findings on the cameras that are left over.
+
+    With `given`, only those cameras are paired. Otherwise all of the source's are, by name.
+    """
     if given:
-        for name, key in given.items():
-            if name not in raw.camera_folders:
-                raise unknown("camera", name, raw.camera_folders, str(raw.root))
-            if _key_of(key, dataset) is None:
-                raise unknown("camera", key, dataset.cameras, dataset.name)
-    named = given or {name: name for name in raw.camera_folders}
-    pairs = {name: found for name, wanted in named.items() if (found := _key_of(wanted, dataset))}
-    findings = []
+        pairs = {_require_camera(name, source): _require_camera(key, dataset) for name, key in given.items()}
+    else:
+        found = {
+            key: _find_camera(key, dataset) or _find_camera(short_name(key), dataset)
+            for key in source.cameras
+        }
+        pairs = {source_key: key for source_key, key in found.items() if key}
     remedy = "Name the cameras to compare with --camera RAW=KEY, or give --no-check-videos."
-    if absent := [name for name in named if name not in pairs]:
-        message = (
-            f"{dataset.name} has no camera for the recording's {', '.join(absent)}. "
-            f"It has {', '.join(dataset.cameras) or 'none at all'}."
-        )
-        findings.append(Finding("missing_camera", "error", message, remedy=remedy))
-    elif others := [key for key in dataset.cameras if key not in pairs.values()]:
-        message = f"Not compared, for want of a raw camera: {', '.join(others)}."
-        if given:
-            findings.append(Finding("camera_not_compared", "note", message))
-        else:
-            findings.append(
-                Finding("camera_not_compared", "warning" if pairs else "error", message, remedy=remedy)
-            )
-    return pairs, findings
+    if not given and (absent := [short_name(key) for key in source.cameras if key not in pairs]):
+        message = f"The dataset has no camera for the source's {names_listed(absent)}."
+        details = (f"Its cameras are: {', '.join(dataset.cameras) or 'none'}.",)
+        return pairs, [Finding("missing_camera", "error", message, remedy=remedy, details=details)]
+    if others := [key for key in dataset.cameras if key not in pairs.values()]:
+        message = f"No camera of the source was compared with {names_listed(others, 4)}."
+        severity: Severity = "note" if given else "warning" if pairs else "error"
+        return pairs, [Finding("camera_not_compared", severity, message, remedy=None if given else remedy)]
+    return pairs, []
 
 
-def _key_of(name: str, dataset: Dataset) -> str | None:
-    for key in (name, layout.CAMERA_PREFIX + name):
+def _require_camera(name: str, dataset: Dataset) -> str:
+    if key := _find_camera(name, dataset):
+        return key
+    names: Sequence[str] = list(map(short_name, dataset.cameras)) if dataset.is_recording else dataset.cameras
+    raise unknown("camera", name, names, dataset.name)
+
+
+def _find_camera(name: str, dataset: Dataset) -> str | None:
+    """The camera whose key is `name`, or else the only one whose key ends in it."""
+    for key in (name, _CAMERA_PREFIX + name):
         if key in dataset.cameras:
             return key
-    endings = [key for key in dataset.cameras if key.endswith(f".{name}")]
-    return endings[0] if len(endings) == 1 else None
+    matches = [key for key in dataset.cameras if key.endswith(f".{name}")]
+    return matches[0] if len(matches) == 1 else None

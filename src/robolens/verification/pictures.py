@@ -1,146 +1,218 @@
-"""An episode's pictures against those of its take."""
+"""Compares an episode's pictures with the source's, and finds swapped cameras, colours, flips and sizes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from robolens.datasets.batching import by_jobs
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted
+from robolens.datasets.source import Source
 from robolens.findings import Finding
-from robolens.formats.yam import layout
-from robolens.formats.yam.take import RESTORE, Take
-from robolens.verification.appearance import altered
-from robolens.verification.causes import Cause
-from robolens.verification.conversion import Conversion
-from robolens.verification.footage import Footage
-from robolens.verification.likeness import MOST_MEAN_DIFFERENCE
-from robolens.verification.mismatch import Mismatch
-from robolens.verification.rows import Compared
-from robolens.verification.timing import frozen, shifted
+from robolens.parallel import map_parts, settings
+from robolens.verification.camera_pair import CameraPair, differs, squared_error, vote
+from robolens.verification.causes import Cause, Mismatch
+from robolens.verification.conversion import Conversion, short_name
+from robolens.verification.rows import RowComparison
+from robolens.verification.video_timing import find_freeze, find_shift
 from robolens.video.pictures import NoPictures
 
-_MOST_STUDIED = 9
-_BUSY_PROBES = 2
-_FOREIGN_LEVELS, _FOREIGN_SHARE = 48, 0.004
+_MAX_MEAN_DIFFERENCE = 10  # levels of 255
+_MAX_ANALYSED = 9  # of the samples: the others are only measured by their mean difference
+_FAST_PROBES = 2
+_FIRST_TRIED = 2  # frames on which a possible cause is tested before the others
+_PATCH_LEVELS, _PATCH_SHARE = 48, 0.004
+_MAX_REMOTE_JOBS = 256
+
+Change = Callable[[np.ndarray], np.ndarray]
+_CHANGES: dict[Cause, Change] = {
+    Cause("red_blue_swapped"): lambda picture: picture[..., ::-1],
+    Cause("picture_flipped", "upside down"): lambda picture: picture[::-1],
+    Cause("picture_flipped", "left to right"): lambda picture: picture[:, ::-1],
+    Cause("picture_flipped", "both ways, a half turn"): lambda picture: picture[::-1, ::-1],
+}
+_ROTATIONS: dict[Cause, Change] = {
+    Cause("picture_rotated", "a quarter turn to the left"): partial(np.rot90, k=1),
+    Cause("picture_rotated", "a quarter turn to the right"): partial(np.rot90, k=-1),
+}
 
 
 @dataclass(frozen=True)
-class Seen:
-    """What an episode's pictures showed. `compared` counts them by camera; `findings` are on raw files."""
+class PictureComparison:
+    """The result for one episode.
 
-    episode: int
-    compared: Mapping[str, int]
-    mismatches: tuple[Mismatch, ...]
-    findings: tuple[Finding, ...]
+    Attributes:
+        counts: The number of pictures that were compared, by the converted dataset's key.
+        findings: What is wrong with the source's pictures.
+    """
+
+    counts: Mapping[str, int] = field(default_factory=dict)
+    mismatches: tuple[Mismatch, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
 
-def compare_pictures(dataset: Dataset, conversion: Conversion, episodes: Sequence[Compared]) -> list[Seen]:
-    """The pictures of each of `episodes` that has a take."""
-    return [_episode(dataset, conversion, each, each.take) for each in episodes if each.take]
+def compare_pictures(
+    dataset: Dataset,
+    source: Source,
+    cameras: Sequence[str],
+    conversion: Conversion,
+    rows: Mapping[int, RowComparison],
+) -> dict[int, PictureComparison]:
+    """The result for each episode that has a source episode. `cameras` are all of the source's."""
+    if not conversion.cameras:
+        return {}
+    matched = [each for each in rows.values() if each.position is not None]
+    batches = by_jobs(matched, len(matched) if settings().client is None else _MAX_REMOTE_JOBS)
+    compare = _PictureComparer(dataset, source, cameras, conversion)
+    return dict(each for batch in map_parts(compare, batches, "Comparing pictures") for each in batch)
 
 
-def _episode(dataset: Dataset, conversion: Conversion, rows: Compared, take: Take) -> Seen:
-    frames = min(rows.rows, take.frames)
-    samples = _evenly(range(frames), conversion.samples)
-    studied = {*_evenly(samples, _MOST_STUDIED), *rows.busiest[:_BUSY_PROBES]}
-    mismatches: list[Mismatch] = []
-    files = {name: take.picture_files(name) for name in conversion.cameras}
-    with ExitStack() as stack:
-        cameras = {
-            name: Footage(
-                stack.enter_context(dataset.pictures(rows.episode, key)),
-                stack.enter_context(take.pictures(name, files[name])),
-                frames,
-                take.frames,
+@dataclass(frozen=True)
+class _PictureComparer:
+    dataset: Dataset
+    source: Source
+    source_cameras: Sequence[str]
+    conversion: Conversion
+
+    def __call__(self, batch: Sequence[RowComparison]) -> list[tuple[int, PictureComparison]]:
+        return [(rows.episode, self._compare_episode(rows)) for rows in batch]
+
+    def _compare_episode(self, rows: RowComparison) -> PictureComparison:
+        assert rows.position is not None
+        source, keys = self.source.episodes[rows.position], self.conversion.cameras
+        frames = range(min(rows.rows, source.frames))
+        samples = _evenly_spaced(frames, self.conversion.samples)
+        analysed = {*_evenly_spaced(samples, _MAX_ANALYSED), *rows.fastest_frames[:_FAST_PROBES]}
+        with ExitStack() as stack:
+            # A video may have been made from a camera that is not compared itself, so each gets a pair.
+            pairs = {
+                camera: CameraPair(
+                    stack.enter_context(self.dataset.pictures(rows.episode, keys[camera]))
+                    if camera in keys
+                    else NoPictures("It is not compared."),
+                    stack.enter_context(source.pictures(camera)),
+                    len(frames),
+                    source.frames,
+                )
+                for camera in self.source_cameras
+            }
+            for camera in keys:
+                for frame in sorted({*samples, *analysed}):
+                    pairs[camera].load([frame], keep_thumbnails=frame in analysed)
+            mismatches = tuple(
+                mismatch
+                for camera, key in keys.items()
+                for mismatch in _compare_camera(rows, key, camera, pairs, pairs[camera].load(analysed))
             )
-            for name, key in conversion.cameras.items()
-        }
-        for footage in cameras.values():
-            for frame in sorted({*samples, *studied}):
-                footage.look([frame], keep=frame in studied)
-        # A video may have been made from a camera that isn't compared itself.
-        others = {
-            name: Footage(NoPictures(""), stack.enter_context(take.pictures(name)), 0, take.frames)
-            for name in take.cameras()
-            if name not in cameras
-        }
-        for name, key in conversion.cameras.items():
-            mismatches += _camera(rows, key, name, cameras | others, cameras[name].look(studied))
-    return Seen(
-        rows.episode,
-        {key: len(cameras[name].shots) for name, key in conversion.cameras.items()},
-        tuple(mismatches),
-        tuple(
-            each
-            for name in cameras
-            for each in _raw_files(rows.episode, take.camera_folder(name), files[name], cameras[name])
-        ),
-    )
+        findings = (
+            f for camera in keys for f in source.check_pictures(camera, frames, pairs[camera].source_failures)
+        )
+        counts = {key: len(pairs[camera].comparisons) for camera, key in keys.items()}
+        return PictureComparison(counts, mismatches, tuple(findings))
 
 
-def _camera(
-    rows: Compared, key: str, name: str, cameras: Mapping[str, Footage], seen: Sequence[int]
+def _evenly_spaced(frames: Sequence[int], count: int) -> list[int]:
+    return [frames[at] for at in np.linspace(0, len(frames) - 1, min(count, len(frames))).astype(int)]
+
+
+def _compare_camera(
+    rows: RowComparison, key: str, camera: str, pairs: Mapping[str, CameraPair], loaded: Sequence[int]
 ) -> Iterator[Mismatch]:
-    footage = cameras[name]
-    shots = footage.shots
+    """The mismatches of the converted feature `key`, which should show the source's `camera`."""
+    pair = pairs[camera]
 
     def mismatch(cause: Cause, frames: Sequence[int]) -> Mismatch:
-        largest = max((mean for frame in frames if (mean := shots[frame].mean) is not None), default=None)
-        return Mismatch(rows.episode, key, cause, largest=largest).at(sorted(frames), len(shots))
+        means = [mean for frame in frames if (mean := pair.comparisons[frame].mean_difference) is not None]
+        measured = Mismatch(rows.episode, key, cause, largest=max(means, default=None))
+        return measured.with_frames(sorted(frames), len(pair.comparisons))
 
-    resized = [frame for frame, shot in shots.items() if shot.mean is None]
-    unlike = [frame for frame, shot in shots.items() if (shot.mean or 0) > MOST_MEAN_DIFFERENCE]
-    found = altered(name, cameras, seen)
+    resized = [t for t, each in pair.comparisons.items() if each.mean_difference is None]
+    different = [
+        t for t, each in pair.comparisons.items() if (each.mean_difference or 0) > _MAX_MEAN_DIFFERENCE
+    ]
+    found = _find_change(camera, pairs, loaded)
     if not found and not resized:
-        found = frozen(footage, seen) or shifted(footage, seen, rows.busiest)
+        found = find_freeze(pair, loaded) or find_shift(pair, loaded, rows.fastest_frames)
     if found:
         cause, frames = found
-        yield mismatch(cause, list({*frames, *unlike, *resized}))
+        yield mismatch(cause, list({*frames, *different, *resized}))
     elif resized:
-        yield mismatch(_other_size(footage, resized[0], seen), resized)
-    elif unlike:
-        why = f"a faithful picture differs by at most {MOST_MEAN_DIFFERENCE}"
-        yield mismatch(Cause("picture_differs", why), unlike)
-    elif len(foreign := [frame for frame in seen if _differs_in_part(footage, frame)]) > 1:
-        why = "the mean is within bounds, but part of the picture shows something else"
-        yield mismatch(Cause("picture_differs_in_part", why), foreign)
-    if lost := sorted(footage.lost):
-        why = f"{key} has no picture for frame {lost[0]}: {footage.lost[lost[0]].rstrip('.')}"
-        yield Mismatch(rows.episode, key, Cause("missing_picture", why), (lost[0], lost[-1]))
+        yield mismatch(_size_cause(pair, resized[0], loaded), resized)
+    elif different:
+        yield mismatch(
+            Cause("picture_differs", f"a correct one differs by at most {_MAX_MEAN_DIFFERENCE}"), different
+        )
+    elif len(patched := [frame for frame in loaded if _differs_in_part(pair, frame)]) > 1:
+        yield mismatch(Cause("picture_differs_in_part"), patched)
+    if missing := sorted(pair.converted_failures):
+        evidence = f"frame {missing[0]}: {pair.converted_failures[missing[0]].rstrip('.')}"
+        yield Mismatch(rows.episode, key, Cause("missing_picture", evidence), (missing[0], missing[-1]))
 
 
-def _other_size(footage: Footage, frame: int, seen: Sequence[int]) -> Cause:
-    shot = footage.shots[frame]
-    got, raw = (
-        f"{shape[1]}×{shape[0]}{' depth' * (len(shape) < 3)}" for shape in (shot.got_shape, shot.raw_shape)
+def _size_cause(pair: CameraPair, frame: int, loaded: Sequence[int]) -> Cause:
+    shapes = pair.comparisons[frame].source_shape, pair.comparisons[frame].converted_shape
+    before, after = (f"{shape[1]}×{shape[0]}{' depth' * (len(shape) < 3)}" for shape in shapes)
+    sources = {frame: each for frame in loaded if (each := pair.source_thumbnail(frame)) is not None}
+    means = [np.abs(pair.thumbnails[frame] - each).mean() for frame, each in sources.items()]
+    is_only_resized = means and np.median(means) <= 1.5 * _MAX_MEAN_DIFFERENCE
+    return Cause("picture_resized" if is_only_resized else "picture_size", f"from {before} to {after}")
+
+
+def _differs_in_part(pair: CameraPair, frame: int) -> bool:
+    source = pair.source_thumbnail(frame)
+    return (
+        source is not None and np.mean(np.abs(pair.thumbnails[frame] - source) > _PATCH_LEVELS) > _PATCH_SHARE
     )
-    gaps = [np.abs(footage.got(each) - own).mean() for each in seen if (own := footage.raw(each)) is not None]
-    if gaps and np.median(gaps) <= 1.5 * MOST_MEAN_DIFFERENCE:
-        return Cause("picture_resized", f"the pictures are resized from {raw} to {got}")
-    return Cause(
-        "picture_size", f"its size is {got} where the recording's is {raw}: resized, cropped or padded"
-    )
 
 
-def _differs_in_part(footage: Footage, frame: int) -> bool:
-    raw = footage.raw(frame)
-    return raw is not None and np.mean(np.abs(footage.got(frame) - raw) > _FOREIGN_LEVELS) > _FOREIGN_SHARE
+def _find_change(
+    camera: str, pairs: Mapping[str, CameraPair], loaded: Sequence[int]
+) -> tuple[Cause, list[int]] | None:
+    """The swap, flip or rotation that best explains the `loaded` frames, and the frames that show it."""
+    pair = pairs[camera]
+    actual = pair.thumbnails
+    expected = {frame: each for frame in loaded if (each := pair.source_thumbnail(frame)) is not None}
+    wrong = [frame for frame in expected if differs(actual[frame], expected[frame])]
+    if not wrong or 2 * len(wrong) < len(expected):
+        return None
+    wrong.sort(key=lambda frame: -squared_error(actual[frame], expected[frame]))
+    fits = []
+    for cause, predict in _candidate_changes(camera, pairs):
+        for frames in (wrong[:_FIRST_TRIED], list(expected)):
+            predicted = {frame: each for frame in frames if (each := predict(frame)) is not None}
+            votes = {frame: vote(actual[frame], expected[frame], predicted[frame]) for frame in predicted}
+            support = [frame for frame in votes if votes[frame] > 0]
+            if -1 in votes.values() or 2 * len(support) < len(frames):
+                break
+        else:
+            error, unexplained = (
+                np.mean([squared_error(actual[frame], side[frame]) for frame in predicted])
+                for side in (predicted, expected)
+            )
+            # The change must explain the whole picture. In a grey scene, swapped colours show only in parts.
+            if 2 * error < unexplained or cause.check == "red_blue_swapped":
+                fits.append((error, cause, support))
+    return min(fits, key=lambda fit: fit[0])[1:] if fits else None
 
 
-def _raw_files(episode: int, folder: Path, files: Mapping[int, str], footage: Footage) -> Iterator[Finding]:
-    missing = [frame for frame in range(footage.frames) if frame not in files]
-    broken = sorted(frame for frame in footage.broken if frame in files)
-    for check, frames in [("missing_jpeg", missing), ("broken_jpeg", broken)]:
-        if frames:
-            path = folder / files.get(frames[0], f"{frames[0]:0{layout.DIGITS}d}.jpg")
-            message = f"{path} is missing." if frames is missing else f"{path}: {footage.broken[frames[0]]}"
-            message += f" The same holds for {counted(len(frames) - 1, 'more frame')}." * (len(frames) > 1)
-            span = (frames[0], frames[-1])
-            yield Finding(check, "error", message, episode, span, path=str(path), remedy=RESTORE)
+def _candidate_changes(
+    camera: str, pairs: Mapping[str, CameraPair]
+) -> Iterator[tuple[Cause, Callable[[int], np.ndarray | None]]]:
+    """Each possible cause, with a function that gives the thumbnail that a frame would then have."""
+    pair = pairs[camera]
+    assert pair.size
 
+    def predict(change: Change, size: tuple[int, int], frame: int) -> np.ndarray | None:
+        source = pair.source_thumbnail(frame, size)
+        return None if source is None else np.ascontiguousarray(change(source))
 
-def _evenly(frames: Sequence[int], count: int) -> list[int]:
-    return [frames[at] for at in np.linspace(0, len(frames) - 1, min(count, len(frames))).astype(int)]
+    for other in sorted(pairs.keys() - {camera}):
+        evidence = f"{short_name(camera)} shows the pictures of {short_name(other)}"
+        yield Cause("cameras_swapped", evidence), partial(pairs[other].source_thumbnail, size=pair.size)
+    for cause, change in _CHANGES.items():
+        yield cause, partial(predict, change, pair.size)
+    if any(each.converted_shape[:2] == each.source_shape[1::-1] for each in pair.comparisons.values()):
+        for cause, change in _ROTATIONS.items():
+            yield cause, partial(predict, change, pair.size[::-1])

@@ -1,154 +1,215 @@
-"""Compare a converted dataset with the raw recording that it was made from."""
+"""`verify`: compares a converted dataset with the dataset that it was made from, in any two formats."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
-from robolens.datasets.batching import by_jobs
+from robolens.checks.frame_numbers import FrameNumberCheck
+from robolens.checks.timestamps import TimestampCheck
+from robolens.checks.videos import VideoCheck
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.derived import Subset
+from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.fingerprint import unchanged
-from robolens.display import counted, episodes_named
+from robolens.datasets.source import Source
+from robolens.display import counted, id_ranges, names_listed
 from robolens.errors import RobolensError
-from robolens.files import as_int, typed_path
+from robolens.files import typed_path
 from robolens.findings import Finding, Findings, fold
-from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.formats.opening import DatasetSource, open_dataset
-from robolens.formats.yam import layout
-from robolens.formats.yam.reader import RawDataset
-from robolens.parallel import map_parts, settings
-from robolens.verification.causes import KINDS
-from robolens.verification.clock import check_clock
-from robolens.verification.conversion import Conversion, pair_cameras, row_keys
-from robolens.verification.mismatch import FRAMES, TASK, to_findings
-from robolens.verification.order import order_findings
-from robolens.verification.outcomes import outcomes
-from robolens.verification.pairing import pair_episodes
-from robolens.verification.pictures import Seen, compare_pictures
-from robolens.verification.result import Verification
-from robolens.verification.rows import Compared
+from robolens.formats.checking import run_checks
+from robolens.formats.opening import DatasetSource, is_dataset, open_dataset
+from robolens.verification.causes import FRAMES, TASK, is_explanation, mismatch_findings
+from robolens.verification.conversion import (
+    DEFAULT_ATOL,
+    DEFAULT_SAMPLES,
+    Conversion,
+    choose_keys,
+    pair_cameras,
+)
+from robolens.verification.episode_matching import check_order, match_episodes
+from robolens.verification.pictures import compare_pictures
+from robolens.verification.result import Verification, tabulate_outcomes
+from robolens.verification.rows import RowComparison
 
-_MOST_REMOTE_JOBS = 256  # each carries the dataset's index to a worker
+# The findings of `check` with which a trainer reads right content wrongly: it goes by time and stored order.
+_TIMING_FAULTS = {
+    *("non_finite", "timestamp_reversal", "timestamp_gap", "timestamp_drift", "timestamp_start"),
+    *("frame_numbers", "frame_order", "scattered_rows"),
+    *("video_length", "video_timing", "video_edit_list", "window_overlap", "window_past_end"),
+}
+# A trainer also goes by the counts that the metadata declares.
+_COUNT_FAULTS = {"wrong_total", "episode_length"}
+_FORMAT_CHECKS = ("stored_order", "totals", "episode_table")
 
 
 def verify(
     raw: DatasetSource,
     dataset: DatasetSource,
     *,
-    atol: float = 1e-5,
+    atol: float = DEFAULT_ATOL,
     check_videos: bool = True,
-    num_video_samples: int = 5,
-    array: str = layout.ARRAY,
-    action_shift: int = 1,
+    num_video_samples: int = DEFAULT_SAMPLES,
+    array: str | None = None,
+    action_shift: int | None = None,
     cameras: Mapping[str, str] | None = None,
     state_key: str | None = None,
     action_key: str | None = None,
 ) -> Verification:
-    """Compare episodes, frames, state, action, task, pictures and times, and name the likely causes.
+    """Compare episodes, frames, state, action, task, pictures and times, and name the causes of a mismatch.
 
     Args:
-        raw: The recording's folder, which holds a numbered folder for each episode.
-        dataset: The LeRobot dataset that was made from it.
+        raw: The source of the conversion: a raw recording or any other dataset, open or as a path.
+        dataset: The dataset that was made from it.
         atol: The tolerance, as `numpy.allclose` takes it.
         check_videos: Whether to compare pictures.
-        num_video_samples: The evenly spaced pictures to compare for each camera and episode.
-        array: The array in each npz file that holds the joints.
-        action_shift: The action of row t is the joints of frame t + `action_shift`.
-        cameras: The dataset's key for each raw camera to compare. By default all are, by name.
-        state_key: The feature with the state, if not `observation.state`.
-        action_key: The feature with the action, if not `action`.
+        num_video_samples: The number of evenly spaced pictures to compare for each camera and episode.
+        array: The source's array of joint positions, from which both the state and the action were made.
+            By default "joints" in a raw recording. Other sources have a state and an action of their own.
+        action_shift: The action of row t comes from frame t + `action_shift` of the source. By default 1
+            for an array of joint positions, and 0 for a source's own action.
+        cameras: The dataset's key for each source camera to compare. By default all are compared, by name.
+        state_key: The dataset's feature with the state, if not `observation.state`.
+        action_key: The dataset's feature with the action, if not `action`.
     """
-    recording, converted = open_recording(raw), open_dataset(dataset)
-    if not isinstance(converted, LeRobotDataset):
-        kind = "a raw recording" if converted.format == "raw" else "a training pack"
-        raise RobolensError(f"{converted.root} is {kind}. Give the LeRobot dataset that was converted.")
-    pairs, camera_findings = pair_cameras(recording, converted, cameras) if check_videos else ({}, [])
-    conversion = Conversion(
-        array=array, action_shift=action_shift, atol=atol, samples=num_video_samples, cameras=pairs
+    raw, dataset = open_source(raw), open_dataset(dataset)
+    _require_comparable(raw, dataset)
+    camera_keys, camera_findings = pair_cameras(raw, dataset, cameras) if check_videos else ({}, [])
+    keys = choose_keys(dataset, state_key, action_key)
+    source = raw.as_source(array, action_shift, keys)
+    names = source.state_name, source.action_name
+    conversion = Conversion(*keys, *names, source.action_shift, atol, num_video_samples, camera_keys)
+    with unchanged(raw, dataset, every_file=True):
+        source, export_notes = _select_exported(source, raw, dataset)
+        rows, read_findings = match_episodes(dataset, source, conversion)
+        pictures = compare_pictures(dataset, source, raw.cameras, conversion, rows)
+        checked = _run_checks(dataset, camera_keys.values()) if rows else []
+    # Where the content is wrong already, wrong times are its side effect.
+    wrong = {id for results in (rows, pictures) for id, each in results.items() if each.mismatches}
+    timing = list(_timing_errors(checked, rows.keys() - wrong))
+    open_errors = [each for each in dataset.findings if each.severity == "error"]
+    unreadable = {*dataset.episodes, *(id for each in open_errors for id in each.episodes)} - rows.keys()
+    order = list(check_order({id: each.position for id, each in rows.items()}, source, unreadable))
+    outcomes = tabulate_outcomes(source, conversion, rows, pictures, order, timing)
+    differences = mismatch_findings((m for outcome in outcomes for m in outcome.mismatches), dataset.features)
+    damage = [
+        *source.findings,
+        *(each for episode in source.episodes for each in episode.findings),
+        *read_findings,
+    ]
+    damage += [each for result in pictures.values() for each in result.findings]
+    counts = (
+        []
+        if order or unreadable
+        else [f for f in checked if f.check in _COUNT_FAULTS and f.severity == "error"]
     )
-    if converted.episodes:
-        state, action = row_keys(converted, state_key, action_key)
-        conversion = replace(conversion, state_key=state, action_key=action)
-
-    takes = recording.takes
-    with unchanged(recording, converted, every_file=True):
-        rows, read_findings = pair_episodes(converted, takes, conversion)
-        pictures = _pictures(converted, conversion, [each for each in rows.values() if each.take])
-        # Where the content is wrong already, wrong times are its side effect.
-        wrong = {id for part in (rows, pictures) for id, each in part.items() if each.mismatches}
-        mistimed = check_clock(converted, pairs.values(), rows.keys() - wrong) if rows else []
-    lost = [each for each in converted.findings if each.severity == "error"]
-    unreadable = {*converted.episodes, *(id for each in lost for id in each.episodes)} - rows.keys()
-    order = order_findings({id: each.take for id, each in rows.items()}, takes, unreadable)
-    table = outcomes(rows, pictures, takes, order, conversion, mistimed)
-    differences = to_findings((each for outcome in table for each in outcome.mismatches), converted.features)
-    damage = [*(f for take in takes for f in take.findings), *read_findings]
-    damage += [finding for each in pictures.values() for finding in each.findings]
-    frames = sum(each.rows for each in rows.values() if FRAMES in each.checked)
-    seen = sum(sum(each.compared.values()) for each in pictures.values())
+    frame_count = sum(each.rows for each in rows.values() if FRAMES in each.checked)
+    picture_count = sum(sum(each.counts.values()) for each in pictures.values())
     findings = [
         *order,
-        *(each for each in differences if KINDS[each.check].likely),
+        *(each for each in differences if is_explanation(each.check)),
         *fold(damage),
-        *lost,
+        *open_errors,
         *camera_findings,
-        *(each for each in differences if not KINDS[each.check].likely),
-        *fold(mistimed),
-        *(() if order or unreadable else _totals(converted)),
-        *_unchecked(rows, frames, seen if pairs else None),
+        *(each for each in differences if not is_explanation(each.check)),
+        *fold(timing),
+        *_compare_frame_rates(source, dataset),
+        *fold(replace(each, check="declared_count") for each in counts),
+        *_not_compared(source, rows, frame_count, picture_count if camera_keys else None),
+        *export_notes,
     ]
-    return Verification(converted.name, recording.root, Findings(findings), table, frames, seen, conversion)
+    return Verification(raw, dataset, Findings(findings), outcomes, frame_count, picture_count, conversion)
 
 
-def open_recording(raw: DatasetSource) -> RawDataset:
-    """The raw recording at `raw`, or an error that says what one looks like."""
-    if not isinstance(raw, Dataset):
-        folder = typed_path(raw)
-        wanted = "Give the folder that holds the numbered episode folders, as in RAW/0001/lowdim."
-        if not os.fspath(raw).strip() or not os.path.isdir(folder):  # noqa: PTH112
-            raise RobolensError(f"{os.fspath(raw)!r} is not a folder. {wanted}")
-        if layout.is_take(folder):
-            raise RobolensError(f"{folder} is a single episode. {wanted}")
-        if layout.recognises(folder):
-            return RawDataset(folder)
-        try:
-            raw = open_dataset(folder)
-        except RobolensError:
-            raise RobolensError(f"{folder} is not a raw recording. {wanted}") from None
-    if not isinstance(raw, RawDataset):
+def open_source(raw: DatasetSource) -> Dataset:
+    """The dataset at the path `raw`. Unlike `open_dataset`, this never takes it for a repo id."""
+    if isinstance(raw, Dataset):
+        return raw
+    path, way_out = typed_path(raw), "Give the whole recording or dataset that was converted."
+    if not os.fspath(raw).strip() or not os.path.exists(path):  # noqa: PTH110 - a Path raises if denied
+        raise RobolensError(f"{os.fspath(raw)!r} is not a folder or a file. {way_out}")
+    try:
+        return open_dataset(path)
+    except RobolensError as error:
+        if is_dataset(path):
+            raise
+        if is_dataset(parent := path.absolute().parent):
+            raise RobolensError(
+                f"{path} is a single episode or another part of {parent}. {way_out}"
+            ) from None
+        raise RobolensError(f"{path} is not a raw recording or another source. {error}") from None
+
+
+def why_not_converted(dataset: Dataset) -> str | None:
+    """Why `dataset` cannot be verified as the result of a conversion; None if it can."""
+    if dataset.is_recording:
+        return f"{dataset.name} is a {dataset.format_label}. Open the dataset that was converted from it."
+    if not dataset.has_episodes:
+        return f"{dataset.name} is a {dataset.format_label}, whose samples name no episode. Use `robolens check`."
+    return None
+
+
+def _require_comparable(raw: Dataset, dataset: Dataset) -> None:
+    if dataset.is_recording and not raw.is_recording:
         raise RobolensError(
-            f"{raw.root} is a {raw.format} dataset, not a raw recording. Are the two the wrong way round?"
+            f"The source {raw.name} is not a raw recording, but {dataset.name} is. Are the two the wrong way round?"
         )
-    return raw
+    if reason := why_not_converted(dataset):
+        raise RobolensError(reason)
+    if not raw.has_episodes:
+        raise RobolensError(f"{raw.name} is a {raw.format_label}, and has no episodes. Give another source.")
+    if raw is dataset or (raw.root and dataset.root and raw.root.resolve() == dataset.root.resolve()):
+        raise RobolensError(
+            f"{raw.name} is the converted dataset itself, not a raw recording or another source. "
+            "Give the dataset that it was made from."
+        )
 
 
-def _pictures(dataset: Dataset, conversion: Conversion, episodes: Sequence[Compared]) -> dict[int, Seen]:
-    if not conversion.cameras:
-        return {}
-    jobs = by_jobs(episodes, len(episodes) if settings().client is None else _MOST_REMOTE_JOBS)
-    results = map_parts(partial(compare_pictures, dataset, conversion), jobs, "Comparing pictures")
-    return {each.episode: each for batch in results for each in batch}
+def _select_exported(source: Source, raw: Dataset, dataset: Dataset) -> tuple[Source, list[Finding]]:
+    """If robolens exported `dataset` from `raw`: only the frames that it copied, and a note on the rest."""
+    name, selection = dataset.exported_from() or (None, None)
+    ids = {each.id for each in source.episodes}
+    if selection is None or name != raw.name or not ids.issuperset(selection.episodes):
+        return source, []
+    parts = [
+        f"{what} the source's {'episode' if len(some) == 1 else 'episodes'} {id_ranges(some, 6)}"
+        for what, some in [("leaves out", ids.difference(selection.episodes)), ("trims", selection.trims)]
+        if some
+    ]
+    message = f"The copy {' and '.join(parts)}, as its export record says, so only the rest was compared."
+    return source.select(selection), [Finding("partial_copy", "note", message)] if parts else []
 
 
-def _totals(dataset: LeRobotDataset) -> Iterator[Finding]:
-    """A trainer goes by the counts that the metadata claims, so they are part of the conversion."""
-    remedy = "Convert again, or write a sound copy with `robolens export`."
-    for name, actual in [("total_episodes", len(dataset.episodes)), ("total_frames", dataset.frames)]:
-        if (claimed := as_int(dataset.info.get(name))) not in (None, actual):
-            message = f"meta/info.json gives {name} as {claimed:,}, where the rows make {actual:,}."
-            yield Finding("declared_count", "error", message, path="meta/info.json", remedy=remedy)
-    lengths = {id: each.length for id, each in dataset.episodes.items()}
-    if wrong := [id for id, e in dataset.listed.items() if e.length not in (None, lengths.get(id, 0))]:
-        message = f"The episode table gives another length than the rows have for {episodes_named(wrong)}."
-        yield Finding("declared_count", "error", message, episodes=tuple(wrong), remedy=remedy)
+def _run_checks(dataset: Dataset, cameras: Iterable[str]) -> list[Finding]:
+    """What `check` finds in the times, the row order, the declared counts and the videos of `cameras`."""
+    keys = [*(key for key in BOOKKEEPING if key in dataset.features), *cameras]
+    return run_checks(
+        Subset(dataset, keys=keys), [TimestampCheck, FrameNumberCheck, VideoCheck], _FORMAT_CHECKS
+    )
 
 
-def _unchecked(rows: Mapping[int, Compared], frames: int, pictures: int | None) -> Iterator[Finding]:
+def _timing_errors(findings: Sequence[Finding], episodes: Collection[int]) -> Iterator[Finding]:
+    for each in findings:
+        # A finding that names its dataset has that dataset's ids, which are not those of `episodes`.
+        ids = tuple(id for id in each.episodes if each.dataset or id in episodes)
+        if ids and each.check in _TIMING_FAULTS:
+            yield replace(each, severity="error", episodes=ids)
+
+
+def _compare_frame_rates(source: Source, dataset: Dataset) -> Iterator[Finding]:
+    if source.fps is not None and abs(source.fps - dataset.fps) > 1e-3 * source.fps:
+        message = f"The dataset has {dataset.fps:g} frames per second, where the source has {source.fps:g}."
+        yield Finding("frame_rate", "error", message, remedy="Convert again with the source's frame rate.")
+
+
+def _not_compared(
+    source: Source, rows: Mapping[int, RowComparison], frames: int, pictures: int | None
+) -> Iterator[Finding]:
     for count, what in [(frames, "frame"), (pictures, "picture")]:
         if count == 0:
             yield Finding("nothing_checked", "error", f"No {what} could be compared.")
-    if untold := [id for id, each in rows.items() if each.take and TASK not in each.checked]:
-        message = (
-            f"The task was not compared in {counted(len(untold), 'episode')}: the recording has no prompt."
-        )
-        yield Finding("task_not_compared", "warning", message, episodes=tuple(untold))
+    if ids := [id for id, each in rows.items() if each.position is not None and TASK not in each.checked]:
+        message = f"The task was not compared in {counted(len(ids), 'episode')}: the source has no task text."
+        yield Finding("task_not_compared", "warning", message, episodes=tuple(ids))
+    if source.other_keys:
+        message = f"Only the state and the action were compared, not {names_listed(source.other_keys, 4)}."
+        yield Finding("feature_not_compared", "note", message)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from robolens.datasets.selection import Selection
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json
@@ -43,6 +44,17 @@ def read_record(root: Path) -> dict[str, Any] | None:
             f"{RECORD_VERSION}. Upgrade robolens."
         )
     return record
+
+
+def exported_selection(root: Path) -> tuple[str, Selection] | None:
+    """`Dataset.exported_from` for the dataset in `root`. None also if its record is damaged."""
+    try:
+        record = read_record(root) or {}
+        trims = {int(id): (int(first), int(last)) for id, (first, last) in record.get("trims", {}).items()}
+        selection = Selection(tuple(sorted(map(int, record["episodes"]))), trims)
+        return (str(record["source"]), selection) if all(0 <= a <= b for a, b in trims.values()) else None
+    except (RobolensError, TypeError, KeyError, ValueError, OverflowError, AttributeError):
+        return None
 
 
 def accepted_faults(record: Mapping[str, Any], root: Path) -> list[AcceptedFault]:

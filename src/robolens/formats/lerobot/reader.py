@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.fingerprint import Fingerprint
-from robolens.datasets.selection import Episodes
+from robolens.datasets.selection import Episodes, Selection
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import EXPORT_COPY, Fault, Finding, Findings, Severity, fold
+from robolens.formats.lerobot.export_record import exported_selection
 from robolens.formats.lerobot.index import RowIndex, build_index
 from robolens.formats.lerobot.layout import find_layout, safe_path
 from robolens.formats.lerobot.metadata import (
@@ -165,6 +166,9 @@ class LeRobotDataset(Dataset):
     def _parts(self, episodes: Sequence[int]) -> Sequence[ParquetPart]:
         as_stored = sorted(episodes, key=lambda id: self.index.pieces[id][0][:3])
         return [self._part(run) for run in partition_episodes(self.index, as_stored)]
+
+    def exported_from(self) -> tuple[str, Selection] | None:
+        return exported_selection(self.root)
 
     def other_files(self) -> Iterable[str]:
         if self.download:  # videos arrive as they are needed, and a revision on the Hub never changes

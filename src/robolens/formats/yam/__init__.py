@@ -5,17 +5,19 @@ from pathlib import Path
 from robolens.datasets.dataset import Dataset
 from robolens.formats.format import Format
 from robolens.formats.yam import layout
+from robolens.formats.yam.checks import PictureFileCheck
 from robolens.registry import register
 
 
 @register
 class YamFormat(Format):
     name, label, versions = "yam", "Raw YAM recording", ("raw",)
+    checks = (PictureFileCheck,)
     expects = "numbered episode folders"
     file_pattern = r"\d+/metadata\.json"
 
     def detect(self, path: Path) -> bool:
-        return path.is_dir() and layout.recognises(path)
+        return path.is_dir() and layout.is_recording(path)
 
     def open(self, path: Path) -> Dataset:
         from robolens.formats.yam.reader import RawDataset

@@ -1,10 +1,10 @@
-"""A raw recording as the dataset that a faithful conversion of it would be."""
+"""A raw recording as a `Dataset`. It has the rows that a correct conversion of the recording has."""
 
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, islice
 from pathlib import Path
@@ -15,128 +15,171 @@ from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.features import BOOKKEEPING, Feature
 from robolens.datasets.fingerprint import Fingerprint
+from robolens.datasets.source import Source
 from robolens.display import counted
-from robolens.errors import MissingPictureError, RobolensError, unknown
+from robolens.errors import MissingPictureError, RobolensError
+from robolens.files import read_json
 from robolens.findings import Finding, Findings
 from robolens.formats.npz import NpzError
 from robolens.formats.yam import layout
-from robolens.formats.yam.take import Take, open_take, read_row
+from robolens.formats.yam.episode_folder import EpisodeFolder, open_episode_folder, read_joints, read_npz
 from robolens.video.pictures import NoPictures, Pictures
 
-STATE, ACTION = "observation.state", "action"
-_FPS = 30.0
-_PROBES = 5
+_STATE, _ACTION = "observation.state", "action"
+_DEFAULT_FPS = 30.0
+_PROBES = 5  # the files or folders that are read to find a feature's shape
 
 
 class RawDataset(Dataset):
-    """A take of N frames has N - 1 rows: the state is its joints, and the action the next frame's.
+    """An episode of N frames has N - 1 rows. Row t has the joints of frame t as its state, and those of
+    frame t + 1 as its action.
 
     Attributes:
-        takes: Every numbered folder in text order, those without rows included.
+        folders: Every numbered folder, by episode id. Those that have no rows are included.
     """
 
     root: Path
     format, format_label = "raw", "raw recording"
+    is_recording = True
 
     def __init__(self, root: Path, fps: float | None = None) -> None:
         if fps is not None and not (math.isfinite(fps) and fps > 0):
             raise RobolensError(f"A frame rate must be above 0, not {fps:g}.")
         self.root = Path(root).absolute()
         self.name = self.root.resolve().name
-        self.fps = _FPS if fps is None else float(fps)
+        self.fps = _DEFAULT_FPS if fps is None else float(fps)
         self.fingerprint = Fingerprint.take(self.root, self._files(None))
-        self.takes = [open_take(id, self.root / name) for id, name in enumerate(layout.take_names(self.root))]
-        texts = dict.fromkeys(_task(take) for take in self.takes if take.frames > 1)
-        self.tasks = dict(enumerate(texts))
+        names = layout.episode_names(self.root)
+        self.folders = [open_episode_folder(id, self.root / name) for id, name in enumerate(names)]
+        self.tasks = dict(enumerate(dict.fromkeys(_task(each) for each in self.folders if each.frames > 1)))
 
     @cached_property
     def features(self) -> Mapping[str, Feature]:  # type: ignore[override]
-        width = self._width
-        features = [Feature(key, "float64", (width,)) for key in (STATE, ACTION) if width]
-        features += [
-            Feature(layout.CAMERA_PREFIX + camera, "image", self._picture_shape(camera))
-            for camera in self.camera_folders
-        ]
+        names = {
+            name for each in self.folders for name in layout.subfolders(Path(each.path, layout.PICTURES))
+        }
+        cameras = [layout.CAMERA_PREFIX + name for name in sorted(names)]
+        features = [Feature(key, "float64", (self._width,)) for key in (_STATE, _ACTION) if self._width]
+        features += [Feature(key, "image", self._picture_shape(key)) for key in cameras]
         features += [Feature(key, "float32" if key == "timestamp" else "int64", (1,)) for key in BOOKKEEPING]
         return {feature.key: feature for feature in features}
 
     @cached_property
-    def camera_folders(self) -> list[str]:
-        """The cameras that any take has, by their folders' names."""
-        return sorted({name for take in self.takes for name in take.cameras()})
-
-    @cached_property
     def episodes(self) -> Mapping[int, Episode]:
-        return {t.id: Episode(t.id, t.frames - 1, t.prompts[:1]) for t in self.takes if t.frames > 1}
+        return {f.id: Episode(f.id, f.frames - 1, f.tasks[:1]) for f in self.folders if f.frames > 1}
 
     @cached_property
     def findings(self) -> Findings:
-        findings = [finding for take in self.takes for finding in take.findings]
-        for take in self.takes:
-            if take.frames < 2 and not take.findings:
-                message = f"{take.folder} has {counted(take.frames, 'frame')}, too few for a row."
-                findings.append(Finding("empty_episode", "warning", message, take.id, path=str(take.folder)))
+        findings = [finding for folder in self.folders for finding in folder.findings]
+        for folder in self.folders:
+            if folder.frames < 2 and not folder.findings:
+                message = f"Folder {folder.name} has {counted(folder.frames, 'frame')}, too few for a row."
+                findings.append(Finding("empty_episode", "warning", message, folder.id, path=folder.path))
         if not self._width and self.episodes:
-            findings += self.takes[next(iter(self.episodes))].joints(layout.ARRAY).findings
+            findings += self.folders[next(iter(self.episodes))].read().findings
         return Findings(findings)
 
     def pictures(self, episode: int, camera: str) -> Pictures:
-        if camera not in self.cameras:
-            raise unknown("camera", camera, self.cameras, self.name)
-        take = self.takes[self.select([episode]).episodes[0]]
-        name = camera.removeprefix(layout.CAMERA_PREFIX)
-        if not take.camera_folder(name).is_dir():
-            return NoPictures(f"{take.folder.name} has no folder {layout.PICTURES}/{name}.")
-        return take.pictures(name)
+        self.require_camera(camera)
+        folder = self.folders[self.select([episode]).episodes[0]]
+        if not (camera_folder := folder.camera_folder(camera)).is_dir():
+            return NoPictures(f"{folder.name} has no folder {layout.PICTURES}/{camera_folder.name}.")
+        return folder.pictures(camera)
+
+    def as_source(self, array: str | None, action_shift: int | None, keys: Sequence[str]) -> Source:
+        """Its episodes have the last frame too, and all of their prompts."""
+        array = layout.ARRAY if array is None else array
+        folders = [replace(each, array=array) for each in self.folders]
+        return Source(
+            folders, array, array, 1 if action_shift is None else action_shift, episode_noun="folder"
+        )
+
+    def other_files(self) -> Iterable[str]:
+        return [f"{folder.name}/{layout.PICTURES}" for folder in self.folders]
+
+    def unread_content(self) -> Sequence[str]:
+        """Of an episode's npz files, only the first is searched for other arrays."""
+        paths = layout.other_entries(self.root, {each.name for each in self.folders})
+        contents = {"the last picture of each episode"} if self.cameras else set()
+        for folder in self.folders:
+            paths += self._unread_paths(folder)
+            contents.update(_unread_values(folder))
+        return [*(path.relative_to(self.root).as_posix() for path in paths), *sorted(contents)]
+
+    def _unread_paths(self, folder: EpisodeFolder) -> Iterator[Path]:
+        path, cameras = Path(folder.path), [key for key in self.cameras if folder.camera_folder(key).is_dir()]
+        files = {folder.camera_folder(key): folder.picture_files(key) for key in cameras}
+        yield from layout.other_entries(path, {layout.METADATA, layout.NUMBERS, layout.PICTURES})
+        yield from layout.other_entries(path / layout.PICTURES, {each.name for each in files})
+        if folder.npz_folder != path / layout.NUMBERS:
+            yield from layout.other_entries(path / layout.NUMBERS, {folder.npz_folder.name})
+        for parent, names in (files | {folder.npz_folder: folder.npz_files()}).items():
+            yield from layout.other_entries(parent, {names[t] for t in names if t < folder.frames})
 
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
         lengths = (episode.length for episode in self.episodes.values())
-        firsts = dict(zip(self.episodes, accumulate(lengths, initial=0), strict=False))
+        first_indices = dict(zip(self.episodes, accumulate(lengths, initial=0), strict=False))
         task_ids = {text: id for id, text in self.tasks.items()}
         return [
-            _TakePart(self.takes[id], self._width, self.fps, firsts[id], task_ids[_task(self.takes[id])])
-            for id in episodes
+            _FolderPart(folder, self._width, self.fps, first_indices[folder.id], task_ids[_task(folder)])
+            for folder in map(self.folders.__getitem__, episodes)
         ]
 
-    def other_files(self) -> Iterable[str]:
-        return [f"{take.folder.name}/{layout.PICTURES}" for take in self.takes]
-
     def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
-        if episodes is None:
-            names = layout.take_names(self.root)
-        else:
-            names = [self.takes[id].folder.name for id in episodes]
+        names = (
+            layout.episode_names(self.root)
+            if episodes is None
+            else [self.folders[id].name for id in episodes]
+        )
         return [f"{name}/{part}" for name in names for part in (layout.METADATA, layout.NUMBERS)]
 
     @cached_property
     def _width(self) -> int:
-        """That of most of the first files that can be read, so that one odd file doesn't decide."""
+        """The number of joints in most of the first readable files, so that one odd file does not decide."""
         widths: list[int] = []
-        for take in self.takes:
-            for _, name in sorted(layout.frame_files(take.numbers, ("npz",)).items())[:_PROBES]:
+        for folder in self.folders:
+            for _, name in sorted(folder.npz_files().items())[:_PROBES]:
                 with suppress(NpzError):
-                    widths.append(len(read_row(str(take.numbers / name), layout.ARRAY)))
+                    widths.append(len(read_joints(str(folder.npz_folder / name), layout.ARRAY)))
             if len(widths) >= 3 * _PROBES:
                 break
         return Counter(widths).most_common(1)[0][0] if widths else 0
 
     def _picture_shape(self, camera: str) -> tuple[int, ...]:
-        takes = (take for take in self.takes if take.camera_folder(camera).is_dir())
-        for take in islice(takes, _PROBES):
-            with take.pictures(camera) as pictures:
-                for frame in range(min(take.frames, _PROBES)):
+        for folder in islice((each for each in self.folders if each.camera_folder(camera).is_dir()), _PROBES):
+            with folder.pictures(camera) as pictures:
+                for frame in range(min(folder.frames, _PROBES)):
                     with suppress(MissingPictureError):
                         return pictures.picture(frame).shape
         return (0, 0, 3)
 
 
-def _task(take: Take) -> str:
-    return take.prompts[0] if take.prompts else ""
+def _task(folder: EpisodeFolder) -> str:
+    return folder.tasks[0] if folder.tasks else ""
+
+
+def _unread_values(folder: EpisodeFolder) -> Iterator[str]:
+    """In words, what the episode's metadata and first npz file hold that the dataset does not show."""
+    if len(folder.tasks) > 1:
+        yield "the prompts after an episode's first"
+    with suppress(RobolensError):  # damage is among the dataset's findings
+        if isinstance(metadata := read_json(Path(folder.path, layout.METADATA)), dict):
+            fields = list(metadata)
+            if isinstance(language := metadata.get("language"), dict):
+                fields += (f"language.{name}" for name in language)
+            read = ("num_frames", "language", "language.prompt")
+            yield from (f"the {layout.METADATA} field {name}" for name in fields if name not in read)
+    with suppress(NpzError):
+        for _, file in sorted(folder.npz_files().items())[:1]:
+            arrays = read_npz(str(folder.npz_folder / file)).names
+            yield from (f"the array {name!r} of the npz files" for name in arrays if name != folder.array)
 
 
 @dataclass(frozen=True)
-class _TakePart:
-    take: Take
+class _FolderPart:
+    """The rows of one episode. `first_index` is the `index` of its first row."""
+
+    folder: EpisodeFolder
     width: int
     fps: float
     first_index: int
@@ -144,24 +187,24 @@ class _TakePart:
 
     @property
     def rows(self) -> int:
-        return self.take.frames - 1
+        return self.folder.frames - 1
 
     def blocks(self, keys: Sequence[str]) -> Iterator[Block]:
         frames = np.arange(self.rows)[:, None]
         columns: dict[str, np.ndarray] = {
             "timestamp": (frames / self.fps).astype(np.float32),
             "frame_index": frames,
-            "episode_index": np.full_like(frames, self.take.id),
+            "episode_index": np.full_like(frames, self.folder.id),
             "index": frames + self.first_index,
             "task_index": np.full_like(frames, self.task_index),
         }
         findings: tuple[Finding, ...] = ()
-        if STATE in keys or ACTION in keys:
-            joints = self.take.joints(layout.ARRAY, self.width)
-            findings = joints.findings
-            if not joints.known.any():
+        if _STATE in keys or _ACTION in keys:
+            values = self.folder.read(self.width)
+            findings = values.findings
+            if not values.readable.any():
                 yield Block(findings=findings)
                 return
-            columns |= {STATE: joints.values[:-1], ACTION: joints.values[1:]}
-        ids, bounds = np.array([self.take.id]), np.array([0, self.rows])
+            columns |= {_STATE: values.state[:-1], _ACTION: values.action[1:]}
+        ids, bounds = np.array([self.folder.id]), np.array([0, self.rows])
         yield Block(ids, bounds, np.zeros(1, np.int64), {key: columns[key] for key in keys}, findings)

@@ -1,4 +1,4 @@
-"""The Verify page: the open dataset beside the raw recording that it was converted from."""
+"""The Verify page: the open dataset beside the source that it was converted from."""
 
 from robolens.app.pages import Page
 from robolens.app.pages.verify.view import VerifyView

@@ -9,55 +9,59 @@ import panel as pn
 from robolens.app.components.tables import Table
 from robolens.verification.result import NOT_CHECKED, OK, EpisodeOutcome, Verification
 
-_MARKS = {OK: "✓", NOT_CHECKED: "–"}
+_SYMBOLS = {OK: "✓", NOT_CHECKED: "–"}
 _ROWS = 6
-_LETTER, _PADDING = 7, 18  # pixels
+_LETTER_PIXELS, _PADDING_PIXELS = 7, 18
 
 
-def in_order(result: Verification) -> list[EpisodeOutcome]:
-    """Those that fail come first."""
+def failures_first(result: Verification) -> list[EpisodeOutcome]:
+    """The outcomes in the order of the table."""
     return sorted(result.episodes, key=lambda each: each.ok)
 
 
 def outcome_table(result: Verification, choose: Callable[[EpisodeOutcome], object]) -> pn.widgets.Tabulator:
-    """A row for each of `in_order(result)`. A click calls `choose`."""
-    listed = in_order(result)
-    # Columns go by position: a camera may be called anything, "task" included.
+    """A row for each of `failures_first(result)`. A click calls `choose`."""
+    outcomes = failures_first(result)
+    # The columns are named by position, because a camera may have any name, even "task".
     fields = [f"check{at}" for at in range(len(result.checks))]
     rows = [
-        [_text(each.episode), _text(each.folder), *(_MARKS.get(t, t) for t in each.outcomes.values())]
-        for each in listed
+        [
+            _cell_text(each.episode),
+            _cell_text(each.folder),
+            *(_SYMBOLS.get(t, t) for t in each.outcomes.values()),
+        ]
+        for each in outcomes
     ]
     frame = pd.DataFrame(rows, columns=["episode", "folder", *fields])
 
-    def clicked(row: int) -> None:
+    def on_click(row: int) -> None:
         table.widget.selection = [row]
-        choose(listed[row])
+        choose(outcomes[row])
 
     table = Table(_ROWS)
     table.show_rows(
         frame,
-        clicked,
+        on_click,
         layout="fit_data_stretch",
         titles=dict(zip(fields, map(escape, result.headings), strict=True)),
         selectable=False,
         text_align={"episode": "right"},
         sortable=False,
     )
-    table.widget.style.map(_colour, subset=fields)
+    table.widget.style.map(_cell_style, subset=fields)
     return table.widget
 
 
-def natural_width(widget: pn.widgets.Tabulator) -> int:
-    """About the pixels that its columns take."""
+def content_width(widget: pn.widgets.Tabulator) -> int:
+    """An estimate of the width of its columns, in pixels."""
     texts = ([widget.titles.get(name, name), *widget.value[name].unique()] for name in widget.value)
-    return sum(_LETTER * max(map(len, column)) + _PADDING for column in texts)
+    return sum(_LETTER_PIXELS * max(map(len, column)) + _PADDING_PIXELS for column in texts)
 
 
-def _text(value: object) -> str:
+def _cell_text(value: object) -> str:
     return "–" if value is None else str(value)
 
 
-def _colour(text: str) -> str:
-    tone = {_MARKS[OK]: "ok", _MARKS[NOT_CHECKED]: "muted"}.get(text, "error")
+def _cell_style(text: str) -> str:
+    tone = {_SYMBOLS[OK]: "ok", _SYMBOLS[NOT_CHECKED]: "muted"}.get(text, "error")
     return f"color: var(--rl-{tone})"

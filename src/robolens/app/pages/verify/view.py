@@ -1,6 +1,5 @@
-"""The Verify view: what differs and why, and each episode beside its take."""
+"""The Verify view: what differs from the source and why, and each episode beside its source."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,12 @@ import panel as pn
 
 from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
+from robolens.app.components.findings import FindingList
 from robolens.app.components.markup import FILL
 from robolens.app.jobs import Work
-from robolens.app.pages.verify.clips import compared_clip
-from robolens.app.pages.verify.form import VerifyForm
-from robolens.app.pages.verify.introduction import REFUSALS, introduction
-from robolens.app.pages.verify.table import in_order, natural_width, outcome_table
+from robolens.app.pages.verify.comparison_clip import comparison_clip
+from robolens.app.pages.verify.form import VerifyForm, introduction_html
+from robolens.app.pages.verify.table import content_width, failures_first, outcome_table
 from robolens.app.player.clip import Clip
 from robolens.app.player.player import Player
 from robolens.app.session import Session
@@ -23,10 +22,11 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.demo import cached_recording, is_cached_demo
 from robolens.formats.opening import reopen_dataset
-from robolens.formats.yam import layout
-from robolens.formats.yam.take import Take
+from robolens.verification.conversion import short_name
 from robolens.verification.result import EpisodeOutcome, Verification
-from robolens.verification.verify import open_recording, verify
+from robolens.verification.verify import open_source, verify, why_not_converted
+
+_DiskState = tuple[bool, Fingerprint]
 
 # The fade shows that more findings lie below.
 _SCROLLING = {
@@ -38,20 +38,13 @@ _SCROLLING = {
 }
 
 
-@dataclass(frozen=True)
-class _Verified:
-    """A result, with both sides as they were opened for it."""
-
-    result: Verification
-    converted: Dataset
-    takes: list[Take]
-    recording_files: Fingerprint
-
-
 class VerifyView(View):
-    """Compares the session's dataset with a raw recording: `raw`, or the one typed in the page.
+    """Compares the session's dataset with its source: the path `raw`, or the one typed in the page.
 
-    Each press reads both afresh. When either changes on disk, the result goes and they are compared again.
+    Each press of the button opens both again. When either changes on disk, they are compared again.
+
+    Attributes:
+        shown: The episode in the player.
     """
 
     def __init__(self, session: Session, raw: str | Path | None = None, **params: Any) -> None:
@@ -60,13 +53,11 @@ class VerifyView(View):
         self.player = Player(sizing_mode="stretch_width", styles={"flex": "1 0 440px"})
         self.result: Verification | None = None
         self.shown: EpisodeOutcome | None = None
-        self._takes: dict[str, Take] = {}
-        self._request: tuple[Path | None, dict[str, Any]] | None = None  # the last press: folder and options
-        self._converted = session.dataset  # as it was opened for `result`
+        self._request: tuple[Path | None, dict[str, Any]] | None = None  # the source's path and the options
         self._verifying = session.shared_job("Verifying", self._plan)
-        self._loading, self._recording_poll = self.job("Reading the episode"), self.poll()
-        self._hint = ClickableHTML()
-        self._findings = markup.html(styles=_SCROLLING)
+        self._loading, self._source_poll = self.job("Reading the episode"), self.poll()
+        self._introduction = ClickableHTML()
+        self._findings = FindingList(self, styles=_SCROLLING)
         self._table = pn.Column(**FILL)
         self._title = markup.html(align="center")
         self._camera = pn.widgets.RadioButtonGroup(margin=0)
@@ -76,7 +67,7 @@ class VerifyView(View):
             styles={"gap": "24px", "flex": "none"},
             **FILL,
         )
-        self._stage = pn.Column(
+        self._player_area = pn.Column(
             pn.Row(self._title, self._camera, styles={"flex": "none"}, **FILL),
             self.player,
             styles={"gap": "6px", "flex": "1 0 auto"},
@@ -86,15 +77,15 @@ class VerifyView(View):
             self.form,
             self.alert,
             self.status(self._verifying, self._loading),
-            self._hint,
+            self._introduction,
             self._report,
-            self._stage,
+            self._player_area,
             styles={"gap": "10px", "height": "var(--rl-view-height, 760px)", "min-height": "min-content"},
             **FILL,
         )
         self.on_other_dataset(self._forget_request)
         self.watch(self._verifying.invalidate, "dataset")
-        self.on_input(self._camera_chosen, self._camera)
+        self.on_input(self._on_camera, self._camera)
         self.watch_results(self._show_result, self._verifying)
         self.watch(self._show_introduction, "dataset")
         self._show_introduction()
@@ -109,8 +100,8 @@ class VerifyView(View):
         """Open that episode in the player, at its first bad frame and on a camera that is at fault."""
         assert self.result
         self.shown = None  # so that choosing the camera loads nothing yet
-        names = {key: name for name, key in self.result.conversion.cameras.items()}
-        if faulty := [names[each.column] for each in outcome.mismatches if each.column in names]:
+        cameras = {key: source_key for source_key, key in self.result.conversion.cameras.items()}
+        if faulty := [cameras[each.column] for each in outcome.mismatches if each.column in cameras]:
             self._camera.value = faulty[0]
         self.shown = outcome
         self._load(outcome.first_bad_frame or 0)
@@ -126,10 +117,14 @@ class VerifyView(View):
 
     def _show_introduction(self) -> None:
         dataset, link = self.session.dataset, ""
-        self.form.button.disabled = self.form.folder.disabled = dataset.format in REFUSALS
+        refusal = why_not_converted(dataset)
+        self.form.button.disabled = self.form.folder.disabled = refusal is not None
         if is_cached_demo(dataset.root):
-            link = self._hint.link_to("Try it on the demo's recording", partial(self._start, demo=True))
-        self._hint.show_markup(introduction(dataset, link))
+            link = self._introduction.link_to(
+                "Try it on the demo's recording", partial(self._start, demo=True)
+            )
+        html = markup.muted(refusal) if refusal else introduction_html(self.session.dataset_argument, link)
+        self._introduction.show_markup(html)
 
     def _start(self, demo: bool = False) -> None:
         with self.showing_errors():
@@ -144,75 +139,73 @@ class VerifyView(View):
         request, dataset = self._request, self.session.dataset
         return request and partial(self._verify, dataset, *request)
 
-    def _verify(self, dataset: Dataset, folder: Path | None, options: dict[str, Any]) -> _Verified:
-        """With no `folder`, against the demo's own recording."""
+    def _verify(
+        self, dataset: Dataset, path: Path | None, options: dict[str, Any]
+    ) -> tuple[Verification, _DiskState]:
+        """The result, and the state of the source that it is about. Without a `path`, that is the demo's."""
         dataset.require_unchanged()
         converted = reopen_dataset(dataset)  # an open dataset remembers where its videos were
-        recording = open_recording(folder or cached_recording())
-        if folder:
-            self.session.access.readable(recording.root)  # it may have been found beside what was typed
-        files = _recording_files(recording.root)
-        return _Verified(verify(recording, converted, **options), converted, recording.takes, files)
+        source = open_source(path or cached_recording())
+        if path and source.root:
+            self.session.access.readable(source.root)  # it may have been found beside the typed path
+        state = _disk_state(source)
+        return verify(source, converted, **options), state
 
     def _show_result(self) -> None:
-        done: _Verified | None = self._verifying.value
+        result, state = self._verifying.value or (None, None)
         self._loading.clear()
-        self._recording_poll.stop()
-        self.result = self.shown = None
+        self._source_poll.stop()
+        self.result, self.shown = result, None
         self.player.load(None)
-        self._hint.visible, self._report.visible, self._stage.visible = done is None, done is not None, False
-        if done is None:
-            return
-        result = self.result = done.result
-        self._converted, self._takes = done.converted, {take.folder.name: take for take in done.takes}
-        look = partial(_recording_files, done.recording_files.root)
-        self._recording_poll.start(look, self._recording_changed, seen=done.recording_files)
+        self._introduction.visible, self._report.visible = result is None, result is not None
+        self._player_area.visible = False
+        if result is None:
+            return None
+        self._source_poll.start(partial(_disk_state, result.raw), self._on_source_changed, seen=state)
         summary = markup.message(result.summary, "ok" if result.ok else "error")
-        self._findings.object = summary + "".join(map(markup.finding, result.findings))
-        cameras = list(result.conversion.cameras)
-        self._camera.param.update(options=cameras, value=next(iter(cameras), None), visible=len(cameras) > 1)
-        table = outcome_table(result, self._row_chosen)
-        room = {"flex": f"0 1 {natural_width(table)}px", "min-width": "0"}
-        self._table.param.update(objects=[table], styles=room)
-        paired = [(at, e) for at, e in enumerate(in_order(result)) if e.episode is not None and e.folder]
-        if paired:
-            table.selection = [paired[0][0]]
-            self.choose(paired[0][1])
+        self._findings.show_findings(result.findings, above=summary, links=lambda finding: "")
+        cameras = {short_name(key): key for key in result.conversion.cameras}
+        self._camera.param.update(
+            options=cameras, value=next(iter(cameras.values()), None), visible=len(cameras) > 1
+        )
+        table = outcome_table(result, self.showing_errors()(self.choose))
+        styles = {"flex": f"0 1 {content_width(table)}px", "min-width": "0"}
+        self._table.param.update(objects=[table], styles=styles)
+        for row, outcome in enumerate(failures_first(result)):
+            if outcome.episode is not None and outcome.source:
+                table.selection = [row]
+                return self.choose(outcome)
 
-    def _recording_changed(self) -> None:
-        self.session.notice = "The raw recording changed on disk, so it is compared again.", "note"
+    def _on_source_changed(self) -> None:
+        name = self.result.raw.format_label if self.result and self.result.raw.is_recording else "source"
+        self.session.notice = f"The {name} changed on disk, so it is compared again.", "note"
         self._verifying.invalidate()
 
-    def _row_chosen(self, outcome: EpisodeOutcome) -> None:
-        with self.showing_errors():
-            self.choose(outcome)
-
-    def _camera_chosen(self) -> None:
+    def _on_camera(self) -> None:
         if self.shown:
             self._load(self.player.frame)
 
     def _load(self, frame: int) -> None:
         assert self.result and self.shown
         episode, folder = self.shown.episode, self.shown.folder
-        self._stage.visible = True
+        self._player_area.visible = True
         self.player.visible = episode is not None and folder is not None
         if folder is None or episode is None:
             self._loading.clear()
             self.player.load(None)
-            alone = f"No folder holds episode {episode}" if folder is None else f"No episode holds {folder}"
-            self._title.object = markup.heading(alone, "so there is nothing to lay side by side")
+            title = f"Episode {episode} has no source" if folder is None else f"No episode holds {folder}"
+            self._title.object = markup.heading(title, "so there is nothing to compare")
             return
         first = self.shown.first_bad_frame
-        aside = f"against folder {folder}" + ("" if first is None else f", first bad at frame {first}")
+        aside = f"against {folder} of the source" + ("" if first is None else f", first bad at frame {first}")
 
         def play(clip: Clip) -> None:
             self._title.object = markup.heading(f"Episode {episode}", aside)
             self.player.load(clip, frame=frame)
 
-        sides = (self._converted, self.shown, self._takes[folder])
-        self._loading.start(partial(compared_clip, *sides, self.result.conversion, self._camera.value), play)
+        self._loading.start(partial(comparison_clip, self.result, self.shown, self._camera.value), play)
 
 
-def _recording_files(root: Path) -> Fingerprint:
-    """The present state of every take, with its pictures."""
-    return Fingerprint.take(root, layout.take_names(root))
+def _disk_state(source: Dataset) -> _DiskState:
+    """Whether the source's rows or metadata have changed, and the present state of its pictures."""
+    return source.has_changed(), Fingerprint.take(source.fingerprint.root, source.other_files())
