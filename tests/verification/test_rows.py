@@ -245,7 +245,7 @@ def test_damaged_raw_files_are_findings_and_the_rest_is_still_checked(raw, tmp_p
     assert [each.outcomes["source"] for each in result.episodes] == ["damaged"] * 3 + ["ok"]
 
 
-def test_a_take_with_no_numbers_keeps_its_place(raw, tmp_path, verify):
+def test_a_folder_with_no_numbers_keeps_its_place(raw, tmp_path, verify):
     copy = shutil.copytree(raw, tmp_path / "copy")
     shutil.rmtree(copy / "0002/lowdim")
     result = verify(ROWS, recording=copy)

@@ -234,7 +234,7 @@ def _episode_finding(
 def _add_figures(
     finding: Finding, mismatches: Sequence[Mismatch], features: Mapping[str, Feature]
 ) -> Finding:
-    """Add the first bad frame, their number and the largest difference. What is too long goes in `details`."""
+    """Add the first bad frame, their number and the largest difference, to `details` if need be."""
     first = min(mismatches, key=lambda each: (each.episode, each.frames))
     worst = max(mismatches, key=lambda each: each.largest or 0)
     feature = features.get(worst.column)

@@ -197,7 +197,7 @@ def check_order(
 
     if extra := [id for id in positions if id not in matched]:
         message = f"No {noun} holds {episodes_named(extra)} ({totals})."
-        remedy = "Check that this is the whole source, and that the converter did not append to an earlier dataset."
+        remedy = "Check that this is the whole source, and that no earlier dataset was appended to."
         yield error("episode_extra", message, extra, remedy)
 
     # Where episodes are missing or added, only the order among the others can be judged.

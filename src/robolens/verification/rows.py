@@ -1,8 +1,8 @@
 """Compares an episode's rows with a source episode: their number, the state, the action and the task."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -166,7 +166,8 @@ def source_signature(values: SourceValues, conversion: Conversion) -> np.ndarray
 
 def _quote_difference(*texts: str) -> list[str]:
     """The texts in quotes. Long ones are cut to the part where they start to differ."""
-    start = max(0, len(os.path.commonprefix(texts)) - _QUOTED_CHARACTERS + 10)
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False)))
+    start = max(0, same - _QUOTED_CHARACTERS + 10)
     stop = start + _QUOTED_CHARACTERS
     return [repr("…" * bool(start) + text[start:stop] + "…" * (len(text) > stop)) for text in texts]
 

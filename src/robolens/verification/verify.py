@@ -144,14 +144,14 @@ def why_not_converted(dataset: Dataset) -> str | None:
     if dataset.is_recording:
         return f"{dataset.name} is a {dataset.format_label}. Open the dataset that was converted from it."
     if not dataset.has_episodes:
-        return f"{dataset.name} is a {dataset.format_label}, whose samples name no episode. Use `robolens check`."
+        return f"{dataset.name} is a {dataset.format_label}, and has no episodes. Use `robolens check`."
     return None
 
 
 def _require_comparable(raw: Dataset, dataset: Dataset) -> None:
     if dataset.is_recording and not raw.is_recording:
         raise RobolensError(
-            f"The source {raw.name} is not a raw recording, but {dataset.name} is. Are the two the wrong way round?"
+            f"{dataset.name} is a {dataset.format_label}, and {raw.name} is not. Are the two the wrong way round?"
         )
     if reason := why_not_converted(dataset):
         raise RobolensError(reason)

@@ -21,7 +21,7 @@ def raw(tmp_path):
     return write_raw(tmp_path / "録画 raw", TAKES)
 
 
-def test_a_take_has_a_row_for_each_frame_but_its_last(raw):
+def test_an_episode_has_a_row_for_each_frame_but_its_last(raw):
     before = snapshot(raw)
     dataset = robolens.open_dataset(raw, fps=10)
     assert (dataset.format, dataset.fps) == ("raw", 10)
@@ -142,3 +142,19 @@ def test_spoilt_metadata_is_the_truth_or_a_finding(scratch, data):
     np.testing.assert_array_equal(blocks[0][STATE], TAKES[0].joints[:-1])
     if not dataset.findings and not blocks[1].findings:
         np.testing.assert_array_equal(blocks[1][STATE], TAKES[1].joints[:-1])
+
+
+def test_what_the_dataset_does_not_show_is_listed(raw):
+    assert robolens.open_dataset(raw).unread_content() == ["the array 'gripper_force' of the npz files"]
+    others = ["README.md", "0001/depth", "0002/lowdim/wrist", "0003/lowdim/head/notes.txt"]
+    for name in others:
+        (raw / name).touch()
+    language = {"prompt": ["fold", "fold it"], "locale": "en"}
+    (raw / "0001/metadata.json").write_text(json.dumps({"num_frames": 8, "language": language, "site": 2}))
+    assert robolens.open_dataset(raw).unread_content() == [
+        *others,
+        "the array 'gripper_force' of the npz files",
+        "the metadata.json field language.locale",
+        "the metadata.json field site",
+        "the prompts after an episode's first",
+    ]

@@ -89,7 +89,7 @@ def test_the_camera_at_fault_is_shown_raw_converted_and_as_their_difference(view
         source.close()
 
 
-def test_a_skipped_take_has_nothing_to_play(view):
+def test_a_skipped_folder_has_nothing_to_play(view):
     view.choose(view.result.episodes[3])
     assert (view.player.clip, "No episode holds 0004" in text_of(view)) == (None, True)
 

@@ -160,7 +160,7 @@ class VerifyView(View):
         self._introduction.visible, self._report.visible = result is None, result is not None
         self._player_area.visible = False
         if result is None:
-            return None
+            return
         self._source_poll.start(partial(_disk_state, result.raw), self._on_source_changed, seen=state)
         summary = markup.message(result.summary, "ok" if result.ok else "error")
         self._findings.show_findings(result.findings, above=summary, links=lambda finding: "")
@@ -174,7 +174,8 @@ class VerifyView(View):
         for row, outcome in enumerate(failures_first(result)):
             if outcome.episode is not None and outcome.source:
                 table.selection = [row]
-                return self.choose(outcome)
+                self.choose(outcome)
+                break
 
     def _on_source_changed(self) -> None:
         name = self.result.raw.format_label if self.result and self.result.raw.is_recording else "source"
