@@ -247,7 +247,7 @@ def _shift_cause(key: str, shifts: Mapping[str, int], conversion: Conversion) ->
     if expected and state == expected == -action:
         return Cause("state_action_swapped")
     if key == conversion.state_key or action == state:
-        along = ", and the action moves with it" if action == state else ""
+        along = ", and the action with it" if action == state else ""
         return Cause("state_shifted", evidence(conversion.state_name, state, 0) + along)
     check = {-expected: "action_not_shifted", expected: "action_shifted_twice"}.get(action, "action_shifted")
     return Cause(check, evidence(conversion.action_name, expected + action, expected))

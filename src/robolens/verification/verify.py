@@ -151,7 +151,8 @@ def why_not_converted(dataset: Dataset) -> str | None:
 def _require_comparable(raw: Dataset, dataset: Dataset) -> None:
     if dataset.is_recording and not raw.is_recording:
         raise RobolensError(
-            f"{dataset.name} is a {dataset.format_label}, and {raw.name} is not. Are the two the wrong way round?"
+            f"{dataset.name} is a {dataset.format_label}, and {raw.name} is not. "
+            "Are the two the wrong way round?"
         )
     if reason := why_not_converted(dataset):
         raise RobolensError(reason)
