@@ -44,14 +44,10 @@ _EXPLANATIONS = {
         "shifted", "The state is shifted in {}", "Write frame t of the source as the state of row t."
     ),
     "action_not_shifted": CauseKind(
-        "not shifted",
-        "The action is not shifted in {}",
-        f"Shift it in the converter. {_IF_MEANT} --action-shift 0.",
+        "not shifted", "The action is not shifted in {}", f"Shift it. {_IF_MEANT} --action-shift 0."
     ),
     "action_shifted_twice": CauseKind(
-        "shifted twice",
-        "The action is shifted twice in {}",
-        f"Shift it only once. {_IF_MEANT} --action-shift.",
+        "shifted twice", "The action is shifted twice in {}", f"Shift it once. {_IF_MEANT} --action-shift."
     ),
     "action_is_state": CauseKind(
         "is the state", "The action is a copy of the state in {}", "Write the source's action."
@@ -73,9 +69,7 @@ _EXPLANATIONS = {
         "sign flipped", _VALUES + " have the wrong sign in {}", "Keep the source's signs."
     ),
     "frames_dropped": CauseKind(
-        "frames dropped",
-        "The rows are shifted from some frame on in {}",
-        "Convert every frame once, in order.",
+        "frames dropped", "The later rows are shifted in {}", "Convert every frame once, in order."
     ),
     "values_rounded": CauseKind(
         "rounded", _VALUES + " are rounded in {}", f"Store float32 or better. {_IF_MEANT} a larger --atol."
@@ -113,21 +107,15 @@ _DIFFERENCES = {
         "other count", "The number of rows is wrong in {}", "Convert every frame that has an action."
     ),
     "values_differ": CauseKind(
-        "differs",
-        _VALUES + " differ from the source in {}",
-        "Check that the source is the right one, and convert again.",
+        "differs", _VALUES + " differ from the source in {}", "Check the source, and convert again."
     ),
     "task_missing": CauseKind(
-        "no task",
-        "The task is missing in {}",
-        "Write a task_index for each row, and its text in the task table.",
+        "no task", "The task is missing in {}", "Write a task_index for each row, and list its text."
     ),
     "task_mismatch": CauseKind(
         "other task", "The task differs from the source in {}", "Take the task's text from the source."
     ),
-    "picture_size": CauseKind(
-        "other size", _PICTURES + " are resized, cropped or padded in {}", _AS_RECORDED
-    ),
+    "picture_size": CauseKind("other size", _PICTURES + " are cropped, padded or scaled in {}", _AS_RECORDED),
     "picture_differs": CauseKind(
         "differs",
         _PICTURES + " differ from the source in {}",
@@ -140,7 +128,7 @@ _DIFFERENCES = {
     ),
     "picture_differs_in_part": CauseKind(
         "differs in part",
-        "Part of the picture of {feature} shows something else than the source in {}",
+        "Part of the picture of {feature} shows something else in {}",
         "Look at it on the Verify page. It may be the video of another episode.",
     ),
 }

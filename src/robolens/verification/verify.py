@@ -91,17 +91,8 @@ def verify(
     order = list(check_order({id: each.position for id, each in rows.items()}, source, unreadable))
     outcomes = tabulate_outcomes(source, conversion, rows, pictures, order, timing)
     differences = mismatch_findings((m for outcome in outcomes for m in outcome.mismatches), dataset.features)
-    damage = [
-        *source.findings,
-        *(each for episode in source.episodes for each in episode.findings),
-        *read_findings,
-    ]
-    damage += [each for result in pictures.values() for each in result.findings]
-    counts = (
-        []
-        if order or unreadable
-        else [f for f in checked if f.check in _COUNT_FAULTS and f.severity == "error"]
-    )
+    damage = [*source.findings, *(f for each in source.episodes for f in each.findings), *read_findings]
+    damage += [f for each in pictures.values() for f in each.findings]
     frame_count = sum(each.rows for each in rows.values() if FRAMES in each.checked)
     picture_count = sum(sum(each.counts.values()) for each in pictures.values())
     findings = [
@@ -113,7 +104,7 @@ def verify(
         *(each for each in differences if not is_explanation(each.check)),
         *fold(timing),
         *_compare_frame_rates(source, dataset),
-        *fold(replace(each, check="declared_count") for each in counts),
+        *(() if order or unreadable else fold(_count_errors(checked))),
         *_not_compared(source, rows, frame_count, picture_count if camera_keys else None),
         *export_notes,
     ]
@@ -194,6 +185,11 @@ def _timing_errors(findings: Sequence[Finding], episodes: Collection[int]) -> It
         ids = tuple(id for id in each.episodes if each.dataset or id in episodes)
         if ids and each.check in _TIMING_FAULTS:
             yield replace(each, severity="error", episodes=ids)
+
+
+def _count_errors(findings: Sequence[Finding]) -> Iterator[Finding]:
+    errors = (each for each in findings if each.check in _COUNT_FAULTS and each.severity == "error")
+    return (replace(each, check="declared_count") for each in errors)
 
 
 def _compare_frame_rates(source: Source, dataset: Dataset) -> Iterator[Finding]:
