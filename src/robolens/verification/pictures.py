@@ -7,11 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from robolens.datasets.batching import by_jobs
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.source import Source
 from robolens.findings import Finding
-from robolens.parallel import map_parts, settings
+from robolens.parallel import map_parts
 from robolens.verification.camera_pair import CameraPair, differs, squared_error, vote
 from robolens.verification.causes import Cause, Mismatch
 from robolens.verification.conversion import Conversion, short_name
@@ -24,7 +23,6 @@ _MAX_ANALYSED = 9  # of the samples: the others are only measured by their mean 
 _FAST_PROBES = 2
 _FIRST_TRIED = 2  # frames on which a possible cause is tested before the others
 _PATCH_LEVELS, _PATCH_SHARE = 48, 0.004
-_MAX_REMOTE_JOBS = 256
 
 Change = Callable[[np.ndarray], np.ndarray]
 _CHANGES: dict[Cause, Change] = {
@@ -64,53 +62,45 @@ def compare_pictures(
     if not conversion.cameras:
         return {}
     matched = [each for each in rows.values() if each.position is not None]
-    batches = by_jobs(matched, len(matched) if settings().client is None else _MAX_REMOTE_JOBS)
-    compare = _PictureComparer(dataset, source, cameras, conversion)
-    return dict(each for batch in map_parts(compare, batches, "Comparing pictures") for each in batch)
+    compare = partial(_compare_episode, dataset, source, cameras, conversion)
+    results = map_parts(compare, matched, "Comparing pictures")
+    return {each.episode: result for each, result in zip(matched, results, strict=True)}
 
 
-@dataclass(frozen=True)
-class _PictureComparer:
-    dataset: Dataset
-    source: Source
-    source_cameras: Sequence[str]
-    conversion: Conversion
-
-    def __call__(self, batch: Sequence[RowComparison]) -> list[tuple[int, PictureComparison]]:
-        return [(rows.episode, self._compare_episode(rows)) for rows in batch]
-
-    def _compare_episode(self, rows: RowComparison) -> PictureComparison:
-        assert rows.position is not None
-        source, keys = self.source.episodes[rows.position], self.conversion.cameras
-        frames = range(min(rows.rows, source.frames))
-        samples = _evenly_spaced(frames, self.conversion.samples)
-        analysed = {*_evenly_spaced(samples, _MAX_ANALYSED), *rows.fastest_frames[:_FAST_PROBES]}
-        with ExitStack() as stack:
-            # A video may have been made from a camera that is not compared itself, so each gets a pair.
-            pairs = {
-                camera: CameraPair(
-                    stack.enter_context(self.dataset.pictures(rows.episode, keys[camera]))
-                    if camera in keys
-                    else NoPictures("It is not compared."),
-                    stack.enter_context(source.pictures(camera)),
-                    len(frames),
-                    source.frames,
-                )
-                for camera in self.source_cameras
-            }
-            for camera in keys:
-                for frame in sorted({*samples, *analysed}):
-                    pairs[camera].load([frame], keep_thumbnails=frame in analysed)
-            mismatches = tuple(
-                mismatch
-                for camera, key in keys.items()
-                for mismatch in _compare_camera(rows, key, camera, pairs, pairs[camera].load(analysed))
+def _compare_episode(
+    dataset: Dataset, source: Source, cameras: Sequence[str], conversion: Conversion, rows: RowComparison
+) -> PictureComparison:
+    assert rows.position is not None
+    episode, keys = source.episodes[rows.position], conversion.cameras
+    frames = range(min(rows.rows, episode.frames))
+    samples = _evenly_spaced(frames, conversion.samples)
+    analysed = {*_evenly_spaced(samples, _MAX_ANALYSED), *rows.fastest_frames[:_FAST_PROBES]}
+    with ExitStack() as stack:
+        # A video may have been made from a camera that is not compared itself, so each gets a pair.
+        pairs = {
+            camera: CameraPair(
+                stack.enter_context(dataset.pictures(rows.episode, keys[camera]))
+                if camera in keys
+                else NoPictures("It is not compared."),
+                stack.enter_context(episode.pictures(camera)),
+                len(frames),
+                episode.frames,
             )
-        findings = (
-            f for camera in keys for f in source.check_pictures(camera, frames, pairs[camera].source_failures)
+            for camera in cameras
+        }
+        for camera in keys:
+            for frame in sorted({*samples, *analysed}):
+                pairs[camera].load([frame], keep_thumbnails=frame in analysed)
+        mismatches = tuple(
+            mismatch
+            for camera, key in keys.items()
+            for mismatch in _compare_camera(rows, key, camera, pairs, pairs[camera].load(analysed))
         )
-        counts = {key: len(pairs[camera].comparisons) for camera, key in keys.items()}
-        return PictureComparison(counts, mismatches, tuple(findings))
+    findings = (
+        f for camera in keys for f in episode.check_pictures(camera, frames, pairs[camera].source_failures)
+    )
+    counts = {key: len(pairs[camera].comparisons) for camera, key in keys.items()}
+    return PictureComparison(counts, mismatches, tuple(findings))
 
 
 def _evenly_spaced(frames: Sequence[int], count: int) -> list[int]:

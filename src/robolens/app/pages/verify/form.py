@@ -8,7 +8,6 @@ import panel as pn
 from robolens import limits
 from robolens.app.components import markup
 from robolens.app.components.markup import FILL
-from robolens.display import command_line
 from robolens.errors import RobolensError
 from robolens.files import as_float
 from robolens.verification.conversion import DEFAULT_ATOL, DEFAULT_SAMPLES, parse_cameras
@@ -81,9 +80,8 @@ class VerifyForm(pn.viewable.Viewer):
         }
 
 
-def introduction_html(dataset_argument: str, link: str) -> str:
+def introduction_html(command: str, link: str) -> str:
     """What is compared, and what a raw recording looks like. `link` is HTML that follows the first line."""
-    command = command_line(["robolens", "verify", dataset_argument, "--raw-dir", "RAW"])
     compared = markup.table(["Check", "Finds"], _COMPARED)
     return (
         f'<p><span class="muted">{_PURPOSE}</span> {link}</p><div class="beside">'

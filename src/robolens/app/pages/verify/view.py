@@ -123,7 +123,8 @@ class VerifyView(View):
             link = self._introduction.link_to(
                 "Try it on the demo's recording", partial(self._start, demo=True)
             )
-        html = markup.muted(refusal) if refusal else introduction_html(self.session.dataset_argument, link)
+        command = self.session.command_line(["verify", "RAW", "DATASET"])
+        html = markup.muted(refusal) if refusal else introduction_html(command, link)
         self._introduction.show_markup(html)
 
     def _start(self, demo: bool = False) -> None:
