@@ -164,3 +164,18 @@ def test_an_exported_copy_is_compared_with_the_frames_that_its_record_names(tmp_
     assert checks(robolens.verify(raw, out, check_videos=False))[0] == "state_shifted"
     edit_json(record, lambda fields: fields.update(trims={2: [3, 15]}, source="another"))
     assert "episode_skipped" in checks(robolens.verify(raw, out, check_videos=False))
+
+
+def test_the_export_of_a_recording_passes_with_drops_and_trims(tmp_path, cli):
+    raw = write_raw(tmp_path / "raw", TAKES)
+    cli("export", raw, tmp_path / "whole")
+    assert cli("verify", raw, tmp_path / "whole", "--json").json["findings"] == []
+    cli("mark", raw, 0, "drop")
+    cli("mark", raw, 2, "keep", "--trim", "3:15")
+    cli("export", raw, tmp_path / "cut")
+    document = cli("verify", raw, tmp_path / "cut", "--json").json
+    assert [each["check"] for each in document["findings"]] == ["partial_copy"]
+    assert ([each["folder"] for each in document["episodes"]], document["compared"]["frames"]) == (
+        ["0002", "0003"],
+        19 + 13,
+    )

@@ -151,7 +151,9 @@ def tabulate_outcomes(
     misplaced = {
         id: _ORDER_LABELS[f.check] for f in order_findings if f.check in _ORDER_LABELS for id in f.episodes
     }
-    wrong_times = {(id, each.feature or FRAMES) for each in timing_findings for id in each.episodes}
+    wrong_times = {
+        (id, f.feature if f.feature in unchecked else FRAMES) for f in timing_findings for id in f.episodes
+    }
     used = {each.position for each in rows.values()}
     outcomes = {
         (position, 0): EpisodeOutcome(None, episode, unchecked | {SOURCE: "no episode"})

@@ -9,7 +9,6 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import counted, frames_named
 from robolens.errors import MissingPictureError
 from robolens.findings import Fault, Finding
-from robolens.formats.yam.layout import CAMERA_PREFIX
 from robolens.formats.yam.reader import RawDataset
 from robolens.parallel import map_parts
 
@@ -35,7 +34,7 @@ def check_stills(dataset: Dataset, decode: bool) -> Iterator[Finding]:
 def _check_shot(dataset: Dataset, decode: bool, shot: tuple[int, str]) -> list[Finding]:
     episode, camera = shot
     if isinstance(dataset, RawDataset):
-        stored = dataset.takes[episode].picture_files(camera.removeprefix(CAMERA_PREFIX))
+        stored = dataset.folders[episode].picture_files(camera)
         if absent := [frame for frame in range(dataset.episodes[episode].length) if frame not in stored]:
             frames = (absent[0], absent[-1])
             detail = f"{counted(len(absent), 'file')}, at {frames_named(*frames)}"
