@@ -129,7 +129,7 @@ def _move_time_spans(spans: Sequence[_Interval], kept: KeptFrames) -> list[_Inte
 def move_language_lines(column: pa.ChunkedArray, kept: KeptFrames) -> pa.ChunkedArray:
     """The kept frames' lists of lines, with each line at its frame's time in the copy.
 
-    Lines after the last kept frame go. Of those before the first, those that still apply stay, at time 0.
+    Lines after the last kept frame are removed. Earlier lines that still apply at the first get time 0.
     """
     return pa.chunked_array([_move_lines(chunk, kept) for chunk in column.chunks], column.type)
 

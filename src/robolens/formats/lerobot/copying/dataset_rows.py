@@ -12,7 +12,7 @@ from robolens.datasets.arrow import number_dtype, to_ids
 from robolens.datasets.batching import by_size
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import dimension_order
-from robolens.datasets.features import BOOKKEEPING, Feature
+from robolens.datasets.features import BOOKKEEPING
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import Finding
 from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, ItemKind, ItemNotice
@@ -102,7 +102,8 @@ class DatasetRows:
         """The numeric columns of each episode, and its `task_index` if all sources have one."""
         keys = [key for key in self._dataset.numeric_keys if key in self._dtypes or key == "task_index"]
         ids = [self._ids[source.renumbering.episodes[kept.episode]] for kept in batch]
-        by_stored_id, loaded = {kept.episode: kept for kept in batch}, {}
+        by_stored_id = {kept.episode: kept for kept in batch}
+        loaded: dict[int, dict[str, np.ndarray]] = {}
         for block in (block for part in self._dataset.parts(ids) for block in part.blocks(keys)):
             for finding in block.findings:
                 self._refuse_unreadable(source, finding, by_stored_id)
@@ -163,10 +164,8 @@ class DatasetRows:
 
 def _common_dtype(key: str, stored: Sequence[Dataset], types: Collection[StoredTypes]) -> str | None:
     """The type that holds a feature's declared and stored types in all sources; None if parquet has none."""
-    features: list[Feature] = [each.features[key] for each in stored]
     in_files = (number_dtype(type) for each in types for type in each.get(key, ()))
-    dtypes = {*(each.dtype for each in features), *filter(None, in_files)}
-    names = {str(each) for each in dtypes}
+    names = {*(each.features[key].dtype for each in stored), *filter(None, in_files)}
     return np.result_type(*names).name if names <= STORABLE_DTYPES else None
 
 

@@ -90,7 +90,6 @@ class SideFiles:
     Attributes:
         new_paths: The path in the copy of each file that is copied.
         dropped_templates: The fields of `info.json` that name files which the copy does not have.
-        fingerprint: The state of the files when this was decided.
     """
 
     def __init__(
@@ -126,7 +125,7 @@ class SideFiles:
         self.dropped_templates = self._drop_incomplete_templates(of_template, of_episode)
         inventory.mark_copied(ItemKind.FILE, self.new_paths)
         # A log at the top of the folder may grow during the export, which does no harm.
-        self.fingerprint = Fingerprint.take(dataset.root, (file for file in self.new_paths if "/" in file))
+        self._fingerprint = Fingerprint.take(dataset.root, (file for file in self.new_paths if "/" in file))
 
     def has_files_of(self, key: str) -> bool:
         """Whether a copied file is named after the feature `key`."""
@@ -142,7 +141,7 @@ class SideFiles:
                 )
             )
         finally:
-            self.fingerprint.require_unchanged()
+            self._fingerprint.require_unchanged()
 
     def _group_by_episode(self, files: Sequence[EpisodeFile]) -> dict[int, dict[str, EpisodeFile]]:
         """Files that count episodes differently from the dataset, such as from 1, are left behind."""
