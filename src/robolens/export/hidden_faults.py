@@ -29,6 +29,7 @@ UNREADABLE_ROWS = (
     "repeated_episode",
     "rows_without_episode",
     "episode_too_long",
+    "damaged_episode",
 )
 """The checks that `--allow-partial` accepts."""
 ACCEPTABLE = (

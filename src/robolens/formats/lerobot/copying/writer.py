@@ -141,6 +141,7 @@ class LeRobotWriter(Writer):
         contents = [self._read_source(each, tasks, accepted[each]) for each in self._sources]
         for each in contents:
             each.leave_private_files(private_files)
+        faults = [asdict(fault) for each in contents for fault in each.recorded_faults()]
         spec = DatasetSpec(self._version, self._dataset.fps, list(self._dataset.episodes), {}, tasks.texts)
         if self._lerobot_source:
             findings = self._write_subset(folder, spec, engine, self._lerobot_source, contents[0], tasks)
@@ -153,9 +154,7 @@ class LeRobotWriter(Writer):
         records = [each.record() for each in contents]
         joined = {"source": self._dataset.name, "episodes": {}, "trims": {}, "sources": records}
         record = {"version": RECORD_VERSION} | (joined if records[1:] else records[0])
-        if faults := [asdict(fault) for each in contents for fault in each.recorded_faults()]:
-            record["accepted"] = faults
-        write_json(folder / RECORD_FILE, record, indent=2)
+        write_json(folder / RECORD_FILE, record | ({"accepted": faults} if faults else {}), indent=2)
         return findings
 
     def _read_source(
