@@ -52,12 +52,12 @@ def test_the_declared_frame_rate_and_the_layout_change_no_score(tmp_path, refere
 
 
 def test_an_episode_s_score_does_not_depend_on_its_batch(tmp_path, reference, monkeypatch):
-    monkeypatch.setattr(batch, "_VALUES", 1)
+    monkeypatch.setattr(batch, "_BATCH_VALUES", 1)
     assert scores(rank(write_robot(tmp_path, with_faults()))) == pytest.approx(scores(reference), abs=2e-4)
 
 
-def test_in_rounds_faults_are_found_and_so_are_copies_across_rounds(tmp_path, monkeypatch):
-    monkeypatch.setattr(ranking_module, "_ROUND", 16)
+def test_in_chunks_faults_are_found_and_so_are_copies_across_chunks(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking_module, "_CHUNK_EPISODES", 16)
     episodes, progress = with_faults(45), []
     episodes[44] = episodes[0]
     with robolens.running(progress=lambda label, done, total: progress.append((done, total))):
@@ -67,8 +67,8 @@ def test_in_rounds_faults_are_found_and_so_are_copies_across_rounds(tmp_path, mo
     assert progress[-1][0] == progress[-1][1]
 
 
-def test_a_round_that_differs_as_a_whole_is_not_taken_for_normal(tmp_path, monkeypatch):
-    monkeypatch.setattr(ranking_module, "_ROUND", 12)
+def test_a_chunk_that_differs_as_a_whole_is_not_taken_for_normal(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking_module, "_CHUNK_EPISODES", 12)
     episodes = robot_episodes(48)
     for id in range(12):
         episodes[id] = {key: np.degrees(values) for key, values in episodes[id].items()}
@@ -80,7 +80,7 @@ def test_a_round_that_differs_as_a_whole_is_not_taken_for_normal(tmp_path, monke
     assert [each.episodes for each in ranking.findings if each.check == "copied"] == [tuple(range(12, 24))]
 
 
-def test_an_episode_is_judged_among_those_of_its_task(tmp_path):
+def test_an_episode_is_compared_with_those_of_its_task(tmp_path):
     random = np.random.default_rng(0)
     tasks = {id: "wipe" if id % 4 == 0 else "stack" for id in range(40)}
     kinds = {"wipe": {"task": 1, "seconds": 5}, "stack": {"task": 2, "seconds": 16}}
@@ -89,7 +89,7 @@ def test_an_episode_is_judged_among_those_of_its_task(tmp_path):
     assert rank(write_robot(tmp_path, episodes, tasks=tasks)).flagged == [5]
 
 
-def test_with_delta_actions_tracking_stands_down_and_says_so(tmp_path):
+def test_with_delta_actions_the_tracking_signals_are_reported_as_skipped(tmp_path):
     episodes = robot_episodes()
     for episode in episodes.values():
         episode[ACTION][:, :-1] = np.gradient(episode[ACTION][:, :-1], axis=0)

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from robolens import rank
+from robolens import Signal, rank
 from robolens.embodiments.model import ActionGroup, Embodiment, Group
 from robolens.ranking import batch
-from robolens.ranking.result import LABELS
+from robolens.ranking.curve_math import weighted_sum
+from robolens.registry import built_in
 from tests.support.takes import ACTION, GRIPPER, NAMES, STATE, robot_episodes, write_robot
 
 WHOLE = "whole"
@@ -141,7 +142,7 @@ def test_no_healthy_episode_is_flagged_beside_them(planted):
 def test_every_signal_is_tried(planted):
     assert (
         {check for check, *_ in FAULTS.values()} | {"duplicate", "sign_flip"}
-        == set(LABELS)
+        == {each.name for each in built_in(Signal)}
         == set(planted[1].signals)
     )
 
@@ -188,7 +189,7 @@ def test_an_angle_that_wraps_in_every_episode_is_said_once_and_hides_no_fault(tm
     assert [(id, ranking.episode(id).labels[0]) for id in ranking.flagged] == [(5, "Spike")]
 
 
-HABITS = {
+COMMON_FAULTS = {
     "copied": lambda e: e.update({ACTION: e[STATE]}),
     "offset": FAULTS["offset"][1],
     "idle_start": FAULTS["idle start"][1],
@@ -204,11 +205,11 @@ HABITS = {
 }
 
 
-@pytest.mark.parametrize("check", HABITS)
-def test_a_trait_of_every_episode_is_one_finding_and_flags_none(tmp_path, check):
+@pytest.mark.parametrize("check", COMMON_FAULTS)
+def test_a_fault_of_every_episode_is_one_finding_and_flags_none(tmp_path, check):
     episodes = robot_episodes(16)
     for episode in episodes.values():
-        HABITS[check](episode)
+        COMMON_FAULTS[check](episode)
     joints = tuple(range(len(NAMES)))  # inference would not pair a state that ignores its command
     paired = Embodiment("arm", (Group("arm", STATE, joints),), (ActionGroup("arm", ACTION, joints, "arm"),))
     ranking = rank(write_robot(tmp_path, episodes), paired)
@@ -227,8 +228,8 @@ def test_a_fault_of_a_third_of_the_episodes_is_flagged_in_each(tmp_path, name):
 def test_measuring_a_few_curves_at_a_time_changes_no_score_or_reason(planted, tmp_path, monkeypatch):
     root = write_robot(tmp_path, {id: planted[0][id] for id in [0, 90, *IDS.values()]})
     at_once = rank(root)
-    monkeypatch.setattr(batch, "_MOST_AT_ONCE", 0)
-    monkeypatch.setattr(batch, "_VALUES", 1500)  # about four curves, so that one piece has both sides
+    monkeypatch.setattr(batch, "_MAX_EPISODE_VALUES", 0)
+    monkeypatch.setattr(batch, "_BATCH_VALUES", 1500)  # about four curves, so that one piece has both sides
     in_pieces = rank(root)
     assert [[f.message for f in e.findings] for e in in_pieces] == [
         [f.message for f in e.findings] for e in at_once
@@ -239,4 +240,4 @@ def test_measuring_a_few_curves_at_a_time_changes_no_score_or_reason(planted, tm
 
 def test_the_sum_over_no_curves_is_zero_whatever_the_memory_behind_them_holds():
     no_curves = np.broadcast_to(np.float32("nan"), (2, 0, 5))
-    assert batch.weighted_sum(no_curves, np.ones(0, np.float32)).tolist() == [[0] * 5] * 2
+    assert weighted_sum(no_curves, np.ones(0, np.float32)).tolist() == [[0] * 5] * 2

@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 def command(
     dataset: str, opener: Opener, show_all_mse: bool, output: Path | None, as_json: bool, **settings: Any
 ) -> None:
-    """Rank episodes by the gap between state and action.
+    """Rank episodes by the squared difference between state and action.
 
     An episode's score is the sum over its frames of the mean over dimensions of (state - action)².
     """
@@ -58,14 +58,14 @@ def command(
         say(f"Wrote {output}")
         show_findings(backup_notes(written), err=True)
     if as_json:
-        show_json(_document(ranking))
+        show_json(_json_document(ranking))
     else:
-        _show(ranking, show_all_mse)
+        _show_ranking(ranking, show_all_mse)
         show_findings(ranking.findings, err=True)
     sys.exit(0 if ranking.findings.ok else 1)
 
 
-def _document(ranking: "MseRanking") -> dict[str, Any]:
+def _json_document(ranking: "MseRanking") -> dict[str, Any]:
     reasons = ranking.reasons
     return {
         "state_key": ranking.state_key,
@@ -80,7 +80,7 @@ def _document(ranking: "MseRanking") -> dict[str, Any]:
     }
 
 
-def _show(ranking: "MseRanking", everything: bool) -> None:
+def _show_ranking(ranking: "MseRanking", everything: bool) -> None:
     scores, reasons = ranking.mse, ranking.reasons
     header = ["rank", "episode", "mse", *(["reason"] if reasons else [])]
     rows = [[at, id, scores[id], reasons.get(id)][: len(header)] for at, id in enumerate(ranking.top, 1)]

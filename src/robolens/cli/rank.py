@@ -7,12 +7,12 @@ import click
 
 from robolens.cli.options import Opener, dataset_options, embodiment_option, json_option, running_options
 from robolens.cli.output import show, show_findings, show_json, show_table
-from robolens.display import counted
+from robolens.display import counted, trim_text
 
 if TYPE_CHECKING:
     from robolens.ranking.result import Ranking
 
-_LEAST_SHOWN, _MOST_SHOWN = 5, 50
+_MIN_SHOWN, _MAX_SHOWN = 5, 50
 
 
 @click.command("rank")
@@ -48,25 +48,29 @@ def command(dataset: str, opener: Opener, top: int | None, as_json: bool, **sett
         ]
         show_json({"episodes": episodes, "lag": ranking.lag, "findings": ranking.findings})
     else:
-        _show(ranking, top)
+        _show_ranking(ranking, top)
     sys.exit(0 if ranking.findings.ok else 1)
 
 
-def _show(ranking: "Ranking", top: int | None) -> None:
+def _show_ranking(ranking: "Ranking", top: int | None) -> None:
     from robolens.ranking.result import score_text
 
     flagged = len(ranking.flagged)
-    listed = ranking.episodes[: top or min(max(flagged, _LEAST_SHOWN), _MOST_SHOWN)]
+    listed = ranking.episodes[: top or min(max(flagged, _MIN_SHOWN), _MAX_SHOWN)]
     rows: list[list[object]] = []
     for each in listed:
-        lead: list[object] = [each.episode, f"{score_text(each.score):>5}", "flagged" if each.flagged else ""]
+        episode_cells: list[object] = [
+            each.episode,
+            f"{score_text(each.score):>5}",
+            "flagged" if each.flagged else "",
+        ]
         for finding, label in zip(each.findings, each.labels, strict=True):
             frames = "{}:{}".format(*finding.frames) if finding.frames else ""
-            trim = " Keep {}:{}.".format(*each.trim) if each.trim and finding.check.startswith("idle") else ""
-            rows.append([*lead, label, frames, finding.message + trim])
-            lead = [None] * 3
+            trim = f" Keep {trim_text(each.trim)}." if finding.action else ""  # its action applies the trim
+            rows.append([*episode_cells, label, frames, finding.text + trim])
+            episode_cells = [None] * 3
         if not each.findings:
-            rows.append([*lead, "", "", "Nothing stands out."])
+            rows.append([*episode_cells, "", "", "Nothing stands out."])
     title = f"{ranking.name}: {flagged:,} of {counted(len(ranking), 'episode')} flagged"
     show_table(
         ["episode", "score", "", "reason", "frames", ""],

@@ -1,31 +1,36 @@
-"""Which episodes are bad: survey a sample, measure every episode, then compare them."""
+"""`rank`: fit a baseline to a sample, measure every episode in one read, and compare them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
+from robolens.datasets.block import Part
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
 from robolens.embodiments.loading import load_embodiment
 from robolens.embodiments.model import Embodiment
-from robolens.findings import Finding, Findings
+from robolens.errors import RobolensError
+from robolens.findings import Finding, fold
 from robolens.formats.opening import open_dataset
-from robolens.parallel import map_parts, running
-from robolens.ranking.columns import require_episodes, require_rows
-from robolens.ranking.joints import Joints
-from robolens.ranking.judging import Judged, judge_round, with_duplicates
-from robolens.ranking.measuring import joined, measure_part, workers_that_fit
-from robolens.ranking.profile import Profile
-from robolens.ranking.result import LABELS, RankedEpisode, Ranking
-from robolens.ranking.robust import LEAST_COHORT
-from robolens.ranking.survey import survey
+from robolens.parallel import map_parts, running, settings
+from robolens.ranking.baseline import Baseline, fit_baseline
+from robolens.ranking.batch import CoarseCurves, make_batches
+from robolens.ranking.batch_signal import BatchSignal
+from robolens.ranking.curves import CurveLayout, require_episodes, require_rows
+from robolens.ranking.result import Ranking
+from robolens.ranking.scoring import COARSE, EPISODES, Measurements, Scorer, join_measurements
+from robolens.ranking.signal import Signal
+from robolens.ranking.user_signal import UserSignal
+from robolens.registry import load_failures, registered
 
-_ROUND = 4096
-_ROUND_CURVES = 1 << 17
+# A chunk is consecutive episodes that are compared with each other. Its size bounds the memory.
+_CHUNK_EPISODES = 4096
+_CHUNK_CURVES = 1 << 17
+_WORK_BYTES_PER_FRAME = 100  # what the signals take to measure one pair of curves
 
 
 def rank(
@@ -46,70 +51,81 @@ def rank(
     dataset = require_episodes(open_dataset(dataset))
     with unchanged(dataset):
         ids = dataset.select(episodes).episodes
-        joints = Joints.of(
-            dataset, load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
+        embodiment = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
+        layout = CurveLayout.of(dataset, embodiment)
+        signals, obstacles = _runnable_signals(dataset, layout)
+        with np.errstate(all="ignore"), running(workers=_workers_within_memory(dataset, ids, layout)):
+            baseline = fit_baseline(dataset, ids, layout)
+            scorer = Scorer(dataset, baseline, signals)
+            findings = [*dataset.findings, *fold(_score_chunks(dataset, ids, baseline, scorer))]
+            require_rows(dataset, len(scorer.chunks), findings)
+            return scorer.finish([*findings, *load_failures(), *obstacles])
+
+
+def _runnable_signals(dataset: Dataset, layout: CurveLayout) -> tuple[list[BatchSignal], list[Finding]]:
+    """The registered signals, without the users' that cannot run; and a finding for each of those."""
+    signals: list[BatchSignal] = []
+    obstacles = []
+    for signal in registered(Signal):
+        if isinstance(signal, BatchSignal):
+            signals.append(signal)
+        elif obstacle := (adapted := UserSignal(signal, dataset, layout.keys)).find_obstacle():
+            obstacles.append(obstacle)
+        else:
+            signals.append(adapted)
+    return signals, obstacles
+
+
+def _workers_within_memory(dataset: Dataset, ids: Sequence[int], layout: CurveLayout) -> int:
+    """How many workers can measure the longest episode at once. It refuses if not even one can."""
+    longest = max((dataset.episodes[id] for id in ids), key=lambda episode: episode.length)
+    is_float32 = all(dataset.features[key].dtype in ("float16", "float32") for key in layout.keys)
+    row_bytes = longest.length * layout.width * (4 if is_float32 else 8)
+    # Measuring makes a scaled copy, and then a float32 copy of that if its type is wider.
+    needed = int(row_bytes * (1 if is_float32 else 1.5)) + longest.length * _WORK_BYTES_PER_FRAME
+    if needed > (budget := settings().memory):
+        raise RobolensError(
+            f"Episode {longest.id} of {dataset.name} has {longest.length:,} frames, and ranking it takes "
+            f"more memory than the budget of {budget / 1e6:,.0f} MB. Give --memory {needed // 10**6 + 1}MB "
+            "or more, or leave that episode out with --episodes."
         )
-        with np.errstate(all="ignore"), running(workers=workers_that_fit(dataset, ids, joints.columns)):
-            profile = survey(dataset, ids, joints)
-            findings = list(dataset.findings)
-            rounds = list(_rounds(dataset, ids, profile, findings))
-            require_rows(dataset, len(rounds), findings)
-            judged = with_duplicates(rounds, joints)
-
-    order = np.lexsort((judged.ids, -judged.overall))
-    following = profile.following
-    return Ranking(
-        name=dataset.name,
-        episodes=tuple(
-            RankedEpisode(id, score, judged.reasons.get(id, ()), judged.trims.get(id))
-            for id, score in zip(judged.ids[order].tolist(), judged.overall[order].tolist(), strict=True)
-        ),
-        signals={check: scores[order] for check, scores in judged.signals.items()},
-        labels=LABELS,
-        measures={name: values[order] for name, values in judged.measures.items()},
-        findings=Findings([*findings, *judged.traits, *_stood_down(joints, len(judged.ids))]),
-        lag=following.usual_lag,
-        lags={
-            joints.columns.places[at]: lag
-            for at, lag in zip(joints.leaders, following.lag.tolist(), strict=True)
-        },
-    )
+    return max(1, min(settings().workers, budget // max(row_bytes + needed, 1)))
 
 
-def _rounds(
-    dataset: Dataset, ids: Sequence[int], profile: Profile, findings: list[Finding]
-) -> Iterator[Judged]:
-    """A few thousand neighbouring episodes at a time: enough to tell what is usual, in bounded memory."""
-    size = min(_ROUND, max(256, _ROUND_CURVES // profile.joints.columns.width))
+def _score_chunks(dataset: Dataset, ids: Sequence[int], baseline: Baseline, scorer: Scorer) -> list[Finding]:
+    """Measure every episode, and give them to `scorer` chunk by chunk. Returns the findings from reading."""
+    size = min(_CHUNK_EPISODES, max(256, _CHUNK_CURVES // baseline.layout.width))
     count = -(-len(ids) // size)
-    rounds = [
-        dataset.parts(ids[at * len(ids) // count : (at + 1) * len(ids) // count]) for at in range(count)
-    ]
-    parts = [part for each in rounds for part in each]
-    results = map_parts(partial(measure_part, profile=profile), parts, "Ranking episodes")
-    for each in rounds:
+    chunks = [dataset.parts(ids[n * len(ids) // count : (n + 1) * len(ids) // count]) for n in range(count)]
+    signals = {signal.measurement or name: signal for name, signal in scorer.signals.items()}
+    measure = partial(_measure_part, baseline=baseline, signals=signals)
+    results = map_parts(measure, [part for chunk in chunks for part in chunk], "Ranking episodes")
+    findings: list[Finding] = []
+    for chunk in chunks:
         pieces = []
-        for measured, found in islice(results, len(each)):
+        for measured, found in islice(results, len(chunk)):
             pieces += measured
             findings += found
         if pieces:
-            yield judge_round(dataset, profile, joined(pieces))
-    next(results, None)  # lets progress reach its end
+            scorer.add_chunk(join_measurements(pieces))
+    next(results, None)  # lets the progress reach its end
+    return findings
 
 
-def _stood_down(joints: Joints, episodes: int) -> Iterator[Finding]:
-    if not len(joints.followers):
-        yield Finding(
-            "no_pairs",
-            "note",
-            "No action is paired with a state, as happens with velocities, deltas and torques, so tracking, "
-            "lag, offsets, stuck joints and copied actions were not judged.",
-            remedy="If the actions are positions, name the pairs with --embodiment.",
-        )
-    if episodes < LEAST_COHORT:
-        yield Finding(
-            "few_episodes",
-            "note",
-            f"With fewer than {LEAST_COHORT} episodes little can be called unusual: paths were not compared, "
-            "and only plain faults are found.",
-        )
+def _measure_part(
+    part: Part, baseline: Baseline, signals: dict[str, BatchSignal]
+) -> tuple[list[Measurements], list[Finding]]:
+    keys = dict.fromkeys([*baseline.layout.keys, *(key for each in signals.values() for key in each.needs)])
+    measured = []
+    findings: list[Finding] = []
+    for block in part.blocks(list(keys)):
+        findings += block.findings
+        if not block.rows:
+            continue
+        with np.errstate(all="ignore"):
+            for ids, batch in make_batches(block, baseline):
+                shared: Measurements = {EPISODES: (ids, batch.lengths), COARSE: CoarseCurves.of(batch)}
+                measured.append(shared | {name: signal.measure(batch) for name, signal in signals.items()})
+                del batch  # or two long episodes are in memory while the next one is scaled
+        del block  # likewise while the next one is read
+    return measured, findings

@@ -15,64 +15,35 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FLAGGED_AT = 1.0
-
-LABELS = {
-    "non_finite": "NaN or infinity",
-    "duplicate": "Duplicate",
-    "units": "Other units",
-    "swapped": "Joints swapped",
-    "copied": "Action copied",
-    "sign_flip": "Sign flip",
-    "wrap": "Angle wrap",
-    "chatter": "Chatter",
-    "spike": "Spike",
-    "jitter": "Jitter",
-    "limit": "At its limit",
-    "stuck": "Stuck joint",
-    "jump": "Jump",
-    "lag": "Unusual lag",
-    "offset": "Offset",
-    "zero": "Another zero",
-    "idle_start": "Idle start",
-    "idle_end": "Idle end",
-    "pause": "Long pause",
-    "too_short": "Cut short",
-    "too_long": "Too long",
-    "residual": "Poor tracking",
-    "path": "Unusual path",
-}
-"""A short label for each signal, by the `check` of its findings."""
+NOTED_AT = 0.75  # from this score, a reason is given as a note
 
 
 def score_text(score: float) -> str:
-    """To two decimals, but never rounded up to the score of a flagged episode."""
+    """A score with two decimals. One below 1 is never rounded up to 1.00."""
     return f"{min(score, FLAGGED_AT - 0.01) if score < FLAGGED_AT else score:.2f}"
 
 
 @dataclass(frozen=True, slots=True)
 class RankedEpisode:
-    """One episode's standing.
+    """One episode's score and reasons.
 
     Attributes:
-        score: How suspicious it is, from 0 up. Ordinary episodes stay below 1.
-        findings: The reasons, most telling first: warnings from a score of 1, notes a little below.
-        trim: The first and last frame worth keeping, where it has an idle start or end.
+        score: How suspicious it is, from 0 up. Normal episodes stay below 1.
+        findings: The reasons, worst first: warnings from a score of 1, and notes from 0.75.
+        trim: The first and last frame to keep, if it has an idle start or end.
+        labels: The label of each reason's signal.
     """
 
     episode: int
     score: float
     findings: tuple[Finding, ...] = ()
     trim: tuple[int, int] | None = None
+    labels: tuple[str, ...] = ()
 
     @property
     def flagged(self) -> bool:
-        """Whether it deserves a look."""
+        """Whether its score is at least 1."""
         return self.score >= FLAGGED_AT
-
-    @property
-    def labels(self) -> list[str]:
-        """Its reasons, in a word or two each."""
-        return [LABELS[finding.check] for finding in self.findings]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,12 +51,13 @@ class Ranking:
     """Episodes, worst first.
 
     Attributes:
-        name: The dataset's.
-        signals: `[episodes]` scores of each signal that ran, in the order of `episodes`.
+        name: The dataset's name.
+        signals: The `[episodes]` scores of each signal that ran, by its name and in the order of `episodes`.
+            A score is NaN where the signal failed or was skipped for that episode.
         labels: The label of each signal, by its name, which is the `check` of its findings.
-        measures: `[episodes]` plain figures in that order, by an axis label such as "Length (s)".
-        findings: What holds for the whole dataset. An error here means that some rows were unreadable.
-        lag: The frames by which the state usually follows the action; None without paired joints.
+        measures: `[episodes]` quantities in the same order, by an axis label such as "Length (s)".
+        findings: Those about the whole dataset. An error means that rows were unreadable or a plug-in failed.
+        lag: The frames by which the state typically follows the action. None without paired joints.
         lags: The same for each paired joint, by its action's feature and dimension.
     """
 
@@ -100,11 +72,11 @@ class Ranking:
 
     @property
     def flagged(self) -> list[int]:
-        """The ids of the episodes that deserve a look, worst first."""
+        """The ids of the flagged episodes, worst first."""
         return [each.episode for each in self.episodes if each.flagged]
 
     def episode(self, id: int) -> RankedEpisode:
-        """The standing of the episode with this id."""
+        """The score and reasons of the episode with this id."""
         if id not in self._by_id:
             raise UnknownNameError(
                 f"Episode {id!r} was not ranked. Those ranked are {id_ranges(self._by_id)}."
@@ -131,7 +103,8 @@ class Ranking:
             "reasons": [", ".join(each.labels) for each in self],
         }
         index = pd.Index([each.episode for each in self], name="episode")
-        return pd.DataFrame({**columns, **self.signals, **self.measures}, index=index)
+        signals = {f"{name} (signal)" if name in columns else name: v for name, v in self.signals.items()}
+        return pd.DataFrame({**columns, **signals, **self.measures}, index=index)
 
     def plot(self) -> Any:
         """Each episode's score against its id, with the flagged ones marked."""

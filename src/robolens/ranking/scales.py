@@ -1,81 +1,113 @@
-"""Each curve's range and noise, and which curves move or grasp, from a sample of episodes.
+"""Each curve's range and noise, which curves move or are grippers, and how fast the robot moves.
 
-Nothing here compares one curve with another, so each joint may have units of its own.
+No curve's values are compared with another's, so each joint may have its own units.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from robolens.ranking.joints import Joints
-from robolens.ranking.profile import Scales
-from robolens.ranking.robust import median, quantiles
+from robolens.ranking.curves import CurveLayout
+from robolens.ranking.robust import median, order_statistics
 
 _POINTS = 64
 
 
-def fit_scales(episodes: list[np.ndarray], joints: Joints) -> Scales:
+@dataclass(frozen=True, eq=False)
+class CurveScales:
+    """The arrays are `[curves]`. `centre` and `range` are in the dataset's units, and `noise` is scaled.
+
+    Attributes:
+        moving: Whether the curve takes part in the motion. A parked arm or a constant does not.
+        gripper: Whether it is a gripper, going by its name or by its values.
+        move_time: The frames in which a fast joint crosses half its range: usually 0.5 to 1 s.
+    """
+
+    centre: np.ndarray
+    range: np.ndarray
+    noise: np.ndarray
+    moving: np.ndarray
+    gripper: np.ndarray
+    move_time: int
+
+    @property
+    def arm(self) -> np.ndarray:
+        """`[curves]`, whether it moves and is not a gripper."""
+        return self.moving & ~self.gripper
+
+    @property
+    def window(self) -> int:
+        """The frames of the windows that curves are summed over."""
+        return max(4, round(self.move_time / 4))
+
+
+def fit_scales(episodes: list[np.ndarray], layout: CurveLayout) -> CurveScales:
     """Each episode is `[curves, frames]`, in the dataset's units."""
     points = np.array(
         [each[:, np.arange(_POINTS) * (each.shape[1] - 1) // (_POINTS - 1)] for each in episodes], float
     )
-    lows, highs = quantiles(points, 0.015, 0.985, axis=2)  # one short of the extremes, which spikes own
-    leap, bend, pace = np.stack(
-        [_steps(each, used) for each, used in zip(episodes, highs - lows, strict=True)], axis=1
+    lows, highs = order_statistics(points, 0.015, 0.985, axis=2)  # not the extremes, which may be spikes
+    max_step, acceleration, rms_step = np.stack(
+        [_step_sizes(each, span) for each, span in zip(episodes, highs - lows, strict=True)], axis=1
     )
-    # A gripper is open or shut nearly all the time, though how far it shuts depends on what it holds.
+    # A gripper is open or closed nearly all the time, though how far it closes depends on what it holds.
     at_ends = np.abs(points - (lows + highs)[..., None] / 2) >= 0.42 * (highs - lows)[..., None]
-    # Where a curve that is usually smooth leaps, its ends say nothing about its range.
-    torn = (leap > 0.5) & (median(leap) < 0.25)
-    lows, highs = np.where(torn, median(lows), lows), np.where(torn, median(highs), highs)
+    # Where a curve that is usually smooth jumps, its extremes say nothing about its range.
+    jumps = (max_step > 0.5) & (median(max_step) < 0.25)
+    lows, highs = np.where(jumps, median(lows), lows), np.where(jumps, median(highs), highs)
 
-    low, high = quantiles(lows, 0.1)[0], quantiles(highs, 0.9)[0]
+    low, high = order_statistics(lows, 0.1)[0], order_statistics(highs, 0.9)[0]
     centre, span = (low + high) / 2, high - low
     varies = span > 1e-6 * np.abs(centre)
-    used = varies & (quantiles(highs - lows, 0.8)[0] > 0.3 * span)
+    used = varies & (order_statistics(highs - lows, 0.8)[0] > 0.3 * span)
     length = int(median(np.array([each.shape[1] for each in episodes])))
-    moving = _moving(varies, used, median(pace / (points.std(axis=2) + 1e-9 * span + 1e-300)), length, joints)
-    gripper = joints.named_gripper | (moving & (median(at_ends.mean(axis=2)) > 0.9))
-    for one, other in ((joints.followers, joints.leaders), (joints.leaders, joints.followers)):
-        gripper[one] |= gripper[other]
+    roughness = median(rms_step / (points.std(axis=2) + 1e-9 * span + 1e-300))
+    moving = _find_moving(varies, used, roughness, length, layout)
+    gripper = layout.has_gripper_name | (moving & (median(at_ends.mean(axis=2)) > 0.9))
+    gripper[layout.paired_states] |= gripper[layout.paired_actions]
+    gripper[layout.paired_actions] |= gripper[layout.paired_states]
 
-    # A joint that few episodes use is measured by those few, and a constant by its neighbours.
+    # A joint that few episodes use gets its range from those few, and a constant gets its side's largest.
     rare = np.max([np.ptp(each, axis=1) for each in episodes], axis=0)
     span = np.where(varies, span, np.where(rare > 1e-6 * np.abs(centre), rare, 0))
-    for side in joints.sides.values():
+    for side in layout.sides.values():
         span[side] = np.where(span[side] > 0, span[side], span[side].max() or np.abs(centre[side]).max() or 1)
-    noise = np.where(moving, *quantiles(bend, 0.5, 0.95)) / span  # a parked joint flickers only now and then
-    arm = np.flatnonzero((moving & ~gripper)[joints.measured])
-    tempo = _tempo([each[arm] / span[arm, None] for each in episodes], length)
-    return Scales(centre, span, noise.astype(np.float32), moving, gripper, tempo)
+    # A parked joint's reading changes only now and then, so its noise comes from the noisiest episodes.
+    noise = np.where(moving, *order_statistics(acceleration, 0.5, 0.95)) / span
+    arm = np.flatnonzero((moving & ~gripper)[layout.pose_curves])
+    move_time = _move_time([each[arm] / span[arm, None] for each in episodes], length)
+    return CurveScales(centre, span, noise.astype(np.float32), moving, gripper, move_time)
 
 
-def _steps(curves: np.ndarray, used: np.ndarray) -> np.ndarray:
-    """`[3, curves]`: the largest step over the range `used`, the mean change of step, and the rms step."""
+def _step_sizes(curves: np.ndarray, span: np.ndarray) -> np.ndarray:
+    """`[3, curves]`: the largest step as a share of `span`, the mean change of step, and the rms step."""
     steps, count = np.diff(curves), max(curves.shape[1] - 1, 1)
-    bend = np.abs(np.diff(steps)).sum(axis=1) / count
-    leap = np.abs(steps, out=steps).max(axis=1, initial=0) / used
-    np.minimum(steps, np.where(used > 0, used, np.inf).astype(steps.dtype)[:, None], out=steps)
-    return np.array([leap, bend, np.sqrt(np.einsum("cf,cf->c", steps, steps, dtype=float) / count)])
+    acceleration = np.abs(np.diff(steps)).sum(axis=1) / count
+    largest = np.abs(steps, out=steps).max(axis=1, initial=0) / span
+    np.minimum(steps, np.where(span > 0, span, np.inf).astype(steps.dtype)[:, None], out=steps)
+    rms = np.sqrt(np.einsum("cf,cf->c", steps, steps, dtype=float) / count)
+    return np.array([largest, acceleration, rms])
 
 
-def _moving(
-    varies: np.ndarray, used: np.ndarray, roughness: np.ndarray, length: int, joints: Joints
+def _find_moving(
+    varies: np.ndarray, used: np.ndarray, roughness: np.ndarray, length: int, layout: CurveLayout
 ) -> np.ndarray:
-    """A parked joint varies between episodes more than within them, only flickers, or is never commanded."""
+    """A joint is parked if it varies more between episodes than within them, is noise, or has no command."""
+    states, actions = layout.paired_states, layout.paired_actions
     # An action with no state may be a delta or a torque, which is rough by nature.
-    free = np.arange(len(varies)) >= joints.states
-    free[joints.leaders] = False
+    unpaired = np.arange(len(varies)) >= layout.state_count
+    unpaired[actions] = False
     smooth = max(0.3, 15 / length)
-    moving = used & (roughness < np.where(free, 1.2, np.where(joints.named_gripper, 2 * smooth, smooth)))
-    moving[joints.followers] &= varies[joints.leaders]
-    moving[joints.leaders] = np.where(
-        varies[joints.followers], moving[joints.followers], moving[joints.leaders]
-    )
-    for side in joints.sides.values():
+    limit = np.where(unpaired, 1.2, np.where(layout.has_gripper_name, 2 * smooth, smooth))
+    moving = used & (roughness < limit)
+    moving[states] &= varies[actions]
+    moving[actions] = np.where(varies[states], moving[states], moving[actions])
+    for side in layout.sides.values():
         moving[side] = moving[side] if moving[side].any() else varies[side]
     return moving
 
 
-def _tempo(arms: list[np.ndarray], length: int) -> int:
+def _move_time(arms: list[np.ndarray], length: int) -> int:
     speeds = np.concatenate([np.abs(each[:, 3::3] - each[:, :-3:3]) / 3 for each in arms], axis=1)
-    brisk = float(median(quantiles(speeds, 0.95, axis=1)[0])) if speeds.size else 0
-    return max(8, min(round(0.5 / brisk) if brisk > 1e-6 else length, length // 8))
+    fast = float(median(order_statistics(speeds, 0.95, axis=1)[0])) if speeds.size else 0
+    return max(8, min(round(0.5 / fast) if fast > 1e-6 else length, length // 8))

@@ -1,58 +1,60 @@
-"""A gripper that opens and closes again and again."""
+"""A gripper that opens and closes again and again. A stroke is one opening or one closing."""
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, compact, extent, peak, per_curve
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
+from robolens.ranking.batch import Arrays, CurveBatch, per_curve
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.curve_math import as_slice, find_peak, peak_extent
+from robolens.ranking.population import Population, in_nearly_all
+from robolens.registry import register
 
-_BEATS = 8
-
-
-@per_curve
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """For each gripper, the most strokes in two tempos and their frames; and the strokes in all."""
-    scales = batch.profile.scales
-    grippers = np.flatnonzero(scales.gripper)
-    values = batch.values[:, compact(grippers)]
-    # A stroke crosses the middle quarter of this episode's values. No encoder's step lands on an odd share.
-    low, high = batch.low[:, grippers, None], batch.high[:, grippers, None]
-    middle, margin = (
-        (low + high) / 2,
-        np.maximum(0.1273 * (high - low), np.where(scales.moving, 0.12, 1.5)[grippers, None]),
-    )
-    side = (values > middle + margin).view(np.int8) - (values < middle - margin).view(np.int8)
-    flat = side.reshape(-1)
-    entries = np.flatnonzero((flat != 0) & ((flat != np.roll(flat, 1)) | _starts(side.shape)))
-    owner = entries // side.shape[2]
-    strokes = entries[1:][(flat[entries[1:]] != flat[entries[:-1]]) & (owner[1:] == owner[:-1])]
-    shape = (*side.shape[:2], side.shape[2] // scales.beat)
-    counts = np.bincount(strokes // scales.beat, minlength=np.prod(shape)).reshape(shape)
-    total = np.cumsum(np.pad(counts, [(0, 0), (0, 0), (_BEATS, 0)]), axis=2)
-    recent = total[..., _BEATS:] - total[..., :-_BEATS]
-    most, at = peak(recent)
-    frames = (extent(recent, at, 0.6) + np.array([-_BEATS * 0.6, 1 - _BEATS * 0.4])) * scales.beat
-    return most.astype(np.float32), frames.astype(np.int32), total[..., -1].astype(np.float32)
+_WINDOWS = 8
 
 
-def judge(scene: Scene, most: np.ndarray, frames: np.ndarray, total: np.ndarray) -> Conclusions:
-    grippers = np.flatnonzero(scene.profile.scales.gripper)
-    if len(curves := grippers[scene.shared(most > 6)]):
-        text = f"In nearly every episode {scene.names(curves)} opens and closes many times in a row."
-        yield Trait("chatter", text, "Debounce the gripper's trigger.", curves[0])
-    usual = scene.cohorts.usual(total)
+@register
+class Chatter(BatchSignal):
+    name, label, order = "chatter", "Chatter", 13
+    remedy = "Drop the episode if the grasp fails."
+    explains = ("spike", "jitter", "jump", "stuck", "residual", "path")
 
-    def clue(at: int, which: int) -> Clue:
-        text = f"{scene.name(grippers[which])} chatters: it opens or closes {total[at, which]:.0f} times"
-        return Clue(f"{text}, where {usual[at, which]:.0f} is usual.", grippers[which], frames[at, which])
+    @per_curve
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """For each gripper: the most strokes within two move times, their frames, and all its strokes."""
+        scales = batch.baseline.scales
+        grippers = np.flatnonzero(scales.gripper)
+        values = batch.values[:, as_slice(grippers)]
+        # A stroke crosses the middle quarter of the episode's range. No encoder step falls on 0.1273 of it.
+        low, high = batch.low[:, grippers, None], batch.high[:, grippers, None]
+        middle = (low + high) / 2
+        margin = np.maximum(0.1273 * (high - low), np.where(scales.moving, 0.12, 1.5)[grippers, None])
+        side = (values > middle + margin).view(np.int8) - (values < middle - margin).view(np.int8)
+        flat = side.reshape(-1)
+        changes = flat != np.roll(flat, 1)
+        changes[:: side.shape[2]] = True  # each curve's first frame
+        entries = np.flatnonzero((flat != 0) & changes)
+        owner = entries // side.shape[2]
+        strokes = entries[1:][(flat[entries[1:]] != flat[entries[:-1]]) & (owner[1:] == owner[:-1])]
+        shape = (*side.shape[:2], side.shape[2] // scales.window)
+        counts = np.bincount(strokes // scales.window, minlength=np.prod(shape)).reshape(shape)
+        total = np.cumsum(np.pad(counts, [(0, 0), (0, 0), (_WINDOWS, 0)]), axis=2)
+        recent = total[..., _WINDOWS:] - total[..., :-_WINDOWS]
+        burst, peak = find_peak(recent)
+        windows = peak_extent(recent, peak, 0.6) + np.array([-_WINDOWS * 0.6, 1 - _WINDOWS * 0.4])
+        frames = (windows * scales.window).astype(np.int32)
+        return burst.astype(np.float32), frames, total[..., -1].astype(np.float32)
 
-    quick, many = (
-        scene.cohorts.excess(most, 4.5, gross=8, times=2),
-        scene.cohorts.excess(total, 9.5, times=2.5),
-    )
-    yield Evidence.by_curve("chatter", scene.beyond_quirks(np.maximum(quick, many), grippers) ** 2, clue)
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        burst, frames, total = measured
+        grippers, peers = np.flatnonzero(population.scales.gripper), population.peers
+        if len(curves := grippers[in_nearly_all(burst > 6)]):
+            text = f"In nearly every episode {population.names(curves)} opens and closes many times in a row."
+            yield CommonFault("note", text, "Debounce the gripper's trigger.", curves[0])
+        typical = peers.median(total)
 
+        def explain(episode: int, index: int) -> Explanation:
+            times = f"{total[episode, index]:.0f} times, where {typical[episode, index]:.0f} is usual"
+            text = f"{population.name(grippers[index])} chatters: it opens or closes {times}."
+            return Explanation(text, grippers[index], frames[episode, index])
 
-def _starts(shape: tuple[int, ...]) -> np.ndarray:
-    starts = np.zeros(shape, bool)
-    starts[..., 0] = True
-    return starts.reshape(-1)
+        ratios = np.maximum(peers.ratio(burst, 4.5, severe=8, times=2), peers.ratio(total, 9.5))
+        yield Evidence.of_worst_curve(population.discount_common(ratios, grippers) ** 2, explain)

@@ -1,63 +1,69 @@
-"""An action that is only the same frame's state, and so teaches a policy to stay where it is."""
+"""An action that is a copy of the same frame's state, and so teaches a policy to stay where it is."""
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, compact, count_true, side_by_side
-from robolens.ranking.evidence import NEARLY_ALL, Clue, Conclusions, Evidence, Scene, Trait
-from robolens.ranking.following import same_units
+from robolens.ranking.batch import Arrays, CurveBatch, join_pieces
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.curve_math import as_slice, count_events, count_true
+from robolens.ranking.population import NEARLY_ALL, Population, in_nearly_all
+from robolens.ranking.tracking import same_unit_mapping
+from robolens.registry import register
 
 
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """For each pair, the steps that the state takes and those that the action takes with it.
+@register
+class CopiedAction(BatchSignal):
+    name, label, order = "copied", "Action copied", 7
+    remedy = "Drop the episode: it teaches a policy not to move."
+    explains = ("lag", "jump", "jitter", "stuck", "residual")
+    needs_pairs = True
 
-    Then the share of the arm's steps in which all its joints do so, and the frames of those.
-    """
-    shape = (len(batch.lengths), batch.values.shape[2] - 1)
-    arm_moves, together, counts = np.zeros(shape, bool), np.ones(shape, bool), []
-    for _, piece in batch.by_pairs():
-        moves, equal = _moves_and_copies(piece)
-        counts.append((count_true(moves), count_true(moves & equal)))
-        scales = piece.profile.scales
-        arm = (scales.moving & ~scales.gripper)[piece.profile.joints.followers]
-        arm_moves |= moves[:, arm].any(axis=1)
-        together &= equal[:, arm].all(axis=1)
-    together &= arm_moves
-    frames = np.stack([together.argmax(axis=1), together.shape[1] - together[:, ::-1].argmax(axis=1)], axis=1)
-    share = together.sum(axis=1) / (arm_moves.sum(axis=1) + 10)
-    return *side_by_side(counts), share, frames
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """For each pair, the number of steps in which the state moves, and in how many the action copies it.
+
+        Then the share of the arm's moving steps in which all its joints are copied, and their frames.
+        """
+        shape = (len(batch.lengths), batch.values.shape[2] - 1)
+        arm_moves, all_copied, counts = np.zeros(shape, bool), np.ones(shape, bool), []
+        for _, piece in batch.split_pairs():
+            moves, equal = _moves_and_copies(piece)
+            counts.append((count_true(moves), count_true(moves & equal)))
+            arm = piece.baseline.scales.arm[piece.baseline.layout.paired_states]
+            arm_moves |= moves[:, arm].any(axis=1)
+            all_copied &= equal[:, arm].all(axis=1)
+        events = count_events(all_copied & arm_moves)
+        return *join_pieces(counts), events[:, 0] / (arm_moves.sum(axis=1) + 10), events[:, 1:]
+
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        moves, copies, share, frames = measured
+        actions, used = population.layout.paired_actions, moves >= 3
+        copying = (used & (copies > 0.9 * moves)).sum(axis=0)
+        common = copying >= np.maximum(NEARLY_ALL * used.sum(axis=0), min(len(moves), 3))
+        if len(curves := actions[common]):
+            names = population.names(curves)
+            text = f"In nearly every episode the action of {names} copies the same frame's state."
+            remedy = "Record the commands, or use the next frame's state as the action."
+            yield CommonFault("warning", text, remedy, curves[0])
+
+        def explain_joint(episode: int, pair: int) -> Explanation:
+            curve = actions[pair]
+            return Explanation(f"{population.name(curve)} is a copy of the same frame's state.", curve)
+
+        def explain_arm(episode: int) -> Explanation:
+            text = f"The action is a copy of the same frame's state in {share[episode]:.0%} of the motion."
+            return Explanation(text, None, frames[episode])
+
+        ratios = (copies / (moves + 1) - 0.9).clip(0) * 40
+        yield Evidence.of_worst_curve(np.where(common, 0, ratios), explain_joint)
+        if not in_nearly_all(share > 0.5):
+            yield Evidence(population.peers.ratio(share, 0.05, severe=0.1), explain_arm)
 
 
-def _moves_and_copies(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+def _moves_and_copies(batch: CurveBatch) -> tuple[np.ndarray, np.ndarray]:
     """`[episodes, pairs, steps]`: whether the state moves, and whether the action equals it at both ends."""
-    joints, scales = batch.profile.joints, batch.profile.scales
-    gain, shift = (each.astype(np.float32)[:, None] for each in same_units(scales, joints))
-    gap = batch.values[:, compact(joints.leaders)] * gain
+    layout, scales = batch.baseline.layout, batch.baseline.scales
+    gain, shift = (each.astype(np.float32)[:, None] for each in same_unit_mapping(scales, layout))
+    gap = batch.values[:, as_slice(layout.paired_actions)] * gain
     gap += shift
-    gap -= batch.followers
+    gap -= batch.paired_states
     equal = np.abs(gap, out=gap) < 2e-5
-    return batch.speeds[:, compact(joints.followers), :-1] > 3e-4, equal[..., :-1] & equal[..., 1:]
-
-
-def judge(
-    scene: Scene, moves: np.ndarray, copies: np.ndarray, share: np.ndarray, frames: np.ndarray
-) -> Conclusions:
-    joints, used = scene.profile.joints, moves >= 3
-    copying = (used & (copies > 0.9 * moves)).sum(axis=0)
-    habit = copying >= np.maximum(NEARLY_ALL * used.sum(axis=0), min(len(moves), 3))
-    if len(curves := joints.leaders[habit]):
-        text = f"In nearly every episode the action of {scene.names(curves)} copies the same frame's state."
-        remedy = "Record the commands, or use the next frame's state as the action."
-        yield Trait("copied", text, remedy, curves[0], "warning")
-
-    def in_one(at: int, pair: int) -> Clue:
-        curve = joints.leaders[pair]
-        return Clue(f"{scene.name(curve)} is a copy of the same frame's state.", curve, scene.whole(at))
-
-    def in_all(at: int) -> Clue:
-        text = f"The action is a copy of the same frame's state in {share[at]:.0%} of the motion."
-        return Clue(text, None, frames[at])
-
-    nearly_always = (copies / (moves + 1) - 0.9).clip(0) * 40
-    yield Evidence.by_curve("copied", np.where(habit, 0, nearly_always), in_one)
-    if not scene.shared(share > 0.5):
-        yield Evidence("copied", scene.cohorts.excess(share, 0.05, gross=0.1), in_all)
+    return batch.speeds[:, as_slice(layout.paired_states), :-1] > 3e-4, equal[..., :-1] & equal[..., 1:]

@@ -2,58 +2,73 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, ahead, extent, peak, per_curve
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
+from robolens.ranking.batch import Arrays, CurveBatch, per_curve
+from robolens.ranking.batch_signal import (
+    BatchSignal,
+    CommonFault,
+    Evidence,
+    Explanation,
+    PlotMeasure,
+    Results,
+)
+from robolens.ranking.curve_math import find_peak, forward_difference, peak_extent
+from robolens.ranking.population import Population, in_nearly_all
+from robolens.registry import register
 
 
-@per_curve
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """The shaking that each curve keeps up for four beats, its frames, and the level of its quiet beats."""
-    beat = batch.profile.scales.beat
-    bends = ahead(batch.steps)
-    # Speeding up or slowing down bends a curve one way. Only what goes to and fro is shaking.
-    net = np.abs(np.diff(batch.steps[..., ::beat], append=np.float32(0)))
-    net += 0.15 * np.abs(np.diff(batch.values[..., ::beat], append=batch.values[..., -1:]))  # haste is uneven
-    shaking = (batch.by_beat(np.abs(bends, out=bends)) - net).clip(0) / beat
-    pairs = (shaking[..., :-1] + shaking[..., 1:]) / 2
-    lasting = np.minimum(
-        np.minimum(pairs[..., :-2], pairs[..., 2:]), 2 * np.minimum(shaking[..., 1:-2], shaking[..., 2:-1])
-    )
-    level, at = peak(lasting)
-    frames = (extent(pairs[..., :-2] + pairs[..., 2:], at, 0.3) + np.array([1, 3], np.int32)) * beat
-    ordered = np.sort(np.where(batch.inside(shaking.shape[2], beat), shaking, np.inf), axis=2)
-    quiet = ordered[np.arange(len(level)), :, batch.lengths // beat // 3]
-    return level, frames, quiet
+@register
+class Jitter(BatchSignal):
+    name, label, order = "jitter", "Jitter", 15
+    remedy = "Smooth the episode, or drop it."
+    explains = ("jump", "residual")
 
-
-def judge(scene: Scene, level: np.ndarray, frames: np.ndarray, quiet: np.ndarray) -> Conclusions:
-    profile, cohorts = scene.profile, scene.cohorts
-    noisy = (profile.scales.moving & scene.shared(quiet > 0.015))[: profile.joints.states]
-    if len(curves := np.flatnonzero(noisy)):
-        text = f"The state of {scene.names(curves)} is noisy in nearly every episode."
-        yield Trait("jitter", text, "Look at the sensor, or filter these dimensions.", curves[0])
-    usual_level, usual_quiet = cohorts.usual(level), cohorts.usual(quiet)
-
-    def says(curve: int, size: float, usual: float) -> str:
-        often = (
-            f"{size / usual:.0f} times as much as usual"
-            if size < 100 * usual
-            else "where it is usually smooth"
+    @per_curve
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """For each curve: its worst shaking that lasts four windows, its frames, and its quiet level."""
+        window = batch.baseline.scales.window
+        acceleration = forward_difference(batch.steps)
+        # Speeding up or slowing down has one sign, and only what alternates is shaking. Fast motion is
+        # uneven too, so a share of the speed is allowed.
+        allowed = np.abs(np.diff(batch.steps[..., ::window], append=np.float32(0)))
+        allowed += 0.15 * np.abs(np.diff(batch.values[..., ::window], append=batch.values[..., -1:]))
+        shaking = (batch.window_sums(np.abs(acceleration, out=acceleration)) - allowed).clip(0) / window
+        smoothed = (shaking[..., :-1] + shaking[..., 1:]) / 2
+        before, after = smoothed[..., :-2], smoothed[..., 2:]
+        lasting = np.minimum(
+            np.minimum(before, after), 2 * np.minimum(shaking[..., 1:-2], shaking[..., 2:-1])
         )
-        return f"{scene.name(curve)} jitters by about {scene.amount(curve, size / 2)}, {often}"
+        burst, peak = find_peak(lasting)
+        frames = (peak_extent(before + after, peak, 0.3) + np.array([1, 3], np.int32)) * window
+        ordered = np.sort(np.where(batch.valid_windows, shaking, np.inf), axis=2)
+        return burst, frames, ordered[np.arange(len(burst)), :, batch.lengths // window // 3]
 
-    def burst(at: int, curve: int) -> Clue:
-        return Clue(f"{says(curve, level[at, curve], usual_level[at, curve])}.", curve, frames[at, curve])
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        (burst, frames, quiet), moving, peers = measured, population.scales.moving, population.peers
+        yield PlotMeasure.mean_percent("Jitter (% of range)", burst / 2, moving)
+        noisy = (moving & in_nearly_all(quiet > 0.015))[: population.layout.state_count]
+        if len(curves := np.flatnonzero(noisy)):
+            text = f"The state of {population.names(curves)} is noisy in nearly every episode."
+            yield CommonFault("note", text, "Check the sensor, or filter these dimensions.", curves[0])
 
-    def steady(at: int, curve: int) -> Clue:
-        text = f"{says(curve, quiet[at, curve], usual_quiet[at, curve])}, all along."
-        return Clue(text, curve, scene.whole(at))
+        def evidence(sizes: np.ndarray, ratios: np.ndarray, is_burst: bool) -> Evidence:
+            typical = peers.median(sizes)
 
-    floor = scene.floor(0.025, gripper=0.03)
-    yield Evidence.by_curve(
-        "jitter", scene.beyond_quirks(cohorts.excess(level, floor, gross=10 * floor, times=2)), burst
-    )
-    floor = scene.floor(0.004)
-    yield Evidence.by_curve(
-        "jitter", scene.beyond_quirks(cohorts.excess(quiet, floor, gross=8 * floor)), steady
-    )
+            def explain(episode: int, curve: int) -> Explanation:
+                size, usual = sizes[episode, curve], typical[episode, curve]
+                text = f"{population.name(curve)} jitters by about {population.size_text(curve, size / 2)}, "
+                is_comparable = size < 100 * usual
+                text += (
+                    f"{size / usual:.0f} times as much as usual"
+                    if is_comparable
+                    else "where it is usually smooth"
+                )
+                if is_burst:
+                    return Explanation(f"{text}.", curve, frames[episode, curve])
+                return Explanation(f"{text}, in the whole episode.", curve)
+
+            return Evidence.of_worst_curve(population.discount_common(ratios), explain)
+
+        floor = population.floor(0.025, gripper=0.03)
+        yield evidence(burst, peers.ratio(burst, floor, severe=10 * floor, times=2), is_burst=True)
+        floor = population.floor(0.004)
+        yield evidence(quiet, peers.ratio(quiet, floor, severe=8 * floor), is_burst=False)

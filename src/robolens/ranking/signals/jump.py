@@ -1,81 +1,89 @@
-"""A step that the motion doesn't lead up to: in many joints when frames were lost, else in one."""
+"""A step that does not fit the motion around it: in one joint, or in many when frames were lost."""
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, peak, pick, side_by_side, weighted_sum
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
-from robolens.ranking.profile import Scales
-from robolens.ranking.robust import quantiles
+from robolens.ranking.batch import Arrays, CurveBatch, join_pieces
+from robolens.ranking.batch_signal import BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.curve_math import find_peak, take_frames, weighted_sum
+from robolens.ranking.population import Population
+from robolens.ranking.robust import order_statistics
+from robolens.ranking.scales import CurveScales
+from robolens.registry import register
 
 _AROUND = np.array([*range(-8, -1), *range(2, 9)])
 
 
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """For each curve's worst leap: how far it stands out, its frame, and the values before and after.
+@register
+class Jump(BatchSignal):
+    name, label, order = "jump", "Jump", 16
+    remedy = "Drop the episode, or trim it to one side of the jump."
 
-    Then for the state, the action and both: the share that leap at once, that frame, and their leaps there.
-    """
-    scales, sides = batch.profile.scales, list(batch.profile.joints.sides.values())
-    # Each curve has one vote, of up to 1, so that a gripper's switching cannot carry it alone.
-    weights = (scales.moving * np.where(scales.gripper, 0.3, 1)).astype(np.float32)
-    for side in sides:
-        weights[side] /= max(weights[side].sum(), 3)
-    shares = np.zeros((len(batch.lengths), len(sides) + 1, batch.values.shape[2]), np.float32)
-    worst = []
-    for curves, piece in batch.by_curves():
-        leaps = np.abs(piece.leaps)
-        size, at = peak(leaps)
-        bustle = quantiles(pick(leaps, at[..., None] + _AROUND), 0.85, axis=2)[0]
-        worst.append(((size - bustle).clip(0), at, pick(piece.values, at[..., None] + np.arange(2))))
-        votes = np.square(np.divide(leaps, piece.speeds + _least(scales)[curves, None], out=leaps), out=leaps)
-        for number, side in enumerate(sides):
-            own = slice(max(side.start - curves.start, 0), max(side.stop - curves.start, 0))
-            shares[:, number] += weighted_sum(votes[:, own], weights[curves][own])
-    shares[:, -1] = shares[:, :-1].sum(axis=1) / len(sides)
-    together, when = peak(shares)
-    episodes = np.arange(len(when))[:, None]
-    leaps = np.concatenate([piece.leaps[episodes, :, when] for _, piece in batch.by_curves()], axis=2)
-    return *side_by_side(worst), together, when, leaps
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """For each curve's worst jump: its size above those around it, its step, and the values at its ends.
 
+        Then for the state, the action and both: the largest share of curves that jump in the same step,
+        that step, and every curve's jump there.
+        """
+        scales, sides = batch.baseline.scales, list(batch.baseline.layout.sides.values())
+        # Each curve has one vote, of at most 1, so that a gripper that switches cannot decide alone.
+        weights = (scales.moving * np.where(scales.gripper, 0.3, 1)).astype(np.float32)
+        for side in sides:
+            weights[side] /= max(weights[side].sum(), 3)
+        shares = np.zeros((len(batch.lengths), len(sides) + 1, batch.values.shape[2]), np.float32)
+        worst = []
+        for curves, piece in batch.split_curves():
+            jumps = np.abs(piece.jumps)
+            size, step = find_peak(jumps)
+            background = order_statistics(take_frames(jumps, step[..., None] + _AROUND), 0.85, axis=2)[0]
+            ends = take_frames(piece.values, step[..., None] + np.arange(2))
+            worst.append(((size - background).clip(0), step, ends))
+            votes = np.divide(jumps, piece.speeds + _min_jump(scales)[curves, None], out=jumps)
+            np.square(votes, out=votes)
+            for index, side in enumerate(sides):
+                own = slice(max(side.start - curves.start, 0), max(side.stop - curves.start, 0))
+                shares[:, index] += weighted_sum(votes[:, own], weights[curves][own])
+        shares[:, -1] = shares[:, :-1].sum(axis=1) / len(sides)
+        share, step = find_peak(shares)
+        episodes = np.arange(len(step))[:, None]
+        jumps = np.concatenate([piece.jumps[episodes, :, step] for _, piece in batch.split_curves()], axis=2)
+        return *join_pieces(worst), share, step, jumps
 
-def judge(scene: Scene, *measured: np.ndarray) -> Conclusions:
-    clear, frames, ends, together, when, leaps = measured
-    scales, cohorts = scene.profile.scales, scene.cohorts
-    least = np.r_[np.full(together.shape[1] - 1, 0.1), 0.06] * scene.doubt
-    by_side = cohorts.excess(together, least, gross=4 * least)
-    lost, when, leaps = (
-        each[np.arange(len(each)), by_side.argmax(axis=1)] for each in (by_side, when, leaps)
-    )
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        prominence, steps, ends, share, shared_step, jumps = measured
+        scales, peers = population.scales, population.peers
+        floor = np.r_[np.full(share.shape[1] - 1, 0.1), 0.06] * population.few_episodes_factor
+        by_side = peers.ratio(share, floor, severe=4 * floor)
+        worst_side = np.arange(len(by_side)), by_side.argmax(axis=1)
+        lost_frames, shared_step, jumps = by_side[worst_side], shared_step[worst_side], jumps[worst_side]
 
-    def in_many(at: int) -> Clue:
-        sizes = np.abs(leaps[at]) * scales.moving / _least(scales)
-        count = max((sizes[side] > 1).sum() for side in scene.profile.joints.sides.values())
-        curve = int((sizes * np.where(scales.gripper, 0.3, 1)).argmax())
-        how = scene.amount(curve, leaps[at, curve])
-        text = f"Several joints jump at once, as when frames are lost: {scene.name(curve)} by {how}."
-        alone = f"{scene.name(curve)} jumps by {how} from one frame to the next."
-        return Clue(
-            text if count > 1 else alone, curve, (when[at], when[at] + 1), far_reaching=bool(count > 1)
+        def one_joint(curve: int, size: float, step: int) -> Explanation:
+            text = f"{population.name(curve)} jumps by {population.size_text(curve, size)}"
+            return Explanation(f"{text} from one frame to the next.", curve, (step, step + 1))
+
+        def explain_shared(episode: int) -> Explanation:
+            sizes, step = np.abs(jumps[episode]) * scales.moving / _min_jump(scales), shared_step[episode]
+            curve = int((sizes * np.where(scales.gripper, 0.3, 1)).argmax())
+            if all((sizes[side] > 1).sum() <= 1 for side in population.layout.sides.values()):
+                return one_joint(curve, jumps[episode, curve], step)
+            example = f"{population.name(curve)} by {population.size_text(curve, jumps[episode, curve])}"
+            text = f"Several joints jump at once, as when frames are lost: {example}."
+            return Explanation(text, curve, (step, step + 1), side_effects=("limit", "stuck", "residual"))
+
+        def explain_curve(episode: int, curve: int) -> Explanation:
+            step, (before, after) = steps[episode, curve], ends[episode, curve]
+            is_shared = lost_frames[episode] > 0.7 and step == shared_step[episode]
+            return explain_shared(episode) if is_shared else one_joint(curve, after - before, step)
+
+        yield Evidence(lost_frames, explain_shared)
+        # A gripper may be at the end of its range, and anywhere within it one frame before or after.
+        switched = scales.gripper & (np.abs(np.abs(ends).max(axis=2) - 0.5) < 0.08)
+        floor = np.maximum(population.floor(0.15, gripper=0.35), 5 * scales.noise) * np.where(
+            switched, 3.5, 1
         )
-
-    def in_one(at: int, curve: int) -> Clue:
-        frame, (before, after) = frames[at, curve], ends[at, curve]
-        if lost[at] > 0.7 and frame == when[at]:
-            return in_many(at)
-        text = (
-            f"{scene.name(curve)} jumps by {scene.amount(curve, after - before)} from one frame to the next."
-        )
-        return Clue(text, curve, (frame, frame + 1))
-
-    yield Evidence("jump", lost, in_many)
-    # A gripper may be at the end of its range, and anywhere within it a frame before or after.
-    switched = scales.gripper & (np.abs(np.abs(ends).max(axis=2) - 0.5) < 0.08)
-    floor = np.maximum(scene.floor(0.15, gripper=0.35), 5 * scales.noise) * np.where(switched, 3.5, 1)
-    yield Evidence.by_curve(
-        "jump", scene.beyond_quirks(cohorts.excess(clear, floor, gross=3 * floor)), in_one
-    )
+        ratios = peers.ratio(prominence, floor, severe=3 * floor)
+        yield Evidence.of_worst_curve(population.discount_common(ratios), explain_curve)
 
 
-def _least(scales: Scales) -> np.ndarray:
-    """`[curves]`, the leap that begins to count."""
+def _min_jump(scales: CurveScales) -> np.ndarray:
+    """`[curves]`, the smallest jump that counts."""
     return (0.004 + 4 * scales.noise).astype(np.float32)

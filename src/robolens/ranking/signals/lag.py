@@ -3,51 +3,66 @@
 import numpy as np
 
 from robolens.display import counted
-from robolens.ranking.batch import Batch, peak, pick
-from robolens.ranking.correlation import correlate
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
+from robolens.ranking.batch import Arrays, CurveBatch
+from robolens.ranking.batch_signal import (
+    BatchSignal,
+    CommonFault,
+    Evidence,
+    Explanation,
+    PlotMeasure,
+    Results,
+)
+from robolens.ranking.curve_math import find_peak, take_frames
+from robolens.ranking.population import Population
+from robolens.ranking.tracking import correlate_velocities
+from robolens.registry import register
 
-_MOST_PAIRS = 6
-
-
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """The frames of lag beyond the usual, by the pairs that follow best, and the correlation there."""
-    scales, following = batch.profile.scales, batch.profile.following
-    best = np.argsort(-following.fit.round(2), kind="stable")[:_MOST_PAIRS]
-    best = best[following.fit[best] > 0.7 * following.fit.max()]
-    if not len(best):
-        return np.zeros(len(batch.lengths)), np.zeros(len(batch.lengths))
-    start = int(following.lag[best].max().clip(0, batch.values.shape[2] - 2 * scales.beat))
-    curves = (
-        np.stack([piece.followers[:, own, start:], piece.expected[:, own, start:]])
-        for pairs, piece in batch.by_pairs()
-        if len(own := best[(best >= pairs.start) & (best < pairs.stop)] - pairs.start)
-    )
-    lags = np.arange(-2 * scales.tempo, 2 * scales.tempo + 1)
-    correlation = correlate(curves, batch.lengths - start, lags, scales.beat // 2, axis=1)
-    top, at = peak(correlation - 1e-4 * np.abs(lags))
-    before, there, after = (pick(correlation, at + step) for step in (-1, 0, 1))
-    between = ((after - before) / (2 * (2 * there - before - after) + 1e-6)).clip(-0.5, 0.5)
-    return np.where(top > 0.3, lags[at] + between, 0), top
+_MAX_PAIRS = 6
 
 
-def judge(scene: Scene, extra: np.ndarray, top: np.ndarray) -> Conclusions:
-    profile, cohorts = scene.profile, scene.cohorts
-    lag = profile.following.usual_lag or 0
-    if lag < 0:
-        text = f"The state runs ahead of the action, by {counted(-lag, 'frame')}."
-        yield Trait(
-            "lag", text, "See whether the two are exchanged, or recorded out of step.", severity="warning"
+@register
+class UnusualLag(BatchSignal):
+    name, label, order = "lag", "Unusual lag", 17
+    remedy = "Shift the action in time to match the state, or drop the episode."
+    explains = ("stuck", "residual")
+    needs_pairs = True
+
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """The frames of lag beyond the baseline's, in the pairs that track best, and its correlation."""
+        scales, tracking = batch.baseline.scales, batch.baseline.tracking
+        best = np.argsort(-tracking.correlation.round(2), kind="stable")[:_MAX_PAIRS]
+        best = best[tracking.correlation[best] > 0.7 * tracking.correlation.max()]
+        if not len(best):
+            return np.zeros(len(batch.lengths)), np.zeros(len(batch.lengths))
+        start = int(tracking.lag[best].max().clip(0, batch.values.shape[2] - 2 * scales.window))
+        curves = (
+            np.stack([piece.paired_states[:, own, start:], piece.expected[:, own, start:]])
+            for pairs, piece in batch.split_pairs()
+            if len(own := best[(best >= pairs.start) & (best < pairs.stop)] - pairs.start)
         )
-    usual = cohorts.usual(extra)
-    deviation = extra - usual
-    line = np.maximum(5 * cohorts.spread(deviation), max(1.2, profile.scales.tempo / 25))
-    # Where no lag fits well, something else is wrong.
-    trust = ((top / np.maximum(cohorts.usual(top), 1e-6) - 0.5) / 0.3).clip(0, 1)
+        lags = np.arange(-2 * scales.move_time, 2 * scales.move_time + 1)
+        by_lag = correlate_velocities(curves, batch.lengths - start, lags, scales.window // 2, axis=1)
+        correlation, peak = find_peak(by_lag - 1e-4 * np.abs(lags))
+        before, top, after = (take_frames(by_lag, peak + step) for step in (-1, 0, 1))
+        fraction = ((after - before) / (2 * (2 * top - before - after) + 1e-6)).clip(-0.5, 0.5)
+        return np.where(correlation > 0.3, lags[peak] + fraction, 0), correlation
 
-    def clue(at: int) -> Clue:
-        own, others = round(lag + extra[at]), round(lag + usual[at])
-        how = f"{'follows' if own >= 0 else 'runs ahead of'} the action by {counted(abs(own), 'frame')}"
-        return Clue(f"The state {how}, where a lag of {others} is usual.", None, scene.whole(at))
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        (extra, correlation), peers = measured, population.peers
+        lag, typical = population.tracking.median_lag or 0, peers.median(extra)
+        yield PlotMeasure("Lag (frames)", lag + extra)
+        if lag < 0:
+            text = f"The state runs ahead of the action, by {counted(-lag, 'frame')}."
+            yield CommonFault("warning", text, "See whether the two are exchanged, or recorded with a delay.")
+        threshold = np.maximum(
+            5 * peers.robust_std(extra - typical), max(1.2, population.scales.move_time / 25)
+        )
+        # If no lag fits well, something else is wrong.
+        confidence = ((correlation / np.maximum(peers.median(correlation), 1e-6) - 0.5) / 0.3).clip(0, 1)
 
-    yield Evidence("lag", np.abs(deviation) / line * trust, clue)
+        def explain(episode: int) -> Explanation:
+            own, usual = round(lag + extra[episode]), round(lag + typical[episode])
+            how = f"{'follows' if own >= 0 else 'runs ahead of'} the action by {counted(abs(own), 'frame')}"
+            return Explanation(f"The state {how}, where a lag of {usual} is usual.")
+
+        yield Evidence(np.abs(extra - typical) / threshold * confidence, explain)

@@ -2,89 +2,96 @@
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, count_true, per_curve
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
-from robolens.ranking.robust import quantiles
-from robolens.ranking.runs import Runs
+from robolens.ranking.batch import Arrays, CurveBatch, per_curve
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.curve_math import StillRuns, count_true
+from robolens.ranking.population import Population
+from robolens.ranking.robust import order_statistics
+from robolens.registry import register
 
 
-@per_curve
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """Each arm curve's worst stay at its own extreme: the motion cut off, its frames and its value.
+@register
+class JointLimit(BatchSignal):
+    name, label, order = "limit", "At its limit", 18
+    remedy = "Drop the episode if the limit spoils the motion."
+    weight, explains = 0.7, ("stuck", "jump", "residual", "path")
 
-    A joint that is brought to rest slows down first; one that meets a limit arrives at speed.
-    A stay from the start or until the end may be a rest pose, and counts for less.
+    @per_curve
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """For each arm curve's worst stop at its own extreme: the motion cut off, its frames and its value.
 
-    Then the same for the longest stay without a tremor, in tempos; and the share of steps that are 0.
-    """
-    scales = batch.profile.scales
-    arm = np.flatnonzero(scales.moving & ~scales.gripper)
-    values, low, high = batch.values[:, arm], batch.low[:, arm, None], batch.high[:, arm, None]
-    near = (0.0005 + np.minimum(scales.noise[arm], 0.002))[:, None]
-    extreme = (values > high - near) | (values < low + near)
-    speeds = batch.speeds[:, arm]
-    runs = Runs.of(extreme & (speeds < near), batch.lengths, least=scales.tempo // 2)
-    flat, (first, last) = values.reshape(-1), runs.frames.T
-    level, ends = flat[runs.first], batch.lengths[runs.owner // max(len(arm), 1)] - 1
-    arrival = np.abs(level - flat[runs.first - np.minimum(first, 2)]) / 2
-    departure = np.abs(flat[runs.last + 2] - level) / 2
-    speed = np.where(
-        first == 0, departure / 3, np.where(last == ends, arrival / 3, np.minimum(arrival, departure))
-    )
-    # Leaving by a leap is the release of a stuck joint.
-    speed *= departure < 4 * np.abs(flat[runs.last + 4] - flat[runs.last + 2]) + 0.02
-    cut = speed * np.minimum(last - first, 4 * scales.tempo) / 4
-    still = speeds == 0
-    exact = Runs.of(extreme & still, batch.lengths, least=scales.tempo // 2)
-    pinned = exact.worst((exact.last - exact.first) / scales.tempo, flat[exact.first])
-    resting = (count_true(still) - (still.shape[2] - batch.lengths + 1)[:, None]) / batch.lengths[:, None]
-    return *runs.worst(cut, level), *pinned, resting.astype(np.float32)
+        A joint that is brought to rest slows down first, but one that meets a limit arrives at speed.
+        A stop at the start or the end of the episode may be a rest pose, and counts for less.
+
+        Then, for the longest stop without any noise: its length in move times, its frames and its value.
+        Last, the share of the curve's steps that are exactly 0.
+        """
+        scales, lengths = batch.baseline.scales, batch.lengths
+        arm, speeds = np.flatnonzero(scales.arm), batch.speeds[:, scales.arm]
+        values, low, high = batch.values[:, arm], batch.low[:, arm, None], batch.high[:, arm, None]
+        near = (0.0005 + np.minimum(scales.noise[arm], 0.002))[:, None]
+        extreme = (values > high - near) | (values < low + near)
+        runs = StillRuns.find(extreme & (speeds < near), lengths, scales.move_time // 2)
+        flat, (first, last) = values.reshape(-1), runs.frames.T
+        level, ends = flat[runs.first], lengths[runs.owner // max(len(arm), 1)] - 1
+        arrival = np.abs(level - flat[runs.first - np.minimum(first, 2)]) / 2
+        departure = np.abs(flat[runs.last + 2] - level) / 2
+        speed = np.where(last == ends, arrival / 3, np.minimum(arrival, departure))
+        speed = np.where(first == 0, departure / 3, speed)
+        # Leaving with a jump is the release of a stuck joint.
+        speed *= departure < 4 * np.abs(flat[runs.last + 4] - flat[runs.last + 2]) + 0.02
+        cut_off = speed * np.minimum(last - first, 4 * scales.move_time) / 4
+        still = speeds == 0
+        exact = StillRuns.find(extreme & still, lengths, scales.move_time // 2)
+        clipped = exact.largest((exact.last - exact.first) / scales.move_time, flat[exact.first])
+        still_share = (count_true(still) - (still.shape[2] - lengths + 1)[:, None]) / lengths[:, None]
+        return *runs.largest(cut_off, level), *clipped, still_share.astype(np.float32)
+
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        cut_off, frames, level, clipped, clipped_frames, clipped_level, still_share = measured
+        scales, layout, peers = population.scales, population.layout, population.peers
+        arm, factor = np.flatnonzero(scales.arm), population.few_episodes_factor
+        yield from _common_limits(population)
+
+        def evidence(ratios: np.ndarray, frames: np.ndarray, level: np.ndarray) -> Evidence:
+            def explain(episode: int, index: int) -> Explanation:
+                curve, (first, last) = arm[index], frames[episode, index]
+                value = population.value_text(curve, level[episode, index])
+                text = f"{population.name(curve)} runs into {value} and is held there for"
+                return Explanation(
+                    f"{text} {population.seconds_text(last - first + 1)}.", curve, (first, last)
+                )
+
+            return Evidence.of_worst_curve(population.discount_common(ratios, arm), explain)
+
+        # An action with no state may be a velocity, which is often constant, and 0 at rest.
+        is_position = (arm < layout.state_count) | np.isin(arm, layout.paired_actions)
+        clipped = clipped * (
+            is_position | (np.abs(clipped_level + (scales.centre / scales.range)[arm]) > 0.01)
+        )
+        # A stop beyond the range of most episodes is more likely a limit than one in the middle of it.
+        low = order_statistics(population.coarse.low[:, arm], 0.2)[0]
+        high = order_statistics(population.coarse.high[:, arm], 0.8)[0]
+        weight = np.where((level <= low + 0.01) | (level >= high - 0.01), 1, 0.6)
+        yield evidence(peers.ratio(cut_off * is_position, 0.08 * factor, severe=0.5) * weight, frames, level)
+        # If a curve that is otherwise never exactly still stops, it is clipped, however slowly it arrives.
+        never_still = peers.quantile(still_share, 0.7) < 0.05
+        yield evidence(peers.ratio(clipped * never_still, factor), clipped_frames, clipped_level)
 
 
-def judge(scene: Scene, *measured: np.ndarray) -> Conclusions:
-    scales, outline, cohorts = scene.profile.scales, scene.outline, scene.cohorts
-    arm = np.flatnonzero(scales.moving & ~scales.gripper)
-    yield from _usual_stops(scene, arm)
-
-    def evidence(sizes: np.ndarray, frames: np.ndarray, level: np.ndarray) -> Evidence:
-        def clue(at: int, which: int) -> Clue:
-            curve, (first, last) = arm[which], frames[at, which]
-            text = f"{scene.name(curve)} runs into {scene.value(curve, level[at, which])} and is held there"
-            return Clue(f"{text} for {scene.seconds(last - first + 1)}.", curve, (first, last))
-
-        return Evidence.by_curve("limit", scene.beyond_quirks(sizes, arm), clue)
-
-    cut, frames, level, pinned, its_frames, its_level, resting = measured
-    # An action with no state may be a speed, which is often steady, and 0 at rest.
-    positions = (arm < scene.profile.joints.states) | np.isin(arm, scene.profile.joints.leaders)
-    cut, pinned = (
-        cut * positions,
-        pinned * (positions | (np.abs(its_level + (scales.centre / scales.range)[arm]) > 0.01)),
-    )
-    # A stay where other episodes don't go is more surely a limit than one in mid-range.
-    low, high = quantiles(outline.low[:, arm], 0.2)[0], quantiles(outline.high[:, arm], 0.8)[0]
-    outer = np.where((level <= low + 0.01) | (level >= high - 0.01), 1, 0.6)
-    yield evidence(cohorts.excess(cut, 0.08 * scene.doubt, gross=0.5) * outer, frames, level)
-    # A curve that is never quite still can only be so because it is clipped, however gently it arrives.
-    restless = cohorts.usual(resting, 0.7) < 0.05
-    yield evidence(cohorts.excess(pinned * restless, scene.doubt), its_frames, its_level)
-
-
-def _usual_stops(scene: Scene, arm: np.ndarray) -> Conclusions:
-    joints, following = scene.profile.joints, scene.profile.following
-    asked = scene.outline.sketch[:, joints.leaders] * following.gain[:, None] + following.shift[:, None]
-    for stops, beyond in (
-        (following.low, following.low - asked.min(axis=2)),
-        (following.high, asked.max(axis=2) - following.high),
+def _common_limits(population: Population) -> Results:
+    """The limits in the tracking model that most episodes' commands go well beyond."""
+    layout, tracking = population.layout, population.tracking
+    commanded = population.coarse.values[:, layout.paired_actions] * tracking.gain[:, None]
+    commanded += tracking.shift[:, None]
+    is_arm = population.scales.arm[layout.paired_states]
+    for limits, beyond in (
+        (tracking.low, tracking.low - commanded.min(axis=2)),
+        (tracking.high, commanded.max(axis=2) - tracking.high),
     ):
-        for pair in np.flatnonzero(((beyond > 0.1).mean(axis=0) > 0.5) & np.isin(joints.followers, arm)):
-            curve = joints.followers[pair]
-            stop = scene.value(curve, stops[pair])
-            text = f"In most episodes {scene.name(curve)} stops at {stop} while it is commanded further."
-            yield Trait(
-                "limit",
-                text,
-                "Clip the action to what the robot can do, or move the limit.",
-                curve,
-                "warning",
-            )
+        for pair in np.flatnonzero(((beyond > 0.1).mean(axis=0) > 0.5) & is_arm):
+            curve = layout.paired_states[pair]
+            stops = f"{population.name(curve)} stops at {population.value_text(curve, limits[pair])}"
+            text = f"In most episodes {stops} while it is commanded further."
+            remedy = "Clip the action to what the robot can do, or move the limit."
+            yield CommonFault("warning", text, remedy, curve)

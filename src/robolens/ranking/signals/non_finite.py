@@ -3,34 +3,39 @@
 import numpy as np
 
 from robolens.display import counted
-from robolens.ranking.batch import Batch
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
+from robolens.ranking.batch import Arrays, CurveBatch
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.population import Population, in_nearly_all
+from robolens.registry import register
 
-_SIZE = 2000  # one such value ends a training run, so nothing outranks it
-
-
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    return (batch.broken,)
+_RATIO = 2000  # one such value ends a training run, so it ranks above every other fault
 
 
-def judge(scene: Scene, broken: np.ndarray) -> Conclusions:
-    counts = broken[..., 0]
-    shared = scene.shared(counts > 0)
-    if len(curves := np.flatnonzero(shared)):
-        text = f"Nearly every episode has NaN or infinity in {scene.names(curves)}."
-        yield Trait(
-            "non_finite", text, "Mend the recorder, or train without these dimensions.", curves[0], "warning"
-        )
+@register
+class NonFinite(BatchSignal):
+    name, label, order = "non_finite", "NaN or infinity", 1
+    remedy = "Drop the episode, or trim those frames away."
+    max_ratio = None
 
-    def clue(at: int, curve: int) -> Clue:
-        others = int(np.count_nonzero(counts[at])) - 1
-        also = (
-            f", and so {'is' if others == 1 else 'are'} {counted(others, 'other dimension')}"
-            if others
-            else ""
-        )
-        text = f"{scene.name(curve)} is NaN or infinite in {counted(counts[at, curve], 'frame')}{also}."
-        return Clue(text, curve, broken[at, curve, 1:])
+    def measure(self, batch: CurveBatch) -> Arrays:
+        return (batch.non_finite,)
 
-    shares = counts / scene.outline.lengths[:, None]
-    yield Evidence.by_curve("non_finite", np.where((counts > 0) & ~shared, _SIZE * (1 + shares), 0), clue)
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        counts, frames = measured[0][..., 0], measured[0][..., 1:]
+        common = in_nearly_all(counts > 0)
+        if len(curves := np.flatnonzero(common)):
+            text = f"Nearly every episode has NaN or infinity in {population.names(curves)}."
+            yield CommonFault(
+                "warning", text, "Fix the recorder, or train without these dimensions.", curves[0]
+            )
+
+        def explain(episode: int, curve: int) -> Explanation:
+            text = (
+                f"{population.name(curve)} is NaN or infinite in {counted(counts[episode, curve], 'frame')}"
+            )
+            if others := int(np.count_nonzero(counts[episode])) - 1:
+                text += f", and so {'is' if others == 1 else 'are'} {counted(others, 'other dimension')}"
+            return Explanation(f"{text}.", curve, frames[episode, curve])
+
+        shares = counts / population.lengths[:, None]
+        yield Evidence.of_worst_curve(np.where((counts > 0) & ~common, _RATIO * (1 + shares), 0), explain)

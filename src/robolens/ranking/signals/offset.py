@@ -1,36 +1,48 @@
-"""A state that keeps a steady distance from its command."""
+"""A state that keeps a constant distance from its command."""
 
 import numpy as np
 
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
-from robolens.ranking.robust import median, quantiles
+from robolens.ranking.batch import Arrays
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.population import Population, in_nearly_all
+from robolens.ranking.robust import median, order_statistics
+from robolens.registry import register
 
 
-def judge(scene: Scene) -> Conclusions:
-    scales, followers, cohorts = scene.profile.scales, scene.profile.joints.followers, scene.cohorts
-    gaps = scene.outline.sketch[:, followers] - scene.outline.expected
-    low, middle, high = quantiles(gaps, 0.2, 0.5, 0.8, axis=2)
-    usual = cohorts.usual(middle)
-    arm = (scales.moving & ~scales.gripper)[followers]
-    if len(curves := followers[arm & (scene.shared(low > 0.05) | scene.shared(high < -0.05))]):
-        gap = median(middle[:, list(followers).index(curves[0])])
-        text = (
-            f"In nearly every episode the state of {scene.names(curves)} keeps a steady distance from its "
-            f"command: {scene.amount(curves[0], float(gap))}{' for the first' if len(curves) > 1 else ''}."
-        )
-        yield Trait("offset", text, "Check the calibration of the leader against the follower.", curves[0])
+@register
+class Offset(BatchSignal):
+    name, label, order = "offset", "Offset", 20
+    remedy = "Check that session's calibration."
+    explains = ("zero", "residual", "path")
+    needs_pairs = True
 
-    # Only the part that holds nearly throughout counts, as a gripper's grasp does not.
-    steady = np.maximum(low - cohorts.usual(low), cohorts.usual(high) - high)
-    steady = np.minimum(steady, np.maximum(low - usual, usual - high) * 2).clip(0)
-    line = np.maximum(4 * cohorts.spread(middle - usual), scene.floor(0.04)[followers])
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        states, peers = population.layout.paired_states, population.peers
+        gaps = population.coarse.values[:, states] - population.coarse.expected
+        low, middle, high = order_statistics(gaps, 0.2, 0.5, 0.8, axis=2)
+        common = population.scales.arm[states] & (in_nearly_all(low > 0.05) | in_nearly_all(high < -0.05))
+        if len(curves := states[common]):
+            amount = population.size_text(curves[0], float(median(middle[:, common.argmax()])))
+            text = (
+                f"In nearly every episode the state of {population.names(curves)} is offset from its "
+                f"command by {amount}{' in the first' if len(curves) > 1 else ''}."
+            )
+            remedy = "Check the calibration of the leader against the follower."
+            yield CommonFault("note", text, remedy, curves[0])
 
-    def clue(at: int, pair: int) -> Clue:
-        curve, gap = followers[pair], middle[at, pair] - usual[at, pair]
-        where = f"{scene.amount(curve, gap)} {'above' if gap > 0 else 'below'}"
-        text = f"{scene.name(curve)} stays {where} where its command usually puts it."
-        return Clue(text, curve, scene.whole(at))
+        # Only the part that lasts nearly the whole episode counts. A gripper's grasp does not last so long.
+        typical = peers.median(middle)
+        lasting = np.maximum(low - peers.median(low), peers.median(high) - high)
+        lasting = np.minimum(lasting, np.maximum(low - typical, typical - high) * 2).clip(0)
+        offset = middle - typical
+        threshold = np.maximum(4 * peers.robust_std(offset), population.floor(0.04)[states])
 
-    yield Evidence.by_curve(
-        "offset", scene.beyond_quirks(np.minimum(steady, np.abs(middle - usual)) / line, followers), clue
-    )
+        def explain(episode: int, pair: int) -> Explanation:
+            curve, size = states[pair], offset[episode, pair]
+            how = f"{population.size_text(curve, size)} {'above' if size > 0 else 'below'}"
+            return Explanation(
+                f"{population.name(curve)} stays {how} where its command usually puts it.", curve
+            )
+
+        ratios = np.minimum(lasting, np.abs(offset)) / threshold
+        yield Evidence.of_worst_curve(population.discount_common(ratios, states), explain)

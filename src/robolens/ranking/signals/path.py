@@ -1,91 +1,94 @@
-"""A route that no other episode of the task takes."""
+"""A path that no other episode of the task takes."""
 
 import numpy as np
 
-from robolens.ranking.batch import extent, peak
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
-from robolens.ranking.robust import LEAST_COHORT, quantiles, spread_out
+from robolens.ranking.batch import Arrays
+from robolens.ranking.batch_signal import FEW_EPISODES, NO_MOTION, BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.curve_math import find_peak, peak_extent
+from robolens.ranking.population import Population
+from robolens.ranking.robust import MIN_PEERS, Peers, order_statistics, sample_indices
+from robolens.registry import register
 
-_MOST_RELATED = 64
-
-
-def judge(scene: Scene) -> Conclusions:
-    scales, outline, cohorts = scene.profile.scales, scene.outline, scene.cohorts
-    curves = np.flatnonzero(scales.moving[scene.profile.joints.measured])
-    if len(outline.lengths) < LEAST_COHORT or not len(curves):
-        return
-    path = outline.path[:, curves]
-    weights = np.where(scales.gripper[curves], 0.4, 1).astype(np.float32)[:, None]
-    deviations = path - cohorts.usual(path)
-
-    def clue(at: int, which: int) -> Clue:
-        size, point = peak(np.abs(deviations[at, which]))
-        points = extent(np.abs(deviations[at, which]), point, 0.4)
-        name, amount = scene.name(curves[which]), scene.amount(curves[which], float(size))
-        text = f"The path is unlike the others: {name} is up to {amount} from the usual one."
-        return Clue(text, curves[which], outline.path_frames[at, points])
-
-    # As a whole, against the episodes that are most like it.
-    distance = cohorts.isolation((path * weights).reshape(len(path), -1))
-    apart = cohorts.excess(distance, 0.08, times=1.6) / cohorts.caution
-    worst = (deviations**2 * weights**2).sum(axis=2).argmax(axis=1)
-    yield Evidence("path", apart**2, lambda at: clue(at, worst[at]))
-
-    # In a few joints, by going where the others don't, at that stage or any near it.
-    low, high = path.copy(), path.copy()
-    for shift in (1, 2, 3):
-        for bound, reduce in ((low, np.minimum), (high, np.maximum)):
-            reduce(bound[..., shift:], path[..., :-shift], out=bound[..., shift:])
-            reduce(bound[..., :-shift], path[..., shift:], out=bound[..., :-shift])
-    beyond = np.maximum(path - cohorts.usual(high, 0.85), cohorts.usual(low, 0.15) - path).clip(0)
-    outside = np.sort(beyond * weights**0.5, axis=2)[..., -3:].mean(axis=2)
-    joint = np.sqrt((np.sort(outside, axis=1)[:, -3:] ** 2).sum(axis=1))
-    furthest = outside.argmax(axis=1)
-    yield Evidence(
-        "path",
-        (cohorts.excess(joint, 0.3, times=2) / cohorts.caution) ** 2,
-        lambda at: clue(at, furthest[at]),
-    )
-
-    # By holding its joints in a relation that the others never have.
-    some = spread_out(len(curves), _MOST_RELATED)
-    strange, worst_related = _strangeness(scene, path[:, some])
-    blame = some[worst_related]
-    yield Evidence(
-        "path",
-        (cohorts.excess(strange, 4, times=1.5) / cohorts.caution) ** 3,
-        lambda at: clue(at, blame[at]),
-    )
-
-    # By leaving out a joint that nearly all the others use.
-    used = np.ptp(path, axis=2)
-    due = cohorts.usual(used, 0.1)
-
-    def unused(at: int, which: int) -> Clue:
-        text = f"{scene.name(curves[which])} hardly moves, though it does in nearly every other episode."
-        return Clue(text, curves[which], scene.whole(at))
-
-    yield Evidence.by_curve("path", due / (used + 0.02) / 15 / cohorts.caution[:, None], unused)
+_MAX_CORRELATED = 64
 
 
-def _strangeness(scene: Scene, path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`[episodes]`: the Mahalanobis distance of each one's oddest poses, and the curve most to blame."""
+@register
+class UnusualPath(BatchSignal):
+    name, label, order = "path", "Unusual path", 23
+    remedy = "Watch it: it may be a failure, another task, or useful variety."
+    weight = 0.4
+
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        scales, coarse, peers = population.scales, population.coarse, population.peers
+        curves = np.flatnonzero(scales.moving[population.layout.pose_curves])
+        if len(coarse.lengths) < MIN_PEERS or not len(curves):
+            yield FEW_EPISODES if len(coarse.lengths) < MIN_PEERS else NO_MOTION
+            return
+        path = coarse.path[:, curves]
+        weights = np.where(scales.gripper[curves], 0.4, 1).astype(np.float32)[:, None]
+        deviations = np.abs(path - peers.median(path))
+
+        def evidence(ratios: np.ndarray, power: int, worst: np.ndarray) -> Evidence:
+            def explain(episode: int) -> Explanation:
+                curve, deviation = curves[worst[episode]], deviations[episode, worst[episode]]
+                size, point = find_peak(deviation)
+                name, amount = population.name(curve), population.size_text(curve, float(size))
+                text = f"The path is unlike the others: {name} is up to {amount} from the usual one."
+                return Explanation(
+                    text, curve, coarse.path_frames[episode, peak_extent(deviation, point, 0.4)]
+                )
+
+            return Evidence((ratios / peers.margin) ** power, explain)
+
+        # The whole path is far from the most similar episodes.
+        distance = peers.neighbour_distance((path * weights).reshape(len(path), -1))
+        worst = (deviations**2 * weights**2).sum(axis=2).argmax(axis=1)
+        yield evidence(peers.ratio(distance, 0.08, times=1.6), 2, worst)
+
+        # A few joints go where the other episodes do not go, at that point of the path or near it.
+        low, high = path.copy(), path.copy()
+        for shift in (1, 2, 3):
+            for bound, reduce in ((low, np.minimum), (high, np.maximum)):
+                reduce(bound[..., shift:], path[..., :-shift], out=bound[..., shift:])
+                reduce(bound[..., :-shift], path[..., shift:], out=bound[..., :-shift])
+        beyond = np.maximum(path - peers.quantile(high, 0.85), peers.quantile(low, 0.15) - path).clip(0)
+        outside = np.sort(beyond * weights**0.5, axis=2)[..., -3:].mean(axis=2)
+        distance = np.sqrt((np.sort(outside, axis=1)[:, -3:] ** 2).sum(axis=1))
+        yield evidence(peers.ratio(distance, 0.3, times=2), 2, outside.argmax(axis=1))
+
+        # The joints take a combination of values that they have in no other episode.
+        sample = sample_indices(len(curves), _MAX_CORRELATED)
+        distance, worst = _mahalanobis_distances(peers, path[:, sample])
+        yield evidence(peers.ratio(distance, 4, times=1.5), 3, sample[worst])
+
+        # A joint that nearly all other episodes use is not used.
+        def explain_unused(episode: int, index: int) -> Explanation:
+            name = population.name(curves[index])
+            return Explanation(
+                f"{name} hardly moves, though it does in nearly every other episode.", curves[index]
+            )
+
+        used = np.ptp(path, axis=2)
+        ratios = peers.quantile(used, 0.1) / (used + 0.02) / 15 / peers.margin[:, None]
+        yield Evidence.of_worst_curve(ratios, explain_unused)
+
+
+def _mahalanobis_distances(peers: Peers, path: np.ndarray) -> Arrays:
+    """`[episodes]`: the distance of each one's three most unusual poses, and the curve that adds most."""
     poses = path.transpose(0, 2, 1)
-    strange, blame = np.zeros(len(path), np.float32), np.zeros(len(path), int)
-    for judged, against in scene.cohorts.groups:
-        others = poses[against[spread_out(len(against), 128)]].astype(float)
-        kept = others
-        for _ in range(2):  # the second fit leaves out the oddest episodes of the first
+    distance, worst = np.zeros(len(path), np.float32), np.zeros(len(path), int)
+    for members, references in peers.groups:
+        kept = others = poses[references[sample_indices(len(references), 128)]].astype(float)
+        for _ in range(2):  # the second fit leaves out the most unusual episodes of the first
             flat = kept.reshape(-1, kept.shape[2])
             centre = flat.mean(axis=0)
-            inverse = np.linalg.inv(
-                (flat - centre).T @ (flat - centre) / len(flat) + 0.04**2 * np.eye(len(centre))
-            )
-            odd = (((others - centre) @ inverse) * (others - centre)).sum(axis=2).max(axis=1)
-            kept = others[odd <= quantiles(odd, 0.85)[0]]
-        own = (poses[judged] - centre).astype(np.float32)
+            covariance = (flat - centre).T @ (flat - centre) / len(flat)
+            inverse = np.linalg.inv(covariance + 0.04**2 * np.eye(len(centre)))
+            furthest = (((others - centre) @ inverse) * (others - centre)).sum(axis=2).max(axis=1)
+            kept = others[furthest <= order_statistics(furthest, 0.85)[0]]
+        own = (poses[members] - centre).astype(np.float32)
         terms = (own @ inverse.astype(np.float32)) * own
         squares = terms.sum(axis=2)
-        strange[judged] = np.sqrt(np.sort(squares, axis=1)[:, -3:].mean(axis=1).clip(0))
-        blame[judged] = terms[np.arange(len(own)), squares.argmax(axis=1)].argmax(axis=1)
-    return strange, blame
+        distance[members] = np.sqrt(np.sort(squares, axis=1)[:, -3:].mean(axis=1).clip(0))
+        worst[members] = terms[np.arange(len(own)), squares.argmax(axis=1)].argmax(axis=1)
+    return distance, worst

@@ -4,38 +4,45 @@ from functools import reduce
 
 import numpy as np
 
-from robolens.ranking.batch import Batch
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
-from robolens.ranking.runs import Runs
+from robolens.ranking.batch import Arrays, CurveBatch
+from robolens.ranking.batch_signal import BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.curve_math import StillRuns
+from robolens.ranking.population import Population
+from robolens.registry import register
 
 
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """The frames of the longest rest that has motion before and after it, and its first and last."""
-    scales = batch.profile.scales
-    still = reduce(np.logical_and, (_still(piece) for _, piece in batch.by_curves()))
-    beats = (batch.lengths - 1) // scales.beat + 1
-    runs = Runs.of(still, beats, least=4)
-    first, last = runs.frames.T
-    inner = (first > 0.15 * beats[runs.owner]) & (last < 0.85 * beats[runs.owner])
-    longest, frames = runs.worst((last - first) * inner)
-    return longest[:, 0] * scales.beat, frames[:, 0] * scales.beat
+@register
+class LongPause(BatchSignal):
+    name, label, order = "pause", "Long pause", 10
+    remedy = "Drop the episode, unless waiting is part of the task."
+    weight, explains = 0.7, ("too_long", "limit")
+
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """The length in frames of the longest rest between two motions, and its first and last frame."""
+        window = batch.baseline.scales.window
+        still = reduce(np.logical_and, (_still_windows(piece) for _, piece in batch.split_curves()))
+        windows = (batch.lengths - 1) // window + 1
+        runs = StillRuns.find(still, windows, min_steps=4)
+        first, last = runs.frames.T
+        in_middle = (first > 0.15 * windows[runs.owner]) & (last < 0.85 * windows[runs.owner])
+        longest, frames = runs.largest((last - first) * in_middle)
+        return longest[:, 0] * window, frames[:, 0] * window
+
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        (longest, frames), peers = measured, population.peers
+        floor = np.maximum(3 * population.scales.move_time, peers.median(population.lengths) / 4)
+
+        def explain(episode: int) -> Explanation:
+            rest = population.seconds_text(longest[episode])
+            return Explanation(
+                f"The robot rests for {rest} in the middle of the motion.", None, frames[episode]
+            )
+
+        yield Evidence((peers.ratio(longest, floor, times=2) / peers.margin) ** 2, explain)
 
 
-def _still(batch: Batch) -> np.ndarray:
-    """`[episodes, 1, beats]`, whether no curve moves from each beat to the next."""
-    scales = batch.profile.scales
-    moved = np.abs(np.diff(batch.values[:, scales.moving, :: scales.beat]))
+def _still_windows(batch: CurveBatch) -> np.ndarray:
+    """`[episodes, 1, windows]`, whether no curve moves from each window to the next."""
+    scales = batch.baseline.scales
+    moved = np.abs(np.diff(batch.values[:, scales.moving, :: scales.window]))
     return (moved <= (0.003 + 3 * scales.noise[scales.moving, None])).all(axis=1, keepdims=True)
-
-
-def judge(scene: Scene, longest: np.ndarray, frames: np.ndarray) -> Conclusions:
-    floor = np.maximum(3 * scene.profile.scales.tempo, scene.cohorts.usual(scene.outline.lengths) / 4)
-
-    def clue(at: int) -> Clue:
-        return Clue(
-            f"The robot rests for {scene.seconds(longest[at])} in the middle of the motion.", None, frames[at]
-        )
-
-    yield Evidence(
-        "pause", (scene.cohorts.excess(longest, floor, times=2) / scene.cohorts.caution) ** 2, clue
-    )

@@ -1,56 +1,66 @@
-"""A state that strays from its command, once the usual lag is allowed for."""
+"""A state that deviates from its command, after allowing for the typical lag."""
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, extent, peak, per_pair
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
+from robolens.ranking.batch import Arrays, CurveBatch, per_pair
+from robolens.ranking.batch_signal import BatchSignal, Evidence, Explanation, PlotMeasure, Results
+from robolens.ranking.curve_math import find_peak, peak_extent
+from robolens.ranking.population import Population
 from robolens.ranking.robust import median
+from robolens.registry import register
 
 
-@per_pair
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """For each pair: the mean gap; the largest that lasts two beats, and its frames; and the same
-    for the largest that no hurry or delay explains, as the command was never there lately.
-    """
-    beat = batch.profile.scales.beat
-    state, expected = batch.by_beat(batch.followers) / beat, batch.by_beat(batch.expected) / beat
-    state -= median(batch.sketch(batch.followers) - batch.sketch(batch.expected), axis=2)[
-        ..., None
-    ]  # offset's
-    beats = np.arange(state.shape[2])
-    # Until the first command has had time to act, the state owes it nothing.
-    counts = batch.inside(len(beats), beat) & ((beats - 2) * beat >= batch.profile.following.lag[:, None])
-    gaps = np.abs(state - expected) * counts
-    nearby = [expected[..., (beats + shift).clip(0, len(beats) - 1)] for shift in range(-2, 2)]
-    beyond = np.maximum(state - np.maximum.reduce(nearby), np.minimum.reduce(nearby) - state).clip(0) * counts
-    mean = gaps.sum(axis=2, dtype=float) / np.maximum(counts.sum(axis=2), 1)
-    return mean.astype(np.float32), *_worst(gaps, beat), *_worst(beyond, beat)
+@register
+class TrackingError(BatchSignal):
+    name, label, order = "residual", "Poor tracking", 22
+    remedy = "Look for a collision or an overload."
+    weight, explains = 0.5, ("path",)
+    needs_pairs = True
+
+    @per_pair
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """For each pair: the mean error; the largest error that lasts two windows, and its frames.
+
+        Then the last two again, for the error outside the range of the recent commands. No lag explains that.
+        """
+        window, lags = batch.baseline.scales.window, batch.baseline.tracking.lag
+        state, expected = (batch.window_sums(each) / window for each in (batch.paired_states, batch.expected))
+        offset = median(batch.downsample(batch.paired_states) - batch.downsample(batch.expected), axis=2)
+        state -= offset[..., None]  # the signal `offset` reports that
+        windows = np.arange(state.shape[2])
+        # The state cannot follow until the first command has had time to act.
+        valid = batch.valid_windows & ((windows - 2) * window >= lags[:, None])
+        errors = np.abs(state - expected) * valid
+        recent = [expected[..., (windows + shift).clip(0, len(windows) - 1)] for shift in range(-2, 2)]
+        outside = np.maximum(state - np.maximum.reduce(recent), np.minimum.reduce(recent) - state).clip(0)
+        mean = errors.sum(axis=2, dtype=float) / np.maximum(valid.sum(axis=2), 1)
+        return (
+            mean.astype(np.float32),
+            *_lasting_peak(errors, window),
+            *_lasting_peak(outside * valid, window),
+        )
+
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        mean, largest, frames, outside, outside_frames = measured
+        states, peers = population.layout.paired_states, population.peers
+        yield PlotMeasure.mean_percent("Tracking error (% of range)", mean, population.scales.moving[states])
+        # A gripper that holds an object stays short of its command by the object's width.
+        floor = population.floor(0.14, gripper=0.9)[states]
+
+        def evidence(ratios: np.ndarray, errors: np.ndarray, frames: np.ndarray) -> Evidence:
+            def explain(episode: int, pair: int) -> Explanation:
+                curve, amount = states[pair], population.size_text(states[pair], errors[episode, pair])
+                text = f"{population.name(curve)} is {amount} away from its command, after the usual lag."
+                return Explanation(text, curve, frames[episode, pair])
+
+            return Evidence.of_worst_curve(population.discount_common(ratios, states), explain)
+
+        by_mean = peers.ratio(mean, 0.6 * floor, severe=2 * floor, times=3)
+        yield evidence(np.maximum(peers.ratio(largest, floor, severe=5 * floor), by_mean), largest, frames)
+        yield evidence(peers.ratio(outside, 1.45 * floor, severe=5 * floor, times=2), outside, outside_frames)
 
 
-def _worst(gaps: np.ndarray, beat: int) -> tuple[np.ndarray, np.ndarray]:
-    lasting = (gaps[..., :-1] + gaps[..., 1:]) / 2
-    largest, at = peak(lasting)
-    return largest, (extent(lasting, at, 0.4) + np.array([0, 2], np.int32)) * beat
-
-
-def judge(scene: Scene, mean: np.ndarray, *worst: np.ndarray) -> Conclusions:
-    followers, cohorts = scene.profile.joints.followers, scene.cohorts
-    # A gripper that holds something stays short of its command by as much as the thing is wide.
-    floor = scene.floor(0.14, gripper=0.9)[followers]
-
-    def evidence(sizes: np.ndarray, largest: np.ndarray, frames: np.ndarray) -> Evidence:
-        def clue(at: int, pair: int) -> Clue:
-            curve = followers[pair]
-            text = f"{scene.name(curve)} strays {scene.amount(curve, largest[at, pair])} from its command"
-            return Clue(f"{text}, after the usual lag.", curve, frames[at, pair])
-
-        return Evidence.by_curve("residual", sizes, clue)
-
-    largest, frames, beyond, its_frames = worst
-    plain = np.maximum(
-        cohorts.excess(largest, floor, gross=5 * floor),
-        cohorts.excess(mean, 0.6 * floor, gross=2 * floor, times=3),
-    )
-    yield evidence(scene.beyond_quirks(plain, followers), largest, frames)
-    sizes = cohorts.excess(beyond, 1.45 * floor, gross=5 * floor, times=2)
-    yield evidence(scene.beyond_quirks(sizes, followers), beyond, its_frames)
+def _lasting_peak(errors: np.ndarray, window: int) -> Arrays:
+    lasting = (errors[..., :-1] + errors[..., 1:]) / 2
+    largest, peak = find_peak(lasting)
+    return largest, (peak_extent(lasting, peak, 0.4) + np.array([0, 2], np.int32)) * window

@@ -1,33 +1,34 @@
-"""A quaternion that turns into its negative: the same rotation, but a leap to a network."""
+"""A quaternion that turns into its negative: the same rotation, but a jump in a network's input."""
 
 import numpy as np
 
 from robolens.display import counted
-from robolens.ranking.batch import Batch
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
-from robolens.ranking.signals.wrap import tally
+from robolens.ranking.batch import Arrays, CurveBatch
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.curve_math import count_events
+from robolens.ranking.population import Population
+from robolens.registry import register
 
 
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    return (tally(batch.flips, len(batch.lengths)),)
+@register
+class SignFlip(BatchSignal):
+    name, label, order = "sign_flip", "Sign flip", 3
+    remedy = "Keep the quaternion's sign continuous."
 
+    def measure(self, batch: CurveBatch) -> Arrays:
+        return (count_events(batch.flips),)
 
-def judge(scene: Scene, flips: np.ndarray) -> Conclusions:
-    firsts = [first for first, _ in scene.profile.rotations.quaternions]
-    common = ((flips[..., 0] > 0).mean(axis=0) > 0.5) & (len(flips) > 2)
-    for at in np.flatnonzero(common):
-        text = f"In most episodes the quaternion that starts at {scene.name(firsts[at])} changes sign."
-        yield Trait(
-            "sign_flip",
-            text,
-            "Keep its sign continuous, or train on another notation.",
-            firsts[at],
-            "warning",
-        )
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        counts, frames = measured[0][..., 0], measured[0][..., 1:]
+        curves = [first for first, _ in population.rotations.quaternions]
+        flips = [f"the quaternion that starts at {population.name(curve)} changes sign" for curve in curves]
+        common = ((counts > 0).mean(axis=0) > 0.5) & (len(counts) > 2)
+        for index in np.flatnonzero(common):
+            remedy = "Keep its sign continuous, or train on another notation."
+            yield CommonFault("warning", f"In most episodes {flips[index]}.", remedy, curves[index])
 
-    def clue(at: int, which: int) -> Clue:
-        times = counted(flips[at, which, 0], "time")
-        text = f"The quaternion that starts at {scene.name(firsts[which])} changes sign {times}."
-        return Clue(text, firsts[which], flips[at, which, 1:])
+        def explain(episode: int, index: int) -> Explanation:
+            text = f"{flips[index]} {counted(counts[episode, index], 'time')}."
+            return Explanation(text, curves[index], frames[episode, index])
 
-    yield Evidence.by_curve("sign_flip", np.where(common, 0, 4 * flips[..., 0] ** 0.25), clue)
+        yield Evidence.of_worst_curve(np.where(common, 0, 4 * counts**0.25), explain)

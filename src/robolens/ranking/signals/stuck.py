@@ -4,75 +4,84 @@ from dataclasses import replace
 
 import numpy as np
 
-from robolens.ranking.batch import Batch, compact, per_pair
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene, Trait
-from robolens.ranking.runs import Runs
+from robolens.ranking.batch import Arrays, CurveBatch, per_pair
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.curve_math import StillRuns, as_slice
+from robolens.ranking.population import Population, in_nearly_all
+from robolens.registry import register
 
 
-@per_pair
-def measure(batch: Batch) -> tuple[np.ndarray, ...]:
-    """For each pair's worst standstill: how far the command went unanswered, the frames, the
-    command's travel, and whether it was only ever beyond the furthest that the joint went.
+@register
+class StuckJoint(BatchSignal):
+    name, label, order = "stuck", "Stuck joint", 19
+    remedy = "Drop the episode, and check the joint and its sensor."
+    explains = ("jump", "offset", "residual", "path")
+    needs_pairs = True
+
+    @per_pair
+    def measure(self, batch: CurveBatch) -> Arrays:
+        """The arrays of `_worst_standstill`, for exact standstill or for standstill with noise."""
+        scales, states = batch.baseline.scales, batch.baseline.layout.paired_states
+        speeds, state = batch.speeds[:, as_slice(states)], np.ascontiguousarray(batch.paired_states)
+        # Exact standstill differs even from the slowest motion. But a locked joint's sensor may have noise.
+        noise = (0.0002 + np.minimum(2 * scales.noise[states], 0.01))[:, None]
+        min_steps = max(4, scales.move_time // 3)
+        exact = _worst_standstill(batch, state, StillRuns.find(speeds <= 0, batch.lengths, min_steps))
+        noisy = _worst_standstill(batch, state, StillRuns.find(speeds <= noise, batch.lengths, min_steps))
+        is_worse = noisy[0] > exact[0]
+        for kept, other in zip(exact, noisy, strict=True):
+            kept[is_worse] = other[is_worse]
+        return exact
+
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        missed, frames, travel, at_limit = measured
+        states, actions = population.layout.paired_states, population.layout.paired_actions
+        used = population.coarse.high - population.coarse.low
+        dead = in_nearly_all((used[:, states] == 0) & (used[:, actions] > 0.3))
+        if len(curves := states[dead & population.scales.moving[actions]]):
+            text = f"In nearly every episode the state of {population.names(curves)} ignores its command."
+            remedy = "See whether the joint is driven and its sensor recorded."
+            yield CommonFault("warning", text, remedy, curves[0])
+
+        def explain(episode: int, pair: int) -> Explanation:
+            curve, (first, last) = states[pair], frames[episode, pair]
+            state = "is held at its limit" if at_limit[episode, pair] else "stands still"
+            command = "goes further" if at_limit[episode, pair] else "moves"
+            text = f"{population.name(curve)} {state} for {population.seconds_text(last - first + 1)}"
+            amount = population.size_text(curve, travel[episode, pair])
+            return Explanation(f"{text} while its command {command} by {amount}.", curve, (first, last))
+
+        floor = population.floor(0.1, gripper=0.15)[states]
+        ratios = population.discount_common(population.peers.ratio(missed, floor, severe=5 * floor), states)
+        yield Evidence.of_worst_curve(ratios * ~at_limit, explain)
+        yield replace(Evidence.of_worst_curve(ratios * at_limit, explain), signal="limit")
+
+
+def _worst_standstill(batch: CurveBatch, state: np.ndarray, runs: StillRuns) -> Arrays:
+    """For each pair's worst run: the commanded motion that the state missed, and the run's frames.
+
+    Then the command's travel, and whether the command only went beyond the joint's furthest position.
     """
-    scales, followers = batch.profile.scales, batch.profile.joints.followers
-    speeds, state = batch.speeds[:, compact(followers)], np.ascontiguousarray(batch.followers)
-    # Exact standstill is told even from the slowest motion; a locked joint's sensor still has its noise.
-    quiet = (0.0002 + np.minimum(2 * scales.noise[followers], 0.01))[:, None]
-    exact, rough = (Runs.of(speeds <= most, batch.lengths, max(4, scales.tempo // 3)) for most in (0, quiet))
-    one, other = _worst(batch, state, exact), _worst(batch, state, rough)
-    better = other[0] > one[0]
-    for kept, found in zip(one, other, strict=True):
-        kept[better] = found[better]
-    return one
+    scales, states = batch.baseline.scales, batch.baseline.layout.paired_states
+    # A joint that is only quicker or slower than usual differs at the run's ends, so these are left out.
+    margin = np.minimum(scales.window // 2 + 1, (runs.last - runs.first) // 2)
+    inner = replace(runs, first=runs.first + margin, last=runs.last - margin)
+    (low, high), (command_low, command_high) = runs.value_range(state), inner.value_range(batch.expected)
+    travel, above, below = command_high - command_low, command_high - high, low - command_low
+    missed = (np.minimum(travel, np.maximum(above, below)) - 4 * (high - low)).clip(0)
+    missed *= np.minimum((runs.last - runs.first) / scales.move_time, 1) ** 2  # a brief stop is friction
 
-
-def _worst(batch: Batch, state: np.ndarray, runs: Runs) -> tuple[np.ndarray, ...]:
-    scales, followers = batch.profile.scales, batch.profile.joints.followers
-    # A joint that is merely quicker or slower than usual is out of step at either end.
-    margin = np.minimum(scales.beat // 2 + 1, (runs.last - runs.first) // 2)
-    settled = replace(runs, first=runs.first + margin, last=runs.last - margin)
-    (low, high), (least, most) = runs.bounds(state), settled.bounds(batch.expected)
-    travel, above, below = most - least, most - high, low - least
-    unanswered = (np.minimum(travel, np.maximum(above, below)) - 4 * (high - low)).clip(0)
-    unanswered *= np.minimum((runs.last - runs.first) / scales.tempo, 1) ** 2  # a brief one is only friction
-
-    flat, expected, towards = state.reshape(-1), batch.expected.reshape(-1), np.sign(above - below)
+    flat, expected, direction = state.reshape(-1), batch.expected.reshape(-1), np.sign(above - below)
     gap = expected[runs.last] - flat[runs.last]
     catches_up = (np.abs(gap) > 0.1) & ((flat[runs.last + 1] - flat[runs.last]) * gap > 0.6 * gap**2)
     blocked = (np.minimum(above, below) < 0.1) & ~catches_up
 
-    # A gripper stops on what it holds while the command closes further, and lets go when that returns.
-    arrival = low - flat[runs.first - np.minimum(runs.frames[:, 0], scales.tempo)]
-    was_closing = np.maximum(arrival * towards, (expected[runs.first] - low) * towards) > 0.03
-    gripper = scales.gripper[followers][runs.owner % len(followers)]
-    unanswered = np.where(gripper & blocked & was_closing, (unanswered - 0.7).clip(0), unanswered)
+    # A gripper stops on the object while its command closes further, and opens when the command returns.
+    arrival = low - flat[runs.first - np.minimum(runs.frames[:, 0], scales.move_time)]
+    was_closing = np.maximum(arrival * direction, (expected[runs.first] - low) * direction) > 0.03
+    gripper = scales.gripper[states][runs.owner % len(states)]
+    missed = np.where(gripper & blocked & was_closing, (missed - 0.7).clip(0), missed)
 
-    lowest, highest = (each[:, followers].reshape(-1)[runs.owner] for each in (batch.low, batch.high))
-    at_limit = np.where(towards > 0, highest - high, low - lowest) < 0.02 * (highest - lowest)
-    return runs.worst(unanswered, travel, blocked & at_limit & ~gripper)
-
-
-def judge(
-    scene: Scene, unanswered: np.ndarray, frames: np.ndarray, travel: np.ndarray, at_limit: np.ndarray
-) -> Conclusions:
-    joints, used = scene.profile.joints, scene.outline.high - scene.outline.low
-    followers = joints.followers
-    dead = scene.shared((used[:, followers] == 0) & (used[:, joints.leaders] > 0.3))
-    if len(curves := followers[dead & scene.profile.scales.moving[joints.leaders]]):
-        text = f"The state of {scene.names(curves)} never answers its command, in nearly every episode."
-        yield Trait(
-            "stuck", text, "See whether the joint is driven and its sensor recorded.", curves[0], "warning"
-        )
-
-    def clue(at: int, pair: int) -> Clue:
-        curve, (first, last) = followers[pair], frames[at, pair]
-        does, goes = (
-            ("is held at its limit", "goes further") if at_limit[at, pair] else ("stands still", "moves")
-        )
-        text = f"{scene.name(curve)} {does} for {scene.seconds(last - first + 1)} while its command {goes}"
-        return Clue(f"{text} by {scene.amount(curve, travel[at, pair])}.", curve, (first, last))
-
-    floor = scene.floor(0.1, gripper=0.15)[followers]
-    sizes = scene.beyond_quirks(scene.cohorts.excess(unanswered, floor, gross=5 * floor), followers)
-    yield Evidence.by_curve("stuck", sizes * ~at_limit, clue)
-    yield Evidence.by_curve("limit", sizes * at_limit, clue)
+    lowest, highest = (each[:, states].reshape(-1)[runs.owner] for each in (batch.low, batch.high))
+    at_limit = np.where(direction > 0, highest - high, low - lowest) < 0.02 * (highest - lowest)
+    return runs.largest(missed, travel, blocked & at_limit & ~gripper)

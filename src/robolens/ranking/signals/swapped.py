@@ -1,63 +1,72 @@
-"""Two joints that have changed places."""
+"""Two joints whose columns are exchanged."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from robolens.ranking.evidence import Clue, Conclusions, Evidence, Scene
-from robolens.ranking.robust import LEAST_COHORT
+from robolens.ranking.batch import Arrays
+from robolens.ranking.batch_signal import FEW_EPISODES, BatchSignal, Evidence, Explanation, Results, Skip
+from robolens.ranking.population import Population
+from robolens.ranking.robust import MIN_PEERS
+from robolens.ranking.signals import units
+from robolens.registry import register
 
-_SUSPECTS = 2
-
-
-def judge(scene: Scene) -> Conclusions:
-    """Swapped on one side, each follows the other's command; on both, each takes the other's usual path."""
-    joints, outline = scene.profile.joints, scene.outline
-    if len(joints.followers) > 1:
-        state = outline.sketch[:, joints.followers]
-        yield _swaps(
-            scene, joints.followers.tolist(), state, outline.expected, "each follows the other's command"
-        )
-    for side in joints.sides.values():
-        curves = range(side.start, side.stop)
-        if len(curves) > 1 and len(outline.lengths) >= LEAST_COHORT:
-            own = outline.sketch[:, side, ::2]
-            yield _swaps(scene, curves, own, scene.cohorts.usual(own), "each moves as the other usually does")
+_CANDIDATES = 2
 
 
-def _swaps(scene: Scene, curves: Sequence[int], own: np.ndarray, due: np.ndarray, why: str) -> Evidence:
-    """`own` and `due` are `[episodes, curves, points]`: where each curve is, and where it should be."""
-    scales = scene.profile.scales
+@register
+class SwappedJoints(BatchSignal):
+    name, label, order = "swapped", "Joints swapped", 5
+    remedy = "Put the columns back in order, or drop the episode."
+    explains = ("units", *units.OtherUnits.explains)
+
+    def evaluate(self, population: Population, measured: Arrays) -> Results:
+        """Swapped on one side, each follows the other's command. On both, each has the other's path."""
+        coarse, states = population.coarse, population.layout.paired_states.tolist()
+        sides = [side for side in population.layout.sides.values() if side.stop - side.start > 1]
+        has_peers = len(population.lengths) >= MIN_PEERS
+        if len(states) > 1:
+            why = "each follows the other's command"
+            yield _find_swaps(population, states, coarse.values[:, states], coarse.expected, why)
+        elif not (sides and has_peers):
+            yield FEW_EPISODES if sides else Skip("neither the state nor the action has two dimensions")
+        for side in sides if has_peers else ():
+            actual, why = coarse.values[:, side, ::2], "each moves as the other usually does"
+            curves = range(side.start, side.stop)
+            yield _find_swaps(population, curves, actual, population.peers.median(actual), why)
+
+
+def _find_swaps(
+    population: Population, curves: Sequence[int], actual: np.ndarray, expected: np.ndarray, why: str
+) -> Evidence:
+    """How much better `actual` fits `expected` with two curves exchanged; both `[episodes, curves, n]`."""
+    scales = population.scales
     span, centre, moving = scales.range[curves, None], scales.centre[curves, None], scales.moving[curves]
-    miss = np.abs(own - due).mean(axis=2)
-    allowed = np.maximum(scene.cohorts.usual(miss, 0.7), scene.floor(0.01)[curves])
-    misfit = miss / allowed
-    sizes, partners = np.zeros(len(own)), np.zeros((len(own), 2), int)
-    rows = np.flatnonzero(misfit.max(axis=1) > 2)
-    own, due, allowed, misfit = (
-        own[rows] * span + centre,
-        due[rows] * span + centre,
-        allowed[rows] * span.T,
-        misfit[rows],
-    )
-    each = np.arange(len(rows))
-    for first in np.argsort(-misfit, axis=1)[:, :_SUSPECTS].T:
-        # The misfit of both, were `first` exchanged with each other curve: in `own`, or else in `due`.
-        there = np.abs(own[each, first, None] - due).mean(axis=2)
-        back = np.abs(own - due[each, first, None]).mean(axis=2)
-        mine = allowed[each, first, None]
-        after = np.minimum(np.maximum(there / allowed, back / mine), np.maximum(there / mine, back / allowed))
+    error = np.abs(actual - expected).mean(axis=2)
+    allowed = np.maximum(population.peers.quantile(error, 0.7), population.floor(0.01)[curves])
+    misfit = error / allowed
+    ratios, partners = np.zeros(len(actual)), np.zeros((len(actual), 2), int)
+    suspects = np.flatnonzero(misfit.max(axis=1) > 2)
+    actual, expected = actual[suspects] * span + centre, expected[suspects] * span + centre
+    allowed, misfit = allowed[suspects] * span.T, misfit[suspects]
+    each = np.arange(len(suspects))
+    for first in np.argsort(-misfit, axis=1)[:, :_CANDIDATES].T:
+        # The misfit of both curves if `first` were exchanged with each other, in `actual` or in `expected`.
+        there = np.abs(actual[each, first, None] - expected).mean(axis=2)
+        back = np.abs(actual - expected[each, first, None]).mean(axis=2)
+        own = allowed[each, first, None]
+        after = np.minimum(np.maximum(there / allowed, back / own), np.maximum(there / own, back / allowed))
         before = np.sqrt(misfit[each, first, None] * misfit)
         gain = np.where(after < 4, before / np.maximum(after, 1) / 3, 0)
-        gain *= (moving[first, None] | moving) | (gain > 3)  # parked joints change places by chance
+        gain *= (moving[first, None] | moving) | (gain > 3)  # two parked joints can fit each other by chance
         gain[each, first] = 0
-        better = gain.max(axis=1) > sizes[rows]
-        sizes[rows[better]] = gain.max(axis=1)[better]
-        partners[rows[better]] = np.stack([first, gain.argmax(axis=1)], axis=1)[better]
+        better = gain.max(axis=1) > ratios[suspects]
+        ratios[suspects[better]] = gain.max(axis=1)[better]
+        partners[suspects[better]] = np.stack([first, gain.argmax(axis=1)], axis=1)[better]
 
-    def clue(at: int) -> Clue:
-        one, other = (curves[each] for each in partners[at])
-        text = f"{scene.name(one)} and {scene.profile.joints.label(other)} seem swapped: {why}."
-        return Clue(text, one, scene.whole(at))
+    def explain(episode: int) -> Explanation:
+        one, other = (curves[index] for index in partners[episode])
+        both = f"{population.name(one)} and {population.layout.labels[other]}"
+        return Explanation(f"{both} seem swapped: {why}.", one)
 
-    return Evidence("swapped", sizes, clue)
+    return Evidence(ratios, explain)

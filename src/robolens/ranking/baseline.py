@@ -1,0 +1,101 @@
+"""The baseline: what is normal for a dataset, fitted to a sample of its episodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from robolens.datasets.block import Part
+from robolens.datasets.dataset import Dataset
+from robolens.findings import Finding
+from robolens.parallel import map_parts
+from robolens.ranking.curve_math import interpolate_non_finite
+from robolens.ranking.curves import CurveLayout, require_rows
+from robolens.ranking.robust import median, sample_indices
+from robolens.ranking.rotations import RotationCurves, find_rotations
+from robolens.ranking.scales import CurveScales, fit_scales
+from robolens.ranking.tracking import TrackingModel, fit_tracking
+
+_SAMPLE_EPISODES = 48
+_SAMPLE_VALUES = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """What signals measure against, so that neither units nor the frame rate change a score."""
+
+    layout: CurveLayout
+    rotations: RotationCurves
+    scales: CurveScales
+    tracking: TrackingModel
+
+    def subset(self, curves: np.ndarray, pairs: slice) -> "Baseline":
+        """The baseline of only `curves`. If `pairs` is not empty, they must be its states, then actions."""
+        tracking = TrackingModel(**{name: values[pairs] for name, values in vars(self.tracking).items()})
+        by_curve = {name: values[curves] for name, values in vars(self.scales).items() if name != "move_time"}
+        paired = np.arange(len(tracking.lag))
+        layout = CurveLayout(
+            tuple(self.layout.dimensions[curve] for curve in curves),
+            tuple(self.layout.labels[curve] for curve in curves),
+            int((curves < self.layout.state_count).sum()),
+            paired,
+            paired + len(paired),
+            self.layout.has_gripper_name[curves],
+        )
+        return Baseline(layout, RotationCurves(), replace(self.scales, **by_curve), tracking)
+
+
+def fit_baseline(dataset: Dataset, ids: Sequence[int], layout: CurveLayout) -> Baseline:
+    """The baseline of the episodes `ids`. The sample is drawn by id, so it does not depend on the files."""
+    max_frames = max(256, _SAMPLE_VALUES // (_SAMPLE_EPISODES * layout.width))
+    read = partial(_read_curves, layout=layout, max_frames=max_frames)
+    sample: dict[int, np.ndarray] = {}
+    findings: list[Finding] = []
+    left = list(ids)
+    while left and not sample:  # it repeats only if every episode drawn is unreadable
+        drawn = {left[index] for index in sample_indices(len(left), _SAMPLE_EPISODES)}
+        left = [id for id in left if id not in drawn]
+        for curves, found in map_parts(read, dataset.parts(drawn), "Sampling episodes", local=True):
+            sample |= curves
+            findings += found
+    require_rows(dataset, len(sample), findings)
+
+    episodes = _drop_other_units([sample[id] for id in sorted(sample)], layout)
+    rotations = find_rotations(episodes)
+    for each in episodes:
+        rotations.make_continuous(each[None])
+    scales = fit_scales(episodes, layout)
+    centre, span = scales.centre[:, None], scales.range[:, None]
+    scaled = [((each - centre) / span).astype(np.float32) for each in episodes]
+    return Baseline(layout, rotations, scales, fit_tracking(scaled, scales, layout))
+
+
+def _read_curves(
+    part: Part, layout: CurveLayout, max_frames: int
+) -> tuple[dict[int, np.ndarray], list[Finding]]:
+    """Each episode's finite `[curves, frames]` by its id, and the findings from reading."""
+    episodes = {}
+    findings: list[Finding] = []
+    for block in part.blocks(layout.keys):
+        findings += block.findings
+        features = layout.by_feature(block) if block.rows else []
+        for id, rows in block.spans():
+            values = np.hstack([feature[rows][:max_frames] for feature in features])
+            curves = np.array(values.T, np.result_type(values, np.float32), order="C")
+            for curve in np.flatnonzero(~np.isfinite(curves).all(axis=1)):
+                interpolate_non_finite(curves[curve], 0)
+            episodes[id] = curves.clip(-1e30, 1e30, out=curves)
+    return episodes, findings
+
+
+def _drop_other_units(episodes: list[np.ndarray], layout: CurveLayout) -> list[np.ndarray]:
+    """The episodes whose values are within a factor of 5 of the median magnitude, or all if none is."""
+    sizes = np.array([np.abs(each).mean(axis=1, dtype=float) for each in episodes])
+    typical = median(sizes)
+    outlier = np.zeros(len(episodes), bool)
+    for side in layout.sides.values():
+        if (nonzero := typical[side] > 0).any():
+            factor = median(sizes[:, side][:, nonzero] / typical[side][nonzero], axis=1)
+            outlier |= (factor > 5) | (factor < 0.2)
+    return [episodes[index] for index in np.flatnonzero(~outlier)] or episodes

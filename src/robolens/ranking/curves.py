@@ -1,0 +1,124 @@
+"""The dimensions of a dataset that a ranking reads, and what it requires of the dataset."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from robolens import limits
+from robolens.datasets.block import Block
+from robolens.datasets.dataset import Dataset
+from robolens.embodiments.model import Dimension, Embodiment
+from robolens.errors import RobolensError
+from robolens.findings import Finding
+
+_GRIPPER = re.compile("grip|finger|hand|thumb|jaw|claw", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class SelectedDimensions:
+    """Dimensions of one or more features, in a fixed order, with a label for each."""
+
+    dimensions: tuple[Dimension, ...]
+    labels: tuple[str, ...]
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(key for key, _ in self.dimensions))
+
+    @property
+    def width(self) -> int:
+        return len(self.dimensions)
+
+    def by_feature(self, block: Block) -> list[np.ndarray]:
+        """`[rows, dims]` for each run of dimensions in one feature. A whole feature is not copied."""
+        arrays = []
+        for key, run in groupby(self.dimensions, key=lambda dimension: dimension[0]):
+            values, dims = block.flat(key), [dim for _, dim in run]
+            arrays.append(values if dims == list(range(values.shape[1])) else values[:, dims])
+        return arrays
+
+    def stack(self, block: Block) -> np.ndarray:
+        """`[rows, width]`."""
+        arrays = self.by_feature(block)
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=1)
+
+
+def select_dimensions(dataset: Dataset, dimensions: Iterable[Dimension]) -> SelectedDimensions:
+    listed = tuple(dimensions)
+    return SelectedDimensions(listed, tuple(dataset.features[key].labels[dim] for key, dim in listed))
+
+
+@dataclass(frozen=True, eq=False)
+class CurveLayout(SelectedDimensions):
+    """The curves of `rank`: every dimension of the state, then of the action. A curve is an index in it.
+
+    Attributes:
+        state_count: The number of state curves.
+        paired_states: `[pairs]`, the state curve of each pair.
+        paired_actions: `[pairs]`, the action curve of each pair.
+        has_gripper_name: `[curves]`, whether its name or its group's name is that of a gripper or hand.
+    """
+
+    state_count: int
+    paired_states: np.ndarray
+    paired_actions: np.ndarray
+    has_gripper_name: np.ndarray
+
+    @classmethod
+    def of(cls, dataset: Dataset, embodiment: Embodiment) -> "CurveLayout":
+        states, actions = (
+            sorted({dimension: group.name for group in groups for dimension in group.dimensions}.items())
+            for groups in (embodiment.states, embodiment.actions)
+        )
+        curves = select_dimensions(dataset, [dimension for dimension, _ in states + actions])
+        if not curves.width:
+            raise RobolensError(
+                f"{dataset.name} has no state or action to rank by. Give --state-key or --action-key "
+                f"from: {', '.join(dataset.numeric_keys)}."
+            )
+        if curves.width > limits.RANKED_DIMENSIONS:
+            raise RobolensError(
+                f"The state and action of {dataset.name} have {curves.width:,} dimensions, and the limit is "
+                f"{limits.RANKED_DIMENSIONS:,}. Name those that matter with --embodiment."
+            )
+        pairs = embodiment.comparable_pairs
+        names = [f"{a} {b}" for a, (_, b) in zip(curves.labels, states + actions, strict=True)]
+        return cls(
+            curves.dimensions,
+            curves.labels,
+            len(states),
+            np.array([curves.dimensions.index(state) for state, _ in pairs], int),
+            np.array([curves.dimensions.index(action, len(states)) for _, action in pairs], int),
+            np.array([bool(_GRIPPER.search(name)) for name in names]),
+        )
+
+    @property
+    def sides(self) -> dict[str, slice]:
+        """The curves of the "state" and of the "action". A side without curves is left out."""
+        both = {"state": slice(0, self.state_count), "action": slice(self.state_count, self.width)}
+        return {name: side for name, side in both.items() if side.stop > side.start}
+
+    @property
+    def pose_curves(self) -> slice:
+        """The curves that say where the robot is: the state's, or the action's if there is no state."""
+        return next(iter(self.sides.values()))
+
+
+def require_episodes(dataset: Dataset) -> Dataset:
+    """Return `dataset`, or refuse it if its samples are not grouped into episodes."""
+    if not dataset.has_episodes:
+        raise RobolensError(
+            f"{dataset.name} ({dataset.format_label}) cannot be ranked: its samples name no episode and have "
+            "no order in time. Rank the dataset that it was made from."
+        )
+    return dataset
+
+
+def require_rows(dataset: Dataset, count: int, findings: Sequence[Finding]) -> None:
+    """Refuse if the `count` of what was read is 0, and give the first causes among `findings`."""
+    if not count:
+        causes = [f"{f.text} {f.remedy or ''}".strip() for f in findings if f.severity == "error"]
+        raise RobolensError(" ".join([f"No episode of {dataset.name} could be read.", *causes[:2]]))
