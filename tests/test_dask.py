@@ -13,6 +13,26 @@ from distributed import Client, LocalCluster
 import robolens
 from tests.support.datasets import arm_episodes, write_dataset
 
+SIGNALS = """
+import threading
+import numpy as np
+import robolens
+
+@robolens.register
+class Fast(robolens.Signal):
+    name, needs = "fast", ["action"]
+
+    def score(self, rows, dataset):
+        return np.abs(np.gradient(rows["action"], axis=0)) * dataset.fps / 40
+
+@robolens.register
+class Locked(robolens.Signal):
+    name, lock = "locked", threading.Lock()
+
+    def score(self, rows, dataset):
+        return 0
+"""
+
 
 @pytest.fixture(scope="module")
 def client():
@@ -38,6 +58,28 @@ def test_a_cluster_gives_the_same_as_threads(cli, client, root, command):
     before = tasks_done(client)
     assert cli(name, root, *flags, "--json", "--scheduler", client.scheduler.address).json == on_threads
     assert tasks_done(client) > before
+
+
+def test_users_signals_run_on_a_cluster_unless_they_cannot_be_sent(client, root, tmp_path, monkeypatch):
+    (tmp_path / "signals.py").write_text(SIGNALS)
+    monkeypatch.setenv("ROBOLENS_PLUGINS", str(tmp_path / "signals.py"))
+
+    @robolens.register
+    class InWorker(robolens.Signal):  # no worker can import it, as with a class in a notebook cell
+        name, test_process = "in_worker", os.getpid()
+
+        def score(self, rows, dataset):
+            return 0.5 * (os.getpid() != self.test_process)
+
+    on_threads = robolens.rank(root).to_frame().sort_index()
+    with robolens.running(scheduler=client):
+        ranking = robolens.rank(root)
+    on_cluster = ranking.to_frame().sort_index()
+    assert (set(on_threads["in_worker"]), set(on_cluster["in_worker"])) == ({0}, {0.5})
+    assert on_cluster["fast"].equals(on_threads["fast"])
+    assert on_cluster["fast"].idxmax() == 5
+    (failure,) = [each for each in ranking.findings if each.check == "plugin_failed"]
+    assert "signal locked" in failure.message
 
 
 def test_a_cluster_writes_the_same_file_as_threads(cli, client, root, tmp_path):

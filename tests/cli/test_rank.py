@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -30,6 +31,13 @@ def test_the_table_gives_reasons_frames_and_the_trim(cli, root):
     assert any("Spike" in line and "100:100" in line and "elbow" in line for line in lines)
     assert any("Idle start" in line and "Keep 1" in line for line in lines)
     assert "1 more flagged" in cli("rank", root, "--top", 1).stdout
+
+
+def test_an_idle_reason_s_action_applies_the_trim(cli, root, tmp_path):
+    copy = shutil.copytree(root, tmp_path / "copy")
+    idle = next(each for each in cli("rank", copy, "--json").json["episodes"] if each["episode"] == 7)
+    cli(*(copy if word == "DATASET" else word for word in idle["findings"][0]["action"]["arguments"]))
+    assert "{}:{}".format(*idle["trim"]) in cli("marks", copy).stdout
 
 
 def test_only_the_named_episodes_are_ranked(cli, root):

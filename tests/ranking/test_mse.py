@@ -5,6 +5,7 @@ import pytest
 
 import robolens
 from robolens import RobolensError, rank_by_mse
+from robolens.datasets.derived import concatenate
 from tests.support.datasets import arm_episodes, write_dataset
 from tests.support.packs import write_pack
 
@@ -60,6 +61,15 @@ def test_an_episode_that_is_not_finite_leads_with_its_reason(tmp_path, bad, word
     assert f"action holds {word} from frame 3" in ranking.reasons[1]
     assert ranking.statistics["median"] == ranking.mse[2]
     assert ranking.findings.ok
+
+
+def test_in_a_concatenation_scores_and_reasons_have_its_own_ids():
+    episodes = gaps(1, 2, 3)
+    episodes[2][STATE][1, 0] = np.nan
+    parts = [robolens.ArrayDataset([episodes[id] for id in ids], 30) for ids in ([0, 1], [2])]
+    ranking = rank_by_mse(concatenate(parts))
+    assert ranking.mse == pytest.approx({2: np.nan, 1: 16, 0: 4}, nan_ok=True)
+    assert list(ranking.reasons) == [2]
 
 
 def test_integers_and_huge_values_do_not_overflow(tmp_path):

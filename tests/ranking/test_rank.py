@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 
 import robolens
 from robolens import RobolensError, limits, rank
+from robolens.datasets.derived import Subset, concatenate
 from robolens.ranking import batch
 from robolens.ranking import rank as ranking_module
 from robolens.ranking.result import score_text
 from tests.support.datasets import CAMERA, arm_episodes, write_dataset
-from tests.support.takes import ACTION, LAG_SECONDS, STATE, robot_episode, robot_episodes, write_robot
+from tests.support.recordings import arm_takes, write_raw
+from tests.support.takes import ACTION, LAG_SECONDS, NAMES, STATE, robot_episode, robot_episodes, write_robot
 
 
 def with_faults(count=30, **kind):
@@ -49,6 +51,20 @@ def test_units_change_no_rank(tmp_path, reference, factor):
 
 def test_the_declared_frame_rate_and_the_layout_change_no_score(tmp_path, reference):
     assert scores(rank(write_robot(tmp_path, with_faults(), fps=7, version="v2.1"))) == scores(reference)
+
+
+def test_arrays_and_derived_datasets_rank_as_the_stored_dataset_does(reference):
+    arrays = robolens.ArrayDataset(with_faults().values(), 30, names={STATE: NAMES, ACTION: NAMES})
+    assert rank(arrays).episodes == reference.episodes
+    halves = concatenate([Subset(arrays, range(15)), Subset(arrays, range(15, 30))])
+    assert rank(halves).episodes == reference.episodes
+
+
+def test_a_raw_recording_is_ranked(tmp_path):
+    dataset = robolens.open_dataset(write_raw(tmp_path, arm_takes()))
+    assert (
+        sorted(scores(rank(dataset))) == sorted(robolens.rank_by_mse(dataset).mse) == list(dataset.episodes)
+    )
 
 
 def test_an_episode_s_score_does_not_depend_on_its_batch(tmp_path, reference, monkeypatch):
@@ -98,6 +114,7 @@ def test_with_delta_actions_the_tracking_signals_are_reported_as_skipped(tmp_pat
     assert [each.check for each in ranking.findings] == ["no_pairs"]
     assert ranking.lag is None
     assert "residual" not in ranking.signals
+    assert "copied, lag, stuck, offset, residual were skipped" in ranking.findings[0].message
     assert [(f.check, f.feature) for id in ranking.flagged for f in ranking.episode(id).findings[:1]] == [
         ("spike", ACTION)
     ]
@@ -122,6 +139,9 @@ def test_of_a_few_episodes_only_a_plain_fault_is_flagged(tmp_path, count):
     healthy = rank(write_robot(tmp_path / "healthy", episodes))
     assert healthy.flagged == []
     assert [each.check for each in healthy.findings] == ["few_episodes"]
+    skipped = ["zero", "path"] if count < 3 else ["path"]
+    assert [name for name in healthy.labels if name not in healthy.signals] == skipped
+    assert f"{', '.join(skipped)} w" in healthy.findings[0].message
     episodes[0][STATE][70, 2] += 4
     assert rank(write_robot(tmp_path / "spiked", episodes)).flagged == [0]
 
@@ -144,6 +164,7 @@ def test_a_dataset_in_which_nothing_moves_says_so_and_flags_nothing(tmp_path):
     ranking = rank(write_dataset(tmp_path, still))
     assert ranking.flagged == []
     assert any("Nothing moves" in each.message for each in ranking.findings)
+    assert any("idle_start, idle_end, path were skipped" in each.message for each in ranking.findings)
 
 
 @given(
