@@ -1,12 +1,14 @@
-"""The time of a ranking with `np.quantile` in place of `ranking.robust.order_statistics`.
+"""`np.quantile` against `ranking.robust.order_statistics`: for one call, and for a whole ranking.
 
 python -m benchmarks.plumbing_quantiles
 """
 
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -34,6 +36,12 @@ def rank_seconds(dataset: robolens.Dataset, function: Callable[..., list[np.ndar
 
 
 def main() -> None:
+    curves = np.random.default_rng(0).random((4096, 14, 32), np.float32)
+    for axis, shares in ((0, [0.5]), (2, [0.2, 0.5, 0.8])):
+        calls = [partial(each, curves, *shares, axis=axis) for each in (with_numpy, order_statistics)]
+        numpy, ours = (min(timeit.repeat(call, timer=time.process_time, number=1)) for call in calls)
+        report(f"np.quantile over order_statistics: {shares} along axis {axis}", numpy / ours)
+
     dataset = robolens.ArrayDataset(robot_episodes(1000).values(), 30, names={STATE: NAMES, ACTION: NAMES})
     robolens.rank(dataset)  # imports the signals
     runs = [[rank_seconds(dataset, each) for each in (with_numpy, order_statistics)] for _ in range(5)]

@@ -17,8 +17,9 @@ Size = np.ndarray | float
 def order_statistics(values: np.ndarray, *shares: float, axis: int = 0) -> list[np.ndarray]:
     """The sorted values at `shares` of the way along `axis`. Indices are rounded towards the middle.
 
-    This is `np.quantile` with the method "higher" below 0.5 and "lower" from there, so that a few values
-    give no extreme. On the arrays of a ranking it is RATIO (`python -m benchmarks.plumbing_quantiles`).
+    So a few values give no extreme. Unlike `np.quantile`, it counts NaN as the largest value, so that a
+    minority of episodes with 0 / 0 does not spoil the result. A call is also 2 to 10 times as fast, which
+    makes a whole ranking 1.04 times as fast (`python -m benchmarks.plumbing_quantiles`).
     """
     ordered, last = np.sort(values, axis=axis), values.shape[axis] - 1
     positions = (np.floor(q * last + 1e-9) if q >= 0.5 else np.ceil(q * last - 1e-9) for q in shares)
