@@ -186,3 +186,12 @@ def test_a_language_column_that_is_always_empty_stays_language(tmp_path):
     edit_json(root / "meta/info.json", lambda info: info["features"].update(language_events=entry))
     dataset = robolens.open_dataset(root)
     assert (dataset.features["language_events"].dtype, dataset.findings) == ("language", ())
+
+
+def test_many_missing_files_are_one_finding(tmp_path):
+    root = write_dataset(tmp_path, arm_episodes([5] * 14))
+    for file in sorted(root.glob("data/*/*.parquet"))[2:]:
+        file.unlink()
+    [finding] = robolens.open_dataset(root).findings
+    assert (finding.check, finding.episodes) == ("missing_file", tuple(range(2, 14)))
+    assert "12 data files are missing" in finding.message

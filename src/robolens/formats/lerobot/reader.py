@@ -1,6 +1,7 @@
 """`LeRobotDataset`. Opening reads `info.json` and the tasks; everything else is read when it is needed."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes, Selection
+from robolens.display import counted
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import EXPORT_COPY, Fault, Finding, Findings, Severity, fold
 from robolens.formats.lerobot.export_record import exported_selection
@@ -210,6 +212,12 @@ class LeRobotDataset(Dataset):
             if id not in self.index.pieces and id not in explained and listed.length != 0:
                 by_file.setdefault(named.get(id) or self.layout.data_file(id, listed.fields), []).append(id)
         present = set(self.layout.data_files)
+        missing = [file for file in by_file if file and file not in present]
+        if len(missing) > _MAX_FILES_APART:  # an incomplete download can lack 100,000 files
+            ids = [id for file in missing for id in by_file.pop(file)]
+            count = f"{len(missing):,} data files are missing, such as {missing[0]}"
+            message = f"{count}, so rows of {counted(len(ids), 'episode')} cannot be read."
+            yield replace(unreadable_file(self.root, missing[0], ids), message=message)
         for file, ids in by_file.items():
             if file and file in self.index.damaged:
                 severity: Severity = "warning" if file in self.layout.strays and not ids else "error"

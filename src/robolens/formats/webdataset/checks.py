@@ -40,8 +40,8 @@ class SampleCheck(PackCheck):
     def inspect(self, context: CheckContext) -> Iterator[Finding]:
         pack, opened = _pack(context), context.shared(_open_samples)
         faults = {shard.id: ShardFaults(shard.id, shard.path) for shard in pack.shards}
-        for shard, *fault in opened.faults:
-            faults[shard].add(*fault)
+        for shard, check, key, text, frame in opened.faults:
+            faults[shard].add(check, key, text, frame)
         for each in faults.values():
             yield from each.findings()
         if extra := sorted(opened.array_names - {*ARRAY_DTYPES, *INTEGERS}):
