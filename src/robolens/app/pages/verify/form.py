@@ -15,7 +15,7 @@ from robolens.verification.conversion import DEFAULT_ATOL, DEFAULT_SAMPLES, pars
 _ROW = FILL | {"styles": {"gap": "8px", "align-items": "end"}}
 _PURPOSE = "Give the source that this dataset was converted from. A mismatch opens at its first frame."
 _COMPARED = [
-    ("Episodes", "An episode that was skipped, converted twice or put out of order"),
+    ("Episodes", "An episode that is skipped, repeated or out of order"),
     ("Frames", "An episode with more or fewer rows than its source"),
     ("State, action", "An action that is not shifted, swapped joints, other units"),
     ("Task", "Another text than the source's"),
