@@ -5,7 +5,7 @@ import panel as pn
 import pytest
 from playwright.sync_api import expect
 
-from robolens import open_dataset
+from robolens import ArrayDataset, open_dataset
 from robolens.app.access import Access
 from robolens.app.pages.review.action_chunk import ActionChunkView
 from robolens.app.pages.verify.view import VerifyView
@@ -112,6 +112,15 @@ def test_the_raw_folder_must_lie_in_the_allowed_folders(view, folder, tmp_path):
         widget(view, "Verify").param.trigger("clicks")
         assert view.result is None
         assert why in text_of(view)
+
+
+def test_a_dataset_in_memory_is_compared_with_a_source_that_is_no_recording(folder):
+    rows = [faithful(each) for each in TAKES[:3]]
+    episodes = [{"state": each.state, "action": each.action, "task": each.task} for each in rows]
+    view = VerifyView(Session(ArrayDataset(episodes, 30)), raw=folder / "converted")
+    assert "arrays does not match its source: 1 of 3 episodes pass" in text_of(view)
+    assert (view.shown.episode, view.player.frame) == (1, 7)
+    view.close()
 
 
 def test_another_dataset_clears_the_result(view, folder):

@@ -119,7 +119,7 @@ class VerifyView(View):
         dataset, link = self.session.dataset, ""
         refusal = why_not_converted(dataset)
         self.form.button.disabled = self.form.folder.disabled = refusal is not None
-        if is_cached_demo(dataset.root):
+        if dataset.root and is_cached_demo(dataset.root):
             link = self._introduction.link_to(
                 "Try it on the demo's recording", partial(self._start, demo=True)
             )
