@@ -17,7 +17,7 @@ WHOLE_EPISODE = (0, -1)
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Diagnosis:
     """Why one episode is suspicious, and where.
 
     Attributes:
@@ -42,18 +42,18 @@ class Evidence:
 
     Attributes:
         ratios: `[episodes]`, each measured size divided by its threshold. NaN where it was not measured.
-        explain: Gives the explanation for the episode at an index.
+        explain: Gives the diagnosis for the episode at an index.
         signal: The signal that it counts for, if that is not the one that yields it.
         relabels: If given, the score is the highest of these signals' scores, wherever the ratio is not 0.
     """
 
     ratios: np.ndarray
-    explain: Callable[[int], Explanation]
+    explain: Callable[[int], Diagnosis]
     signal: str | None = None
     relabels: tuple[str, ...] = ()
 
     @classmethod
-    def of_worst_curve(cls, ratios: np.ndarray, explain: Callable[[int, int], Explanation]) -> "Evidence":
+    def of_worst_curve(cls, ratios: np.ndarray, explain: Callable[[int, int], Diagnosis]) -> "Evidence":
         """From `[episodes, columns]`. `explain` gets the episode's index and its worst column."""
         if not ratios.shape[1]:
             ratios = np.zeros((len(ratios), 1))
@@ -72,14 +72,14 @@ class CommonFault:
 
 
 @dataclass(frozen=True)
-class PlotMeasure:
+class Metric:
     """`[episodes]` values for `Ranking.measures`, with an axis label such as "Length (s)"."""
 
     label: str
     values: np.ndarray
 
     @classmethod
-    def mean_percent(cls, label: str, sizes: np.ndarray, curves: np.ndarray) -> "PlotMeasure":
+    def mean_percent(cls, label: str, sizes: np.ndarray, curves: np.ndarray) -> "Metric":
         """The mean of scaled `[episodes, curves]` sizes over the mask `curves`, in percent."""
         return cls(label, 100 * sizes[:, curves].sum(axis=1, dtype=float) / max(curves.sum(), 1))
 
@@ -107,7 +107,7 @@ NO_PAIRS = Skip(
     ("That is normal where the actions are velocities, deltas or torques.",),
 )
 
-Results = Iterator[Evidence | CommonFault | PlotMeasure | Skip | Finding]
+Results = Iterator[Evidence | CommonFault | Metric | Skip | Finding]
 
 
 class BatchSignal(Signal):

@@ -16,9 +16,9 @@ from robolens.ranking.batch_signal import (
     WHOLE_EPISODE,
     BatchSignal,
     CommonFault,
+    Diagnosis,
     Evidence,
-    Explanation,
-    PlotMeasure,
+    Metric,
     Results,
     Skip,
 )
@@ -58,7 +58,7 @@ class Scorer:
         self.chunks: list[Measurements] = []
         self._chunk_scores: list[dict[str, np.ndarray]] = []
         self._measures: dict[str, list[np.ndarray]] = defaultdict(list)
-        self._reasons: dict[int, list[tuple[str, float, Explanation]]] = defaultdict(list)
+        self._reasons: dict[int, list[tuple[str, float, Diagnosis]]] = defaultdict(list)
         self._common: dict[tuple[str, int | None, str], tuple[CommonFault, list[int]]] = {}
         self._findings: list[Finding] = []
 
@@ -124,7 +124,7 @@ class Scorer:
                     self._common.setdefault((name, each.curve, each.remedy), (each, []))[1].extend(
                         ids.tolist()
                     )
-                case PlotMeasure():
+                case Metric():
                     self._measures[each.label].append(each.values)
                 case Skip():
                     self._skips[name] = each
@@ -151,8 +151,8 @@ class Scorer:
         length: int,
         scores: Mapping[str, np.ndarray],
         evidence: Mapping[str, Sequence[Evidence]],
-    ) -> list[tuple[str, float, Explanation]]:
-        """One episode's worst signals with their scores and explanations, without the side effects."""
+    ) -> list[tuple[str, float, Diagnosis]]:
+        """One episode's worst signals with their scores and diagnoses, without the side effects."""
         raised = {name: float(each[episode]) for name, each in scores.items() if each[episode] >= NOTED_AT}
         strongest = {name: max(evidence[name], key=lambda each: each.ratios[episode]) for name in raised}
         why = {name: _explain(each, episode, length) for name, each in strongest.items()}
@@ -231,13 +231,13 @@ def _to_score(ratios: np.ndarray, signal: BatchSignal) -> np.ndarray:
     return np.where(ratios > 1, 1 + signal.weight * np.log2(np.maximum(ratios, 1)), ratios).clip(0)
 
 
-def _explain(evidence: Evidence, episode: int, length: int) -> Explanation:
-    """One episode's explanation, with its frames as two integers, which keep no array in memory."""
+def _explain(evidence: Evidence, episode: int, length: int) -> Diagnosis:
+    """One episode's diagnosis, with its frames as two integers, which keep no array in memory."""
     why = evidence.explain(episode)
     return replace(why, frames=(0, length - 1) if why.frames is WHOLE_EPISODE else [*map(int, why.frames)])
 
 
-def _is_side_effect(name: str, effect: Explanation, signal: BatchSignal, cause: Explanation) -> bool:
+def _is_side_effect(name: str, effect: Diagnosis, signal: BatchSignal, cause: Diagnosis) -> bool:
     """Whether what the signal `name` found is of the kind and in the frames that `cause` sets off."""
     (cause_first, cause_last), (first, last) = cause.frames, effect.frames
     if name in cause.side_effects:

@@ -11,7 +11,7 @@ from robolens.display import counted, id_ranges, names_listed, number
 from robolens.findings import Finding
 from robolens.parallel import map_parts, settings
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import WHOLE_EPISODE, BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import WHOLE_EPISODE, BatchSignal, Diagnosis, Evidence, Results
 from robolens.ranking.result import FLAGGED_AT, NOTED_AT
 from robolens.ranking.signal import Signal
 from robolens.registry import guarded, skipped
@@ -83,12 +83,12 @@ class UserSignal(BatchSignal):
             raise ValueError("score() returned NaN")
         return values
 
-    def _explain(self, peak: np.ndarray) -> Explanation:
+    def _explain(self, peak: np.ndarray) -> Diagnosis:
         frame, dimension, first, last = map(int, peak[1:])
         feature, has_dimension = self.dataset.features[self.needs[0]], dimension != _ABSENT
         where = f" in {feature.labels[dimension]}" if has_dimension else ""
         when = "" if frame == _ABSENT else f" at frame {frame}"
-        return Explanation(
+        return Diagnosis(
             f"{self.label}{where}: {number(peak[0], 3)} times the threshold{when}.",
             frames=WHOLE_EPISODE if frame == _ABSENT else (first, last),
             feature=feature.key if has_dimension or self.plugin.needs else None,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import as_slice, find_peak, peak_extent
 from robolens.ranking.population import Population, in_nearly_all
 from robolens.registry import register
@@ -51,10 +51,10 @@ class Chatter(BatchSignal):
             yield CommonFault("note", text, "Debounce the gripper's trigger.", curves[0])
         typical = peers.median(total)
 
-        def explain(episode: int, index: int) -> Explanation:
+        def explain(episode: int, index: int) -> Diagnosis:
             times = f"{total[episode, index]:.0f} times, where {typical[episode, index]:.0f} is usual"
             text = f"{population.name(grippers[index])} chatters: it opens or closes {times}."
-            return Explanation(text, grippers[index], frames[episode, index])
+            return Diagnosis(text, grippers[index], frames[episode, index])
 
         ratios = np.maximum(peers.ratio(burst, 4.5, severe=8, times=2), peers.ratio(total, 9.5))
         yield Evidence.of_worst_curve(population.discount_common(ratios, grippers) ** 2, explain)

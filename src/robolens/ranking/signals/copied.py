@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, join_pieces
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import as_slice, count_events, count_true
 from robolens.ranking.population import NEARLY_ALL, Population, in_nearly_all
 from robolens.ranking.tracking import same_unit_mapping
@@ -44,13 +44,13 @@ class CopiedAction(BatchSignal):
             remedy = "Record the commands, or use the next frame's state as the action."
             yield CommonFault("warning", text, remedy, curves[0])
 
-        def explain_joint(episode: int, pair: int) -> Explanation:
+        def explain_joint(episode: int, pair: int) -> Diagnosis:
             curve = actions[pair]
-            return Explanation(f"{population.name(curve)} is a copy of the same frame's state.", curve)
+            return Diagnosis(f"{population.name(curve)} is a copy of the same frame's state.", curve)
 
-        def explain_arm(episode: int) -> Explanation:
+        def explain_arm(episode: int) -> Diagnosis:
             text = f"The action is a copy of the same frame's state in {share[episode]:.0%} of the motion."
-            return Explanation(text, None, frames[episode])
+            return Diagnosis(text, None, frames[episode])
 
         ratios = (copies / (moves + 1) - 0.9).clip(0) * 40
         yield Evidence.of_worst_curve(np.where(common, 0, ratios), explain_joint)

@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import find_peak, weighted_sum
 from robolens.ranking.population import in_nearly_all
 from robolens.ranking.robust import median
@@ -60,11 +60,11 @@ class Duplicate(BatchSignal):
             for one, other in ((order[pairs], order[pairs + 1]), (order[pairs + 1], order[pairs])):
                 trimmed[one], match[one] = ~copy[one], np.where(copy[one], match[one], other)
 
-        def explain(episode: int) -> Explanation:
+        def explain(episode: int) -> Diagnosis:
             how = ", cut differently" if trimmed[episode] else ", apart from noise"
             how = "" if distance[episode] < _SAME else how
             later = "the later " if match[episode] > episode else ""
-            return Explanation(f"It holds the same motion as {later}episode {ids[match[episode]]}{how}.")
+            return Diagnosis(f"It holds the same motion as {later}episode {ids[match[episode]]}{how}.")
 
         yield Evidence(np.where(copy | trimmed, np.where(ids[match] < ids, 8.0, 2.5), 0), explain)
 

@@ -7,9 +7,9 @@ from robolens.ranking.batch_signal import (
     NO_MOTION,
     BatchSignal,
     CommonFault,
+    Diagnosis,
     Evidence,
-    Explanation,
-    PlotMeasure,
+    Metric,
     Results,
 )
 from robolens.ranking.curve_math import as_slice
@@ -53,7 +53,7 @@ class IdleStart(_Idle):
 
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         scales, lengths, idle = population.scales, population.lengths, measured[0][:, 0]
-        yield PlotMeasure("Idle start (s)", idle.astype(float) / population.fps)
+        yield Metric("Idle start (s)", idle.astype(float) / population.fps)
         if not scales.moving.any():
             text = "Nothing moves in nearly any episode."
             yield CommonFault("warning", text, "See whether the right features were recorded.")
@@ -65,13 +65,13 @@ class IdleStart(_Idle):
             yield CommonFault("note", text, "A policy may learn to wait for ever. Trim the starts.")
         typical, never_moves = population.peers.median(idle), idle == lengths
 
-        def explain(episode: int) -> Explanation:
+        def explain(episode: int) -> Diagnosis:
             if never_moves[episode]:
-                return Explanation("The robot never moves.")
+                return Diagnosis("The robot never moves.")
             own, usual = population.seconds_text(idle[episode]), population.seconds_text(typical[episode])
             text, start = f"The robot rests for the first {own}, where {usual} is usual.", int(idle[episode])
             trim = start - scales.window, int(lengths[episode]) - 1  # it keeps the slow start of the motion
-            return Explanation(text, None, (0, start - 1), trim=trim)
+            return Diagnosis(text, None, (0, start - 1), trim=trim)
 
         ratios = _idle_ratios(population, measured)[:, 0]
         stands_out = never_moves & ~in_nearly_all(never_moves)
@@ -85,18 +85,18 @@ class IdleEnd(_Idle):
 
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         lengths, (at_start, idle) = population.lengths, measured[0].T
-        yield PlotMeasure("Idle end (s)", idle.astype(float) / population.fps)
+        yield Metric("Idle end (s)", idle.astype(float) / population.fps)
         if not population.scales.moving.any():
             yield NO_MOTION
             return
         typical = population.peers.median(idle)
 
-        def explain(episode: int) -> Explanation:
+        def explain(episode: int) -> Diagnosis:
             own, usual = population.seconds_text(idle[episode]), population.seconds_text(typical[episode])
             text, end = f"The robot rests for the last {own}, where {usual} is usual.", int(lengths[episode])
             first = end - int(idle[episode])
             trim = 0, first - 1 + 2 * population.scales.window  # it keeps the slow end of the motion
-            return Explanation(text, None, (first, end - 1), trim=trim)
+            return Diagnosis(text, None, (first, end - 1), trim=trim)
 
         yield Evidence(np.where(at_start == lengths, 0, _idle_ratios(population, measured)[:, 1]), explain)
 

@@ -3,14 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import (
-    BatchSignal,
-    CommonFault,
-    Evidence,
-    Explanation,
-    PlotMeasure,
-    Results,
-)
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Metric, Results
 from robolens.ranking.curve_math import find_peak, forward_difference, peak_extent
 from robolens.ranking.population import Population, in_nearly_all
 from robolens.registry import register
@@ -44,7 +37,7 @@ class Jitter(BatchSignal):
 
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         (burst, frames, quiet), moving, peers = measured, population.scales.moving, population.peers
-        yield PlotMeasure.mean_percent("Jitter (% of range)", burst / 2, moving)
+        yield Metric.mean_percent("Jitter (% of range)", burst / 2, moving)
         noisy = (moving & in_nearly_all(quiet > 0.015))[: population.layout.state_count]
         if len(curves := np.flatnonzero(noisy)):
             text = f"The state of {population.names(curves)} is noisy in nearly every episode."
@@ -53,7 +46,7 @@ class Jitter(BatchSignal):
         def evidence(sizes: np.ndarray, ratios: np.ndarray, is_burst: bool) -> Evidence:
             typical = peers.median(sizes)
 
-            def explain(episode: int, curve: int) -> Explanation:
+            def explain(episode: int, curve: int) -> Diagnosis:
                 size, usual = sizes[episode, curve], typical[episode, curve]
                 text = f"{population.name(curve)} jitters by about {population.size_text(curve, size / 2)}, "
                 is_comparable = size < 100 * usual
@@ -63,8 +56,8 @@ class Jitter(BatchSignal):
                     else "where it is usually smooth"
                 )
                 if is_burst:
-                    return Explanation(f"{text}.", curve, frames[episode, curve])
-                return Explanation(f"{text}, in the whole episode.", curve)
+                    return Diagnosis(f"{text}.", curve, frames[episode, curve])
+                return Diagnosis(f"{text}, in the whole episode.", curve)
 
             return Evidence.of_worst_curve(population.discount_common(ratios), explain)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, join_pieces
-from robolens.ranking.batch_signal import BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import find_peak, take_frames, weighted_sum
 from robolens.ranking.population import Population
 from robolens.ranking.robust import order_statistics
@@ -56,20 +56,20 @@ class Jump(BatchSignal):
         worst_side = np.arange(len(by_side)), by_side.argmax(axis=1)
         lost_frames, shared_step, jumps = by_side[worst_side], shared_step[worst_side], jumps[worst_side]
 
-        def one_joint(curve: int, size: float, step: int) -> Explanation:
+        def one_joint(curve: int, size: float, step: int) -> Diagnosis:
             text = f"{population.name(curve)} jumps by {population.size_text(curve, size)}"
-            return Explanation(f"{text} from one frame to the next.", curve, (step, step + 1))
+            return Diagnosis(f"{text} from one frame to the next.", curve, (step, step + 1))
 
-        def explain_shared(episode: int) -> Explanation:
+        def explain_shared(episode: int) -> Diagnosis:
             sizes, step = np.abs(jumps[episode]) * scales.moving / _min_jump(scales), shared_step[episode]
             curve = int((sizes * np.where(scales.gripper, 0.3, 1)).argmax())
             if all((sizes[side] > 1).sum() <= 1 for side in population.layout.sides.values()):
                 return one_joint(curve, jumps[episode, curve], step)
             example = f"{population.name(curve)} by {population.size_text(curve, jumps[episode, curve])}"
             text = f"Several joints jump at once, as when frames are lost: {example}."
-            return Explanation(text, curve, (step, step + 1), side_effects=("limit", "stuck", "residual"))
+            return Diagnosis(text, curve, (step, step + 1), side_effects=("limit", "stuck", "residual"))
 
-        def explain_curve(episode: int, curve: int) -> Explanation:
+        def explain_curve(episode: int, curve: int) -> Diagnosis:
             step, (before, after) = steps[episode, curve], ends[episode, curve]
             is_shared = lost_frames[episode] > 0.7 and step == shared_step[episode]
             return explain_shared(episode) if is_shared else one_joint(curve, after - before, step)

@@ -4,14 +4,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import (
-    BatchSignal,
-    CommonFault,
-    Evidence,
-    Explanation,
-    PlotMeasure,
-    Results,
-)
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Metric, Results
 from robolens.ranking.curve_math import find_peak, take_frames
 from robolens.ranking.population import Population
 from robolens.ranking.tracking import correlate_velocities
@@ -50,7 +43,7 @@ class UnusualLag(BatchSignal):
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         (extra, correlation), peers = measured, population.peers
         lag, typical = population.tracking.median_lag or 0, peers.median(extra)
-        yield PlotMeasure("Lag (frames)", lag + extra)
+        yield Metric("Lag (frames)", lag + extra)
         if lag < 0:
             text = f"The state runs ahead of the action, by {counted(-lag, 'frame')}."
             yield CommonFault("warning", text, "See whether the two are exchanged, or recorded with a delay.")
@@ -60,9 +53,9 @@ class UnusualLag(BatchSignal):
         # If no lag fits well, something else is wrong.
         confidence = ((correlation / np.maximum(peers.median(correlation), 1e-6) - 0.5) / 0.3).clip(0, 1)
 
-        def explain(episode: int) -> Explanation:
+        def explain(episode: int) -> Diagnosis:
             own, usual = round(lag + extra[episode]), round(lag + typical[episode])
             how = f"{'follows' if own >= 0 else 'runs ahead of'} the action by {counted(abs(own), 'frame')}"
-            return Explanation(f"The state {how}, where a lag of {usual} is usual.")
+            return Diagnosis(f"The state {how}, where a lag of {usual} is usual.")
 
         yield Evidence(np.abs(extra - typical) / threshold * confidence, explain)

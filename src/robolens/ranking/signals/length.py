@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, Diagnosis, Evidence, Results
 from robolens.ranking.population import Population
 from robolens.ranking.robust import MIN_PEERS, Peers
 from robolens.registry import register
@@ -23,13 +23,13 @@ class TooShort(BatchSignal):
         start, end = (_pose_z_scores(population, point) for point in (0, -1))
         unfinished = np.maximum(np.maximum(start, end), 0) + (-further).clip(0, 4) / 2
 
-        def explain(episode: int) -> Explanation:
+        def explain(episode: int) -> Diagnosis:
             own, usual = population.seconds_text(lengths[episode]), population.seconds_text(typical[episode])
             text, last = f"It lasts {own}, where {usual} is usual", lengths[episode] - 1
             if start[episode] > max(end[episode], 2):
-                return Explanation(f"{text}, and starts where other episodes don't.", None, (0, 0))
+                return Diagnosis(f"{text}, and starts where other episodes don't.", None, (0, 0))
             ending = ", and stops where other episodes don't" if end[episode] > 2 else ""
-            return Explanation(f"{text}{ending}.", None, (last, last))
+            return Diagnosis(f"{text}{ending}.", None, (last, last))
 
         yield Evidence(((shorter + np.minimum(unfinished, 2 * shorter)) / 6 / peers.margin) ** 2, explain)
 
@@ -44,10 +44,10 @@ class TooLong(BatchSignal):
         lengths, peers = population.lengths, population.peers
         typical = peers.median(lengths)
 
-        def explain(episode: int) -> Explanation:
+        def explain(episode: int) -> Diagnosis:
             own, usual = population.seconds_text(lengths[episode]), population.seconds_text(typical[episode])
             factor = lengths[episode] / typical[episode]
-            return Explanation(f"It lasts {own}, {factor:.1f} times the usual {usual}.")
+            return Diagnosis(f"It lasts {own}, {factor:.1f} times the usual {usual}.")
 
         yield Evidence((_log_z_scores(peers, lengths, 0.12).clip(0) / 3.5 / peers.margin) ** 2, explain)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import StillRuns, count_true
 from robolens.ranking.population import Population
 from robolens.ranking.robust import order_statistics
@@ -54,13 +54,11 @@ class JointLimit(BatchSignal):
         yield from _common_limits(population)
 
         def evidence(ratios: np.ndarray, frames: np.ndarray, level: np.ndarray) -> Evidence:
-            def explain(episode: int, index: int) -> Explanation:
+            def explain(episode: int, index: int) -> Diagnosis:
                 curve, (first, last) = arm[index], frames[episode, index]
                 value = population.value_text(curve, level[episode, index])
                 text = f"{population.name(curve)} runs into {value} and is held there for"
-                return Explanation(
-                    f"{text} {population.seconds_text(last - first + 1)}.", curve, (first, last)
-                )
+                return Diagnosis(f"{text} {population.seconds_text(last - first + 1)}.", curve, (first, last))
 
             return Evidence.of_worst_curve(population.discount_common(ratios, arm), explain)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.population import Population, in_nearly_all
 from robolens.registry import register
 
@@ -29,13 +29,13 @@ class NonFinite(BatchSignal):
                 "warning", text, "Fix the recorder, or train without these dimensions.", curves[0]
             )
 
-        def explain(episode: int, curve: int) -> Explanation:
+        def explain(episode: int, curve: int) -> Diagnosis:
             text = (
                 f"{population.name(curve)} is NaN or infinite in {counted(counts[episode, curve], 'frame')}"
             )
             if others := int(np.count_nonzero(counts[episode])) - 1:
                 text += f", and so {'is' if others == 1 else 'are'} {counted(others, 'other dimension')}"
-            return Explanation(f"{text}.", curve, frames[episode, curve])
+            return Diagnosis(f"{text}.", curve, frames[episode, curve])
 
         shares = counts / population.lengths[:, None]
         yield Evidence.of_worst_curve(np.where((counts > 0) & ~common, _RATIO * (1 + shares), 0), explain)

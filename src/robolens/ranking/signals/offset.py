@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.population import Population, in_nearly_all
 from robolens.ranking.robust import median, order_statistics
 from robolens.registry import register
@@ -37,10 +37,10 @@ class Offset(BatchSignal):
         offset = middle - typical
         threshold = np.maximum(4 * peers.robust_std(offset), population.floor(0.04)[states])
 
-        def explain(episode: int, pair: int) -> Explanation:
+        def explain(episode: int, pair: int) -> Diagnosis:
             curve, size = states[pair], offset[episode, pair]
             how = f"{population.size_text(curve, size)} {'above' if size > 0 else 'below'}"
-            return Explanation(
+            return Diagnosis(
                 f"{population.name(curve)} stays {how} where its command usually puts it.", curve
             )
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import FEW_EPISODES, NO_MOTION, BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import FEW_EPISODES, NO_MOTION, BatchSignal, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import find_peak, peak_extent
 from robolens.ranking.population import Population
 from robolens.ranking.robust import MIN_PEERS, Peers, order_statistics, sample_indices
@@ -29,14 +29,12 @@ class UnusualPath(BatchSignal):
         deviations = np.abs(path - peers.median(path))
 
         def evidence(ratios: np.ndarray, power: int, worst: np.ndarray) -> Evidence:
-            def explain(episode: int) -> Explanation:
+            def explain(episode: int) -> Diagnosis:
                 curve, deviation = curves[worst[episode]], deviations[episode, worst[episode]]
                 size, point = find_peak(deviation)
                 name, amount = population.name(curve), population.size_text(curve, float(size))
                 text = f"The path is unlike the others: {name} is up to {amount} from the usual one."
-                return Explanation(
-                    text, curve, coarse.path_frames[episode, peak_extent(deviation, point, 0.4)]
-                )
+                return Diagnosis(text, curve, coarse.path_frames[episode, peak_extent(deviation, point, 0.4)])
 
             return Evidence((ratios / peers.margin) ** power, explain)
 
@@ -62,9 +60,9 @@ class UnusualPath(BatchSignal):
         yield evidence(peers.ratio(distance, 4, times=1.5), 3, sample[worst])
 
         # A joint that nearly all other episodes use is not used.
-        def explain_unused(episode: int, index: int) -> Explanation:
+        def explain_unused(episode: int, index: int) -> Diagnosis:
             name = population.name(curves[index])
-            return Explanation(
+            return Diagnosis(
                 f"{name} hardly moves, though it does in nearly every other episode.", curves[index]
             )
 

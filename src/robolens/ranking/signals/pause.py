@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import StillRuns
 from robolens.ranking.population import Population
 from robolens.registry import register
@@ -32,9 +32,9 @@ class LongPause(BatchSignal):
         (longest, frames), peers = measured, population.peers
         floor = np.maximum(3 * population.scales.move_time, peers.median(population.lengths) / 4)
 
-        def explain(episode: int) -> Explanation:
+        def explain(episode: int) -> Diagnosis:
             rest = population.seconds_text(longest[episode])
-            return Explanation(
+            return Diagnosis(
                 f"The robot rests for {rest} in the middle of the motion.", None, frames[episode]
             )
 

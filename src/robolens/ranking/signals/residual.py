@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_pair
-from robolens.ranking.batch_signal import BatchSignal, Evidence, Explanation, PlotMeasure, Results
+from robolens.ranking.batch_signal import BatchSignal, Diagnosis, Evidence, Metric, Results
 from robolens.ranking.curve_math import find_peak, peak_extent
 from robolens.ranking.population import Population
 from robolens.ranking.robust import median
@@ -43,15 +43,15 @@ class TrackingError(BatchSignal):
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         mean, largest, frames, outside, outside_frames = measured
         states, peers = population.layout.paired_states, population.peers
-        yield PlotMeasure.mean_percent("Tracking error (% of range)", mean, population.scales.moving[states])
+        yield Metric.mean_percent("Tracking error (% of range)", mean, population.scales.moving[states])
         # A gripper that holds an object stays short of its command by the object's width.
         floor = population.floor(0.14, gripper=0.9)[states]
 
         def evidence(ratios: np.ndarray, errors: np.ndarray, frames: np.ndarray) -> Evidence:
-            def explain(episode: int, pair: int) -> Explanation:
+            def explain(episode: int, pair: int) -> Diagnosis:
                 curve, amount = states[pair], population.size_text(states[pair], errors[episode, pair])
                 text = f"{population.name(curve)} is {amount} away from its command, after the usual lag."
-                return Explanation(text, curve, frames[episode, pair])
+                return Diagnosis(text, curve, frames[episode, pair])
 
             return Evidence.of_worst_curve(population.discount_common(ratios, states), explain)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import count_events
 from robolens.ranking.population import Population
 from robolens.registry import register
@@ -27,8 +27,8 @@ class SignFlip(BatchSignal):
             remedy = "Keep its sign continuous, or train on another notation."
             yield CommonFault("warning", f"In most episodes {flips[index]}.", remedy, curves[index])
 
-        def explain(episode: int, index: int) -> Explanation:
+        def explain(episode: int, index: int) -> Diagnosis:
             text = f"{flips[index]} {counted(counts[episode, index], 'time')}."
-            return Explanation(text, curves[index], frames[episode, index])
+            return Diagnosis(text, curves[index], frames[episode, index])
 
         yield Evidence.of_worst_curve(np.where(common, 0, 4 * counts**0.25), explain)

@@ -4,7 +4,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import find_peak, take_frames
 from robolens.ranking.population import Population, in_nearly_all
 from robolens.registry import register
@@ -53,10 +53,10 @@ class Spike(BatchSignal):
             remedy = "Check the sensor and its cable, or filter these dimensions."
             yield CommonFault("note", text, remedy, curves[0])
 
-        def explain(episode: int, curve: int) -> Explanation:
+        def explain(episode: int, curve: int) -> Diagnosis:
             first, last = frames[episode, curve]
             text = f"{population.name(curve)} spikes by {population.size_text(curve, height[episode, curve])}"
-            return Explanation(f"{text} for {counted(last - first + 1, 'frame')}.", curve, (first, last))
+            return Diagnosis(f"{text} for {counted(last - first + 1, 'frame')}.", curve, (first, last))
 
         ratios = population.peers.ratio(prominence, floor, severe=4 * floor)
         yield Evidence.of_worst_curve(population.discount_common(ratios), explain)

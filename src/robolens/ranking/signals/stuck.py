@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_pair
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import StillRuns, as_slice
 from robolens.ranking.population import Population, in_nearly_all
 from robolens.registry import register
@@ -43,13 +43,13 @@ class StuckJoint(BatchSignal):
             remedy = "See whether the joint is driven and its sensor recorded."
             yield CommonFault("warning", text, remedy, curves[0])
 
-        def explain(episode: int, pair: int) -> Explanation:
+        def explain(episode: int, pair: int) -> Diagnosis:
             curve, (first, last) = states[pair], frames[episode, pair]
             state = "is held at its limit" if at_limit[episode, pair] else "stands still"
             command = "goes further" if at_limit[episode, pair] else "moves"
             text = f"{population.name(curve)} {state} for {population.seconds_text(last - first + 1)}"
             amount = population.size_text(curve, travel[episode, pair])
-            return Explanation(f"{text} while its command {command} by {amount}.", curve, (first, last))
+            return Diagnosis(f"{text} while its command {command} by {amount}.", curve, (first, last))
 
         floor = population.floor(0.1, gripper=0.15)[states]
         ratios = population.discount_common(population.peers.ratio(missed, floor, severe=5 * floor), states)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import FEW_EPISODES, BatchSignal, Evidence, Explanation, Results, Skip
+from robolens.ranking.batch_signal import FEW_EPISODES, BatchSignal, Diagnosis, Evidence, Results, Skip
 from robolens.ranking.population import Population
 from robolens.ranking.robust import MIN_PEERS
 from robolens.ranking.signals import units
@@ -64,9 +64,9 @@ def _find_swaps(
         ratios[suspects[better]] = gain.max(axis=1)[better]
         partners[suspects[better]] = np.stack([first, gain.argmax(axis=1)], axis=1)[better]
 
-    def explain(episode: int) -> Explanation:
+    def explain(episode: int) -> Diagnosis:
         one, other = (curves[index] for index in partners[episode])
         both = f"{population.name(one)} and {population.layout.labels[other]}"
-        return Explanation(f"{both} seem swapped: {why}.", one)
+        return Diagnosis(f"{both} seem swapped: {why}.", one)
 
     return Evidence(ratios, explain)

@@ -4,7 +4,7 @@ import numpy as np
 
 from robolens.display import number
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, Diagnosis, Evidence, Results
 from robolens.ranking.population import Population
 from robolens.ranking.robust import median
 from robolens.registry import register
@@ -52,8 +52,8 @@ class OtherUnits(BatchSignal):
         floor = np.where(scales.arm & (log_size > 0), 1.6, 2.5)
         threshold = np.maximum(4 * peers.robust_std(log_size), floor) * peers.margin[:, None]
 
-        def explain(episode: int, curve: int) -> Explanation:
-            return Explanation(_describe(population.name(curve), log_size[episode, curve]), curve)
+        def explain(episode: int, curve: int) -> Diagnosis:
+            return Diagnosis(_describe(population.name(curve), log_size[episode, curve]), curve)
 
         yield Evidence.of_worst_curve((log_factor / threshold) ** 2, explain)
 
@@ -65,7 +65,7 @@ def _whole_side(
     motion_agrees = (2 * median(log_motion[:, curves], axis=1) / np.where(log_size, log_size, 1)).clip(0, 1)
     return Evidence(
         (log_size * motion_agrees / threshold) ** 2,
-        lambda episode: Explanation(_describe(f"The whole {side}", log_size[episode]), curves[0]),
+        lambda episode: Diagnosis(_describe(f"The whole {side}", log_size[episode]), curves[0]),
     )
 
 

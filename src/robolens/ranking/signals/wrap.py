@@ -7,7 +7,7 @@ import numpy as np
 
 from robolens.display import counted
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
 from robolens.ranking.curve_math import count_events, find_peak
 from robolens.ranking.population import Population
 from robolens.ranking.signals import units
@@ -47,17 +47,17 @@ class AngleWrap(BatchSignal):
                 "warning", text, "Unwrap the angle, or train on its sine and cosine.", curves[0]
             )
 
-        def explain_angle(episode: int, angle: int) -> Explanation:
+        def explain_angle(episode: int, angle: int) -> Diagnosis:
             name, times = population.name(angles[angle]), counted(counts[episode, angle], "time")
-            return Explanation(
+            return Diagnosis(
                 f"{name} wraps by a full turn, {times}.", angles[angle], wraps[episode, angle, 1:]
             )
 
         yield Evidence.of_worst_curve(np.where(common, 0, 4 * counts**0.25), explain_angle)
 
-        def explain_step(episode: int, curve: int) -> Explanation:
+        def explain_step(episode: int, curve: int) -> Diagnosis:
             name, amount = population.name(curve), population.size_text(curve, size[episode, curve])
-            return Explanation(
+            return Diagnosis(
                 f"{name} wraps by a full turn: it jumps by {amount}.", curve, frames[episode, curve]
             )
 

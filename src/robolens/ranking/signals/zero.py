@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import FEW_EPISODES, BatchSignal, Evidence, Explanation, Results
+from robolens.ranking.batch_signal import FEW_EPISODES, BatchSignal, Diagnosis, Evidence, Results
 from robolens.ranking.population import Population
 from robolens.ranking.robust import median, order_statistics
 from robolens.registry import register
@@ -32,10 +32,10 @@ class ShiftedZero(BatchSignal):
         )
         ratios = np.minimum(stds.mean(axis=2), 3 * stds.min(axis=2)) / 4 / peers.margin[:, None]
 
-        def explain(episode: int, curve: int) -> Explanation:
+        def explain(episode: int, curve: int) -> Diagnosis:
             size = shift[episode, curve]
             how = f"{population.size_text(curve, size)} {'above' if size > 0 else 'below'} other episodes"
             text = f"{population.name(curve)} lies {how} from start to end, as with another zero."
-            return Explanation(text, curve)
+            return Diagnosis(text, curve)
 
         yield Evidence.of_worst_curve(ratios**2, explain)
