@@ -45,8 +45,8 @@ def test_the_marks_of_an_episode_s_ends_move_with_a_trim_and_other_values_do_not
     result, stored = exported(with_columns(tmp_path / "arm", **{key: values}), trim=(1, 3))
     key = key.replace("__", ".")
     assert stored.rows[key].to_pylist() == expected
-    told = [each.feature for each in result.findings if each.check == "mark_moved"]
-    assert told == [key] * (expected != values[1:4])
+    reported = [each.feature for each in result.findings if each.check == "mark_moved"]
+    assert reported == [key] * (expected != values[1:4])
 
 
 def test_a_flag_that_only_trimmed_frames_have_is_named(tmp_path):
@@ -56,7 +56,7 @@ def test_a_flag_that_only_trimmed_frames_have_is_named(tmp_path):
     ]
 
 
-def test_text_that_names_an_episode_s_file_which_is_not_carried_is_named(tmp_path):
+def test_text_that_names_an_episode_s_file_which_is_not_copied_is_named(tmp_path):
     root = write_dataset(tmp_path / "arm", arm_episodes([3, 3]))
     edit_rows(root, lambda table: with_column(table, "clip", pa.array(["raw/episode_000001"] * 3)))
     assert "the feature clip" in exported(root, episodes=1)[0].findings[0].message

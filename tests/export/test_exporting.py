@@ -165,7 +165,7 @@ def test_values_that_are_not_finite_stay_in_the_rows_and_out_of_the_statistics(t
     assert any(finding.feature == "action" for finding in result.findings)
 
 
-def test_other_metadata_is_carried_over_or_named(tmp_path):
+def test_other_metadata_is_copied_or_named(tmp_path):
     root = write_dataset(tmp_path / "arm", arm_episodes([3] * 4), cameras=[CAMERA])
     modality = {"state": {"arm": {"start": 0, "end": 3}}, "video": {"top": {}}}
     (root / "meta/modality.json").write_text(json.dumps(modality), encoding="utf-16")

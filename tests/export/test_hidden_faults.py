@@ -92,7 +92,7 @@ def accepted_notes(root):
 
 
 @pytest.mark.parametrize("check", FAULTS)
-def test_an_error_that_the_copy_would_hide_is_refused_until_accepted_and_then_told(cli, tmp_path, check):
+def test_an_error_that_the_copy_would_hide_is_refused_until_accepted_and_then_reported(cli, tmp_path, check):
     root = FAULTS[check](tmp_path / "arm")
     assert ("error", (1,)) in [
         (each.severity, each.episodes) for each in robolens.check(root) if each.check == check
@@ -127,7 +127,7 @@ def test_a_trim_that_removes_the_fault_needs_no_flag(tmp_path):
     assert robolens.export_dataset(root, tmp_path / "out").frames == 50
 
 
-def test_a_clock_that_runs_at_another_rate_is_told_of(tmp_path):
+def test_a_clock_that_runs_at_another_rate_is_reported(tmp_path):
     root = with_column_of_episode_1("timestamp", (FRAMES / 25).astype("f4"))(tmp_path / "arm")
     findings = robolens.export_dataset(root, tmp_path / "out").findings
     assert [each.episodes for each in findings if each.check == "timestamp_drift"] == [(1,)]
@@ -162,7 +162,7 @@ def test_two_texts_for_one_task_must_be_accepted(tmp_path):
         robolens.export_dataset(tmp_path / "arm", tmp_path / "out")
 
 
-def test_a_wrong_length_beside_whole_rows_is_mended(tmp_path):
+def test_a_wrong_length_beside_whole_rows_is_corrected(tmp_path):
     listing = write_dataset(tmp_path / "arm", arm_episodes((20, 21))) / "meta/episodes.jsonl"
     listing.write_text(listing.read_text().replace("21", "25"))
     assert not robolens.check(tmp_path / "arm").ok

@@ -47,8 +47,8 @@ def test_nothing_private_or_unclaimed_reaches_the_copy(tmp_path):
 def test_entries_that_others_added_to_the_statistics_are_named(tmp_path):
     root = write_dataset(tmp_path / "arm")
     (root / "meta/stats.json").write_text(json.dumps({"action": {"mean": [0], "mask": [1]}, "delta": {}}))
-    told = messages(robolens.export_dataset(root, tmp_path / "out"))
-    assert told.endswith("the statistic action/mask, the statistic delta.")
+    reported = messages(robolens.export_dataset(root, tmp_path / "out"))
+    assert reported.endswith("the statistic action/mask, the statistic delta.")
 
 
 def put(root, name, text="{}"):

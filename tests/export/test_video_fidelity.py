@@ -30,7 +30,7 @@ def shown(root):
     return [[painted(each) for each in stored.pictures(id, CAMERA)] for id in range(3)]
 
 
-def told(result, check):
+def episodes_with(result, check):
     return [id for finding in result.findings if finding.check == check for id in finding.episodes]
 
 
@@ -100,7 +100,7 @@ def test_every_file_keeps_codec_pixel_format_colour_aspect_and_rotation(tmp_path
         videos_in(source)[0]
     )[:2]
     assert shown(result.path) == KEPT
-    assert set(told(result, "video_encoded")) <= {1}
+    assert set(episodes_with(result, "video_encoded")) <= {1}
 
 
 UNWRITABLE = {
@@ -114,7 +114,7 @@ UNWRITABLE = {
 def test_a_codec_that_cannot_be_written_becomes_one_lossless_codec(tmp_path, film):
     source = film.dataset(tmp_path / "arm", LENGTHS)
     result = export(source)
-    assert told(result, "video_converted") == [0, 1, 2]
+    assert episodes_with(result, "video_converted") == [0, 1, 2]
     assert {coding(path)[0] for path in videos_in(result.path)} == {declared(result.path)["video.codec"]}
     before, after = (samples(videos_in(root)[1], film.pixels) for root in (source, result.path))
     np.testing.assert_array_equal(after, before[3:11])
@@ -136,7 +136,7 @@ CLOCKS = {
 
 
 @pytest.mark.parametrize("film", CLOCKS.values(), ids=CLOCKS)
-def test_a_clock_that_lerobot_cannot_follow_is_found_and_the_copy_mends_it(tmp_path, film):
+def test_a_clock_that_lerobot_cannot_follow_is_found_and_the_copy_corrects_it(tmp_path, film):
     source = film.dataset(tmp_path / "arm", LENGTHS, "v3.0")
     check = "video_edit_list" if film.muxing else "video_timing"
     assert [f.severity for f in robolens.check(source) if f.check == check] == ["warning"]
@@ -163,7 +163,7 @@ def test_a_copy_and_its_source_can_be_joined_packet_by_packet_in_either_order(tm
     times, pictures = decoded(concatenate(files, tmp_path / "merged.mp4"))
     np.testing.assert_array_equal(pictures, [picture for path in files for picture in decoded(path)[1]])
     np.testing.assert_allclose(times, np.arange(38 + 32 + 38) / 30, atol=1e-4)
-    assert not told(result, "video_header")
+    assert not episodes_with(result, "video_header")
 
 
 def test_a_copy_lasts_exactly_as_long_as_its_pictures(tmp_path):
@@ -175,10 +175,10 @@ def test_a_copy_lasts_exactly_as_long_as_its_pictures(tmp_path):
         assert file.streams.video[0].duration * file.streams.video[0].time_base == Fraction(26, 30)
 
 
-def test_a_header_that_cannot_be_matched_is_told_of(tmp_path):
+def test_a_header_that_cannot_be_matched_is_reported(tmp_path):
     film = Film("libx265", options={"preset": "ultrafast", "x265-params": f"{X265}:info=0"})
     result = export(film.dataset(tmp_path / "arm", LENGTHS, "v3.0"), "v3.0")
-    assert told(result, "video_header") == told(result, "video_encoded") == [1, 2]
+    assert episodes_with(result, "video_header") == episodes_with(result, "video_encoded") == [1, 2]
 
 
 def test_a_true_entry_is_unchanged_since_lerobot_merges_only_equal_ones(tmp_path):
@@ -238,16 +238,16 @@ def test_sound_is_found_in_the_middle_of_a_shared_file(tmp_path, film):
     assert sounds(copy) == [list(map(pitch, KEPT[1]))]
 
 
-def test_damaged_sound_is_told_of(tmp_path):
+def test_damaged_sound_is_reported(tmp_path):
     source = Film(sound="flac").dataset(tmp_path / "arm", LENGTHS)
     with av.open(str(path := videos_in(source)[1])) as file:
         packet = [bytes(each) for each in file.demux(audio=0)][2]
     path.write_bytes(path.read_bytes().replace(packet, bytes(len(packet))))
-    assert told(export(source), "sound_damaged") == [1]
+    assert episodes_with(export(source), "sound_damaged") == [1]
 
 
 def test_an_accepted_video_with_spare_pictures_goes_by_time_and_says_so(tmp_path):
     source = Film().dataset(tmp_path / "arm", LENGTHS)
     Film().write(videos_in(source)[0], range(15))
     result = robolens.export_dataset(source, tmp_path / "out", episodes=CUT, accept=["video_length"])
-    assert (shown(result.path), told(result, "pictures_by_time")) == (KEPT, [0])
+    assert (shown(result.path), episodes_with(result, "pictures_by_time")) == (KEPT, [0])
