@@ -41,7 +41,8 @@ class Npz(robolens.Format):
     def open(self, path):
         with np.load(path) as file:
             arrays = dict(file)
-        return robolens.ArrayDataset([{k: v[at] for k, v in arrays.items()} for at in range(6)], 30, root=path)
+        episodes = [{key: values[at] for key, values in arrays.items()} for at in range(6)]
+        return robolens.ArrayDataset(episodes, 30, root=path)
 
 @robolens.register
 class Overheat(robolens.Signal):
@@ -64,8 +65,8 @@ class Estop(robolens.Check):
     def run(self, dataset):
         for id in dataset.episodes:
             if frames := np.flatnonzero(dataset.read(id, "stop")["stop"]).tolist():
-                message = f"Stopped in episode {id}."
-                yield robolens.Finding("estop", "error", message, id, (frames[0], frames[-1]), details="By foot.")
+                message, span = f"Stopped in episode {id}.", (frames[0], frames[-1])
+                yield robolens.Finding("estop", "error", message, id, span, details="By foot.")
 """
 
 

@@ -159,7 +159,7 @@ def test_a_bad_address_or_path_gets_a_message_and_the_page_stays_usable(server, 
     expect(page.get_by_role("alert")).to_contain_text("outside the folders")
     expect(page.get_by_role("heading", level=1)).to_contain_text("spiked")
 
-    path = page.get_by_placeholder("Open a folder or repo id")
+    path = page.get_by_placeholder("Open a path or repo id")
     path.fill("other/data/chunk-000")
     path.press("Enter")
     expect(page.get_by_text("is not a dataset")).to_be_visible()

@@ -39,7 +39,7 @@ def _shared_options(command: Command) -> Command:
             multiple=True,
             type=click.Path(exists=True, file_okay=False, path_type=Path),
             metavar="DIR",
-            help="Let the page open and write what lies under this folder too.",
+            help="Also let the page open and write the files in this folder.",
         ),
         click.option("--allow-remote", is_flag=True, help="Serve visitors from other machines."),
         dataset_options,
