@@ -85,7 +85,7 @@ def rank_episodes(dataset: Dataset, embodiment: Embodiment, save: bool) -> "Rank
     return cached_result(dataset, settings, lambda: rank(dataset, embodiment), save=save)
 
 
-def rank_episodes_by_mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":
+def rank_mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":
     """Like `robolens mse` if state and action have the same shape, and otherwise over the paired joints."""
     from robolens.ranking.mse import rank_by_mse
 

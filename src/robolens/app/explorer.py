@@ -73,7 +73,7 @@ class Explorer(View):
             styles={"flex": "none"},
             **FILL,
         )
-        self._slots = {page.name: pn.Column(visible=False, **FILL) for page in built_in(Page)}
+        self._slots = {page.name: markup.column(visible=False) for page in built_in(Page)}
         scrolling = {"height": "calc(100vh - 44px)" if owns_page else "792px", "overflow": "auto"}
         scrolling |= {"padding": "16px", "scrollbar-width": "thin"}
         side = pn.Column(
@@ -88,7 +88,7 @@ class Explorer(View):
             banner.margin = (0, 0, 12, 0)
         banners = (self.notice_banner(), self.alert, self._embodiment_error)
         main = pn.Column(*banners, *self._slots.values(), styles=scrolling, **FILL)
-        self._layout = pn.Column(self._bar, pn.Row(side, main, **FILL), **FILL)
+        self._layout = markup.column(self._bar, markup.row(side, main))
         self.watch(lambda: catalog.share(session.dataset), "dataset")
         self.watch(self._make_room_for_notice, "notice")
         self.watch(self._show_view, "view")
@@ -105,9 +105,6 @@ class Explorer(View):
             self._make_room_for_notice,
         ):
             show()
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def _cell_content(self) -> list[pn.viewable.Viewable]:
         return [self._layout]
@@ -154,9 +151,7 @@ class Explorer(View):
 
     def _show_embodiment_error(self) -> None:
         error = self.session.resolved_embodiment.error
-        self._embodiment_error.param.update(
-            object=markup.message(error) if error else "", visible=bool(error)
-        )
+        markup.set_html(self._embodiment_error, markup.message(error) if error else "")
 
 
 def address_query(session: Session, catalog: DatasetCatalog) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import param
 
-from robolens.app import computations
+from robolens.app import computations as compute
 from robolens.app.access import Access
 from robolens.app.catalog import dataset_id
 from robolens.app.disk_watcher import DiskWatcher
@@ -95,36 +95,30 @@ class Session(param.Parameterized):
         self._polls: list[Poll] = []
         save = not self.access.read_only
 
-        def of_dataset(function: Callable[..., Any], *more: Any) -> Callable[[], Work]:
-            return lambda: partial(function, self.dataset, self.review_file, *more)
+        def of_dataset(label: str, function: Callable[..., Any], *more: Any) -> SharedJob:
+            return self.shared_job(label, lambda: partial(function, self.dataset, self.review_file, *more))
 
-        self.resolved_embodiment = self.shared_job("Reading the episodes", self._plan_resolved)
-        self.verdicts = self.shared_job("Reading verdicts", of_dataset(computations.open_verdicts))
-        self.kept_selection = self.shared_job("Reading verdicts", of_dataset(computations.select_kept_frames))
-        self.summaries = self.shared_job(
-            "Summarising", of_dataset(computations.summarize_features, False, save)
-        )
-        self.unfiltered_summaries = self.shared_job(
-            "Summarising all frames", of_dataset(computations.summarize_features, True, save)
+        self.resolved_embodiment = self.shared_job("Reading the episodes", self._plan_embodiment)
+        self.verdicts = of_dataset("Reading verdicts", compute.open_verdicts)
+        self.kept_selection = of_dataset("Reading verdicts", compute.select_kept_frames)
+        self.summaries = of_dataset("Summarising", compute.summarize_features, False, save)
+        self.unfiltered_summaries = of_dataset(
+            "Summarising all frames", compute.summarize_features, True, save
         )
         self.relative_summaries = self.shared_job(
             "Summarising relative actions",
-            lambda: self.plan(computations.summarize_relative_actions, self.review_file, save),
+            lambda: self.plan(compute.summarize_relative_actions, self.review_file, save),
         )
-        self.ranking = self.shared_job(
-            "Ranking episodes", lambda: self.plan(computations.rank_episodes, save)
-        )
-        self.mse = self.shared_job(
-            "Comparing state and action", lambda: self.plan(computations.rank_episodes_by_mse, save)
-        )
+        self.ranking = self.shared_job("Ranking episodes", partial(self.plan, compute.rank_episodes, save))
+        self.mse = self.shared_job("Comparing state and action", partial(self.plan, compute.rank_mse, save))
         self.findings = self.shared_job("Checking the dataset", self._plan_findings)
         self.plugin_checks = self.shared_job(
-            "Running your checks", lambda: partial(computations.run_plugin_checks, self.dataset)
+            "Running your checks", lambda: partial(compute.run_plugin_checks, self.dataset)
         )
-
+        self._verdict_dependents = (self.kept_selection, self.summaries, self.relative_summaries)
         self._embodiment_dependents = (self.relative_summaries, self.ranking, self.mse, self.findings)
-        for result in self._embodiment_dependents:
-            result.depends_on = self.resolved_embodiment
+        for job in self._embodiment_dependents:
+            job.depends_on = self.resolved_embodiment
 
         # These run before any view's watcher, so that no view sees a result of other inputs.
         self.param.watch(self._on_input_changed, ["dataset", *_EMBODIMENT_OPTIONS])
@@ -223,7 +217,7 @@ class Session(param.Parameterized):
 
     def invalidate_verdicts(self) -> None:
         """Open the files of verdicts again, and forget all that follows from them."""
-        _invalidate([self.verdicts, self.kept_selection, self.summaries, self.relative_summaries])
+        _invalidate([self.verdicts, *self._verdict_dependents])
 
     def reopen(self) -> None:
         """Open the dataset again. The chosen options stay, and so does the episode if it still exists.
@@ -259,24 +253,23 @@ class Session(param.Parameterized):
 
     def shared_job(self, label: str, plan: Callable[[], Work | None]) -> SharedJob:
         """A new `SharedJob`, which stops when this session closes."""
-        result = SharedJob(
+        job = SharedJob(
             label,
             self.dispatch,
             self._settings,
             lambda: None if self.disk.is_outdated else plan(),
             self._first_paint,
         )
-        result.on_error, result.before_waiting = self.reopen_after, lambda: self.disk.wait_until_reopened()
-        self._jobs.append(result)
-        return result
+        job.on_error, job.before_waiting = self.reopen_after, lambda: self.disk.wait_until_reopened()
+        self._jobs.append(job)
+        return job
 
     def plan(self, function: Callable[..., Any], *more: Any) -> Work | None:
         """The work `function(dataset, embodiment, *more)`, or None until the embodiment is known."""
-        if self.resolved_embodiment.error:
-            return partial(_fail, self.resolved_embodiment.error)
-        return self.resolved_embodiment.value and partial(
-            function, self.dataset, self.resolved_embodiment.value, *more
-        )
+        if error := self.resolved_embodiment.error:
+            return partial(_fail, error)
+        embodiment = self.resolved_embodiment.value
+        return embodiment and partial(function, self.dataset, embodiment, *more)
 
     def on_close(self, callback: Callable[[], object]) -> None:
         """Have `callback` called when the session ends."""
@@ -294,12 +287,9 @@ class Session(param.Parameterized):
                 stack.callback(callback)
             self._on_close = []
 
-    def _plan_resolved(self) -> Work:
-        return partial(
-            computations.resolve_embodiment,
-            self.dataset,
-            *(getattr(self, name) for name in _EMBODIMENT_OPTIONS),
-        )
+    def _plan_embodiment(self) -> Work:
+        options = (getattr(self, name) for name in _EMBODIMENT_OPTIONS)
+        return partial(compute.resolve_embodiment, self.dataset, *options)
 
     def _plan_findings(self) -> Work | None:
         if not self.resolved_embodiment.is_done:
@@ -307,20 +297,15 @@ class Session(param.Parameterized):
         # An inferred embodiment is left to `check`, which also reports why there is none.
         is_chosen = self.embodiment is not None or self.state_key or self.action_key
         embodiment: Embodiment | None = self.resolved_embodiment.value if is_chosen else None
-        return partial(computations.check_dataset, self.dataset, embodiment)
+        return partial(compute.check_dataset, self.dataset, embodiment)
 
     def _on_input_changed(self, *events: Any) -> None:
         before = {event.name: event.old for event in events}
         stale = [self.resolved_embodiment, *self._embodiment_dependents]
         defaults = {}
         if "dataset" in before:
-            stale += [
-                self.plugin_checks,
-                self.verdicts,
-                self.kept_selection,
-                self.summaries,
-                self.unfiltered_summaries,
-            ]
+            stale += [self.verdicts, self.kept_selection, self.plugin_checks]
+            stale += [self.summaries, self.unfiltered_summaries]
             self._options_by_dataset[dataset_id(before["dataset"])] = {
                 name: before.get(name, getattr(self, name)) for name in _EMBODIMENT_OPTIONS
             }
@@ -335,15 +320,15 @@ class Session(param.Parameterized):
 
     def _on_embodiment_loaded(self, *events: Any) -> None:
         if self.resolved_embodiment.is_done:
-            for result in self._embodiment_dependents:
-                result.param.trigger("outdated")
+            for job in self._embodiment_dependents:
+                job.param.trigger("outdated")
 
     def _update_verdict_snapshot(self, *events: Any) -> bool:
         """Whether the verdicts have changed. The results that depend on them are invalidated."""
         review, before = self.verdicts.value, self.verdict_snapshot
         now = self.verdict_snapshot = None if review is None else VerdictSnapshot.of(review)
         if before and now and not before.keeps_same_frames(now):
-            _invalidate([self.kept_selection, self.summaries, self.relative_summaries])
+            _invalidate(self._verdict_dependents)
         return before != now
 
     def _validate_position(self, *events: Any) -> None:
@@ -364,14 +349,14 @@ class Session(param.Parameterized):
             raise
 
 
-def _invalidate(stale: list[SharedJob], meanwhile: Callable[[], object] = lambda: None) -> None:
+def _invalidate(stale: Sequence[SharedJob], meanwhile: Callable[[], object] = lambda: None) -> None:
     """Forget these results together. Views are told afterwards, so none sees an old one beside a new one."""
     with ExitStack() as stack:
-        for result in stale:
-            stack.callback(result.param.trigger, "outdated")
-        for result in stale:
-            stack.enter_context(param.parameterized.batch_call_watchers(result))
-            result.clear()
+        for job in stale:
+            stack.callback(job.param.trigger, "outdated")
+        for job in stale:
+            stack.enter_context(param.parameterized.batch_call_watchers(job))
+            job.clear()
         meanwhile()
 
 

@@ -40,13 +40,12 @@ class SideBar(View):
             "horizon": pn.widgets.IntInput(label="Horizon (frames)", value=None, start=1, **FILL),
         }
         self._groups = markup.html(styles={"font-size": "12px"}, stylesheets=[_FLUSH_RIGHT])
-        self._layout = pn.Column(
-            pn.Column(self._dataset, self._path, self.status(self._opening), styles={"gap": "6px"}, **FILL),
+        self._layout = markup.column(
+            markup.column(self._dataset, self._path, self.status(self._opening), gap=6),
             self.alert,
             *self._options.values(),
             self._groups,
-            styles={"gap": "12px"},
-            **FILL,
+            gap=12,
         )
         self.watch(self._show, "dataset", *self._options)
         self.watch_results(self._show, session.resolved_embodiment)
@@ -54,9 +53,6 @@ class SideBar(View):
         self.on_input(lambda: self._open(self._path.value or ""), self._path)
         for name, widget in self._options.items():
             self.on_input(partial(self._set_option, name), widget)
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def _open(self, name: str) -> None:
         if name.strip():

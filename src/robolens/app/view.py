@@ -44,23 +44,18 @@ class JobStatus(pn.viewable.Viewer):
         """Show the jobs as they are now."""
         running = [job for job in self.jobs if job.running]
         cancelled = [job for job in self.jobs if job.cancelled]
-        errors = dict.fromkeys(job.error for job in self._own if job.error)
-        lines = [
-            markup.message(error)
-            for error in errors
-            if not (self._shown_elsewhere and error == self._shown_elsewhere.error)
-        ]
+        known = self._shown_elsewhere and self._shown_elsewhere.error
+        errors = dict.fromkeys(job.error for job in self._own if job.error and job.error != known)
+        lines = list(map(markup.message, errors))
         if running:
             done, total = running[0].progress
             amount = f' value="{done}" max="{total}"' if total else ""
             lines.append(f'<p class="muted"><progress{amount}></progress>{escape(running[0].label)}…</p>')
         elif cancelled:
             lines.append(markup.muted(f"{cancelled[0].label} was cancelled."))
-        resumable = bool(self._interrupted_jobs())
         self._text.object = "".join(lines)
-        self._button.param.update(
-            label="Cancel" if running else "Run again", visible=bool(running) or resumable
-        )
+        has_button = bool(running or self._interrupted_jobs())
+        self._button.param.update(label="Cancel" if running else "Run again", visible=has_button)
         self._row.visible = bool(lines)
 
     def _on_click(self, event: Any) -> None:
@@ -77,11 +72,13 @@ class JobStatus(pn.viewable.Viewer):
 
 
 class View(pn.viewable.Viewer):
-    """A subclass builds its layout once, returns it from `__panel__`, and updates it in place.
+    """A subclass builds its `_layout` once, and updates it in place.
 
     Attributes:
         alert: The pane for `show_message`. The subclass puts it in its layout.
     """
+
+    _layout: Any
 
     active = param.Boolean(default=True, doc="Whether it is shown. A hidden view is updated later.")
     in_explorer = param.Boolean(doc="Whether it is in the explorer, which has tabs and shows shared errors.")
@@ -99,6 +96,9 @@ class View(pn.viewable.Viewer):
         self._deferred: dict[Callable[[], object], None] = {}
         self.param.watch(self._run_deferred, "active")
         session.on_close(self.close)
+
+    def __panel__(self) -> Any:
+        return self._layout
 
     def watch(self, callback: Callable[[], object], *names: str, of: Any = None) -> None:
         """Call `callback()` when one of these parameters of the session, or of `of`, changes."""
@@ -165,11 +165,19 @@ class View(pn.viewable.Viewer):
 
     def notice_banner(self) -> ClickableHTML:
         """The banner that says what has changed on disk. A page or a notebook cell shows it once."""
-        banner = ClickableHTML(
-            margin=(0, 0, 12, 0), styles={"position": "sticky", "top": "0", "z-index": "20"}
-        )
-        self.watch(partial(_show_notice, banner, self.session), "notice")
-        _show_notice(banner, self.session)
+        session, sticky = self.session, {"position": "sticky", "top": "0", "z-index": "20"}
+        banner = ClickableHTML(margin=(0, 0, 12, 0), styles=sticky)
+
+        def show() -> None:
+            text, tone = session.notice or ("", "")
+            dismiss = banner.link_to("Dismiss", partial(session.param.update, notice=None))
+            role = "alert" if tone == "error" else "status"
+            content = f"<span>{escape(text)}</span>{'' if session.disk.is_outdated else dismiss}"
+            banner.show_markup(f'<p class="message notice {tone}" role="{role}">{content}</p>')
+            banner.visible = bool(text)
+
+        self.watch(show, "notice")
+        show()
         return banner
 
     def status(self, *jobs: Job) -> JobStatus:
@@ -181,8 +189,7 @@ class View(pn.viewable.Viewer):
 
     def show_message(self, text: str = "", tone: str = "error", below: str = "") -> None:
         """Show `text` in `alert` over the markup `below`, or hide that. `tone` is a severity or `ok`."""
-        content = markup.message(text, tone) + below if text else ""
-        self.alert.param.update(object=content, visible=bool(text))
+        markup.set_html(self.alert, markup.message(text, tone) + below if text else "")
 
     @contextmanager
     def showing_errors(self, *, writes: bool = False) -> Iterator[None]:
@@ -233,18 +240,3 @@ class View(pn.viewable.Viewer):
             callback = next(iter(self._deferred))
             del self._deferred[callback]
             self._call(callback)
-
-
-def _show_notice(banner: ClickableHTML, session: Session) -> None:
-    """Put the session's notice in `banner`. It can be dismissed unless the dataset cannot be shown."""
-    text, tone = session.notice or ("", "")
-    dismiss = (
-        ""
-        if session.disk.is_outdated
-        else banner.link_to("Dismiss", lambda: setattr(session, "notice", None))
-    )
-    role = "alert" if tone == "error" else "status"
-    banner.show_markup(
-        f'<p class="message notice {tone}" role="{role}"><span>{escape(text)}</span>{dismiss}</p>'
-    )
-    banner.visible = bool(text)

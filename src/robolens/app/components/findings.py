@@ -10,7 +10,7 @@ import param
 
 from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
-from robolens.app.components.markup import FILL, escape_message
+from robolens.app.components.markup import escape_message
 from robolens.app.pages import Page
 from robolens.app.view import View
 from robolens.findings import Finding
@@ -106,7 +106,7 @@ class AcceptCheckboxes(pn.viewable.Viewer):
         super().__init__()
         self._view, self._explanation = view, explanation
         self._faults: tuple[Finding, ...] = ()
-        self._layout = pn.Column(visible=False, styles={"gap": "6px"}, **FILL)
+        self._layout = markup.column(visible=False, gap=6)
 
     def __panel__(self) -> pn.Column:
         return self._layout

@@ -1,4 +1,4 @@
-"""HTML for text. Every function escapes its arguments, so a user's text stays text."""
+"""Layouts, and HTML for text. Every function escapes its arguments, so a user's text stays text."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,6 +19,21 @@ FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 def html(content: str = "", **layout: Any) -> pn.pane.HTML:
     """A pane for what the functions below return. It fills the width and has no margin."""
     return pn.pane.HTML(content, disable_math=True, **FILL | layout)
+
+
+def set_html(pane: pn.pane.HTML, content: str) -> None:
+    """Show `content` in `pane`, or hide the pane if it is empty."""
+    pane.param.update(object=content, visible=bool(content))
+
+
+def column(*children: Any, gap: int = 0, **layout: Any) -> pn.Column:
+    """A column of the full width, with `gap` pixels between its children."""
+    return pn.Column(*children, styles={"gap": f"{gap}px"}, **FILL | layout)
+
+
+def row(*children: Any, gap: int = 0, **layout: Any) -> pn.Row:
+    """A row of the full width, with `gap` pixels between its children."""
+    return pn.Row(*children, styles={"gap": f"{gap}px"}, **FILL | layout)
 
 
 def with_label(label: str, content: Any, **layout: Any) -> pn.Column:
@@ -79,7 +94,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], limit: int | 
     """A few rows inside other text, up to `limit`. Rows that are sorted, paged or clicked use `Table`."""
     if not (listed := rows[:limit]):
         return ""
-    numeric = [any(isinstance(row[at], int | float) for row in listed) for at in range(len(header))]
+    numeric = [any(isinstance(values[at], int | float) for values in listed) for at in range(len(header))]
 
     def kind(value: object, right: bool) -> str:
         return "number" if right else "short" if len(_text(value)) <= _SHORT else "text"
@@ -92,7 +107,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], limit: int | 
         return f"<tr>{''.join(cells)}</tr>"
 
     more = muted(f"and {counted(len(rows) - len(listed), 'other')}") if len(rows) > len(listed) else ""
-    return f"<table>{line('th', header)}{''.join(line('td', row) for row in listed)}</table>{more}"
+    return f"<table>{line('th', header)}{''.join(line('td', values) for values in listed)}</table>{more}"
 
 
 def escape_message(text: str) -> str:

@@ -7,6 +7,7 @@ import holoviews as hv
 import panel as pn
 from bokeh.models import BoxSelectTool
 
+from robolens.app.components import markup
 from robolens.app.components.markup import FILL
 from robolens.plots import colors
 
@@ -27,7 +28,7 @@ class PlotPane(pn.viewable.Viewer):
         self._streams: list[hv.streams.Stream] = []
         self._pane = pn.pane.HoloViews(linked_axes=False, **FILL)
         # The column hides it: Panel fails when a drawn plot's own layout changes under a design.
-        self._column = pn.Column(self._pane, css_classes=[css_class], visible=False, **FILL)
+        self._column = markup.column(self._pane, css_classes=[css_class], visible=False)
 
     def __panel__(self) -> pn.Column:
         return self._column

@@ -1,14 +1,13 @@
 """Banners for what needs the user's decision about the verdicts, each with its button."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from html import escape
 from typing import TYPE_CHECKING, Any
 
 import panel as pn
 
-from robolens.app.components.clickable import ClickableHTML
+from robolens.app.components.findings import FindingList
 from robolens.app.components.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
@@ -43,51 +42,26 @@ class VerdictNotices(View):
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self._lines = ClickableHTML()
+        self._findings = FindingList(self)
         self._writing = self.job("Saving verdicts", writes=True)
-        self._layout = pn.Column(self._lines, self.alert, styles={"gap": "6px", "flex": "none"}, **FILL)
+        self._layout = pn.Column(self._findings, self.alert, styles={"gap": "6px", "flex": "none"}, **FILL)
         self.watch(lambda: self.show_message(self._writing.error), "error", of=self._writing)
         self.watch_results(self._show, session.verdicts)
 
-    def __panel__(self) -> pn.Column:
-        return self._layout
-
     def _show(self) -> None:
         review: Review | None = self.session.verdicts.value
-        lines = self._notices(review) if review else []
-        self._lines.show_markup("".join(lines))
-        self._lines.visible = bool(lines)
+        buttons = dict(_findings_with_buttons(review)) if review else {}
+
+        def button(finding: Finding) -> str:
+            label, write = buttons[finding]
+            return (
+                "" if self.session.read_only else self._findings.link_to(label, partial(self._start, write))
+            )
+
+        tone = "note" if all(each.severity == "note" for each in buttons) else "warning"
+        box = f'<div class="message verdict-notices {tone}" role="status">' if buttons else ""
+        self._findings.show_findings(list(buttons), above=box, below=box and "</div>", links=button)
         self.show_message()
-
-    def _notices(self, review: "Review") -> list[str]:
-        lines = []
-        if unresolved := review.unresolved:
-            text = " ".join(each.text for each in unresolved)
-            if stale := {
-                mark.episode: replace(mark, note="") for mark in review.stale if mark.removes_frames
-            }:
-                text += f" Under the old ids: {marks_text(stale)}."
-            text += " Mark again what needs it, then set this aside. Until then nothing is exported."
-            files = ", ".join(dict.fromkeys(str(each.path) for each in unresolved))
-            lines.append(self._notice(text, "warning", "Set aside", review.clear_stale, files))
-        if published := review.published:
-            removals = counted(
-                sum(mark.removes_frames for mark in published.values()), "drop or trim", "drops or trims"
-            )
-            text = f"The publisher gave verdicts on {counted(len(published), 'episode')} ({removals}). "
-            lines.append(
-                self._notice(f"{text}They count only once you adopt them.", "note", "Adopt", review.adopt)
-            )
-        for found in review.findings:
-            if found.check == "public_notes":
-                move = "Move the notes out"
-                lines.append(self._notice(found.text, "note", move, review.move_notes, str(found.path)))
-        return lines
-
-    def _notice(self, text: str, tone: str, label: str, write: Callable[[], object], title: str = "") -> str:
-        button = "" if self.session.read_only else self._lines.link_to(label, partial(self._start, write))
-        words = f'<span title="{escape(title)}">{escape(text)}</span>'
-        return f'<p class="message notice {tone}" role="status" style="margin-bottom:8px">{words}{button}</p>'
 
     def _start(self, write: Callable[[], object]) -> None:
         session, shown = self.session, self.session.verdict_snapshot
@@ -98,3 +72,26 @@ class VerdictNotices(View):
             if session.verdict_snapshot != shown:
                 raise RobolensError("Nothing was done, because the verdicts have just changed. Look again.")
             self._writing.start(write, then=lambda _: session.reload_verdicts())
+
+
+def _findings_with_buttons(review: "Review") -> Iterator[tuple[Finding, tuple[str, Callable[[], object]]]]:
+    """Each finding that needs a decision, with the label of its button and the write that it starts."""
+    if unresolved := review.unresolved:
+        first, *others = unresolved
+        details = [*first.details, *(each.text for each in others)]
+        if stale := {mark.episode: replace(mark, note="") for mark in review.stale if mark.removes_frames}:
+            details.append(f"Under the old ids: {marks_text(stale)}.")
+        details += dict.fromkeys(f"In {each.path}." for each in unresolved)
+        remedy = "Mark again what needs it, then set this aside. Until then nothing is exported."
+        finding = replace(first, details=tuple(details), remedy=remedy, action=None)
+        yield finding, ("Set aside", review.clear_stale)
+    if published := review.published:
+        removals = counted(
+            sum(m.removes_frames for m in published.values()), "drop or trim", "drops or trims"
+        )
+        text = f"The publisher gave verdicts on {counted(len(published), 'episode')} ({removals})."
+        remedy = "They count only once you adopt them."
+        yield Finding("published_verdicts", "note", text, remedy=remedy), ("Adopt", review.adopt)
+    for finding in review.findings:
+        if finding.check == "public_notes":
+            yield replace(finding, remedy=None, action=None), ("Move the notes out", review.move_notes)

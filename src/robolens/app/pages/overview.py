@@ -57,31 +57,27 @@ class OverviewView(View):
         self._headline, self._features, self._tasks = markup.html(), markup.html(), markup.html()
         self._lengths = PlotPane()
         self._findings, self._suspicious = FindingList(self, _FINDINGS_AT_FIRST), ClickableHTML()
-        self._ranked = pn.Column(self._suspicious, self.status(session.ranking), **FILL)
-        findings = pn.Column(self._findings, self.status(session.findings, session.verdicts), **FILL)
+        self._ranked = markup.column(self._suspicious, self.status(session.ranking))
+        findings = markup.column(self._findings, self.status(session.findings, session.verdicts))
         wide, narrow = ({"gap": "16px", "flex": f"{share} 1 0", "min-width": "0"} for share in (6, 5))
 
         def row(left: list[Any], right: list[Any]) -> pn.Row:
             columns = pn.Column(*left, styles=wide, **FILL), pn.Column(*right, styles=narrow, **FILL)
-            return pn.Row(*columns, styles={"gap": "36px"}, **FILL)
+            return markup.row(*columns, gap=36)
 
         self.watch_results(self._show_suspicious, session.ranking)
         self.watch_results(self._show_findings, session.findings, session.ranking, session.verdicts)
-        self._layout = pn.Column(
+        self._layout = markup.column(
             row([self._headline], [self._lengths]),
             self.alert,
             self.status(self._counting),
             self.subview(VerdictNotices),
             row([findings, self._ranked], [self.subview(EpisodeScatter), self._features, self._tasks]),
-            styles={"gap": "12px"},
-            **FILL,
+            gap=12,
         )
         self.watch(self._show_dataset, "dataset")
         self.watch(self._count, "running", of=session.resolved_embodiment)
         self._show_dataset()
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def _show_dataset(self) -> None:
         dataset, self._counts = self.session.dataset, None
@@ -151,19 +147,15 @@ class EpisodeScatter(View):
         self._y = pn.widgets.Select(label="Up", **FILL)
         self._plot = PlotPane(self._play_nearest, self._review_box, "scatter")
         self._measures: dict[str, np.ndarray] = {}
-        self._layout = pn.Column(
+        self._layout = markup.column(
             markup.html(markup.heading("Episodes", "Click one, or drag a box, to review")),
-            pn.Row(self._x, self._y, styles={"gap": "12px"}, **FILL),
+            markup.row(self._x, self._y, gap=12),
             self._plot,
             self.alert,
-            styles={"gap": "8px"},
-            **FILL,
+            gap=8,
         )
         self.on_input(self._draw, self._x, self._y)
         self.watch_results(self._update_measures, session.ranking)
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def close(self) -> None:
         self._plot.release()

@@ -23,6 +23,7 @@ JpegOrError = bytes | str  # a JPEG file's bytes, or the reason why there is no 
 _LARGEST = (4096, 4096)
 _MAX_BYTES = 2 << 20
 _MAX_THREADS = 8
+_QUALITY, _FULL_QUALITY = 80, 92
 
 
 class ClipDecoder:
@@ -104,10 +105,6 @@ class _CameraDecoder:
                 self._depth_range = depth_range(pictures.picture(0))
         self._depth_range = self._depth_range or depth_range(depth)
         return colour_depth(depth, self._depth_range)
-
-
-_QUALITY = 80
-_FULL_QUALITY = 92
 
 
 def encode_jpeg(picture: np.ndarray, full: bool) -> bytes:

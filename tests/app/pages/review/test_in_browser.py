@@ -73,7 +73,7 @@ def test_a_row_opens_its_own_episode_after_sorting_filtering_and_paging(page, se
 
 
 def test_the_answer_to_one_key_does_not_pass_for_that_to_the_next(page):
-    script = bundle_modules(Path(robolens.__file__).parent / "app/pages/review/js/commands.js").replace(
+    script = bundle_modules(Path(robolens.__file__).parent / "app/pages/review/js/connection.js").replace(
         "export ", ""
     )
     page.clock.install()
@@ -81,7 +81,7 @@ def test_the_answer_to_one_key_does_not_pass_for_that_to_the_next(page):
         {script}
         window.sent = [];
         const model = {{ on: (_, listener) => (window.answer = listener), send_msg: (m) => sent.push(m) }};
-        window.line = commandLine(model);
+        window.line = connect(model);
         line.command("set_verdict");
         line.command("set_verdict");
     }}""")

@@ -34,27 +34,21 @@ class RangeSearch(View):
         self._low, self._high = (
             pn.widgets.FloatInput(label=end, value=None, **FILL) for end in ("From", "To")
         )
-        self._ends = pn.Row(self._low, self._high, visible=False, styles={"gap": "8px"}, **FILL)
+        self._ends = markup.row(self._low, self._high, visible=False, gap=8)
         self._count = markup.html()
         self._table = Table(12, css_classes=["in-range"])
-        self._layout = pn.Column(
+        self._layout = markup.column(
             markup.html(markup.heading("Episodes in a range", "Drag across a histogram")),
-            *(
-                self._cell,
-                self._side,
-                self._ends,
-                self.alert,
-                self.status(self._search),
-                self._count,
-                self._table,
-            ),
-            styles={"gap": "8px"},
-            **FILL,
+            self._cell,
+            self._side,
+            self._ends,
+            self.alert,
+            self.status(self._search),
+            self._count,
+            self._table,
+            gap=8,
         )
         self.on_input(self._find, self._cell, self._side, self._low, self._high)
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def set_cells(self, cells: Sequence[HistogramCell]) -> None:
         """Search in these cells. If they are new, start with the longest tail among them."""

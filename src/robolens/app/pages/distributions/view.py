@@ -9,6 +9,7 @@ import pandas as pd
 import panel as pn
 
 from robolens.app.components import markup
+from robolens.app.components.findings import FindingList
 from robolens.app.components.markup import FILL
 from robolens.app.components.plot_pane import Bounds, PlotPane
 from robolens.app.components.tables import Table
@@ -45,7 +46,7 @@ class DistributionsView(View):
         self._band = hv.streams.Pipe(data=None)
         self._choice = pn.widgets.Select(width=220, margin=0)
         self._scale = pn.widgets.RadioButtonGroup(options=["Linear", "Log"], margin=0)
-        self._legend, self._partial_warning = markup.html(align="center"), markup.html(visible=False)
+        self._legend, self._partial_warning = markup.html(align="center"), FindingList(self, 2)
         self._grid, self._fans = PlotPane(self._choose_bin, self._choose_range, "histograms"), PlotPane()
         self._table = Table()
         self._no_fans = markup.html()
@@ -59,9 +60,6 @@ class DistributionsView(View):
         self.watch_results(self._draw, session.summaries, session.kept_selection, session.verdicts)
         self.watch_results(self._draw_fans, session.relative_summaries)
 
-    def __panel__(self) -> pn.Column:
-        return self._layout
-
     def close(self) -> None:
         self._grid.release()
         self._band.clear()
@@ -69,7 +67,7 @@ class DistributionsView(View):
 
     def _build_layout(self) -> pn.Column:
         session = self.session
-        self._body = pn.Row(
+        self._body = markup.row(
             pn.Column(
                 self._grid,
                 markup.html(markup.heading("Relative actions", "q01–q99, q10–q90, q25–q75 and the median")),
@@ -84,18 +82,19 @@ class DistributionsView(View):
                 self._shifts,
                 width=320,
                 margin=0,
-                styles={"gap": "20px", "flex": "none", "position": "sticky", "top": "0"},
+                styles={"gap": "20px", "flex": "reason", "position": "sticky", "top": "0"},
             ),
             visible=False,
-            styles={"gap": "28px"},
-            **FILL,
+            gap=28,
         )
-        return pn.Column(
-            pn.Row(self._choice, self._scale, self._legend, styles={"gap": "12px"}, **FILL),
-            *(self.alert, self._partial_warning, self.status(session.summaries)),
-            *(self.subview(VerdictNotices), self._body),
-            styles={"gap": "12px"},
-            **FILL,
+        return markup.column(
+            markup.row(self._choice, self._scale, self._legend, gap=12),
+            self.alert,
+            self._partial_warning,
+            self.status(session.summaries),
+            self.subview(VerdictNotices),
+            self._body,
+            gap=12,
         )
 
     def _update_choices(self) -> None:
@@ -104,12 +103,8 @@ class DistributionsView(View):
             self._groups = {}
             return
         sections = histogram_groups(self.session.dataset, resolved.value)
-        self._groups = {
-            f"{section}/{title}": shown for section in sections for title, shown in sections[section].items()
-        }
-        groups = {
-            section: {title: f"{section}/{title}" for title in sections[section]} for section in sections
-        }
+        self._groups = {f"{name}/{title}": g for name in sections for title, g in sections[name].items()}
+        groups = {name: {title: f"{name}/{title}" for title in sections[name]} for name in sections}
         chosen = self._choice.value
         if chosen not in self._groups or chosen == next(iter(self._choice.values), None):
             chosen = next(iter(self._groups), None)
@@ -121,11 +116,9 @@ class DistributionsView(View):
         summaries, shown = self.session.summaries.value, self._groups.get(self._choice.value)
         self._body.visible = ready = None not in (summaries, shown, self.session.kept_selection.value)
         found = Findings([*self.session.dataset.findings, *summaries.findings] if ready else [])
-        errors = [each.text for each in found if each.severity == "error"]
-        text = f"These figures are partial. {' '.join(errors[:2])}"
-        self._partial_warning.param.update(
-            object=markup.message(text, "warning") if errors else "", visible=bool(errors)
-        )
+        errors = [each for each in found if each.severity == "error"]
+        warning = markup.message("These figures are partial.", "warning") if errors else ""
+        self._partial_warning.show_findings(errors, above=warning)
         if not ready or shown is None:
             return
         before, self._drawn = self._drawn, (id(summaries), shown.cells, self._scale.value, summaries)
@@ -159,12 +152,12 @@ class DistributionsView(View):
                 fans += fans_of(relative[group], relative.labels[group], embodiment.action_steps)
         self._fans.draw(plot_fans(fans[:MAX_CELLS]) if fans else None)
         if relative:
-            none = "Nothing shown here is a relative action group."
+            reason = "Nothing shown here is a relative action group."
         elif self.session.dataset.has_episodes:
-            none = "No action is relative. Pair one with a state and mark it so in the Embodiment view."
+            reason = "No action is relative. Pair one with a state and mark it so on the Embodiment page."
         else:
-            none = "These samples follow no order in time, so they make no windows."
-        self._no_fans.param.update(object=markup.muted(none), visible=relative is not None and not fans)
+            reason = "These samples follow no order in time, so they make no windows."
+        self._no_fans.param.update(object=markup.muted(reason), visible=relative is not None and not fans)
 
     def _choose_bin(self, x: float, y: float) -> None:
         if chosen := bin_at(self._histograms, x, y):
@@ -182,19 +175,15 @@ class QuantileShifts(View):
         super().__init__(session, **params)
         self._cells: Sequence[HistogramCell] = ()
         self._text = markup.html()
-        self._layout = pn.Column(
+        self._layout = markup.column(
             markup.html(markup.heading("How the verdicts moved the quantiles")),
             self._text,
             self.status(session.unfiltered_summaries),
             self.alert,
             visible=False,
-            styles={"gap": "6px"},
-            **FILL,
+            gap=6,
         )
         self.watch(self._show, "value", "outdated", of=session.unfiltered_summaries)
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def set_cells(self, cells: Sequence[HistogramCell]) -> None:
         """Show the shifts of these cells' dimensions."""
@@ -203,11 +192,8 @@ class QuantileShifts(View):
 
     def _show(self) -> None:
         session = self.session
-        notes = (
-            [each for each in session.kept_selection.value[1] if each.check == "verdicts"]
-            if session.kept_selection.value
-            else []
-        )
+        _, findings = session.kept_selection.value or (None, ())
+        notes = [each for each in findings if each.check == "verdicts"]
         self._layout.visible = bool(notes)
         if not notes:
             return

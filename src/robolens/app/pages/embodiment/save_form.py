@@ -46,23 +46,19 @@ class SaveForm(View):
             align="end",
         )
         self._about, self._preview, self._use = markup.html(), markup.html(), markup.html()
-        self._layout = pn.Column(
+        self._layout = markup.column(
             self.kind,
             self._about,
             self._preview,
-            pn.Row(self.folder, self.save, self.download, styles={"gap": "8px"}, **FILL),
+            markup.row(self.folder, self.save, self.download, gap=8),
             self.question,
             self.alert,
             self._use,
-            styles={"gap": "10px"},
-            **FILL,
+            gap=10,
         )
         self.on_input(self._show_kind, self.kind)
         self.on_input(self._show_file, self.folder)
         self._show_kind()
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def set_embodiment(self, embodiment: Embodiment | None) -> None:
         """Show the files of `embodiment`."""

@@ -39,7 +39,7 @@ class EmbodimentView(View):
         self.groups = GroupTable(self._on_edit_request, **FILL)
         self.files = self.subview(SaveForm)
         left = pn.Column(
-            pn.Row(self.title, self.horizon, self.path, self.infer, self.undo, styles={"gap": "8px"}, **FILL),
+            markup.row(self.title, self.horizon, self.path, self.infer, self.undo, gap=8),
             self.status(self._opening),
             self.alert,
             self.groups,
@@ -55,9 +55,6 @@ class EmbodimentView(View):
         self.on_input(self._on_title, self.title)
         self.on_input(self._on_horizon, self.horizon)
         self.on_input(self._on_path, self.path)
-
-    def __panel__(self) -> pn.Row:
-        return self._layout
 
     def _reset(self) -> None:
         self._opening.clear()

@@ -4,6 +4,7 @@ from typing import Any
 
 import panel as pn
 
+from robolens.app.components import markup
 from robolens.app.components.markup import FILL
 from robolens.app.pages import Page
 from robolens.app.pages.export.copy_form import CopyForm
@@ -20,10 +21,7 @@ class ExportView(View):
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
         self.form, self.verdicts = self.subview(CopyForm), self.subview(VerdictList)
-        self._layout = pn.Row(self.form, self.verdicts, styles={"gap": "40px"}, **FILL)
-
-    def __panel__(self) -> pn.Row:
-        return self._layout
+        self._layout = markup.row(self.form, self.verdicts, gap=40)
 
     def prefill(self, finding: Finding) -> None:
         self.form.prefill(finding)

@@ -72,11 +72,11 @@ class CopyForm(View):
         self._other_findings = FindingList(self)
         self._terminal = markup.with_label("The same from a terminal", self._command, **FILL)
         self._cameras = markup.with_label("Cameras", self.cameras, **FILL)
-        formats = pn.Row(self.format, self._readers, styles={"gap": "12px"}, **FILL)
-        self._controls = pn.Column(
+        formats = markup.row(self.format, self._readers, gap=12)
+        self._controls = markup.column(
             markup.with_label("Format", formats, **FILL),
             self._cameras,
-            pn.Row(self.folder, self.start, styles={"gap": "8px"}, **FILL),
+            markup.row(self.folder, self.start, gap=8),
             self.question,
             self.alert,
             self.accept,
@@ -84,16 +84,14 @@ class CopyForm(View):
             self._outcome,
             self._other_findings,
             self._terminal,
-            styles={"gap": "16px"},
-            **FILL,
+            gap=16,
         )
-        self._layout = pn.Column(
-            pn.Column(markup.html(markup.heading("Cleaned copy")), self.size, **FILL),
+        self._layout = markup.column(
+            markup.column(markup.html(markup.heading("Cleaned copy")), self.size),
             self.status(session.kept_selection),
             self._notes,
             self._controls,
-            styles={"gap": "12px"},
-            **FILL,
+            gap=12,
         )
         self._reset()
         self.on_other_dataset(self._reset)
@@ -104,9 +102,6 @@ class CopyForm(View):
         self.watch(self._show, "value", of=session.findings)
         self.watch(self._show, "running", "value", of=self._exporting)
         self.on_input(self._show, self.format, self.cameras, self.folder, self.accept)
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def prefill(self, finding: Finding) -> None:
         for flag, value in pairwise(finding.action.arguments if finding.action else ()):

@@ -12,7 +12,6 @@ import panel as pn
 from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
 from robolens.app.components.findings import FindingList
-from robolens.app.components.markup import FILL
 from robolens.app.components.tables import Table
 from robolens.app.components.verdict_notices import VerdictNotices, findings_without_notice, published_label
 from robolens.app.session import Session
@@ -45,8 +44,8 @@ class VerdictList(View):
         self._notes_location = markup.html()
         self._listing = self.job("Listing the kept episodes")
         self._none = markup.html(markup.muted("None yet. Keep, drop and trim episodes in Review."))
-        self._downloads = pn.Row(self.csv, self.ids, styles={"gap": "8px"}, **FILL)
-        self._layout = pn.Column(
+        self._downloads = markup.row(self.csv, self.ids, gap=8)
+        self._layout = markup.column(
             self._findings,
             self.alert,
             self.status(session.verdicts),
@@ -57,14 +56,10 @@ class VerdictList(View):
             self._notes_location,
             self._kept_episodes,
             self._downloads,
-            styles={"gap": "12px"},
-            **FILL,
+            gap=12,
         )
         self.watch(self._show_kept_episodes, "value", "error", of=self._listing)
         self.watch_results(self._show, session.verdicts)
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def _show(self) -> None:
         review: Review | None = self.session.verdicts.value

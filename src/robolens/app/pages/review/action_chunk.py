@@ -38,15 +38,12 @@ class ActionChunkView(View):
         style_figure(plot)
         self.title = markup.html()
         self._reading = self.job("Reading action chunks")
-        self._layout = pn.Column(
-            self.alert, self.status(self._reading), self.title, pn.pane.Bokeh(plot, **FILL), **FILL
+        self._layout = markup.column(
+            self.alert, self.status(self._reading), self.title, pn.pane.Bokeh(plot, **FILL)
         )
         self.watch(self._read, "dataset", "episode")
         self.watch(self._draw, "frame")
         self._read()
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def _read(self) -> None:
         dataset, episode = self.session.dataset, self.session.episode

@@ -9,6 +9,7 @@ import panel as pn
 import param
 
 from robolens.app.catalog import dataset_id
+from robolens.app.components import markup
 from robolens.app.components.findings import FindingList
 from robolens.app.components.markup import FILL
 from robolens.app.components.verdict_notices import VerdictNotices, findings_without_notice
@@ -73,8 +74,8 @@ class ReviewView(View):
         self._review: object = None
         self._action_chunk = pn.Column(sizing_mode="stretch_width", margin=(12, 0, 0, 0), visible=False)
         self._dataset_findings = FindingList(self, margin=(6, 0, 0, 0), styles={"flex": "none"})
-        self._ranking_status = pn.Row(self.status(session.ranking), **FILL)
-        self._mse_status = pn.Row(self.status(session.mse), visible=False, **FILL)
+        self._ranking_status = markup.row(self.status(session.ranking))
+        self._mse_status = markup.row(self.status(session.mse), visible=False)
         self._layout = pn.Column(
             *(self.alert, self._ranking_status, self._mse_status, self.status(session.verdicts)),
             *(self.subview(VerdictNotices), self.player, self._action_chunk, self._dataset_findings),
@@ -94,9 +95,6 @@ class ReviewView(View):
             self.watch(self._update_queue, "value", "error", "cancelled", "outdated", of=job)
         self.watch_results(self._update_marks, session.verdicts)
         self._call(self._update_queue)
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
     def prefill(self, finding: Finding) -> None:
         if ids := [id for id in finding.episodes if id in self.session.dataset.episodes]:
