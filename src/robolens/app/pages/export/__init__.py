@@ -2,10 +2,7 @@
 
 from typing import Any
 
-import panel as pn
-
 from robolens.app.components import markup
-from robolens.app.components.markup import FILL
 from robolens.app.pages import Page
 from robolens.app.pages.export.copy_form import CopyForm
 from robolens.app.pages.export.verdict_list import VerdictList
