@@ -99,6 +99,12 @@ def test_a_name_does_not_make_positions_or_torques_a_rate(name, command):
     assert not rates(load_embodiment(in_memory(command, names=names)))
 
 
+def test_one_episode_shows_true_deltas_but_no_chance_ones():
+    assert rates(load_embodiment(in_memory(COMMANDS["delta"], episodes=1)), "delta") == SAME_ORDER
+    other_state, other_target = moves(np.random.default_rng(1), 14)
+    assert not rates(load_embodiment(in_memory(lambda *_: other_target - other_state, 14, episodes=1)))
+
+
 def test_a_parked_joint_goes_with_its_neighbours():
     assert (
         rates(load_embodiment(in_memory(lambda state, target: (target - state) * [1, 0, 1, 1]))) == SAME_ORDER

@@ -13,6 +13,7 @@ from robolens.embodiments.model import Dimension
 
 MAX_COMPARISONS = 256 * 256  # of one action with one state; with more, the values are not compared
 _MAX_EPISODES = 12
+_ENOUGH_EPISODES = 4
 _MAX_FRAMES = 2_000  # of each episode
 _MAX_VALUES = 4_000_000
 _SPREAD_UP_TO = 200_000  # frames; a larger dataset gives its first episodes, which are quicker to reach
@@ -71,7 +72,7 @@ class FrameSample:
 
         Returns:
             Three `[actions, states]` arrays: the correlation, the slope, and whether the action is more like
-            the state's position. The correlation is 0 in that case, and where nothing moves.
+            the state's position. The correlation is 0 in that case, and is reduced for very few episodes.
         """
         episodes = [
             (a, s) for a, s in zip(self.values(actions), self.values(states), strict=True) if len(a) > 8
@@ -88,6 +89,8 @@ class FrameSample:
         [[correlation, slope]] = np.take_along_axis(by_lag, by_lag[:, :1].argmax(axis=0)[None], axis=0)
         level = _median([_cosines(_centred(a), _centred(s)) for a, s in episodes])
         is_position = level > np.maximum(correlation - 0.2, 0.5)
+        # In one or two episodes, unrelated smooth motions often correlate by chance.
+        correlation = 1 - (1 - correlation) * max(1, _ENOUGH_EPISODES / len(episodes))
         return np.where(is_position, 0, correlation), slope, is_position
 
     def _lags(self, frames: int) -> list[int]:

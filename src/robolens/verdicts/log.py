@@ -62,7 +62,7 @@ class VerdictLog:
         self.lock = threading.RLock()
         self._stamps: dict[Path, _Stamp] | None = None
         self._files: dict[Path, tuple[_Stamp, VerdictFile | None]] = {}
-        self._is_writing = False
+        self._is_writing = self._is_path_checked = False
         self._unsearched: set[int] = set()
         self._searcher: threading.Thread | None = None
 
@@ -102,7 +102,7 @@ class VerdictLog:
             with self.lock, ExitStack() as stack:
                 self.refresh()
                 if self.location.private is None:
-                    _refuse_other_file(paths[0])
+                    self._require_own_file(paths[0])
                 stack.callback(setattr, self, "_is_writing", self._is_writing)
                 self._is_writing = True
                 for path in paths:
@@ -167,6 +167,16 @@ class VerdictLog:
     def _is_public(self) -> bool:
         shared = self.location.shared
         return self.location.is_in_dataset or (shared is not None and lies_in_dataset(shared))
+
+    def _require_own_file(self, path: Path) -> None:
+        """Refuse a named file that belongs to the Hub cache or to a dataset, or is a broken link."""
+        if find_hub_snapshot(path.parent):
+            raise RobolensError(f"{path} is in the Hub cache, so nothing is written there. Omit --review.")
+        if is_broken_link(path):
+            raise RobolensError(f"{path} is a link to a file that is not there. Name another with --review.")
+        if path.name != VERDICTS_FILE and not self._is_path_checked:  # it costs more than the write
+            refuse_dataset_file(path)
+            self._is_path_checked = True
 
     def _read(self, path: Path) -> VerdictFile | None:
         """The file's content; None for a private file that is about another dataset."""
@@ -278,15 +288,6 @@ class DerivedVerdictLog(VerdictLog):
                 mark = entry.mark.in_excerpt(id, origin.first_frame, episode.length)
                 merged.entries[id] = replace(entry, mark=mark)
         return merged
-
-
-def _refuse_other_file(path: Path) -> None:
-    if find_hub_snapshot(path.parent):
-        raise RobolensError(f"{path} is in the Hub cache, so nothing is written there. Leave out --review.")
-    if is_broken_link(path):
-        raise RobolensError(f"{path} is a link to a file that is not there. Name another with --review.")
-    if path.name != VERDICTS_FILE:
-        refuse_dataset_file(path)
 
 
 def _stamp(path: Path) -> _Stamp | None:
