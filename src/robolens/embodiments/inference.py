@@ -28,12 +28,12 @@ INFERRED = "inferred"
 _RATE, _ROTATION, _NO_MATCH = "rate", "rotation", "no match"
 
 _METHODS = {"name": "by name", "position": "by position", "motion": "by how closely they move together"}
-_UNPAIRED_REASONS = {
+_REASONS = {
     _RATE: "a velocity, delta or torque cannot be compared with a position",
-    _ROTATION: "the notation of the rotation is not known, or the state's is another",
+    _ROTATION: "the notation of the rotation is unknown, or differs from the state's",
     _NO_MATCH: "no state follows in the same units, as happens with deltas, velocities and torques",
 }
-_POSE_DESCRIPTIONS = {
+_POSE_TEXTS = {
     "xyz_euler": "roll, pitch and yaw in radians, about the fixed x, y and z",
     "xyz_euler_degrees": "roll, pitch and yaw in degrees, about the fixed x, y and z",
     "xyz_rot6d": "the first two rows of a rotation matrix",
@@ -76,9 +76,7 @@ def infer_embodiment(
     state_groups: dict[str, Group] = {}
     action_groups: dict[str, ActionGroup] = {}
     reasons: dict[str, list[str]] = {}
-    for cluster, state in (
-        piece for each in commanded for piece in _split_by_state_feature(dataset, each, matches)
-    ):
+    for cluster, state in (piece for each in commanded for piece in _split_by_state(dataset, each, matches)):
         name = names.unused_name(cluster.name or ("joints" if state else "action"), action_groups)
         relative = bool(state) and (bool(cluster.pose) or not names.is_gripper(name))
         action_groups[name] = ActionGroup(
@@ -131,14 +129,10 @@ def _without_misread_rotations(
         if cluster.rotation or cluster.pose
         for dim in cluster.dims[3 if cluster.pose else 0 :]
     }
-    return {
-        dimension: found
-        for dimension, found in matches.items()
-        if found.method == "name" or found.state not in rotations
-    }
+    return {action: m for action, m in matches.items() if m.method == "name" or m.state not in rotations}
 
 
-def _split_by_state_feature(
+def _split_by_state(
     dataset: Dataset, cluster: Cluster, matches: Mapping[Dimension, StateMatch]
 ) -> Iterator[tuple[Cluster, list[Dimension]]]:
     """`cluster` in pieces, each with its states in one feature or with none."""
@@ -151,11 +145,9 @@ def _split_by_state_feature(
         if cluster.pose == "matrix" or not any((cluster.feature, dim) in matches for dim in position.dims):
             yield replace(cluster, pose=None), []
         else:
-            yield from _split_by_state_feature(dataset, position, matches)
-            yield (
-                Cluster(f"{cluster.name or 'eef'}_rotation", cluster.feature, cluster.dims[3:], None, True),
-                [],
-            )
+            yield from _split_by_state(dataset, position, matches)
+            name = f"{cluster.name or 'eef'}_rotation"
+            yield Cluster(name, cluster.feature, cluster.dims[3:], rotation=True), []
         return
     largest = max(by_feature.values(), key=len)
     for key, dims in by_feature.items():
@@ -292,31 +284,24 @@ def _with_rates_and_notes(
         alike[tuple(reason)].append(embodiment.action(name))
     notes = [f"{each.control.capitalize()} control: {_list_pairs(dataset, each.pairs)}." for each in controls]
     for reason, groups in alike.items():
-        if reason[0] in _UNPAIRED_REASONS:
-            notes.append(
-                f"Not paired: {', '.join(group.name for group in groups)}; {_UNPAIRED_REASONS[reason[0]]}."
-            )
+        if reason[0] in _REASONS:
+            notes.append(f"Not paired: {', '.join(group.name for group in groups)}; {_REASONS[reason[0]]}.")
         else:
-            listed = ", ".join(
-                _describe_group_pair(dataset, embodiment, g, "motion" in reason) for g in groups
-            )
+            listed = ", ".join(_describe_pair(dataset, embodiment, g, "motion" in reason) for g in groups)
             notes.append(f"Paired {' and '.join(_METHODS[method] for method in reason)}: {listed}.")
     if embodiment.inferred:
         for group in embodiment.actions:
-            if group.state and group.pose in _POSE_DESCRIPTIONS:
-                notes.append(
-                    f"{group.name} is read as a pose: x, y, z, then {_POSE_DESCRIPTIONS[group.pose]}."
-                )
+            if group.state and group.pose in _POSE_TEXTS:
+                notes.append(f"{group.name} is read as a pose: x, y, z, then {_POSE_TEXTS[group.pose]}.")
     return replace(embodiment, rate_controls=controls, notes=(*embodiment.notes, *notes))
 
 
-def _describe_group_pair(dataset: Dataset, embodiment: Embodiment, action: ActionGroup, in_full: bool) -> str:
+def _describe_pair(dataset: Dataset, embodiment: Embodiment, action: ActionGroup, in_full: bool) -> str:
     state = embodiment.state(action.state)
     if not in_full or len(action.dims) > _MAX_PAIRS_LISTED:
         return action.name if state.name == action.name else f"{action.name} with {state.name}"
-    return (
-        f"{action.name} ({_list_pairs(dataset, list(zip(state.dimensions, action.dimensions, strict=True)))})"
-    )
+    pairs = list(zip(state.dimensions, action.dimensions, strict=True))
+    return f"{action.name} ({_list_pairs(dataset, pairs)})"
 
 
 def _list_pairs(dataset: Dataset, pairs: Sequence[tuple[Dimension, Dimension]]) -> str:

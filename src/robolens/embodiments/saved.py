@@ -109,85 +109,18 @@ def from_document(document: object, source: str) -> Embodiment:
     try:
         if as_int(document.get("version")) != VERSION:
             raise RobolensError(f'"version" must be {VERSION}, not {document.get("version")!r}.')
-        _refuse_unknown_fields(document, _FIELDS, "the file")
+        file = _JsonObject(document, "the file", _FIELDS)
         embodiment = Embodiment(
-            _text(document, "name", "the file"),
-            tuple(Group(**_parse_group(each, _GROUP_FIELDS)) for each in _group_entries(document, "states")),
-            tuple(_parse_action(each) for each in _group_entries(document, "actions")),
-            _numbers(document, "action_steps", "the file"),
-            _numbers(document, "state_steps", "the file"),
-            rate_controls=_parse_rate_controls(document.get("rate_controls") or []),
+            file.text("name"),
+            tuple(_parse_state(each) for each in file.objects("states", "a state group", _GROUP_FIELDS)),
+            tuple(_parse_action(each) for each in file.objects("actions", "an action group", _ACTION_FIELDS)),
+            file.numbers("action_steps"),
+            file.numbers("state_steps"),
+            rate_controls=_parse_rate_controls(file) if file.has("rate_controls") else (),
         )
-        return embodiment if document.get("gr00t") is None else _with_config(embodiment, document["gr00t"])
+        return _with_config(embodiment, document["gr00t"]) if file.has("gr00t") else embodiment
     except RobolensError as error:
         raise RobolensError(f"The embodiment in {source} cannot be read. {error}") from None
-
-
-def _parse_rate_controls(entries: object) -> tuple[RateControl, ...]:
-    where, controls = '"rate_controls"', []
-    if not isinstance(entries, list):
-        raise RobolensError(f"{where} must be a list, not {entries!r:.60}.")
-    for entry in (_object(each, _RATE_FIELDS, where) for each in entries):
-        _text(entry, "control", where)  # it is required
-        action = _text(entry, "action_feature", where), _numbers(entry, "action_dims", where)
-        state = _text(entry, "state_feature", where), _numbers(entry, "state_dims", where)
-        controls.append(RateControl(_choice(entry, "control", get_args(Rate), where), *action, *state))
-    return tuple(controls)
-
-
-def _modality_entry(modality: Modality) -> dict[str, Any]:
-    entry: dict[str, Any] = {"steps": list(modality.steps)}
-    entry |= {field: list(keys) for field in _KEY_LISTS if (keys := getattr(modality, field))}
-    if modality.action_configs is not None:
-        entry["action_configs"] = [dict(vars(each)) for each in modality.action_configs]
-    return entry
-
-
-def _with_config(embodiment: Embodiment, section: object) -> Embodiment:
-    """Add the config in the file's "gr00t" field. Without a tag, it is only the base config."""
-    section = _object(section, ("tag", "modalities"), '"gr00t"')
-    tag = None if section.get("tag") is None else tag_value(_text(section, "tag", '"gr00t"'))
-    entries = _object(section.get("modalities"), None, '"modalities"')
-    config = Config.of(
-        tag or NEW_EMBODIMENT, {name: _parse_modality(name, each) for name, each in entries.items()}
-    )
-    return replace(embodiment, config=config if tag else None, base_config=config)
-
-
-def _parse_modality(name: str, entry: object) -> Modality:
-    where = f"the modality {name!r}"
-    entry = _object(entry, ("steps", *_KEY_LISTS, "action_configs"), where)
-    keys, sin_cos_keys, mean_std_keys = (_texts(entry, field, where) for field in _KEY_LISTS)
-    configs = entry.get("action_configs")
-    if configs is not None:
-        if not isinstance(configs, list) or len(configs) != len(keys):
-            raise RobolensError(f'In {where}, "action_configs" must be a list with one entry for each key.')
-        configs = tuple(_parse_action_config(each, f"an action config of {where}") for each in configs)
-    return Modality(_numbers(entry, "steps", where), keys, sin_cos_keys, mean_std_keys, configs)
-
-
-def _parse_action_config(entry: object, where: str) -> ActionConfig:
-    entry = _object(entry, (*ACTION_CHOICES, "state_key"), where)
-    for field, known in ACTION_CHOICES.items():
-        if _text(entry, field, where) not in known:
-            raise unknown(field, entry[field], known, where)
-    state_key = None if entry.get("state_key") is None else _text(entry, "state_key", where)
-    return ActionConfig(entry["rep"], entry["type"], entry["format"], state_key)
-
-
-def _object(value: object, fields: Collection[str] | None, where: str) -> dict[str, Any]:
-    """`value`, checked to be a JSON object with only these `fields`; for None, with any fields."""
-    if not isinstance(value, dict):
-        raise RobolensError(f"The value of {where} must be an object, not {value!r:.60}.")
-    _refuse_unknown_fields(value, value if fields is None else fields, where)
-    return value
-
-
-def _texts(entry: Mapping[str, Any], field: str, where: str) -> tuple[str, ...]:
-    listed = entry.get(field, [])
-    if not isinstance(listed, list) or not all(isinstance(each, str) for each in listed):
-        raise RobolensError(f'In {where}, "{field}" must be a list of names, not {listed!r:.60}.')
-    return tuple(listed)
 
 
 def _refuse_newer(document: Mapping[str, Any], source: str) -> None:
@@ -199,66 +132,117 @@ def _refuse_newer(document: Mapping[str, Any], source: str) -> None:
         )
 
 
-def _refuse_unknown_fields(entry: Mapping[str, Any], fields: Collection[str], where: str) -> None:
-    """A misspelt "relative" must not silently make a group absolute."""
-    for field in entry:
-        if field not in fields:
-            raise unknown("field", field, fields, where)
+def _modality_entry(modality: Modality) -> dict[str, Any]:
+    entry: dict[str, Any] = {"steps": list(modality.steps)}
+    entry |= {field: list(keys) for field in _KEY_LISTS if (keys := getattr(modality, field))}
+    if modality.action_configs is not None:
+        entry["action_configs"] = [dict(vars(each)) for each in modality.action_configs]
+    return entry
 
 
-def _group_entries(document: Mapping[str, Any], field: str) -> list[dict[str, Any]]:
-    entries = document.get(field)
-    if not isinstance(entries, list) or not all(isinstance(each, dict) for each in entries):
-        raise RobolensError(f'"{field}" must be a list of groups, each with "name", "feature" and "dims".')
-    return entries
+class _JsonObject:
+    """A JSON object whose fields are checked as they are read. An error says `where` the object is.
+
+    A field outside `fields` is refused, so that a misspelt "relative" cannot make a group absolute.
+    """
+
+    def __init__(self, value: object, where: str, fields: Collection[str] | None = None) -> None:
+        if not isinstance(value, dict):
+            raise RobolensError(f"The value of {where} must be an object, not {value!r:.60}.")
+        self.values: dict[str, Any] = value
+        self.where = f"the group {value['name']!r}" if where.endswith("group") and "name" in value else where
+        if fields and (others := [field for field in value if field not in fields]):
+            raise unknown("field", others[0], fields, self.where)
+
+    def has(self, field: str) -> bool:
+        return self.values.get(field) is not None
+
+    def text(self, field: str) -> str:
+        return self._require(field, isinstance(self.values.get(field), str), "text")
+
+    def choice(self, field: str, known: Collection[str]) -> Any:
+        """The one of `known` that the field spells, in any case."""
+        if spelled := [each for each in known if each.lower() == self.text(field).strip().lower()]:
+            return spelled[0]
+        raise unknown(field, self.values[field], known, self.where)
+
+    def flag(self, field: str) -> bool:
+        value = str(self.values.get(field) or False).strip().lower()
+        self._require(field, value in ("true", "false"), "true or false")
+        return value == "true"
+
+    def names(self, field: str) -> tuple[str, ...]:
+        """An absent field is an empty list."""
+        names = self.values.get(field, [])
+        self._require(
+            field, isinstance(names, list) and all(type(n) is str for n in names), "a list of names"
+        )
+        return tuple(names)
+
+    def numbers(self, field: str) -> tuple[int, ...]:
+        listed, wanted = self.values.get(field), f"a list of up to {limits.DIMENSIONS:,} whole numbers"
+        listed = self._require(field, isinstance(listed, list) and len(listed) <= limits.DIMENSIONS, wanted)
+        numbers = tuple(number for number in map(as_int, listed) if number is not None)
+        self._require(field, len(numbers) == len(listed), wanted)
+        return numbers
+
+    def objects(self, field: str, where: str, fields: Collection[str]) -> list["_JsonObject"]:
+        listed = self._require(field, isinstance(self.values.get(field), list), f"a list, each entry {where}")
+        return [_JsonObject(each, where, fields) for each in listed]
+
+    def _require(self, field: str, is_valid: bool, wanted: str) -> Any:
+        if not is_valid:
+            raise RobolensError(
+                f'In {self.where}, "{field}" must be {wanted}, not {self.values.get(field)!r:.60}.'
+            )
+        return self.values.get(field)
 
 
-def _parse_group(entry: Mapping[str, Any], fields: Collection[str]) -> dict[str, Any]:
-    name = _text(entry, "name", "each group")
-    where = f"the group {name!r}"
-    _refuse_unknown_fields(entry, fields, where)
-    return {
-        "name": name,
-        "feature": _text(entry, "feature", where),
-        "dims": _numbers(entry, "dims", where),
-        "encoding": _choice(entry, "encoding", get_args(Encoding), where),
-    }
+def _parse_state(entry: _JsonObject) -> Group:
+    encoding = entry.choice("encoding", get_args(Encoding)) if entry.has("encoding") else None
+    return Group(entry.text("name"), entry.text("feature"), entry.numbers("dims"), encoding=encoding)
 
 
-def _parse_action(entry: Mapping[str, Any]) -> ActionGroup:
-    group = _parse_group(entry, _ACTION_FIELDS)
-    where = f"the group {group['name']!r}"
-    relative = str(entry.get("relative") or False).strip().lower()
-    if relative not in ("true", "false"):
-        raise RobolensError(f'In {where}, "relative" must be true or false, not {entry["relative"]!r}.')
-    state = None if entry.get("state") is None else _text(entry, "state", where)
-    pose = _choice(entry, "pose", POSE_WIDTHS, where)
-    return ActionGroup(**group, state=state, relative=relative == "true", pose=pose)
+def _parse_action(entry: _JsonObject) -> ActionGroup:
+    state = entry.text("state") if entry.has("state") else None
+    pose = entry.choice("pose", POSE_WIDTHS) if entry.has("pose") else None
+    return ActionGroup(**vars(_parse_state(entry)), state=state, relative=entry.flag("relative"), pose=pose)
 
 
-def _text(entry: Mapping[str, Any], field: str, where: str) -> str:
-    value = entry.get(field)
-    if not isinstance(value, str):
-        raise RobolensError(f'In {where}, "{field}" must be text, not {value!r:.60}.')
-    return value
-
-
-def _choice(entry: Mapping[str, Any], field: str, known: Collection[str], where: str) -> Any:
-    if entry.get(field) is None:
-        return None
-    value = _text(entry, field, where).strip().lower()
-    if value not in known:
-        raise unknown(field, entry[field], known, where)
-    return value
-
-
-def _numbers(entry: Mapping[str, Any], field: str, where: str) -> tuple[int, ...]:
-    listed = entry.get(field)
-    if isinstance(listed, list) and len(listed) <= limits.DIMENSIONS:
-        numbers = [number for number in map(as_int, listed) if number is not None]
-        if len(numbers) == len(listed):
-            return tuple(numbers)
-    raise RobolensError(
-        f'In {where}, "{field}" must be a list of up to {limits.DIMENSIONS:,} whole numbers, '
-        f"not {listed!r:.60}."
+def _parse_rate_controls(file: _JsonObject) -> tuple[RateControl, ...]:
+    return tuple(
+        RateControl(
+            each.choice("control", get_args(Rate)),
+            *(each.text("action_feature"), each.numbers("action_dims")),
+            *(each.text("state_feature"), each.numbers("state_dims")),
+        )
+        for each in file.objects("rate_controls", "a rate control", _RATE_FIELDS)
     )
+
+
+def _with_config(embodiment: Embodiment, value: object) -> Embodiment:
+    """Add the config in the file's "gr00t" field. Without a tag, it is only the base config."""
+    section = _JsonObject(value, '"gr00t"', ("tag", "modalities"))
+    tag = tag_value(section.text("tag")) if section.has("tag") else None
+    entries = _JsonObject(section.values.get("modalities"), '"modalities"').values
+    config = Config.of(
+        tag or NEW_EMBODIMENT, {name: _parse_modality(name, entries[name]) for name in entries}
+    )
+    return replace(embodiment, config=config if tag else None, base_config=config)
+
+
+def _parse_modality(name: str, value: object) -> Modality:
+    entry = _JsonObject(value, f"the modality {name!r}", ("steps", *_KEY_LISTS, "action_configs"))
+    keys, sin_cos_keys, mean_std_keys = map(entry.names, _KEY_LISTS)
+    configs = None
+    if entry.has("action_configs"):
+        listed = entry.objects("action_configs", "an action config", (*ACTION_CHOICES, "state_key"))
+        if len(listed) != len(keys):
+            raise RobolensError(f'In {entry.where}, "action_configs" must have one entry for each key.')
+        configs = tuple(map(_parse_action_config, listed))
+    return Modality(entry.numbers("steps"), keys, sin_cos_keys, mean_std_keys, configs)
+
+
+def _parse_action_config(entry: _JsonObject) -> ActionConfig:
+    choices = {field: entry.choice(field, known) for field, known in ACTION_CHOICES.items()}
+    return ActionConfig(**choices, state_key=entry.text("state_key") if entry.has("state_key") else None)

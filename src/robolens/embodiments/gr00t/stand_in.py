@@ -2,22 +2,17 @@
 
 It runs in a process of its own, so that nothing the file imports, prints or changes reaches robolens.
 It reads `{path, folder, name, source, tags, built_in}` as JSON from stdin, and answers on stdout with the
-`{configs}` that the file set, or `{error, frames}`. Every command with a config waits for it, so it does
-without `dataclasses`, `pathlib` and `typing`, which are slow to import.
+`{configs}` that the file set, or `{error, frames}`.
 """
-
-from __future__ import annotations
 
 import enum
 import json
 import operator
 import os
 import sys
+from dataclasses import dataclass
 from types import ModuleType
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 
 class ActionRepresentation(enum.Enum):
@@ -40,42 +35,31 @@ class ActionFormat(enum.Enum):
 _KINDS: dict[str, type[enum.Enum]] = {"rep": ActionRepresentation, "type": ActionType, "format": ActionFormat}
 
 
-class _Fields:
-    """GR00T's configs are dataclasses, so a file may use `dataclasses.replace` on one."""
-
-    def __get__(self, instance: object, owner: Any) -> Any:
-        from dataclasses import make_dataclass
-
-        names = [name for name in owner.__init__.__annotations__ if name != "return"]
-        return vars(make_dataclass(owner.__name__, names))["__dataclass_fields__"]
-
-
+@dataclass
 class ActionConfig:
-    __dataclass_fields__ = _Fields()
+    rep: Any
+    type: Any
+    format: Any
+    state_key: Any = None
 
-    def __init__(self, rep: Any, type: Any, format: Any, state_key: Any = None) -> None:
-        if not isinstance(state_key, str | None):
-            raise TypeError(f"state_key must be text or None, not {state_key!r}")
-        self.rep, self.type, self.format, self.state_key = rep, type, format, state_key
+    def __post_init__(self) -> None:
+        if not isinstance(self.state_key, str | None):
+            raise TypeError(f"state_key must be text or None, not {self.state_key!r}")
         _action_to_json(self)  # so that a mistake is reported at its own line
 
 
+@dataclass
 class ModalityConfig:
-    __dataclass_fields__ = _Fields()
+    delta_indices: Any
+    modality_keys: Any
+    sin_cos_embedding_keys: Any = None
+    mean_std_embedding_keys: Any = None
+    action_configs: Any = None
 
-    def __init__(
-        self,
-        delta_indices: Any,
-        modality_keys: Any,
-        sin_cos_embedding_keys: Any = None,
-        mean_std_embedding_keys: Any = None,
-        action_configs: Any = None,
-    ) -> None:
-        _require_lists(delta_indices, modality_keys)
-        self.delta_indices, self.modality_keys = delta_indices, modality_keys
-        self.sin_cos_embedding_keys = sin_cos_embedding_keys
-        self.mean_std_embedding_keys = mean_std_embedding_keys
-        self.action_configs = None if action_configs is None else list(map(_action_config, action_configs))
+    def __post_init__(self) -> None:
+        _require_lists(self.delta_indices, self.modality_keys)
+        if self.action_configs is not None:
+            self.action_configs = list(map(_action_config, self.action_configs))
         _modality_to_json(self)  # so that a mistake is reported at its own line
 
 
