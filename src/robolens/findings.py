@@ -206,6 +206,13 @@ class Fault:
         )
 
 
+def mended_by_export(
+    check: str, severity: Severity, template: str, explained_by: tuple[str, ...] = ()
+) -> Fault:
+    """A fault that an exported copy does not have."""
+    return Fault(check, severity, template, EXPORT, action=EXPORT_COPY, explained_by=explained_by)
+
+
 def fold(findings: Iterable[Finding], most_apart: int = _EXAMPLES) -> Findings:
     """One finding for one cause: side effects are dropped, and like findings become one.
 

@@ -3,15 +3,15 @@
 import faulthandler
 import time
 
-from robolens.checks.deep.viewing import view_video
-from robolens.checks.video.inspection import inspect_video
-from robolens.video.isolation import alive
+from robolens.checks.deep.episode import analyze_video
+from robolens.checks.videos import inspect_with_ffmpeg
+from robolens.video.isolation import report_progress
 
 
 def plod(seconds):
     for _ in range(10 * seconds):
         time.sleep(0.1)
-        alive()
+        report_progress()
     return seconds
 
 
@@ -21,11 +21,11 @@ def inspect_badly(file, *rest):
         faulthandler._sigsegv()
     if file.episodes == (2,):
         time.sleep(600)
-    return inspect_video(file, *rest)
+    return inspect_with_ffmpeg(file, *rest)
 
 
-def view_badly(episode, *rest):
+def analyze_badly(episode, *rest):
     """Crashes on episode 3."""
     if episode == 3:
         faulthandler._sigsegv()
-    return view_video(episode, *rest)
+    return analyze_video(episode, *rest)

@@ -7,9 +7,8 @@ import psutil
 import pytest
 
 from robolens import check, limits
-from robolens.checks.deep import screening
-from robolens.checks.video import survey
-from robolens.video.isolation import DecoderError, Isolation, alive
+from robolens.checks import pictures, videos
+from robolens.video.isolation import DecoderError, DecoderPool, report_progress
 from tests.support import decoders
 from tests.support.damage import errors, named
 
@@ -19,32 +18,32 @@ def children():
 
 
 def test_a_crash_or_a_hang_costs_one_call():
-    with Isolation(patience=1) as isolation:
-        first = isolation.call(os.getpid)
-        assert isolation.call(os.write, 1, b"chatter") == 7
-        assert isolation.call(os.getpid) == first != os.getpid()
+    with DecoderPool(timeout=1) as pool:
+        first = pool.call(os.getpid)
+        assert pool.call(os.write, 1, b"chatter") == 7
+        assert pool.call(os.getpid) == first != os.getpid()
         with pytest.raises(DecoderError, match="crashed"):
-            isolation.call(os._exit, 3)
+            pool.call(os._exit, 3)
         with pytest.raises(DecoderError, match="hung for 1 s"):
-            isolation.call(time.sleep, 600)
+            pool.call(time.sleep, 600)
         with pytest.raises(DecoderError, match="ValueError"):
-            isolation.call(int, "x")
-        assert isolation.call(abs, -2) == 2
+            pool.call(int, "x")
+        assert pool.call(abs, -2) == 2
     assert not children()
 
 
-def test_work_that_gets_on_may_outlast_the_patience():
-    alive()  # harmless outside a child
-    with Isolation(patience=2) as isolation:
-        assert isolation.call(decoders.plod, 3) == 3
+def test_work_that_gets_on_may_outlast_the_timeout():
+    report_progress()  # harmless outside a child
+    with DecoderPool(timeout=2) as pool:
+        assert pool.call(decoders.plod, 3) == 3
 
 
 def test_a_decoder_that_fails_on_one_file_costs_only_that_file(healthy, monkeypatch):
     root = healthy(video=True)
     monkeypatch.setattr(limits, "DECODER_SECONDS", 8)
-    monkeypatch.setattr(survey, "vouch_for", lambda *_: None)
-    monkeypatch.setattr(survey, "inspect_video", decoders.inspect_badly)
-    monkeypatch.setattr(screening, "view_video", decoders.view_badly)
+    monkeypatch.setattr(videos, "_inspect_index", lambda *_: None)
+    monkeypatch.setattr(videos, "inspect_with_ffmpeg", decoders.inspect_badly)
+    monkeypatch.setattr(pictures, "analyze_video", decoders.analyze_badly)
     findings = check(root, deep=True)
     assert errors(findings) == {"decoder_failure"}
     told = {f.episodes: f.message for f in named(findings, "decoder_failure")}

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from robolens.video.mp4 import plain_probe
+from robolens.video.mp4 import probe_mp4_index
 from robolens.video.probe import probe_video
 from tests.support.datasets import paint, write_video
 
@@ -14,7 +14,7 @@ def filmed(folder, frames=23, **options):
 
 
 def assert_as_ffmpeg_reads_it(path):
-    ours, theirs = plain_probe(path), probe_video(path)
+    ours, theirs = probe_mp4_index(path), probe_video(path)
     assert (ours.codec, ours.width, ours.height) == (theirs.codec, theirs.width, theirs.height)
     np.testing.assert_array_equal(ours.times, theirs.times)
 
@@ -32,7 +32,7 @@ def test_so_are_real_ones(test_data, name):
 
 
 def test_other_codecs_and_unfinished_files_are_left_to_ffmpeg(tmp_path):
-    assert plain_probe(filmed(tmp_path, codec="mpeg4")) is None
+    assert probe_mp4_index(filmed(tmp_path, codec="mpeg4")) is None
     whole = (path := filmed(tmp_path)).read_bytes()
     first, stop = whole.index(b"mdat") + 4, whole.index(b"moov") - 4
     edit = whole.index(b"elst") + 12
@@ -45,7 +45,7 @@ def test_other_codecs_and_unfinished_files_are_left_to_ffmpeg(tmp_path):
         shortened,
     ):
         path.write_bytes(spoiled)
-        assert plain_probe(path) is None
+        assert probe_mp4_index(path) is None
 
 
 def test_a_damaged_index_is_declined_or_gives_rising_times(tmp_path):
@@ -55,7 +55,7 @@ def test_a_damaged_index_is_declined_or_gives_rising_times(tmp_path):
         data = bytearray(whole)
         data[chance.randrange(whole.index(b"moov") - 4, len(whole))] = chance.choice([0, 1, 127, 128, 255])
         path.write_bytes(data)
-        probe = plain_probe(path)
+        probe = probe_mp4_index(path)
         declined += probe is None
         assert probe is None or (len(probe) == 23 and (np.diff(probe.times) > 0).all())
     assert declined > 100

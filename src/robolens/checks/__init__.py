@@ -1,1 +1,1 @@
-"""Is the data sound? One check a file; `check.py` runs them."""
+"""Is the dataset sound? The checks that work on any dataset. `check.py` runs them."""

@@ -34,12 +34,14 @@ class Check(Plugin):
     Attributes:
         scans: What it needs from the rows. The scans of all checks share one read of the files.
         hidden_by_copy: The names of its findings that an exported copy would hide and not mend.
+        trainer_name: The trainer whose loader it describes. It then runs only if that trainer is chosen.
     """
 
     kind = "check"
     package = "robolens.checks"
     scans: Sequence[type["RowScan[Any]"]] = ()
     hidden_by_copy: Sequence[str] = ()
+    trainer_name: str | None = None
 
     @abstractmethod
     def run(self, dataset: Dataset) -> Iterable[Finding]:
@@ -56,7 +58,7 @@ class Check(Plugin):
 
     def is_wanted(self, context: "CheckContext") -> bool:
         """False for a check that needs an option, such as `--deep`, which was not given."""
-        return True
+        return self.trainer_name in (None, context.trainer and context.trainer.name)
 
     def skip_reason(self, context: "CheckContext") -> str | None:
         """Why it cannot run, as in "the dataset has no cameras"; None if it can."""
@@ -114,8 +116,8 @@ class ChosenTrainer(Protocol):
     def formats(self) -> Sequence[str]:
         """The values of `Dataset.format` that it reads."""
 
-    def accepts_statistics(self, dataset: Dataset, keys: Sequence[str] | None = None) -> bool:
-        """Whether it uses the stored statistics, of all features or of `keys`, and computes none itself."""
+    def recomputed_features(self, dataset: Dataset) -> list[str]:
+        """The features whose stored statistics it will not reuse, and so computes when training starts."""
 
 
 @dataclass(frozen=True)
@@ -202,7 +204,7 @@ class CheckContext:
         return self._read_findings
 
     def findings(self) -> list[Finding]:
-        """Run the checks. The findings are not folded, and end with a note for each reason to skip a check."""
+        """Run the checks. The findings are not folded. They end with a note for each reason to skip."""
         by_reason: dict[str, list[Check]] = {}
         with self.resources:
             found = [each for check in self._runnable for each in self.findings_of(check, check.inspect)]
@@ -212,9 +214,13 @@ class CheckContext:
         return [*found, *(skipped(checks, reason) for reason, checks in by_reason.items())]
 
     def hidden_faults(self) -> list[Finding]:
-        """The `hidden_faults` of the checks, not folded."""
+        """The `hidden_faults` of the checks, not folded. None explains another: each is accepted by itself."""
+        self.checks = [check for check in self.checks if check.hidden_by_copy]
         with self.resources:
-            return [each for check in self._runnable for each in self.findings_of(check, check.hidden_faults)]
+            found = [
+                each for check in self._runnable for each in self.findings_of(check, check.hidden_faults)
+            ]
+        return [replace(each, explained_by=()) for each in found]
 
     def findings_of(
         self, check: Check, method: Callable[["CheckContext"], Iterable[Finding]]

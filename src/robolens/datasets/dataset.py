@@ -54,6 +54,7 @@ class Dataset(ABC):
         has_episodes: False where "episodes" are only bags of samples, as a pack's shards are.
         is_normalized: Whether its states and actions are stored as a network takes them.
         is_recording: Whether its format is one that only a robot's recorder writes, and no converter.
+        has_images_in_rows: Whether reading one image means reading all images of its episode.
         fingerprint: The state of its rows and metadata when it was opened. A derived dataset has none.
     """
 
@@ -69,6 +70,7 @@ class Dataset(ABC):
     has_episodes: bool = True
     is_normalized: bool = False
     is_recording: bool = False
+    has_images_in_rows: bool = False
     fingerprint: Fingerprint
 
     @property
@@ -109,6 +111,10 @@ class Dataset(ABC):
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
         """The stretch of a video file that holds exactly this episode's pictures, where there is one."""
         return None
+
+    def episodes_in_same_videos(self, camera: str, episodes: Iterable[int]) -> Iterable[int]:
+        """`episodes`, and every other one that may share a video file with them, even if its rows are lost."""
+        return self.episodes
 
     def timestamps(self, episode: int) -> np.ndarray:
         """`[frames]` in seconds: the stored ones, or else the frame's number divided by the frame rate."""

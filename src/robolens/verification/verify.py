@@ -4,19 +4,19 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from robolens.checks.rows.scan import scan_rows
-from robolens.checks.video.survey import survey_videos
+from robolens.checks.frame_numbers import FrameNumberCheck
+from robolens.checks.timestamps import TimestampCheck
+from robolens.checks.videos import VideoCheck
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.derived import Subset
+from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.source import Source
 from robolens.display import counted, id_ranges, names_listed
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.findings import Finding, Findings, fold
-from robolens.formats.lerobot.checks.episodes import check_episodes
-from robolens.formats.lerobot.checks.totals import check_totals
-from robolens.formats.lerobot.loaders.rows import check_stored_order
-from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.formats.checking import run_checks
 from robolens.formats.opening import DatasetSource, is_dataset, open_dataset
 from robolens.verification.causes import FRAMES, TASK, is_explanation, mismatch_findings
 from robolens.verification.conversion import (
@@ -30,7 +30,6 @@ from robolens.verification.episode_matching import check_order, match_episodes
 from robolens.verification.pictures import compare_pictures
 from robolens.verification.result import Verification, tabulate_outcomes
 from robolens.verification.rows import RowComparison
-from robolens.video.isolation import Isolation
 
 # The findings of `check` with which a trainer reads right content wrongly: it goes by time and stored order.
 _TIMING_FAULTS = {
@@ -174,14 +173,10 @@ def _select_exported(source: Source, raw: Dataset, dataset: Dataset) -> tuple[So
 
 def _run_checks(dataset: Dataset, cameras: Iterable[str]) -> list[Finding]:
     """What `check` finds in the times, the row order, the declared counts and the videos of `cameras`."""
-    if not isinstance(dataset, LeRobotDataset):
-        return []
-    scan, keys = scan_rows(dataset), [None, "timestamp", *cameras]
-    findings = [*scan.cases, *scan.findings, *check_stored_order(dataset, "a trainer")]
-    if keys[2:]:
-        with Isolation() as isolation:
-            findings += survey_videos(dataset, scan.irregular, isolation)[1]
-    return [*(f for f in findings if f.feature in keys), *check_totals(dataset), *check_episodes(dataset)]
+    keys = [*(key for key in BOOKKEEPING if key in dataset.features), *cameras]
+    return run_checks(
+        Subset(dataset, keys=keys), [TimestampCheck, FrameNumberCheck, VideoCheck], _FORMAT_CHECKS
+    )
 
 
 def _timing_errors(findings: Sequence[Finding], episodes: Collection[int]) -> Iterator[Finding]:

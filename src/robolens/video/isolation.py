@@ -32,20 +32,20 @@ class DecoderError(RobolensError):
     """A child crashed or hung. The message goes on from "the decoder", as in "crashed (SIGSEGV)"."""
 
 
-class Isolation:
+class DecoderPool:
     """Child processes, one for each thread that calls at once. Leaving the block ends them all.
 
     Sent to a Dask worker, it stands for that worker's own children, which end once they are idle.
     """
 
-    def __init__(self, patience: float | None = None) -> None:
-        self._patience = patience or limits.DECODER_SECONDS
+    def __init__(self, timeout: float | None = None) -> None:
+        self._timeout = timeout or limits.DECODER_SECONDS
         self._lock = threading.Lock()
         self._children: list[_Child] = []
         self._closed = False
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
-        """`function(*arguments)` in a child. Long work must call `alive` as it goes."""
+        """`function(*arguments)` in a child. Long work must call `report_progress` as it goes."""
         with self._lock:
             if self._closed:
                 raise CancelledError("Cancelled.")
@@ -55,7 +55,7 @@ class Isolation:
                 child = _Child()
                 child.claim()
                 self._children.append(child)
-        return child.call(function, arguments, self._patience)
+        return child.call(function, arguments, self._timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -67,12 +67,12 @@ class Isolation:
             child.end()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _of_this_process, (self._patience,)
+        return _of_this_process, (self._timeout,)
 
 
 @cache
-def _of_this_process(patience: float) -> Isolation:
-    return Isolation(patience)
+def _of_this_process(timeout: float) -> DecoderPool:
+    return DecoderPool(timeout)
 
 
 class _Child:
@@ -103,16 +103,16 @@ class _Child:
             self._busy, self._deadline = True, time.monotonic() + _START_SECONDS
             return True
 
-    def call(self, function: Callable[..., Result], arguments: tuple[object, ...], patience: float) -> Result:
+    def call(self, function: Callable[..., Result], arguments: tuple[object, ...], timeout: float) -> Result:
         try:
             self._ready = self._ready or pickle.load(self._replies)
-            self._deadline = time.monotonic() + patience
+            self._deadline = time.monotonic() + timeout
             _send(self._requests, (function, arguments))
             while (reply := pickle.load(self._replies)) is None:
-                self._deadline = time.monotonic() + patience
+                self._deadline = time.monotonic() + timeout
         except (EOFError, OSError, pickle.UnpicklingError):
             self.end()
-            raise self._failure(patience) from None
+            raise self._failure(timeout) from None
         finally:
             with self._lock:
                 self._busy, self._deadline = False, time.monotonic() + _IDLE_SECONDS
@@ -143,7 +143,7 @@ class _Child:
             if self._overdue:
                 self.end()
 
-    def _failure(self, patience: float) -> RobolensError:
+    def _failure(self, timeout: float) -> RobolensError:
         status = self._process.returncode or 0
         cause = {-each.value: each.name for each in signal.Signals}.get(status, f"status {status}")
         if not self._ready:
@@ -151,14 +151,14 @@ class _Child:
                 f"The process that reads videos did not start ({cause}). "
                 f'See why with: {sys.executable} -c "import robolens, av, numpy"'
             )
-        return DecoderError(f"hung for {patience:g} s" if self._overdue else f"crashed ({cause})")
+        return DecoderError(f"hung for {timeout:g} s" if self._overdue else f"crashed ({cause})")
 
 
 _to_parent: IO[bytes] | None = None
 _last_beat = 0.0
 
 
-def alive() -> None:
+def report_progress() -> None:
     """Say that the work is getting on, which starts its time afresh. Outside a child it does nothing."""
     global _last_beat
     if _to_parent and time.monotonic() - _last_beat > _BEAT_SECONDS:

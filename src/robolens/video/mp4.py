@@ -28,7 +28,7 @@ _UNROTATED = struct.pack(">9i", 1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30)
 Boxes = dict[bytes, memoryview]
 
 
-def plain_probe(path: Path) -> VideoProbe | None:
+def probe_mp4_index(path: Path) -> VideoProbe | None:
     """The file's codec, size and times, but not its keyframes; None unless it is plain and whole."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):

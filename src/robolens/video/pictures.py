@@ -1,6 +1,7 @@
 """`Pictures`: one camera's pictures of one episode, wherever they are stored."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +22,10 @@ class Pictures(ABC):
         With `fit` (width, height), a larger picture is scaled down to lie within it. Rising frames
         are the fastest order. Raises `MissingPictureError` rather than give any other picture.
         """
+
+    def stored_count(self) -> int | None:
+        """How many pictures there are, where they are in an array whose length may differ from the rows."""
+        return None
 
     def close(self) -> None:  # noqa: B027 - most sources hold nothing open
         """Let go of files and decoders."""
@@ -54,6 +59,9 @@ class ArrayPictures(Pictures):
 
     count: int
     stored: Any
+
+    def stored_count(self) -> int | None:
+        return len(self.stored) if isinstance(self.stored, Sized) else None
 
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
         from PIL import Image

@@ -16,7 +16,7 @@ from robolens import limits
 from robolens.video.container import UnreadableVideoError, open_video
 
 if TYPE_CHECKING:
-    from av import Packet
+    from av import Packet, VideoFrame
     from av.video.stream import VideoStream
 
 
@@ -35,6 +35,7 @@ class VideoProbe:
         display_matrix: FFmpeg's nine integers that rotate or mirror the pictures, if the file has them.
         has_display_times: False for an AVI file with B-frames, which stores only the order of decoding.
         lacks_edit_list: Whether it is an MP4 file that starts late only because its B-frames delay it.
+        first_keyframe_decodes: Whether the first keyframe's packet alone gave a picture.
     """
 
     codec: str
@@ -51,6 +52,7 @@ class VideoProbe:
     display_matrix: tuple[int, ...] | None = None
     has_display_times: bool = True
     lacks_edit_list: bool = False
+    first_keyframe_decodes: bool = True
 
     def __len__(self) -> int:
         return len(self.pts)
@@ -141,6 +143,9 @@ def _probe(path: Path, version: tuple[int, ...]) -> VideoProbe:
         pts = np.unique(np.array(shown, np.int64))
         # An edit list that ends early leaves packets out of the index on purpose.
         promised = len(getattr(stream, "index_entries", ())) or stream.frames
+        picture = _decode_keyframe(stream, first)
+        # PyAV gives a stream's display matrix only with a decoded picture.
+        matrix = picture.side_data.get("DISPLAYMATRIX") if picture else None
         return VideoProbe(
             codec=codec,
             width=width,
@@ -153,22 +158,20 @@ def _probe(path: Path, version: tuple[int, ...]) -> VideoProbe:
             keyframes=np.flatnonzero(np.isin(pts, keys if timed else keys[:1])),
             leading=max(leading.values(), default=0),
             cut_short=broken or packets < promised,
-            display_matrix=_display_matrix(stream, first),
+            display_matrix=None if matrix is None else struct.unpack("=9i", bytes(matrix)),
+            first_keyframe_decodes=picture is not None,
             has_display_times=timed,
             lacks_edit_list="mp4" in container.format.name and first is not None and first.dts == 0 < pts[0],
         )
 
 
-def _display_matrix(stream: "VideoStream", keyframe: "Packet | None") -> tuple[int, ...] | None:
-    """PyAV gives a stream's display matrix only with a decoded picture."""
+def _decode_keyframe(stream: "VideoStream", keyframe: "Packet | None") -> "VideoFrame | None":
     import av
 
     context = stream.codec_context
     context.thread_count, context.options = 1, {"max_pixels": str(limits.PICTURE_PIXELS)}
-    with suppress(av.FFmpegError):  # damage is reported where the picture is wanted
-        # A new packet, since the picture of one that an edit list hides would be dropped.
+    with suppress(av.FFmpegError):
+        # A new packet, because the decoder would drop the picture of one that an edit list hides.
         packet = None if keyframe is None else av.Packet(bytes(keyframe))
-        for frame in [*context.decode(packet), *context.decode(None)]:
-            if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
-                return struct.unpack("=9i", bytes(matrix))
+        return next(iter([*context.decode(packet), *context.decode(None)]), None)
     return None

@@ -1,8 +1,6 @@
 """Which of a file's pictures belongs to which row."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +8,7 @@ from robolens.video.pictures import VideoWindow
 from robolens.video.probe import VideoProbe
 
 NO_PICTURE = -1
+TOLERANCE_SECONDS = 1e-4  # what LeRobot allows, for a step between rows and for a picture's time
 
 
 def picture_times(probe: VideoProbe, window: VideoWindow, fps: float) -> np.ndarray:
@@ -52,21 +51,3 @@ def row_positions(probe: VideoProbe, window: VideoWindow, timestamps: np.ndarray
     if len(inside) == len(timestamps):
         return np.arange(inside.start, inside.stop)
     return positions_by_time(probe, window, timestamps, fps)
-
-
-class Span(NamedTuple):
-    """The seconds of a file that an episode takes."""
-
-    start: float
-    end: float
-    episode: int
-
-
-def overlaps(spans: Iterable[Span], fps: float) -> Iterator[tuple[tuple[int, int], float]]:
-    """Pairs of episodes that share more than half a frame, with the frames shared."""
-    furthest: Span | None = None
-    for span in sorted(spans, key=lambda each: each.start):
-        if furthest and (shared := (min(furthest.end, span.end) - span.start) * fps) > 0.5:
-            yield (furthest.episode, span.episode), shared
-        if furthest is None or span.end > furthest.end:
-            furthest = span

@@ -1,1 +1,1 @@
-"""What only the pictures themselves show."""
+"""The analysis of decoded pictures, for `checks/pictures.py`."""

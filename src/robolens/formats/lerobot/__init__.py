@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from types import MappingProxyType
 
+from robolens.datasets.check import Check
 from robolens.datasets.dataset import Dataset
 from robolens.errors import RobolensError
 from robolens.files import typed_path
@@ -30,6 +32,12 @@ class LeRobotFormat(Format):
             "v3.0": "For LeRobot 0.4 and later: many episodes in a file.",
         }
     )
+
+    @cached_property
+    def checks(self) -> Sequence[type[Check]]:  # type: ignore[override]
+        from robolens.formats.lerobot.checks import find_checks
+
+        return find_checks()
 
     def writer(self, dataset: Dataset, sources: Sequence[CopySource], version: str) -> Writer:
         from robolens.formats.lerobot.copying.writer import LeRobotWriter

@@ -62,6 +62,7 @@ class LeRobotDataset(Dataset):
 
     root: Path
     metadata_folder: Path
+    has_images_in_rows = True
 
     def __init__(
         self,
@@ -141,11 +142,8 @@ class LeRobotDataset(Dataset):
         """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""
         return self._videos.declared_window(episode, camera)
 
-    def episodes_sharing_video(self, camera: str) -> set[int]:
-        """The episodes to which the metadata gives some of the same pictures as to another."""
-        return self._videos.episodes_sharing_video(
-            camera, {id: episode.length for id, episode in self.episodes.items()}
-        )
+    def episodes_in_same_videos(self, camera: str, episodes: Iterable[int]) -> Iterable[int]:
+        return self._videos.episodes_in_same_files(camera, episodes)
 
     def pictures(self, episode: int, camera: str) -> Pictures:
         self.require_camera(camera)

@@ -1,8 +1,7 @@
 """Which file, and which seconds of it, hold a camera's video of an episode."""
 
-import math
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,6 @@ from robolens.files import as_float
 from robolens.formats.lerobot.layout import Layout, walk_files
 from robolens.formats.lerobot.metadata import EpisodeEntry
 from robolens.video.pictures import VideoWindow
-from robolens.video.timing import Span, overlaps
 
 
 @dataclass
@@ -44,15 +42,14 @@ class VideoLocator:
             window, stop=min([*following, *([] if window.stop is None else [window.stop])], default=None)
         )
 
-    def episodes_sharing_video(self, camera: str, lengths: Mapping[int, int]) -> set[int]:
-        """The episodes whose windows overlap. `lengths` has each episode's rows."""
-        by_file: dict[str, list[Span]] = {}
-        for episode, rows in lengths.items() if self.layout.format == "v3.0" else ():
-            files, start, stop = self._table_entry(episode, camera)
-            end = min(start + rows / self.fps, math.inf if stop is None else stop)
-            if files:
-                by_file.setdefault(files[0], []).append(Span(start, end, episode))
-        return {id for spans in by_file.values() for pair, _ in overlaps(spans, self.fps) for id in pair}
+    def episodes_in_same_files(self, camera: str, episodes: Iterable[int]) -> set[int]:
+        """`episodes`, and the listed episodes whose video is in the same file as one of theirs."""
+        ids = set(episodes)
+        if self.layout.format != "v3.0" or ids >= self.listed.keys():
+            return ids
+        files = {id: tuple(self._table_entry(id, camera)[0]) for id in self.listed}
+        wanted = {files.get(id) for id in ids}
+        return ids | {id for id in files if files[id] in wanted}
 
     def _table_entry(self, episode: int, camera: str) -> tuple[list[str], float, float | None]:
         listed = self.listed[episode].fields if episode in self.listed else {}

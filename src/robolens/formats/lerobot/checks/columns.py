@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from robolens.datasets.arrow import number_dtype
 from robolens.datasets.batching import by_count
+from robolens.datasets.check import CheckContext
 from robolens.datasets.features import BOOKKEEPING, Feature
-from robolens.findings import EXPORT, Fault, Finding
-from robolens.formats.lerobot.checks.version import INFO
+from robolens.findings import Fault, Finding, mended_by_export
+from robolens.formats.lerobot.checks import INFO, LeRobotCheck, lerobot_dataset
 from robolens.formats.lerobot.parquet import READ_ERRORS, open_parquet
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
@@ -38,7 +39,7 @@ _UNDECLARED = Fault(
 _NAMES = Fault(
     "dimension_names",
     "note",
-    "The names of {feature} do not match its dimensions, which therefore go by number",
+    "The names of {feature} do not match its dimensions, so they are shown by number",
     f"Give one name for each dimension in {INFO}.",
 )
 _SKIPPED = Fault(
@@ -47,28 +48,42 @@ _SKIPPED = Fault(
     "{feature} holds no numbers or pictures, and has no statistics",
     "Nothing, unless it should hold numbers.",
 )
-_BOOKKEEPING = Fault(
-    "missing_bookkeeping", "warning", "The rows have no {feature}, which LeRobot needs", EXPORT
+_BOOKKEEPING = mended_by_export(
+    "missing_bookkeeping", "warning", "The rows have no {feature}, which LeRobot needs"
 )
 
 
+class ColumnCheck(LeRobotCheck):
+    name, label = "columns", "Columns and features"
+
+    def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
+        yield from _check_columns(dataset, context.shared(shared_schemas))
+        yield from _check_features(dataset)
+
+
+def shared_schemas(context: CheckContext) -> Schemas:
+    """`read_schemas`, for `CheckContext.shared`."""
+    return read_schemas(lerobot_dataset(context))
+
+
 def read_schemas(dataset: LeRobotDataset) -> Schemas:
+    """The schemas of all files of rows that can be read."""
     files = [file for file in dataset.layout.data_files if file not in dataset.index.damaged]
     batches = by_count(files, _FILES_AT_ONCE)
     schemas: Schemas = []
-    for found in map_parts(partial(_schemas, dataset.root), batches, "Reading schemas"):
+    for found in map_parts(partial(_read_batch, dataset.root), batches, "Reading schemas"):
         for schema, its_files in found:
-            _file_under(schemas, schema, its_files)
+            _add_schema(schemas, schema, its_files)
     return schemas
 
 
-def check_columns(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
-    held: dict[str, list[int]] = {}
+def _check_columns(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
+    episodes_by_file: dict[str, list[int]] = {}
     for id, pieces in dataset.index.pieces.items():
-        held.setdefault(pieces[0].file, []).append(id)
+        episodes_by_file.setdefault(pieces[0].file, []).append(id)
     declared = dataset.info["features"]
     for schema, files in schemas:
-        if not (ids := tuple(id for file in files for id in held.get(file, ()))):
+        if not (ids := tuple(id for file in files for id in episodes_by_file.get(file, ()))):
             continue
         stored = {field.name: field.type for field in schema}
         for key in stored:
@@ -83,9 +98,9 @@ def check_columns(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding
                 yield _DTYPE.of(key).at(ids, f"{feature.dtype} declared, {dtype} stored", path=files[0])
 
 
-def check_features(dataset: LeRobotDataset) -> Iterator[Finding]:
+def _check_features(dataset: LeRobotDataset) -> Iterator[Finding]:
     for key, feature in dataset.features.items():
-        if feature.is_numeric and _has_stray_names(feature):
+        if feature.is_numeric and _has_unusable_names(feature):
             yield _NAMES.of(key).at((), path=INFO)
         elif not (feature.is_numeric or feature.is_camera or feature.dtype == "array"):
             yield _SKIPPED.of(key).at(())
@@ -94,14 +109,14 @@ def check_features(dataset: LeRobotDataset) -> Iterator[Finding]:
             yield _BOOKKEEPING.of(key).at(())
 
 
-def _has_stray_names(feature: Feature) -> bool:
-    """A single name for a vector, or one for each axis of a matrix, names axes and is in order."""
+def _has_unusable_names(feature: Feature) -> bool:
+    """A single name for a vector, or one for each axis of a matrix, names the axes, which is correct."""
     names = feature.declared.get("names")
     names_axes = isinstance(names, list) and [type(name) for name in names] == [str] * len(feature.shape)
     return bool(names) and not feature.names and not names_axes
 
 
-def _schemas(root: Path, files: Sequence[str]) -> Schemas:
+def _read_batch(root: Path, files: Sequence[str]) -> Schemas:
     schemas: Schemas = []
     for file in files:
         try:
@@ -111,11 +126,11 @@ def _schemas(root: Path, files: Sequence[str]) -> Schemas:
                 schema.names  # noqa: B018 - raises here for names that aren't text
         except READ_ERRORS:
             continue  # loading the rows reports it
-        _file_under(schemas, schema.with_metadata({b"huggingface": annotations}), [file])
+        _add_schema(schemas, schema.with_metadata({b"huggingface": annotations}), [file])
     return schemas
 
 
-def _file_under(schemas: Schemas, schema: pa.Schema, files: list[str]) -> None:
+def _add_schema(schemas: Schemas, schema: pa.Schema, files: list[str]) -> None:
     for known, its_files in schemas:
         if known.equals(schema) and is_annotated_with_lists(known) == is_annotated_with_lists(schema):
             its_files += files

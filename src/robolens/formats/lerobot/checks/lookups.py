@@ -1,23 +1,32 @@
-"""What a loader gets wrong by going by positions and declarations, where robolens goes by ids."""
+"""What robolens reads correctly by id, but a trainer's loader looks up by position or by declaration."""
 
 from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from robolens.datasets.check import CheckContext
 from robolens.datasets.keys import find_keys
 from robolens.display import id_ranges
-from robolens.findings import EXPORT, Finding
-from robolens.formats.lerobot.checks.columns import Schemas, is_annotated_with_lists
-from robolens.formats.lerobot.checks.version import INFO
+from robolens.findings import EXPORT, EXPORT_COPY, Finding
+from robolens.formats.lerobot.checks import INFO, LeRobotCheck
+from robolens.formats.lerobot.checks.columns import Schemas, is_annotated_with_lists, shared_schemas
+from robolens.formats.lerobot.checks.pointers import FirstIndexScan
 from robolens.formats.lerobot.parquet import READ_ERRORS
 from robolens.formats.lerobot.reader import LeRobotDataset
 
 
-def check_lookups(
-    dataset: LeRobotDataset, schemas: Schemas, first_indices: Mapping[int, int]
-) -> Iterator[Finding]:
-    yield from _check_positions(dataset, first_indices)
+class LookupCheck(LeRobotCheck):
+    name, label = "lookups", "Lookups by position"
+    order = 45
+    scans = (FirstIndexScan,)
+
+    def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
+        yield from _check_positions(dataset, dict(context.scanned(FirstIndexScan)))
+        yield from _check_declarations(dataset, context.shared(shared_schemas))
+
+
+def _check_declarations(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
     if dataset.format == "v3.0":
         yield from _check_task_table(dataset)
     elif files := [file for schema, files in schemas if is_annotated_with_lists(schema) for file in files]:
@@ -25,9 +34,10 @@ def check_lookups(
             "list_annotation",
             "warning",
             f"{files[0]}{' and others are' if files[1:] else ' is'} annotated with the type List, which "
-            "`datasets` before 4.0 rejects, and with it the trainers that read v2.",
+            "`datasets` before 4.0 rejects, so the trainers that read v2 do too.",
             path=files[0],
             remedy=EXPORT,
+            action=EXPORT_COPY,
         )
     for key in dataset.cameras:
         feature = dataset.features[key]
@@ -57,14 +67,16 @@ def _check_positions(dataset: LeRobotDataset, first_indices: Mapping[int, int]) 
     tables = {"episode": list(dataset.listed)}
     if dataset.format == "v3.0":
         tables["task"] = list(dataset.tasks)
-    sound = dataset.findings.ok and dataset.listed.keys() == dataset.episodes.keys()
+    sound = dataset.findings.ok and {id: entry.length for id, entry in dataset.listed.items()} == {
+        id: episode.length for id, episode in dataset.episodes.items()
+    }
     for kind, ids in tables.items():
         as_stored = ids if dataset.format == "v3.0" else sorted(ids)
         if as_stored != list(range(len(ids))):
             sound &= kind != "episode"
             how = "out of order" if max(ids) < len(ids) else f"numbered {id_ranges(ids)}"
-            message = f"The {kind}s are {how}. robolens goes by id, but LeRobot looks them up by position."
-            yield Finding(f"{kind}_order", "warning", message, remedy=EXPORT)
+            message = f"The {kind}s are {how}, but LeRobot looks them up by position."
+            yield Finding(f"{kind}_order", "warning", message, remedy=EXPORT, action=EXPORT_COPY)
     if sound and dataset.format == "v3.0":
         pieces, position = dataset.index.pieces, 0
         for id in sorted(pieces, key=lambda id: pieces[id][0][:3]):
@@ -73,7 +85,7 @@ def _check_positions(dataset: LeRobotDataset, first_indices: Mapping[int, int]) 
                     f"Episode {id} starts at index {first_indices[id]} but is stored from row {position}, "
                     "and LeRobot looks rows up by position."
                 )
-                yield Finding("row_order", "warning", message, id, remedy=EXPORT)
+                yield Finding("row_order", "warning", message, id, remedy=EXPORT, action=EXPORT_COPY)
                 return
             position += dataset.episodes[id].length
 
@@ -90,4 +102,4 @@ def _check_task_table(dataset: LeRobotDataset) -> Iterator[Finding]:
         message = (
             f"{file} does not hold the tasks' text as its pandas index, so LeRobot gets other values for it."
         )
-        yield Finding("task_text_column", "warning", message, path=file, remedy=EXPORT)
+        yield Finding("task_text_column", "warning", message, path=file, remedy=EXPORT, action=EXPORT_COPY)

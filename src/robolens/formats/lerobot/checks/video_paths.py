@@ -1,27 +1,15 @@
-"""Which video file holds which episodes, and the files that are not where the metadata says."""
+"""Video files that are not where the metadata says, or that it does not list."""
 
-from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 
-from robolens.checks.video.shots import Shot, VideoFile
-from robolens.datasets.batching import by_count
-from robolens.errors import RobolensError
+from robolens.datasets.check import CheckContext
+from robolens.datasets.video_files import locate_videos
 from robolens.findings import Fault, Finding
+from robolens.formats.lerobot.checks import LeRobotCheck
 from robolens.formats.lerobot.layout import walk_files
 from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.parallel import map_parts
-from robolens.video.pictures import VideoWindow
 
-_EPISODES_AT_ONCE = 64
 _SUFFIXES = (".mp4", ".mkv", ".avi", ".mov", ".webm")
-
-_NOWHERE = Fault(
-    "missing_video",
-    "error",
-    "{feature} has no video for {}",
-    "Restore the episode table and the videos from the original, or drop those episodes.",
-)
 _MISPLACED = Fault(
     "video_pointer",
     "error",
@@ -31,49 +19,32 @@ _MISPLACED = Fault(
 _UNLISTED = Fault(
     "unlisted_video",
     "warning",
-    "There are videos that no episode or camera claims",
+    "There are videos that belong to no episode or camera",
     "Remove them if they are left over. Otherwise an episode or a camera is missing from the metadata.",
 )
 
 
-def locate_videos(dataset: LeRobotDataset) -> tuple[list[VideoFile], list[Finding]]:
-    """The files that the episodes need. Those of a dataset on the Hub are fetched."""
-    cameras = [key for key, feature in dataset.features.items() if feature.dtype == "video"]
-    ids = sorted({*dataset.episodes, *dataset.listed}) if cameras else []
-    batches = by_count(ids, _EPISODES_AT_ONCE)
-    files: dict[tuple[str, Path], VideoFile] = {}
-    cases = []
-    for found in map_parts(partial(_windows, dataset, cameras), batches, "Finding videos", local=True):
-        for id, camera, window in found:
-            rows = dataset.episodes[id].length if id in dataset.episodes else None
-            if isinstance(window, str):
-                if rows and id in dataset.listed:
-                    cases.append(_NOWHERE.of(camera).at((id,), window))
-                continue
-            if (file := files.get((camera, window.path))) is None:
-                name = "/".join(window.path.parts[len(dataset.root.parts) :])
-                file = files[camera, window.path] = VideoFile(camera, name, window.path)
-                fields = dataset.listed[id].fields if id in dataset.listed else {}
-                if name != (declared := dataset.layout.video_files(id, fields, camera)[0]):
-                    detail = f"{declared} declared, found at {name}"
-                    cases.append(_MISPLACED.of(camera).at((id,), detail, path=name))
-            file.shots.append(Shot(id, window, rows))
-    claimed = {file.name for file in files.values()}
-    if not cases and dataset.listed:  # with the pointers in doubt, there is no telling what is claimed
-        unlisted = sorted(set(walk_files(dataset.root, "videos", _SUFFIXES)) - claimed)
-        cases += [_UNLISTED.at((), name, path=name) for name in unlisted]
-    return [file for file in files.values() if file.episodes], cases
+class VideoPathCheck(LeRobotCheck):
+    name, label, order = "video_paths", "Video paths", 49
 
+    def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
+        def declared_file(episode: int, camera: str) -> str | None:
+            fields = dataset.listed[episode].fields if episode in dataset.listed else {}
+            return next(iter(dataset.layout.video_files(episode, fields, camera)), None)
 
-def _windows(
-    dataset: LeRobotDataset, cameras: Sequence[str], ids: Sequence[int]
-) -> list[tuple[int, str, VideoWindow | str]]:
-    """Each window, or why there is none."""
-    return [(id, camera, _window(dataset, id, camera)) for id in ids for camera in cameras]
-
-
-def _window(dataset: LeRobotDataset, episode: int, camera: str) -> VideoWindow | str:
-    try:
-        return dataset.video_window(episode, camera) or "the episode table names no file and time"
-    except RobolensError as error:
-        return str(error).rstrip(".")
+        files, misplaced = context.shared(locate_videos), False
+        for file in files:
+            if file.name != (declared := declared_file(id := file.episodes[0], file.camera)):
+                misplaced, figures = True, f"{declared} declared, found at {file.name}"
+                yield _MISPLACED.of(file.camera).at((id,), figures, path=file.name)
+        cameras = [key for key, feature in dataset.features.items() if feature.dtype == "video"]
+        located = sum(len(file.episodes) for file in files)
+        # If any episode's video is not where it should be, an unlisted file may be that video.
+        if dataset.listed and not misplaced and located == len(cameras) * len(dataset.episodes):
+            lost = dataset.listed.keys() - dataset.episodes.keys()
+            claimed = {file.name for file in files} | {
+                declared_file(id, key) for id in lost for key in cameras
+            }
+            if unlisted := sorted(set(walk_files(dataset.root, "videos", _SUFFIXES)) - claimed):
+                examples = unlisted[0] + (f" and {len(unlisted) - 1:,} more" if unlisted[1:] else "")
+                yield _UNLISTED.at((), examples, path=unlisted[0])

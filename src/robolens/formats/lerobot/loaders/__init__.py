@@ -1,1 +1,1 @@
-"""What each trainer refuses or misreads in a dataset that robolens can read. One module for each trainer."""
+"""What each trainer refuses or misreads in a dataset that robolens can read: a `LoaderCheck` for each."""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from robolens.datasets.arrow import number_dtype
 from robolens.errors import RobolensError
 from robolens.findings import Finding
-from robolens.formats.lerobot.checks.version import INFO
+from robolens.formats.lerobot.checks import INFO
 from robolens.formats.lerobot.loaders.metadata import SHAPE
 from robolens.formats.lerobot.reader import LeRobotDataset
 
@@ -18,7 +18,7 @@ _LEAST_PICTURE_SIDE = 16
 
 
 def declared_features(dataset: LeRobotDataset) -> dict[str, Mapping[str, Any]]:
-    """The entries of `info.json` as they are written, which is what a trainer goes by."""
+    """The entries of `info.json` as they are written, which is what a trainer uses."""
     return {key: entry if isinstance(entry, dict) else {} for key, entry in dataset.info["features"].items()}
 
 

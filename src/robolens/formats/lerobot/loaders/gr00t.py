@@ -3,56 +3,58 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from robolens.datasets.check import CheckContext
 from robolens.datasets.keys import find_keys
 from robolens.datasets.modality import DEFAULT_KEYS, ModalityFile
 from robolens.errors import RobolensError
-from robolens.findings import Finding, Severity
-from robolens.formats.lerobot.checks.columns import Schemas
-from robolens.formats.lerobot.checks.version import INFO
+from robolens.findings import Action, Finding, Severity
+from robolens.formats.lerobot.checks import INFO
+from robolens.formats.lerobot.checks.columns import Schemas, shared_schemas
 from robolens.formats.lerobot.loaders import columns, metadata
+from robolens.formats.lerobot.loaders.loader_check import LoaderCheck
 from robolens.formats.lerobot.loaders.metadata import EPISODES, STATS, TASKS
 from robolens.formats.lerobot.loaders.rows import check_row_files, check_stored_order
-from robolens.formats.lerobot.loaders.trainer import Trainer
 from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.trainers.gr00t.files import gr00t_stats_valid
 
 _LABEL = "GR00T"
-_STOPPED_BY = {"empty_episode", "scattered_rows", "video_edit_list"}
 _MODALITY = "meta/modality.json"
 _EXPORT_ONE = "Export one from the explorer's Embodiment view."
 Entries = Mapping[str, Mapping[str, Any]]
 
 
-def _is_stopped_by(finding: Finding, dataset: LeRobotDataset) -> bool:
-    return finding.check in _STOPPED_BY
+class Gr00tLoaderCheck(LoaderCheck):
+    name, label, trainer_name = "gr00t_loader", "GR00T's loader", "gr00t"
+    stopped_by = ("empty_episode", "scattered_rows", "video_edit_list")
 
-
-def _check(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
-    yield from metadata.check_text(dataset.root, _LABEL, INFO, EPISODES, TASKS)
-    yield from metadata.check_v2_fields(dataset, _LABEL)
-    yield from check_stored_order(dataset, _LABEL)
-    if not gr00t_stats_valid(dataset):
-        yield from _check_own_statistics(dataset, schemas)
-    if not (dataset.root / _MODALITY).exists():
-        message = f"There is no {_MODALITY}, which GR00T needs."
-        yield Finding("no_modality", "error", message, path=_MODALITY, remedy=_EXPORT_ONE)
-        yield from _check_floats(dataset, list(filter(None, find_keys(dataset))))
-        yield from _check_cameras(dataset, None)
-        return
-    yield from metadata.check_text(dataset.root, _LABEL, _MODALITY)
-    try:
-        file = ModalityFile.read(dataset)
-        sections = {
-            section: {name: entry for name, entry in file.entries(section).items() if isinstance(entry, dict)}
-            for section in (*DEFAULT_KEYS, "video", "annotation")
-        }
-    except RobolensError:
-        return  # the general checks report it
-    for side, default in DEFAULT_KEYS.items():
-        yield from _check_groups(side, sections[side])
-        yield from _check_floats(dataset, _original_keys(sections[side], default))
-    yield from _check_cameras(dataset, _original_keys(sections["video"], "observation.images.{}"))
-    yield from _check_annotations(dataset, _original_keys(sections["annotation"], "annotation.{}"))
+    def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
+        schemas = context.shared(shared_schemas)
+        yield from metadata.check_text(dataset.root, _LABEL, INFO, EPISODES, TASKS)
+        yield from metadata.check_v2_fields(dataset, _LABEL)
+        yield from check_stored_order(dataset, _LABEL)
+        if recomputed := context.trainer and context.trainer.recomputed_features(dataset):
+            yield from _check_own_statistics(dataset, schemas, recomputed)
+        if not (dataset.root / _MODALITY).exists():
+            message = f"There is no {_MODALITY}, which GR00T needs."
+            yield Finding("no_modality", "error", message, path=_MODALITY, remedy=_EXPORT_ONE)
+            yield from _check_floats(dataset, list(filter(None, find_keys(dataset))))
+            yield from _check_cameras(dataset, None)
+            return
+        yield from metadata.check_text(dataset.root, _LABEL, _MODALITY)
+        try:
+            file = ModalityFile.read(dataset)
+            sections = {
+                section: {
+                    name: entry for name, entry in file.entries(section).items() if isinstance(entry, dict)
+                }
+                for section in (*DEFAULT_KEYS, "video", "annotation")
+            }
+        except RobolensError:
+            return  # the general checks report it
+        for side, default in DEFAULT_KEYS.items():
+            yield from _check_groups(side, sections[side])
+            yield from _check_floats(dataset, _original_keys(sections[side], default))
+        yield from _check_cameras(dataset, _original_keys(sections["video"], "observation.images.{}"))
+        yield from _check_annotations(dataset, _original_keys(sections["annotation"], "annotation.{}"))
 
 
 def _original_keys(entries: Entries, default: str) -> list[str]:
@@ -64,18 +66,25 @@ def _modality_fault(message: str, remedy: str, severity: Severity = "error") -> 
     return Finding("modality", severity, message, path=_MODALITY, remedy=remedy)
 
 
-def _check_own_statistics(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
+def _check_own_statistics(
+    dataset: LeRobotDataset, schemas: Schemas, recomputed: list[str]
+) -> Iterator[Finding]:
     """Where the stored statistics are not GR00T's, it computes them when training starts."""
     yield from check_row_files(dataset, _LABEL, dataset.root.glob("data/*/*.parquet"))
     depths = {field.name: columns.list_depth(field.type) for schema, _ in schemas for field in schema}
     for key, entry in columns.declared_features(dataset).items():
         is_matrix = "float" in str(entry.get("dtype")) and depths.get(key, 0) > 1
-        if is_matrix and not gr00t_stats_valid(dataset, [key]):
+        if is_matrix and key in recomputed:
             message = (
                 f"{STATS} lacks GR00T's statistics, and GR00T cannot compute those of the matrix {key:.60}."
             )
-            remedy = "Run `robolens norm gr00t`."
-            yield Finding("stats_missing", "error", message, feature=key, path=STATS, remedy=remedy)
+            remedy, action = (
+                "Write them before training.",
+                Action("Write GR00T's statistics", ("norm", "gr00t", "DATASET")),
+            )
+            yield Finding(
+                "stats_missing", "error", message, feature=key, path=STATS, remedy=remedy, action=action
+            )
 
 
 def _check_groups(side: str, groups: Entries) -> Iterator[Finding]:
@@ -130,6 +139,3 @@ def _holds_task_ids(dataset: LeRobotDataset, key: str) -> bool:
     # unknown_task reports the values of task_index.
     pieces = () if key == "task_index" else columns.values_of(dataset, key)
     return all(dataset.tasks.keys() >= set(values.unique().to_pylist()) for values in pieces)
-
-
-GR00T = Trainer(_LABEL, ("v2.0", "v2.1"), _is_stopped_by, _check)

@@ -7,14 +7,16 @@ from typing import Any
 import pyarrow as pa
 
 from robolens.datasets.arrow import number_dtype
+from robolens.datasets.check import CheckContext
 from robolens.datasets.keys import find_keys
 from robolens.errors import RobolensError
 from robolens.files import read_json
-from robolens.findings import EXPORT, Finding
-from robolens.formats.lerobot.checks.columns import Schemas
-from robolens.formats.lerobot.checks.version import INFO
+from robolens.findings import EXPORT, EXPORT_COPY, Action, Finding
+from robolens.formats.lerobot.checks import INFO, lerobot_dataset
+from robolens.formats.lerobot.checks.columns import shared_schemas
 from robolens.formats.lerobot.layout import walk_files
 from robolens.formats.lerobot.loaders import columns, metadata
+from robolens.formats.lerobot.loaders.loader_check import LoaderCheck
 from robolens.formats.lerobot.loaders.metadata import (
     COUNT,
     INTEGER,
@@ -23,19 +25,12 @@ from robolens.formats.lerobot.loaders.metadata import (
     SHAPE,
     STATS,
     TEXT,
-    Kind,
+    FieldType,
 )
 from robolens.formats.lerobot.loaders.rows import check_row_files, check_stored_order
-from robolens.formats.lerobot.loaders.trainer import Trainer
 from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.trainers.place import FINGERPRINTS
 
 _LABEL = "LeRobot"
-_STOPPED_BY = {
-    *("episode_order", "empty_episode", "task_order", "row_order", "row_numbers", "task_text_column"),
-    *("undeclared_column", "camera_names"),
-    *("video_timing", "video_tolerance", "video_edit_list", "video_open_groups"),
-}
 _POLICY_KEYS = ("observation.state", "action")
 _LANGUAGE_KEYS = ("language_persistent", "language_events")
 _INFO_FIELDS = {
@@ -49,35 +44,42 @@ _INFO_FIELDS = {
     "video_files_size_in_mb": POSITIVE.or_absent(),
 }
 _DTYPES = re.compile(r"u?int(8|16|32|64)|float(16|32|64)?|double|bool|(large_)?(string|binary)|image|video")
-_DTYPE = Kind("a name such as float32, in lower case", lambda value: bool(_DTYPES.fullmatch(str(value))))
+_DTYPE = FieldType("a name such as float32, in lower case", lambda value: bool(_DTYPES.fullmatch(str(value))))
 _TABLES = "meta/episodes"
-_NORM = "Run `robolens norm lerobot`."
+_NORM = Action("Write LeRobot's statistics", ("norm", "lerobot", "DATASET"))
 
 
-def _is_stopped_by(finding: Finding, dataset: LeRobotDataset) -> bool:
-    if finding.check == "missing_bookkeeping":
-        return (
-            metadata.has_video(dataset)
-            if finding.feature == "timestamp"
-            else finding.feature != "frame_index"
-        )
-    return finding.check in _STOPPED_BY
+class LeRobotLoaderCheck(LoaderCheck):
+    name, label, trainer_name = "lerobot_loader", "LeRobot's loader", "lerobot"
+    stopped_by = (
+        *("episode_order", "empty_episode", "task_order", "row_order", "row_numbers", "task_text_column"),
+        *("undeclared_column", "camera_names"),
+        *("video_timing", "video_tolerance", "video_edit_list", "video_open_groups"),
+    )
 
+    def stops_trainer(self, finding: Finding, context: CheckContext) -> bool:
+        if finding.check == "missing_bookkeeping":
+            has_video = metadata.has_video(lerobot_dataset(context))
+            return has_video if finding.feature == "timestamp" else finding.feature != "frame_index"
+        return super().stops_trainer(finding, context)
 
-def _check(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
-    declared = columns.declared_features(dataset)
-    yield from metadata.check_text(dataset.root, _LABEL, INFO)
-    yield from metadata.check_fields(dataset.info, _INFO_FIELDS | metadata.video_fields(dataset), _LABEL)
-    for key, entry in declared.items():
-        if key not in _LANGUAGE_KEYS:
-            yield from metadata.check_fields(entry, {"dtype": _DTYPE, "shape": SHAPE}, _LABEL, feature=key)
-    yield from check_row_files(dataset, _LABEL, dataset.root.glob("data/*/*.parquet"))
-    yield from check_stored_order(dataset, _LABEL)
-    yield from _check_episode_tables(dataset)
-    for field in dict.fromkeys(field for schema, _ in schemas for field in schema):
-        yield from _check_column(dataset, field, declared.get(field.name))
-    yield from _check_policy_features(dataset, declared)
-    yield from _check_statistics(dataset)
+    def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
+        schemas = context.shared(shared_schemas)
+        declared = columns.declared_features(dataset)
+        yield from metadata.check_text(dataset.root, _LABEL, INFO)
+        yield from metadata.check_fields(dataset.info, _INFO_FIELDS | metadata.video_fields(dataset), _LABEL)
+        for key, entry in declared.items():
+            if key not in _LANGUAGE_KEYS:
+                yield from metadata.check_fields(
+                    entry, {"dtype": _DTYPE, "shape": SHAPE}, _LABEL, feature=key
+                )
+        yield from check_row_files(dataset, _LABEL, dataset.root.glob("data/*/*.parquet"))
+        yield from check_stored_order(dataset, _LABEL)
+        yield from _check_episode_tables(dataset)
+        for field in dict.fromkeys(field for schema, _ in schemas for field in schema):
+            yield from _check_column(dataset, field, declared.get(field.name))
+        yield from _check_policy_features(dataset, declared)
+        yield from _check_statistics(dataset)
 
 
 def _check_episode_tables(dataset: LeRobotDataset) -> Iterator[Finding]:
@@ -88,7 +90,7 @@ def _check_episode_tables(dataset: LeRobotDataset) -> Iterator[Finding]:
     tables = set(walk_files(dataset.root, _TABLES, ".parquet"))
     if missed := sorted(tables - found):
         message = f"LeRobot does not look for the episode table in {missed[0]:.100}."
-        yield Finding("episode_files", "error", message, path=missed[0], remedy=EXPORT)
+        yield Finding("episode_files", "error", message, path=missed[0], remedy=EXPORT, action=EXPORT_COPY)
     if hidden := sorted(found - tables):
         message = f"LeRobot reads the hidden file {hidden[0]:.100} as part of the episode table."
         yield Finding("episode_files", "error", message, path=hidden[0], remedy="Remove it, and any like it.")
@@ -157,7 +159,15 @@ def _check_statistics(dataset: LeRobotDataset) -> Iterator[Finding]:
     """Without a feature's statistics, LeRobot leaves it unnormalised and says nothing."""
 
     def error(check: str, message: str, feature: str | None = None) -> Finding:
-        return Finding(check, "error", message, feature=feature, path=STATS, remedy=_NORM)
+        return Finding(
+            check,
+            "error",
+            message,
+            feature=feature,
+            path=STATS,
+            remedy="Write the statistics again.",
+            action=_NORM,
+        )
 
     if not (dataset.root / STATS).exists():
         yield error("stats_missing", f"There is no {STATS}, so LeRobot cannot normalise anything.")
@@ -170,7 +180,7 @@ def _check_statistics(dataset: LeRobotDataset) -> Iterator[Finding]:
     if not isinstance(stats, dict):
         yield error("stats_unreadable", f"{STATS} is not a JSON object, and LeRobot cannot load it.")
         return
-    stats.pop(FINGERPRINTS, None)  # the comparison of the statistics reports these
+    stats.pop("__fingerprints__", None)  # GR00T writes these, and the statistics check reports them
     for key, entry in stats.items():
         if not isinstance(entry, dict) or None in map(metadata.shape_of_numbers, entry.values()):
             yield error(
@@ -186,6 +196,3 @@ def _check_statistics(dataset: LeRobotDataset) -> Iterator[Finding]:
                 )
             elif any((shape or (1,))[-1] != dataset.features[key].shape[-1] for shape in shapes):
                 yield error("stats_stale", f"The mean or std of {key} in {STATS} has another width.", key)
-
-
-LEROBOT = Trainer(_LABEL, ("v3.0",), _is_stopped_by, _check)

@@ -12,32 +12,34 @@ import numpy as np
 from robolens import limits
 from robolens.errors import RobolensError
 from robolens.files import read_json_lines
-from robolens.findings import Finding
-from robolens.formats.lerobot.checks.version import INFO
+from robolens.findings import EXPORT_COPY, Finding
+from robolens.formats.lerobot.checks import INFO
 from robolens.formats.lerobot.reader import LeRobotDataset
 
 EPISODES, TASKS, STATS = "meta/episodes.jsonl", "meta/tasks.jsonl", "meta/stats.json"
 
 
 @dataclass(frozen=True)
-class Kind:
+class FieldType:
     """The values that a trainer accepts in a field."""
 
     description: str
     accepts: Callable[[Any], bool]
     is_optional: bool = False
 
-    def or_absent(self) -> "Kind":
+    def or_absent(self) -> "FieldType":
         return replace(self, is_optional=True)
 
 
-TEXT = Kind("text in quotes", lambda value: isinstance(value, str))
-NUMBER = Kind("a number without quotes", lambda value: type(value) in (int, float))
-POSITIVE = Kind("a number above 0", lambda value: NUMBER.accepts(value) and value > 0)
-INTEGER = Kind("an integer without quotes or a decimal point", lambda value: type(value) is int)
-COUNT = Kind("an integer above 0", lambda value: type(value) is int and value > 0)
-SHAPE = Kind("a list of integers", lambda value: isinstance(value, list) and set(map(type, value)) == {int})
-TEMPLATE = Kind(
+TEXT = FieldType("text in quotes", lambda value: isinstance(value, str))
+NUMBER = FieldType("a number without quotes", lambda value: type(value) in (int, float))
+POSITIVE = FieldType("a number above 0", lambda value: NUMBER.accepts(value) and value > 0)
+INTEGER = FieldType("an integer without quotes or a decimal point", lambda value: type(value) is int)
+COUNT = FieldType("an integer above 0", lambda value: type(value) is int and value > 0)
+SHAPE = FieldType(
+    "a list of integers", lambda value: isinstance(value, list) and set(map(type, value)) == {int}
+)
+TEMPLATE = FieldType(
     "a path with forward slashes and no outer spaces",
     lambda value: not isinstance(value, str) or ("\\" not in value and value == value.strip()),
 )
@@ -48,8 +50,8 @@ def check_text(root: Path, trainer: str, *files: str, takes_bom: bool = False) -
     for file in files:
         if not (root / file).is_file():
             message = f"There is no {file}, which {trainer} needs."
-            remedy = "Copy it again, or write a copy of the dataset with `robolens export`."
-            yield Finding("missing_file", "error", message, path=file, remedy=remedy)
+            remedy = "Copy it again, or export a copy of the dataset."
+            yield Finding("missing_file", "error", message, path=file, remedy=remedy, action=EXPORT_COPY)
         elif fault := _text_fault(root / file, takes_bom):
             remedy = "Save it as UTF-8, with no byte-order mark and no blank lines."
             message = f"{file} {fault}, which {trainer} cannot read."
@@ -58,18 +60,18 @@ def check_text(root: Path, trainer: str, *files: str, takes_bom: bool = False) -
 
 def check_fields(
     entry: Mapping[str, Any],
-    kinds: Mapping[str, Kind],
+    types: Mapping[str, FieldType],
     trainer: str,
     file: str = INFO,
     feature: str | None = None,
 ) -> Iterator[Finding]:
     """The fields of one JSON object in `file`: the whole file, one line, or the entry of `feature`."""
-    for name, kind in kinds.items():
-        if (name in entry or not kind.is_optional) and not kind.accepts(value := entry.get(name)):
+    for name, expected in types.items():
+        if (name in entry or not expected.is_optional) and not expected.accepts(value := entry.get(name)):
             given = "nothing" if value is None else f"{json.dumps(value, default=str):.40}"
             field = f'"{name}" of {feature:.40}' if feature else f'"{name}"'
             message = f"{file} gives {given} for {field}, which {trainer} cannot use."
-            remedy = f"Write it as {kind.description}."
+            remedy = f"Write it as {expected.description}."
             yield Finding("metadata_field", "error", message, feature=feature, path=file, remedy=remedy)
 
 
@@ -81,14 +83,14 @@ def check_v2_fields(dataset: LeRobotDataset, trainer: str) -> Iterator[Finding]:
         EPISODES: {"episode_index": INTEGER, "length": INTEGER},
         TASKS: {"task_index": NUMBER, "task": TEXT},
     }
-    for file, kinds in tables.items():
+    for file, types in tables.items():
         for line in readable_lines(dataset.root / file):
-            if wrong := list(check_fields(line, kinds, trainer, file)):
+            if wrong := list(check_fields(line, types, trainer, file)):
                 yield from wrong
                 break
 
 
-def video_fields(dataset: LeRobotDataset) -> dict[str, Kind]:
+def video_fields(dataset: LeRobotDataset) -> dict[str, FieldType]:
     """The fields of `info.json` that are used only if the dataset has video."""
     return {"video_path": TEMPLATE} if has_video(dataset) else {}
 
@@ -109,7 +111,7 @@ def shape_of_numbers(value: Any) -> tuple[int, ...] | None:
         array = np.array(value)
     except ValueError:
         return None
-    return array.shape if array.dtype.kind in "biuf" else None
+    return array.shape if array.dtype.expected in "biuf" else None
 
 
 def _text_fault(path: Path, takes_bom: bool) -> str | None:

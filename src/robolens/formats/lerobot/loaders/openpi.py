@@ -3,65 +3,79 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from robolens.checks.rows.timestamps import TOLERANCE_SECONDS
-from robolens.datasets.block import Part
+from robolens.datasets.block import Block
+from robolens.datasets.check import CheckContext, RowScan
 from robolens.errors import RobolensError
 from robolens.files import read_json, read_json_lines
-from robolens.findings import EXPORT, Finding
-from robolens.formats.lerobot.checks.columns import Schemas
-from robolens.formats.lerobot.checks.version import INFO
+from robolens.findings import EXPORT, EXPORT_COPY, Finding
+from robolens.formats.lerobot.checks import INFO, lerobot_dataset
+from robolens.formats.lerobot.checks.columns import Schemas, shared_schemas
 from robolens.formats.lerobot.layout import walk_files
 from robolens.formats.lerobot.loaders import columns, metadata
-from robolens.formats.lerobot.loaders.metadata import EPISODES, INTEGER, NUMBER, STATS, TASKS, TEXT, Kind
+from robolens.formats.lerobot.loaders.loader_check import LoaderCheck
+from robolens.formats.lerobot.loaders.metadata import EPISODES, INTEGER, NUMBER, STATS, TASKS, TEXT, FieldType
 from robolens.formats.lerobot.loaders.rows import check_row_files, check_stored_order
-from robolens.formats.lerobot.loaders.trainer import Trainer
 from robolens.formats.lerobot.reader import LeRobotDataset
-from robolens.parallel import map_parts
+from robolens.video.timing import TOLERANCE_SECONDS
 
 _LABEL = "openpi"
-_STOPPED_BY = {
-    "episode_order",
-    "empty_episode",
-    "video_timing",
-    "video_tolerance",
-    "video_edit_list",
-    "video_open_groups",
-}
 _BOOKKEEPING = ("timestamp", "episode_index", "task_index")
 _INFO_FIELDS = {"codebase_version": TEXT, "fps": NUMBER, "total_episodes": INTEGER}
-_LIST = Kind("a list of integers", lambda value: isinstance(value, list))
+_LIST = FieldType("a list of integers", lambda value: isinstance(value, list))
 _EPISODE_STATS = "meta/episodes_stats.jsonl"
 _NOT_ROWS = {"README.md", "config.json", "dataset_info.json", "dataset_infos.json", "dataset_dict.json"}
 
 
-def _is_stopped_by(finding: Finding, dataset: LeRobotDataset) -> bool:
-    if finding.check == "missing_bookkeeping":
-        return finding.feature in _BOOKKEEPING
-    if finding.check == "list_annotation":
-        return finding.path == dataset.layout.data_files[0]  # only the first file's annotation is read
-    return finding.check in _STOPPED_BY
+class _UnevenStepScan(RowScan[int]):
+    """The episodes whose timestamps do not step by 1 / fps, once the loader has rounded them to float32."""
+
+    def __init__(self, context: CheckContext) -> None:
+        self.keys, self.period = context.scalar_keys("timestamp"), 1 / context.dataset.fps
+
+    def scan(self, block: Block) -> Iterator[int]:
+        times = block["timestamp"].reshape(-1).astype(np.float32)
+        for id, rows in block.spans():
+            if (np.abs(np.diff(times[rows]) - self.period) > TOLERANCE_SECONDS).any():
+                yield id
 
 
-def _check(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Finding]:
-    yield from metadata.check_text(dataset.root, _LABEL, INFO)
-    yield from metadata.check_text(dataset.root, _LABEL, EPISODES, TASKS, takes_bom=True)
-    yield from metadata.check_fields(dataset.info, _INFO_FIELDS, _LABEL)
-    yield from metadata.check_v2_fields(dataset, _LABEL)
-    for key, entry in columns.declared_features(dataset).items():
-        yield from metadata.check_fields(entry, {"shape": _LIST}, _LABEL, feature=key)
-    yield from check_row_files(dataset, _LABEL, _files_read(dataset.root))
-    yield from check_stored_order(dataset, _LABEL, by_episode=True)
-    if dataset.episodes and schemas:
-        yield from _check_columns(dataset, schemas)
-        yield from _check_time_steps(dataset)
-    yield from _check_episode_stats(dataset.root) if dataset.format == "v2.1" else _check_stats(dataset.root)
+class OpenpiLoaderCheck(LoaderCheck):
+    name, label, trainer_name = "openpi_loader", "openpi's loader", "openpi"
+    scans = (_UnevenStepScan,)
+    stopped_by = (
+        *("episode_order", "empty_episode"),
+        *("video_timing", "video_tolerance", "video_edit_list", "video_open_groups"),
+    )
+
+    def stops_trainer(self, finding: Finding, context: CheckContext) -> bool:
+        if finding.check == "missing_bookkeeping":
+            return finding.feature in _BOOKKEEPING
+        if finding.check == "list_annotation":  # only the first file's annotation is read
+            return finding.path == lerobot_dataset(context).layout.data_files[0]
+        return super().stops_trainer(finding, context)
+
+    def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
+        schemas = context.shared(shared_schemas)
+        yield from metadata.check_text(dataset.root, _LABEL, INFO)
+        yield from metadata.check_text(dataset.root, _LABEL, EPISODES, TASKS, takes_bom=True)
+        yield from metadata.check_fields(dataset.info, _INFO_FIELDS, _LABEL)
+        yield from metadata.check_v2_fields(dataset, _LABEL)
+        for key, entry in columns.declared_features(dataset).items():
+            yield from metadata.check_fields(entry, {"shape": _LIST}, _LABEL, feature=key)
+        yield from check_row_files(dataset, _LABEL, _files_read(dataset.root))
+        yield from check_stored_order(dataset, _LABEL, by_episode=True)
+        if dataset.episodes and schemas:
+            yield from _check_columns(dataset, schemas)
+            yield from _check_time_steps(context)
+        yield from (
+            _check_episode_stats(dataset.root) if dataset.format == "v2.1" else _check_stats(dataset.root)
+        )
 
 
 def _files_read(root: Path) -> Iterator[Path]:
@@ -87,26 +101,11 @@ def _check_columns(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Findin
             yield columns.column_error(field.name, cause, EXPORT)
 
 
-def _check_time_steps(dataset: LeRobotDataset) -> Iterator[Finding]:
-    """The loader rounds the timestamps to float32, so large ones fail even if they are even."""
-    if "timestamp" not in dataset.numeric_keys or dataset.features["timestamp"].width != 1:
-        return
-    found = map_parts(partial(_uneven_episodes, dataset.fps), dataset.parts(), "Checking timestamps")
-    if ids := sorted(id for its in found for id in its):
+def _check_time_steps(context: CheckContext) -> Iterator[Finding]:
+    if ids := tuple(sorted(context.scanned(_UnevenStepScan))):
         message = "As float32, some timestamps do not step by 1 / fps within the 0.1 ms that openpi allows."
-        remedy = "`robolens export` writes even timestamps. Cut an episode of over 1,024 s into shorter ones."
-        yield Finding("timestamp_jitter", "error", message, episodes=tuple(ids), remedy=remedy)
-
-
-def _uneven_episodes(fps: float, part: Part) -> list[int]:
-    ids = []
-    for block in part.blocks(["timestamp"]):
-        for id, rows in block.spans():
-            with np.errstate(all="ignore"):  # a damaged column holds anything
-                steps = np.diff(block["timestamp"][rows].reshape(-1).astype(np.float32))
-            if (np.abs(steps - 1 / fps) > TOLERANCE_SECONDS).any():
-                ids.append(id)
-    return ids
+        remedy = "An exported copy has even timestamps. Cut an episode of over 1,024 s into shorter ones."
+        yield Finding("timestamp_jitter", "error", message, episodes=ids, remedy=remedy, action=EXPORT_COPY)
 
 
 def _is_marked_as_image(schema: pa.Schema, key: str) -> bool:
@@ -130,7 +129,9 @@ def _check_episode_stats(root: Path) -> Iterator[Finding]:
     """The loader pools v2.1's statistics, though openpi does not scale by them."""
     if not (root / _EPISODE_STATS).exists():
         message = f"There is no {_EPISODE_STATS}, without which openpi does not load a v2.1 dataset."
-        yield Finding("stats_missing", "error", message, path=_EPISODE_STATS, remedy=EXPORT)
+        yield Finding(
+            "stats_missing", "error", message, path=_EPISODE_STATS, remedy=EXPORT, action=EXPORT_COPY
+        )
         return
     yield from metadata.check_text(root, _LABEL, _EPISODE_STATS, takes_bom=True)
     shapes: dict[str, tuple[int, ...] | None] = {}
@@ -141,7 +142,9 @@ def _check_episode_stats(root: Path) -> Iterator[Finding]:
         fault = "it cannot be read"
     if fault:
         message = f"openpi cannot load {_EPISODE_STATS}: {fault}."
-        yield Finding("stats_unreadable", "error", message, path=_EPISODE_STATS, remedy=EXPORT)
+        yield Finding(
+            "stats_unreadable", "error", message, path=_EPISODE_STATS, remedy=EXPORT, action=EXPORT_COPY
+        )
 
 
 def _fault_in_line(line: Any, shapes: dict[str, tuple[int, ...] | None]) -> str | None:
@@ -161,6 +164,3 @@ def _fault_in_line(line: Any, shapes: dict[str, tuple[int, ...] | None]) -> str 
             if not shape or shape != ((1,) if name == "count" else usual):
                 return f"{name:.20} of {key:.60} is not a list of the expected shape"
     return None
-
-
-OPENPI = Trainer(_LABEL, ("v2.0", "v2.1"), _is_stopped_by, _check)

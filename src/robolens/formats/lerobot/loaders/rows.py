@@ -11,8 +11,10 @@ import numpy as np
 
 from robolens.datasets.arrow import to_ids, to_numpy
 from robolens.datasets.batching import by_count
+from robolens.datasets.check import CheckContext
 from robolens.display import counted
-from robolens.findings import EXPORT, Finding
+from robolens.findings import EXPORT, EXPORT_COPY, Finding
+from robolens.formats.lerobot.checks import LeRobotCheck
 from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts
@@ -21,13 +23,25 @@ _FILES_AT_ONCE = 256
 _ORDER_KEYS = ("frame_index", "index", "timestamp")
 
 
-class Run(NamedTuple):
+class _RowStretch(NamedTuple):
     """Neighbouring rows of one episode in one file, with the frame numbers of the first and the last."""
 
     episode: int
     first: float
     last: float
     is_sorted: bool
+
+
+class StoredOrderCheck(LeRobotCheck):
+    """`check_stored_order` for any trainer. It runs only when it is asked for by name."""
+
+    name, label = "stored_order", "Stored order of the rows"
+
+    def is_wanted(self, context: CheckContext) -> bool:
+        return False
+
+    def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
+        return check_stored_order(dataset, "a trainer")
 
 
 def check_row_files(dataset: LeRobotDataset, trainer: str, found: Iterable[Path]) -> Iterator[Finding]:
@@ -53,33 +67,44 @@ def check_stored_order(
     With `by_episode`, the episodes must also come by rising id.
     """
     batches = by_count(_row_files(dataset), _FILES_AT_ONCE)
-    runs = [
-        run for found in map_parts(partial(_runs, dataset.root), batches, "Checking order") for run in found
+    stretches = [
+        stretch
+        for found in map_parts(partial(_read_stretches, dataset.root), batches, "Checking order")
+        for stretch in found
     ]
-    unsorted = {run.episode for run in runs if not run.is_sorted}
-    unsorted |= {a.episode for a, b in pairwise(runs) if a.episode == b.episode and b.first < a.last}
+    unsorted = {stretch.episode for stretch in stretches if not stretch.is_sorted}
+    unsorted |= {a.episode for a, b in pairwise(stretches) if a.episode == b.episode and b.first < a.last}
     if unsorted:
         message = f"Some rows are not stored in frame order, and {trainer} takes them as they are stored."
-        yield Finding("frame_order", "error", message, episodes=tuple(sorted(unsorted)), remedy=EXPORT)
-    ids = [id for id, _ in groupby(run.episode for run in runs)]
+        yield Finding(
+            "frame_order",
+            "error",
+            message,
+            episodes=tuple(sorted(unsorted)),
+            remedy=EXPORT,
+            action=EXPORT_COPY,
+        )
+    ids = [id for id, _ in groupby(stretch.episode for stretch in stretches)]
     if scattered := sorted(id for id, count in Counter(ids).items() if count > 1):
         message = (
             f"Rows of several episodes are mixed, and {trainer} takes neighbouring rows for one episode."
         )
-        yield Finding("scattered_rows", "error", message, episodes=tuple(scattered), remedy=EXPORT)
+        yield Finding(
+            "scattered_rows", "error", message, episodes=tuple(scattered), remedy=EXPORT, action=EXPORT_COPY
+        )
     elif by_episode and ids != sorted(ids):
         message = (
             f"{trainer} joins the files of rows in the order of their names, which is not the episodes'."
         )
-        yield Finding("row_order", "error", message, remedy=EXPORT)
+        yield Finding("row_order", "error", message, remedy=EXPORT, action=EXPORT_COPY)
 
 
 def _row_files(dataset: LeRobotDataset) -> list[str]:
     return sorted({piece.file for pieces in dataset.index.pieces.values() for piece in pieces})
 
 
-def _runs(root: Path, files: Sequence[str]) -> list[Run]:
-    runs = []
+def _read_stretches(root: Path, files: Sequence[str]) -> list[_RowStretch]:
+    stretches = []
     for file in files:
         try:
             with open_parquet(root / file) as reader:
@@ -92,5 +117,5 @@ def _runs(root: Path, files: Sequence[str]) -> list[Run]:
             continue  # the general checks report it
         starts = np.flatnonzero(np.diff(ids, prepend=ids[0] - 1))
         for id, its in zip(ids[starts].tolist(), np.split(frames, starts[1:]), strict=True):
-            runs.append(Run(id, float(its[0]), float(its[-1]), not (its[1:] < its[:-1]).any()))
-    return runs
+            stretches.append(_RowStretch(id, float(its[0]), float(its[-1]), not (its[1:] < its[:-1]).any()))
+    return stretches

@@ -1,4 +1,4 @@
-"""A camera's pictures, against what `info.json` says of them."""
+"""A camera's pictures against the size, codec, rate and kind that the dataset declares for it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from robolens.datasets.cameras import camera_info
 from robolens.datasets.features import Feature
 from robolens.display import number
-from robolens.findings import Fault, Finding
+from robolens.findings import EXPORT_COPY, Fault, Finding
 
 _CODECS = {
     "avc": "h264",
@@ -23,12 +23,12 @@ _CODECS = {
     "mp4v": "mpeg4",
     "libvpx-vp9": "vp9",
 }
-_CORRECT = "Correct the camera's entry in meta/info.json."
+_CORRECT = "Correct the camera's entry in the dataset's metadata."
 _SIZE = Fault(
     "picture_size",
     "error",
     "The pictures of {feature} are not of the declared size in {}",
-    "Correct its shape in meta/info.json, or scale the pictures that differ from the rest.",
+    "Correct its declared shape, or scale the pictures that differ from the rest.",
 )
 _AXES = Fault(
     "picture_axes",
@@ -41,7 +41,9 @@ _RATE = Fault(
     "video_rate",
     "warning",
     "The video of {feature} has another frame rate than the dataset in {}",
-    "Encode it again at the dataset's rate, as `robolens export` does.",
+    "Encode it again at the dataset's rate, as an export does.",
+    action=EXPORT_COPY,
+    explained_by=("timestamp_drift",),
 )
 _ROTATION = Fault(
     "video_rotation",
@@ -54,8 +56,8 @@ _DEPTH = Fault("picture_depth", "warning", "{feature} is not the declared kind o
 
 
 @dataclass(frozen=True, slots=True)
-class Stream:
-    """What a camera's pictures really are. Stills have no `codec` or `fps`.
+class PictureProperties:
+    """What a camera's pictures really are. Images have no `codec` or `fps`.
 
     `width` and `height` are after the `rotation`, which is in degrees counter-clockwise.
     """
@@ -69,26 +71,28 @@ class Stream:
 
 
 def check_description(
-    camera: Feature, stream: Stream, fps: float, episodes: tuple[int, ...], path: str | None = None
+    camera: Feature, found: PictureProperties, fps: float, episodes: tuple[int, ...], path: str | None = None
 ) -> Iterator[Finding]:
-    def case(fault: Fault, detail: str) -> Finding:
-        return fault.of(camera.key).at(episodes, detail, path=path)
+    """`path` names the video file, if there is one."""
 
-    shape, size = camera.shape, (stream.height, stream.width)
+    def finding(fault: Fault, figures: str) -> Finding:
+        return fault.of(camera.key).at(episodes, figures, path=path)
+
+    shape, size = camera.shape, (found.height, found.width)
     channels_first = shape[:2] != size and shape[1:] == size
     if channels_first:
-        yield case(_AXES, f"its shape is {list(shape)}")
+        yield finding(_AXES, f"its shape is {list(shape)}")
     elif shape[:2] != size:
-        found = f"{size[0]} high and {size[1]} wide found{' after rotation' if stream.rotation else ''}"
-        yield case(_SIZE, f"shape {list(shape)} declared, {found}")
-    if stream.rotation:
-        yield case(_ROTATION, f"{stream.rotation}° counter-clockwise")
-    facts = {key.removeprefix("video."): value for key, value in camera_info(camera.declared).items()}
-    codec = str(facts.get("codec") or "").strip().lower()[:40]
-    if codec and stream.codec and _CODECS.get(codec, codec.partition("_")[0]) != stream.codec:
-        yield case(_CODEC, f"{codec} declared, {stream.codec} found")
-    if stream.fps and abs(stream.fps / fps - 1) > 0.02:
-        yield case(_RATE, f"{fps:g} fps declared, {number(stream.fps)} found")
+        actual = f"{size[0]} high and {size[1]} wide found{' after rotation' if found.rotation else ''}"
+        yield finding(_SIZE, f"shape {list(shape)} declared, {actual}")
+    if found.rotation:
+        yield finding(_ROTATION, f"{found.rotation}° counter-clockwise")
+    declared = {key.removeprefix("video."): value for key, value in camera_info(camera.declared).items()}
+    codec = str(declared.get("codec") or "").strip().lower()[:40]
+    if codec and found.codec and _CODECS.get(codec, codec.partition("_")[0]) != found.codec:
+        yield finding(_CODEC, f"{codec} declared, {found.codec} found")
+    if found.fps and abs(found.fps / fps - 1) > 0.02:
+        yield finding(_RATE, f"{fps:g} fps declared, {number(found.fps)} found")
     channels = shape[0 if channels_first else -1] if len(shape) == 3 else 1
-    if stream.is_depth and not facts.get("is_depth_map") and channels != 1:
-        yield case(_DEPTH, "colour declared, depth found")
+    if found.is_depth and not declared.get("is_depth_map") and channels != 1:
+        yield finding(_DEPTH, "colour declared, depth found")

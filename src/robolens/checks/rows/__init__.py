@@ -1,1 +1,0 @@
-"""The bookkeeping columns: timestamps, frame numbers, indices and tasks."""

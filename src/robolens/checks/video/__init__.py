@@ -1,1 +1,0 @@
-"""Cameras against rows, without decoding."""
