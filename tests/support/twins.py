@@ -16,7 +16,8 @@ def twins(tmp_path_factory):
             root = write_dataset(tmp_path_factory.mktemp("twin"), version=version, cameras=cameras)
             findings = check(root)
             assert findings.ok
-            assert {f.check for f in findings} == {"stats_missing", "trainer_version"}, findings
+            expected = {"stats_missing", "trainer_version", *(() if cameras else ["skipped"])}
+        assert {f.check for f in findings} == expected, findings
             made[version, cameras] = root
         return made[version, cameras]
 

@@ -214,7 +214,7 @@ class CheckContext:
         return [*found, *(skipped(checks, reason) for reason, checks in by_reason.items())]
 
     def hidden_faults(self) -> list[Finding]:
-        """The `hidden_faults` of the checks, not folded. None explains another: each is accepted by itself."""
+        """The `hidden_faults` of the checks, not folded. None explains another: each needs accepting."""
         self.checks = [check for check in self.checks if check.hidden_by_copy]
         with self.resources:
             found = [

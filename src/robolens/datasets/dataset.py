@@ -113,7 +113,7 @@ class Dataset(ABC):
         return None
 
     def episodes_in_same_videos(self, camera: str, episodes: Iterable[int]) -> Iterable[int]:
-        """`episodes`, and every other one that may share a video file with them, even if its rows are lost."""
+        """`episodes`, and all others that may share a video file with them, even if its rows are lost."""
         return self.episodes
 
     def timestamps(self, episode: int) -> np.ndarray:

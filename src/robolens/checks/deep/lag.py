@@ -43,7 +43,7 @@ _SMALL = Fault(
 
 
 def fit_lags(measures: ThumbnailMeasures, joints: np.ndarray, fps: float) -> np.ndarray | None:
-    """`[2 * reach + 1]`, the share of the picture's change that the joints do not explain, by lag.
+    """`[2 * reach + 1]`, for each lag the share of the change that the joints do not explain.
 
     The lags count from `-reach` frames up, and those that the episode is too short for get NaN. The result
     is None if there is too little motion or too few pictures.
@@ -104,7 +104,7 @@ class LagEstimator:
             self._residuals[episode] = curve.astype(np.float32)
 
     def estimate(self) -> tuple[int, dict[int, int]]:
-        """The frames by which the pictures are usually late, and the same for the episodes that differ."""
+        """The frames by which the pictures are usually late, and the episodes with another lag."""
         if not self._residuals:
             return 0, {}
         curves = np.array(list(self._residuals.values()))

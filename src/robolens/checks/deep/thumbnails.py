@@ -24,7 +24,7 @@ class ThumbnailMeasures:
     """Figures of grey thumbnails, on a scale of 0 to 255. They are NaN where there is no picture.
 
     Attributes:
-        changes: `[intervals, frames]`, the root mean square difference from the picture `INTERVALS` frames before.
+        changes: `[intervals, frames]`, the root mean square difference from `INTERVALS` frames before.
         peaks: `[frames]`, the largest difference from the picture before.
         brightest: `[frames]`, the level of the brightest pixel.
         unchanged_since: `[frames]`, the frame since which the picture has not changed.

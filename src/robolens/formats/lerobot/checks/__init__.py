@@ -4,7 +4,6 @@ import inspect
 import pkgutil
 from abc import abstractmethod
 from collections.abc import Iterable
-from functools import cache
 from importlib import import_module
 
 from robolens.datasets.check import BuiltInCheck, Check, CheckContext
