@@ -17,7 +17,7 @@ def twins(tmp_path_factory):
             findings = check(root)
             assert findings.ok
             expected = {"stats_missing", "trainer_version", *(() if cameras else ["skipped"])}
-        assert {f.check for f in findings} == expected, findings
+            assert {f.check for f in findings} == expected, findings
             made[version, cameras] = root
         return made[version, cameras]
 
