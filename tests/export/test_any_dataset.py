@@ -149,6 +149,31 @@ def test_an_episode_that_cannot_be_loaded_needs_allow_partial(tmp_path):
     assert export_dataset(dataset, tmp_path / "out", allow_partial=True).frames == 26
 
 
+def test_an_error_from_a_plug_in_format_s_own_check_must_be_accepted(tmp_path):
+    class Battery(robolens.Check):
+        def run(self, dataset):
+            yield robolens.Finding("battery_empty", "error", "The battery ran out.", episode=1)
+
+    class LabDataset(ArrayDataset):
+        format = "lab"
+
+    @robolens.register
+    class Lab(robolens.Format):
+        name, checks = "lab", (Battery,)
+
+        def detect(self, path):
+            return path.suffix == ".lab"
+
+        def open(self, path):
+            return LabDataset(array_episodes(), 30, root=path)
+
+    (source := tmp_path / "day.lab").touch()
+    with pytest.raises(robolens.RobolensError, match="--accept battery_empty"):
+        export_dataset(source, tmp_path / "out")
+    assert export_dataset(source, tmp_path / "first", episodes=0).frames == 12
+    assert "day.lab" in texts(export_dataset(source, tmp_path / "out", accept="battery_empty"))
+
+
 def test_a_pack_is_refused(cli, tmp_path):
     write_pack(tmp_path / "pack")
     assert "no episodes" in cli("export", tmp_path / "pack", tmp_path / "out", exit_code=2).stderr

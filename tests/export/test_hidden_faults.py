@@ -13,10 +13,12 @@ def test_episodes_that_share_pictures_are_refused_even_alone(tmp_path):
     starts = np.array([0, 25, 40]) / 30
     window = {f"videos/{CAMERA}/from_timestamp": starts, f"videos/{CAMERA}/to_timestamp": starts + 20 / 30}
     pd.read_parquet(listing).assign(**window).to_parquet(listing)
-    with pytest.raises(robolens.RobolensError, match="gives episodes 1-2 pictures"):
+    with pytest.raises(
+        robolens.RobolensError, match="overlap for episodes 1-2, so one episode shows pictures"
+    ):
         robolens.export_dataset(root, tmp_path / "out")
     assert not (tmp_path / "out").exists()
-    with pytest.raises(robolens.RobolensError, match="gives episode 1 pictures"):
+    with pytest.raises(robolens.RobolensError, match="overlap for episode 1, so one episode shows pictures"):
         robolens.export_dataset(root, tmp_path / "out", episodes=[0, 1])
     assert robolens.export_dataset(root, tmp_path / "out", episodes=[0]).episodes == {0: 0}
 
@@ -200,6 +202,22 @@ def test_tasks_without_any_text_must_be_accepted(tmp_path):
         robolens.export_dataset(root, tmp_path / "out")
     out = robolens.export_dataset(root, tmp_path / "out", accept=["unknown_task"]).path
     assert robolens.open_dataset(out).tasks == {0: "unknown task 0"}
+
+
+def test_a_declared_text_column_that_no_row_has_must_be_accepted(tmp_path):
+    root = write_dataset(tmp_path / "arm")
+    edit_json(root / "meta/info.json", lambda info: info["features"].update(remark={"dtype": "string"}))
+    with pytest.raises(robolens.RobolensError, match="--accept missing_column"):
+        robolens.export_dataset(root, tmp_path / "out")
+
+
+def test_a_total_of_episodes_that_are_nowhere_is_reported_unless_episodes_are_named(tmp_path):
+    root = write_dataset(tmp_path / "arm")
+    edit_json(root / "meta/info.json", lambda info: info.update(total_episodes=9))
+    assert [each.check for each in robolens.export_dataset(root, tmp_path / "all").findings] == [
+        "wrong_total"
+    ]
+    assert robolens.export_dataset(root, tmp_path / "some", episodes="0-3").findings == ()
 
 
 def test_actions_that_were_stored_as_text_do_not_pass_in_silence(tmp_path):

@@ -39,13 +39,7 @@ _WARNING_REMEDIES = {
 def checks_for(stored: Dataset) -> list[Check]:
     """The checks that can find a fault which a copy of a stored dataset would hide."""
     checks = [*built_in(Check), *checks_of_format(stored)]
-    return [
-        check
-        for check in checks
-        if check.hidden_by_copy
-        or type(check).hidden_faults is not Check.hidden_faults
-        or not check.is_built_in
-    ]
+    return [check for check in checks if check.hidden_by_copy or not check.is_built_in]
 
 
 def find_hidden_faults(source: CopySource, expects_all: bool) -> list[Finding]:
@@ -59,7 +53,9 @@ def find_hidden_faults(source: CopySource, expects_all: bool) -> list[Finding]:
     for check in (each for each in context.checks if not each.is_built_in and not each.skip_reason(context)):
         found += [each for each in context.findings_of(check, check.inspect) if each.severity == "error"]
     found = [
-        replace(f, remedy=_WARNING_REMEDIES[f.check]) if f.check in _WARNING_REMEDIES else f for f in found
+        replace(each, remedy=_WARNING_REMEDIES.get(each.check, each.remedy))
+        for each in found
+        if expects_all or each.check != "wrong_total"
     ]
     return [*_faults_in_opening(source, expects_all), *fold(found)]
 

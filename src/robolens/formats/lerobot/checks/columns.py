@@ -55,20 +55,30 @@ _BOOKKEEPING = mended_by_export(
 
 class ColumnCheck(LeRobotCheck):
     name, label = "columns", "Columns and features"
+    hidden_by_copy = ("missing_column",)
 
     def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
         yield from _check_columns(dataset, context.shared(shared_schemas))
         yield from _check_features(dataset)
 
+    def hidden_faults(self, context: CheckContext) -> Iterator[Finding]:
+        """A copy does not declare a text column that none of its rows have."""
+        stored = {name for schema, _ in context.shared(shared_schemas) for name in schema.names}
+        for key, feature in context.subset.features.items():
+            if feature.dtype in ("string", "language") and key not in stored:
+                message = f"{INFO} declares {key}, but the rows have no such column."
+                yield Finding(
+                    "missing_column", "error", message, feature=key, remedy="Restore it or its entry."
+                )
+
 
 def shared_schemas(context: CheckContext) -> Schemas:
-    """`read_schemas`, for `CheckContext.shared`."""
-    return read_schemas(lerobot_dataset(context))
-
-
-def read_schemas(dataset: LeRobotDataset) -> Schemas:
-    """The schemas of all files of rows that can be read."""
+    """The schemas of the selected episodes' files that can be read. Get them with `CheckContext.shared`."""
+    dataset = lerobot_dataset(context)
     files = [file for file in dataset.layout.data_files if file not in dataset.index.damaged]
+    if context.part_of_dataset:
+        selected = {piece.file for id in context.selection.episodes for piece in dataset.index.pieces[id]}
+        files = [file for file in files if file in selected]
     batches = by_count(files, _FILES_AT_ONCE)
     schemas: Schemas = []
     for found in map_parts(partial(_read_batch, dataset.root), batches, "Reading schemas"):

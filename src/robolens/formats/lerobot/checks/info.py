@@ -9,7 +9,7 @@ from robolens.datasets.modality import modality_findings
 from robolens.display import counted
 from robolens.files import as_int
 from robolens.findings import Finding, Severity
-from robolens.formats.lerobot.checks import INFO, LeRobotCheck
+from robolens.formats.lerobot.checks import INFO, LeRobotCheck, lerobot_dataset
 from robolens.formats.lerobot.export_record import check_record
 from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.reader import LeRobotDataset
@@ -29,6 +29,7 @@ class InfoCheck(LeRobotCheck):
 
 class TotalsCheck(LeRobotCheck):
     name, label, order = "totals", "Totals", 21
+    hidden_by_copy = ("wrong_total",)
 
     def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
         # The totals may count the episodes of a lost file, which is reported by itself.
@@ -46,6 +47,18 @@ class TotalsCheck(LeRobotCheck):
                 )
         if dataset.tasks and (declared := as_int(dataset.info.get("total_tasks"))) != len(dataset.tasks):
             yield _wrong_total("total_tasks", "warning", declared, "the task table has", len(dataset.tasks))
+
+    def hidden_faults(self, context: CheckContext) -> Iterator[Finding]:
+        """A total above all known episodes may be the only sign of an incomplete download."""
+        dataset = lerobot_dataset(context)
+        declared, known = (
+            as_int(dataset.info.get("total_episodes")) or 0,
+            len({*dataset.listed, *dataset.episodes}),
+        )
+        if declared > known:
+            message = f"{INFO} declares {declared:,} episodes, but the rows and the table have {known:,}."
+            remedy = "The copy declares what it has. If the source was downloaded, see that it is complete."
+            yield Finding("wrong_total", "warning", message, remedy=remedy)
 
 
 def _wrong_total(key: str, severity: Severity, declared: int | None, source: str, found: int) -> Finding:

@@ -14,9 +14,8 @@ import pyarrow as pa
 from robolens.datasets.arrow import number_dtype, row_shape, to_ids, to_numpy
 from robolens.datasets.block import Part
 from robolens.datasets.features import BOOKKEEPING, Feature
-from robolens.datasets.selection import Selection
 from robolens.findings import Finding
-from robolens.formats.lerobot.checks.columns import read_schemas
+from robolens.formats.lerobot.checks.columns import shared_schemas
 from robolens.formats.lerobot.copying.annotations import move_language_lines
 from robolens.formats.lerobot.copying.episode_files import EPISODE_IN_TEXT
 from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, MAY_BE_OUTDATED, ItemKind, ItemNotice
@@ -27,6 +26,7 @@ from robolens.formats.lerobot.copying.tasks import TaskTable
 from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.row_writer import IMAGE_TYPE, EpisodeRows
+from robolens.formats.writer import CopySource
 from robolens.parallel import map_parts
 
 StoredTypes = Mapping[str, Mapping[pa.DataType, Sequence[int]]]
@@ -56,16 +56,16 @@ class _ColumnPlan:
     type: pa.DataType | None = None
 
 
-def stored_types(dataset: LeRobotDataset, selection: Selection) -> StoredTypes:
+def stored_types(dataset: LeRobotDataset, source: CopySource) -> StoredTypes:
     """The column types of the selected episodes, from their files' footers."""
     episodes = defaultdict(list)
-    for id in selection.episodes:
+    for id in source.selection.episodes:
         for file in dict.fromkeys(piece.file for piece in dataset.index.pieces[id]):
             episodes[file].append(id)
     types: dict[str, dict[pa.DataType, list[int]]] = {}
-    for schema, files in read_schemas(dataset):
+    for schema, files in source.checks.shared(shared_schemas):
         ids = [id for file in files for id in episodes[file]]
-        for field in schema if ids else ():
+        for field in schema:
             types.setdefault(field.name, {}).setdefault(field.type, []).extend(ids)
     return types
 

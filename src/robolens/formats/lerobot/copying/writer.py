@@ -165,7 +165,7 @@ class LeRobotWriter(Writer):
         types: StoredTypes = {}
         modality = record = None
         if isinstance(stored, LeRobotDataset):
-            types, modality = stored_types(stored, source.selection), read_modality(stored)
+            types, modality = stored_types(stored, source), read_modality(stored)
             record = read_record(stored.root)
         renumbering = Renumbering(source, tasks.add_tasks(stored, merge_by_text=not self._lerobot_source))
         clips = (each[id] for each in self._clips.values() for id in source.new_ids.values())
