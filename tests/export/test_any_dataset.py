@@ -154,9 +154,6 @@ def test_an_error_from_a_plug_in_format_s_own_check_must_be_accepted(tmp_path):
         def run(self, dataset):
             yield robolens.Finding("battery_empty", "error", "The battery ran out.", episode=1)
 
-    class LabDataset(ArrayDataset):
-        format = "lab"
-
     @robolens.register
     class Lab(robolens.Format):
         name, checks = "lab", (Battery,)
@@ -165,7 +162,7 @@ def test_an_error_from_a_plug_in_format_s_own_check_must_be_accepted(tmp_path):
             return path.suffix == ".lab"
 
         def open(self, path):
-            return LabDataset(array_episodes(), 30, root=path)
+            return ArrayDataset(array_episodes(), 30)
 
     (source := tmp_path / "day.lab").touch()
     with pytest.raises(robolens.RobolensError, match="--accept battery_empty"):

@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from robolens.acceptance import accepted_checks, require_accepted
-from robolens.datasets.check import CheckContext
+from robolens.datasets.check import Check, CheckContext
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset, in_dataset
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted, html_table, trim_text
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
-from robolens.export.hidden_faults import ACCEPTABLE, UNREADABLE_ROWS, checks_for, find_hidden_faults
+from robolens.export.hidden_faults import ACCEPTABLE, UNREADABLE_ROWS, find_hidden_faults
 from robolens.export.statistics import ExactStatistics
 from robolens.files import is_inside, require_empty, staged_folder, typed_path
 from robolens.findings import Finding, Findings
+from robolens.formats.checking import checks_of_format
 from robolens.formats.format import Format, default_output_format, writable_formats
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.formats.outputs import refuse_dataset_folder
@@ -276,7 +277,9 @@ def _split_by_source(dataset: Dataset) -> Iterator[CopySource]:
     first_id = 0
     for stored, ids, trims in groups:
         selection = Selection(tuple(ids), trims)
-        checks = CheckContext(stored, checks_for(stored), selection, dataset.features)
+        checks = CheckContext(
+            stored, [*built_in(Check), *checks_of_format(stored)], selection, dataset.features
+        )
         yield CopySource(stored, selection, first_id, checks)
         first_id += len(ids)
 

@@ -7,13 +7,10 @@ corrects wrong pointers and totals. It does not bring back what was lost, and re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from robolens.datasets.check import Check
-from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.findings import Finding, fold
 from robolens.formats.checking import checks_of_format
 from robolens.formats.writer import CopySource
-from robolens.registry import built_in
 
 UNREADABLE_ROWS = (
     *("missing_file", "damaged_file", "missing_episode", "damaged_episode"),
@@ -36,12 +33,6 @@ _WARNING_REMEDIES = {
 }
 
 
-def checks_for(stored: Dataset) -> list[Check]:
-    """The checks that can find a fault which a copy of a stored dataset would hide."""
-    checks = [*built_in(Check), *checks_of_format(stored)]
-    return [check for check in checks if check.hidden_by_copy or not check.is_built_in]
-
-
 def find_hidden_faults(source: CopySource, expects_all: bool) -> list[Finding]:
     """The errors and warnings that a copy of `source` would hide.
 
@@ -49,9 +40,10 @@ def find_hidden_faults(source: CopySource, expects_all: bool) -> list[Finding]:
         expects_all: Whether no episodes were named, so that the user also expects those that are lost.
     """
     context, found = source.checks, source.checks.hidden_faults()
-    # A plug-in format's own checks never run on the copy, which has another format.
-    for check in (each for each in context.checks if not each.is_built_in and not each.skip_reason(context)):
-        found += [each for each in context.findings_of(check, check.inspect) if each.severity == "error"]
+    for check in checks_of_format(source.dataset):
+        # A plug-in format's own checks never run on the copy, which has another format.
+        if not check.is_built_in and not check.skip_reason(context):
+            found += [each for each in context.findings_of(check, check.inspect) if each.severity == "error"]
     found = [
         replace(each, remedy=_WARNING_REMEDIES.get(each.check, each.remedy))
         for each in found

@@ -111,7 +111,7 @@ def shape_of_numbers(value: Any) -> tuple[int, ...] | None:
         array = np.array(value)
     except ValueError:
         return None
-    return array.shape if array.dtype.expected in "biuf" else None
+    return array.shape if array.dtype.kind in "biuf" else None
 
 
 def _text_fault(path: Path, takes_bom: bool) -> str | None:
