@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from robolens.registry import register as register
     from robolens.stats.features import summarize as summarize
     from robolens.stats.relative import summarize_relative as summarize_relative
-    from robolens.trainers.gr00t.files import gr00t_stats_valid as gr00t_stats_valid
-    from robolens.trainers.gr00t.files import norm_gr00t as norm_gr00t
+    from robolens.trainers.gr00t import gr00t_stats_valid as gr00t_stats_valid
+    from robolens.trainers.gr00t import norm_gr00t as norm_gr00t
     from robolens.trainers.lerobot import norm_lerobot as norm_lerobot
     from robolens.trainers.openpi import norm_openpi as norm_openpi
     from robolens.trainers.wallx import norm_wallx as norm_wallx
@@ -54,9 +54,9 @@ _HOMES = {
     "check": "checks.check",
     "explore": "app.notebook",
     "export_dataset": "export.exporting",
-    "gr00t_stats_valid": "trainers.gr00t.files",
+    "gr00t_stats_valid": "trainers.gr00t",
     "load_embodiment": "embodiments.loading",
-    "norm_gr00t": "trainers.gr00t.files",
+    "norm_gr00t": "trainers.gr00t",
     "norm_lerobot": "trainers.lerobot",
     "norm_openpi": "trainers.openpi",
     "norm_wallx": "trainers.wallx",

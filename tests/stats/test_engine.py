@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from robolens.datasets.block import Block
 from robolens.errors import RobolensError
 from robolens.parallel import running
+from robolens.stats.bracket import MemoryBudget
 from robolens.stats.engine import summarize_transforms
-from robolens.stats.memory_budget import MemoryBudget
 from robolens.stats.transforms import Column
 
 QUANTILES = (0, 0.01, 0.1, 1 / 3, 0.5, 0.99, 1)
@@ -72,7 +72,7 @@ def assert_exact(summary, values, quantiles=QUANTILES):
 @pytest.fixture
 def no_room(monkeypatch):
     """The narrowest brackets, as a dataset far larger than memory would get."""
-    monkeypatch.setattr(MemoryBudget, "now", lambda first_pass: MemoryBudget(bytes=0, most=0))
+    monkeypatch.setattr(MemoryBudget, "for_pass", lambda is_first: MemoryBudget(bytes=0, most=0))
 
 
 @st.composite

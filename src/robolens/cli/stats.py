@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option(
     "--quantiles", multiple=True, metavar="QS", help="Quantiles besides 0.01 and 0.99, as in 0.1,0.5."
 )
-@click.option("--relative", is_flag=True, help="Actions as seen from the state, at each step of the horizon.")
+@click.option("--relative", is_flag=True, help="Actions relative to the state, at each step of the horizon.")
 @click.option(
     "--horizon", type=int, metavar="N", help="Steps for --relative.  [default: the embodiment's, or 16]"
 )
@@ -60,7 +60,7 @@ def command(
     keys = [key.strip() for listed in features for key in listed.split(",") if key.strip()]
     common: dict[str, Any] = {
         "episodes": episodes,
-        "quantiles": [*DEFAULT_QUANTILES, *_numbers(quantiles)],
+        "quantiles": [*DEFAULT_QUANTILES, *_parse_quantiles(quantiles)],
         "histograms": False,
         "everything": everything,
         "review": review,
@@ -72,7 +72,7 @@ def command(
     else:
         from robolens.stats.features import summarize
 
-        if embodiment is not None:  # it changes nothing here, but a mistyped one should not pass unseen
+        if embodiment is not None:  # it changes nothing here, but a mistyped one is refused
             from robolens.embodiments.loading import load_embodiment
 
             load_embodiment(opened[0], embodiment)
@@ -90,7 +90,7 @@ def command(
     raise SystemExit(int(summaries.partial))
 
 
-def _numbers(texts: tuple[str, ...]) -> list[float]:
+def _parse_quantiles(texts: tuple[str, ...]) -> list[float]:
     try:
         return [float(word) for text in texts for word in text.replace(",", " ").split()]
     except ValueError:

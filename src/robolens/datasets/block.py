@@ -8,6 +8,9 @@ import numpy as np
 
 from robolens.findings import Finding
 
+REPEATED_FRAMES = "repeated_frames"
+"""The name of a block's finding on rows that repeat a frame number."""
+
 
 def _no_ids() -> np.ndarray:
     return np.zeros(0, np.int64)

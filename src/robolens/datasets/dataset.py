@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -51,6 +51,9 @@ class Dataset(ABC):
         format_label: The format in words, such as "LeRobot v2.1".
         features: Columns and cameras by key.
         tasks: The text of each task id.
+        declared_features: Each feature's entry in the metadata that trainers read, also of features that
+            the rows lack. None if its format has no such metadata.
+        episode_stats_path: The file of statistics for each episode, if trainers read that one.
         has_episodes: False where "episodes" are only bags of samples, as a pack's shards are.
         is_normalized: Whether its states and actions are stored as a network takes them.
         is_recording: Whether its format is one that only a robot's recorder writes, and no converter.
@@ -67,6 +70,8 @@ class Dataset(ABC):
     robot_type: str | None = None
     features: Mapping[str, Feature]
     tasks: Mapping[int, str]
+    declared_features: Mapping[str, Mapping[str, Any]] | None = None
+    episode_stats_path: Path | None = None
     has_episodes: bool = True
     is_normalized: bool = False
     is_recording: bool = False

@@ -125,9 +125,8 @@ class Concatenation(DerivedDataset):
 
     @cached_property
     def episodes(self) -> Mapping[int, Episode]:
-        return {
-            new: replace(self.sources[at].episodes[id], id=new) for new, (at, id) in enumerate(self._places)
-        }
+        episodes = (self.sources[at].episodes[id] for at, id in self._places)
+        return {new: Episode(new, each.length, each.tasks) for new, each in enumerate(episodes)}
 
     @cached_property
     def findings(self) -> Findings:
@@ -165,6 +164,13 @@ class Concatenation(DerivedDataset):
 def concatenate(datasets: Sequence[Dataset]) -> Dataset:
     """The `Concatenation` of several datasets, or the one dataset itself."""
     return datasets[0] if len(datasets) == 1 else Concatenation(datasets)
+
+
+def require_poolable(datasets: Sequence[Dataset], keys: Iterable[str]) -> None:
+    """Raise, before any row is read, unless all datasets have `keys` with dimensions that match by name."""
+    for key in keys:
+        for dataset in datasets:
+            dimension_order(datasets[0], dataset, key)
 
 
 def in_dataset(findings: Iterable[Finding], name: str) -> tuple[Finding, ...]:

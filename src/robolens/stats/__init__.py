@@ -1,1 +1,1 @@
-"""Exact summaries of any view of a dataset."""
+"""Exact statistics of a dataset's features, or of any transform of them."""

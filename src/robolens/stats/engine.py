@@ -1,83 +1,73 @@
-"""The one function behind every statistic: exact summaries of views, in bounded memory.
+"""The engine behind every statistic: exact summaries of transforms, in bounded memory.
 
-One pass nearly always settles everything. Where a bracket missed its quantile, the histogram says
-for certain which bin holds it, and a further pass looks at the values of that bin alone.
+One pass over the rows is nearly always enough. Where a bracket missed its quantile, the histogram shows
+which bin holds it, and a further pass looks only at the values of that bin.
 """
 
 import math
+import random
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from robolens import limits
-from robolens.datasets.block import Part
+from robolens.datasets.block import Block, Part
 from robolens.errors import RobolensError
-from robolens.findings import Findings
-from robolens.stats.memory_budget import MemoryBudget
-from robolens.stats.nonfinite import condensed
+from robolens.findings import Finding, Findings, fold
+from robolens.parallel import map_parts
+from robolens.stats.bracket import MemoryBudget
+from robolens.stats.nonfinite import locate_non_finite
 from robolens.stats.summary import Summary
-from robolens.stats.sweep import Ledger, Opening, sweep
 from robolens.stats.tally import Tally
-from robolens.stats.transforms import Transform
+from robolens.stats.transforms import Transform, apply_in_pieces
 
 Key = TypeVar("Key", bound=Hashable)
 DEFAULT_QUANTILES = (0.01, 0.99)
-_TAIL = 0.05
+_TAIL = 0.05  # a quantile this near to 0 or 1 is found faster without sorting
+_MOST_APART = 20  # like findings in more episodes than this are folded into one
 _VALUES_AT_ONCE = 1 << 19
-
-
-@dataclass
-class _Search:
-    """A rank that is wanted among the values that `tally` counts, and the `slot` for its value."""
-
-    ledger: Ledger
-    dim: int
-    tally: Tally
-    rank: int
-    slot: np.ndarray
-
-    def settle(self) -> bool:
-        value = self.tally.value(self.rank)
-        self.slot[...] = value
-        return value is not None
+_TILE_VALUES = 1 << 17  # transposing this many at a time stays within the processor's cache
 
 
 def summarize_transforms(
     parts: Sequence[Part],
-    views: Mapping[Key, Transform],
+    transforms: Mapping[Key, Transform],
     quantiles: Iterable[float] = DEFAULT_QUANTILES,
     histograms: bool = True,
 ) -> tuple[dict[Key, Summary], Findings]:
-    """Summarise each view over all `parts`, reading them once for all views together.
+    """Summarise each transform over all `parts`, which are read once for all transforms together.
 
-    Quantiles are those of `numpy.quantile` on the finite values in float64. The findings tell of rows
-    that could not be read and of values that aren't finite. Going without `histograms` is faster.
+    Quantiles equal `numpy.quantile` of the finite values in float64. The findings are about rows that could
+    not be read and values that are not finite. It is faster without `histograms`.
     """
-    wanted = _checked(quantiles)
-    ledgers = [Ledger(view) for view in views.values()]
+    wanted = _validate_quantiles(quantiles)
+    totals = [_TransformTallies(transform) for transform in transforms.values()]
     sorts = histograms or len(wanted) > 2 or any(_TAIL < quantile < 1 - _TAIL for quantile in wanted)
-    opening = Opening(wanted, sorts, sum(part.rows for part in parts), MemoryBudget.now(first_pass=True))
-    findings = Findings(condensed(sweep(parts, ledgers, "Summarising", opening)))
-    if any(ledger.shape is None for ledger in ledgers):
-        causes = [f"{finding.message} {finding.remedy or ''}" for finding in findings[:1]]
+    rows = sum(part.rows for part in parts)
+    first_pass = _FirstPass(wanted, sorts, rows, MemoryBudget.for_pass(is_first=True))
+    unordered = _fill_tallies(parts, totals, "Summarising", first_pass)
+    findings = fold(sorted(unordered, key=lambda each: (each.dataset or "", each.episodes)), _MOST_APART)
+    if any(total.shape is None for total in totals):
+        causes = [f"{finding.text} {finding.remedy or ''}" for finding in findings[:1]]
         raise RobolensError(" ".join(["None of the selected rows can be read.", *causes]).strip())
 
-    # For each view, [quantiles, dims, 2]: the two values between which each quantile lies.
-    neighbours = [np.full((len(wanted), len(ledger.tallies), 2), np.nan) for ledger in ledgers]
+    # For each transform, [quantiles, dims, 2]: the two values between which each quantile lies.
+    neighbours = [np.full((len(wanted), len(total.tallies), 2), np.nan) for total in totals]
     searches = [
-        _Search(ledger, dim, tally, rank, slots[position, dim, side, ...])
-        for ledger, slots in zip(ledgers, neighbours, strict=True)
-        for dim, tally in ledger.tallies
+        _RankSearch(total, dim, tally, rank, slots[position, dim, side, ...])
+        for total, slots in zip(totals, neighbours, strict=True)
+        for dim, tally in total.tallies
         if tally.count
         for position, quantile in enumerate(wanted)
         for side, rank in enumerate(_ranks(quantile, tally.count))
     ]
-    while searches := [search for search in searches if not search.settle()]:
-        _search_again(parts, searches)
-    summaries = (_summary(ledger, wanted, slots) for ledger, slots in zip(ledgers, neighbours, strict=True))
-    return dict(zip(views, summaries, strict=True)), findings
+    while searches := [search for search in searches if not search.fill_slot()]:
+        _search_bins(parts, searches)
+    summaries = (total.summary(wanted, slots) for total, slots in zip(totals, neighbours, strict=True))
+    return dict(zip(transforms, summaries, strict=True)), findings
 
 
 def summarize_arrays(
@@ -133,7 +123,7 @@ def _interpolate(low: np.ndarray, high: np.ndarray, share: np.ndarray) -> np.nda
         return np.where(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
 
 
-def _checked(quantiles: Iterable[float]) -> tuple[float, ...]:
+def _validate_quantiles(quantiles: Iterable[float]) -> tuple[float, ...]:
     listed = quantiles if isinstance(quantiles, Iterable) and not isinstance(quantiles, str) else [quantiles]
     try:
         wanted = tuple(sorted({float(quantile) for quantile in listed}))
@@ -147,50 +137,179 @@ def _checked(quantiles: Iterable[float]) -> tuple[float, ...]:
 
 
 def _ranks(quantile: float, count: int) -> tuple[int, int]:
+    """The ranks of the two sorted values between which a quantile lies."""
     position = (count - 1) * quantile
     return math.floor(position), math.ceil(position)
 
 
-def _search_again(parts: Sequence[Part], searches: Sequence[_Search]) -> None:
-    """Move each search to a new tally of just the bin that holds its rank, and fill those."""
-    allowance = MemoryBudget.now(first_pass=False)
-    ledgers: dict[int, Ledger] = {}
+@dataclass
+class _TransformTallies:
+    """The tallies of one transform, each with its flat dimension. `shape` is that of one row."""
+
+    transform: Transform
+    tallies: list[tuple[int, Tally]] = field(default_factory=list)
+    shape: tuple[int, ...] | None = None
+    rows: int = 0
+
+    def empty_copy(self) -> "_TransformTallies":
+        return _TransformTallies(self.transform, [(dim, tally.empty_copy()) for dim, tally in self.tallies])
+
+    def add(self, block: Block) -> bool:
+        """Add the transform of a block. Returns whether any of its values was left out."""
+        offered = sum(tally.count for _, tally in self.tallies)
+        for values in apply_in_pieces(self.transform, block):
+            self.shape = values.shape[1:]
+            self.rows += len(values)
+            offered += values.size
+            by_dimension = _by_dimension(values)
+            for dim, tally in self.tallies:
+                tally.add(by_dimension[dim])
+        return offered > sum(tally.count for _, tally in self.tallies)
+
+    def merge(self, other: "_TransformTallies") -> None:
+        if other.shape is None:
+            return
+        self.shape = other.shape
+        self.rows += other.rows
+        if not self.tallies:
+            self.tallies = other.tallies
+            return
+        for (_, mine), (_, theirs) in zip(self.tallies, other.tallies, strict=True):
+            mine.merge(theirs)
+
+    def summary(self, quantiles: Sequence[float], neighbours: np.ndarray) -> Summary:
+        """`neighbours` is `[quantiles, dims, 2]`: the two values between which each quantile lies."""
+        tallies = [tally for _, tally in self.tallies]
+        counts = np.array([tally.count for tally in tallies], np.int64)
+
+        def as_row(values: Iterable[float]) -> np.ndarray:
+            return np.where(counts > 0, list(values), np.nan).reshape(self.shape)
+
+        return Summary(
+            count=self.rows,
+            mean=as_row(tally.mean for tally in tallies),
+            std=as_row(math.sqrt(tally.squares / max(tally.count, 1)) for tally in tallies),
+            min=as_row(tally.low for tally in tallies),
+            max=as_row(tally.high for tally in tallies),
+            non_finite=(self.rows - counts).reshape(self.shape),
+            quantiles={
+                q: as_row(_interpolate(pair[:, 0], pair[:, 1], (counts - 1) * q % 1))
+                for q, pair in zip(quantiles, neighbours, strict=True)
+            },
+            _histograms=tuple(tally.histogram for tally in tallies),
+        )
+
+
+@dataclass(frozen=True)
+class _FirstPass:
+    """The settings of a first pass over `rows` frames. Later passes are given their tallies."""
+
+    quantiles: tuple[float, ...]
+    sorts: bool
+    rows: int
+    budget: MemoryBudget
+
+    def create_tallies(self, totals: Sequence[_TransformTallies], block: Block) -> None:
+        """Give each transform its tallies. The block's first episode shows how large its rows are."""
+        length = int(block.lengths[0])
+        columns = {key: column[:length] for key, column in block.columns.items()}
+        episode = Block(block.episodes[:1], block.bounds[:2], block.first_frames[:1], columns)
+        samples = [_by_dimension(next(apply_in_pieces(total.transform, episode))) for total in totals]
+        row_bytes = len(self.quantiles) * sum(len(sample) * sample.itemsize for sample in samples)
+        for total, sample in zip(totals, samples, strict=True):
+            rows = self.rows * max(math.ceil(sample.shape[1] / length), 1)  # some give several rows a frame
+            tally = Tally([self.budget.bracket(q, rows, row_bytes) for q in self.quantiles], sorts=self.sorts)
+            total.tallies = [(dim, tally.empty_copy()) for dim in range(len(sample))]
+
+
+@dataclass
+class _RankSearch:
+    """A rank that is wanted among the values that `tally` counts, and the `slot` for its value."""
+
+    total: _TransformTallies
+    dim: int
+    tally: Tally
+    rank: int
+    slot: np.ndarray
+
+    def fill_slot(self) -> bool:
+        """Returns False if no bracket of the tally holds the value."""
+        value = self.tally.value(self.rank)
+        self.slot[...] = value
+        return value is not None
+
+
+def _search_bins(parts: Sequence[Part], searches: Sequence[_RankSearch]) -> None:
+    """Move each search to a new tally of only the bin that holds its rank, and fill those tallies."""
+    budget = MemoryBudget.for_pass(is_first=False)
+    totals: dict[int, _TransformTallies] = {}
     tallies: dict[tuple[int, int, float, float], tuple[Tally, int]] = {}
     previous = None
     for search in searches:
         low, high, below, count = search.tally.range_of(search.rank)
         search.tally.brackets.clear()
-        place = (id(search.ledger), search.dim, low, high)
-        if place not in tallies:
-            tallies[place] = Tally([], within=(low, high)), count
-            ledger = ledgers.setdefault(place[0], Ledger(search.ledger.view))
-            ledger.tallies.append((search.dim, tallies[place][0]))
-        search.tally, search.rank = tallies[place][0], search.rank - below
-        if previous != (place, search.rank - 1):  # neighbours share a bracket
-            search.tally.brackets.append(allowance.bracket(search.rank / count, count, 4 * len(searches)))
-        previous = None if previous == (place, search.rank - 1) else (place, search.rank)
-    sweep(parts, list(ledgers.values()), "Refining quantiles")
+        bin = (id(search.total), search.dim, low, high)
+        if bin not in tallies:
+            tallies[bin] = Tally([], within=(low, high)), count
+            total = totals.setdefault(bin[0], _TransformTallies(search.total.transform))
+            total.tallies.append((search.dim, tallies[bin][0]))
+        search.tally, search.rank = tallies[bin][0], search.rank - below
+        if previous != (bin, search.rank - 1):  # neighbouring ranks share a bracket
+            search.tally.brackets.append(budget.bracket(search.rank / count, count, 4 * len(searches)))
+        previous = None if previous == (bin, search.rank - 1) else (bin, search.rank)
+    _fill_tallies(parts, list(totals.values()), "Refining quantiles")
     if any(tally.count != count for tally, count in tallies.values()):
         raise RobolensError("The dataset's files changed while they were read. Run again.")
 
 
-def _summary(ledger: Ledger, quantiles: Sequence[float], neighbours: np.ndarray) -> Summary:
-    tallies = [tally for _, tally in ledger.tallies]
-    counts = np.array([tally.count for tally in tallies], np.int64)
+def _fill_tallies(
+    parts: Sequence[Part],
+    totals: Sequence[_TransformTallies],
+    label: str,
+    first_pass: _FirstPass | None = None,
+) -> list[Finding]:
+    """Make one pass over `parts`, and add their values to `totals`.
 
-    def shaped(values: Iterable[float]) -> np.ndarray:
-        return np.where(counts > 0, list(values), np.nan).reshape(ledger.shape)
+    Each part starts from the brackets reached so far, so later parts keep and send back few values. The
+    order is a fixed shuffle: early parts are then a fair sample, and sums come out the same each time.
+    """
+    shuffled = random.Random(0).sample(parts, len(parts))
+    jobs = ((part, [total.empty_copy() for total in totals]) for part in shuffled)
+    findings = []
+    for filled, found in map_parts(partial(_tally_part, first_pass), jobs, label, total=len(parts)):
+        for total, other in zip(totals, filled, strict=True):
+            total.merge(other)
+        findings += found
+    return findings
 
-    return Summary(
-        count=ledger.rows,
-        mean=shaped(tally.mean for tally in tallies),
-        std=shaped(math.sqrt(tally.squares / max(tally.count, 1)) for tally in tallies),
-        min=shaped(tally.low for tally in tallies),
-        max=shaped(tally.high for tally in tallies),
-        non_finite=(ledger.rows - counts).reshape(ledger.shape),
-        quantiles={
-            q: shaped(_interpolate(pair[:, 0], pair[:, 1], (counts - 1) * q % 1))
-            for q, pair in zip(quantiles, neighbours, strict=True)
-        },
-        _histograms=tuple(tally.histogram for tally in tallies),
-    )
+
+def _tally_part(
+    first_pass: _FirstPass | None, job: tuple[Part, list[_TransformTallies]]
+) -> tuple[list[_TransformTallies], list[Finding]]:
+    part, totals = job
+    findings: list[Finding] = []
+    with np.errstate(all="ignore"):  # values that are not finite are counted and reported
+        for block in part.blocks([key for total in totals for key in total.transform.keys]):
+            findings += block.findings
+            if not block.rows:
+                continue
+            if first_pass and not any(total.tallies for total in totals):
+                first_pass.create_tallies(totals, block)
+            suspects = {key for total in totals if total.add(block) for key in total.transform.keys}
+            if first_pass:
+                findings += [each for key in sorted(suspects) for each in locate_non_finite(block, key)]
+    return totals, findings
+
+
+def _by_dimension(values: np.ndarray) -> np.ndarray:
+    """`[rows, ...]` as contiguous floats `[dims, rows]`. float32 stays so, since it sorts twice as fast."""
+    dtype = np.result_type(values.dtype, np.float32)
+    rows, dims = len(values), math.prod(values.shape[1:])
+    if dims == 1 or values.strides[0] == values.itemsize:
+        return np.moveaxis(values, 0, -1).reshape(dims, rows).astype(dtype, copy=False)
+    flat = values.reshape(rows, dims)
+    transposed = np.empty((dims, rows), dtype)
+    tile = max(_TILE_VALUES // max(dims, 1), 64)
+    for start in range(0, rows, tile):
+        transposed[:, start : start + tile] = flat[start : start + tile].T
+    return transposed

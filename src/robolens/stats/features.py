@@ -1,21 +1,22 @@
 """Statistics of features, as they are stored."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 
-from robolens.datasets.dataset import Dataset
+from robolens.datasets.derived import require_poolable
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
+from robolens.display import names_listed
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_transforms
-from robolens.stats.pooling import Sources, pool
+from robolens.stats.pooling import DatasetSources, open_datasets, pool_kept
 from robolens.stats.summary import Summaries
 from robolens.stats.transforms import Column
 
 
 def summarize(
-    datasets: Sources,
+    datasets: DatasetSources,
     features: str | Iterable[str] | None = None,
     *,
     episodes: Episodes = None,
@@ -36,27 +37,20 @@ def summarize(
         everything: Take dropped episodes and trimmed frames too.
         review: The file of verdicts, if not the dataset's own.
     """
-    pooled = pool(datasets, episodes, everything, review)
-    first = pooled.datasets[0]
+    opened = open_datasets(datasets, review)
+    pooled, findings = pool_kept(opened, episodes, everything, review)
     if features is None:
-        keys = [
-            key for key in first.numeric_keys if all(key in each.numeric_keys for each in pooled.datasets)
-        ]
+        keys = pooled.numeric_keys
+        if others := sorted({key for dataset in opened for key in dataset.numeric_keys} - set(keys)):
+            message = f"Left out, since not every dataset has them: {names_listed(others)}."
+            findings.append(Finding("pooled_features", "warning", message))
     else:
         keys = [features] if isinstance(features, str) else list(features)
     if not keys:
-        raise RobolensError(f"No feature is selected. Choose from: {', '.join(first.numeric_keys)}.")
-    notes = list(_not_shared(keys, pooled.datasets)) if features is None else []
-    with unchanged(*pooled.datasets):
-        summaries, findings = summarize_transforms(
-            pooled.parts(keys), {key: Column(key) for key in keys}, quantiles, histograms
-        )
-    labels = {key: first.features[key].labels for key in keys}
-    return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *notes]))
-
-
-def _not_shared(keys: Sequence[str], datasets: Sequence[Dataset]) -> Iterator[Finding]:
-    if others := sorted({key for dataset in datasets for key in dataset.numeric_keys} - set(keys)):
-        yield Finding(
-            "pooled_features", "warning", f"Left out, since not every dataset has them: {', '.join(others)}."
-        )
+        raise RobolensError(f"No feature is selected. Choose from: {', '.join(opened[0].numeric_keys)}.")
+    require_poolable(opened, keys)
+    with unchanged(pooled):
+        columns = {key: Column(key) for key in keys}
+        summaries, of_rows = summarize_transforms(pooled.parts(), columns, quantiles, histograms)
+    labels = {key: pooled.features[key].labels for key in keys}
+    return Summaries(summaries, labels, Findings([*findings, *of_rows]))

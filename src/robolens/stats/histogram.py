@@ -13,7 +13,7 @@ MOST_BINS = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Histogram:
+class MergeableHistogram:
     """`counts[k]` values lie from `(first + k) * 2**exponent` up to the next edge."""
 
     exponent: int
@@ -21,7 +21,7 @@ class Histogram:
     counts: np.ndarray
 
     @classmethod
-    def of(cls, ordered: np.ndarray, low: float, high: float) -> "Histogram":
+    def of(cls, ordered: np.ndarray, low: float, high: float) -> "MergeableHistogram":
         """The histogram of sorted float64 values, on the grid for the range from `low` to `high`."""
         exponent = _exponent(low, high)
         first, last = _bin(low, exponent), _bin(high, exponent)
@@ -33,23 +33,23 @@ class Histogram:
         """`[bins + 1]`."""
         return np.arange(self.first, self.first + len(self.counts) + 1) * 2.0**self.exponent
 
-    def merged(self, other: "Histogram", low: float, high: float) -> "Histogram":
+    def merge(self, other: "MergeableHistogram", low: float, high: float) -> "MergeableHistogram":
         """Both together, given the range of both together."""
         if (self.exponent, self.first, len(self.counts)) == (other.exponent, other.first, len(other.counts)):
-            return Histogram(self.exponent, self.first, self.counts + other.counts)
+            return MergeableHistogram(self.exponent, self.first, self.counts + other.counts)
         exponent = _exponent(low, high)
         first, last = _bin(low, exponent), _bin(high, exponent)
         counts = np.zeros(last - first + 1, np.int64)
-        for each in (self.coarsened(exponent), other.coarsened(exponent)):
+        for each in (self.coarsen(exponent), other.coarsen(exponent)):
             counts[each.first - first : each.first - first + len(each.counts)] += each.counts
-        return Histogram(exponent, first, counts)
+        return MergeableHistogram(exponent, first, counts)
 
-    def coarsened(self, exponent: int) -> "Histogram":
+    def coarsen(self, exponent: int) -> "MergeableHistogram":
         """The same values in bins that are `2**exponent` wide."""
         if exponent <= self.exponent:
             return self
         bins = np.arange(self.first, self.first + len(self.counts)) >> min(exponent - self.exponent, 63)
-        return Histogram(exponent, int(bins[0]), np.bincount(bins - bins[0], self.counts).astype(np.int64))
+        return MergeableHistogram(exponent, int(bins[0]), np.bincount(bins - bins[0], self.counts).astype(np.int64))
 
     def bin_of(self, rank: int) -> tuple[float, float, int, int]:
         """The edges of the bin that holds the value of this rank, the values below it, and those in it."""

@@ -22,7 +22,7 @@ def plot_summaries(summaries: Summaries) -> Any:
     for key in [key for key in summaries if key not in BOOKKEEPING] or list(summaries):
         summary, labels = summaries[key], summaries.labels[key]
         cut = f" (the first {_MOST_CELLS} of {len(labels):,} dimensions)" if len(labels) > _MOST_CELLS else ""
-        if summary.mean.ndim > 1 and summary.mean.shape[0] * len(labels) == summary.mean.size:
+        if summaries.has_steps(key):
             figures[key + cut] = plot_fans(fans_of(summary, labels, range(len(summary.mean)))[:_MOST_CELLS])
         else:
             color = colors.ACTION if "action" in key else colors.STATE

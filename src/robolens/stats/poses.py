@@ -1,4 +1,4 @@
-"""Poses as seen from other poses: `inverse(T_state) @ T_action`, in each notation.
+"""Poses relative to other poses: `inverse(T_state) @ T_action`, in each notation.
 
 Arrays hold their components first and their frames last, so that each operation runs along memory.
 """
@@ -22,19 +22,19 @@ class Notation:
     Attributes:
         position: The dimensions that hold x, y and z.
         read: `[dims, frames]` to the rotations, and the `[frames]` size that each was written with.
-        undo: Rotations to the matrices that undo them: `[3, 3, frames]` for a position, and the
+        invert: From rotations to their inverses: `[3, 3, frames]` for a position, and the
             square one for a rotation.
         write: Puts rotations `[rows, columns, steps, frames]` into `[dims, steps, frames]`.
     """
 
     position: slice
     read: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
-    undo: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+    invert: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
     write: Callable[[np.ndarray, np.ndarray], None]
 
 
 def is_zero(sizes: np.ndarray) -> np.ndarray:
-    """Where what was written is no rotation at all. NaN is left for the statistics to count."""
+    """Where the stored values are too near to zero to be a rotation. NaN is left for the statistics to count."""
     return np.abs(sizes) < _TINY
 
 
@@ -56,7 +56,7 @@ def _read_rot6d(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.array([first, second, _cross(first, second)]), np.fmin(first_length, second_length)
 
 
-def _undo_orthonormal(rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _invert_orthonormal(rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     transposed = rotations.swapaxes(0, 1)
     return transposed, transposed[:2]  # the third row is never written
 
@@ -70,7 +70,7 @@ def _read_matrix(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows, (rows[0] * _cross(rows[1], rows[2])).sum(axis=0)
 
 
-def _undo_matrix(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _invert_matrix(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The true inverse, since stored matrices are only nearly orthonormal."""
     columns = np.array([_cross(rows[i - 2], rows[i - 1]) for i in range(3)])
     inverse = columns.swapaxes(0, 1) / (rows[0] * columns[0]).sum(axis=0)
@@ -82,7 +82,7 @@ def _write_matrix(rotations: np.ndarray, out: np.ndarray) -> None:
     out[12:15], out[15] = 0, 1
 
 
-def _undo_quaternion(quaternions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _invert_quaternion(quaternions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     w, x, y, z = quaternions[:, 0]
     half = np.array(
         [
@@ -105,7 +105,7 @@ def _quaternion_notation(w: int, xyz: slice) -> Notation:
         out[w] = np.abs(rotations[0, 0])
         out[xyz] = rotations[1:, 0] * np.copysign(1, rotations[0, 0])
 
-    return Notation(slice(3), read, _undo_quaternion, write)
+    return Notation(slice(3), read, _invert_quaternion, write)
 
 
 def _read_rotvec(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,13 +141,13 @@ def _euler_notation(radians_per_unit: float) -> Notation:
         for dim, angle in ((3, total - difference), (5, total + difference)):
             out[dim] = (angle - 2 * np.pi * np.rint(angle / (2 * np.pi))) / radians_per_unit
 
-    return Notation(slice(3), read, _undo_quaternion, write)
+    return Notation(slice(3), read, _invert_quaternion, write)
 
 
 NOTATIONS: dict[Pose, Notation] = {
-    "xyz_rot6d": Notation(slice(3), _read_rot6d, _undo_orthonormal, _write_rot6d),
-    "matrix": Notation(slice(3, 12, 4), _read_matrix, _undo_matrix, _write_matrix),
-    "xyz_rotvec": Notation(slice(3), _read_rotvec, _undo_quaternion, _write_rotvec),
+    "xyz_rot6d": Notation(slice(3), _read_rot6d, _invert_orthonormal, _write_rot6d),
+    "matrix": Notation(slice(3, 12, 4), _read_matrix, _invert_matrix, _write_matrix),
+    "xyz_rotvec": Notation(slice(3), _read_rotvec, _invert_quaternion, _write_rotvec),
     "xyz_quat_xyzw": _quaternion_notation(6, slice(3, 6)),
     "xyz_quat_wxyz": _quaternion_notation(3, slice(4, 7)),
     "xyz_euler": _euler_notation(1),

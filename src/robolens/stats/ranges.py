@@ -26,7 +26,7 @@ class ValueRange:
 
 @dataclass(frozen=True, slots=True)
 class EpisodeInRange:
-    """An episode's `frames` in the ranges, and of those the `frame` and `value` farthest from the centre."""
+    """How many `frames` of an episode lie in the ranges, and the `frame` farthest from the centre."""
 
     episode: int
     frames: int
@@ -36,7 +36,7 @@ class EpisodeInRange:
 
 
 def tail(feature: str, dimension: int, summary: Summary, upper: bool) -> ValueRange:
-    """What lies strictly below q01, or above q99."""
+    """The range of values strictly below q01, or above q99."""
     q01, centre, q99 = (float(summary.quantile(q).flat[dimension]) for q in (0.01, 0.5, 0.99))
     ends = (np.nextafter(q99, np.inf), np.inf) if upper else (-np.inf, np.nextafter(q01, -np.inf))
     return ValueRange(feature, dimension, float(ends[0]), float(ends[1]), centre)
@@ -53,12 +53,12 @@ def episodes_in_ranges(
     dataset: Dataset, ranges: Sequence[ValueRange], episodes: Episodes = None
 ) -> list[EpisodeInRange]:
     """The episodes with a finite value in any of `ranges`, those that go farthest first."""
-    work = partial(_visits, ranges=tuple(ranges))
+    work = partial(_search_part, ranges=tuple(ranges))
     found = [each for some in map_parts(work, dataset.parts(episodes), "Finding episodes") for each in some]
     return sorted(found, key=lambda each: (-abs(each.value - each.within.centre), each.episode))
 
 
-def _visits(part: Part, ranges: tuple[ValueRange, ...]) -> list[EpisodeInRange]:
+def _search_part(part: Part, ranges: tuple[ValueRange, ...]) -> list[EpisodeInRange]:
     found = []
     low, high, centre = np.array([(each.low, each.high, each.centre) for each in ranges]).T
     for block in part.blocks(list(dict.fromkeys(each.feature for each in ranges))):

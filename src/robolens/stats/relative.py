@@ -1,12 +1,12 @@
-"""Statistics of actions as seen from the state, for each step of the horizon."""
+"""Statistics of actions relative to the state, for each step of the horizon."""
 
 import os
 from collections.abc import Iterable, Mapping
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.derived import dimension_order
+from robolens.datasets.derived import dimension_order, require_poolable
 from robolens.datasets.fingerprint import unchanged
-from robolens.datasets.selection import Episodes, Selection
+from robolens.datasets.selection import Episodes
 from robolens.display import counted
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment, Group
@@ -14,13 +14,13 @@ from robolens.embodiments.validation import validate_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_transforms
-from robolens.stats.pooling import Sources, pool
+from robolens.stats.pooling import DatasetSources, open_datasets, pool_kept
 from robolens.stats.summary import Summaries
 from robolens.stats.windows import RelativeActions, window_frames
 
 
 def summarize_relative(
-    datasets: Sources,
+    datasets: DatasetSources,
     embodiment: EmbodimentSource = None,
     *,
     horizon: int | None = None,
@@ -39,31 +39,39 @@ def summarize_relative(
         embodiment: A GR00T tag, a GR00T config file or a saved embodiment. By default it is inferred.
         horizon: The steps in a window. By default the embodiment's own, else 16.
     """
-    pooled = pool(datasets, episodes, everything, review)
-    first, *others = pooled.datasets
-    resolved = load_embodiment(first, embodiment, horizon=horizon)
-    views = relative_transforms(first, resolved)
-    if not views:
-        raise _nothing_relative(first, resolved)
+    opened = open_datasets(datasets, review)
+    pooled, findings = pool_kept(opened, episodes, everything, review)
+    first, *others = opened
+    loaded = load_embodiment(first, embodiment, horizon=horizon)
+    transforms = relative_transforms(first, loaded)
+    if not transforms:
+        raise _nothing_relative_error(first, loaded)
     for other in others:
-        _require_alike(first, views, other, load_embodiment(other, embodiment, horizon=horizon))
-    require_windows([(dataset, dataset.select()) for dataset in pooled.datasets], resolved)
-    with unchanged(*pooled.datasets):
-        parts = pooled.parts(dict.fromkeys(key for view in views.values() for key in view.keys))
-        summaries, findings = summarize_transforms(parts, views, quantiles, histograms)
+        _require_same_groups(first, transforms, other, load_embodiment(other, embodiment, horizon=horizon))
+    require_window(opened, loaded)
+    require_poolable(opened, (key for each in transforms.values() for key in each.keys))
+    with unchanged(pooled):
+        summaries, of_rows = summarize_transforms(pooled.parts(), transforms, quantiles, histograms)
     if not any(summary.count for summary in summaries.values()):
-        raise _too_short(resolved, "those selected are all shorter")
+        raise _too_short_error(loaded, "those selected are all shorter")
     labels = {
-        name: [first.features[view.action.feature].labels[dim] for dim in view.action.dims]
-        for name, view in views.items()
+        name: [first.features[each.action.feature].labels[dim] for dim in each.action.dims]
+        for name, each in transforms.items()
     }
-    chosen = [Finding("embodiment", "note", " ".join(resolved.notes))] if resolved.inferred else []
-    return Summaries(summaries, labels, Findings([*pooled.findings, *findings, *chosen]))
+    if loaded.inferred:
+        message, *details = loaded.notes or ["The embodiment is inferred."]
+        findings.append(Finding("embodiment", "note", message, details=tuple(details)))
+    return Summaries(summaries, labels, Findings([*findings, *of_rows]))
 
 
 def relative_transforms(dataset: Dataset, embodiment: Embodiment) -> dict[str, RelativeActions]:
-    """A view for each group that is relative. Where nobody has said which are, for each that is paired."""
-    _require_episodes(dataset)
+    """A transform for each relative group; in an inferred embodiment, for each group that has a state."""
+    if not dataset.has_episodes:
+        raise RobolensError(
+            f"{dataset.name} is a {dataset.stored_datasets[0].format_label}: its samples have no episode and "
+            "no order in time, so they make no windows of relative actions. Take the dataset that it was "
+            "made from."
+        )
     return {
         group.name: RelativeActions(group, embodiment.state(group.state), embodiment.action_steps)
         for group in validate_embodiment(dataset, embodiment).actions
@@ -71,35 +79,22 @@ def relative_transforms(dataset: Dataset, embodiment: Embodiment) -> dict[str, R
     }
 
 
-def require_windows(selected: Iterable[tuple[Dataset, Selection]], embodiment: Embodiment) -> None:
-    """Refuse, before any row is read, where no selected episode is long enough for one window."""
-    longest = 0
-    for dataset, selection in selected:
-        for id in selection.episodes:
-            first, last = selection.trims.get(id, (0, dataset.episodes[id].length - 1))
-            longest = max(longest, last - first + 1)
-            if longest >= window_frames(embodiment.action_steps):
-                return
-    raise _too_short(embodiment, f"the longest has {longest:,}")
+def require_window(datasets: Iterable[Dataset], embodiment: Embodiment) -> None:
+    """Raise, before any row is read, if no episode is long enough for one window."""
+    longest = max(episode.length for dataset in datasets for episode in dataset.episodes.values())
+    if longest < window_frames(embodiment.action_steps):
+        raise _too_short_error(embodiment, f"the longest has {longest:,}")
 
 
-def _too_short(embodiment: Embodiment, but: str) -> RobolensError:
+def _too_short_error(embodiment: Embodiment, lengths: str) -> RobolensError:
     frames = counted(window_frames(embodiment.action_steps), "frame")
     return RobolensError(
         f"No episode is long enough for the horizon: a window of {counted(embodiment.horizon, 'step')} "
-        f"takes {frames}, and {but}. Choose a shorter horizon."
+        f"takes {frames}, and {lengths}. Choose a shorter horizon."
     )
 
 
-def _require_episodes(dataset: Dataset) -> None:
-    if not dataset.has_episodes:
-        raise RobolensError(
-            f"{dataset.name} is a pack: its samples name no episode and follow no order in time, so they "
-            "make no windows of relative actions. Take the dataset that it was made from."
-        )
-
-
-def _nothing_relative(dataset: Dataset, embodiment: Embodiment) -> RobolensError:
+def _nothing_relative_error(dataset: Dataset, embodiment: Embodiment) -> RobolensError:
     if embodiment.inferred:
         cause = f"No action of {dataset.name} is paired with a state. {' '.join(embodiment.notes)}"
     else:
@@ -110,24 +105,24 @@ def _nothing_relative(dataset: Dataset, embodiment: Embodiment) -> RobolensError
     )
 
 
-def _require_alike(
-    first: Dataset, views: Mapping[str, RelativeActions], other: Dataset, embodiment: Embodiment
+def _require_same_groups(
+    first: Dataset, transforms: Mapping[str, RelativeActions], other: Dataset, embodiment: Embodiment
 ) -> None:
     theirs = relative_transforms(other, embodiment)
 
-    def in_other(group: Group) -> list[tuple[str, int]]:
+    def dimensions_in_other(group: Group) -> list[tuple[str, int]]:
         order = dimension_order(first, other, group.feature)
         return [(group.feature, order[dim] if order else dim) for dim in group.dims]
 
-    def is_alike(view: RelativeActions, their: RelativeActions) -> bool:
-        pairs = set(zip(in_other(view.action), in_other(view.state), strict=True))
-        places = ([(group.feature, dim) for dim in group.dims] for group in (their.action, their.state))
-        same_kind = (view.steps, view.action.pose) == (their.steps, their.action.pose)
+    def is_same(our: RelativeActions, their: RelativeActions) -> bool:
+        pairs = set(zip(dimensions_in_other(our.action), dimensions_in_other(our.state), strict=True))
+        their_pairs = set(zip(their.action.dimensions, their.state.dimensions, strict=True))
+        same_kind = (our.steps, our.action.pose) == (their.steps, their.action.pose)
         # An embodiment that is named for all datasets gives positions in the first.
-        return view == their or (same_kind and pairs == set(zip(*places, strict=True)))
+        return our == their or (same_kind and pairs == their_pairs)
 
     if differing := [
-        name for name, view in views.items() if not (name in theirs and is_alike(view, theirs[name]))
+        name for name, our in transforms.items() if not (name in theirs and is_same(our, theirs[name]))
     ]:
         raise RobolensError(
             f"{first.name} and {other.name} differ in the dimensions or pairing of {', '.join(differing)}, "

@@ -9,7 +9,7 @@ import numpy as np
 from robolens.display import counted, html_table
 from robolens.errors import RobolensError, unknown
 from robolens.findings import Findings
-from robolens.stats.histogram import MOST_BINS, Histogram
+from robolens.stats.histogram import MOST_BINS, MergeableHistogram
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,7 +40,7 @@ class Summary:
     max: np.ndarray
     non_finite: np.ndarray
     quantiles: Mapping[float, np.ndarray]
-    _histograms: Sequence[Histogram | None] = field(repr=False)
+    _histograms: Sequence[MergeableHistogram | None] = field(repr=False)
 
     def __getattr__(self, name: str) -> np.ndarray:
         if name.startswith("q") and name[1:2].isdigit():
@@ -74,7 +74,7 @@ class Summary:
         if (low := self.min.flat[dimension]) == self.max.flat[dimension]:
             return np.array([low - 0.5, low + 0.5]), histogram.counts
         while len(histogram.counts) > min(max(bins, 2), MOST_BINS):
-            histogram = histogram.coarsened(histogram.exponent + 1)
+            histogram = histogram.coarsen(histogram.exponent + 1)
         return histogram.edges, histogram.counts
 
     def to_dict(self) -> dict[str, Any]:
@@ -135,7 +135,7 @@ class Summaries(Mapping[str, Summary]):
 
     @property
     def partial(self) -> bool:
-        """Whether rows are lacking because they could not be read."""
+        """Whether rows are missing because they could not be read."""
         return not self.findings.ok
 
     def to_dict(self) -> dict[str, Any]:
@@ -156,14 +156,16 @@ class Summaries(Mapping[str, Summary]):
 
         return plot_summaries(self._only(keys) if keys else self)
 
+    def has_steps(self, key: str) -> bool:
+        """Whether the first axis of a summary is the steps of a horizon."""
+        mean = self[key].mean
+        return mean.ndim > 1 and mean.shape[0] * len(self.labels[key]) == mean.size
+
     def _only(self, keys: Sequence[str]) -> "Summaries":
         return Summaries({key: self[key] for key in keys}, self.labels, self.findings)
 
     def _table(self) -> tuple[list[str], list[list[Any]]]:
-        stepped = any(
-            summary.mean.ndim > 1 and summary.mean.shape[0] * len(self.labels[key]) == summary.mean.size
-            for key, summary in self.items()
-        )
+        stepped = any(map(self.has_steps, self))
         rows = []
         for key, summary in self.items():
             labels, counts = self.labels[key], (summary.count - summary.non_finite.ravel()).tolist()

@@ -1,4 +1,4 @@
-"""Everything that is kept about one dimension while its values go by."""
+"""A tally: the running statistics of one dimension. Tallies of different rows merge exactly."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robolens.stats.bracket import Bracket
-from robolens.stats.histogram import Histogram
+from robolens.stats.histogram import MergeableHistogram
 
 
 @dataclass(slots=True)
@@ -14,7 +14,7 @@ class Tally:
     """Moments, extremes, a histogram and quantile brackets of the finite values of one dimension.
 
     Attributes:
-        within: Only values from the first of these up to the second count.
+        within: A range, without its upper end. Only values in it count.
         sorts: Whether values are sorted as they come, which gives the histogram and feeds any number
             of brackets cheaply. For just the two tails, picking them out is several times faster.
         squares: The sum of squared distances from the mean.
@@ -28,14 +28,14 @@ class Tally:
     squares: float = 0.0
     low: float = math.inf
     high: float = -math.inf
-    histogram: Histogram | None = None
+    histogram: MergeableHistogram | None = None
 
-    def emptied(self) -> "Tally":
-        """A tally that has seen nothing, but starts from the brackets that this one has reached."""
-        return Tally([bracket.emptied() for bracket in self.brackets], self.within, self.sorts)
+    def empty_copy(self) -> "Tally":
+        """A tally with no values, whose brackets have the ranges of this one's."""
+        return Tally([bracket.empty_copy() for bracket in self.brackets], self.within, self.sorts)
 
     def add(self, values: np.ndarray) -> None:
-        """Take in `[rows]` floats."""
+        """Add `[rows]` floats."""
         if self.within:
             values = values[(values >= np.float64(self.within[0])) & (values < np.float64(self.within[1]))]
         if not (count := len(values)):
@@ -48,7 +48,7 @@ class Tally:
         if self.sorts:
             ordered = np.sort(values)
             exact = ordered.astype(np.float64)
-            self._merge_histogram(Histogram.of(exact, self.low, self.high))
+            self._merge_histogram(MergeableHistogram.of(exact, self.low, self.high))
             for bracket in self.brackets:
                 bracket.add_sorted(ordered, exact, self.count + count)
         else:
@@ -63,7 +63,7 @@ class Tally:
         self._merge_moments(count, centre + shift, max(squares, 0.0))
 
     def merge(self, other: "Tally") -> None:
-        """Take in what `other` has seen. `other` is used up."""
+        """Add the values of `other`. `other` is used up."""
         if not other.count:
             return
         self.low, self.high = min(self.low, other.low), max(self.high, other.high)
@@ -87,8 +87,8 @@ class Tally:
             return self.high
         return next((value for each in self.brackets if (value := each.value(rank)) is not None), None)
 
-    def _merge_histogram(self, other: Histogram) -> None:
-        self.histogram = self.histogram.merged(other, self.low, self.high) if self.histogram else other
+    def _merge_histogram(self, other: MergeableHistogram) -> None:
+        self.histogram = self.histogram.merge(other, self.low, self.high) if self.histogram else other
 
     def _merge_moments(self, count: int, mean: float, squares: float) -> None:
         gap, share = mean - self.mean, count / (self.count + count)

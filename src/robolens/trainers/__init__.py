@@ -1,1 +1,4 @@
-"""Trainers' normalisation files: written, compared with the frames, and seen as the network sees them."""
+"""Trainers and their normalisation files: how those are computed, written and compared with the frames.
+
+Each trainer is a registered `Trainer` in its own module or folder. The other modules serve all of them.
+"""

@@ -1,34 +1,36 @@
-"""Stored statistics against true ones."""
+"""Comparing stored statistics with the true ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from robolens.display import counted, number
+from robolens.display import counted, names_listed, number
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Severity
-from robolens.stats.fields import quantile_of
-from robolens.trainers.compute import Computed, Measured
-from robolens.trainers.place import FINGERPRINTS, numbers
-from robolens.trainers.plan import Sheet
+from robolens.stats.fields import Statistics, quantile_of
+from robolens.trainers.compute import EntryStatistics, PlanStatistics
+from robolens.trainers.stats_file import (
+    FINGERPRINTS,
+    JsonEntries,
+    StatsFile,
+    StoredFile,
+    fields_of,
+    parse_numbers,
+)
 
-MATTERS = 0.01
-"""A stored value that is off by more than this share of its dimension's range is wrong."""
-
-# Other tools sum in float32. What that costs, as a share of a dimension's magnitude, isn't worth a word.
+# Shares of a dimension's range by which a stored value may be off.
+_ERROR_SHARE, _NOTE_SHARE = 0.01, 0.001
+# Other tools sum in float32. This is the rounding error that is ignored, as a share of the magnitude.
 _SUM_NOISE, _NOISE, _LEAST_MAGNITUDE = 2e-4, 2e-5, 0.01
-_WORTH_A_NOTE = 0.001
-_MOST_NAMED = 3
-_CANCELLED = 0.005  # of the mean: what the mean of squares less the square of the mean can lose
+_STD_CANCELLATION = 0.005  # of the mean: what the mean of squares minus the square of the mean can lose
 
 
 @dataclass(frozen=True)
-class Difference:
-    """One statistic of one dimension that is off, at the step where it is worst.
+class StatsDifference:
+    """One stored statistic of one dimension that is off, at the step where it is worst.
 
-    `share` is the gap over the dimension's range, and infinite where it has none.
+    `share` is the gap divided by the dimension's range, and infinite where it has no range.
     """
 
     dim: int
@@ -39,165 +41,158 @@ class Difference:
     share: float
 
     @property
-    def matters(self) -> bool:
-        return self.share > MATTERS
+    def is_error(self) -> bool:
+        return self.share > _ERROR_SHARE
 
     def __str__(self) -> str:
-        stored, true = told_apart(self.stored, self.true)
+        stored, true = format_pair(self.stored, self.true)
         step = "" if self.step is None else f" at step {self.step}"
         return f"{self.field}{step} is stored as {'NaN' if np.isnan(self.stored) else stored}, true {true}"
 
 
-def told_apart(first: float, second: float) -> tuple[str, str]:
+def format_pair(first: float, second: float) -> tuple[str, str]:
     """Two numbers to three digits, or to as many as show a difference."""
     digits = next((n for n in range(3, 10) if number(first, n) != number(second, n)), 3)
     return number(first, digits), number(second, digits)
 
 
-def compare(computed: Computed) -> Iterator[Finding]:
-    """What is missing, stale or off in each stored file. An error is what would mislead the trainer."""
+def compare_files(computed: PlanStatistics) -> Iterator[Finding]:
+    """For `norm --check`: what is missing, stale or off in each stored file, dimension by dimension."""
     remedy = f"Run `robolens norm {computed.plan.trainer.name}` without --check."
-    for sheet in computed.plan.sheets:
+    for file in computed.plan.files:
         try:
-            stored = sheet.place.read()
+            stored = file.read()
         except RobolensError as error:
-            yield unreadable(sheet, error, "error", remedy)
+            yield unreadable_finding(file, error, "error", remedy)
             continue
-        yield from unplain(sheet, remedy)
-        # What the network gets comes first, since that is what a reader is looking for.
-        for each in sorted(computed.of(sheet), key=lambda each: not each.entry.inputs):
-            yield from faults(each, stored, remedy)
-            found = differences(each, stored)
+        # The entries that the network gets matter most, so they come first.
+        for each in sorted(computed.of(file), key=lambda each: not each.entry.inputs):
+            yield from _entry_findings(each, stored, "error", remedy)
+            found = find_differences(each, stored)
             for dim in dict.fromkeys(difference.dim for difference in found):
                 of_dim = [difference for difference in found if difference.dim == dim]
-                yield differing(each, of_dim, "error" if of_dim[0].matters else "note", remedy)
-
-
-def _is_usual(measured: Measured, off: Difference) -> bool:
-    """Whether LeRobot's own arithmetic explains it: it averages quantiles, and squares in float32."""
-    size = abs(measured.entry.by_step(measured.figures["mean"])[:, off.dim]).max()
-    return quantile_of(off.field) is not None or (
-        off.field == "std" and abs(off.stored - off.true) < _CANCELLED * size
-    )
+                yield _difference_finding(each, of_dim, "error" if of_dim[0].is_error else "note", remedy)
 
 
 def compare_briefly(
-    measured: Sequence[Measured], content: Mapping[str, Any], roles: Mapping[str, bool], remedy: str
+    computed: PlanStatistics, stored: StoredFile, input_keys: Collection[str]
 ) -> Iterator[Finding]:
-    """For each entry, its faults and one line on its worst dimensions. Only `roles` give errors."""
-    for each in measured:
-        yield from (replace(fault, severity="warning") for fault in faults(each, content, remedy))
-        if not (found := [difference for difference in differences(each, content) if difference.matters]):
+    """For `check`: one finding on each entry's worst dimension. Only `input_keys` give errors."""
+    for each in computed.of(stored.file):
+        yield from _entry_findings(each, stored.content, "warning", stored.remedy)
+        if not (found := [off for off in find_differences(each, stored.content) if off.is_error]):
             continue
-        grave = [off for off in found if each.entry.feature.key in roles and not _is_usual(each, off)]
-        severity: Severity = "error" if grave else "warning"
-        worst, *others = dict.fromkeys(difference.dim for difference in (*grave, *found))
-        finding = differing(each, [off for off in found if off.dim == worst], severity, remedy)
-        names = [each.entry.labels[dim] for dim in others[:_MOST_NAMED]]
-        names += [counted(len(others) - _MOST_NAMED, "other")] if others[_MOST_NAMED:] else []
-        yield (
-            replace(finding, message=f"{finding.message} Also off: {', '.join(names)}.") if names else finding
-        )
+        is_input = each.entry.feature.key in input_keys
+        errors = [off for off in found if is_input and not _is_usual_estimate(each, off)]
+        worst, *others = dict.fromkeys(off.dim for off in (*errors, *found))
+        of_worst = [off for off in found if off.dim == worst]
+        finding = _difference_finding(each, of_worst, "error" if errors else "warning", stored.remedy)
+        also = [f"Also off: {names_listed([each.entry.labels[dim] for dim in others], 3)}."] if others else []
+        yield replace(finding, details=(*finding.details, *also))
 
 
-def unreadable(sheet: Sheet, error: RobolensError, severity: Severity, remedy: str) -> Finding:
-    path = sheet.place.path
+def unreadable_finding(file: StatsFile, error: RobolensError, severity: Severity, remedy: str) -> Finding:
+    """The finding for a file that is missing or cannot be read."""
     check, message = "stats_unreadable", str(error)
-    if not path.exists():
-        check, message = "stats_missing", f"There is no {path}."
-    return Finding(check, severity, message, path=str(path), remedy=remedy)
+    if not file.path.exists():
+        check, message = "stats_missing", f"There is no {file.path}."
+    return Finding(check, severity, message, path=str(file.path), remedy=remedy)
 
 
-def unplain(sheet: Sheet, remedy: str) -> Iterator[Finding]:
-    if not sheet.place.is_plain():
-        message = f"{sheet.place.path.name} is UTF-16 or has a byte-order mark, which trainers cannot read."
-        yield Finding("stats_unreadable", "warning", message, path=str(sheet.place.path), remedy=remedy)
-
-
-def stored_figures(measured: Measured, stored: Mapping[str, Any]) -> dict[str, np.ndarray]:
+def stored_statistics(computed: EntryStatistics, stored: JsonEntries) -> Statistics:
     """Those of the entry's stored fields that are numbers of the right shape."""
-    entry = stored.get(measured.entry.name)
-    figures = {}
-    for name, true in measured.figures.items():
-        values = numbers(entry[name]) if isinstance(entry, dict) and name in entry else None
+    fields, statistics = fields_of(stored, computed.entry.name), {}
+    for name, true in computed.statistics.items():
+        values = parse_numbers(fields[name]) if name in fields else None
         if values is not None and np.atleast_1d(values).shape == true.shape:
-            figures[name] = values.reshape(true.shape)
-    return figures
+            statistics[name] = values.reshape(true.shape)
+    return statistics
 
 
-def faults(measured: Measured, stored: Mapping[str, Any], remedy: str) -> Iterator[Finding]:
-    """How an entry as a whole is missing or stale."""
-    for check, fault in _faults(measured, stored):
-        place, entry = measured.sheet.place, measured.entry
-        message = f"{_named(measured)} {fault}."
-        yield Finding(check, "error", message, feature=entry.feature.key, path=str(place.path), remedy=remedy)
-
-
-def differences(measured: Measured, stored: Mapping[str, Any]) -> list[Difference]:
-    """Worst first, leaving out what is too small to mention."""
-    entry, true = measured.entry, measured.figures
-    low, high = entry.by_step(true["min"]), entry.by_step(true["max"])
+def find_differences(computed: EntryStatistics, stored: JsonEntries) -> list[StatsDifference]:
+    """The stored values of one entry that are off, worst first. Rounding errors are left out."""
+    entry, low, high = computed.entry, computed.by_step("min"), computed.by_step("max")
     span, magnitude = high - low, np.maximum(np.maximum(abs(low), abs(high)), _LEAST_MAGNITUDE)
     found = []
-    for name, values in stored_figures(measured, stored).items():
+    for name, values in stored_statistics(computed, stored).items():
         if name == "count" or name not in entry.fields:
             continue
-        theirs, ours = entry.by_step(values), entry.by_step(true[name])
+        old, true = entry.by_step(values), computed.by_step(name)
         with np.errstate(all="ignore"):
-            gap = np.where(np.isfinite(theirs), abs(theirs - ours), np.inf)
+            gap = np.where(np.isfinite(old), abs(old - true), np.inf)
             noise = magnitude * (_SUM_NOISE if name in ("mean", "std") else _NOISE)
-            # A gap that matters is excused only by usual noise, a tenth of the worst, or by having no range.
-            told = gap > np.where((gap > MATTERS * span) & (span > noise), noise / 10, noise)
-            share = np.where(told & np.isfinite(ours), gap / span, 0)
-        for dim in np.flatnonzero(share.max(axis=0) > _WORTH_A_NOTE).tolist():
+            # A gap that would be an error is ignored only below the usual noise, a tenth of the worst.
+            is_off = gap > np.where((gap > _ERROR_SHARE * span) & (span > noise), noise / 10, noise)
+            share = np.where(is_off & np.isfinite(true), gap / span, 0)
+        for dim in np.flatnonzero(share.max(axis=0) > _NOTE_SHARE).tolist():
             at = int(share[:, dim].argmax())
             step = entry.steps[at] if entry.steps else None
-            found.append(Difference(dim, name, step, theirs[at, dim], ours[at, dim], share[at, dim]))
+            found.append(StatsDifference(dim, name, step, old[at, dim], true[at, dim], share[at, dim]))
     return sorted(found, key=lambda difference: -difference.share)
 
 
-def differing(measured: Measured, found: Sequence[Difference], severity: Severity, remedy: str) -> Finding:
-    """The finding for one dimension's differences, the worst of which comes first."""
-    entry, worst = measured.entry, found[0]
-    listed = "; ".join(str(each) for each in found if each.matters == worst.matters)
-    size = f" by {worst.share:.1%} of its range" if worst.share < 100 else ""
-    label = f"{entry.labels[worst.dim]} of " if entry.labels[worst.dim] != entry.name else ""
-    return Finding(
-        "stats_differ",
-        severity,
-        f"{label}{_named(measured)} is off{size}: {listed}.",
-        feature=entry.feature.key,
-        dimension=entry.dims[worst.dim],
-        path=str(measured.sheet.place.path),
-        remedy=remedy if worst.matters else None,
+def _is_usual_estimate(computed: EntryStatistics, off: StatsDifference) -> bool:
+    """Whether LeRobot's own arithmetic explains it: it averages quantiles, and squares in float32."""
+    size = abs(computed.by_step("mean")[:, off.dim]).max()
+    return quantile_of(off.field) is not None or (
+        off.field == "std" and abs(off.stored - off.true) < _STD_CANCELLATION * size
     )
 
 
-def _named(measured: Measured) -> str:
-    place = measured.sheet.place
-    return f"{measured.entry.name} in {place.path.name}" + (f" ({place.section})" if place.shared else "")
+def _difference_finding(
+    computed: EntryStatistics, found: Sequence[StatsDifference], severity: Severity, remedy: str
+) -> Finding:
+    """The finding for one dimension's differences, of which the worst comes first."""
+    entry, (worst, *others) = computed.entry, found
+    size = f" by {worst.share:.1%} of its range" if worst.share < 100 else ""
+    label = f"{entry.labels[worst.dim]} of " if entry.labels[worst.dim] != entry.name else ""
+    rest = "; ".join(str(each) for each in others if each.is_error == worst.is_error)
+    return Finding(
+        "stats_differ",
+        severity,
+        f"{label}{_entry_name(computed)} is off{size}: {worst}.",
+        feature=entry.feature.key,
+        dimension=entry.dims[worst.dim],
+        path=str(computed.file.path),
+        remedy=remedy if worst.is_error else None,
+        details=(f"Its {rest}.",) if rest else (),
+    )
 
 
-def _faults(measured: Measured, stored: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    entry, theirs = measured.entry, stored.get(measured.entry.name)
-    if not isinstance(theirs, dict):
+def _entry_name(computed: EntryStatistics) -> str:
+    file = computed.file
+    return f"{computed.entry.name} in {file.path.name}" + (f" ({file.section})" if file.shared else "")
+
+
+def _entry_findings(
+    computed: EntryStatistics, stored: JsonEntries, severity: Severity, remedy: str
+) -> Iterator[Finding]:
+    """How an entry as a whole is missing or stale."""
+    key, path = computed.entry.feature.key, str(computed.file.path)
+    for check, fault in _entry_faults(computed, stored):
+        message = f"{_entry_name(computed)} {fault}."
+        yield Finding(check, severity, message, feature=key, path=path, remedy=remedy)
+
+
+def _entry_faults(computed: EntryStatistics, stored: JsonEntries) -> Iterator[tuple[str, str]]:
+    entry, fields = computed.entry, stored.get(computed.entry.name)
+    if not isinstance(fields, dict):
         yield "stats_missing", "is missing"
         return
-    if absent := [name for name in entry.fields if name not in theirs]:
+    if absent := [name for name in entry.fields if name not in fields]:
         yield "stats_missing", f"has no {', '.join(absent)}"
-    figures = stored_figures(measured, stored)
-    if misshapen := [name for name in entry.fields if name in theirs and name not in figures]:
-        shape = list(measured.figures[misshapen[0]].shape)
+    old = stored_statistics(computed, stored)
+    if misshapen := [name for name in entry.fields if name in fields and name not in old]:
+        shape = list(computed.statistics[misshapen[0]].shape)
         yield "stats_stale", f"is stale: {misshapen[0]} should be numbers of shape {shape}"
-    if "count" in figures and figures["count"][0] != (count := int(measured.figures["count"][0])):
+    if "count" in old and old["count"][0] != (count := int(computed.statistics["count"][0])):
         rows = counted(count, "row")
-        yield "stats_stale", f"is stale: its count is {figures['count'][0]:,.0f}, but the frames give {rows}"
+        yield "stats_stale", f"is stale: its count is {old['count'][0]:,.0f}, but the frames give {rows}"
     if entry.fingerprint:
-        prints = stored.get(FINGERPRINTS)
-        if not isinstance(prints, dict) or entry.name not in prints:
+        if entry.name not in (fingerprints := fields_of(stored, FINGERPRINTS)):
             yield "stats_stale", "has no fingerprint, so GR00T will compute it again"
-        elif prints[entry.name] != entry.fingerprint:
+        elif fingerprints[entry.name] != entry.fingerprint:
             made_for = "tag, horizon, format or state key" if entry.relative else "dtype or shape"
             yield "stats_stale", f"is stale: its fingerprint is of another {made_for}"
-        if loose := [name for name, value in theirs.items() if not isinstance(value, list)]:
-            yield "stats_stale", f"has fields that GR00T cannot slice, not being lists: {', '.join(loose)}"
+        if scalars := [name for name, value in fields.items() if not isinstance(value, list)]:
+            yield "stats_stale", f"has fields that GR00T cannot slice, not being lists: {', '.join(scalars)}"

@@ -5,109 +5,96 @@ from typing import Any
 
 import numpy as np
 
-from robolens.trainers.compare import differences, stored_figures
-from robolens.trainers.compute import Computed, Measured
-from robolens.trainers.gr00t.fingerprints import stored_prints
-from robolens.trainers.inputs import roles
-from robolens.trainers.place import Place, numbers
-from robolens.trainers.plan import Sheet
-from robolens.trainers.record import Record, settings_text, valid_record
+from robolens.trainers.compare import find_differences, stored_statistics
+from robolens.trainers.compute import EntryStatistics, PlanStatistics
+from robolens.trainers.entries import BASIC_FIELDS, input_keys
+from robolens.trainers.record import NormRecord, describe_settings, valid_record
+from robolens.trainers.stats_file import FINGERPRINTS, JsonEntries, StatsFile, fields_of, parse_numbers
 
 # These say what the numbers mean. The other settings only say which rows were counted.
-_DEFINING = ("horizon", "exclude", "delta_mask", "state_key", "action_key")
+_DEFINING_SETTINGS = ("horizon", "exclude", "delta_mask", "state_key", "action_key")
 
 
-def conflicts(computed: Computed) -> Iterator[str]:
-    """A sentence for each stored file whose statistics are of something other than the fresh ones."""
-    for sheet in computed.plan.sheets:
-        place, measured = sheet.place, computed.of(sheet)
-        stored = place.entries() if place.path.exists() else {}
-        if not stored or all(_is_stored(each, stored) for each in measured):
+def find_conflicts(computed: PlanStatistics) -> Iterator[tuple[StatsFile, str]]:
+    """Each stored file whose statistics are of something else than the fresh ones, with a sentence on why."""
+    for file in computed.plan.files:
+        entries, stored = computed.of(file), file.stored_entries() if file.path.exists() else {}
+        if not stored or all(_is_stored_already(each, stored) for each in entries):
             continue
-        record = valid_record(place)
-        cause = _other_dataset(sheet, measured, stored, record) or _other_settings(
-            sheet, measured, stored, record
-        )
-        if cause:
-            yield f"{f'{place.section!r} in ' if place.shared else ''}{place.path} {cause}."
+        given = (file, entries, stored, valid_record(file))
+        if cause := _dataset_conflict(*given) or _settings_conflict(*given):
+            yield file, f"{f'{file.section!r} in ' if file.shared else ''}{file.path} {cause}."
 
 
-def _other_dataset(
-    sheet: Sheet, measured: Sequence[Measured], stored: Mapping[str, Any], record: Record | None
+def _dataset_conflict(
+    file: StatsFile, entries: Sequence[EntryStatistics], stored: JsonEntries, record: NormRecord | None
 ) -> str | None:
-    if sheet.place.is_in_dataset:
+    if file.is_in_dataset:
         return None
-    if record and record.has_origins:
-        others = record.other_folders([source.dataset for source in sheet.sources])
+    if record and record.has_identities:
+        others = record.other_datasets(file.datasets)
         return f"holds the statistics of another dataset, {others[0]}" if others else None
-    if sheet.place.original and stored == Place(sheet.place.original).entries():
+    if file.original and stored == StatsFile(file.original).stored_entries():
         return None
-    if any(_is_far_off(each, stored) for each in measured):
+    if any(_is_far_off(each, stored) for each in entries):
         return "holds other statistics, and nothing records which dataset or settings they are of"
     return None
 
 
-def _other_settings(
-    sheet: Sheet, measured: Sequence[Measured], stored: Mapping[str, Any], record: Record | None
+def _settings_conflict(
+    file: StatsFile, entries: Sequence[EntryStatistics], stored: JsonEntries, record: NormRecord | None
 ) -> str | None:
     if record:
-        old, new = _defining(record.settings), _defining(sheet.settings)
+        old, new = _defining_settings(record.settings), _defining_settings(file.settings)
         if any(new.get(name) != value for name, value in old.items()):
-            return f"holds {_kind(old)}, and this run makes {_kind(new)}"
-    for each in measured:
+            return f"holds {_describe_statistics(old)}, and this run makes {_describe_statistics(new)}"
+    for each in entries:
         entry = each.entry
         if not entry.relative and _looks_relative(each, stored):
             return f"seems to hold relative statistics of {entry.name}, and this run makes absolute ones"
-        if entry.steps and not sheet.is_from_config:
-            theirs = stored_prints(stored).get(entry.name)
-            if entry.name in stored and theirs not in (None, entry.fingerprint):
-                return f"holds statistics of {entry.name} for {_other_config(each, stored[entry.name])}"
+        is_foreign = fields_of(stored, FINGERPRINTS).get(entry.name) not in (None, entry.fingerprint)
+        if entry.steps and entry.name in stored and is_foreign and not file.replaces_other_configs:
+            means, config = fields_of(stored, entry.name).get("mean"), "another tag, steps, format or state key"
+            if isinstance(means, list) and len(means) != len(entry.steps):
+                config = f"horizon {len(means)}, and this run has horizon {len(entry.steps)}"
+            return f"holds statistics of {entry.name} for {config}"
     return None
 
 
-def _defining(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The horizon of absolute actions only changes how often an episode's last frames count."""
+def _defining_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The horizon of absolute actions is not one: it only changes how often the last frames count."""
     is_relative = "exclude" in settings or "delta_mask" in settings
-    return {n: settings[n] for n in _DEFINING if n in settings and (is_relative or n != "horizon")}
+    return {n: settings[n] for n in _DEFINING_SETTINGS if n in settings and (is_relative or n != "horizon")}
 
 
-def _kind(settings: Mapping[str, Any]) -> str:
+def _describe_statistics(settings: Mapping[str, Any]) -> str:
     kind = "relative statistics" if "horizon" in settings else "absolute statistics"
-    return f"{kind} with {settings_text(settings)}" if settings else kind
+    return f"{kind} with {describe_settings(settings)}" if settings else kind
 
 
-def _other_config(measured: Measured, stored: Any) -> str:
-    means = stored.get("mean") if isinstance(stored, dict) else None
-    if isinstance(means, list) and len(means) != len(measured.entry.steps):
-        return f"horizon {len(means)}, and this run has horizon {len(measured.entry.steps)}"
-    return "another tag, steps, format or state key"
-
-
-def _is_stored(measured: Measured, stored: Mapping[str, Any]) -> bool:
+def _is_stored_already(computed: EntryStatistics, stored: JsonEntries) -> bool:
     """Whether writing would change none of the entry's numbers."""
-    theirs = stored_figures(measured, stored)
+    old = stored_statistics(computed, stored)
     return all(
-        name in theirs and np.allclose(theirs[name], measured.figures[name], rtol=1e-9, atol=0)
-        for name in measured.entry.fields
+        name in old and np.allclose(old[name], computed.statistics[name], rtol=1e-9, atol=0)
+        for name in computed.entry.fields
     )
 
 
-def _is_far_off(measured: Measured, stored: Mapping[str, Any]) -> bool:
+def _is_far_off(computed: EntryStatistics, stored: JsonEntries) -> bool:
     """Quantiles do not count, because the trainers' own scripts only estimate them."""
-    fields, theirs = {"mean", "std", "min", "max"}, stored.get(measured.entry.name)
-    if not isinstance(theirs, dict):
-        return False
-    misshapen = fields.intersection(theirs).difference(stored_figures(measured, stored))
+    present = set(BASIC_FIELDS).intersection(fields_of(stored, computed.entry.name))
+    misshapen = present.difference(stored_statistics(computed, stored))
     return bool(misshapen) or any(
-        off.matters and off.field in fields for off in differences(measured, stored)
+        off.is_error and off.field in BASIC_FIELDS for off in find_differences(computed, stored)
     )
 
 
-def _looks_relative(measured: Measured, stored: Mapping[str, Any]) -> bool:
+def _looks_relative(computed: EntryStatistics, stored: JsonEntries) -> bool:
     """LeRobot's own relative statistics have no record, but count windows where the state counts frames."""
-    keys = roles(measured.sheet.sources[0].dataset)
-    if not keys.get(measured.entry.name):
+    keys = input_keys(computed.file.datasets[0])
+    if not keys.get(computed.entry.name):
         return False
-    entries = [stored[key] for key in keys if isinstance(stored.get(key), dict) and "count" in stored[key]]
-    counts = [count for entry in entries if (count := numbers(entry["count"])) is not None]
-    return len(counts) == 2 and not np.array_equal(counts[0], counts[1]) and _is_far_off(measured, stored)
+    entries = [entry for key in keys if "count" in (entry := fields_of(stored, key))]
+    counts = [count for entry in entries if (count := parse_numbers(entry["count"])) is not None]
+    return len(counts) == 2 and not np.array_equal(counts[0], counts[1]) and _is_far_off(computed, stored)

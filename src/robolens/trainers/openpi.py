@@ -1,35 +1,115 @@
 """openpi's `norm_stats.json`: the state, and action windows with their steps pooled."""
 
-import dataclasses
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import dimension_order
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
+from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
-from robolens.files import typed_path
-from robolens.formats.opening import DatasetSource
+from robolens.registry import register
+from robolens.stats.pooling import DatasetSources
 from robolens.stats.transforms import Column
-from robolens.trainers import inputs
-from robolens.trainers.inputs import PathLike
-from robolens.trainers.place import Place
-from robolens.trainers.plan import Plan, Sheet
-from robolens.trainers.result import Norms, carry_out
-from robolens.trainers.scaling import OPENPI
-from robolens.trainers.scope import Scope
-from robolens.trainers.subtraction import position_faults
-from robolens.trainers.windows import Windows, horizon_steps
+from robolens.trainers.entries import feature_entry, key_settings, require_keys, with_stored_fields
+from robolens.trainers.norm import Norms, run_norm
+from robolens.trainers.planner import PathLike, Planner
+from robolens.trainers.scaling import Scaling
+from robolens.trainers.stats_file import StatsFile
+from robolens.trainers.subtraction import check_subtraction_by_position, relative_groups
+from robolens.trainers.trainer import EMBODIMENT_OPTION, KEY_OPTIONS, NormChoices, Trainer, TrainerOption
+from robolens.trainers.windows import ActionWindows, horizon_steps
 from robolens.verdicts.selection import ReviewSource
 
 _FIELDS = ("mean", "std", "q01", "q99")
 
 
+@register
+class OpenPiTrainer(Trainer):
+    """openpi's norm_stats.json, pooled over every DATASET."""
+
+    name, label, formats = "openpi", "openpi", ("v2.0", "v2.1")
+    schemes, scaling = ("q01-q99", "mean-std"), Scaling(epsilon=1e-6)
+    takes_several = True
+    relative_dims_option = ("delta_mask", "Delta mask")
+    options = (
+        TrainerOption("horizon", "N", "The actions in a window.", int, required=True),
+        TrainerOption("delta_mask", "RUNS", "Subtract the state: 6,-1 is six dimensions on, one off."),
+        *KEY_OPTIONS,
+        EMBODIMENT_OPTION,
+    )
+
+    def plan_files(
+        self,
+        planner: Planner,
+        datasets: Sequence[Dataset],
+        folder: Path,
+        horizon: int,
+        delta_mask: str | Sequence[int] | None = None,
+        state_key: str | None = None,
+        action_key: str | None = None,
+        embodiment: EmbodimentSource = None,
+    ) -> list[StatsFile]:
+        file, first = StatsFile(folder / "norm_stats.json", "norm_stats", indent=2), datasets[0]
+        recorded = planner.recorded_settings(file)
+        mask = _mask_text(recorded.get("delta_mask", "") if delta_mask is None else delta_mask)
+        state, action = require_keys(first, state_key, action_key)
+        relative = _parse_mask(mask, first, state, action)
+        windows = ActionWindows(state, action, horizon_steps(horizon), relative, padded=True)
+        for dataset in datasets:
+            _require_same_order(dataset, first, (state, action))
+            if relative or embodiment is not None:
+                loaded = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
+                remedy = "Turn those dimensions off in --delta-mask, or leave the mask out."
+                check_subtraction_by_position(planner, dataset, loaded, windows, remedy)
+        planner.report(
+            "trainer_use",
+            "note",
+            "openpi looks for this file in assets/CONFIG/REPO_ID.",
+            "Use this file only where your config's transforms leave the values as they are, deltas aside.",
+            details=(
+                "It takes its own statistics after the robot's transforms, which robolens cannot see: "
+                "ALOHA's default flips joints and rescales grippers.",
+            ),
+        )
+        states = feature_entry(first.features[state], _FIELDS, is_action=False)
+        actions = windows.apply_to(feature_entry(first.features[action], _FIELDS, is_action=True))
+        entries = (
+            replace(states, name="state", transform=Column(state, states.dims)),
+            replace(actions, name="actions"),
+        )
+        settings = {"horizon": horizon, **({"delta_mask": "".join(mask.split())} if relative else {})}
+        settings |= key_settings(first, state_key, action_key)
+        entries_to_write = with_stored_fields(entries, file.stored_entries())
+        return [replace(planner.select_frames(file, datasets), entries=entries_to_write, settings=settings)]
+
+    def options_for(self, choices: NormChoices) -> dict[str, Any]:
+        embodiment, mask = choices.embodiment, choices.relative_dims
+        if not choices.relative:
+            return {"horizon": embodiment.horizon}
+        if not mask:
+            raise RobolensError("Type a delta mask, as in 6,-1 for six dimensions on and one off.")
+        return {"embodiment": embodiment, "horizon": embodiment.horizon, "delta_mask": mask}
+
+    def default_relative_dims(self, dataset: Dataset, embodiment: Embodiment | None) -> str:
+        """The mask for the relative joints that pair by position. Poses stay absolute."""
+        if embodiment is None:
+            return ""
+        groups = [name for name in relative_groups(embodiment) if not embodiment.action(name).pose]
+        pairs = [(j.action, j.state) for j in embodiment.joints if j.group in groups and j.action and j.state]
+        key = pairs[0][0][0] if pairs else ""
+        dims = {dim for (its_key, dim), (_, partner) in pairs if its_key == key and dim == partner}
+        return _mask_text([dim in dims for dim in range(dataset.features[key].width)]) if dims else ""
+
+
 def norm_openpi(
-    datasets: DatasetSource | Iterable[DatasetSource],
+    datasets: DatasetSources,
     output_dir: PathLike,
     *,
     horizon: int,
@@ -45,83 +125,30 @@ def norm_openpi(
     accept: str | Iterable[str] = (),
     replace: bool = False,
 ) -> Norms:
-    """Write `norm_stats.json` in `output_dir`, pooling the datasets.
+    """Compute and write `norm_stats.json` in `output_dir`, pooling the datasets.
 
     Args:
         horizon: The actions in a window.
         delta_mask: Runs of dimensions that have the state subtracted: (6, -1) is six on, one off.
             Or a flag for each dimension, as openpi's `make_bool_mask` gives.
-        embodiment: Its pairs are held against the mask.
+        embodiment: Its pairs of state and action are compared with the mask.
         check, kept, everything, review, allow_partial, accept, replace: As for `norm_gr00t`.
     """
-    scope = Scope(check, everything, review, allow_partial, kept, accept)
-    found = inputs.opened(datasets)
-    return carry_out(
-        plan(found, output_dir, scope, horizon, delta_mask, state_key, action_key, embodiment), check, replace
-    )
+    planner = Planner(OpenPiTrainer(), check, kept, everything, review, allow_partial, accept)
+    options = {"state_key": state_key, "action_key": action_key, "embodiment": embodiment}
+    return run_norm(planner, datasets, output_dir, replace, horizon=horizon, delta_mask=delta_mask, **options)
 
 
-def plan(
-    datasets: Sequence[Dataset],
-    output_dir: PathLike,
-    scope: Scope,
-    horizon: int,
-    delta_mask: str | Sequence[int] | None = None,
-    state_key: str | None = None,
-    action_key: str | None = None,
-    embodiment: EmbodimentSource = None,
-) -> Plan:
-    place = Place(typed_path(output_dir) / "norm_stats.json", "norm_stats", indent=2)
-    recorded = scope.settings(place)
-    mask = _as_runs(recorded.get("delta_mask", "") if delta_mask is None else delta_mask)
-    first = datasets[0]
-    state, action = inputs.main_keys(first, state_key, action_key)
-    relative = _masked(mask, first, state, action)
-    for dataset in datasets:
-        dataset.require_unchanged()
-        inputs.warn_unless_v2(inputs.as_lerobot(dataset, OPENPI), OPENPI, scope)
-        _require_same_order(dataset, first, (state, action))
-        if relative or embodiment is not None:
-            resolved = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
-            remedy = "Turn those dimensions off in --delta-mask, or leave the mask out."
-            scope.require_accepted(position_faults(dataset, resolved, state, action, relative, remedy))
-            inputs.warn_of_poses(resolved, action, relative, scope)
-    scope.note(
-        "trainer_use",
-        "openpi looks for this file in assets/CONFIG/REPO_ID. It takes its own statistics after the robot's "
-        "transforms, which robolens cannot see: ALOHA's default flips joints and rescales grippers.",
-        "Use this file only where your config's transforms leave the values as they are, deltas aside.",
-    )
-    windows = Windows(state, action, horizon_steps(horizon), relative, padded=True)
-    states = inputs.feature_entry(first, state, _FIELDS, is_action=False)
-    actions = inputs.feature_entry(first, action, _FIELDS, is_action=True)
-    entries = (
-        dataclasses.replace(states, name="state", view=Column(state, states.dims)),
-        dataclasses.replace(
-            actions, name="actions", view=windows, stand_in=windows.probe(), relative=bool(relative)
-        ),
-    )
-    settings = {"horizon": horizon, **({"delta_mask": "".join(mask.split())} if relative else {})}
-    settings |= inputs.key_settings(first, state_key, action_key)
-    stored = place.entries()
-    renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries)
-    return scope.plan(OPENPI, Sheet(place, scope.sources(OPENPI, place, datasets), renewed, settings))
-
-
-def mask_of(relative: Sequence[bool]) -> str:
-    """Flags as runs, as in "6,-1"."""
-    return ",".join(str(len(list(run)) * (1 if on else -1)) for on, run in groupby(relative))
-
-
-def _as_runs(mask: str | Sequence[int]) -> str:
+def _mask_text(mask: str | Sequence[int]) -> str:
+    """Runs, or a flag for each dimension, as in "6,-1"."""
     if isinstance(mask, str):
         return mask
     if all(isinstance(each, bool | np.bool_) for each in mask):
-        return mask_of([bool(each) for each in mask])
+        mask = [len(list(run)) * (1 if on else -1) for on, run in groupby(mask)]
     return ",".join(map(str, mask))
 
 
-def _masked(mask: str, dataset: Dataset, state: str, action: str) -> tuple[int, ...]:
+def _parse_mask(mask: str, dataset: Dataset, state: str, action: str) -> tuple[int, ...]:
     """The dimensions that the runs of `mask` turn on."""
     runs = mask.strip("[]() ").replace(",", " ").split()
     if not all(re.fullmatch(r"[-+]?0*[1-9][0-9]{0,8}", run) for run in runs):

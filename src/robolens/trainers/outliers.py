@@ -1,6 +1,6 @@
 """The episodes and frames in which a dimension lies far outside its usual range.
 
-Finding them takes a pass of its own, which only a dataset that has some pays for.
+Finding them takes one more pass over the rows, which is made only for a dataset that has some.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,82 +11,86 @@ import numpy as np
 
 from robolens.datasets.block import Block, Part
 from robolens.parallel import map_parts
-from robolens.trainers.compute import Measured, by_sources, parts_of
-from robolens.trainers.plan import Probe
+from robolens.trainers.compute import EntryStatistics
+from robolens.trainers.stats_file import OutlierProbe, group_by_frames
 
-_MOST = 50  # episodes kept for one dimension
-Suspect = tuple[Measured, int]
+_MOST_EPISODES = 50  # kept for one dimension
+EntryDimension = tuple[EntryStatistics, int]
 
 
 @dataclass(frozen=True, order=True)
 class Outlier:
-    """One episode's worst value of a dimension. `frames` run from the state to the action that gave it."""
+    """One episode's worst value of a dimension.
+
+    Attributes:
+        excess: How far the value lies outside the usual range.
+        pooled_episode: The episode's id among the pooled frames.
+        episode: Its id in the stored dataset, which `dataset` names if several are pooled.
+        frames: Those of the state and of the action that gave the value, in the stored episode.
+    """
 
     excess: float
-    source: int
+    pooled_episode: int
     episode: int
     frames: tuple[int, int]
     dim: int
-
-    @property
-    def key(self) -> tuple[int, int]:
-        return self.source, self.episode
+    dataset: str | None
 
 
 @dataclass(frozen=True)
-class _Fence:
+class _UsualRange:
     """`low` and `high` are `[steps]`: as far beyond q01 and q99 as those are apart."""
 
-    probe: Probe
+    probe: OutlierProbe
     dim: int
     low: np.ndarray
     high: np.ndarray
 
 
-def outliers(suspects: Sequence[Suspect]) -> dict[Suspect, list[Outlier]]:
-    """For each entry's dimension, the episodes that reach past its fence, worst first."""
-    found: dict[Suspect, list[Outlier]] = {suspect: [] for suspect in suspects}
-    for sources, together in by_sources(suspects, lambda suspect: suspect[0].sheet):
-        work = partial(_of_part, [_fence(*suspect) for suspect in together])
-        for lists in map_parts(work, parts_of(sources), "Tracing outliers"):
-            for suspect, more in zip(together, lists, strict=True):
-                found[suspect] = sorted([*found[suspect], *more], reverse=True)[:_MOST]
+def find_outliers(dimensions: Sequence[EntryDimension]) -> dict[EntryDimension, list[Outlier]]:
+    """For each dimension, the episodes that leave its usual range, worst first."""
+    found: dict[EntryDimension, list[Outlier]] = {each: [] for each in dimensions}
+    for files in group_by_frames([computed.file for computed, _ in dimensions]):
+        together = [each for each in dimensions if each[0].file in files]
+        search = partial(_search_part, [_usual_range(*each) for each in together])
+        for lists in map_parts(search, files[0].pooled.parts(), "Tracing outliers"):
+            for each, more in zip(together, lists, strict=True):
+                found[each] = sorted([*found[each], *more], reverse=True)[:_MOST_EPISODES]
     return found
 
 
-def _fence(measured: Measured, dim: int) -> _Fence:
-    entry = measured.entry
-    steps = [entry.steps.index(step) if entry.steps else 0 for step in entry.probe.steps]
-    q01, q99 = (entry.by_step(measured.figures[name])[steps, dim] for name in ("q01", "q99"))
-    return _Fence(entry.probe, dim, q01 - (q99 - q01), q99 + (q99 - q01))
+def _usual_range(computed: EntryStatistics, dim: int) -> _UsualRange:
+    entry = computed.entry
+    probe = entry.probe or OutlierProbe(entry.transform)
+    steps = [entry.steps.index(step) if entry.steps else 0 for step in probe.steps]
+    q01, q99 = (computed.by_step(name)[steps, dim] for name in ("q01", "q99"))
+    return _UsualRange(probe, dim, q01 - (q99 - q01), q99 + (q99 - q01))
 
 
-def _of_part(fences: Sequence[_Fence], placed: tuple[int, Part]) -> list[list[Outlier]]:
-    source, part = placed
-    probes = dict.fromkeys(fence.probe for fence in fences)
-    found: list[list[Outlier]] = [[] for _ in fences]
+def _search_part(ranges: Sequence[_UsualRange], part: Part) -> list[list[Outlier]]:
+    probes = dict.fromkeys(usual.probe for usual in ranges)
+    found: list[list[Outlier]] = [[] for _ in ranges]
     with np.errstate(all="ignore"):
-        for block in part.blocks([key for probe in probes for key in probe.view.keys]):
-            seen = {probe: probe.view(block) for probe in probes} if block.rows else {}
-            for fence, listed in zip(fences, found, strict=True):
-                if len(values := seen.get(fence.probe, np.zeros(0))):
-                    by_step = values.reshape(len(values), len(fence.probe.steps), -1)[:, :, fence.dim]
-                    listed += _beyond(fence, by_step, block, source)
+        for block in part.blocks([key for probe in probes for key in probe.transform.keys]):
+            by_probe = {probe: probe.transform(block) for probe in probes} if block.rows else {}
+            for usual, outliers in zip(ranges, found, strict=True):
+                if len(values := by_probe.get(usual.probe, np.zeros(0))):
+                    by_step = values.reshape(len(values), len(usual.probe.steps), -1)[:, :, usual.dim]
+                    outliers += _block_outliers(usual, by_step, block)
     return found
 
 
-def _beyond(fence: _Fence, values: np.ndarray, block: Block, source: int) -> Iterator[Outlier]:
+def _block_outliers(usual: _UsualRange, values: np.ndarray, block: Block) -> Iterator[Outlier]:
     """`values` is `[rows, steps]`."""
-    excess = np.where(np.isfinite(values), np.maximum(values - fence.high, fence.low - values), 0)
-    excess[:, 1:] /= 2  # the first step tells the frame best, so the last must be clearly worse to count
+    excess = np.where(np.isfinite(values), np.maximum(values - usual.high, usual.low - values), 0)
+    excess[:, 1:] /= 2  # the first step locates the frame best, so the last must be clearly worse to count
     rows, steps = np.nonzero(excess > 0)
-    counts = np.maximum(block.lengths - fence.probe.reach, 0)
+    counts = np.maximum(block.lengths - usual.probe.lookahead, 0)
     owners = np.searchsorted(np.cumsum(counts), rows, side="right")
     order = np.argsort(-excess[rows, steps], kind="stable")
-    for at in order[np.sort(np.unique(owners[order], return_index=True)[1])][:_MOST]:
+    for at in order[np.sort(np.unique(owners[order], return_index=True)[1])][:_MOST_EPISODES]:
         owner, first = owners[at], block.first_frames[owners[at]]
-        state, action = fence.probe.frames(rows[at] - counts[:owner].sum(), fence.probe.steps[steps[at]])
+        state, action = usual.probe.frames(rows[at] - counts[:owner].sum(), usual.probe.steps[steps[at]])
         frames = (int(first + state), int(first + min(action, block.lengths[owner] - 1)))
-        yield Outlier(
-            float(excess[rows[at], steps[at]]), source, int(block.episodes[owner]), frames, fence.dim
-        )
+        ids = int(block.episodes[owner]), int(block.stored_episodes[owner])
+        yield Outlier(float(excess[rows[at], steps[at]]), *ids, frames, usual.dim, block.dataset)

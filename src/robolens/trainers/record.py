@@ -5,21 +5,25 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.features import BOOKKEEPING
+from robolens.datasets.keys import find_keys
 from robolens.datasets.selection import Selection
+from robolens.display import counted, episodes_named
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json
-from robolens.trainers.origin import Origin, is_same_dataset
-from robolens.trainers.place import Place, numbers
-from robolens.trainers.plan import Sheet
-from robolens.trainers.scaling import TRAINERS
+from robolens.registry import built_in
+from robolens.trainers.stats_file import JsonEntries, StatsFile, dropped_episodes, fields_of, parse_numbers
+from robolens.trainers.trainer import Trainer
 
-NAME = "robolens_norm.json"
+RECORD_FILE = "robolens_norm.json"
 VERSION = 2
-_SETTINGS: dict[str, type] = {
+_IDENTIFYING_EPISODES = 8
+_SETTING_TYPES: dict[str, type] = {
     "horizon": int,
     "exclude": list,
     "delta_mask": str,
@@ -37,16 +41,50 @@ class NewerRecordError(RobolensError):
 
 
 @dataclass(frozen=True)
+class DatasetIdentity:
+    """What a dataset is recognised by, also after it has grown or moved.
+
+    Attributes:
+        folder: Where it was; empty for one in memory and for a derived one.
+        episodes: Digests of the state and action of its first episodes.
+    """
+
+    folder: str
+    episodes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "DatasetIdentity":
+        keys = [key for key in find_keys(dataset) if key]
+        keys = keys or [key for key in dataset.numeric_keys if key not in BOOKKEEPING]
+        episodes = (
+            b"".join(block[key][rows].astype("<f8").tobytes() for key in keys)
+            for part in dataset.parts(list(islice(dataset.episodes, _IDENTIFYING_EPISODES)))
+            for block in part.blocks(keys)
+            for _, rows in block.spans()
+        )
+        digests = tuple(hashlib.sha256(values).hexdigest()[:16] for values in episodes)
+        return cls(os.path.realpath(dataset.root) if dataset.root else "", digests)
+
+    def matches(self, dataset: Dataset, recorded_name: str) -> bool:
+        """Whether `dataset` has the same folder or repo id, or shares an episode if that folder is gone."""
+        is_same_repo = "/" in recorded_name and recorded_name == dataset.name
+        if is_same_repo or (dataset.root and self.folder == os.path.realpath(dataset.root)):
+            return True
+        is_gone = not os.path.exists(self.folder)  # noqa: PTH110 - never raises
+        return is_gone and not set(self.episodes).isdisjoint(DatasetIdentity.of(dataset).episodes)
+
+
+@dataclass(frozen=True)
 class RecordedDataset:
     """One dataset, and what its statistics leave out: whole episodes, and all but `trims` of others.
 
-    `origin` is None in the dataset's own folder, and in version 1. Only version 1 has `trims`.
+    `identity` is None in the dataset's own folder, and in version 1. Only version 1 has `trims`.
     """
 
     name: str
     dropped: frozenset[int]
     trims: Mapping[int, tuple[int, int]]
-    origin: Origin | None = None
+    identity: DatasetIdentity | None = None
 
     def selection(self, dataset: Dataset) -> Selection:
         """The rest of `dataset` as it is now, whose episodes may have changed since."""
@@ -56,8 +94,8 @@ class RecordedDataset:
 
 
 @dataclass(frozen=True)
-class Record:
-    """How one sheet was made. `digests` are of its entries as written."""
+class NormRecord:
+    """How one `StatsFile` was made. `digests` are of its entries as written."""
 
     file: str
     section: str | None
@@ -66,23 +104,34 @@ class Record:
     datasets: tuple[RecordedDataset, ...]
     digests: Mapping[str, str]
 
-    def is_for(self, place: Place) -> bool:
-        return (self.file, self.section) == (place.path.name, place.section)
+    def is_for(self, file: StatsFile) -> bool:
+        return (self.file, self.section) == (file.path.name, file.section)
 
-    def describes(self, stored: Mapping[str, Any]) -> bool:
+    def describes(self, stored: JsonEntries) -> bool:
         """Whether any entry is still as written. If none is, another tool has replaced the file."""
-        return any(_digest(stored.get(name)) == digest for name, digest in self.digests.items())
+        return any(_digest(fields_of(stored, name)) == digest for name, digest in self.digests.items())
 
     @property
-    def has_origins(self) -> bool:
-        return all(each.origin for each in self.datasets)
+    def description(self) -> str:
+        """As in "with horizon 16, without episode 3". Empty for all rows with no settings."""
+        given = describe_settings({name: value for name, value in self.settings.items() if name != "kept"})
+        phrases = [f"with {given}"] if given else []
+        for each in self.datasets:
+            of = f" of {each.name}" if len(self.datasets) > 1 else ""
+            phrases += [f"without {episodes_named(sorted(each.dropped))}{of}"] if each.dropped else []
+            phrases += [f"with {counted(len(each.trims), 'episode')}{of} trimmed"] if each.trims else []
+        return ", ".join(phrases)
 
-    def other_folders(self, datasets: Sequence[Dataset]) -> list[str]:
-        """The folders of the recorded datasets that are known not to be among `datasets`."""
+    @property
+    def has_identities(self) -> bool:
+        return all(each.identity for each in self.datasets)
+
+    def other_datasets(self, datasets: Sequence[Dataset]) -> list[str]:
+        """The folders, or else the names, of the recorded datasets that are not among `datasets`."""
         return [
-            each.origin.folder
+            each.identity.folder or each.name
             for each in self.datasets
-            if each.origin and not any(is_same_dataset(each.name, each.origin, one) for one in datasets)
+            if each.identity and not any(each.identity.matches(dataset, each.name) for dataset in datasets)
         ]
 
     def selections(self, datasets: Sequence[Dataset]) -> list[Selection]:
@@ -96,44 +145,48 @@ class Record:
         return [each.selection(dataset) for each, dataset in zip(recorded, datasets, strict=True)]
 
 
-def record_of(
-    trainer: str, sheet: Sheet, written: Mapping[str, Any], origins: Mapping[Dataset, Origin]
-) -> Record | None:
-    """The record of `sheet`. Statistics of all rows as they are, in their own dataset, need none."""
+def make_record(
+    trainer: str,
+    file: StatsFile,
+    settings: Mapping[str, Any],
+    written: JsonEntries,
+    identities: Mapping[Dataset, DatasetIdentity],
+) -> NormRecord | None:
+    """The record of a write. Statistics of all rows with no settings, in their own dataset, need none."""
     datasets = tuple(
-        RecordedDataset(each.dataset.name, frozenset(each.dropped), {}, origins.get(each.dataset))
-        for each in sheet.sources
+        RecordedDataset(each.name, frozenset(dropped_episodes(each)), {}, identities.get(each.source))
+        for each in file.subsets
     )
-    settings = {**sheet.settings, **({"kept": True} if any(each.dropped for each in datasets) else {})}
-    if not settings and sheet.place.is_in_dataset:
+    settings = {**settings, **({"kept": True} if any(each.dropped for each in datasets) else {})}
+    if not settings and file.is_in_dataset:
         return None
-    # The bookkeeping's statistics can be the same whoever writes them, so they tell nothing.
-    telling = [entry for entry in sheet.entries if entry.inputs] or sheet.entries
-    digests = {entry.name: _digest(written.get(entry.name)) for entry in telling}
-    return Record(sheet.place.path.name, sheet.place.section, trainer, settings, datasets, digests)
+    # The statistics of time and index columns can be the same whoever writes them, so they prove nothing.
+    entries = [entry for entry in file.entries if entry.inputs] or file.entries
+    digests = {entry.name: _digest(fields_of(written, entry.name)) for entry in entries}
+    return NormRecord(file.path.name, file.section, trainer, settings, datasets, digests)
 
 
-def valid_record(place: Place) -> Record | None:
-    """The record of the entries that are now at `place`, if there is one that can be read."""
-    record = next((each for each in usable_records(place.path.parent) if each.is_for(place)), None)
-    return record if record and place.path.exists() and record.describes(place.entries()) else None
+def valid_record(file: StatsFile) -> NormRecord | None:
+    """The record of the entries that are now in `file`, if there is one that can be read."""
+    record = next((each for each in usable_records(file.path.parent) if each.is_for(file)), None)
+    return record if record and file.path.exists() and record.describes(file.stored_entries()) else None
 
 
-def starting_entries(place: Place, datasets: Sequence[Dataset]) -> dict[str, Any]:
+def entries_to_extend(file: StatsFile, datasets: Sequence[Dataset]) -> JsonEntries:
     """The stored entries that a write for `datasets` adds to. Those of another dataset are not mixed in."""
-    record = None if place.is_in_dataset else valid_record(place)
-    if record and record.other_folders(datasets):
-        return Place(place.original).entries() if place.original else {}
-    return place.entries()
+    record = None if file.is_in_dataset else valid_record(file)
+    if record and record.other_datasets(datasets):
+        return StatsFile(file.original).stored_entries() if file.original else {}
+    return file.stored_entries()
 
 
-def settings_text(settings: Mapping[str, Any]) -> str:
+def describe_settings(settings: Mapping[str, Any]) -> str:
     """As in "horizon 16 and exclude gripper"."""
     values = {name: (",".join(v) or "nothing") if isinstance(v, list) else v for name, v in settings.items()}
     return " and ".join(name.replace("_", " ") + ("" if v is True else f" {v}") for name, v in values.items())
 
 
-def usable_records(folder: Path) -> list[Record]:
+def usable_records(folder: Path) -> list[NormRecord]:
     """`read_records`, with none for a damaged file."""
     try:
         return read_records(folder)
@@ -143,9 +196,9 @@ def usable_records(folder: Path) -> list[Record]:
         return []
 
 
-def read_records(folder: Path) -> list[Record]:
+def read_records(folder: Path) -> list[NormRecord]:
     """The records of the files in `folder`."""
-    path = folder / NAME
+    path = folder / RECORD_FILE
     if not os.path.lexists(path):
         return []
     document = read_json(path)
@@ -157,12 +210,12 @@ def read_records(folder: Path) -> list[Record]:
     try:
         if version is None or version < 1:
             raise ValueError
-        return [_parse(each) for each in document["records"]]
+        return [_parse_record(each) for each in document["records"]]
     except (AttributeError, KeyError, TypeError, ValueError):
         raise RobolensError(f"{path} is not as `robolens norm` wrote it.") from None
 
 
-def encode_records(records: Sequence[Record]) -> bytes:
+def encode_records(records: Sequence[NormRecord]) -> bytes:
     """The file's content."""
     listed = [
         {
@@ -176,7 +229,7 @@ def encode_records(records: Sequence[Record]) -> bytes:
                     "dropped": sorted(each.dropped),
                     "trims": dict(sorted(each.trims.items())),
                 }
-                | ({"origin": asdict(each.origin)} if each.origin else {})
+                | ({"origin": asdict(each.identity)} if each.identity else {})
                 for each in record.datasets
             ],
             "digests": dict(record.digests),
@@ -186,46 +239,46 @@ def encode_records(records: Sequence[Record]) -> bytes:
     return (json.dumps({"version": VERSION, "records": listed}, indent=2, default=int) + "\n").encode()
 
 
-def _digest(entry: Any) -> str:
-    """Of the numbers alone, so that laying the file out anew doesn't change it."""
+def _digest(entry: Mapping[str, Any]) -> str:
+    """Of the numbers alone, so that reformatting the file does not change it."""
     digest = hashlib.sha256()
     for name in ("mean", "std", "min", "max"):
-        if isinstance(entry, dict) and name in entry and (values := numbers(entry[name])) is not None:
+        if name in entry and (values := parse_numbers(entry[name])) is not None:
             digest.update(values.astype("<f8").tobytes())
     return digest.hexdigest()[:16]
 
 
-def _parse(value: dict[str, Any]) -> Record:
+def _parse_record(value: dict[str, Any]) -> NormRecord:
     given = value["settings"]
-    settings: dict[str, Any] = {n: _whole(each) if _SETTINGS[n] is int else each for n, each in given.items()}
-    if not all(isinstance(each, _SETTINGS[name]) for name, each in settings.items()):
+    settings: dict[str, Any] = {n: _parse_count(each) if _SETTING_TYPES[n] is int else each for n, each in given.items()}
+    if not all(isinstance(each, _SETTING_TYPES[name]) for name, each in settings.items()):
         raise TypeError
     if not all(isinstance(word, str) for name in ("exclude", "accept") for word in settings.get(name, [])):
         raise TypeError
-    if value["trainer"] not in TRAINERS:
+    if value["trainer"] not in [trainer.name for trainer in built_in(Trainer)]:
         raise ValueError
     datasets = tuple(
         RecordedDataset(
             str(each["name"]),
-            frozenset(map(_whole, each["dropped"])),
-            {_whole(id): (_whole(first), _whole(last)) for id, (first, last) in each["trims"].items()},
-            _origin(each["origin"]) if "origin" in each else None,
+            frozenset(map(_parse_count, each["dropped"])),
+            {_parse_count(id): (_parse_count(first), _parse_count(last)) for id, (first, last) in each["trims"].items()},
+            _parse_identity(each["origin"]) if "origin" in each else None,
         )
         for each in value["datasets"]
     )
     if any(first > last for each in datasets for first, last in each.trims.values()):
         raise ValueError
     section = None if value.get("section") is None else str(value["section"])
-    return Record(
+    return NormRecord(
         str(value["file"]), section, str(value["trainer"]), settings, datasets, dict(value["digests"])
     )
 
 
-def _origin(value: dict[str, Any]) -> Origin:
-    return Origin(str(value["folder"]), tuple(map(str, value["episodes"])))
+def _parse_identity(value: dict[str, Any]) -> DatasetIdentity:
+    return DatasetIdentity(str(value["folder"]), tuple(map(str, value["episodes"])))
 
 
-def _whole(value: Any) -> int:
+def _parse_count(value: Any) -> int:
     number = as_int(value)
     if number is None or number < 0:
         raise ValueError

@@ -1,7 +1,6 @@
-"""Whether it makes sense for a trainer to subtract the state from the action."""
+"""Which actions a trainer can make relative, and the faults of subtracting the wrong state."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,91 +9,110 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.feature_names import dimension_words
 from robolens.display import names_listed
 from robolens.embodiments.evidence import FrameSample, Relation
-from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
+from robolens.embodiments.model import Dimension, Embodiment, Joint
 from robolens.findings import Finding
+from robolens.trainers.planner import Planner
+from robolens.trainers.windows import ActionWindows
 
-CHECK = "pairs_not_by_position"
 _LIKE_RATE, _LIKE_LEVEL = 0.5, 0.8  # correlations of the action with the state's change, and with the state
 
 
-def position_faults(
-    dataset: Dataset, embodiment: Embodiment, state: str, action: str, dims: Sequence[int], remedy: str
-) -> Iterator[Finding]:
-    """For LeRobot and openpi, which subtract from each of `dims` the state at the same position."""
-    partners = {
-        dim: (follower.feature, at)
-        for group in embodiment.actions
-        if group.feature == action and group.state and (follower := embodiment.state(group.state))
-        for dim, at in zip(group.dims, follower.dims, strict=True)
-    }
-    labels, lead = dataset.features[action].labels, "The trainer subtracts the state by position, but"
-    if moved := [dim for dim in dims if partners.get(dim, (state, dim)) != (state, dim)]:
-        key, at = partners[dim := moved[0]]
-        driven = dataset.features[key].labels[at] + ("" if key == state else f" of {key}")
-        cause = f"{labels[dim]} (position {dim}) drives {driven} (position {at})"
-        yield _fault(f"{lead} in {dataset.name} {cause}.", action, remedy)
-    for group in embodiment.actions:
-        compared = [group.dims[at] for at in group.comparable_positions]
-        masked = tuple(dim for dim in compared if dim in dims and partners.get(dim) == (state, dim))
-        if group.feature == action and masked:
-            pair = replace(group, dims=masked, pose=None), Group(group.name, state, masked)
-            if evidence := _evidence_against(dataset, *pair):
-                yield _fault(f"{lead} for {group.name} of {dataset.name}, {evidence}.", action, remedy)
-    unpaired = [dim for dim in dims if dim not in partners]
-    actions, states = [(action, dim) for dim in unpaired], [(state, dim) for dim in unpaired]
-    relations = FrameSample(dataset, tuple(dict.fromkeys((state, action)))).relations(actions, states)
-    if wrong := [
-        labels[ours[1]]
-        for ours, theirs, relation in zip(actions, states, relations, strict=True)
-        if relation not in (Relation.FOLLOWS, Relation.SILENT)
-        or _is_rate(dataset, ours) != _is_rate(dataset, theirs)
-    ]:
-        cause = f"no state follows {names_listed(wrong, 3)} in the same units"
-        yield _fault(f"{lead} in {dataset.name} {cause}.", action, remedy)
+def relative_groups(embodiment: Embodiment) -> list[str]:
+    """The action groups marked relative. If none is, all that have a state and are not grippers or hands."""
+    marked = [group.name for group in embodiment.actions if group.relative]
+    return marked or [g.name for g in embodiment.actions if g.state and not names.is_gripper(g.name)]
 
 
-def group_faults(dataset: Dataset, embodiment: Embodiment) -> Iterator[Finding]:
-    """For GR00T. Its config names each pair, so only clear evidence against a pair counts."""
+def check_subtraction_by_position(
+    planner: Planner, dataset: Dataset, embodiment: Embodiment, windows: ActionWindows, remedy: str
+) -> None:
+    """For trainers that subtract from each relative dimension the state at the same position.
+
+    Raises where that is not the joint's own state, unless the user accepts it. Warns of subtracted rotations.
+    """
+    causes = _position_mismatches(dataset, embodiment, windows)
+    lead = "The trainer subtracts the state by position, but"
+    planner.require_accepted([_fault(f"{lead} {cause}.", windows.action, remedy) for cause in causes])
     for group in embodiment.actions:
-        if group.relative and (cause := _evidence_against(dataset, group, embodiment.state(group.state))):
+        if group.feature == windows.action and group.pose and set(group.dims[3:]) & set(windows.relative):
+            planner.report(
+                "pose_subtracted",
+                "warning",
+                f"{group.name} is a pose, and the trainer subtracts its rotation number by number, which "
+                "gives no rotation.",
+                "Keep the rotation's dimensions absolute.",
+                details=("These statistics describe what the trainer computes.",),
+            )
+
+
+def relative_group_faults(dataset: Dataset, embodiment: Embodiment, trainer: str) -> Iterator[Finding]:
+    """For a trainer whose config names each pair, so that only clear evidence against a pair counts."""
+    for group in (group for group in embodiment.actions if group.relative):
+        joints = [j for j in embodiment.joints if j.group == group.name and j.is_comparable]
+        if cause := _evidence_against(dataset, joints):
             message = (
-                f"GR00T subtracts the state {group.state!r} from the action {group.name!r}, but {cause}."
+                f"{trainer} subtracts the state {group.state!r} from the action {group.name!r}, but {cause}."
             )
             remedy = "Make that group absolute in the config or embodiment, or mend its slices."
             yield _fault(message, group.feature, remedy)
 
 
-def _evidence_against(dataset: Dataset, group: ActionGroup, state: Group) -> str | None:
-    """Why `state` cannot be what `group` commands, going by their names and then by their values."""
-    actions, states = (
-        [(each.feature, each.dims[at]) for at in group.comparable_positions] for each in (group, state)
-    )
+def _position_mismatches(dataset: Dataset, embodiment: Embodiment, windows: ActionWindows) -> Iterator[str]:
+    state, action, dims = windows.state, windows.action, windows.relative
+    joints = [(j.action[1], j.state, j) for j in embodiment.joints if j.state and j.action and j.action[0] == action]
+    partners, labels = {dim: partner for dim, partner, _ in joints}, dataset.features[action].labels
+    if moved := [dim for dim in dims if partners.get(dim, (state, dim)) != (state, dim)]:
+        key, at = partners[dim := moved[0]]
+        driven = dataset.features[key].labels[at] + ("" if key == state else f" of {key}")
+        yield f"in {dataset.name} {labels[dim]} (position {dim}) drives {driven} (position {at})"
+    in_place = [j for dim, partner, j in joints if dim in dims and partner == (state, dim) and j.is_comparable]
+    for group in dict.fromkeys(joint.group for joint in in_place):
+        if evidence := _evidence_against(dataset, [joint for joint in in_place if joint.group == group]):
+            yield f"for {group} of {dataset.name}, {evidence}"
+    unpaired = [dim for dim in dims if dim not in partners]
+    actions, states = [(action, dim) for dim in unpaired], [(state, dim) for dim in unpaired]
+    relations = FrameSample(dataset, tuple(dict.fromkeys((state, action)))).relations(actions, states)
+    if wrong := [
+        labels[dim]
+        for dim, relation in zip(unpaired, relations, strict=True)
+        if relation not in (Relation.FOLLOWS, Relation.SILENT)
+        or _is_rate(dataset, (action, dim)) != _is_rate(dataset, (state, dim))
+    ]:
+        yield f"in {dataset.name} no state follows {names_listed(wrong, 3)} in the same units"
+
+
+def _evidence_against(dataset: Dataset, joints: Sequence[Joint]) -> str | None:
+    """Why one group's actions cannot be target positions of its states, by their names or their values."""
+    actions, states = [j.action for j in joints if j.action], [j.state for j in joints if j.state]
+    if not actions:
+        return None
+    action_key, state_key = actions[0][0], states[0][0]
     if all(_is_rate(dataset, a) != _is_rate(dataset, s) for a, s in zip(actions, states, strict=True)):
         return "one side is named as a velocity or delta, and the other is not"
     ours, theirs = ([dataset.features[key].labels[dim] for key, dim in each] for each in (actions, states))
-    commanded, measured = dataset.features[group.feature].names, dataset.features[state.feature].names
-    if ours != theirs and (_is_shuffle(ours, theirs) or _is_shuffle(commanded, measured)):
+    commanded, measured = dataset.features[action_key].names, dataset.features[state_key].names
+    if ours != theirs and (_is_reordering(ours, theirs) or _is_reordering(commanded, measured)):
         return "the action and the state have their names in different orders"
-    sample = FrameSample(dataset, tuple(dict.fromkeys((group.feature, state.feature))))
+    sample = FrameSample(dataset, tuple(dict.fromkeys((action_key, state_key))))
     contradicts = np.array(sample.relations(actions, states)) == Relation.CONTRADICTS
     if contradicts.mean() <= 0.5:
         return None
     episodes = [
         (a, s) for a, s in zip(sample.values(actions), sample.values(states), strict=True) if len(a) > 8
     ]
-    rates = _usual_correlation([(a[:-1], np.diff(s, axis=0)) for a, s in episodes])
+    rates = _median_correlation([(a[:-1], np.diff(s, axis=0)) for a, s in episodes])
     if (contradicts & (rates > _LIKE_RATE)).mean() > 0.5:
         return "the action is that state's velocity or delta"
-    if (contradicts & (_usual_correlation(episodes) > _LIKE_LEVEL)).mean() > 0.5:
+    if (contradicts & (_median_correlation(episodes) > _LIKE_LEVEL)).mean() > 0.5:
         return "the action and the state are in different units"
     return None
 
 
-def _is_shuffle(first: Sequence[str], second: Sequence[str]) -> bool:
+def _is_reordering(first: Sequence[str], second: Sequence[str]) -> bool:
     return first != second and sorted(first) == sorted(second)
 
 
-def _usual_correlation(episodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray | float:
+def _median_correlation(episodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray | float:
     """`[dims]`, the median over pairs of `[frames, dims]`. A dimension that stands still has 0."""
     correlations = []
     for first, second in episodes:
@@ -103,10 +121,10 @@ def _usual_correlation(episodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.
     return np.median(correlations, axis=0) if correlations else 0.0
 
 
-def _is_rate(dataset: Dataset, place: Dimension) -> bool:
-    key, dim = place
+def _is_rate(dataset: Dataset, dimension: Dimension) -> bool:
+    key, dim = dimension
     return names.is_rate(names.words(key) + dimension_words(dataset.features[key])[dim])
 
 
 def _fault(message: str, feature: str, remedy: str) -> Finding:
-    return Finding(CHECK, "error", message, feature=feature, remedy=remedy)
+    return Finding("pairs_not_by_position", "error", message, feature=feature, remedy=remedy)

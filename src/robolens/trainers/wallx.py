@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +14,94 @@ from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Group
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
-from robolens.formats.opening import DatasetSource
+from robolens.registry import register
+from robolens.stats.pooling import DatasetSources
 from robolens.stats.transforms import Column
-from robolens.trainers import inputs
-from robolens.trainers.inputs import PathLike
-from robolens.trainers.place import Place
-from robolens.trainers.plan import Entry, Plan, Sheet
-from robolens.trainers.record import starting_entries
-from robolens.trainers.result import Norms, carry_out
-from robolens.trainers.scaling import WALLX
-from robolens.trainers.scope import ONE_REVIEW, Scope
+from robolens.trainers.entries import feature_entry, key_settings, require_keys, with_stored_fields
+from robolens.trainers.norm import Norms, run_norm
+from robolens.trainers.planner import PathLike, Planner
+from robolens.trainers.record import entries_to_extend
+from robolens.trainers.scaling import Scaling
+from robolens.trainers.stats_file import JsonEntries, StatsEntry, StatsFile
+from robolens.trainers.trainer import EMBODIMENT_OPTION, KEY_OPTIONS, NormChoices, Trainer, TrainerOption
 from robolens.verdicts.selection import ReviewSource
 
 Keys = PathLike | Mapping[str, Mapping[str, Sequence[int]]] | None
-_FIELDS = ("min", "q01", "q99", "max", "delta", "delta_q99_q01")
+_SLICE_FIELDS = ("min", "q01", "q99", "max", "delta", "delta_q99_q01")
 _FEATURE_FIELDS = ("mean", "std", "q01", "q99")
-_SHAPE = '{"propri": {NAME: [START, END]}, "action": {NAME: [START, END]}}'
+_KEYS_LAYOUT = '{"propri": {NAME: [START, END]}, "action": {NAME: [START, END]}}'
+
+
+@register
+class WallXTrainer(Trainer):
+    """wall-x's NAME_norm_stats.json and all_robots_action_stats.json, for each DATASET."""
+
+    name, label = "wallx", "wall-x"
+    schemes, scaling = ("min-max", "q01-q99"), Scaling(clips=True, zero_divisor=1.0)
+    takes_several = True
+    skip_remedy = "Set data.lerobot_config.episodes to the list that `robolens marks --kept` prints."
+    options = (
+        TrainerOption("keys", "FILE", "The slices, else the embodiment's groups.", Path),
+        TrainerOption("repo_id", "NAME", "The name to store one dataset under, if not its own."),
+        *KEY_OPTIONS,
+        EMBODIMENT_OPTION,
+    )
+
+    def plan_files(
+        self,
+        planner: Planner,
+        datasets: Sequence[Dataset],
+        folder: Path,
+        keys: Keys = None,
+        repo_id: str | None = None,
+        state_key: str | None = None,
+        action_key: str | None = None,
+        embodiment: EmbodimentSource = None,
+    ) -> Iterator[StatsFile]:
+        if repo_id is not None and (len(datasets) > 1 or not repo_id.strip()):
+            raise RobolensError(
+                "--repo-id takes a name, for one dataset only. Run once for each: entries add up."
+            )
+        if keys is not None and embodiment is not None:
+            raise RobolensError("--keys and --embodiment both name the slices. Give one of them.")
+        names = [repo_id or dataset.name for dataset in datasets]
+        paths = [folder / (re.sub(r"[^\w.-]", "_", name) + "_norm_stats.json") for name in names]
+        for name, path, dataset in zip(names, paths, datasets, strict=True):
+            if paths.count(path) > 1:
+                raise RobolensError(f"Two datasets are called {name!r}. Run once for each, with its own --repo-id.")
+            if keys is None:
+                loaded = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
+                loaded = split_into_slices(loaded)  # as in the keys file that is exported from it
+                entries = [_slice_entry(dataset, f"follow_{g.name}", g, False) for g in loaded.states]
+                entries += [_slice_entry(dataset, f"master_{g.name}", g, True) for g in loaded.actions]
+            else:
+                entries = list(_entries_from_keys(dataset, keys, require_keys(dataset, state_key, action_key)))
+            slices = StatsFile(folder / "all_robots_action_stats.json", name, shared=True, indent=2, tidy=True)
+            # A damaged file is refused here, before the work. A check reports it instead.
+            stored = {} if planner.check else entries_to_extend(slices, [dataset])
+            slices = replace(
+                planner.select_frames(slices, [dataset]),
+                entries=with_stored_fields(entries, stored),
+                settings=key_settings(dataset, state_key, action_key),
+            )
+            yield slices
+            _explain_files(planner, path, slices, stored)
+            if planner.check and slices.path.exists() and not path.exists():  # a config names only one of them
+                remedy = "Run `robolens norm wallx` to write it."
+                planner.report("stats_missing", "warning", f"There is no {path.name}.", remedy)
+            else:
+                usual = find_keys(dataset)
+                whole = [state_key or usual[0], action_key or usual[1], *(e.feature.key for e in entries)]
+                yield _plan_features_file(planner, path, dataset, filter(None, dict.fromkeys(whole)))
+
+    def options_for(self, choices: NormChoices) -> dict[str, Any]:
+        dataset = choices.dataset
+        is_folder_name = dataset.root is None or dataset.name == dataset.root.name
+        return {"embodiment": choices.embodiment, "repo_id": None if is_folder_name else dataset.name}
 
 
 def norm_wallx(
-    datasets: DatasetSource | Iterable[DatasetSource],
+    datasets: DatasetSources,
     output_dir: PathLike,
     *,
     keys: Keys = None,
@@ -55,123 +124,62 @@ def norm_wallx(
         repo_id: The name to store one dataset under, if not its own.
         check, kept, everything, review, allow_partial, accept, replace: As for `norm_gr00t`.
     """
-    scope = Scope(check, everything, review, allow_partial, kept, accept)
-    found = inputs.opened(datasets)
-    return carry_out(
-        plan(found, output_dir, scope, keys, repo_id, state_key, action_key, embodiment), check, replace
-    )
+    planner = Planner(WallXTrainer(), check, kept, everything, review, allow_partial, accept)
+    options = {"state_key": state_key, "action_key": action_key, "embodiment": embodiment}
+    return run_norm(planner, datasets, output_dir, replace, keys=keys, repo_id=repo_id, **options)
 
 
-def plan(
-    datasets: Sequence[Dataset],
-    output_dir: PathLike,
-    scope: Scope,
-    keys: Keys = None,
-    repo_id: str | None = None,
-    state_key: str | None = None,
-    action_key: str | None = None,
-    embodiment: EmbodimentSource = None,
-) -> Plan:
-    if repo_id is not None and (len(datasets) > 1 or not repo_id.strip()):
-        raise RobolensError(
-            "--repo-id takes a name, for one dataset only. Run once for each: entries add up."
-        )
-    if keys is not None and embodiment is not None:
-        raise RobolensError("--keys and --embodiment both name the slices. Give one of them.")
-    if scope.review is not None and len(datasets) > 1:
-        raise RobolensError(ONE_REVIEW)
-    names = [repo_id or dataset.name for dataset in datasets]
-    files = [re.sub(r"[^\w.-]", "_", name) + "_norm_stats.json" for name in names]
-    if twice := next((name for name, file in zip(names, files, strict=True) if files.count(file) > 1), None):
-        raise RobolensError(f"Two datasets are called {twice!r}. Run once for each, with its own --repo-id.")
-    path = typed_path(output_dir) / "all_robots_action_stats.json"
-    sheets = []
-    for name, file, dataset in zip(names, files, datasets, strict=True):
-        dataset.require_unchanged()
-        if dataset.format != "raw":
-            inputs.as_lerobot(dataset, WALLX)
-        if keys is None:
-            resolved = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
-            resolved = split_into_slices(resolved)  # as in the keys file that is exported from it
-            entries = [_entry(dataset, f"follow_{group.name}", group, False) for group in resolved.states]
-            entries += [_entry(dataset, f"master_{group.name}", group, True) for group in resolved.actions]
-        else:
-            entries = list(_sliced(dataset, keys, inputs.main_keys(dataset, state_key, action_key)))
-        place = Place(path, name, shared=True, indent=2, tidy=True)
-        # A damaged file is refused here, before the work. A check reports it instead.
-        stored = {} if scope.check else starting_entries(place, [dataset])
-        renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries)
-        settings = inputs.key_settings(dataset, state_key, action_key)
-        sheets.append(Sheet(place, scope.sources(WALLX, place, [dataset]), renewed, settings))
-        _tell_where_they_go(file, sheets[-1], stored, scope)
-        if scope.check and path.exists() and not path.with_name(file).exists():  # a config names one of them
-            scope.warn("stats_missing", f"There is no {file}.", "Run `robolens norm wallx` to write it.")
-        else:
-            sheets.append(
-                _features_sheet(dataset, path.with_name(file), entries, scope, state_key, action_key)
-            )
-    return scope.plan(WALLX, *sheets)
-
-
-def _features_sheet(
-    dataset: Dataset,
-    path: Path,
-    slices: Sequence[Entry],
-    scope: Scope,
-    state_key: str | None,
-    action_key: str | None,
-) -> Sheet:
+def _plan_features_file(planner: Planner, path: Path, dataset: Dataset, keys: Iterable[str]) -> StatsFile:
     """The file for `norm_stats_path`: the whole state and action, each under its feature's key."""
-    place, usual = Place(path, "norm_stats", indent=2, tidy=True), find_keys(dataset)
-    keys = [state_key or usual[0], action_key or usual[1], *(entry.feature.key for entry in slices)]
-    stored = place.entries()
-    # The slices report the hazards, so these entries are given no role.
-    entries = [
-        inputs.feature_entry(dataset, key, _FEATURE_FIELDS, None) for key in dict.fromkeys(keys) if key
-    ]
-    renewed = tuple(inputs.with_stored_fields(entry, stored) for entry in entries)
-    return Sheet(place, scope.sources(WALLX, place, [dataset]), renewed)
+    file = StatsFile(path, "norm_stats", indent=2, tidy=True)
+    # These entries have no inputs, because the slices already report the scaling problems.
+    entries = (feature_entry(dataset.features[key], _FEATURE_FIELDS) for key in keys)
+    entries_to_write = with_stored_fields(entries, file.stored_entries())
+    return replace(planner.select_frames(file, [dataset]), entries=entries_to_write)
 
 
-def _tell_where_they_go(file: str, slices: Sheet, stored: Mapping[str, Any], scope: Scope) -> None:
-    scope.note(
+def _explain_files(planner: Planner, features_path: Path, slices: StatsFile, stored: JsonEntries) -> None:
+    """Say where each file goes in wall-x's config, and which stored slices are not computed again."""
+    planner.report(
         "trainer_use",
-        f"{file} is for data.norm_stats_path in wall-x's training config.",
+        "note",
+        f"{features_path.name} is for data.norm_stats_path in wall-x's training config.",
         "It describes absolute actions, so it does not fit a dof_config with _relative in a name.",
     )
     states, actions = (
         ", ".join(f"{e.name}: {len(e.dims)}" for e in slices.entries if e.is_action == side)
         for side in (False, True)
     )
-    scope.note(
+    planner.report(
         "trainer_use",
-        f"{slices.place.path.name} is for customized_action_statistic_dof, where wall-x scales by 0 and 1, "
+        "note",
+        f"{slices.path.name} is for customized_action_statistic_dof, where wall-x scales by 0 and 1, "
         "with no error, any name that the file lacks.",
         f"Use dof_config {{{actions}}} and agent_pos_config {{{states}}}. wall-x's example calls its actions "
         "follow_*: rename them there, or give your own names with --keys.",
     )
     if others := [name for name in stored if name not in {entry.name for entry in slices.entries}]:
-        message = f"{names_listed(others, 3)} of {slices.place.section} stayed as stored, and may be stale."
-        scope.warn("stats_stale", message, "Name them in --keys to compute them again.")
+        message = f"{names_listed(others, 3)} of {slices.section} stayed as stored, and may be stale."
+        planner.report("stats_stale", "warning", message, "Name them in --keys to compute them again.")
 
 
-def _entry(dataset: Dataset, name: str, group: Group, is_action: bool) -> Entry:
-    view, feature = Column(group.feature, group.dims), dataset.features[group.feature]
-    every = dict.fromkeys(range(len(group.dims)))
-    return Entry(name, view, _FIELDS, feature, group.dims, every, is_action)
+def _slice_entry(dataset: Dataset, name: str, group: Group, is_action: bool) -> StatsEntry:
+    column, feature = Column(group.feature, group.dims), dataset.features[group.feature]
+    inputs = dict.fromkeys(range(len(group.dims)))
+    return StatsEntry(name, column, _SLICE_FIELDS, feature, group.dims, inputs, is_action)
 
 
-def _sliced(dataset: Dataset, keys: Any, features: tuple[str, str]) -> Iterator[Entry]:
+def _entries_from_keys(dataset: Dataset, keys: Any, features: tuple[str, str]) -> Iterator[StatsEntry]:
     where = "the keys" if isinstance(keys, Mapping) else str(keys)
     slices = keys if isinstance(keys, Mapping) else read_json(typed_path(keys))
     if not isinstance(slices, Mapping):
-        raise RobolensError(f"{where} should be {_SHAPE}.")
+        raise RobolensError(f"{where} should be {_KEYS_LAYOUT}.")
     for side, value in slices.items():
         if side not in ("propri", "action") and isinstance(value, Mapping):  # a comment does no harm
             raise unknown("group of slices", side, ["propri", "action"], "wall-x's keys")
     states, actions = slices.get("propri", {}), slices.get("action", {})
     if not isinstance(states, Mapping) or not isinstance(actions, Mapping) or not (states or actions):
-        raise RobolensError(f"{where} names no slices. It should be {_SHAPE}.")
+        raise RobolensError(f"{where} names no slices. It should be {_KEYS_LAYOUT}.")
     if both := [name for name in states if name in actions]:
         raise RobolensError(
             f'{both[0]!r} stands under both "propri" and "action" in {where}, which would pool state and '
@@ -188,4 +196,4 @@ def _sliced(dataset: Dataset, keys: Any, features: tuple[str, str]) -> Iterator[
                     f"{name!r} in {where} is the slice {ends}, but {key} of {dataset.name} has {width} "
                     f"dimensions. It needs 0 <= START < END <= {width}."
                 )
-            yield _entry(dataset, name, Group(name, key, tuple(range(ends[0], ends[1]))), bool(is_action))
+            yield _slice_entry(dataset, name, Group(name, key, tuple(range(ends[0], ends[1]))), bool(is_action))

@@ -8,14 +8,14 @@ import numpy as np
 from robolens import limits
 from robolens.datasets.block import Block
 from robolens.errors import RobolensError
-from robolens.trainers.plan import Probe
+from robolens.trainers.stats_file import OutlierProbe, StatsEntry
 
 _PIECE_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
-class Windows:
-    """A view of the actions `steps` ahead of each frame: `[windows * steps, dims]`.
+class ActionWindows:
+    """A transform that gives the actions `steps` ahead of each frame: `[windows * steps, dims]`.
 
     Attributes:
         relative: The dimensions that have the window's first state subtracted.
@@ -35,13 +35,13 @@ class Windows:
         return (self.state, self.action)
 
     def __call__(self, block: Block) -> np.ndarray:
-        return next(self._made(block, block.rows))
+        return next(self._in_pieces(block, block.rows))
 
     def pieces(self, block: Block) -> Iterator[np.ndarray]:
         """The same windows a few megabytes at a time, however long the horizon."""
-        return self._made(block, max(_PIECE_VALUES // (len(self.steps) * block[self.action][0].size), 1))
+        return self._in_pieces(block, max(_PIECE_VALUES // (len(self.steps) * block[self.action][0].size), 1))
 
-    def _made(self, block: Block, most: int) -> Iterator[np.ndarray]:
+    def _in_pieces(self, block: Block, most: int) -> Iterator[np.ndarray]:
         starts = np.arange(block.rows)
         lasts = np.repeat(block.bounds[1:] - 1, block.lengths)
         if not self.padded:
@@ -51,15 +51,16 @@ class Windows:
         for some in np.split(starts, range(most, len(starts), most)):
             rows = np.minimum(np.add.outer(self.steps, some), lasts[some])
             windows = columns.take(rows, axis=1)  # [dims, steps, windows]
-            with np.errstate(invalid="ignore", over="ignore"):  # what isn't finite is counted afterwards
+            with np.errstate(invalid="ignore", over="ignore"):  # values that are not finite are counted afterwards
                 for dim in self.relative:
                     windows[dim] -= state[some, dim]
             yield windows.reshape(len(columns), -1).T if self.pooled else windows.T
 
-    def probe(self) -> Probe:
-        """The first and the last step, one of which meets every frame."""
-        ends = tuple(dict.fromkeys([self.steps[0], self.steps[-1]]))
-        return Probe(replace(self, steps=ends, pooled=False), ends, 0 if self.padded else ends[-1])
+    def apply_to(self, entry: StatsEntry) -> StatsEntry:
+        """The action's `entry`, made to hold the statistics of these windows."""
+        ends = tuple(dict.fromkeys([self.steps[0], self.steps[-1]]))  # every frame is at one of these steps
+        probe = OutlierProbe(replace(self, steps=ends, pooled=False), ends, 0 if self.padded else ends[-1])
+        return replace(entry, transform=self, probe=probe, relative=bool(self.relative))
 
 
 def horizon_steps(horizon: int) -> tuple[int, ...]:

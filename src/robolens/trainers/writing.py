@@ -1,6 +1,5 @@
-"""Putting fresh statistics together with what is stored, and on to the disk."""
+"""Merging fresh statistics with what is stored, and writing the files."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,15 +15,19 @@ from robolens.errors import RobolensError
 from robolens.files import locked, write_together
 from robolens.findings import Finding, backup_notes
 from robolens.trainers import record
-from robolens.trainers.compare import stored_figures
-from robolens.trainers.compute import Computed, Measured, accepted_flaws, is_partial
-from robolens.trainers.conflicts import conflicts
-from robolens.trainers.merging import removed
-from robolens.trainers.origin import Origin, origin_of
-from robolens.trainers.place import is_finite
-from robolens.trainers.plan import Sheet
+from robolens.trainers.compare import stored_statistics
+from robolens.trainers.compute import EntryStatistics, PlanStatistics
+from robolens.trainers.conflicts import find_conflicts
+from robolens.trainers.planner import ROWS
+from robolens.trainers.stats_file import (
+    FINGERPRINTS,
+    JsonEntries,
+    StatsFile,
+    dropped_episodes,
+    fields_of,
+    is_finite,
+)
 
-_WAY_OUT = "Give --output-dir to write somewhere else."
 _ROUNDING = 1e-12
 
 
@@ -41,42 +44,39 @@ class SettingsConflictError(RobolensError):
 
 
 @dataclass(frozen=True)
-class Draft:
+class PendingWrite:
     """Statistics that are fit to write.
 
     Attributes:
-        sampled: The cameras' entries.
-        origins: Of the datasets, where the files lie outside them.
+        cameras: The entries that were sampled from pictures.
+        identities: Of the datasets, where the files lie outside them.
         findings: What to tell the user. Writing adds what it removed, and where the old files are.
     """
 
-    computed: Computed
-    sampled: dict[str, Any]
-    origins: dict[Dataset, Origin]
+    computed: PlanStatistics
+    cameras: JsonEntries
+    identities: dict[Dataset, record.DatasetIdentity]
     findings: list[Finding]
 
     @property
     def folder(self) -> Path:
-        return self.computed.plan.sheets[0].place.path.parent
+        return self.computed.plan.paths[0].parent
 
 
-def draft(computed: Computed) -> Draft:
+def prepare_write(computed: PlanStatistics) -> PendingWrite:
     """Do all that can fail or take long, so that writing is quick and changes all or nothing."""
-    plan = computed.plan
-    sampled: dict[str, Any] = {}
+    plan, cameras = computed.plan, JsonEntries()
     with unchanged(*plan.datasets):
-        findings = accepted_flaws(computed)
-        for sheet in plan.sheets:
-            if sheet.cameras:
-                from robolens.trainers.cameras import sample_cameras
-
-                sampled, found = sample_cameras(sheet.sources[0], sheet.cameras)
-                findings += found
-        origins = {} if plan.sheets[0].place.is_in_dataset else {d: origin_of(d) for d in plan.datasets}
-    return Draft(computed, sampled, origins, findings)
+        findings = computed.require_usable()
+        for sample_cameras in filter(None, (file.sample_cameras for file in plan.files)):
+            cameras, of_cameras = sample_cameras()
+            findings += of_cameras
+        outside = () if plan.files[0].is_in_dataset else plan.datasets
+        identities = {dataset: record.DatasetIdentity.of(dataset) for dataset in outside}
+    return PendingWrite(computed, cameras, identities, findings)
 
 
-def write(draft: Draft, replace: bool = False) -> tuple[list[Path], list[Path]]:
+def write_files(pending: PendingWrite, replace: bool = False) -> tuple[list[Path], list[Path]]:
     """Returns the files that changed, and those of the trainer that were right already.
 
     Args:
@@ -84,97 +84,88 @@ def write(draft: Draft, replace: bool = False) -> tuple[list[Path], list[Path]]:
             raise `SettingsConflictError`.
     """
     with suppress(OSError):  # the write says why
-        draft.folder.mkdir(parents=True, exist_ok=True)
-    with locked(draft.folder):  # from the reading on, or writers would lose each other's entries
-        if not replace:
-            _refuse_conflicts(draft)
-        files, records = contents(draft), draft.folder / record.NAME
-        is_spent = records not in files and records.is_file()
-        # A record that is no longer needed is emptied before it is removed, which keeps a copy of it.
-        emptied = {records: record.encode_records([])} if is_spent else {}
-        backups = write_together(files | emptied, way_out=_WAY_OUT)
-        if is_spent:
+        pending.folder.mkdir(parents=True, exist_ok=True)
+    with locked(pending.folder):  # from the reading on, or writers would lose each other's entries
+        if not replace and (conflicts := [sentence for _, sentence in find_conflicts(pending.computed)]):
+            option = "--repo-id" if pending.computed.plan.files[0].shared else "--output-dir"
+            way_out = f"Give another {option} to keep both, or --replace to write over it. A copy is then kept."
+            raise SettingsConflictError(f"{conflicts[0]} {way_out}", conflicts)
+        contents, records = file_contents(pending), pending.folder / record.RECORD_FILE
+        is_obsolete = records not in contents and records.is_file()
+        # An obsolete record is emptied before it is removed, which keeps a backup of it.
+        emptied = {records: record.encode_records([])} if is_obsolete else {}
+        backups = write_together(contents | emptied, way_out="Give --output-dir to write somewhere else.")
+        if is_obsolete:
             with suppress(OSError):
                 records.unlink()
-    draft.findings.extend(backup_notes(backups))
-    written = sorted((path for path in backups if path in files), key=lambda path: path == records)
-    return written, [path for path in files if path not in written and path != records]
+    pending.findings.extend(backup_notes(backups))
+    written = sorted((path for path in backups if path in contents), key=lambda path: path == records)
+    return written, [path for path in contents if path not in written and path != records]
 
 
-def contents(draft: Draft) -> dict[Path, bytes]:
-    """Each file as it is to be, given what is stored now. It refuses if a dataset has changed since."""
-    computed, plan = draft.computed, draft.computed.plan
-    records = record.usable_records(draft.folder)
+def file_contents(pending: PendingWrite) -> dict[Path, bytes]:
+    """Each file as it is to be, given what is stored now. Raises if a dataset has changed meanwhile."""
+    computed, plan = pending.computed, pending.computed.plan
+    accepted = sorted({*plan.accepted, *(fault.check for fault in computed.row_faults)})
+    overrides = {"allow_partial": computed.is_partial, "accept": accepted}
+    records = record.usable_records(pending.folder)
     documents: dict[Path, dict[str, Any]] = {}
-    for sheet in plan.sheets:
-        place = sheet.place
-        document = documents.get(place.path) or place.document()
-        stored = record.starting_entries(place, [source.dataset for source in sheet.sources])
-        fresh = {each.entry.name: _fields(each, stored) for each in computed.of(sheet)}
-        entries = sheet.merge(stored, fresh | draft.sampled)
-        draft.findings.extend(_changes(sheet, stored, entries))
-        documents[place.path] = entries if place.section is None else document | {place.section: entries}
-        if sheet.entries:
-            made = record.record_of(
-                plan.trainer.name, _with_exceptions(sheet, computed), entries, draft.origins
-            )
-            records = [each for each in records if not each.is_for(place)] + ([made] if made else [])
-    # The record goes first: if the process dies in between, its digests show that it came too early.
-    files = {draft.folder / record.NAME: record.encode_records(records)} if records else {}
-    for sheet in {sheet.place.path: sheet for sheet in plan.sheets}.values():
-        files[sheet.place.path] = sheet.place.encode(_finite(sheet, documents[sheet.place.path], draft))
+    for file in plan.files:
+        document = documents.get(file.path) or file.stored_document()
+        stored = record.entries_to_extend(file, file.datasets)
+        fresh = {each.entry.name: _entry_json(each, stored) for each in computed.of(file)}
+        entries = file.merge(stored, fresh | pending.cameras)
+        pending.findings.extend(_change_warnings(file, stored, entries))
+        documents[file.path] = entries if file.section is None else document | {file.section: entries}
+        if file.entries:
+            settings = {**file.settings, **{name: value for name, value in overrides.items() if value}}
+            new = record.make_record(plan.trainer.name, file, settings, entries, pending.identities)
+            records = [each for each in records if not each.is_for(file)] + ([new] if new else [])
+    # The record goes first: if the process dies in between, its digests show that it does not apply.
+    contents = {pending.folder / record.RECORD_FILE: record.encode_records(records)} if records else {}
+    for path, file in {file.path: file for file in plan.files}.items():
+        contents[path] = file.encode(_without_non_finite(file, documents[path], pending.findings))
     for dataset in plan.datasets:
         dataset.require_unchanged()
-    return files
+    return contents
 
 
-def _refuse_conflicts(draft: Draft) -> None:
-    if found := list(conflicts(draft.computed)):
-        name = "--repo-id" if draft.computed.plan.sheets[0].place.shared else "--output-dir"
-        way_out = f"Give another {name} to keep both, or --replace to write over it. A copy is then kept."
-        raise SettingsConflictError(f"{found[0]} {way_out}", found)
-
-
-def _with_exceptions(sheet: Sheet, computed: Computed) -> Sheet:
-    """`sheet` with settings for what the user let pass."""
-    accepted = sorted({*computed.plan.accepted, *(fault.check for fault in computed.faults)})
-    exceptions = {"allow_partial": is_partial(computed), "accept": accepted}
-    settings = {**sheet.settings, **{name: value for name, value in exceptions.items() if value}}
-    return dataclasses.replace(sheet, settings=settings)
-
-
-def _changes(sheet: Sheet, stored: dict[str, Any], entries: dict[str, Any]) -> Iterator[Finding]:
+def _change_warnings(file: StatsFile, stored: JsonEntries, written: JsonEntries) -> Iterator[Finding]:
     """What the write changes besides the numbers."""
-    path = sheet.place.path
-    if gone := list(removed(stored, entries)):
-        message = f"Taken out of {path.name}, as unusable for the trainer: {names_listed(gone, 3)}."
-        yield Finding("stats_removed", "warning", message, path=str(path))
-    before = record.valid_record(sheet.place)
-    if before and before.settings.get("kept") and not any(source.dropped for source in sheet.sources):
-        message = f"{path.name} described only the kept episodes, and now describes every row."
-        yield Finding("stats_rows", "warning", message, remedy="Give --kept if the trainer still skips some.")
+    removed = []
+    for key in (key for key in stored if key != FINGERPRINTS):
+        if key in written:
+            removed += [f"{name} of {key}" for name in fields_of(stored, key) if name not in written[key]]
+        else:
+            removed.append(key)
+    if removed:
+        message = f"Taken out of {file.path.name}, as unusable for the trainer: {names_listed(removed, 3)}."
+        yield Finding("stats_removed", "warning", message, path=str(file.path))
+    before = record.valid_record(file)
+    if before and before.settings.get("kept") and not any(map(dropped_episodes, file.subsets)):
+        message = f"{file.path.name} described only the kept episodes, and now describes every row."
+        yield Finding(ROWS, "warning", message, remedy="Give --kept if the trainer still skips some.")
 
 
-def _fields(measured: Measured, stored: dict[str, Any]) -> dict[str, Any]:
-    """An entry as JSON. A sum that differs only by the order of adding keeps its stored digits."""
-    figures = dict(measured.figures)
-    rounding = _ROUNDING * np.maximum(abs(figures["min"]), abs(figures["max"]))
-    for name, theirs in stored_figures(measured, stored).items():
+def _entry_json(computed: EntryStatistics, stored: JsonEntries) -> dict[str, Any]:
+    """An entry's fields. A mean or std that differs only by the order of adding keeps its stored digits."""
+    fresh = dict(computed.statistics)
+    rounding = _ROUNDING * np.maximum(abs(fresh["min"]), abs(fresh["max"]))
+    for name, old in stored_statistics(computed, stored).items():
         if name in ("mean", "std"):
-            figures[name] = np.where(abs(theirs - figures[name]) <= rounding, theirs, figures[name])
-    return {name: (figures[name] + 0).tolist() for name in measured.entry.fields}  # + 0 makes -0.0 plain
+            fresh[name] = np.where(abs(old - fresh[name]) <= rounding, old, fresh[name])
+    return {name: (fresh[name] + 0).tolist() for name in computed.entry.fields}  # + 0 turns -0.0 into 0.0
 
 
-def _finite(sheet: Sheet, document: dict[str, Any], draft: Draft) -> dict[str, Any]:
-    """The document without what other writers left NaN in."""
-    path = sheet.place.path
-    spoilt = [key for key, value in document.items() if not is_finite(value)]
-    if spoilt and sheet.place.shared:
+def _without_non_finite(file: StatsFile, document: dict[str, Any], findings: list[Finding]) -> dict[str, Any]:
+    """The document without the keys in which other writers left NaN. Adds a warning for each."""
+    bad = [key for key, value in document.items() if not is_finite(value)]
+    if bad and file.shared:
         raise RobolensError(
-            f"{path} holds NaN or infinity under {spoilt[0]!r}, so it was left as it is. "
+            f"{file.path} holds NaN or infinity under {bad[0]!r}, so it was left as it is. "
             "Name that dataset in the same command, or take its entry out."
         )
-    for key in spoilt:
-        message = f"{key} held NaN or infinity in {path.name}, and was taken out."
-        draft.findings.append(Finding("stats_removed", "warning", message, path=str(path)))
-    return {key: value for key, value in document.items() if key not in spoilt}
+    for key in bad:
+        message = f"{key} held NaN or infinity in {file.path.name}, and was taken out."
+        findings.append(Finding("stats_removed", "warning", message, path=str(file.path)))
+    return {key: value for key, value in document.items() if key not in bad}

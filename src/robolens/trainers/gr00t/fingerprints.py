@@ -14,30 +14,39 @@ from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
 from robolens.embodiments.gr00t.tags import TAG_NAMES
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
-from robolens.trainers.place import FINGERPRINTS
+from robolens.trainers.entries import declared_features
+from robolens.trainers.stats_file import FINGERPRINTS, JsonEntries, fields_of
 
 
-def of_feature(key: str, declared: Mapping[str, Any]) -> str:
-    """`declared` is the feature's entry in `info.json`."""
-    return _hashed({"feature": key, "dtype": declared.get("dtype"), "shape": declared.get("shape")})
+def feature_fingerprints(dataset: Dataset) -> dict[str, str]:
+    """The fingerprint of each feature that GR00T needs statistics of: those declared as floats."""
+    return {
+        key: _hash({"feature": key, "dtype": entry.get("dtype"), "shape": entry.get("shape")})
+        for key, entry in declared_features(dataset).items()
+        if "float" in str(entry.get("dtype"))
+    }
 
 
-def of_action(config: Config, key: str) -> str:
-    return _hashed(config.fingerprinted(key))
+def action_fingerprint(config: Config, key: str) -> str:
+    """The fingerprint of a relative action group."""
+    return _hash(config.fingerprinted(key))
 
 
-def stored_prints(stored: Mapping[str, Any]) -> dict[str, Any]:
-    prints = stored.get(FINGERPRINTS)
-    return prints if isinstance(prints, dict) else {}
+def has_fingerprints_of(stored: JsonEntries, config: Config | None) -> bool:
+    """Whether `config` has relative groups, and `stored` has the fingerprint of each."""
+    if config is None or not config.relative_keys:
+        return False
+    fingerprints = fields_of(stored, FINGERPRINTS)
+    return all(fingerprints.get(key) == action_fingerprint(config, key) for key in config.relative_keys)
 
 
-def recognised(dataset: Dataset, stored: Mapping[str, Any]) -> Iterator[Embodiment]:
-    """For each entry of `relative_stats.json` whose fingerprint can be guessed, the group that it is of.
+def guess_embodiments(dataset: Dataset, stored: JsonEntries) -> Iterator[Embodiment]:
+    """For each entry of `relative_stats.json` whose fingerprint can be guessed, an embodiment of its group.
 
-    That lets the file be checked without running a config. Only steps 0, 1, 2 and so on are tried.
+    With those the file can be checked without running a config. Only steps 0, 1, 2 and so on are tried.
     """
-    for key, fingerprint in stored_prints(stored).items():
-        means = stored[key].get("mean") if isinstance(stored.get(key), dict) else None
+    for key, fingerprint in fields_of(stored, FINGERPRINTS).items():
+        means = fields_of(stored, key).get("mean")
         if not isinstance(means, list):
             continue
         with suppress(RobolensError):
@@ -46,11 +55,11 @@ def recognised(dataset: Dataset, stored: Mapping[str, Any]) -> Iterator[Embodime
             for tag, kind, format, state in product(TAG_NAMES, ("NON_EEF", "EEF"), POSES, states):
                 how = ActionConfig("RELATIVE", kind, format, state)
                 config = Config(tag, action=Modality(steps, (key,), action_configs=(how,)))
-                if of_action(config, key) == fingerprint:
+                if action_fingerprint(config, key) == fingerprint:
                     yield from_config(dataset, config)
                     break
 
 
-def _hashed(values: Mapping[str, Any]) -> str:
+def _hash(values: Mapping[str, Any]) -> str:
     text = json.dumps(values, sort_keys=True, separators=(",", ":"))
     return f"sha256:{hashlib.sha256(text.encode()).hexdigest()}"

@@ -1,4 +1,4 @@
-"""Carrying out a plan, and what comes of it."""
+"""A run of `norm`: compute a plan's statistics, then write its files or compare them with the frames."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from robolens.display import counted, html_table
 from robolens.findings import Findings
-from robolens.trainers.compare import compare
-from robolens.trainers.compute import Computed, accepted_flaws, compute
-from robolens.trainers.hazards import hazards
-from robolens.trainers.plan import Plan
-from robolens.trainers.writing import draft, write
+from robolens.stats.pooling import DatasetSources
+from robolens.trainers import writing
+from robolens.trainers.compare import compare_files
+from robolens.trainers.compute import PlanStatistics, compute_statistics
+from robolens.trainers.planner import PathLike, Planner
+from robolens.trainers.scaling_problems import find_scaling_problems
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,19 +31,19 @@ class Norms:
     written: tuple[Path, ...]
     unchanged: tuple[Path, ...]
     findings: Findings
-    _computed: Computed
+    _computed: PlanStatistics
 
     def to_frame(self) -> "pd.DataFrame":
         """The true statistics, one row for each dimension and step of each entry."""
         import pandas as pd
 
         rows: list[dict[str, Any]] = []
-        for each in self._computed.measured:
-            entry, place = each.entry, each.sheet.place
-            columns = {name: entry.by_step(each.figures[name]) for name in entry.fields if name != "count"}
+        for each in self._computed.entries:
+            entry, file = each.entry, each.file
+            columns = {name: each.by_step(name) for name in entry.fields if name != "count"}
             rows += [
-                {"file": place.path.name}
-                | ({"dataset": place.section} if place.shared else {})
+                {"file": file.path.name}
+                | ({"dataset": file.section} if file.shared else {})
                 | {"entry": entry.name, "step": step, "dimension": label}
                 | {name: values[at, dim] for name, values in columns.items()}
                 for at, step in enumerate(entry.steps or [None])
@@ -60,20 +61,17 @@ class Norms:
         return table + (self.findings._repr_html_() if self.findings else "")
 
 
-def carry_out(plan: Plan, check: bool, replace: bool = False) -> Norms:
-    """Compute afresh, then write the plan's files or compare them."""
-    computed = compute(plan)
-    written: list[Path] = []
-    if check:
-        found = [*accepted_flaws(computed), *compare(computed)]
-        unchanged = list(dict.fromkeys(sheet.place.path for sheet in plan.sheets))
-        found += [hazard.finding for hazard in hazards(computed)]
-        for dataset in plan.datasets:
-            dataset.require_unchanged()
-    else:
-        ready = draft(computed)
-        risks = [hazard.finding for hazard in hazards(computed)]
-        written, unchanged = write(ready, replace)
-        found = [*ready.findings, *risks]
-    findings = Findings([*plan.findings, *found])
-    return Norms(plan.trainer.label, tuple(written), tuple(unchanged), findings, computed)
+def run_norm(
+    planner: Planner, datasets: DatasetSources, output_dir: PathLike | None, replace: bool, **options: Any
+) -> Norms:
+    """Write the files of the planner's trainer, or check them. `options` are the trainer's own."""
+    plan = planner.plan(datasets, output_dir, **options)
+    computed = compute_statistics(plan)
+    pending = None if planner.check else writing.prepare_write(computed)
+    findings = [*computed.require_usable(), *compare_files(computed)] if pending is None else pending.findings
+    problems = [problem.finding for problem in find_scaling_problems(computed)]
+    for dataset in plan.datasets if pending is None else ():
+        dataset.require_unchanged()
+    written, unchanged = ([], plan.paths) if pending is None else writing.write_files(pending, replace)
+    all_findings = Findings([*plan.findings, *findings, *problems])
+    return Norms(plan.trainer.label, tuple(written), tuple(unchanged), all_findings, computed)
