@@ -73,13 +73,12 @@ def test_a_stale_or_incomplete_entry_is_an_error(arm, change, said):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_that_only_we_can_read_is_compared_reported_and_mended(arm, encoding):
+def test_a_file_that_only_we_can_read_is_compared_and_mended(arm, encoding):
     norm_lerobot(arm)
     plain = (arm / STATS).read_bytes()
     (arm / STATS).write_text(plain.decode(), encoding)
     findings = norm_lerobot(arm, check=True).findings
     assert findings.ok
-    assert "byte-order mark" in messages(findings, "stats_unreadable")
     norm_lerobot(arm)
     assert (arm / STATS).read_bytes() == plain
 

@@ -41,9 +41,9 @@ def test_eight_writers_at_once_lose_nothing_of_each_others(arm, tmp_path):
     # Each waits at the door of its write until all are there, so that they truly meet.
     gate = """
 import sys
-from robolens.trainers import result
-write = result.write
-result.write = lambda *given: (print(file=sys.stderr, flush=True), input(), write(*given))[2]
+from robolens.trainers import writing
+write = writing.write_files
+writing.write_files = lambda *given: (print(file=sys.stderr, flush=True), input(), write(*given))[2]
 """
     commands = [
         robolens("norm", "wallx", arm, "--repo-id", f"r{n}", "--output-dir", out, before=gate)

@@ -75,13 +75,6 @@ def command(text: str) -> str:
     return "<pre>" + re.sub(flags, r"<span>\g<0></span>", escape(text)) + "</pre>"
 
 
-def finding(found: Finding, link: str = "") -> str:
-    """A finding's severity, message and remedy. `link` is markup to follow the message."""
-    remedy = muted(found.remedy) if found.remedy else ""
-    text = f"{chip(found.severity, found.severity)}<p>{escape_message(found.message)} {link}</p>{remedy}"
-    return f'<div class="finding">{text}</div>'
-
-
 def backups(notes: Iterable[Finding]) -> str:
     """Where the backups of replaced files are. Only the `file_replaced` findings of `notes` are used."""
     kept = [escape(str(note.path)) for note in notes if note.check == "file_replaced"]

@@ -11,14 +11,13 @@ import pyarrow as pa
 
 from robolens import limits
 from robolens.datasets.arrow import number_dtype, to_numpy
-from robolens.datasets.block import Block
+from robolens.datasets.block import REPEATED_FRAMES, Block
 from robolens.display import episodes_named
 from robolens.errors import RobolensError
 from robolens.findings import Fault, Finding
 from robolens.formats.lerobot.parquet import READ_ERRORS, unreadable_file
 from robolens.formats.lerobot.partition import RowRange
 
-REPEATED_FRAMES = "repeated_frames"
 _BLOCK_VALUES = 1 << 22
 _REWRITE = "Write the file again like the others, or drop those episodes."
 _RAGGED = Fault("ragged_rows", "error", "Values of {feature} in {} count as NaN", _REWRITE)

@@ -72,7 +72,7 @@ def test_the_button_the_download_and_the_command_make_the_same_files(cli, root, 
         assert {each: archive.read(each) for each in archive.namelist()} == written
     else:
         assert {name: content} == written
-    command = view._request.command()
+    command = view.session.command_line(view._request.arguments())
     assert command in text_of(view)
     assert cli(*shlex.split(command)[1:], "--json").json["written"] == []
 
@@ -105,11 +105,11 @@ def test_stored_statistics_stand_beside_the_true_ones(root):
 
 def test_a_refusal_shows_in_place_and_the_view_recovers(root):
     view = view_of(root, "openpi", relative=True)
-    assert view.detail.value == "3,-1"
-    view.detail.value = "9"
+    assert view.relative_dims.value == "3,-1"
+    view.relative_dims.value = "9"
     assert "but action has 4" in text_of(view)
     assert view.write.disabled
-    view.detail.value = "2"
+    view.relative_dims.value = "2"
     assert "--delta-mask 2" in text_of(view)
     assert not view.write.disabled
 
@@ -123,7 +123,7 @@ def test_partial_data_is_written_only_when_asked(tmp_path):
     assert view.partial.visible
     view.partial.value = True
     view.write.clicks += 1
-    assert "--allow-partial" in view._request.command()
+    assert "--allow-partial" in view.session.command_line(view._request.arguments())
     assert load(tmp_path / "arm/meta/stats.json")[STATE]["count"] == [574]
 
 
@@ -208,7 +208,7 @@ def test_statistics_are_of_all_rows_unless_the_kept_episodes_are_chosen(cli, roo
     click_link(view, "Replace")
     rest = {id: columns for id, columns in spiked().items() if id != 2}
     assert_describes(load(root / "meta/stats.json")[STATE], rows_of(rest, STATE))
-    assert cli(*shlex.split(view._request.command())[1:], "--json").json["written"] == []
+    assert cli(*shlex.split(view.session.command_line(view._request.arguments()))[1:], "--json").json["written"] == []
     again = reloaded(root)
     assert (again.trainer.value, again.kept.value) == ("lerobot", True)
 
@@ -224,14 +224,14 @@ def test_statistics_are_of_all_rows_unless_the_kept_episodes_are_chosen(cli, roo
 )
 def test_a_new_page_starts_from_the_settings_of_the_stored_files(root, trainer, detail, picks):
     view = view_of(root, trainer, relative=True, **picks)
-    view.detail.value = detail or view.detail.value
+    view.relative_dims.value = detail or view.relative_dims.value
     view.write.clicks += 1
     before = snapshot(root)
 
     view = reloaded(root)
     assert (view.trainer.value, view.relative.value) == (trainer, True)
     assert view.session.resolved_embodiment.value.horizon == 32
-    assert detail in (None, view.detail.value)
+    assert detail in (None, view.relative_dims.value)
     assert "agrees with the frames" in text_of(view)
     assert "mend this" not in text_of(view)
     view.write.clicks += 1
@@ -291,12 +291,12 @@ def test_a_write_that_meets_added_episodes_writes_nothing_and_the_choices_stay(t
     episodes = episodes_of()
     root = write_arm(tmp_path / "arm", {id: episodes[id] for id in (0, 1)})
     view = view_of(root, "openpi", relative=True)
-    view.detail.value = "2"
+    view.relative_dims.value = "2"
     write_arm(root, episodes)
     view.write.clicks += 1
     assert "Nothing was written" in text_of(view)
     assert not (root / "meta/norm_stats.json").exists()
-    assert (view.trainer.value, view.relative.value, view.detail.value) == ("openpi", True, "2")
+    assert (view.trainer.value, view.relative.value, view.relative_dims.value) == ("openpi", True, "2")
     view.write.clicks += 1
     assert "Nothing was written" not in text_of(view)
     assert_describes(load(root / "meta/norm_stats.json")["norm_stats"]["state"], rows_of(episodes, STATE))

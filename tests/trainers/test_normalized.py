@@ -2,16 +2,20 @@ import numpy as np
 import pytest
 
 from robolens import check, norm_lerobot, open_dataset
-from robolens.trainers import lerobot, openpi, wallx
-from robolens.trainers.compute import compute
-from robolens.trainers.gr00t import files as gr00t
-from robolens.trainers.normalized import BINS, seen
-from robolens.trainers.scope import Scope
+from robolens.registry import find
+from robolens.trainers.compute import compute_statistics
+from robolens.trainers.trainer import Trainer
+from robolens.trainers.normalized import BINS, normalize_inputs
+from robolens.trainers.planner import Planner
 from tests.support.datasets import edit_json
 from tests.support.norms import episodes_of, messages, rows_of, write_arm
 from tests.support.robots import STATE
 
 STATES, ACTIONS = (rows_of(episodes_of(), key).astype(float) for key in (STATE, "action"))
+
+
+def compute(trainer, *given, **options):
+    return compute_statistics(Planner(find(Trainer, trainer)).plan(*given, **options))
 
 
 def between(values, low, high, added=0.0):
@@ -24,7 +28,7 @@ def standard(values):
 
 
 def row_of(rows, name, dim):
-    [row] = [row for row in rows if (row.measured.entry.name, row.dim) == (name, dim)]
+    [row] = [row for row in rows if (row.computed.entry.name, row.dim) == (name, dim)]
     return row
 
 
@@ -48,21 +52,21 @@ def assert_sees(row, scaled, clipped):
     ],
 )
 def test_lerobot_scales_without_clipping(arm, scheme, scaled):
-    rows = seen(compute(lerobot.plan(open_dataset(arm), Scope())), scheme)
+    rows = normalize_inputs(compute("lerobot", open_dataset(arm)), scheme)
     assert len(rows) == 8
     assert_sees(row_of(rows, "action", 2), scaled[:, 2], clipped=False)
 
 
 def test_openpi_pads_its_divisor_and_wallx_clips(arm):
     dataset = open_dataset(arm)
-    rows = seen(compute(openpi.plan([dataset], arm, Scope(), 1)), "q01-q99")
+    rows = normalize_inputs(compute("openpi", dataset, arm, horizon=1), "q01-q99")
     assert_sees(row_of(rows, "actions", 1), between(ACTIONS, 0.01, 0.99, 1e-6)[:, 1], clipped=False)
-    rows = seen(compute(wallx.plan([dataset], arm, Scope())), "q01-q99")
+    rows = normalize_inputs(compute("wallx", dataset, arm), "q01-q99")
     assert_sees(row_of(rows, "follow_gripper", 0), between(STATES, 0.01, 0.99)[:, 3], clipped=True)
 
 
 def test_gr00t_goes_by_each_groups_own_scheme(arm):
-    rows = seen(compute(gr00t.plan(open_dataset(arm), Scope(), config=arm / "config.py")), "q01-q99")
+    rows = normalize_inputs(compute("gr00t", open_dataset(arm), config=arm / "config.py"), "q01-q99")
     windows = np.array(
         [
             each["action"][start : start + 8, 0] - each[STATE][start, 0]
@@ -82,8 +86,8 @@ def test_a_dimension_with_no_range_is_0_for_gr00t_and_huge_for_lerobot(tmp_path)
     for id, columns in episodes.items():
         columns["action"][:, 3] = (id == 0) & (np.arange(len(columns["action"])) == 5)
     dataset = open_dataset(write_arm(tmp_path / "arm", episodes))
-    assert row_of(seen(compute(gr00t.plan(dataset, Scope())), "q01-q99"), "action", 3).largest == 0
-    row = row_of(seen(compute(lerobot.plan(dataset, Scope())), "q01-q99"), "action", 3)
+    assert row_of(normalize_inputs(compute("gr00t", dataset), "q01-q99"), "action", 3).largest == 0
+    row = row_of(normalize_inputs(compute("lerobot", dataset), "q01-q99"), "action", 3)
     assert (row.largest, row.counts[-1]) == (pytest.approx(2e8), 1)
 
 
@@ -93,12 +97,12 @@ def test_gr00t_passes_a_constant_through_by_mean_std_and_zeroes_a_range_that_is_
         columns[STATE][:, 0] = columns["action"][:, 0] = 2.5
         columns[STATE][:, 1] = 100 + 5e-4 * (np.arange(len(columns[STATE])) % 2)
     dataset = open_dataset(write_arm(tmp_path / "arm", episodes))
-    computed = compute(gr00t.plan(dataset, Scope()))
-    by_std = seen(computed, "mean-std")
+    computed = compute("gr00t", dataset)
+    by_std = normalize_inputs(computed, "mean-std")
     assert (row_of(by_std, STATE, 0).largest, row_of(by_std, "action", 0).largest) == (2.5, 1)
-    assert row_of(seen(computed, "min-max"), STATE, 1).largest == 0
+    assert row_of(normalize_inputs(computed, "min-max"), STATE, 1).largest == 0
     assert row_of(
-        seen(compute(lerobot.plan(dataset, Scope())), "min-max"), STATE, 1
+        normalize_inputs(compute("lerobot", dataset), "min-max"), STATE, 1
     ).largest == pytest.approx(1)
 
     said = messages(check(dataset, trainer="gr00t", embodiment=dataset.root / "config.py"))
@@ -110,10 +114,10 @@ def test_gr00t_passes_a_constant_through_by_mean_std_and_zeroes_a_range_that_is_
 def test_the_stored_statistics_can_be_looked_through(arm):
     norm_lerobot(arm)
     edit_json(arm / "meta/stats.json", lambda stats: stats["action"]["max"].__setitem__(0, 0.5))
-    computed = compute(lerobot.plan(open_dataset(arm), Scope()))
+    computed = compute("lerobot", open_dataset(arm))
     low = ACTIONS[:, 0].min()
-    row = row_of(seen(computed, "min-max", by_stored=True), "action", 0)
+    row = row_of(normalize_inputs(computed, "min-max", by_stored=True), "action", 0)
 
     assert_sees(row, (ACTIONS[:, 0] - low) / (0.5 - low) * 2 - 1, clipped=False)
     assert (row.stored, row.true, row.difference.field) == ((low, 0.5), (low, ACTIONS[:, 0].max()), "max")
-    assert row_of(seen(computed, "min-max"), "action", 0).outside == 0
+    assert row_of(normalize_inputs(computed, "min-max"), "action", 0).outside == 0

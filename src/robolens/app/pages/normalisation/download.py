@@ -1,4 +1,4 @@
-"""Handing the browser a file that took a while to make."""
+"""Sending the browser a file that was made off the event loop."""
 
 from base64 import b64encode
 
@@ -18,7 +18,7 @@ export function render({ model }) {
 """
 
 
-class Saver(JSComponent):
+class FileDownloader(JSComponent):
     """Shows nothing. Panel's own download button would make the file on the event loop."""
 
     _esm = _SCRIPT
