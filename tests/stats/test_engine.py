@@ -10,7 +10,7 @@ from robolens.datasets.block import Block
 from robolens.errors import RobolensError
 from robolens.parallel import running
 from robolens.stats.bracket import MemoryBudget
-from robolens.stats.engine import summarize_transforms
+from robolens.stats.engine import summarize_arrays, summarize_transforms
 from robolens.stats.transforms import Column
 
 QUANTILES = (0, 0.01, 0.1, 1 / 3, 0.5, 0.99, 1)
@@ -163,3 +163,22 @@ def test_the_largest_floats_keep_their_quantiles():
 def test_a_quantile_out_of_range_is_refused(quantile):
     with pytest.raises(RobolensError, match="between 0 and 1"):
         summary_of(split(np.zeros((3, 1)), []), [quantile])
+
+
+@pytest.mark.parametrize("at_once", [1 << 19, 100])
+def test_arrays_in_memory_agree_with_numpy_on_their_finite_values(monkeypatch, at_once):
+    monkeypatch.setattr("robolens.stats.engine._VALUES_AT_ONCE", at_once)
+    values = np.random.default_rng(0).normal(size=(40, 2, 3))
+    values[5, 1, 2] = np.nan
+    arrays = {
+        "x": values,
+        "masked": np.ma.masked_less(np.arange(9)[:, None], 4),
+        "none": np.full((40, 1), np.inf),
+    }
+    summaries = summarize_arrays(arrays, [0.01, 0.5], empty=0)
+    x = summaries["x"]
+    np.testing.assert_array_equal([x.min, x.q01, x.q50, x.max], np.nanquantile(values, [0, 0.01, 0.5, 1], 0))
+    np.testing.assert_allclose([x.mean, x.std], [np.nanmean(values, 0), np.nanstd(values, 0)])
+    assert (x.count, x.non_finite.sum()) == (40, 1)
+    assert (summaries["masked"].min, summaries["masked"].q50) == (4, 6)
+    assert (summaries["none"].mean, summaries["none"].max) == (0, 0)

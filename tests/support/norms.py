@@ -71,4 +71,6 @@ def fingerprint(**values):
 def messages(findings, check=None, severity=None):
     """The messages and remedies of some findings, as one text."""
     chosen = [f for f in findings if check in (None, f.check) and severity in (None, f.severity)]
-    return " ".join(f"{each.text} {each.remedy or ''} {each.action.command() if each.action else ''}" for each in chosen)
+    return " ".join(
+        f"{each.text} {each.remedy or ''} {each.action.command() if each.action else ''}" for each in chosen
+    )

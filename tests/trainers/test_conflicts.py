@@ -8,8 +8,8 @@ import pytest
 from robolens import load_embodiment, norm_gr00t, norm_lerobot, norm_openpi, norm_wallx, open_dataset
 from robolens.errors import DatasetChangedError
 from robolens.trainers import writing
-from robolens.trainers.lerobot import LeRobotTrainer
 from robolens.trainers.compute import compute_statistics
+from robolens.trainers.lerobot import LeRobotTrainer
 from robolens.trainers.planner import Planner
 from robolens.trainers.writing import SettingsConflictError
 from tests.support.datasets import arm_episodes, edit_json, snapshot
@@ -156,7 +156,9 @@ def test_gr00ts_relative_entry_of_another_horizon_is_not_replaced_unasked(arm):
 def test_nothing_is_written_or_passed_for_a_dataset_that_has_changed(arm):
     dataset = open_dataset(arm)
     norm_lerobot(dataset)
-    pending = writing.prepare_write(compute_statistics(Planner(LeRobotTrainer()).plan(dataset, relative=True, horizon=4)))
+    pending = writing.prepare_write(
+        compute_statistics(Planner(LeRobotTrainer()).plan(dataset, relative=True, horizon=4))
+    )
     before = snapshot(write_arm(arm, shifted(1)))
     for step in (writing.write_files, writing.file_contents, lambda _: norm_lerobot(dataset, check=True)):
         with pytest.raises(DatasetChangedError):

@@ -4,9 +4,9 @@ import pytest
 from robolens import check, norm_lerobot, open_dataset
 from robolens.registry import find
 from robolens.trainers.compute import compute_statistics
-from robolens.trainers.trainer import Trainer
 from robolens.trainers.normalized import BINS, normalize_inputs
 from robolens.trainers.planner import Planner
+from robolens.trainers.trainer import Trainer
 from tests.support.datasets import edit_json
 from tests.support.norms import episodes_of, messages, rows_of, write_arm
 from tests.support.robots import STATE

@@ -17,9 +17,13 @@ from robolens.trainers.trainer import Trainer, TrainerOption
 
 def _trainer_command(trainer: Trainer) -> click.Command:
     """`robolens norm NAME`: the trainer's own options, and those that all share."""
-    folder = "The folder to write in" + (", instead of the dataset's meta/." * trainer.writes_into_dataset or ".")
+    folder = "The folder to write in" + (
+        ", instead of the dataset's meta/." * trainer.writes_into_dataset or "."
+    )
     output_dir = TrainerOption("output_dir", "DIR", folder, Path, required=not trainer.writes_into_dataset)
-    dataset_path = TrainerOption("dataset_path", "DATASET", "The same as DATASET.", spellings=tuple(trainer.dataset_flags))
+    dataset_path = TrainerOption(
+        "dataset_path", "DATASET", "The same as DATASET.", spellings=tuple(trainer.dataset_flags)
+    )
     own = [*([dataset_path] if trainer.dataset_flags else []), *trainer.options, output_dir]
     if trainer.takes_several:
         argument = click.Argument(["datasets"], nargs=-1, required=True, metavar="DATASET...")

@@ -158,8 +158,6 @@ def _cast_bound(bound: float, values: np.ndarray) -> np.floating:
     return cast if float(cast) == bound else np.float64(bound)
 
 
-
-
 @dataclass(frozen=True)
 class MemoryBudget:
     """The `bytes` that the brackets of one pass share, and the `most` values that one bracket may keep."""

@@ -49,7 +49,9 @@ class MergeableHistogram:
         if exponent <= self.exponent:
             return self
         bins = np.arange(self.first, self.first + len(self.counts)) >> min(exponent - self.exponent, 63)
-        return MergeableHistogram(exponent, int(bins[0]), np.bincount(bins - bins[0], self.counts).astype(np.int64))
+        return MergeableHistogram(
+            exponent, int(bins[0]), np.bincount(bins - bins[0], self.counts).astype(np.int64)
+        )
 
     def bin_of(self, rank: int) -> tuple[float, float, int, int]:
         """The edges of the bin that holds the value of this rank, the values below it, and those in it."""

@@ -34,7 +34,7 @@ class Notation:
 
 
 def is_zero(sizes: np.ndarray) -> np.ndarray:
-    """Where the stored values are too near to zero to be a rotation. NaN is left for the statistics to count."""
+    """Where the stored values are too near to zero to be a rotation. NaN is counted later."""
     return np.abs(sizes) < _TINY
 
 

@@ -80,11 +80,15 @@ class RelativeActions:
                 outputs.append((slice(row - first, row - first + windows), out[:, :, done : done + windows]))
                 done += windows
             with np.errstate(all="ignore"):  # values that are not finite are counted and reported
-                (self._compose_poses if self.action.pose else self._subtract_joints)(block, slice(first, last), outputs)
+                (self._compose_poses if self.action.pose else self._subtract_joints)(
+                    block, slice(first, last), outputs
+                )
         shape = (4, 4) if self.action.pose == "matrix" else (dims,)
         return np.moveaxis(out.reshape(steps, *shape, out.shape[-1]), -1, 0)
 
-    def _subtract_joints(self, block: Block, rows: slice, outputs: Sequence[tuple[slice, np.ndarray]]) -> None:
+    def _subtract_joints(
+        self, block: Block, rows: slice, outputs: Sequence[tuple[slice, np.ndarray]]
+    ) -> None:
         dtype = np.result_type(block[self.action.feature], block[self.state.feature], np.float32)
         state = _columns(block, self.state, rows, dtype)
         windows = self._windows(_columns(block, self.action, rows, dtype))
@@ -143,9 +147,9 @@ class RelativeActions:
             episode, frame = block.locate(row + first)
             of = f" of {block.dataset}" if block.dataset else ""
             raise RobolensError(
-                f"The {side} group {group.name!r} has a zero rotation in episode {episode}{of}, frame {frame}: "
-                f"those values of {group.feature} are no pose written as {self.action.pose}. Check the "
-                "group's dimensions and format, or drop or trim that episode."
+                f"The {side} group {group.name!r} has a zero rotation in episode {episode}{of}, frame "
+                f"{frame}: those values of {group.feature} are no pose written as {self.action.pose}. Check "
+                "the group's dimensions and format, or drop or trim that episode."
             )
 
 

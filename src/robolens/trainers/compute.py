@@ -102,7 +102,9 @@ class PlanStatistics:
                         f"{each.entry.labels[dim]} of {each.entry.title} has no finite {name}: its values "
                         "are all NaN or infinite, or too large to add up. Mend or remove that column."
                     )
-        warnings = [replace(f, severity="warning") if f.severity == "error" else f for f in self.read_findings]
+        warnings = [
+            replace(f, severity="warning") if f.severity == "error" else f for f in self.read_findings
+        ]
         return [*warnings, *require_accepted(self.row_faults, self.plan.accept)]
 
 

@@ -54,7 +54,10 @@ def _settings_conflict(
             return f"seems to hold relative statistics of {entry.name}, and this run makes absolute ones"
         is_foreign = fields_of(stored, FINGERPRINTS).get(entry.name) not in (None, entry.fingerprint)
         if entry.steps and entry.name in stored and is_foreign and not file.replaces_other_configs:
-            means, config = fields_of(stored, entry.name).get("mean"), "another tag, steps, format or state key"
+            means, config = (
+                fields_of(stored, entry.name).get("mean"),
+                "another tag, steps, format or state key",
+            )
             if isinstance(means, list) and len(means) != len(entry.steps):
                 config = f"horizon {len(means)}, and this run has horizon {len(entry.steps)}"
             return f"holds statistics of {entry.name} for {config}"

@@ -54,7 +54,9 @@ def feature_entry(feature: Feature, fields: Iterable[str], is_action: bool | Non
 def with_stored_fields(entries: Iterable[StatsEntry], stored: JsonEntries) -> tuple[StatsEntry, ...]:
     """The entries with the further statistics that are stored in them, such as q25, so none goes stale."""
     return tuple(
-        replace(e, fields=tuple(dict.fromkeys([*e.fields, *filter(is_computable, fields_of(stored, e.name))])))
+        replace(
+            e, fields=tuple(dict.fromkeys([*e.fields, *filter(is_computable, fields_of(stored, e.name))]))
+        )
         for e in entries
     )
 

@@ -78,7 +78,10 @@ def normalize_inputs(
         stored = {file: file.stored_entries() if file.path.exists() else {} for file in set(files)}
         entries = [each for each in inputs if each.file in stored]
         jobs = [
-            (each.entry.transform, _normalizers(scaling, scheme, each, stored[each.file] if by_stored else {}))
+            (
+                each.entry.transform,
+                _normalizers(scaling, scheme, each, stored[each.file] if by_stored else {}),
+            )
             for each in entries
         ]
         totals = _no_counts(jobs)
@@ -132,7 +135,10 @@ def _dimensions(
         return float(first[-1, each.dim]), float(second[-1, each.dim])
 
     for each, total in zip(normalizers, totals, strict=True):
-        fields, ends = scheme_fields(each.scheme), {n: computed.by_step(n)[:, each.dim] for n in ("min", "max")}
+        fields, ends = (
+            scheme_fields(each.scheme),
+            {n: computed.by_step(n)[:, each.dim] for n in ("min", "max")},
+        )
         with np.errstate(all="ignore"):
             largest = float(each.map.largest(ends).max())
         yield NormalizedDimension(
@@ -146,5 +152,7 @@ def _dimensions(
             largest=min(largest, 1.0) if each.clipped else largest,
             true=last_step(computed.statistics, each),
             stored=last_step(old, each) if old.keys() >= set(fields) else None,
-            difference=next((off for off in differences if off.dim == each.dim and off.field in fields), None),
+            difference=next(
+                (off for off in differences if off.dim == each.dim and off.field in fields), None
+            ),
         )

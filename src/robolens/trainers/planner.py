@@ -205,7 +205,7 @@ class Planner:
             return None
 
     def _apply_record(self, file: StatsFile) -> NormRecord | None:
-        """In a check, the record of `file` if it has settings. What it says was accepted is accepted again."""
+        """In a check, the record of `file` if it has settings. Its accepted faults are accepted again."""
         try:
             records = read_records(file.path.parent)
         except NewerRecordError:

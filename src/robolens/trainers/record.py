@@ -250,7 +250,9 @@ def _digest(entry: Mapping[str, Any]) -> str:
 
 def _parse_record(value: dict[str, Any]) -> NormRecord:
     given = value["settings"]
-    settings: dict[str, Any] = {n: _parse_count(each) if _SETTING_TYPES[n] is int else each for n, each in given.items()}
+    settings: dict[str, Any] = {
+        n: _parse_count(each) if _SETTING_TYPES[n] is int else each for n, each in given.items()
+    }
     if not all(isinstance(each, _SETTING_TYPES[name]) for name, each in settings.items()):
         raise TypeError
     if not all(isinstance(word, str) for name in ("exclude", "accept") for word in settings.get(name, [])):
@@ -261,7 +263,10 @@ def _parse_record(value: dict[str, Any]) -> NormRecord:
         RecordedDataset(
             str(each["name"]),
             frozenset(map(_parse_count, each["dropped"])),
-            {_parse_count(id): (_parse_count(first), _parse_count(last)) for id, (first, last) in each["trims"].items()},
+            {
+                _parse_count(id): (_parse_count(first), _parse_count(last))
+                for id, (first, last) in each["trims"].items()
+            },
             _parse_identity(each["origin"]) if "origin" in each else None,
         )
         for each in value["datasets"]

@@ -90,7 +90,9 @@ def merge_entries(stored: JsonEntries, fresh: JsonEntries) -> JsonEntries:
     entries = {key: entry for key, entry in stored.items() if key in fresh or is_finite(entry)}
     for key, fields in fresh.items():
         old = fields_of(entries, key)
-        entries[key] = {name: each for name, each in old.items() if name in fields or is_finite(each)} | fields
+        entries[key] = {
+            name: each for name, each in old.items() if name in fields or is_finite(each)
+        } | fields
     return entries
 
 

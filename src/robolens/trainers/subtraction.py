@@ -59,13 +59,17 @@ def relative_group_faults(dataset: Dataset, embodiment: Embodiment, trainer: str
 
 def _position_mismatches(dataset: Dataset, embodiment: Embodiment, windows: ActionWindows) -> Iterator[str]:
     state, action, dims = windows.state, windows.action, windows.relative
-    joints = [(j.action[1], j.state, j) for j in embodiment.joints if j.state and j.action and j.action[0] == action]
+    joints = [
+        (j.action[1], j.state, j) for j in embodiment.joints if j.state and j.action and j.action[0] == action
+    ]
     partners, labels = {dim: partner for dim, partner, _ in joints}, dataset.features[action].labels
     if moved := [dim for dim in dims if partners.get(dim, (state, dim)) != (state, dim)]:
         key, at = partners[dim := moved[0]]
         driven = dataset.features[key].labels[at] + ("" if key == state else f" of {key}")
         yield f"in {dataset.name} {labels[dim]} (position {dim}) drives {driven} (position {at})"
-    in_place = [j for dim, partner, j in joints if dim in dims and partner == (state, dim) and j.is_comparable]
+    in_place = [
+        j for dim, partner, j in joints if dim in dims and partner == (state, dim) and j.is_comparable
+    ]
     for group in dict.fromkeys(joint.group for joint in in_place):
         if evidence := _evidence_against(dataset, [joint for joint in in_place if joint.group == group]):
             yield f"for {group} of {dataset.name}, {evidence}"

@@ -68,15 +68,21 @@ class WallXTrainer(Trainer):
         paths = [folder / (re.sub(r"[^\w.-]", "_", name) + "_norm_stats.json") for name in names]
         for name, path, dataset in zip(names, paths, datasets, strict=True):
             if paths.count(path) > 1:
-                raise RobolensError(f"Two datasets are called {name!r}. Run once for each, with its own --repo-id.")
+                raise RobolensError(
+                    f"Two datasets are called {name!r}. Run once for each, with its own --repo-id."
+                )
             if keys is None:
                 loaded = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
                 loaded = split_into_slices(loaded)  # as in the keys file that is exported from it
                 entries = [_slice_entry(dataset, f"follow_{g.name}", g, False) for g in loaded.states]
                 entries += [_slice_entry(dataset, f"master_{g.name}", g, True) for g in loaded.actions]
             else:
-                entries = list(_entries_from_keys(dataset, keys, require_keys(dataset, state_key, action_key)))
-            slices = StatsFile(folder / "all_robots_action_stats.json", name, shared=True, indent=2, tidy=True)
+                entries = list(
+                    _entries_from_keys(dataset, keys, require_keys(dataset, state_key, action_key))
+                )
+            slices = StatsFile(
+                folder / "all_robots_action_stats.json", name, shared=True, indent=2, tidy=True
+            )
             # A damaged file is refused here, before the work. A check reports it instead.
             stored = {} if planner.check else entries_to_extend(slices, [dataset])
             slices = replace(
@@ -86,7 +92,9 @@ class WallXTrainer(Trainer):
             )
             yield slices
             _explain_files(planner, path, slices, stored)
-            if planner.check and slices.path.exists() and not path.exists():  # a config names only one of them
+            if (
+                planner.check and slices.path.exists() and not path.exists()
+            ):  # a config names only one of them
                 remedy = "Run `robolens norm wallx` to write it."
                 planner.report("stats_missing", "warning", f"There is no {path.name}.", remedy)
             else:
@@ -196,4 +204,6 @@ def _entries_from_keys(dataset: Dataset, keys: Any, features: tuple[str, str]) -
                     f"{name!r} in {where} is the slice {ends}, but {key} of {dataset.name} has {width} "
                     f"dimensions. It needs 0 <= START < END <= {width}."
                 )
-            yield _slice_entry(dataset, name, Group(name, key, tuple(range(ends[0], ends[1]))), bool(is_action))
+            yield _slice_entry(
+                dataset, name, Group(name, key, tuple(range(ends[0], ends[1]))), bool(is_action)
+            )

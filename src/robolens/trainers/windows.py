@@ -51,7 +51,9 @@ class ActionWindows:
         for some in np.split(starts, range(most, len(starts), most)):
             rows = np.minimum(np.add.outer(self.steps, some), lasts[some])
             windows = columns.take(rows, axis=1)  # [dims, steps, windows]
-            with np.errstate(invalid="ignore", over="ignore"):  # values that are not finite are counted afterwards
+            with np.errstate(
+                invalid="ignore", over="ignore"
+            ):  # values that are not finite are counted afterwards
                 for dim in self.relative:
                     windows[dim] -= state[some, dim]
             yield windows.reshape(len(columns), -1).T if self.pooled else windows.T

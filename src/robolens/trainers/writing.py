@@ -88,7 +88,9 @@ def write_files(pending: PendingWrite, replace: bool = False) -> tuple[list[Path
     with locked(pending.folder):  # from the reading on, or writers would lose each other's entries
         if not replace and (conflicts := [sentence for _, sentence in find_conflicts(pending.computed)]):
             option = "--repo-id" if pending.computed.plan.files[0].shared else "--output-dir"
-            way_out = f"Give another {option} to keep both, or --replace to write over it. A copy is then kept."
+            way_out = (
+                f"Give another {option} to keep both, or --replace to write over it. A copy is then kept."
+            )
             raise SettingsConflictError(f"{conflicts[0]} {way_out}", conflicts)
         contents, records = file_contents(pending), pending.folder / record.RECORD_FILE
         is_obsolete = records not in contents and records.is_file()

@@ -78,7 +78,9 @@ class LeRobotDataset(Dataset):
         self.fingerprint = before_reading.including(self.layout.data_files)
         self.format, self.format_label = self.layout.format, f"LeRobot {self.layout.format}"
         self.metadata_folder = root / "meta"
-        self.declared_features = {k: each for k, each in self.info["features"].items() if isinstance(each, dict)}
+        self.declared_features = {
+            k: each for k, each in self.info["features"].items() if isinstance(each, dict)
+        }
         if self.format == "v2.1":
             self.episode_stats_path = self.metadata_folder / "episodes_stats.jsonl"
         fps = float(self.info["fps"])

@@ -39,7 +39,9 @@ class Gr00tTrainer(Trainer):
     unrecorded_files = (RELATIVE_FILE,)
     dataset_flags = ("--dataset-path", "--dataset_path")
     options = (
-        TrainerOption("tag", "TAG", "Its name or its value.", spellings=("--embodiment-tag", "--embodiment_tag")),
+        TrainerOption(
+            "tag", "TAG", "Its name or its value.", spellings=("--embodiment-tag", "--embodiment_tag")
+        ),
         TrainerOption(
             "config",
             "FILE",
@@ -62,7 +64,9 @@ class Gr00tTrainer(Trainer):
         max_episodes: int | None = None,
     ) -> Iterator[StatsFile]:
         [dataset] = datasets
-        features, relative = (StatsFile.of_dataset(dataset, n, folder) for n in (FEATURES_FILE, RELATIVE_FILE))
+        features, relative = (
+            StatsFile.of_dataset(dataset, n, folder) for n in (FEATURES_FILE, RELATIVE_FILE)
+        )
         chosen = config_choice.choose_embodiment(planner, dataset, tag, config, embodiment)
         yield files.plan_features_file(planner, features, dataset, chosen)
         if chosen and chosen.config and chosen.config.has_action_configs:
@@ -92,7 +96,7 @@ class Gr00tTrainer(Trainer):
     def stored_files(
         self, planner: Planner, dataset: Dataset, embodiment: Embodiment | None
     ) -> Iterator[StoredFile]:
-        """Only `relative_stats.json`. LeRobot's trainer brings `stats.json`, whichever of the two wrote it."""
+        """Only `relative_stats.json`. `LeRobotTrainer` gives `stats.json`, whoever wrote it."""
         file = StatsFile.of_dataset(dataset, RELATIVE_FILE)
         if not file.path.exists():
             return

@@ -70,7 +70,9 @@ def with_relative_groups(embodiment: Embodiment) -> Embodiment:
     return replace(embodiment, actions=actions, inferred=False, config=None)
 
 
-def embodiment_if_stored(dataset: Dataset, source: Embodiment | Path, stored: JsonEntries) -> Embodiment | None:
+def embodiment_if_stored(
+    dataset: Dataset, source: Embodiment | Path, stored: JsonEntries
+) -> Embodiment | None:
     """That embodiment with its GR00T config, if the fingerprints in `stored` are its own."""
     with suppress(RobolensError):
         embodiment = for_gr00t(load_embodiment(dataset, source))
@@ -78,7 +80,9 @@ def embodiment_if_stored(dataset: Dataset, source: Embodiment | Path, stored: Js
     return None
 
 
-def matching_embodiments(dataset: Dataset, stored: JsonEntries, saved: str | None) -> Iterator[dict[str, Any]]:
+def matching_embodiments(
+    dataset: Dataset, stored: JsonEntries, saved: str | None
+) -> Iterator[dict[str, Any]]:
     """Each `embodiment` and `horizon` whose fingerprints are those in `relative_stats.json`."""
     means = (fields_of(stored, key).get("mean") for key in fields_of(stored, FINGERPRINTS))
     horizons = dict.fromkeys(len(each) for each in means if isinstance(each, list))
@@ -86,7 +90,9 @@ def matching_embodiments(dataset: Dataset, stored: JsonEntries, saved: str | Non
         for horizon in [None, *horizons]:
             with suppress(RobolensError):
                 loaded = load_embodiment(dataset, source, horizon=horizon)
-                if has_fingerprints_of(stored, for_gr00t(loaded if source else with_relative_groups(loaded)).config):
+                if has_fingerprints_of(
+                    stored, for_gr00t(loaded if source else with_relative_groups(loaded)).config
+                ):
                     yield {"embodiment": source, "horizon": horizon}
 
 

@@ -43,7 +43,9 @@ def plan_features_file(
             "numbers there. Write them again as numbers, or give --allow-partial to go without."
         )
     entries = [
-        replace(with_used_dims(entry, embodiment) if embodiment else entry, fingerprint=fingerprints[entry.name])
+        replace(
+            with_used_dims(entry, embodiment) if embodiment else entry, fingerprint=fingerprints[entry.name]
+        )
         for entry in with_stored_fields(declared_entries(dataset, FIELDS, "float32"), stored)
         if entry.name in fingerprints
     ]

@@ -19,7 +19,13 @@ from robolens.formats.opening import DatasetSource
 from robolens.registry import register
 from robolens.trainers.compare import compare_briefly, unreadable_finding
 from robolens.trainers.compute import compute_statistics
-from robolens.trainers.entries import BASIC_FIELDS, declared_entries, feature_entry, input_keys, with_stored_fields
+from robolens.trainers.entries import (
+    BASIC_FIELDS,
+    declared_entries,
+    feature_entry,
+    input_keys,
+    with_stored_fields,
+)
 from robolens.trainers.lerobot import cameras
 from robolens.trainers.lerobot.entries import (
     entries_to_compare,
@@ -111,7 +117,9 @@ class LeRobotTrainer(Trainer):
                 "This folder holds .cache/huggingface/download, so LeRobot's trainer passes over it, and "
                 "over this file, unless it is named."
             )
-            planner.report("trainer_use", "warning", message, f"Train with --dataset.root set to {dataset.root}.")
+            planner.report(
+                "trainer_use", "warning", message, f"Train with --dataset.root set to {dataset.root}."
+            )
         sample = partial(cameras.sample_cameras, subset, to_sample, _FIELDS)
         planned = with_stored_fields(entries.values(), stored)
         return [replace(file, entries=planned, merge=_merge_numbers, sample_cameras=sample)]
@@ -120,7 +128,9 @@ class LeRobotTrainer(Trainer):
         warning, path = super().format_warning(dataset), dataset.episode_stats_path
         if warning is None or path is None:
             return warning
-        message = f"On a {dataset.format} dataset LeRobot reads {path.parent.name}/{path.name}, not this file."
+        message = (
+            f"On a {dataset.format} dataset LeRobot reads {path.parent.name}/{path.name}, not this file."
+        )
         return replace(warning, message=message, remedy="Convert it, and train on the copy.")
 
     def stored_files(
@@ -142,8 +152,12 @@ class LeRobotTrainer(Trainer):
                 planner.findings.append(unreadable_finding(file, error, "warning", RUN_NORM))
             else:
                 yield StoredFile(replace(file, entries=tuple(entries.values())), content)
-                if keys := [k for k in inputs if isinstance(content.get(k), dict) and "q99" not in content[k]]:
-                    message = f"{_FILE} has no quantiles of {' and '.join(keys)}, which many policies scale by."
+                if keys := [
+                    k for k in inputs if isinstance(content.get(k), dict) and "q99" not in content[k]
+                ]:
+                    message = (
+                        f"{_FILE} has no quantiles of {' and '.join(keys)}, which many policies scale by."
+                    )
                     planner.report("stats_missing", "note", message, RUN_NORM, path=str(file.path))
         if dataset.episode_stats_path:
             file = StatsFile(dataset.episode_stats_path, subsets=(Subset(dataset),))
@@ -153,7 +167,9 @@ class LeRobotTrainer(Trainer):
                 planner.findings.append(unreadable_finding(file, error, "warning", _EPISODE_STATS_REMEDY))
             else:
                 entries = entries_to_compare(dataset, content, inputs, is_older)
-                yield StoredFile(replace(file, entries=tuple(entries.values())), content, _EPISODE_STATS_REMEDY)
+                yield StoredFile(
+                    replace(file, entries=tuple(entries.values())), content, _EPISODE_STATS_REMEDY
+                )
 
     def loading_errors(self, stored: StoredFile) -> Iterator[Finding]:
         if stored.file.path.name == _FILE and FINGERPRINTS in stored.content:
@@ -176,20 +192,26 @@ class LeRobotTrainer(Trainer):
     def default_relative_dims(self, dataset: Dataset, embodiment: Embodiment | None) -> str:
         return _EXCLUDE
 
-    def _check_other_entries(self, file: StatsFile, cameras_without_entry: Sequence[str]) -> Iterator[Finding]:
+    def _check_other_entries(
+        self, file: StatsFile, cameras_without_entry: Sequence[str]
+    ) -> Iterator[Finding]:
         """What is wrong in the stored file apart from the numeric features."""
         stored, remedy = file.stored_entries(), "Run `robolens norm lerobot` without --check."
         # The action would write into the dataset, with no options.
-        yield from (replace(f, remedy=remedy, action=None) for f in self.loading_errors(StoredFile(file, stored)))
+        yield from (
+            replace(f, remedy=remedy, action=None) for f in self.loading_errors(StoredFile(file, stored))
+        )
         for camera in cameras_without_entry if stored else ():
             if cameras.has_pictures(file.pooled, camera):
                 message = f"{camera} in {_FILE} is missing, or isn't finite numbers."
-                yield Finding("stats_missing", "error", message, feature=camera, path=str(file.path), remedy=remedy)
+                yield Finding(
+                    "stats_missing", "error", message, feature=camera, path=str(file.path), remedy=remedy
+                )
             else:
                 yield cameras.no_pictures_warning(camera)
 
     def _check_episode_stats(self, dataset: Dataset) -> Iterable[Finding]:
-        """Where the statistics for each episode, if there are any, are wrong about the state or the action."""
+        """Where the statistics for each episode, if any, are wrong about the state or the action."""
         path, inputs = dataset.episode_stats_path, input_keys(dataset)
         if path is None or not path.exists():
             return ()

@@ -208,7 +208,10 @@ def test_statistics_are_of_all_rows_unless_the_kept_episodes_are_chosen(cli, roo
     click_link(view, "Replace")
     rest = {id: columns for id, columns in spiked().items() if id != 2}
     assert_describes(load(root / "meta/stats.json")[STATE], rows_of(rest, STATE))
-    assert cli(*shlex.split(view.session.command_line(view._request.arguments()))[1:], "--json").json["written"] == []
+    assert (
+        cli(*shlex.split(view.session.command_line(view._request.arguments()))[1:], "--json").json["written"]
+        == []
+    )
     again = reloaded(root)
     assert (again.trainer.value, again.kept.value) == ("lerobot", True)
 

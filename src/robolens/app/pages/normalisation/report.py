@@ -11,8 +11,8 @@ from robolens.app.components.findings import FindingList
 from robolens.app.pages.normalisation.request import NormPreview
 from robolens.display import counted
 from robolens.findings import Finding, Findings
-from robolens.trainers.scaling_problems import ScalingProblem
 from robolens.trainers.outliers import Outlier
+from robolens.trainers.scaling_problems import ScalingProblem
 
 _MOST_LINKS = 6
 _KEEP_BOTH = "Choose its settings to compare it, or another folder to keep both."

@@ -54,7 +54,10 @@ class NormPreview:
     @property
     def findings(self) -> Findings:
         """What `norm` would print, besides the scaling problems and the faults."""
-        found, offered = (*self.computed.read_findings, *self.computed.plan.findings), {f.check for f in self.faults}
+        found, offered = (
+            (*self.computed.read_findings, *self.computed.plan.findings),
+            {f.check for f in self.faults},
+        )
         return Findings(each for each in found if each.check not in offered)
 
 
@@ -105,7 +108,9 @@ class NormRequest:
         embodiment = folder / EMBODIMENT_FILE if self.embodiment_to_save else self.embodiment_name or None
         flags = {option.name: option.flags[0] for option in self.trainer.options}
         values = {flags[name]: embodiment if name == "embodiment" else v for name, v in self.options.items()}
-        is_default = self.trainer.writes_into_dataset and self.dataset.metadata_folder and not self.typed_folder
+        is_default = (
+            self.trainer.writes_into_dataset and self.dataset.metadata_folder and not self.typed_folder
+        )
         values |= {"--output-dir": None if is_default else folder}
         words = ["norm", self.trainer.name, "DATASET"]
         for flag, value in (values | {"--kept": self.kept, "--allow-partial": self.allow_partial}).items():
@@ -128,7 +133,9 @@ class NormRequest:
             files = files_fingerprint([*computed.plan.paths, *beside])
             compared, conflicts = list(compare_files(computed)), self._conflicts(computed)
             problems = find_scaling_problems(computed)
-            return NormPreview(computed, problems, compared, conflicts, (*faults, *computed.row_faults), files)
+            return NormPreview(
+                computed, problems, compared, conflicts, (*faults, *computed.row_faults), files
+            )
 
     def write(self, replacing: Collection[str] = ()) -> NormOutcome:
         """Compute afresh and write. `replacing` has the conflicts to which the user has said Replace."""
@@ -162,7 +169,9 @@ class NormRequest:
 
     def _compute(self, accept: Collection[str]) -> PlanStatistics:
         review = self.review and open_review(self.dataset, self.review)  # the file may not exist yet
-        planner = Planner(self.trainer, kept=self.kept, review=review, allow_partial=self.allow_partial, accept=accept)
+        planner = Planner(
+            self.trainer, kept=self.kept, review=review, allow_partial=self.allow_partial, accept=accept
+        )
         plan = planner.plan(self.dataset, self.folder, **self.options)
         # The command may replace the entries of another config, as the trainer would. The page asks first.
         files = tuple(replace(file, replaces_other_configs=False) for file in plan.files)

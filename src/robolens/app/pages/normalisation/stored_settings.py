@@ -58,13 +58,17 @@ def read_stored_settings(dataset: Dataset, folder: Path, name: str, *, latest: b
     if not (name in by_trainer or saved):
         return StoredSettings(name)
     trainer, settings = find(Trainer, name), by_trainer.get(name, {})
-    values = {key: settings.get(key) for key in ("horizon", "state_key", "action_key")} | {"embodiment": saved}
+    values = {key: settings.get(key) for key in ("horizon", "state_key", "action_key")} | {
+        "embodiment": saved
+    }
     if trainer.follows_embodiment:
         found = trainer.find_stored_embodiment(dataset, folder, saved)
         return StoredSettings(name, settings, values | dict(found or {}), True if found else None)
     dims = settings.get(trainer.relative_dims_option[0]) if trainer.relative_dims_option else None
     relative = dims is not None if name in by_trainer else None
-    return StoredSettings(name, settings, values, relative, ",".join(dims) if isinstance(dims, list) else dims)
+    return StoredSettings(
+        name, settings, values, relative, ",".join(dims) if isinstance(dims, list) else dims
+    )
 
 
 def _path_if_it_fits(dataset: Dataset, embodiment_file: Path) -> str | None:

@@ -8,9 +8,9 @@ from robolens.app.components import markup
 from robolens.display import number
 from robolens.plots import colors
 from robolens.trainers.compare import format_pair
-from robolens.trainers.scaling_problems import ScalingProblem
 from robolens.trainers.normalized import BINS, NormalizedDimension
 from robolens.trainers.scaling import scheme_fields
+from robolens.trainers.scaling_problems import ScalingProblem
 
 MOST_ROWS = 300
 _BAR, _HEIGHT, _GAP = 3, 28, 5

@@ -148,7 +148,9 @@ class NormalisationView(View):
     def _start_over(self) -> None:
         self._chose_trainer, self._stored_values, self._source = False, {}, ()
         dataset, trainers = self.session.dataset, built_in(Trainer)
-        readers = [t for t in trainers if dataset.format in t.formats] or [t for t in trainers if not t.formats]
+        readers = [t for t in trainers if dataset.format in t.formats] or [
+            t for t in trainers if not t.formats
+        ]
         with self.setting_widgets():
             placeholder = "The dataset's meta/" if dataset.metadata_folder else "Where to write the files"
             self.folder.param.update(value="", placeholder=placeholder)
@@ -212,7 +214,9 @@ class NormalisationView(View):
             folder = self._typed_folder() or dataset.metadata_folder or NO_FOLDER
         except RobolensError:  # the request says so
             return None
-        return partial(read_stored_settings, dataset, folder, self.trainer.value, latest=not self._chose_trainer)
+        return partial(
+            read_stored_settings, dataset, folder, self.trainer.value, latest=not self._chose_trainer
+        )
 
     def _apply_recorded(self) -> None:
         recorded: StoredSettings | None = self._recorded.value
@@ -230,9 +234,13 @@ class NormalisationView(View):
                     self.kept.value = settings.get("kept", False)
                     self.partial.value = settings.get("allow_partial", False)
             unchosen = (
-                name for name in _SESSION_PARAMETERS if getattr(session, name) in (None, self._stored_values.get(name))
+                name
+                for name in _SESSION_PARAMETERS
+                if getattr(session, name) in (None, self._stored_values.get(name))
             )
-            values = {name: recorded.session_values[name] for name in unchosen if name in recorded.session_values}
+            values = {
+                name: recorded.session_values[name] for name in unchosen if name in recorded.session_values
+            }
             self._stored_values |= values
             if recorded.relative is not None:
                 self._source = values.get("embodiment", session.embodiment)
@@ -258,7 +266,10 @@ class NormalisationView(View):
             self.relative.disabled = not trainer.supports_relative(embodiment)
             self.relative.value &= not self.relative.disabled
             if trainer.relative_dims_option:
-                default, typed = trainer.default_relative_dims(self.session.dataset, embodiment), self._typed_dims
+                default, typed = (
+                    trainer.default_relative_dims(self.session.dataset, embodiment),
+                    self._typed_dims,
+                )
                 label = trainer.relative_dims_option[1]
                 self.relative_dims.param.update(label=label, value=default if typed is None else typed)
             if self.scheme.options != list(trainer.schemes):
@@ -300,7 +311,9 @@ class NormalisationView(View):
         )
         name = None if isinstance(source, Embodiment) or is_changed else os.fspath(source or "")
         dims = (self.relative_dims.value or "").strip()
-        options = trainer.options_for(NormChoices(session.dataset, embodiment, bool(name), self.relative.value, dims))
+        options = trainer.options_for(
+            NormChoices(session.dataset, embodiment, bool(name), self.relative.value, dims)
+        )
         return NormRequest(
             session.dataset,
             trainer,
@@ -386,7 +399,9 @@ class NormalisationView(View):
             if preview.conflicts and not replacing:
                 self._ask_to_replace(request, tuple(preview.conflicts.values()))
             else:
-                self._writing.start(partial(request.write, replacing), then=partial(self._on_written, request))
+                self._writing.start(
+                    partial(request.write, replacing), then=partial(self._on_written, request)
+                )
 
     def _ask_to_replace(self, request: NormRequest, conflicts: tuple[str, ...]) -> None:
         named = " ".join(conflicts).replace(f"{request.folder}{os.sep}", "")  # the folder is shown just above
