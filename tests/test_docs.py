@@ -32,6 +32,7 @@ def commands(page):
 @pytest.fixture
 def beside_the_demo(tmp_path, monkeypatch):
     shutil.copytree(cached_demo(), tmp_path / "demo")
+    (tmp_path / "my_plugins.py").write_text("\n".join(blocks("docs/extending.md", "python")))
     monkeypatch.chdir(tmp_path)
 
 
