@@ -35,10 +35,10 @@ _LARGE = Fault(
     "video_lag",
     "warning",
     _EVERYWHERE,
-    "Confirm it in the player, then shift the video, unless the robot will see the same delay when it find_stretches.",
+    "Confirm it in the player, then shift the video, unless the robot will see the same delay when it runs.",
 )
 _SMALL = Fault(
-    "video_lag", "note", _EVERYWHERE, "Nothing, if the robot will see the same delay when it find_stretches."
+    "video_lag", "note", _EVERYWHERE, "Nothing, if the robot will see the same delay when it runs."
 )
 
 
@@ -93,7 +93,7 @@ def _band_pass(amounts: np.ndarray, fps: float) -> np.ndarray:
 
 @dataclass
 class LagEstimator:
-    """Collects one camera's episodes, to find the lag that they share and the episodes that differ from it."""
+    """Finds the lag that one camera's episodes share, and the episodes that differ from it."""
 
     camera: str
     fps: float
