@@ -15,7 +15,7 @@ from robolens.findings import Finding, Findings
 from robolens.plots.svg import curves_svg
 from robolens.ranking.result import Ranking, score_text
 from robolens.report.joints import joint_sides
-from robolens.video.isolation import DecoderError, Isolation
+from robolens.video.isolation import DecoderError, DecoderPool
 from robolens.video.pictures import Pictures, VideoWindow
 from robolens.video.video_pictures import VideoPictures
 
@@ -36,12 +36,12 @@ def worst_episodes_html(
     closest = [each.episode for each in ranking.episodes[:_LEAST_RANKED]]
     ranked = {each.episode: each for each in ranking}
     cards = []
-    with Isolation() as isolation:
+    with DecoderPool() as decoders:
         for id in dict.fromkeys([*flagged[:_MOST_RANKED], *list(faults)[:_MOST_FAULTY], *closest]):
             signals, checks = list(ranked[id].findings if id in ranked else ()), faults.get(id, [])
             reasons = (signals + checks if id in flagged else checks + signals)[:_MOST_REASONS]
             score = f"score {score_text(ranked[id].score)}" if id in ranked else "not ranked"
-            evidence = _evidence_html(dataset, id, reasons[0] if reasons else None, joints, isolation)
+            evidence = _evidence_html(dataset, id, reasons[0] if reasons else None, joints, decoders)
             cards.append(
                 f"<article>{_heading_html(dataset, id, score, reasons, ranking)}{evidence}</article>"
             )
@@ -64,14 +64,14 @@ def _heading_html(dataset: Dataset, id: int, score: str, reasons: Sequence[Findi
 
 
 def _evidence_html(
-    dataset: Dataset, id: int, reason: Finding | None, joints: Sequence[Joint], isolation: Isolation
+    dataset: Dataset, id: int, reason: Finding | None, joints: Sequence[Joint], decoders: DecoderPool
 ) -> str:
     """The plot and the picture for the middle of the frames that `reason` is about."""
     last = dataset.episodes[id].length - 1
     frame = min(sum((reason and reason.frames) or (0, last)) // 2, last)
     cameras = sorted(dataset.cameras, key=lambda key: not (reason and key == reason.feature))
     plot = _plot_html(dataset, id, reason, frame if cameras else None, joints)
-    picture = _picture_html(dataset, id, frame, cameras, isolation) if cameras else ""
+    picture = _picture_html(dataset, id, frame, cameras, decoders) if cameras else ""
     return f'<div class="evidence">{plot}{picture}</div>'
 
 
@@ -112,7 +112,9 @@ def _range_in_steps(curves: Mapping[str, np.ndarray]) -> float:
     return float(np.ptp(values) / step) if step else 0.0
 
 
-def _picture_html(dataset: Dataset, id: int, frame: int, cameras: Sequence[str], isolation: Isolation) -> str:
+def _picture_html(
+    dataset: Dataset, id: int, frame: int, cameras: Sequence[str], decoders: DecoderPool
+) -> str:
     """That frame from the first of `cameras` that has it, or else why there is none."""
     causes = []
     for camera in cameras:
@@ -120,7 +122,7 @@ def _picture_html(dataset: Dataset, id: int, frame: int, cameras: Sequence[str],
             pictures = dataset.pictures(id, camera)
             if isinstance(pictures, VideoPictures):  # a damaged video may crash its decoder
                 window = dataset.video_window(id, camera)
-                jpeg = isolation.call(_video_jpeg, window, dataset.timestamps(id), dataset.fps, frame)
+                jpeg = decoders.call(_video_jpeg, window, dataset.timestamps(id), dataset.fps, frame)
             else:
                 jpeg = _jpeg(pictures, frame)
         except MissingPictureError as error:
