@@ -96,7 +96,7 @@ def test_check_makes_one_line_of_an_entry_and_is_milder_on_quantiles(tmp_path):
     state, action = stored_findings(open_dataset(root))
     assert (state.severity, state.feature, state.dimension) == ("error", STATE, 1)
     assert (action.severity, action.feature, action.dimension) == ("warning", "action", 3)
-    assert action.message.endswith("Also off: shoulder.")
+    assert action.text.endswith("Also off: shoulder.")
 
 
 def test_check_goes_by_recorded_windows_and_recognises_gr00ts_relative_file(arm):

@@ -60,7 +60,9 @@ def relative_group_faults(dataset: Dataset, embodiment: Embodiment, trainer: str
 def _position_mismatches(dataset: Dataset, embodiment: Embodiment, windows: ActionWindows) -> Iterator[str]:
     state, action, dims = windows.state, windows.action, windows.relative
     joints = [
-        (j.action[1], j.state, j) for j in embodiment.joints if j.state and j.action and j.action[0] == action
+        (j.action[1], j.state, j)
+        for j in embodiment.joints
+        if j.state and j.action and j.action[0] == action and j.control == "position"
     ]
     partners, labels = {dim: partner for dim, partner, _ in joints}, dataset.features[action].labels
     if moved := [dim for dim in dims if partners.get(dim, (state, dim)) != (state, dim)]:

@@ -138,9 +138,9 @@ class Trainer(Plugin):
         """What keeps it from loading a stored file."""
         return ()
 
-    def accepts_statistics(self, dataset: Dataset, keys: Sequence[str] | None = None) -> bool:
-        """Whether it reuses the stored statistics, of all features or of `keys`, and computes none itself."""
-        return False
+    def recomputed_features(self, dataset: Dataset) -> list[str]:
+        """The features whose stored statistics it will not reuse, and so computes when training starts."""
+        return []
 
     def with_network_inputs(self, entry: StatsEntry, embodiment: Embodiment) -> StatsEntry:
         """A whole feature's entry, with the `inputs` that its network takes under `embodiment`."""

@@ -122,8 +122,8 @@ class Gr00tTrainer(Trainer):
     def has_written(self, stored: StoredFile) -> bool:
         return FINGERPRINTS in stored.content
 
-    def accepts_statistics(self, dataset: Dataset, keys: Sequence[str] | None = None) -> bool:
-        return gr00t_stats_valid(dataset, keys)
+    def recomputed_features(self, dataset: Dataset) -> list[str]:
+        return [key for key in feature_fingerprints(dataset) if not gr00t_stats_valid(dataset, [key])]
 
     def with_network_inputs(self, entry: StatsEntry, embodiment: Embodiment) -> StatsEntry:
         return files.with_used_dims(entry, embodiment)

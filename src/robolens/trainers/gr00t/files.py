@@ -50,7 +50,7 @@ def plan_features_file(
         if entry.name in fingerprints
     ]
     for key in (key for key in input_keys(dataset, embodiment) if key not in fingerprints):
-        message = f"GR00T needs its states and actions to be floats, so {key} gets no statistics."
+        message = f"The dataset doesn't declare {key} as floats, so it gets no statistics. GR00T needs them."
         planner.report("trainer_format", "warning", message, "Store it as float32, and declare it so.")
     if not planner.check and FINGERPRINTS not in stored and _is_from_lerobot(stored):
         message = f"LeRobot wrote {file.path.name}, and its trainer cannot load GR00T's fingerprints."
