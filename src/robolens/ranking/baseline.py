@@ -1,17 +1,17 @@
 """The baseline: what is normal for a dataset, fitted to a sample of its episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from robolens.datasets.block import Part
+from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
 from robolens.findings import Finding
 from robolens.parallel import map_parts
 from robolens.ranking.curve_math import interpolate_non_finite
-from robolens.ranking.curves import CurveLayout, require_rows
+from robolens.ranking.curves import CurveLayout, measure_blocks, require_rows
 from robolens.ranking.robust import median, sample_indices
 from robolens.ranking.rotations import RotationCurves, find_rotations
 from robolens.ranking.scales import CurveScales, fit_scales
@@ -48,8 +48,7 @@ class Baseline:
 
 def fit_baseline(dataset: Dataset, ids: Sequence[int], layout: CurveLayout) -> Baseline:
     """The baseline of the episodes `ids`. The sample is drawn by id, so it does not depend on the files."""
-    max_frames = max(256, _SAMPLE_VALUES // (_SAMPLE_EPISODES * layout.width))
-    read = partial(_read_curves, layout=layout, max_frames=max_frames)
+    read = partial(measure_blocks, partial(_sample_curves, layout), layout.keys)
     sample: dict[int, np.ndarray] = {}
     findings: list[Finding] = []
     left = list(ids)
@@ -57,7 +56,7 @@ def fit_baseline(dataset: Dataset, ids: Sequence[int], layout: CurveLayout) -> B
         drawn = {left[index] for index in sample_indices(len(left), _SAMPLE_EPISODES)}
         left = [id for id in left if id not in drawn]
         for curves, found in map_parts(read, dataset.parts(drawn), "Sampling episodes", local=True):
-            sample |= curves
+            sample |= dict(curves)
             findings += found
     require_rows(dataset, len(sample), findings)
 
@@ -71,22 +70,14 @@ def fit_baseline(dataset: Dataset, ids: Sequence[int], layout: CurveLayout) -> B
     return Baseline(layout, rotations, scales, fit_tracking(scaled, scales, layout))
 
 
-def _read_curves(
-    part: Part, layout: CurveLayout, max_frames: int
-) -> tuple[dict[int, np.ndarray], list[Finding]]:
-    """Each episode's finite `[curves, frames]` by its id, and the findings from reading."""
-    episodes = {}
-    findings: list[Finding] = []
-    for block in part.blocks(layout.keys):
-        findings += block.findings
-        features = layout.by_feature(block) if block.rows else []
-        for id, rows in block.spans():
-            values = np.hstack([feature[rows][:max_frames] for feature in features])
-            curves = np.array(values.T, np.result_type(values, np.float32), order="C")
-            for curve in np.flatnonzero(~np.isfinite(curves).all(axis=1)):
-                interpolate_non_finite(curves[curve], 0)
-            episodes[id] = curves.clip(-1e30, 1e30, out=curves)
-    return episodes, findings
+def _sample_curves(layout: CurveLayout, block: Block) -> Iterator[tuple[int, np.ndarray]]:
+    """Each episode's id and finite `[curves, frames]`. A long episode gives only its start."""
+    features = layout.by_feature(block)
+    max_frames = max(256, _SAMPLE_VALUES // (_SAMPLE_EPISODES * layout.width))
+    for id, rows in block.spans():
+        values = np.hstack([feature[rows][:max_frames] for feature in features])
+        curves = interpolate_non_finite(np.array(values.T, np.result_type(values, np.float32), order="C"))
+        yield id, curves.clip(-1e30, 1e30, out=curves)
 
 
 def _drop_other_units(episodes: list[np.ndarray], layout: CurveLayout) -> list[np.ndarray]:

@@ -49,30 +49,26 @@ class CurveBatch:
             bad = np.flatnonzero(~np.isfinite(values[episode, curve, : self.lengths[episode]]))
             if len(bad):
                 self.non_finite[episode, curve] = len(bad), bad[0], bad[-1]
-                interpolate_non_finite(values[episode, curve], scales.centre[curve])
+                interpolate_non_finite(values[episode, curve, None], scales.centre[curve])
         self.wraps, self.flips = baseline.rotations.make_continuous(values)
 
         values -= scales.centre.astype(dtype)[:, None]
         values /= scales.range.astype(dtype)[:, None]
         self.values = np.clip(values, -_MAX_SCALED, _MAX_SCALED, out=values).astype(np.float32, copy=False)
         self.low, self.high = self.values.min(axis=2), self.values.max(axis=2)
+        self._is_large = self.values[0].size > _MAX_EPISODE_VALUES
 
     def split_curves(self) -> Iterator[tuple[slice, "CurveBatch"]]:
         """Slices of the curves, each with a batch of only those. A batch of normal size yields itself."""
-        width = self.values.shape[1]
-        for curves in self._slices(width, 1):
-            yield curves, self if curves == slice(0, width) else self._subset(np.arange(width)[curves])
+        every = np.arange(self.values.shape[1])
+        for curves in self._slices(len(every), curves_each=1):
+            yield curves, self._subset(every[curves])
 
     def split_pairs(self) -> Iterator[tuple[slice, "CurveBatch"]]:
         """As `split_curves`, for slices of the pairs."""
-        layout = self.baseline.layout
-        for pairs in self._slices(len(layout.paired_states), 2):
-            curves = np.concatenate([layout.paired_states[pairs], layout.paired_actions[pairs]])
-            yield pairs, self._subset(curves, pairs) if self._is_large else self
-
-    @property
-    def _is_large(self) -> bool:
-        return self.values[0].size > _MAX_EPISODE_VALUES
+        states, actions = self.baseline.layout.paired_states, self.baseline.layout.paired_actions
+        for pairs in self._slices(len(states), curves_each=2):
+            yield pairs, self._subset(np.concatenate([states[pairs], actions[pairs]]), pairs)
 
     def _slices(self, count: int, curves_each: int) -> list[slice]:
         if not self._is_large or not count:
@@ -81,7 +77,9 @@ class CurveBatch:
         return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
     def _subset(self, curves: np.ndarray, pairs: slice = slice(0)) -> "CurveBatch":
-        """It has only the scaled curves: no block, `non_finite`, `wraps` or `flips`."""
+        """A part of a large batch, with only the scaled curves. It cannot be split again."""
+        if not self._is_large:
+            return self
         subset, own = object.__new__(CurveBatch), as_slice(curves)
         subset.baseline, subset.lengths = self.baseline.subset(curves, pairs), self.lengths
         subset.values, subset.low, subset.high = self.values[:, own], self.low[:, own], self.high[:, own]

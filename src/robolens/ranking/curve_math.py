@@ -7,12 +7,13 @@ import numpy as np
 _TIE = 2e-5
 
 
-def interpolate_non_finite(curve: np.ndarray, default: float) -> None:
-    """Replace NaN and infinity in `[frames]` in place: linearly, or by `default` if nothing is finite."""
-    good = np.isfinite(curve)
-    curve[~good] = (
-        np.interp(np.flatnonzero(~good), np.flatnonzero(good), curve[good]) if good.any() else default
-    )
+def interpolate_non_finite(curves: np.ndarray, default: float = 0) -> np.ndarray:
+    """Replace NaN and infinity in `[curves, frames]` in place: linearly, or by `default` if all are so."""
+    finite = np.isfinite(curves)
+    for index in np.flatnonzero(~finite.all(axis=1)):
+        good, bad = np.flatnonzero(finite[index]), np.flatnonzero(~finite[index])
+        curves[index, bad] = np.interp(bad, good, curves[index, good]) if len(good) else default
+    return curves
 
 
 def forward_difference(curves: np.ndarray, frames: int = 1) -> np.ndarray:
@@ -29,6 +30,11 @@ def weighted_sum(curves: np.ndarray, weights: np.ndarray) -> np.ndarray:
     if not len(weights):  # einsum would multiply its zeros by uninitialised memory, which may hold NaN
         return np.zeros((len(curves), curves.shape[2]), curves.dtype)
     return np.einsum("ecf,c->ef", curves, weights)
+
+
+def mean_percent(sizes: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """`[episodes]`, the mean of scaled `[episodes, curves]` sizes over the mask `curves`, in percent."""
+    return 100 * sizes[:, curves].sum(axis=1, dtype=float) / max(curves.sum(), 1)
 
 
 def find_peak(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,20 +1,23 @@
-"""The dimensions of a dataset that a ranking reads, and what it requires of the dataset."""
+"""Which dimensions of a dataset a ranking reads, and how it reads them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 
 from robolens import limits
-from robolens.datasets.block import Block
+from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.model import Dimension, Embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 
 _GRIPPER = re.compile("grip|finger|hand|thumb|jaw|claw", re.IGNORECASE)
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +42,6 @@ class SelectedDimensions:
             values, dims = block.flat(key), [dim for _, dim in run]
             arrays.append(values if dims == list(range(values.shape[1])) else values[:, dims])
         return arrays
-
-    def stack(self, block: Block) -> np.ndarray:
-        """`[rows, width]`."""
-        arrays = self.by_feature(block)
-        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=1)
 
 
 def select_dimensions(dataset: Dataset, dimensions: Iterable[Dimension]) -> SelectedDimensions:
@@ -105,6 +103,20 @@ class CurveLayout(SelectedDimensions):
     def pose_curves(self) -> slice:
         """The curves that say where the robot is: the state's, or the action's if there is no state."""
         return next(iter(self.sides.values()))
+
+
+def measure_blocks(
+    measure: Callable[[Block], Iterable[Result]], keys: Iterable[str], part: Part
+) -> tuple[list[Result], list[Finding]]:
+    """All that `measure` yields for the blocks of `part` that have rows, and the findings from reading."""
+    results: list[Result] = []
+    findings: list[Finding] = []
+    for block in part.blocks(list(dict.fromkeys(keys))):
+        findings += block.findings
+        with np.errstate(all="ignore"):
+            results += measure(block) if block.rows else ()
+        del block  # or two long episodes are in memory while the next one is read
+    return results, findings
 
 
 def require_episodes(dataset: Dataset) -> Dataset:

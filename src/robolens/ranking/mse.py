@@ -1,10 +1,10 @@
 """`rank_by_mse`: episodes by the squared difference between state and action."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,20 +12,27 @@ import numpy as np
 
 from robolens import limits
 from robolens.datasets import feature_names as names
-from robolens.datasets.block import Block, Part
+from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
 from robolens.display import counted, episodes_named, html_table, id_ranges
-from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings, fold
-from robolens.formats.opening import open_dataset
+from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.parallel import map_parts
-from robolens.ranking.curves import SelectedDimensions, require_episodes, require_rows, select_dimensions
+from robolens.ranking.curves import (
+    SelectedDimensions,
+    measure_blocks,
+    require_episodes,
+    require_rows,
+    select_dimensions,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from robolens.embodiments.loading import EmbodimentSource
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,7 +118,7 @@ class MseRanking:
 
 
 def rank_by_mse(
-    dataset: Dataset | str | Path,
+    dataset: DatasetSource,
     *,
     state_key: str | None = None,
     action_key: str | None = None,
@@ -120,7 +127,7 @@ def rank_by_mse(
     lag: int = 0,
     scale: bool = False,
     paired: bool = False,
-    embodiment: Embodiment | str | Path | None = None,
+    embodiment: "EmbodimentSource" = None,
     episodes: Episodes = None,
 ) -> MseRanking:
     """Rank episodes by the sum over frames of the mean over dimensions of `(state - action)²`.
@@ -145,16 +152,14 @@ def rank_by_mse(
     else:
         state, action = _whole_features(dataset, state_key, action_key)
         if (reordered := _in_state_order(dataset, state, action)).dimensions != action.dimensions:
-            message = (
-                f"{action.keys[0]} has the state's joints in another order, so they are matched by name."
-            )
-            findings.append(Finding("joint_order", "note", message))
+            text = f"{action.keys[0]} has the state's joints in another order, so they are matched by name."
+            findings.append(Finding("joint_order", "note", text))
             action = reordered
 
     blocks: list[_BlockErrors] = []
     from_reading: list[Finding] = []
-    lag_frames = min(lag, limits.EPISODE_VALUES)
-    measure = partial(_measure_part, state=state, action=action, lag=lag_frames, by_joint=scale)
+    compare = partial(_measure_block, state, action, min(lag, limits.EPISODE_VALUES), scale)
+    measure = partial(measure_blocks, compare, state.keys + action.keys)
     with unchanged(dataset):
         for measured, found in map_parts(measure, dataset.parts(episodes), "Comparing state and action"):
             blocks += measured
@@ -172,21 +177,14 @@ def rank_by_mse(
             f"No episode of {dataset.name} is longer than the lag of {lag} frames. Give less."
         )
     if short := ids[frames == 0].tolist():
-        message = (
-            f"A lag of {lag} frames leaves nothing to compare in {episodes_named(short)}: the score is 0."
-        )
-        findings.append(Finding("shorter_than_lag", "note", message, episodes=tuple(short)))
+        text = f"A lag of {lag} frames leaves nothing to compare in {episodes_named(short)}: the score is 0."
+        findings.append(Finding("shorter_than_lag", "note", text, episodes=tuple(short)))
     if per_frame:
         scores /= np.maximum(frames, 1)
     order = np.lexsort((ids, np.where(np.isnan(scores), -np.inf, -scores)))
+    state_key, action_key = ", ".join(state.keys), ", ".join(action.keys)
     return MseRanking(
-        name=dataset.name,
-        state_key=", ".join(state.keys),
-        action_key=", ".join(action.keys),
-        top_percent=float(top_percent),
-        episodes=ids[order],
-        scores=scores[order],
-        findings=Findings(findings),
+        dataset.name, state_key, action_key, float(top_percent), ids[order], scores[order], Findings(findings)
     )
 
 
@@ -223,10 +221,7 @@ def _in_state_order(
 
 
 def _paired_dimensions(
-    dataset: Dataset,
-    embodiment: Embodiment | str | Path | None,
-    state_key: str | None,
-    action_key: str | None,
+    dataset: Dataset, embodiment: "EmbodimentSource", state_key: str | None, action_key: str | None
 ) -> list[SelectedDimensions]:
     """The states and the actions of the joints under position control."""
     from robolens.embodiments.loading import load_embodiment
@@ -257,23 +252,10 @@ class _BlockErrors(NamedTuple):
     non_finite: list[Finding]
 
 
-def _measure_part(
-    part: Part, state: SelectedDimensions, action: SelectedDimensions, lag: int, by_joint: bool
-) -> tuple[list[_BlockErrors], list[Finding]]:
-    results = []
-    findings: list[Finding] = []
-    for block in part.blocks(list(dict.fromkeys(state.keys + action.keys))):
-        findings += block.findings
-        if block.rows:
-            results.append(_measure_block(block, state, action, lag, by_joint))
-    return results, findings
-
-
-@np.errstate(all="ignore")
 def _measure_block(
-    block: Block, state: SelectedDimensions, action: SelectedDimensions, lag: int, by_joint: bool
-) -> _BlockErrors:
-    measured, commanded, findings = state.stack(block), action.stack(block), []
+    state: SelectedDimensions, action: SelectedDimensions, lag: int, by_joint: bool, block: Block
+) -> Iterator[_BlockErrors]:
+    measured, commanded, findings = _stack(state, block), _stack(action, block), []
     sums = _sum_squares(measured, commanded, block.bounds, lag, by_joint)
     suspect = ~np.isfinite(sums).all(axis=1)
     if lag:  # the frames that a lag leaves out may hold NaN too
@@ -288,7 +270,13 @@ def _measure_block(
             bounds = np.array([0, rows.stop - rows.start])
             sums[index] = _sum_squares(measured[rows].astype("f8"), commanded[rows], bounds, lag, by_joint)[0]
     moments = _moments(measured) if by_joint else None
-    return _BlockErrors(block.episodes, np.maximum(block.lengths - lag, 0), sums, moments, findings)
+    yield _BlockErrors(block.episodes, np.maximum(block.lengths - lag, 0), sums, moments, findings)
+
+
+def _stack(side: SelectedDimensions, block: Block) -> np.ndarray:
+    """`[rows, dims]`. A whole feature is not copied."""
+    arrays = side.by_feature(block)
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays, axis=1)
 
 
 def _sum_squares(

@@ -1,19 +1,62 @@
 """The episodes that a signal compares, with the thresholds and the wording that all signals share."""
 
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
-from robolens.display import names_listed, number
+from robolens.display import counted, names_listed, number
+from robolens.findings import Finding, Severity
 from robolens.ranking.baseline import Baseline
 from robolens.ranking.batch import CoarseCurves
-from robolens.ranking.robust import Peers, order_statistics
+from robolens.ranking.robust import Peers, quantiles
 
-NEARLY_ALL = 0.8
 _PARKED_FACTOR = 12
 
 
-def in_nearly_all(holds: np.ndarray) -> np.ndarray:
-    """Whether `[episodes, ...]` is true in nearly all episodes. It takes at least three episodes."""
-    return (holds.mean(axis=0) >= NEARLY_ALL) & (len(holds) > 2)
+@dataclass(frozen=True)
+class Diagnosis:
+    """Why one episode is suspicious, and where.
+
+    Attributes:
+        curve: The curve that it is about, if any. A user's signal gives `feature` and `dimension` instead.
+        frames: The first and last frame; None for the whole episode.
+        side_effects: The signals that it sets off in other curves and frames too.
+        trim: The first and last frame to keep, if a trim removes the fault.
+    """
+
+    message: str
+    curve: int | None = None
+    frames: Sequence[int] | np.ndarray | None = None
+    side_effects: tuple[str, ...] = ()
+    trim: tuple[int, int] | None = None
+    feature: str | None = None
+    dimension: int | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One test of all episodes. A signal may make several, and an episode gets the highest score.
+
+    Attributes:
+        ratios: `[episodes]`, each measured size divided by its threshold. NaN where it was not measured.
+        explain: Gives the diagnosis for the episode at an index.
+        signal: The signal that it counts for, if that is not the one that yields it.
+        relabels: If given, the score is the highest of these signals' scores, wherever the ratio is not 0.
+    """
+
+    ratios: np.ndarray
+    explain: Callable[[int], Diagnosis]
+    signal: str | None = None
+    relabels: tuple[str, ...] = ()
+
+    @classmethod
+    def of_worst_curve(cls, ratios: np.ndarray, explain: Callable[[int, int], Diagnosis]) -> "Evidence":
+        """From `[episodes, columns]`. `explain` gets the episode's index and its worst column."""
+        if not ratios.shape[1]:
+            ratios = np.zeros((len(ratios), 1))
+        worst = ratios.argmax(axis=1)
+        return cls(ratios.max(axis=1), lambda episode: explain(episode, int(worst[episode])))
 
 
 class Population:
@@ -44,19 +87,63 @@ class Population:
         kinds = np.where(self.scales.moving, self.scales.gripper, 2)[curves]
         discount = np.ones(len(kinds), np.float32)
         for kind in set(kinds.tolist()) if len(ratios) > 1 else ():
-            common, rare = order_statistics(ratios[:, kinds == kind].max(axis=1), 0.55, 0.93)
+            common, rare = quantiles(ratios[:, kinds == kind].max(axis=1), 0.55, 0.93)
             # A property of the robot raises the middle episodes too. A group of faulty episodes does not.
             discount[kinds == kind] = np.clip(min(1.5 * rare, 11 * common), 1, 5 if kind else 2.5)
         return ratios / discount
+
+    def evidence(
+        self,
+        ratios: np.ndarray,
+        template: str,
+        curves: Sequence[int] | np.ndarray | None = None,
+        frames: np.ndarray | None = None,
+        **figures: np.ndarray,
+    ) -> Evidence:
+        """The evidence of each episode's worst curve, from `[episodes, curves]` ratios.
+
+        Args:
+            template: The message. Its fields are the curve's `{name}`, the `figures`, and with `frames`
+                their `{duration}` and `{frame_count}`.
+            curves: The curve of each column, if the columns are not all curves.
+            frames: `[episodes, curves, 2]`, the first and last frame; None for the whole episode.
+            figures: `[episodes, curves]` each. The scaled `size` and `value` are written in the dataset's
+                units, and the sign of `size` gives `{above_or_below}`.
+        """
+
+        def explain(episode: int, column: int) -> Diagnosis:
+            curve = column if curves is None else curves[column]
+            where = None if frames is None else frames[episode, column]
+            fields = {name: values[episode, column] for name, values in figures.items()}
+            if "size" in fields:
+                fields["above_or_below"] = "above" if fields["size"] > 0 else "below"
+                fields["size"] = self.size_text(curve, fields["size"])
+            if "value" in fields:
+                fields["value"] = self.value_text(curve, fields["value"])
+            if where is not None:
+                count = where[1] - where[0] + 1
+                fields |= {"duration": self.seconds_text(count), "frame_count": counted(count, "frame")}
+            return Diagnosis(template.format(name=self.name(curve), **fields), curve, where)
+
+        return Evidence.of_worst_curve(ratios, explain)
+
+    def common_fault(
+        self, severity: Severity, template: str, remedy: str, curves: Sequence[int] | np.ndarray
+    ) -> Iterator[Finding]:
+        """The finding for a fault that nearly all episodes have in `curves`, unless there are none.
+
+        `template` may hold `{names}`, as in "elbow, wrist and 3 more", and the `{name}` of the first curve.
+        """
+        if len(curves):
+            names = names_listed(list(dict.fromkeys(self.layout.labels[curve] for curve in curves)), most=4)
+            message = template.format(names=names, name=self.name(curves[0]))
+            feature, dim = self.layout.dimensions[curves[0]]
+            yield Finding("", severity, message, feature=feature, dimension=dim, remedy=remedy)
 
     def name(self, curve: int) -> str:
         """As in "the measured elbow"."""
         side = "measured" if curve < self.layout.state_count else "commanded"
         return f"the {side} {self.layout.labels[curve]}"
-
-    def names(self, curves: np.ndarray) -> str:
-        """The first few labels, as in "elbow, wrist and 3 more"."""
-        return names_listed(list(dict.fromkeys(self.layout.labels[curve] for curve in curves)), most=4)
 
     def size_text(self, curve: int, size: float) -> str:
         """A scaled difference in the dataset's units, as in "0.4 (20% of its range)"."""

@@ -1,26 +1,24 @@
 """`rank`: fit a baseline to a sample, measure every episode in one read, and compare them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
-from robolens.datasets.block import Part
+from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
-from robolens.embodiments.loading import load_embodiment
-from robolens.embodiments.model import Embodiment
+from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, fold
-from robolens.formats.opening import open_dataset
+from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.parallel import map_parts, running, settings
 from robolens.ranking.baseline import Baseline, fit_baseline
 from robolens.ranking.batch import CoarseCurves, make_batches
 from robolens.ranking.batch_signal import BatchSignal
-from robolens.ranking.curves import CurveLayout, require_episodes, require_rows
+from robolens.ranking.curves import CurveLayout, measure_blocks, require_episodes, require_rows
 from robolens.ranking.result import Ranking
 from robolens.ranking.scoring import COARSE, EPISODES, Measurements, Scorer, join_measurements
 from robolens.ranking.signal import Signal
@@ -34,8 +32,8 @@ _WORK_BYTES_PER_FRAME = 100  # what the signals take to measure one pair of curv
 
 
 def rank(
-    dataset: Dataset | str | Path,
-    embodiment: Embodiment | str | Path | None = None,
+    dataset: DatasetSource,
+    embodiment: EmbodimentSource = None,
     *,
     state_key: str | None = None,
     action_key: str | None = None,
@@ -56,7 +54,7 @@ def rank(
         signals, obstacles = _runnable_signals(dataset, layout)
         with np.errstate(all="ignore"), running(workers=_workers_within_memory(dataset, ids, layout)):
             baseline = fit_baseline(dataset, ids, layout)
-            scorer = Scorer(dataset, baseline, signals)
+            scorer = Scorer(dataset, ids, baseline, signals)
             findings = [*dataset.findings, *fold(_score_chunks(dataset, ids, baseline, scorer))]
             require_rows(dataset, len(scorer.chunks), findings)
             return scorer.finish([*findings, *load_failures(), *obstacles])
@@ -97,8 +95,8 @@ def _score_chunks(dataset: Dataset, ids: Sequence[int], baseline: Baseline, scor
     size = min(_CHUNK_EPISODES, max(256, _CHUNK_CURVES // baseline.layout.width))
     count = -(-len(ids) // size)
     chunks = [dataset.parts(ids[n * len(ids) // count : (n + 1) * len(ids) // count]) for n in range(count)]
-    signals = {signal.measurement or name: signal for name, signal in scorer.signals.items()}
-    measure = partial(_measure_part, baseline=baseline, signals=signals)
+    keys = [*baseline.layout.keys, *(key for signal in scorer.signals.values() for key in signal.needs)]
+    measure = partial(measure_blocks, partial(_measure_block, baseline, scorer.signals), keys)
     results = map_parts(measure, [part for chunk in chunks for part in chunk], "Ranking episodes")
     findings: list[Finding] = []
     for chunk in chunks:
@@ -112,20 +110,10 @@ def _score_chunks(dataset: Dataset, ids: Sequence[int], baseline: Baseline, scor
     return findings
 
 
-def _measure_part(
-    part: Part, baseline: Baseline, signals: dict[str, BatchSignal]
-) -> tuple[list[Measurements], list[Finding]]:
-    keys = dict.fromkeys([*baseline.layout.keys, *(key for each in signals.values() for key in each.needs)])
-    measured = []
-    findings: list[Finding] = []
-    for block in part.blocks(list(keys)):
-        findings += block.findings
-        if not block.rows:
-            continue
-        with np.errstate(all="ignore"):
-            for ids, batch in make_batches(block, baseline):
-                shared: Measurements = {EPISODES: (ids, batch.lengths), COARSE: CoarseCurves.of(batch)}
-                measured.append(shared | {name: signal.measure(batch) for name, signal in signals.items()})
-                del batch  # or two long episodes are in memory while the next one is scaled
-        del block  # likewise while the next one is read
-    return measured, findings
+def _measure_block(
+    baseline: Baseline, signals: Mapping[str, BatchSignal], block: Block
+) -> Iterator[Measurements]:
+    for ids, batch in make_batches(block, baseline):
+        shared: Measurements = {EPISODES: (ids, batch.lengths), COARSE: CoarseCurves.of(batch)}
+        yield shared | {name: signal.measure(batch) for name, signal in signals.items()}
+        del batch  # or two long episodes are in memory while the next one is scaled

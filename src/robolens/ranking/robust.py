@@ -9,26 +9,36 @@ from dataclasses import dataclass
 import numpy as np
 
 MIN_PEERS = 6
+NEARLY_ALL = 0.8
 _MAX_REFERENCES = 128
 
 Size = np.ndarray | float
 
 
-def order_statistics(values: np.ndarray, *shares: float, axis: int = 0) -> list[np.ndarray]:
+def quantiles(values: np.ndarray, *shares: float, axis: int = 0) -> list[np.ndarray]:
     """The sorted values at `shares` of the way along `axis`. Indices are rounded towards the middle.
 
-    So a few values give no extreme. Unlike `np.quantile`, it counts NaN as the largest value, so that a
-    minority of episodes with 0 / 0 does not spoil the result. A call is also 2 to 10 times as fast, which
-    makes a whole ranking 1.04 times as fast (`python -m benchmarks.plumbing_quantiles`).
+    So a few values give no extreme. NaN counts as the largest value, so a few 0 / 0 spoil nothing.
+    With `np.quantile`, a ranking takes 1.15 times as long for one task, and 1.4 to 1.8 times as long for
+    tasks of ten episodes (`python -m benchmarks.plumbing_quantiles`).
     """
     ordered, last = np.sort(values, axis=axis), values.shape[axis] - 1
     positions = (np.floor(q * last + 1e-9) if q >= 0.5 else np.ceil(q * last - 1e-9) for q in shares)
     return [ordered.take(int(position), axis=axis) for position in positions]
 
 
+def quantile(values: np.ndarray, share: float, axis: int = 0) -> np.ndarray:
+    return quantiles(values, share, axis=axis)[0]
+
+
 def median(values: np.ndarray, axis: int = 0) -> np.ndarray:
     """The lower median."""
-    return order_statistics(values, 0.5, axis=axis)[0]
+    return quantile(values, 0.5, axis)
+
+
+def in_nearly_all(holds: np.ndarray) -> np.ndarray:
+    """Whether `[episodes, ...]` is true in nearly all episodes. It takes at least three episodes."""
+    return (holds.mean(axis=0) >= NEARLY_ALL) & (len(holds) > 2)
 
 
 def sample_indices(count: int, limit: int) -> np.ndarray:
@@ -70,10 +80,10 @@ class Peers:
     def quantile(self, values: np.ndarray, share: float) -> np.ndarray:
         """For each episode, that quantile of its peers' values."""
         if len(self.groups) == 1:
-            return np.broadcast_to(order_statistics(values, share)[0], values.shape)
+            return np.broadcast_to(quantile(values, share), values.shape)
         result = np.empty_like(values)
         for members, peers in self.groups:
-            result[members] = order_statistics(values[peers], share)[0]
+            result[members] = quantile(values[peers], share)
         return result
 
     def median(self, values: np.ndarray) -> np.ndarray:

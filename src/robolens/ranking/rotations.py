@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from robolens.ranking.robust import median, order_statistics
+from robolens.ranking.robust import median, quantile
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +77,7 @@ def _find_quaternions(episodes: Sequence[np.ndarray]) -> tuple[tuple[int, np.nda
 
 def _variation(curves: np.ndarray) -> np.ndarray:
     """`[curves]`, the upper quartile of each curve's distance from its median."""
-    return order_statistics(np.abs(curves - median(curves, axis=1)[:, None]), 0.75, axis=1)[0]
+    return quantile(np.abs(curves - median(curves, axis=1)[:, None]), 0.75, axis=1)
 
 
 def _fit_angle(curves: list[np.ndarray]) -> tuple[float, float] | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robolens.ranking.curves import CurveLayout
-from robolens.ranking.robust import median, order_statistics
+from robolens.ranking.robust import median, quantile, quantiles
 
 _POINTS = 64
 
@@ -46,7 +46,7 @@ def fit_scales(episodes: list[np.ndarray], layout: CurveLayout) -> CurveScales:
     points = np.array(
         [each[:, np.arange(_POINTS) * (each.shape[1] - 1) // (_POINTS - 1)] for each in episodes], float
     )
-    lows, highs = order_statistics(points, 0.015, 0.985, axis=2)  # not the extremes, which may be spikes
+    lows, highs = quantiles(points, 0.015, 0.985, axis=2)  # not the extremes, which may be spikes
     max_step, acceleration, rms_step = np.stack(
         [_step_sizes(each, span) for each, span in zip(episodes, highs - lows, strict=True)], axis=1
     )
@@ -56,10 +56,10 @@ def fit_scales(episodes: list[np.ndarray], layout: CurveLayout) -> CurveScales:
     jumps = (max_step > 0.5) & (median(max_step) < 0.25)
     lows, highs = np.where(jumps, median(lows), lows), np.where(jumps, median(highs), highs)
 
-    low, high = order_statistics(lows, 0.1)[0], order_statistics(highs, 0.9)[0]
+    low, high = quantile(lows, 0.1), quantile(highs, 0.9)
     centre, span = (low + high) / 2, high - low
     varies = span > 1e-6 * np.abs(centre)
-    used = varies & (order_statistics(highs - lows, 0.8)[0] > 0.3 * span)
+    used = varies & (quantile(highs - lows, 0.8) > 0.3 * span)
     length = int(median(np.array([each.shape[1] for each in episodes])))
     roughness = median(rms_step / (points.std(axis=2) + 1e-9 * span + 1e-300))
     moving = _find_moving(varies, used, roughness, length, layout)
@@ -73,7 +73,7 @@ def fit_scales(episodes: list[np.ndarray], layout: CurveLayout) -> CurveScales:
     for side in layout.sides.values():
         span[side] = np.where(span[side] > 0, span[side], span[side].max() or np.abs(centre[side]).max() or 1)
     # A parked joint's reading changes only now and then, so its noise comes from the noisiest episodes.
-    noise = np.where(moving, *order_statistics(acceleration, 0.5, 0.95)) / span
+    noise = np.where(moving, *quantiles(acceleration, 0.5, 0.95)) / span
     arm = np.flatnonzero((moving & ~gripper)[layout.pose_curves])
     move_time = _move_time([each[arm] / span[arm, None] for each in episodes], length)
     return CurveScales(centre, span, noise.astype(np.float32), moving, gripper, move_time)
@@ -109,5 +109,5 @@ def _find_moving(
 
 def _move_time(arms: list[np.ndarray], length: int) -> int:
     speeds = np.concatenate([np.abs(each[:, 3::3] - each[:, :-3:3]) / 3 for each in arms], axis=1)
-    fast = float(median(order_statistics(speeds, 0.95, axis=1)[0])) if speeds.size else 0
+    fast = float(median(quantile(speeds, 0.95, axis=1))) if speeds.size else 0
     return max(8, min(round(0.5 / fast) if fast > 1e-6 else length, length // 8))

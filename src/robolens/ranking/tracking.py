@@ -8,7 +8,7 @@ import numpy as np
 
 from robolens.ranking.curve_math import forward_difference, take_frames
 from robolens.ranking.curves import CurveLayout
-from robolens.ranking.robust import median, order_statistics, sample_indices
+from robolens.ranking.robust import median, quantile, sample_indices
 from robolens.ranking.scales import CurveScales
 
 _LAG_EPISODES = 16
@@ -58,7 +58,7 @@ def fit_tracking(episodes: list[np.ndarray], scales: CurveScales, layout: CurveL
     centred = action - action.mean(axis=2, keepdims=True)
     squares = (centred**2).sum(axis=2)
     slopes = (centred * state).sum(axis=2) / np.maximum(squares, 1e-9)
-    used = squares >= order_statistics(squares, 0.75)[0] / 4
+    used = squares >= quantile(squares, 0.75) / 4
     ordered = np.sort(np.where(used, slopes, np.inf), axis=0)
     slope = np.take_along_axis(ordered, (used.sum(axis=0)[None] - 1) // 2, 0)[0]
     residual = state - action * slope[:, None]
@@ -102,8 +102,8 @@ def _fit_lags(
 
 def _upper_limit(state: np.ndarray, action: np.ndarray) -> np.ndarray:
     """`[pairs]`, the value at which the state stops in many episodes though commanded further, or inf."""
-    reached, commanded = order_statistics(state, 0.95, axis=2)[0], action.max(axis=2)
-    limit = order_statistics(reached, 0.7)[0]
+    reached, commanded = quantile(state, 0.95, axis=2), action.max(axis=2)
+    limit = quantile(reached, 0.7)
     held = (np.abs(reached - limit) < 0.01) & (commanded > limit + 0.02)
     spread = np.where(held, commanded, -np.inf).max(axis=0) - np.where(held, commanded, np.inf).min(axis=0)
     passed = (reached > limit + 0.05).mean(axis=0)
@@ -112,7 +112,7 @@ def _upper_limit(state: np.ndarray, action: np.ndarray) -> np.ndarray:
 
 def _typical_error(residual: np.ndarray) -> np.ndarray:
     """`[pairs]`, the typical distance of `[episodes, pairs, points]` from each episode's own median."""
-    return order_statistics(np.abs(residual - median(residual, axis=2)[..., None]).mean(axis=2), 0.6)[0]
+    return quantile(np.abs(residual - median(residual, axis=2)[..., None]).mean(axis=2), 0.6)
 
 
 def correlate_velocities(

@@ -10,7 +10,7 @@ from robolens.datasets.block import Part
 from robolens.datasets.dataset import Dataset
 from robolens.parallel import map_parts
 from robolens.ranking.curve_math import interpolate_non_finite
-from robolens.ranking.robust import median, order_statistics, sample_indices
+from robolens.ranking.robust import median, quantiles, sample_indices
 
 _MIN_OTHERS, _MAX_OTHERS = 3, 32
 _POINTS = 128
@@ -47,7 +47,7 @@ def trajectory_bands(dataset: Dataset, episode: int, keys: Sequence[str]) -> dic
     columns = [column.reshape(len(column), -1) for column in own.values()]
     frames = len(columns[0])
     matched = _align_in_time(_resample(np.hstack(columns), _POINTS), paths)
-    percentiles = order_statistics(np.take_along_axis(paths, matched[..., None], axis=1), 0.1, 0.5, 0.9)
+    percentiles = quantiles(np.take_along_axis(paths, matched[..., None], axis=1), 0.1, 0.5, 0.9)
     edges = np.cumsum([column.shape[1] for column in columns])[:-1]
     bands = [np.split(_resample(band, frames), edges, axis=1) for band in percentiles]
     return {key: TrajectoryBand(*band) for key, band in zip(own, zip(*bands, strict=True), strict=True)}
@@ -63,31 +63,24 @@ def _read_paths(part: Part, keys: list[str]) -> list[np.ndarray]:
 
 def _resample(values: np.ndarray, count: int) -> np.ndarray:
     """`[frames, dims]` as `[count, dims]`, interpolated over NaN and infinity."""
-    times, curves = np.linspace(0, len(values) - 1, count), values.T.astype(float)
-    for index in np.flatnonzero(~np.isfinite(curves).all(axis=1)):
-        interpolate_non_finite(curves[index], 0)
+    times, curves = np.linspace(0, len(values) - 1, count), interpolate_non_finite(values.T.astype(float))
     return np.stack([np.interp(times, np.arange(len(values)), curve) for curve in curves], axis=1)
 
 
 def _align_in_time(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     """`[others, points]`: for each point of `own`, each other's matching point, by dynamic time warping."""
     # A joint counts by how much of its spread is motion, so a parked joint does not affect the match.
-    spread = np.ptp(order_statistics(others.reshape(-1, own.shape[1]), 0.05, 0.95), axis=0)
+    spread = np.ptp(quantiles(others.reshape(-1, own.shape[1]), 0.05, 0.95), axis=0)
     weights = median(others.std(axis=1)) / np.where(spread > 0, spread, np.inf) ** 2
     totals = np.full((_POINTS, len(others), _MAX_STEP + _POINTS), np.inf)
     choices = np.zeros((_POINTS, len(others), _POINTS), int)
-    for point in range(_POINTS):
-        cost = np.abs(others - own[point]) @ weights
-        if point:
-            moves = np.stack(
-                [totals[point - 1, :, _MAX_STEP - step :][:, :_POINTS] for step in range(_MAX_STEP + 1)]
-            )
-            moves[[0, 2, 3]] += 0.002 * (weights @ spread) + 1e-12  # on a tie, keep the same speed
-            choices[point] = moves.argmin(axis=0)
-            cost += moves.min(axis=0)
-        else:
-            cost[:, 1:] = np.inf
-        totals[point, :, _MAX_STEP:] = cost
+    totals[0, :, _MAX_STEP] = np.abs(others[:, 0] - own[0]) @ weights
+    for point in range(1, _POINTS):
+        earlier = totals[point - 1]
+        moves = np.stack([earlier[:, _MAX_STEP - step :][:, :_POINTS] for step in range(_MAX_STEP + 1)])
+        moves[[0, 2, 3]] += 0.002 * (weights @ spread) + 1e-12  # on a tie, keep the same speed
+        choices[point] = moves.argmin(axis=0)
+        totals[point, :, _MAX_STEP:] = np.abs(others - own[point]) @ weights + moves.min(axis=0)
     matched = np.empty((len(others), _POINTS), int)
     matched[:, -1] = totals[-1, :, _MAX_STEP:].argmin(axis=1)  # this episode may stop short of their end
     for point in range(_POINTS - 1, 0, -1):

@@ -11,12 +11,11 @@ from robolens.display import counted, id_ranges, names_listed, number
 from robolens.findings import Finding
 from robolens.parallel import map_parts, settings
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import WHOLE_EPISODE, BatchSignal, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import BatchSignal, Results
+from robolens.ranking.population import Diagnosis, Evidence
 from robolens.ranking.result import FLAGGED_AT, NOTED_AT
 from robolens.ranking.signal import Signal
 from robolens.registry import guarded, skipped
-
-_ABSENT = -1
 
 
 class UserSignal(BatchSignal):
@@ -40,37 +39,28 @@ class UserSignal(BatchSignal):
         return next(filter(None, guarded(self.plugin, send)), None)
 
     def measure(self, batch: CurveBatch) -> Arrays:
-        """For each episode, the five numbers of `_find_peak`; and the finding if the signal failed."""
-        peaks, failures = np.full((len(batch.rows), 5), np.nan), np.full(len(batch.rows), None)
+        """Each episode's largest value and its diagnosis; or NaN and the finding, if the signal failed."""
+        peaks, reasons = np.full(len(batch.rows), np.nan), np.full(len(batch.rows), None)
         for episode, rows in enumerate(batch.rows):
-            (result,) = guarded(self.plugin, partial(self._find_peak, batch, rows))
-            (failures if isinstance(result, Finding) else peaks)[episode] = result
-        return peaks, failures
+            (values,) = guarded(self.plugin, partial(self._call_plugin, batch, rows))
+            if isinstance(values, Finding):
+                reasons[episode] = values
+            else:
+                peaks[episode] = values.max()
+                reasons[episode] = self._explain(values) if peaks[episode].round(4) >= NOTED_AT else None
+        return peaks, reasons
 
     def evaluate_dataset(self, ids: np.ndarray, measured: Arrays) -> Results:
-        peaks, failures = measured
-        if len(failed := np.flatnonzero(np.isnan(peaks[:, 0]))):
-            first, episodes = failures[failed[0]], tuple(ids[failed].tolist())
+        peaks, reasons = measured
+        if len(failed := np.flatnonzero(np.isnan(peaks))):
+            first, episodes = reasons[failed[0]], tuple(ids[failed].tolist())
             where = f"It gave no score to {counted(len(episodes), 'episode')}: {id_ranges(episodes)}."
             yield replace(first, episodes=episodes, details=(where, *first.details))
         if len(failed) < len(ids):
-            yield Evidence(peaks[:, 0].clip(0), lambda episode: self._explain(peaks[episode]))
+            yield Evidence(peaks.clip(0), lambda episode: reasons[episode])
 
-    def _find_peak(self, batch: CurveBatch, rows: slice) -> Iterator[tuple[float, int, int, int, int]]:
-        """Yield one episode's largest value, its frame and dimension, and the first and last frame around."""
-        values = self._call_plugin(batch, rows)
-        if values.ndim == 0:
-            yield float(values), _ABSENT, _ABSENT, _ABSENT, _ABSENT
-            return
-        by_frame = values.reshape(len(values), -1)
-        frame, dimension = map(int, np.unravel_index(by_frame.argmax(), by_frame.shape))
-        curve = by_frame[:, dimension]
-        low = np.flatnonzero(curve < (FLAGGED_AT if curve[frame] >= FLAGGED_AT else NOTED_AT))
-        first, last = low[low < frame].max(initial=-1) + 1, low[low > frame].min(initial=len(curve)) - 1
-        yield curve[frame], frame, dimension if values.ndim > 1 else _ABSENT, first, last
-
-    def _call_plugin(self, batch: CurveBatch, rows: slice) -> np.ndarray:
-        """The result of `score`. It raises unless that is a number, `[frames]` or `[frames, dims]`."""
+    def _call_plugin(self, batch: CurveBatch, rows: slice) -> Iterator[np.ndarray]:
+        """Yield the result of `score`. It raises unless that is a number, `[frames]` or `[frames, dims]`."""
         result = self.plugin.score({key: batch.block[key][rows].copy() for key in self.needs}, self.dataset)
         values, frames = np.ma.filled(result, 0), rows.stop - rows.start  # a masked value counts as 0
         feature = self.dataset.features[self.needs[0]]
@@ -81,19 +71,22 @@ class UserSignal(BatchSignal):
             raise ValueError(f"score() must return {wanted}, not the shape {list(values.shape)}")
         if np.isnan(values).any():
             raise ValueError("score() returned NaN")
-        return values
+        yield values
 
-    def _explain(self, peak: np.ndarray) -> Diagnosis:
-        frame, dimension, first, last = map(int, peak[1:])
-        feature, has_dimension = self.dataset.features[self.needs[0]], dimension != _ABSENT
-        where = f" in {feature.labels[dimension]}" if has_dimension else ""
-        when = "" if frame == _ABSENT else f" at frame {frame}"
-        return Diagnosis(
-            f"{self.label}{where}: {number(peak[0], 3)} times the threshold{when}.",
-            frames=WHOLE_EPISODE if frame == _ABSENT else (first, last),
-            feature=feature.key if has_dimension or self.plugin.needs else None,
-            dimension=dimension if has_dimension else None,
-        )
+    def _explain(self, values: np.ndarray) -> Diagnosis:
+        """It names the largest value's frame and dimension, and covers the raised frames around it."""
+        feature, peak = self.dataset.features[self.needs[0]], float(values.max())
+        size, key = f"{number(peak, 3)} times the threshold", feature.key if self.plugin.needs else None
+        if values.ndim == 0:
+            return Diagnosis(f"{self.label}: {size}.", feature=key)
+        by_frame = values.reshape(len(values), -1)
+        frame, dim = map(int, np.unravel_index(by_frame.argmax(), by_frame.shape))
+        low = np.flatnonzero(by_frame[:, dim] < (FLAGGED_AT if peak >= FLAGGED_AT else NOTED_AT))
+        frames = low[low < frame].max(initial=-1) + 1, low[low > frame].min(initial=len(values)) - 1
+        if values.ndim == 1:
+            return Diagnosis(f"{self.label}: {size} at frame {frame}.", frames=frames, feature=key)
+        text = f"{self.label} in {feature.labels[dim]}: {size} at frame {frame}."
+        return Diagnosis(text, frames=frames, feature=feature.key, dimension=dim)
 
 
 def _receive(signal: Signal) -> None:

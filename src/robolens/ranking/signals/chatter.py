@@ -3,9 +3,10 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.curve_math import as_slice, find_peak, peak_extent
-from robolens.ranking.population import Population, in_nearly_all
+from robolens.ranking.population import Population
+from robolens.ranking.robust import in_nearly_all
 from robolens.registry import register
 
 _WINDOWS = 8
@@ -46,15 +47,11 @@ class Chatter(BatchSignal):
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         burst, frames, total = measured
         grippers, peers = np.flatnonzero(population.scales.gripper), population.peers
-        if len(curves := grippers[in_nearly_all(burst > 6)]):
-            text = f"In nearly every episode {population.names(curves)} opens and closes many times in a row."
-            yield CommonFault("note", text, "Debounce the gripper's trigger.", curves[0])
-        typical = peers.median(total)
-
-        def explain(episode: int, index: int) -> Diagnosis:
-            times = f"{total[episode, index]:.0f} times, where {typical[episode, index]:.0f} is usual"
-            text = f"{population.name(grippers[index])} chatters: it opens or closes {times}."
-            return Diagnosis(text, grippers[index], frames[episode, index])
+        text = "In nearly every episode {names} opens and closes many times in a row."
+        common = grippers[in_nearly_all(burst > 6)]
+        yield from population.common_fault("note", text, "Debounce the gripper's trigger.", common)
 
         ratios = np.maximum(peers.ratio(burst, 4.5, severe=8, times=2), peers.ratio(total, 9.5))
-        yield Evidence.of_worst_curve(population.discount_common(ratios, grippers) ** 2, explain)
+        ratios = population.discount_common(ratios, grippers) ** 2
+        text = "{name} chatters: it opens or closes {total:.0f} times, where {usual:.0f} is usual."
+        yield population.evidence(ratios, text, grippers, frames, total=total, usual=peers.median(total))

@@ -3,9 +3,10 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, join_pieces
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.curve_math import as_slice, count_events, count_true
-from robolens.ranking.population import NEARLY_ALL, Population, in_nearly_all
+from robolens.ranking.population import Diagnosis, Evidence, Population
+from robolens.ranking.robust import NEARLY_ALL, in_nearly_all
 from robolens.ranking.tracking import same_unit_mapping
 from robolens.registry import register
 
@@ -38,22 +39,16 @@ class CopiedAction(BatchSignal):
         actions, used = population.layout.paired_actions, moves >= 3
         copying = (used & (copies > 0.9 * moves)).sum(axis=0)
         common = copying >= np.maximum(NEARLY_ALL * used.sum(axis=0), min(len(moves), 3))
-        if len(curves := actions[common]):
-            names = population.names(curves)
-            text = f"In nearly every episode the action of {names} copies the same frame's state."
-            remedy = "Record the commands, or use the next frame's state as the action."
-            yield CommonFault("warning", text, remedy, curves[0])
-
-        def explain_joint(episode: int, pair: int) -> Diagnosis:
-            curve = actions[pair]
-            return Diagnosis(f"{population.name(curve)} is a copy of the same frame's state.", curve)
+        text = "In nearly every episode the action of {names} copies the same frame's state."
+        remedy = "Record the commands, or use the next frame's state as the action."
+        yield from population.common_fault("warning", text, remedy, actions[common])
 
         def explain_arm(episode: int) -> Diagnosis:
             text = f"The action is a copy of the same frame's state in {share[episode]:.0%} of the motion."
             return Diagnosis(text, None, frames[episode])
 
-        ratios = (copies / (moves + 1) - 0.9).clip(0) * 40
-        yield Evidence.of_worst_curve(np.where(common, 0, ratios), explain_joint)
+        ratios = np.where(common, 0, (copies / (moves + 1) - 0.9).clip(0) * 40)
+        yield population.evidence(ratios, "{name} is a copy of the same frame's state.", actions)
         if not in_nearly_all(share > 0.5):
             yield Evidence(population.peers.ratio(share, 0.05, severe=0.1), explain_arm)
 

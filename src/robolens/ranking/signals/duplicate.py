@@ -4,11 +4,12 @@ from functools import lru_cache, reduce
 
 import numpy as np
 
+from robolens.findings import Finding
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.curve_math import find_peak, weighted_sum
-from robolens.ranking.population import in_nearly_all
-from robolens.ranking.robust import median
+from robolens.ranking.population import Diagnosis, Evidence
+from robolens.ranking.robust import in_nearly_all, median
 from robolens.registry import register
 
 _PROJECTIONS = 24
@@ -51,8 +52,8 @@ class Duplicate(BatchSignal):
         same = np.pad(np.abs(np.diff(poses[order], axis=0)).max(axis=1) < _SAME / 100, 1)
         trimmed = np.zeros(len(ids), bool)
         if in_nearly_all(copy):
-            text = "Nearly every episode has an exact copy."
-            yield CommonFault("warning", text, "See whether the dataset was merged with itself.")
+            remedy = "See whether the dataset was merged with itself."
+            yield Finding(self.name, "warning", "Nearly every episode has an exact copy.", remedy=remedy)
             copy[:] = False
         elif same.sum() < 0.25 * len(ids):
             # Poses that more than two episodes share, or that many pairs do, are a scripted part of the task.

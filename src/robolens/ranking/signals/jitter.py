@@ -3,9 +3,10 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Metric, Results
-from robolens.ranking.curve_math import find_peak, forward_difference, peak_extent
-from robolens.ranking.population import Population, in_nearly_all
+from robolens.ranking.batch_signal import BatchSignal, Metric, Results
+from robolens.ranking.curve_math import find_peak, forward_difference, mean_percent, peak_extent
+from robolens.ranking.population import Diagnosis, Evidence, Population
+from robolens.ranking.robust import in_nearly_all
 from robolens.registry import register
 
 
@@ -27,9 +28,8 @@ class Jitter(BatchSignal):
         shaking = (batch.window_sums(np.abs(acceleration, out=acceleration)) - allowed).clip(0) / window
         smoothed = (shaking[..., :-1] + shaking[..., 1:]) / 2
         before, after = smoothed[..., :-2], smoothed[..., 2:]
-        lasting = np.minimum(
-            np.minimum(before, after), 2 * np.minimum(shaking[..., 1:-2], shaking[..., 2:-1])
-        )
+        between = np.minimum(shaking[..., 1:-2], shaking[..., 2:-1])
+        lasting = np.minimum(np.minimum(before, after), 2 * between)
         burst, peak = find_peak(lasting)
         frames = (peak_extent(before + after, peak, 0.3) + np.array([1, 3], np.int32)) * window
         ordered = np.sort(np.where(batch.valid_windows, shaking, np.inf), axis=2)
@@ -37,11 +37,11 @@ class Jitter(BatchSignal):
 
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         (burst, frames, quiet), moving, peers = measured, population.scales.moving, population.peers
-        yield Metric.mean_percent("Jitter (% of range)", burst / 2, moving)
+        yield Metric("Jitter (% of range)", mean_percent(burst / 2, moving))
         noisy = (moving & in_nearly_all(quiet > 0.015))[: population.layout.state_count]
-        if len(curves := np.flatnonzero(noisy)):
-            text = f"The state of {population.names(curves)} is noisy in nearly every episode."
-            yield CommonFault("note", text, "Check the sensor, or filter these dimensions.", curves[0])
+        text = "The state of {names} is noisy in nearly every episode."
+        remedy = "Check the sensor, or filter these dimensions."
+        yield from population.common_fault("note", text, remedy, np.flatnonzero(noisy))
 
         def evidence(sizes: np.ndarray, ratios: np.ndarray, is_burst: bool) -> Evidence:
             typical = peers.median(sizes)
@@ -49,12 +49,10 @@ class Jitter(BatchSignal):
             def explain(episode: int, curve: int) -> Diagnosis:
                 size, usual = sizes[episode, curve], typical[episode, curve]
                 text = f"{population.name(curve)} jitters by about {population.size_text(curve, size / 2)}, "
-                is_comparable = size < 100 * usual
-                text += (
-                    f"{size / usual:.0f} times as much as usual"
-                    if is_comparable
-                    else "where it is usually smooth"
-                )
+                if size < 100 * usual:
+                    text += f"{size / usual:.0f} times as much as usual"
+                else:
+                    text += "where it is usually smooth"
                 if is_burst:
                     return Diagnosis(f"{text}.", curve, frames[episode, curve])
                 return Diagnosis(f"{text}, in the whole episode.", curve)

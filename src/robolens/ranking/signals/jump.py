@@ -3,10 +3,10 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, join_pieces
-from robolens.ranking.batch_signal import BatchSignal, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.curve_math import find_peak, take_frames, weighted_sum
-from robolens.ranking.population import Population
-from robolens.ranking.robust import order_statistics
+from robolens.ranking.population import Diagnosis, Evidence, Population
+from robolens.ranking.robust import quantile
 from robolens.ranking.scales import CurveScales
 from robolens.registry import register
 
@@ -34,7 +34,7 @@ class Jump(BatchSignal):
         for curves, piece in batch.split_curves():
             jumps = np.abs(piece.jumps)
             size, step = find_peak(jumps)
-            background = order_statistics(take_frames(jumps, step[..., None] + _AROUND), 0.85, axis=2)[0]
+            background = quantile(take_frames(jumps, step[..., None] + _AROUND), 0.85, axis=2)
             ends = take_frames(piece.values, step[..., None] + np.arange(2))
             worst.append(((size - background).clip(0), step, ends))
             votes = np.divide(jumps, piece.speeds + _min_jump(scales)[curves, None], out=jumps)
@@ -77,9 +77,8 @@ class Jump(BatchSignal):
         yield Evidence(lost_frames, explain_shared)
         # A gripper may be at the end of its range, and anywhere within it one frame before or after.
         switched = scales.gripper & (np.abs(np.abs(ends).max(axis=2) - 0.5) < 0.08)
-        floor = np.maximum(population.floor(0.15, gripper=0.35), 5 * scales.noise) * np.where(
-            switched, 3.5, 1
-        )
+        floor = np.maximum(population.floor(0.15, gripper=0.35), 5 * scales.noise)
+        floor = floor * np.where(switched, 3.5, 1)
         ratios = peers.ratio(prominence, floor, severe=3 * floor)
         yield Evidence.of_worst_curve(population.discount_common(ratios), explain_curve)
 

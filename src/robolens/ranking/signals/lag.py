@@ -3,10 +3,11 @@
 import numpy as np
 
 from robolens.display import counted
+from robolens.findings import Finding
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Metric, Results
+from robolens.ranking.batch_signal import BatchSignal, Metric, Results
 from robolens.ranking.curve_math import find_peak, take_frames
-from robolens.ranking.population import Population
+from robolens.ranking.population import Diagnosis, Evidence, Population
 from robolens.ranking.tracking import correlate_velocities
 from robolens.registry import register
 
@@ -46,10 +47,10 @@ class UnusualLag(BatchSignal):
         yield Metric("Lag (frames)", lag + extra)
         if lag < 0:
             text = f"The state runs ahead of the action, by {counted(-lag, 'frame')}."
-            yield CommonFault("warning", text, "See whether the two are exchanged, or recorded with a delay.")
-        threshold = np.maximum(
-            5 * peers.robust_std(extra - typical), max(1.2, population.scales.move_time / 25)
-        )
+            remedy = "See whether the two are exchanged, or recorded with a delay."
+            yield Finding(self.name, "warning", text, remedy=remedy)
+        floor = max(1.2, population.scales.move_time / 25)
+        threshold = np.maximum(5 * peers.robust_std(extra - typical), floor)
         # If no lag fits well, something else is wrong.
         confidence = ((correlation / np.maximum(peers.median(correlation), 1e-6) - 0.5) / 0.3).clip(0, 1)
 

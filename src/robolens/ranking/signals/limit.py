@@ -3,10 +3,10 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.curve_math import StillRuns, count_true
 from robolens.ranking.population import Population
-from robolens.ranking.robust import order_statistics
+from robolens.ranking.robust import quantile
 from robolens.registry import register
 
 
@@ -52,29 +52,21 @@ class JointLimit(BatchSignal):
         scales, layout, peers = population.scales, population.layout, population.peers
         arm, factor = np.flatnonzero(scales.arm), population.few_episodes_factor
         yield from _common_limits(population)
-
-        def evidence(ratios: np.ndarray, frames: np.ndarray, level: np.ndarray) -> Evidence:
-            def explain(episode: int, index: int) -> Diagnosis:
-                curve, (first, last) = arm[index], frames[episode, index]
-                value = population.value_text(curve, level[episode, index])
-                text = f"{population.name(curve)} runs into {value} and is held there for"
-                return Diagnosis(f"{text} {population.seconds_text(last - first + 1)}.", curve, (first, last))
-
-            return Evidence.of_worst_curve(population.discount_common(ratios, arm), explain)
-
+        text = "{name} runs into {value} and is held there for {duration}."
         # An action with no state may be a velocity, which is often constant, and 0 at rest.
         is_position = (arm < layout.state_count) | np.isin(arm, layout.paired_actions)
-        clipped = clipped * (
-            is_position | (np.abs(clipped_level + (scales.centre / scales.range)[arm]) > 0.01)
-        )
+        is_nonzero = np.abs(clipped_level + (scales.centre / scales.range)[arm]) > 0.01
         # A stop beyond the range of most episodes is more likely a limit than one in the middle of it.
-        low = order_statistics(population.coarse.low[:, arm], 0.2)[0]
-        high = order_statistics(population.coarse.high[:, arm], 0.8)[0]
+        low = quantile(population.coarse.low[:, arm], 0.2)
+        high = quantile(population.coarse.high[:, arm], 0.8)
         weight = np.where((level <= low + 0.01) | (level >= high - 0.01), 1, 0.6)
-        yield evidence(peers.ratio(cut_off * is_position, 0.08 * factor, severe=0.5) * weight, frames, level)
+        ratios = peers.ratio(cut_off * is_position, 0.08 * factor, severe=0.5) * weight
+        yield population.evidence(population.discount_common(ratios, arm), text, arm, frames, value=level)
         # If a curve that is otherwise never exactly still stops, it is clipped, however slowly it arrives.
         never_still = peers.quantile(still_share, 0.7) < 0.05
-        yield evidence(peers.ratio(clipped * never_still, factor), clipped_frames, clipped_level)
+        ratios = peers.ratio(clipped * (is_position | is_nonzero) * never_still, factor)
+        ratios = population.discount_common(ratios, arm)
+        yield population.evidence(ratios, text, arm, clipped_frames, value=clipped_level)
 
 
 def _common_limits(population: Population) -> Results:
@@ -89,7 +81,7 @@ def _common_limits(population: Population) -> Results:
     ):
         for pair in np.flatnonzero(((beyond > 0.1).mean(axis=0) > 0.5) & is_arm):
             curve = layout.paired_states[pair]
-            stops = f"{population.name(curve)} stops at {population.value_text(curve, limits[pair])}"
-            text = f"In most episodes {stops} while it is commanded further."
+            value = population.value_text(curve, limits[pair])
+            text = f"In most episodes {{name}} stops at {value} while it is commanded further."
             remedy = "Clip the action to what the robot can do, or move the limit."
-            yield CommonFault("warning", text, remedy, curve)
+            yield from population.common_fault("warning", text, remedy, [curve])

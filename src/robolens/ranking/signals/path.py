@@ -3,10 +3,10 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import FEW_EPISODES, NO_MOTION, BatchSignal, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import FEW_EPISODES, NO_MOTION, BatchSignal, Results
 from robolens.ranking.curve_math import find_peak, peak_extent
-from robolens.ranking.population import Population
-from robolens.ranking.robust import MIN_PEERS, Peers, order_statistics, sample_indices
+from robolens.ranking.population import Diagnosis, Evidence, Population
+from robolens.ranking.robust import MIN_PEERS, Peers, quantile, sample_indices
 from robolens.registry import register
 
 _MAX_CORRELATED = 64
@@ -60,15 +60,10 @@ class UnusualPath(BatchSignal):
         yield evidence(peers.ratio(distance, 4, times=1.5), 3, sample[worst])
 
         # A joint that nearly all other episodes use is not used.
-        def explain_unused(episode: int, index: int) -> Diagnosis:
-            name = population.name(curves[index])
-            return Diagnosis(
-                f"{name} hardly moves, though it does in nearly every other episode.", curves[index]
-            )
-
         used = np.ptp(path, axis=2)
         ratios = peers.quantile(used, 0.1) / (used + 0.02) / 15 / peers.margin[:, None]
-        yield Evidence.of_worst_curve(ratios, explain_unused)
+        text = "{name} hardly moves, though it does in nearly every other episode."
+        yield population.evidence(ratios, text, curves)
 
 
 def _mahalanobis_distances(peers: Peers, path: np.ndarray) -> Arrays:
@@ -83,7 +78,7 @@ def _mahalanobis_distances(peers: Peers, path: np.ndarray) -> Arrays:
             covariance = (flat - centre).T @ (flat - centre) / len(flat)
             inverse = np.linalg.inv(covariance + 0.04**2 * np.eye(len(centre)))
             furthest = (((others - centre) @ inverse) * (others - centre)).sum(axis=2).max(axis=1)
-            kept = others[furthest <= order_statistics(furthest, 0.85)[0]]
+            kept = others[furthest <= quantile(furthest, 0.85)]
         own = (poses[members] - centre).astype(np.float32)
         terms = (own @ inverse.astype(np.float32)) * own
         squares = terms.sum(axis=2)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_pair
-from robolens.ranking.batch_signal import BatchSignal, Diagnosis, Evidence, Metric, Results
-from robolens.ranking.curve_math import find_peak, peak_extent
+from robolens.ranking.batch_signal import BatchSignal, Metric, Results
+from robolens.ranking.curve_math import find_peak, mean_percent, peak_extent
 from robolens.ranking.population import Population
 from robolens.ranking.robust import median
 from robolens.registry import register
@@ -33,31 +33,22 @@ class TrackingError(BatchSignal):
         errors = np.abs(state - expected) * valid
         recent = [expected[..., (windows + shift).clip(0, len(windows) - 1)] for shift in range(-2, 2)]
         outside = np.maximum(state - np.maximum.reduce(recent), np.minimum.reduce(recent) - state).clip(0)
-        mean = errors.sum(axis=2, dtype=float) / np.maximum(valid.sum(axis=2), 1)
-        return (
-            mean.astype(np.float32),
-            *_lasting_peak(errors, window),
-            *_lasting_peak(outside * valid, window),
-        )
+        mean = (errors.sum(axis=2, dtype=float) / np.maximum(valid.sum(axis=2), 1)).astype(np.float32)
+        return mean, *_lasting_peak(errors, window), *_lasting_peak(outside * valid, window)
 
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         mean, largest, frames, outside, outside_frames = measured
         states, peers = population.layout.paired_states, population.peers
-        yield Metric.mean_percent("Tracking error (% of range)", mean, population.scales.moving[states])
+        yield Metric("Tracking error (% of range)", mean_percent(mean, population.scales.moving[states]))
         # A gripper that holds an object stays short of its command by the object's width.
         floor = population.floor(0.14, gripper=0.9)[states]
-
-        def evidence(ratios: np.ndarray, errors: np.ndarray, frames: np.ndarray) -> Evidence:
-            def explain(episode: int, pair: int) -> Diagnosis:
-                curve, amount = states[pair], population.size_text(states[pair], errors[episode, pair])
-                text = f"{population.name(curve)} is {amount} away from its command, after the usual lag."
-                return Diagnosis(text, curve, frames[episode, pair])
-
-            return Evidence.of_worst_curve(population.discount_common(ratios, states), explain)
-
         by_mean = peers.ratio(mean, 0.6 * floor, severe=2 * floor, times=3)
-        yield evidence(np.maximum(peers.ratio(largest, floor, severe=5 * floor), by_mean), largest, frames)
-        yield evidence(peers.ratio(outside, 1.45 * floor, severe=5 * floor, times=2), outside, outside_frames)
+        by_error = np.maximum(peers.ratio(largest, floor, severe=5 * floor), by_mean)
+        by_outside = peers.ratio(outside, 1.45 * floor, severe=5 * floor, times=2)
+        text = "{name} is {size} away from its command, after the usual lag."
+        for ratios, size, where in ((by_error, largest, frames), (by_outside, outside, outside_frames)):
+            ratios = population.discount_common(ratios, states)
+            yield population.evidence(ratios, text, states, where, size=size)
 
 
 def _lasting_peak(errors: np.ndarray, window: int) -> Arrays:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from robolens.display import counted
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.curve_math import find_peak, take_frames
-from robolens.ranking.population import Population, in_nearly_all
+from robolens.ranking.population import Population
+from robolens.ranking.robust import in_nearly_all
 from robolens.registry import register
 
 _MAX_WIDTH = 4
@@ -48,15 +48,11 @@ class Spike(BatchSignal):
         # A gripper that goes from end to end for a few frames was switched on purpose.
         switched = scales.gripper & (np.abs(height - 1) < 0.05) & (frames[..., 1] - frames[..., 0] > 1)
         prominence = np.where(switched, 0, prominence)
-        if len(curves := np.flatnonzero(in_nearly_all(prominence > 3 * floor))):
-            text = f"Nearly every episode has a spike in {population.names(curves)}."
-            remedy = "Check the sensor and its cable, or filter these dimensions."
-            yield CommonFault("note", text, remedy, curves[0])
+        common = np.flatnonzero(in_nearly_all(prominence > 3 * floor))
+        text = "Nearly every episode has a spike in {names}."
+        remedy = "Check the sensor and its cable, or filter these dimensions."
+        yield from population.common_fault("note", text, remedy, common)
 
-        def explain(episode: int, curve: int) -> Diagnosis:
-            first, last = frames[episode, curve]
-            text = f"{population.name(curve)} spikes by {population.size_text(curve, height[episode, curve])}"
-            return Diagnosis(f"{text} for {counted(last - first + 1, 'frame')}.", curve, (first, last))
-
-        ratios = population.peers.ratio(prominence, floor, severe=4 * floor)
-        yield Evidence.of_worst_curve(population.discount_common(ratios), explain)
+        ratios = population.discount_common(population.peers.ratio(prominence, floor, severe=4 * floor))
+        text = "{name} spikes by {size} for {frame_count}."
+        yield population.evidence(ratios, text, frames=frames, size=height)

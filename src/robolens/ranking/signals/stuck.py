@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_pair
-from robolens.ranking.batch_signal import BatchSignal, CommonFault, Diagnosis, Evidence, Results
+from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.curve_math import StillRuns, as_slice
-from robolens.ranking.population import Population, in_nearly_all
+from robolens.ranking.population import Population
+from robolens.ranking.robust import in_nearly_all
 from robolens.registry import register
 
 
@@ -38,23 +39,18 @@ class StuckJoint(BatchSignal):
         states, actions = population.layout.paired_states, population.layout.paired_actions
         used = population.coarse.high - population.coarse.low
         dead = in_nearly_all((used[:, states] == 0) & (used[:, actions] > 0.3))
-        if len(curves := states[dead & population.scales.moving[actions]]):
-            text = f"In nearly every episode the state of {population.names(curves)} ignores its command."
-            remedy = "See whether the joint is driven and its sensor recorded."
-            yield CommonFault("warning", text, remedy, curves[0])
-
-        def explain(episode: int, pair: int) -> Diagnosis:
-            curve, (first, last) = states[pair], frames[episode, pair]
-            state = "is held at its limit" if at_limit[episode, pair] else "stands still"
-            command = "goes further" if at_limit[episode, pair] else "moves"
-            text = f"{population.name(curve)} {state} for {population.seconds_text(last - first + 1)}"
-            amount = population.size_text(curve, travel[episode, pair])
-            return Diagnosis(f"{text} while its command {command} by {amount}.", curve, (first, last))
+        dead &= population.scales.moving[actions]
+        text = "In nearly every episode the state of {names} ignores its command."
+        remedy = "See whether the joint is driven and its sensor recorded."
+        yield from population.common_fault("warning", text, remedy, states[dead])
 
         floor = population.floor(0.1, gripper=0.15)[states]
         ratios = population.discount_common(population.peers.ratio(missed, floor, severe=5 * floor), states)
-        yield Evidence.of_worst_curve(ratios * ~at_limit, explain)
-        yield replace(Evidence.of_worst_curve(ratios * at_limit, explain), signal="limit")
+        text = "{name} stands still for {duration} while its command moves by {size}."
+        yield population.evidence(ratios * ~at_limit, text, states, frames, size=travel)
+        text = "{name} is held at its limit for {duration} while its command goes further by {size}."
+        held = population.evidence(ratios * at_limit, text, states, frames, size=travel)
+        yield replace(held, signal="limit")
 
 
 def _worst_standstill(batch: CurveBatch, state: np.ndarray, runs: StillRuns) -> Arrays:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import FEW_EPISODES, BatchSignal, Diagnosis, Evidence, Results, Skip
-from robolens.ranking.population import Population
+from robolens.ranking.batch_signal import FEW_EPISODES, BatchSignal, Results, Skip
+from robolens.ranking.population import Diagnosis, Evidence, Population
 from robolens.ranking.robust import MIN_PEERS
 from robolens.ranking.signals import units
 from robolens.registry import register

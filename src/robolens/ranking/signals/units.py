@@ -4,8 +4,8 @@ import numpy as np
 
 from robolens.display import number
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import BatchSignal, Diagnosis, Evidence, Results
-from robolens.ranking.population import Population
+from robolens.ranking.batch_signal import BatchSignal, Results
+from robolens.ranking.population import Diagnosis, Evidence, Population
 from robolens.ranking.robust import median
 from robolens.registry import register
 
