@@ -67,9 +67,23 @@ def test_renaming_keeps_the_pairs():
 
 
 def test_a_group_that_loses_its_state_is_absolute():
-    grown = move_dimensions(START, "states", STATE, [3], "arm")
+    grown = move_dimensions(START, "actions", "action", [7], "arm")
     for edited in (remove_group(START, "states", "arm"), configure_action(START, "arm", state=None), grown):
         assert (edited.actions[0].state, edited.actions[0].relative) == (None, False)
+
+
+def test_a_state_dimension_takes_its_action_into_another_group():
+    moved = move_dimensions(START, "states", STATE, [6], "gripper")
+    assert table(moved) == {"arm": ((0, 1, 2, 3, 4), (0, 1, 2, 4, 5)), "gripper": ((5, 6), (6, 7))}
+    assert move_dimensions(moved, "states", STATE, [6], "arm") == START
+
+
+@pytest.mark.parametrize(("dims", "into"), [([3], "arm"), ([2], "spare"), ([2, 3], None)])
+def test_a_move_of_state_dimensions_that_would_unpair_an_action_is_refused(dims, into):
+    with pytest.raises(RobolensError, match="Unpair the action group first"):
+        move_dimensions(START, "states", STATE, dims, into)
+    unpaired = move_dimensions(configure_action(START, "arm", state=None), "states", STATE, dims, into)
+    assert any({*dims, 3} <= set(group.dims) for group in unpaired.states)
 
 
 def test_a_state_that_two_actions_share_splits_with_both(dataset):
@@ -89,7 +103,15 @@ def test_any_regrouping_stays_valid_and_never_pairs_the_wrong_joints(dataset, st
         side, feature = ("states", STATE) if of_states else ("actions", "action")
         groups = getattr(embodiment, side)
         into = groups[target % len(groups)].name if target >= 0 else None
-        embodiment = validate_embodiment(dataset, move_dimensions(embodiment, side, feature, dims, into))
+        try:
+            moved = move_dimensions(embodiment, side, feature, dims, into)
+        except RobolensError:
+            paired = {state[1] for state, _ in embodiment.comparable_pairs}
+            joined = dims | set(embodiment.state(into).dims if into else ())
+            assert of_states and joined & paired and joined - paired
+            continue
+        assert not of_states or set(moved.comparable_pairs) == set(embodiment.comparable_pairs)
+        embodiment = validate_embodiment(dataset, moved)
         assert any(dims <= set(group.dims) for group in getattr(embodiment, side))
     found = {(action[1], state[1]) for state, action in embodiment.comparable_pairs}
     assert found <= TRUE_PAIRS

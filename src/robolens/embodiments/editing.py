@@ -28,7 +28,7 @@ def rename_group(embodiment: Embodiment, side: Side, name: str, new: str) -> Emb
 
 
 def configure_action(embodiment: Embodiment, name: str, **changes: Any) -> Embodiment:
-    """Change the `state`, `relative` or `pose` of an action group. Without a state it becomes absolute."""
+    """Change fields of an action group, such as `state` or `pose`. Without a state it becomes absolute."""
     group = replace(embodiment.action(name), **changes)
     if "state" in changes and group.state is None:
         group = replace(group, relative=False)
@@ -37,13 +37,19 @@ def configure_action(embodiment: Embodiment, name: str, **changes: Any) -> Embod
 
 def remove_group(embodiment: Embodiment, side: Side, name: str) -> Embodiment:
     """Remove a group. The actions that were paired with it become unpaired."""
-    return _replace_group(_unpair_state(embodiment, name) if side == "states" else embodiment, side, name)
+    for action in _paired_actions(embodiment, name) if side == "states" else ():
+        embodiment = configure_action(embodiment, action.name, state=None)
+    return _replace_group(embodiment, side, name)
 
 
 def move_dimensions(
     embodiment: Embodiment, side: Side, feature: str, dims: Collection[int], into: str | None = None
 ) -> Embodiment:
-    """Move dimensions of `feature` from their groups into the group `into`, else into a new one."""
+    """Move dimensions of `feature` from their groups into the group `into`, else into a new one.
+
+    The dimensions that are paired with them move too. Where they cannot, an action group that is edited
+    becomes unpaired, and an edit of state groups is refused.
+    """
     if not dims:
         raise RobolensError("No dimension is selected. Click one or more first.")
     if into is not None and _group(embodiment, side, into).feature != feature:
@@ -61,7 +67,7 @@ def move_dimensions(
         embodiment = _with_groups(embodiment, side, [*getattr(embodiment, side), new])
     into = pieces.pop(0) if into is None else into
     for piece in pieces:
-        embodiment = _merge(embodiment, side, into, piece)
+        embodiment = (_merge_states if side == "states" else _merge_actions)(embodiment, into, piece)
     return embodiment
 
 
@@ -72,12 +78,11 @@ def _split(embodiment: Embodiment, side: Side, name: str, dims: set[int]) -> tup
         return embodiment, name
     moving = [dim in dims for dim in group.dims]
     state_name = group.state if isinstance(group, ActionGroup) else name
-    paired_actions = [g for g in embodiment.actions if g is group or (state_name and g.state == state_name)]
+    paired_actions = _paired_actions(embodiment, state_name) if state_name else [embodiment.action(name)]
     new = _new_name(embodiment, name)
     if state_name is not None:
-        embodiment = _replace_group(
-            embodiment, "states", state_name, *_split_group(embodiment.state(state_name), moving, new)
-        )
+        halves = _split_group(embodiment.state(state_name), moving, new)
+        embodiment = _replace_group(embodiment, "states", state_name, *halves)
     for action in paired_actions:
         own = new if action is group or len(paired_actions) == 1 else _new_name(embodiment, action.name)
         # Part of a pose is no pose, and part of a rotation cannot be subtracted.
@@ -94,30 +99,44 @@ def _split_group(group: Any, moving: Sequence[bool], name: str) -> list[Any]:
     return [kept, replace(group, name=name, dims=tuple(dim for dim, moves in flagged if moves))]
 
 
-def _merge(embodiment: Embodiment, side: Side, name: str, other: str) -> Embodiment:
-    kept, gone = _group(embodiment, side, name), _group(embodiment, side, other)
+def _merge_actions(embodiment: Embodiment, name: str, other: str) -> Embodiment:
+    """Move the action group `other` into `name`, and its state group into that of `name` if possible."""
+    kept, gone = embodiment.action(name), embodiment.action(other)
     dims = tuple(sorted({*kept.dims, *gone.dims}))
-    embodiment = remove_group(embodiment, side, other)
-    if not (isinstance(kept, ActionGroup) and isinstance(gone, ActionGroup)):
-        return _replace_group(_unpair_state(embodiment, name), side, name, replace(kept, dims=dims))
-    joined = replace(kept, dims=dims, pose=None, relative=kept.relative and not (kept.pose or gone.pose))
+    embodiment = _replace_group(embodiment, "actions", other)
+    relative = kept.relative and not (kept.pose or gone.pose)
+    embodiment = configure_action(embodiment, name, dims=dims, pose=None, relative=relative)
     if kept.state and gone.state:
         first, second = embodiment.state(kept.state), embodiment.state(gone.state)
         state_dim_of = dict(zip(kept.dims + gone.dims, first.dims + second.dims, strict=True))
         shared = any(g.state in (kept.state, gone.state) for g in embodiment.actions if g.name != name)
         if first.feature == second.feature and len(set(state_dim_of.values())) == len(dims) and not shared:
             state = replace(first, dims=tuple(state_dim_of[dim] for dim in dims))
-            embodiment = _replace_group(
+            return _replace_group(
                 _replace_group(embodiment, "states", second.name), "states", first.name, state
             )
-            return _replace_group(embodiment, side, name, joined)
-    return _replace_group(embodiment, side, name, replace(joined, state=None, relative=False))
+    return configure_action(embodiment, name, state=None)
 
 
-def _unpair_state(embodiment: Embodiment, state: str) -> Embodiment:
-    """Unpair every action group that is paired with `state`."""
-    actions = (replace(g, state=None, relative=False) if g.state == state else g for g in embodiment.actions)
-    return replace(embodiment, actions=tuple(actions))
+def _merge_states(embodiment: Embodiment, name: str, other: str) -> Embodiment:
+    """Move the state group `other` into `name`, and its action group into that of `name`."""
+    kept, dims = embodiment.state(name), {*embodiment.state(name).dims, *embodiment.state(other).dims}
+    match _paired_actions(embodiment, name), _paired_actions(embodiment, other):
+        case [], []:
+            joined = replace(kept, dims=tuple(sorted(dims)))
+            return _replace_group(_replace_group(embodiment, "states", other), "states", name, joined)
+        case [first], [second] if first.feature == second.feature:
+            merged = _merge_actions(embodiment, first.name, second.name)
+            if merged.action(first.name).state and set(merged.state(name).dims) == dims:
+                return merged
+    raise RobolensError(
+        "Nothing was moved, because an action group would lose its state. Paired dimensions can join only "
+        "dimensions that are paired with the same action feature. Unpair the action group first."
+    )
+
+
+def _paired_actions(embodiment: Embodiment, state: str) -> list[ActionGroup]:
+    return [group for group in embodiment.actions if group.state == state]
 
 
 def _group(embodiment: Embodiment, side: Side, name: str) -> Group:
@@ -139,9 +158,8 @@ def _replace_group(embodiment: Embodiment, side: Side, name: str, *new: Group) -
 
 
 def _with_groups(embodiment: Embodiment, side: Side, groups: Sequence[Any]) -> Embodiment:
-    if side == "states":
-        return replace(embodiment, states=tuple(groups))
-    return replace(embodiment, actions=tuple(groups))
+    changes: dict[str, Any] = {side: tuple(groups)}
+    return replace(embodiment, **changes)
 
 
 def split_into_slices(embodiment: Embodiment) -> Embodiment:

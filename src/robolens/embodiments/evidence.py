@@ -1,7 +1,7 @@
 """Measures on a few episodes how a state dimension moves with an action dimension."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -20,18 +20,16 @@ _SPREAD_UP_TO = 200_000  # frames; a larger dataset gives its first episodes, wh
 _LAGS = (0, 0.035, 0.07, 0.14, 0.27, 0.5)  # seconds by which the state may follow the action
 _MAX_RATE_LAG = 0.15  # seconds; with more, an oscillating position looks like a velocity
 
+_Pair = tuple[np.ndarray, np.ndarray]
+
 
 class Relation(IntEnum):
-    """What the values show about an action and a state.
+    """What the values show about an action and a state."""
 
-    SILENT: nothing, because the action stands still. FOLLOWS: the state follows it as a position.
-    CONTRADICTS: the action is in other units, or is the state's velocity or delta.
-    """
-
-    SILENT = 0
-    FOLLOWS = 1
+    STILL = 0  # the action does not move, so the values show nothing
+    FOLLOWS = 1  # the state follows the action as a position
     UNRELATED = 2
-    CONTRADICTS = 3
+    CONTRADICTS = 3  # the action is in other units, or is the state's velocity or delta
 
 
 @dataclass(frozen=True)
@@ -50,17 +48,14 @@ class FrameSample:
         if not actions:
             return []
         votes = np.zeros((len(Relation), len(actions)))
-        for action, state in zip(self.values(actions), self.values(states), strict=True):
+        for action, state in self._pairs(actions, states):
             votes[_relations(action, state, self._lags(len(action))), np.arange(len(actions))] += 1
-        votes[Relation.SILENT] /= 4  # a joint that is used in only some episodes is judged by those
+        votes[Relation.STILL] /= 4  # a joint that is used in only some episodes is judged by those
         return [Relation(each) for each in votes.argmax(axis=0)]
 
     def distances(self, actions: Sequence[Dimension], states: Sequence[Dimension]) -> np.ndarray:
         """`[actions, states]`: 0 where the state is the action a moment later; 1 or more if unrelated."""
-        each = [
-            _distances(action, state, self._lags(len(action)))
-            for action, state in zip(self.values(actions), self.values(states), strict=True)
-        ]
+        each = [_distances(a, s, self._lags(len(a))) for a, s in self._pairs(actions, states)]
         if not each:
             return np.full((len(actions), len(states)), np.inf)
         return np.nan_to_num(_median(each), nan=np.inf)
@@ -74,9 +69,7 @@ class FrameSample:
             Three `[actions, states]` arrays: the correlation, the slope, and whether the action is more like
             the state's position. The correlation is 0 in that case, and is reduced for very few episodes.
         """
-        episodes = [
-            (a, s) for a, s in zip(self.values(actions), self.values(states), strict=True) if len(a) > 8
-        ]
+        episodes = [(action, state) for action, state in self._pairs(actions, states) if len(action) > 8]
         if not episodes:
             nothing = np.zeros((len(actions), len(states)))
             return nothing, nothing, nothing > 0
@@ -92,6 +85,9 @@ class FrameSample:
         # In one or two episodes, unrelated smooth motions often correlate by chance.
         correlation = 1 - (1 - correlation) * max(1, _ENOUGH_EPISODES / len(episodes))
         return np.where(is_position, 0, correlation), slope, is_position
+
+    def _pairs(self, actions: Sequence[Dimension], states: Sequence[Dimension]) -> Iterator[_Pair]:
+        return zip(self.values(actions), self.values(states), strict=True)
 
     def _lags(self, frames: int) -> list[int]:
         lags = {round(seconds * self.dataset.fps) for seconds in _LAGS} | {1}
@@ -141,9 +137,8 @@ def _fit_rate(action: np.ndarray, change: np.ndarray) -> np.ndarray:
     An action of 0 must mean no change, so the correlation is at most that of a line through the origin.
     """
     slope = action.T @ change / np.maximum((action * action).sum(axis=0), 1e-300)[:, None]
-    fit = np.stack(
-        [np.minimum(_cosines(action, change), _cosines(_centred(action), _centred(change))), slope]
-    )
+    correlation = np.minimum(_cosines(action, change), _cosines(_centred(action), _centred(change)))
+    fit = np.stack([correlation, slope])
     fit[:, np.ptp(action, axis=0) == 0] = np.nan
     return fit
 
@@ -183,11 +178,11 @@ def _relations(action: np.ndarray, state: np.ndarray, lags: Sequence[int]) -> np
     is_rate = (rate > 0.5) & (rate > level + 0.2) & (error > 0.05 * larger)
     follows = near | (~is_rate & ((error < 0.55 * larger) | ((level > 0.8) & ~other_units)))
     at_zero = (np.abs(action) + np.abs(state)).mean(axis=0) < 0.05 * np.median(measured)
-    idle = (np.ptp(action, axis=0) == 0) | at_zero
+    still = (np.ptp(action, axis=0) == 0) | at_zero
     apart = np.abs(action.mean(axis=0) - state.mean(axis=0)) > 3 * larger
     return np.select(
-        [follows, idle, other_units | apart | is_rate],
-        [Relation.FOLLOWS, Relation.SILENT, Relation.CONTRADICTS],
+        [follows, still, other_units | apart | is_rate],
+        [Relation.FOLLOWS, Relation.STILL, Relation.CONTRADICTS],
         Relation.UNRELATED,
     )
 

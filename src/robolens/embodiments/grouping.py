@@ -11,7 +11,7 @@ from robolens.datasets import feature_names as names
 from robolens.datasets.feature_names import Words, dimension_words
 from robolens.datasets.features import Feature
 from robolens.embodiments.evidence import FrameSample
-from robolens.embodiments.model import Pose
+from robolens.embodiments.model import POSE_WIDTHS, Group, Pose
 
 _ROTATION_WORDS = r"\b(?:quat|quaternion|ori|orientation|rotation|rot|rotvec|euler|rpy)\b"
 # How the names of a rotation's dimensions end. None is a rotation whose names do not say its format.
@@ -27,25 +27,46 @@ _ROTATIONS: tuple[tuple[Pose | None, tuple[str, ...]], ...] = (
     (None, (r"(?:quat|quaternion) \d",) * 4),
     (None, tuple(f"(?:r|(?:rot|rotation|ori|orientation) ){axis}" for axis in "xyz")),
 )
+# The words in the name of a feature or a group that say which pose it is, if it has that pose's width.
+_POSE_TITLES: dict[Pose, str] = {
+    "xyz_rot6d": "rot 6|9 d|rotation 6",
+    "xyz_rotvec": "rotvec|axis angle",
+    "xyz_euler": "euler|rpy",
+    "xyz_quat_xyzw": "xyzw",
+    "xyz_quat_wxyz": "wxyz",
+    "matrix": "matrix|transform|pose",
+}
+_TOLERANCE = 0.01
+_MAX_RADIANS = 4 * np.pi
 
 
 @dataclass(frozen=True)
-class Cluster:
-    """Dimensions of one feature that belong together.
+class Cluster(Group):
+    """Dimensions that belong together. The `name` is empty if the dimensions' names suggest none.
 
     Attributes:
-        name: Empty if the dimensions' names suggest none.
         rotation: Whether it is a rotation without a position, or in an unknown format.
     """
 
-    name: str
-    feature: str
-    dims: tuple[int, ...]
     pose: Pose | None = None
     rotation: bool = False
 
 
-def cluster_by_names(feature: Feature, *, alone: bool) -> list[Cluster]:
+def cluster_features(features: Sequence[Feature]) -> list[Cluster]:
+    """The dimensions of all state features, or of all action features, in groups by their names."""
+    return [each for feature in features for each in _cluster_by_names(feature, alone=len(features) == 1)]
+
+
+def classify_group(group: Group, sample: FrameSample) -> Cluster:
+    """Whether the group is joints, a pose or a rotation: by its dimensions' names, its own, or its values."""
+    for cluster in cluster_features([sample.dataset.features[group.feature]]):
+        if cluster.dims == group.dims and (cluster.pose or cluster.rotation):
+            return _with_pose_from_values(cluster, sample)
+    cluster = Cluster(group.name, group.feature, group.dims)
+    return _with_pose_from_values(_with_pose_from_title(cluster, group.name, names.words(group.name)), sample)
+
+
+def _cluster_by_names(feature: Feature, *, alone: bool) -> list[Cluster]:
     """A feature's dimensions in groups. Their names start with its key, unless it is `alone` on its side."""
     own, key = dimension_words(feature), names.words(feature.key)
     prefix = "" if alone else names.join_name(names.without_role(key)) or names.join_name(key)
@@ -56,32 +77,22 @@ def cluster_by_names(feature: Feature, *, alone: bool) -> list[Cluster]:
         members[name].append(dim)
     found += [Cluster(name, feature.key, tuple(dims)) for name, dims in members.items()]
     if len(found) == 1 and not found[0].pose:
-        return [with_pose_from_title(found[0], prefix or found[0].name, key)]
+        return [_with_pose_from_title(found[0], prefix or found[0].name, key)]
     found.sort(key=lambda cluster: cluster.dims)
     if len(found) == 1 and prefix:
-        return [Cluster(prefix, feature.key, found[0].dims, found[0].pose)]
-    return [Cluster(names.join_name([prefix, c.name]), c.feature, c.dims, c.pose, c.rotation) for c in found]
+        return [replace(found[0], name=prefix)]
+    return [replace(each, name=names.join_name([prefix, each.name])) for each in found]
 
 
-def with_pose_from_title(cluster: Cluster, name: str, title: Words) -> Cluster:
+def _with_pose_from_title(cluster: Cluster, name: str, title: Words) -> Cluster:
     """`cluster` as `name`, marked as the pose or rotation that the `title` of its feature or group says."""
     text, width = " ".join(title), len(cluster.dims)
-    titles: tuple[tuple[Pose, int, str], ...] = (
-        ("xyz_rot6d", 9, "rot 6|9 d|rotation 6"),
-        ("xyz_rotvec", 6, "rotvec|axis angle"),
-        ("xyz_euler", 6, "euler|rpy"),
-        ("xyz_quat_xyzw", 7, "xyzw"),
-        ("xyz_quat_wxyz", 7, "wxyz"),
-        ("matrix", 16, "matrix|transform|pose"),
-    )
-    pose = next(
-        (pose for pose, needed, pattern in titles if width == needed and re.search(pattern, text)), None
-    )
-    names_rotation = re.search(_ROTATION_WORDS, text) or "pose" in title
-    rotation = not pose and (
-        cluster.rotation or (bool(names_rotation) and width > 2 and names.body_part(title) != "arm")
-    )
-    return Cluster(name, cluster.feature, cluster.dims, pose, rotation)
+    for pose, pattern in _POSE_TITLES.items():
+        if width == POSE_WIDTHS[pose] and re.search(pattern, text):
+            return Cluster(name, cluster.feature, cluster.dims, pose)
+    names_rotation = bool(re.search(_ROTATION_WORDS, text)) or "pose" in title
+    rotation = cluster.rotation or (names_rotation and width > 2 and names.body_part(title) != "arm")
+    return Cluster(name, cluster.feature, cluster.dims, rotation=rotation)
 
 
 def _find_poses(key: str, own: Sequence[Words]) -> list[Cluster]:
@@ -96,9 +107,8 @@ def _find_poses(key: str, own: Sequence[Words]) -> list[Cluster]:
     found, dim = [], 0
     while dim < len(own) - 2:
         quaternion = has_endings(dim, "xyzw") and texts[dim][:-1] == texts[dim + 3][:-1]
-        has_position = (
-            has_endings(dim, "xyz") and not quaternion and not re.search(_ROTATION_WORDS, texts[dim])
-        )
+        is_rotation = quaternion or re.search(_ROTATION_WORDS, texts[dim])
+        has_position = has_endings(dim, "xyz") and not is_rotation
         start = dim + 3 * has_position
         pose, endings = next((each for each in _ROTATIONS if has_endings(start, each[1])), (None, ()))
         dims = tuple(range(dim, start + len(endings)))
@@ -151,11 +161,7 @@ def _starts_an_arm(own: Sequence[Words], dim: int) -> bool:
     )
 
 
-_TOLERANCE = 0.01
-_MAX_RADIANS = 4 * np.pi
-
-
-def with_pose_from_values(cluster: Cluster, sample: FrameSample) -> Cluster:
+def _with_pose_from_values(cluster: Cluster, sample: FrameSample) -> Cluster:
     """`cluster`, marked as the pose or rotation that its values are, if any."""
     width = len(cluster.dims)
     if cluster.rotation or cluster.pose not in (None, "xyz_euler") or (not cluster.pose and width < 4):
@@ -172,19 +178,25 @@ def with_pose_from_values(cluster: Cluster, sample: FrameSample) -> Cluster:
     return replace(cluster, rotation=bool(_quaternion_starts(values)))
 
 
-def split_off_quaternions(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
-    """`cluster` with each quaternion as a cluster of its own. The values do not show which dimension is w."""
+def find_rotations(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
+    """`cluster`, marked or split where its values are a pose or rotation, unless it is named as joints."""
+    title = names.words(cluster.name)
+    if not cluster.pose and (names.body_part(title) not in ("", "eef") or names.is_rate(title)):
+        return [cluster]
+    if names.is_rate(names.words(cluster.feature)):
+        return [replace(cluster, pose=None, rotation=False)]
+    if not (cluster := _with_pose_from_values(cluster, sample)).rotation:
+        return [cluster]
+    # The values do not show which dimension of a quaternion is w, so it becomes a cluster of its own.
     starts = _quaternion_starts(_values(cluster, sample))
     quaternions = [cluster.dims[start : start + 4] for start in starts]
     rest = tuple(dim for dim in cluster.dims if not any(dim in dims for dims in quaternions))
-    if not quaternions:
-        return [cluster]
     apart = [Cluster("rotation", cluster.feature, dims, rotation=True) for dims in quaternions]
-    return [Cluster(cluster.name, cluster.feature, rest), *apart] if rest else [cluster]
+    return [Cluster(cluster.name, cluster.feature, rest), *apart] if rest and apart else [cluster]
 
 
 def _values(cluster: Cluster, sample: FrameSample) -> np.ndarray:
-    episodes = sample.values([(cluster.feature, dim) for dim in cluster.dims])
+    episodes = sample.values(cluster.dimensions)
     values = np.concatenate(episodes) if episodes else np.zeros((0, len(cluster.dims)))
     return values[:: len(values) // 256 + 1]
 
@@ -203,11 +215,7 @@ def _quaternion_starts(values: np.ndarray) -> list[int]:
     starts: list[int] = []
     for start in range(values.shape[1] - 3):
         four = values[:, start : start + 4]
-        clear = not starts or start >= starts[-1] + 4
-        if (
-            clear
-            and _mostly_zero((four * four).sum(axis=1) - 1)
-            and np.count_nonzero(np.ptp(four, axis=0)) > 2
-        ):
+        is_free = not starts or start >= starts[-1] + 4
+        if is_free and _mostly_zero((four**2).sum(axis=1) - 1) and np.count_nonzero(np.ptp(four, axis=0)) > 2:
             starts.append(start)
     return starts

@@ -12,27 +12,17 @@ from robolens.datasets.keys import action_features, find_keys, state_features
 from robolens.datasets.modality import ModalityFile
 from robolens.embodiments.control import find_rate_controls
 from robolens.embodiments.evidence import FrameSample, Relation
-from robolens.embodiments.grouping import (
-    Cluster,
-    cluster_by_names,
-    split_off_quaternions,
-    with_pose_from_title,
-    with_pose_from_values,
-)
+from robolens.embodiments.grouping import Cluster, classify_group, cluster_features, find_rotations
 from robolens.embodiments.model import ActionGroup, Dimension, Embodiment, Group
 from robolens.embodiments.pairing import StateMatch, match_states
 from robolens.errors import RobolensError
 
 INFERRED = "inferred"
 
-_RATE, _ROTATION, _NO_MATCH = "rate", "rotation", "no match"
-
 _METHODS = {"name": "by name", "position": "by position", "motion": "by how closely they move together"}
-_REASONS = {
-    _RATE: "a velocity, delta or torque cannot be compared with a position",
-    _ROTATION: "the notation of the rotation is unknown, or differs from the state's",
-    _NO_MATCH: "no state follows in the same units, as happens with deltas, velocities and torques",
-}
+_RATE = "a velocity, delta or torque cannot be compared with a position"
+_ROTATION = "the notation of the rotation is unknown, or differs from the state's"
+_NO_MATCH = "no state follows in the same units, as happens with deltas, velocities and torques"
 _POSE_TEXTS = {
     "xyz_euler": "roll, pitch and yaw in radians, about the fixed x, y and z",
     "xyz_euler_degrees": "roll, pitch and yaw in degrees, about the fixed x, y and z",
@@ -66,11 +56,11 @@ def infer_embodiment(
     states = [dataset.numeric_feature(state_key)] if state_key else state_features(dataset)
     actions = [dataset.numeric_feature(action_key)] if action_key else action_features(dataset)
     sample = FrameSample(dataset, tuple(dict.fromkeys(feature.key for feature in (*states, *actions))))
-    commanded = _clusters(actions)
+    commanded = cluster_features(actions)
     if states:
-        commanded = [each for cluster in commanded for each in _with_rotations_found(cluster, sample)]
+        commanded = [each for cluster in commanded for each in find_rotations(cluster, sample)]
     matches = match_states(states, actions, [each for each in commanded if not each.rotation], sample)
-    measured = _clusters(states)
+    measured = cluster_features(states)
     matches = _without_misread_rotations(matches, measured)
 
     state_groups: dict[str, Group] = {}
@@ -78,17 +68,15 @@ def infer_embodiment(
     reasons: dict[str, list[str]] = {}
     for cluster, state in (piece for each in commanded for piece in _split_by_state(dataset, each, matches)):
         name = names.unused_name(cluster.name or ("joints" if state else "action"), action_groups)
-        relative = bool(state) and (bool(cluster.pose) or not names.is_gripper(name))
-        action_groups[name] = ActionGroup(
-            name, cluster.feature, cluster.dims, name if state else None, relative, cluster.pose
-        )
+        group = ActionGroup(name, cluster.feature, cluster.dims, name if state else None, pose=cluster.pose)
+        action_groups[name] = _with_usual_relative(group)
         if state:
             state_groups[name] = Group(name, state[0][0], tuple(dim for _, dim in state))
             reasons[name] = list(dict.fromkeys(matches[cluster.feature, dim].method for dim in cluster.dims))
         else:
             reasons[name] = [_unpaired_reason(dataset.features[cluster.feature], cluster)]
 
-    taken = {(group.feature, dim) for group in state_groups.values() for dim in group.dims}
+    taken = {each for group in state_groups.values() for each in group.dimensions}
     for cluster in measured:
         if dims := tuple(dim for dim in cluster.dims if (cluster.feature, dim) not in taken):
             name = cluster.name if dims == cluster.dims else _remainder_name(dataset, cluster, dims)
@@ -104,31 +92,17 @@ def infer_embodiment(
     return _with_rates_and_notes(embodiment, sample, reasons) if states else embodiment
 
 
-def _clusters(features: Sequence[Feature]) -> list[Cluster]:
-    return [each for feature in features for each in cluster_by_names(feature, alone=len(features) == 1)]
-
-
-def _with_rotations_found(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
-    """`cluster`, marked or split where its values are a pose or rotation, unless it is named as joints."""
-    title = names.words(cluster.name)
-    if not cluster.pose and (names.body_part(title) not in ("", "eef") or names.is_rate(title)):
-        return [cluster]
-    if names.is_rate(names.words(cluster.feature)):
-        return [replace(cluster, pose=None, rotation=False)]
-    cluster = with_pose_from_values(cluster, sample)
-    return split_off_quaternions(cluster, sample) if cluster.rotation else [cluster]
+def _with_usual_relative(group: ActionGroup) -> ActionGroup:
+    """A paired group starts as relative, unless it is a gripper or a hand."""
+    return replace(group, relative=bool(group.state and (group.pose or not names.is_gripper(group.name))))
 
 
 def _without_misread_rotations(
     matches: Mapping[Dimension, StateMatch], measured: Sequence[Cluster]
 ) -> dict[Dimension, StateMatch]:
     """Small rotations look alike in every format, so a state named as a rotation pairs only by name."""
-    rotations = {
-        (cluster.feature, dim)
-        for cluster in measured
-        if cluster.rotation or cluster.pose
-        for dim in cluster.dims[3 if cluster.pose else 0 :]
-    }
+    rotations = {each for cluster in measured if cluster.rotation for each in cluster.dimensions}
+    rotations |= {each for cluster in measured if cluster.pose for each in cluster.dimensions[3:]}
     return {action: m for action, m in matches.items() if m.method == "name" or m.state not in rotations}
 
 
@@ -182,13 +156,8 @@ def from_modality(file: ModalityFile) -> Embodiment:
     actions = tuple(ActionGroup(name, *file.locate("action", name)) for name in file.entries("action"))
     states = tuple(Group(name, *file.locate("state", name)) for name in file.entries("state"))
     notes = (f"The groups are those of {file.path.name}.",)
-    embodiment = Embodiment(file.path.name, states, actions, notes=notes, inferred=True)
-    embodiment = with_pairs(embodiment, file)
-    actions = tuple(
-        replace(group, relative=bool(group.state and (group.pose or not names.is_gripper(group.name))))
-        for group in embodiment.actions
-    )
-    return replace(embodiment, actions=actions)
+    embodiment = with_pairs(Embodiment(file.path.name, states, actions, notes=notes, inferred=True), file)
+    return replace(embodiment, actions=tuple(map(_with_usual_relative, embodiment.actions)))
 
 
 def with_pairs(embodiment: Embodiment, file: ModalityFile) -> Embodiment:
@@ -220,14 +189,13 @@ def _pair_named_group(
     entry, posed = file.entries("action")[action.name], action
     state_key = embodiment.config and embodiment.config.action_config(action.name).state_key
     if not action.pose:
-        shape = _classify_group(file.dataset, action, sample)
+        shape = classify_group(action, sample)
         if shape.rotation or (entry.get("rotation_type") and len(action.dims) > 1 and not shape.pose):
             return action, _ROTATION
         posed = replace(action, pose=shape.pose)
     wanted = names.without_role(names.words(state_key or action.name))
-    states = [
-        s for s in embodiment.states if len(s.dims) == len(action.dims) and not _is_rate(file.dataset, s)
-    ]
+    same_width = (state for state in embodiment.states if len(state.dims) == len(action.dims))
+    states = [state for state in same_width if not _is_rate(file.dataset, state)]
     namesakes = [state for state in states if names.without_role(names.words(state.name)) == wanted]
     if namesakes:
         state = min(namesakes, key=lambda state: state.name != action.name)
@@ -240,16 +208,6 @@ def _pair_named_group(
     if len(following) == 1:
         return replace(posed, state=following[0].name), "motion"
     return action, _NO_MATCH
-
-
-def _classify_group(dataset: Dataset, group: Group, sample: FrameSample) -> Cluster:
-    """Whether the group is joints, a pose or a rotation: by its dimensions' names, its own, or its values."""
-    for cluster in cluster_by_names(dataset.features[group.feature], alone=True):
-        if cluster.dims == group.dims and (cluster.pose or cluster.rotation):
-            return with_pose_from_values(cluster, sample)
-    title = names.words(group.name)
-    cluster = with_pose_from_title(Cluster(group.name, group.feature, group.dims), group.name, title)
-    return with_pose_from_values(cluster, sample)
 
 
 def _is_rate(dataset: Dataset, group: Group) -> bool:
@@ -284,15 +242,14 @@ def _with_rates_and_notes(
         alike[tuple(reason)].append(embodiment.action(name))
     notes = [f"{each.control.capitalize()} control: {_list_pairs(dataset, each.pairs)}." for each in controls]
     for reason, groups in alike.items():
-        if reason[0] in _REASONS:
-            notes.append(f"Not paired: {', '.join(group.name for group in groups)}; {_REASONS[reason[0]]}.")
+        if reason[0] not in _METHODS:
+            notes.append(f"Not paired: {', '.join(group.name for group in groups)}; {reason[0]}.")
         else:
             listed = ", ".join(_describe_pair(dataset, embodiment, g, "motion" in reason) for g in groups)
             notes.append(f"Paired {' and '.join(_METHODS[method] for method in reason)}: {listed}.")
-    if embodiment.inferred:
-        for group in embodiment.actions:
-            if group.state and group.pose in _POSE_TEXTS:
-                notes.append(f"{group.name} is read as a pose: x, y, z, then {_POSE_TEXTS[group.pose]}.")
+    for group in embodiment.actions:
+        if embodiment.inferred and group.state and group.pose in _POSE_TEXTS:
+            notes.append(f"{group.name} is read as a pose: x, y, z, then {_POSE_TEXTS[group.pose]}.")
     return replace(embodiment, rate_controls=controls, notes=(*embodiment.notes, *notes))
 
 

@@ -179,13 +179,11 @@ class Embodiment:
             states = self.state(group.state).dimensions if group.state else []
             for position, action in enumerate(group.dimensions):
                 if position < len(states):
-                    comparable = position in group.comparable_positions
-                    joints.append(
-                        Joint(group.name, position, states[position], action, "position", comparable)
-                    )
+                    state, comparable = states[position], position in group.comparable_positions
+                    joints.append(Joint(group.name, position, state, action, "position", comparable))
                 else:
-                    state, control = rates.get(action, (None, None))
-                    joints.append(Joint(group.name, position, state, action, control))
+                    moved, control = rates.get(action, (None, None))
+                    joints.append(Joint(group.name, position, moved, action, control))
         commanded = {joint.state for joint in joints}
         return tuple(joints) + tuple(
             Joint(group.name, position, state)

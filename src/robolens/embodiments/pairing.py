@@ -1,8 +1,8 @@
 """Finds the state dimension that follows each position action: by name, else by position, else by motion."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,60 +16,46 @@ from robolens.embodiments.model import Dimension
 _CLOSE, _VERY_CLOSE = 0.6, 0.25  # limits on `FrameSample.distances`
 _CLEAR_MARGIN = 1.3  # the factor by which every other candidate must be further away
 
+_Names = dict[Dimension, Words]
 
-@dataclass(frozen=True)
-class StateMatch:
+
+class StateMatch(NamedTuple):
     """The state that follows an action, and how that is known: `name`, `position` or `motion`."""
 
     state: Dimension
     method: str
 
 
-@dataclass(frozen=True)
-class _DimensionName:
-    """The words of its feature's key, and those of its own name or number."""
-
-    key: Words
-    own: Words
-
-
 def match_states(
     states: Sequence[Feature], actions: Sequence[Feature], groups: Sequence[Cluster], sample: FrameSample
 ) -> dict[Dimension, StateMatch]:
     """The state of each action dimension in `groups`, where the evidence is clear."""
-    search = _PairSearch(_position_names(states), _position_names(actions), sample)
-    search.groups = [[p for dim in g.dims if (p := (g.feature, dim)) in search.actions] for g in groups]
-    # A pose's rotation wraps or changes sign, so its values are no evidence.
-    search.rotations = {(g.feature, dim) for g in groups if g.pose for dim in g.dims[3:]}
+    search = _PairSearch(_position_names(states), _position_names(actions), groups, sample)
     search.pair_by_name()
-    state_dimensions, action_dimensions = _dimensions(states), _dimensions(actions)
-    if len(state_dimensions) == len(action_dimensions):
-        search.pair_by_position(dict(zip(action_dimensions, state_dimensions, strict=True)))
+    measured, commanded = (
+        [(f.key, dim) for f in side for dim in range(f.width)] for side in (states, actions)
+    )
+    if len(measured) == len(commanded):
+        search.pair_by_position(dict(zip(commanded, measured, strict=True)))
     search.pair_by_motion()
     search.pair_by_neighbours()
     return search.found
 
 
-def _dimensions(features: Sequence[Feature]) -> list[Dimension]:
-    return [(feature.key, dim) for feature in features for dim in range(feature.width)]
+def _position_names(features: Sequence[Feature]) -> _Names:
+    """The dimensions that may be positions, each with the words of its own name, else with its number."""
+    return {
+        (feature.key, dim): own if names.stem(own) else (str(dim),)
+        for feature in features
+        for dim, own in enumerate(dimension_words(feature))
+        if not names.is_rate(names.words(feature.key) + own)
+    }
 
 
-def _position_names(features: Sequence[Feature]) -> dict[Dimension, _DimensionName]:
-    """The dimensions that may be positions, with their names."""
-    found = {}
-    for feature in features:
-        key = names.words(feature.key)
-        for dim, own in enumerate(dimension_words(feature)):
-            if not names.is_rate(key + own):
-                found[feature.key, dim] = _DimensionName(key, own if names.stem(own) else (str(dim),))
-    return found
-
-
-def _index_by_name(
-    dimensions: dict[Dimension, _DimensionName], spell: Callable[[_DimensionName], Words]
-) -> dict[object, Dimension]:
+def _index_by_name(dimensions: _Names, with_key: bool) -> dict[object, Dimension]:
     """The dimensions by name. `motor_3` of 6 is not `motor_3` of 7, so the count is part of the name."""
-    spelled = {dimension: names.without_role(spell(name)) for dimension, name in dimensions.items()}
+    prefixes = {key: names.words(key) if with_key else () for key, _ in dimensions}
+    spelled = {each: names.without_role(prefixes[each[0]] + own) for each, own in dimensions.items()}
     series = Counter(map(names.stem, spelled.values()))
     first: dict[Words, Words] = {}
     for name in spelled.values():
@@ -83,23 +69,24 @@ def _index_by_name(
     return found
 
 
-@dataclass
 class _PairSearch:
     """Each `pair_by_` method adds to `found`, and leaves the pairs in it as they are."""
 
-    states: dict[Dimension, _DimensionName]
-    actions: dict[Dimension, _DimensionName]
-    sample: FrameSample
-    groups: list[list[Dimension]] = field(default_factory=list)
-    rotations: set[Dimension] = field(default_factory=set)
-    found: dict[Dimension, StateMatch] = field(default_factory=dict)
+    def __init__(
+        self, states: _Names, actions: _Names, groups: Sequence[Cluster], sample: FrameSample
+    ) -> None:
+        self.states, self.actions, self.sample = states, actions, sample
+        self.groups = [[each for each in group.dimensions if each in actions] for group in groups]
+        # A pose's rotation wraps or changes sign, so its values are no evidence.
+        self.rotations = {each for group in groups if group.pose for each in group.dimensions[3:]}
+        self.found: dict[Dimension, StateMatch] = {}
 
     def pair_by_name(self) -> None:
         """Pair equal names, unless the values contradict it."""
         proposed: dict[Dimension, Dimension] = {}
-        for spell in (lambda name: name.key + name.own, lambda name: name.own):
-            states, taken = _index_by_name(self.states, spell), set(proposed.values())
-            for name, action in _index_by_name(self.actions, spell).items():
+        for with_key in (True, False):
+            states, taken = _index_by_name(self.states, with_key), set(proposed.values())
+            for name, action in _index_by_name(self.actions, with_key).items():
                 if name in states and states[name] not in taken:
                     proposed.setdefault(action, states[name])
         relations = self._relations({a: s for a, s in proposed.items() if a not in self.rotations})
@@ -111,9 +98,8 @@ class _PairSearch:
             if votes[Relation.FOLLOWS] >= votes[Relation.CONTRADICTS]:
                 for action in (action for action in group if action in proposed):
                     # A name such as `motor_6` says too little to outweigh the values.
-                    if relations.get(action) is not Relation.CONTRADICTS or names.body_part(
-                        self.actions[action].own
-                    ):
+                    is_contradicted = relations.get(action) is Relation.CONTRADICTS
+                    if not is_contradicted or names.body_part(self.actions[action]):
                         self.found[action] = StateMatch(proposed[action], "name")
 
     def pair_by_position(self, proposed: dict[Dimension, Dimension]) -> None:
@@ -130,9 +116,8 @@ class _PairSearch:
         """Pair the remaining dimensions where each is clearly the other's closest."""
         taken = {each.state for each in self.found.values()}
         states = [state for state in self.states if state not in taken]
-        actions = [
-            p for group in self.groups for p in group if p not in self.found and p not in self.rotations
-        ]
+        left_out = self.rotations | set(self.found)
+        actions = [action for group in self.groups for action in group if action not in left_out]
         if not 0 < len(actions) * len(states) <= MAX_COMPARISONS:
             return
         distances = self.sample.distances(actions, states)
@@ -167,34 +152,24 @@ class _PairSearch:
             free = self._without_taken({action: (key, action[1] + offset) for action in group})
             relations = self._relations(free)
             votes = Counter(relations.values())
-            if (
-                len(known) + votes[Relation.FOLLOWS]
-                >= votes[Relation.UNRELATED] + votes[Relation.CONTRADICTS]
-            ):
-                for action, state in free.items():
-                    if relations[action] is not Relation.CONTRADICTS:
-                        self.found[action] = StateMatch(state, "position")
+            against = votes[Relation.UNRELATED] + votes[Relation.CONTRADICTS]
+            if len(known) + votes[Relation.FOLLOWS] >= against:
+                possible = [action for action in free if relations[action] is not Relation.CONTRADICTS]
+                self.found |= {action: StateMatch(free[action], "position") for action in possible}
 
     def _offset(self, action: Dimension) -> Dimension:
         key, dim = self.found[action].state
         return key, dim - action[1]
 
     def _without_taken(self, proposed: dict[Dimension, Dimension]) -> dict[Dimension, Dimension]:
-        taken = {each.state for each in self.found.values()}
-        return {
-            action: state
-            for action, state in proposed.items()
-            if action in self.actions
-            and action not in self.found
-            and state in self.states
-            and state not in taken
-        }
+        actions = self.actions.keys() - self.found.keys()
+        states = self.states.keys() - {each.state for each in self.found.values()}
+        return {action: state for action, state in proposed.items() if action in actions and state in states}
 
     def _relations(self, proposed: dict[Dimension, Dimension]) -> dict[Dimension, Relation]:
         relations: dict[Dimension, Relation] = {}
         for group in self.groups:
             actions = [action for action in group if action in proposed]
-            relations |= zip(
-                actions, self.sample.relations(actions, [proposed[a] for a in actions]), strict=True
-            )
+            states = [proposed[action] for action in actions]
+            relations |= zip(actions, self.sample.relations(actions, states), strict=True)
         return relations

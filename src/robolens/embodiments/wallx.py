@@ -11,14 +11,10 @@ from robolens.errors import RobolensError
 
 def keys_text(dataset: Dataset, embodiment: Embodiment) -> str:
     """The file for `norm wallx --keys`: state groups as `follow_NAME`, action groups as `master_NAME`."""
-    sliced = split_into_slices(embodiment)
-    sections = []
-    for section, prefix, groups, key in zip(
-        ("propri", "action"),
-        ("follow_", "master_"),
-        (sliced.states, sliced.actions),
-        find_keys(dataset),
-        strict=True,
+    sliced, (state_key, action_key), sections = split_into_slices(embodiment), find_keys(dataset), []
+    for section, prefix, groups, key in (
+        ("propri", "follow_", sliced.states, state_key),
+        ("action", "master_", sliced.actions, action_key),
     ):
         if elsewhere := [group for group in groups if group.feature != key]:
             raise RobolensError(

@@ -81,7 +81,7 @@ def _position_mismatches(dataset: Dataset, embodiment: Embodiment, windows: Acti
     if wrong := [
         labels[dim]
         for dim, relation in zip(unpaired, relations, strict=True)
-        if relation not in (Relation.FOLLOWS, Relation.SILENT)
+        if relation not in (Relation.FOLLOWS, Relation.STILL)
         or _is_rate(dataset, (action, dim)) != _is_rate(dataset, (state, dim))
     ]:
         yield f"in {dataset.name} no state follows {names_listed(wrong, 3)} in the same units"

@@ -174,7 +174,7 @@ def test_the_fingerprinted_values_hash_to_gr00t_s_fingerprints(test_data, name, 
     folder = test_data / "expected" / name
     config = load_config(tag, file and folder / file)
     dumped = {
-        k: json.dumps(config.fingerprinted(k), sort_keys=True, separators=(",", ":"))
+        k: json.dumps(config.fingerprint_fields(k), sort_keys=True, separators=(",", ":"))
         for k in config.relative_keys
     }
     found = {key: "sha256:" + hashlib.sha256(text.encode()).hexdigest() for key, text in dumped.items()}

@@ -32,7 +32,7 @@ def exported(dataset, embodiment, folder):
 def fingerprinted(embodiment):
     config = for_gr00t(embodiment).config
     assert config.relative_keys
-    return [config.fingerprinted(key) for key in config.relative_keys]
+    return [config.fingerprint_fields(key) for key in config.relative_keys]
 
 
 def skipping_a_joint(root):

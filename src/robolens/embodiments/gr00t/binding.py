@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.modality import ModalityFile, has_modality_file, modality_path
-from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality
+from robolens.embodiments.gr00t.config import ActionConfig, Config, Modality, PoseFormat
 from robolens.embodiments.gr00t.tags import TAG_NAMES
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Encoding, Group, Pose
 from robolens.embodiments.validation import validate_embodiment
 from robolens.errors import RobolensError
 
-POSES: dict[str, Pose] = {"XYZ_ROT6D": "xyz_rot6d", "XYZ_ROTVEC": "xyz_rotvec", "DEFAULT": "matrix"}
+POSES: dict[PoseFormat, Pose] = {"XYZ_ROT6D": "xyz_rot6d", "XYZ_ROTVEC": "xyz_rotvec", "DEFAULT": "matrix"}
 
 
 def from_config(dataset: Dataset, config: Config) -> Embodiment:
@@ -23,27 +23,16 @@ def from_config(dataset: Dataset, config: Config) -> Embodiment:
             "Embodiment view."
         )
     file = ModalityFile.read(dataset)
-    actions = tuple(
-        _action_group(Group(key, *file.locate("action", key)), config) for key in config.action.keys
-    )
+    actions = tuple(_action_group(key, file, config) for key in config.action.keys)
     # A config that was guessed from a fingerprint lists no states.
     named = [action.state for action in actions if action.state and action.state not in config.state.keys]
     states = tuple(
-        replace(Group(key, *file.locate("state", key)), encoding=_encoding(key, config.state))
+        Group(key, *file.locate("state", key), encoding=_encoding(key, config.state))
         for key in (*config.state.keys, *dict.fromkeys(named))
     )
     notes = (f"The groups are those of GR00T's {name} config, with the slices in meta/modality.json.",)
-    embodiment = Embodiment(
-        name,
-        states,
-        actions,
-        config.action.steps,
-        config.state.steps,
-        notes,
-        config=config,
-        base_config=config,
-    )
-    return validate_embodiment(dataset, embodiment)
+    embodiment = Embodiment(name, states, actions, config.action.steps, config.state.steps, notes)
+    return validate_embodiment(dataset, replace(embodiment, config=config, base_config=config))
 
 
 def with_matching_config(embodiment: Embodiment) -> Embodiment:
@@ -62,10 +51,8 @@ def is_learned_as(group: ActionGroup, action_config: ActionConfig) -> bool:
     """Whether GR00T, with `action_config`, learns the group as the embodiment says."""
     if action_config.rep != "RELATIVE":
         return not group.relative
-    return group.relative and (group.state, group.pose) == (
-        action_config.state_key or group.name,
-        _pose(action_config),
-    )
+    state = action_config.state_key or group.name
+    return group.relative and group.state == state and group.pose == _pose(action_config)
 
 
 def _describes(config: Config, embodiment: Embodiment) -> bool:
@@ -82,21 +69,13 @@ def _pose(action_config: ActionConfig) -> Pose | None:
     return POSES[action_config.format] if action_config.type == "EEF" else None
 
 
-def _action_group(group: Group, config: Config) -> ActionGroup:
-    action_config = config.action_config(group.name)
-    relative = action_config.rep == "RELATIVE"
-    pose = _pose(action_config)
-    if pose and not relative and len(group.dims) != POSE_WIDTHS[pose]:
+def _action_group(key: str, file: ModalityFile, config: Config) -> ActionGroup:
+    (feature, dims), action_config = file.locate("action", key), config.action_config(key)
+    relative, pose = action_config.rep == "RELATIVE", _pose(action_config)
+    if pose and not relative and len(dims) != POSE_WIDTHS[pose]:
         pose = None  # GR00T takes the format into account only for what is relative
-    return ActionGroup(
-        group.name,
-        group.feature,
-        group.dims,
-        state=(action_config.state_key or group.name) if relative else None,
-        relative=relative,
-        pose=pose,
-        encoding=_encoding(group.name, config.action),
-    )
+    state = (action_config.state_key or key) if relative else None
+    return ActionGroup(key, feature, dims, state, relative, pose, encoding=_encoding(key, config.action))
 
 
 def _encoding(key: str, modality: Modality) -> Encoding | None:

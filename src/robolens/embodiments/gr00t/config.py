@@ -2,13 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-ACTION_CHOICES = {
-    "rep": ("RELATIVE", "DELTA", "ABSOLUTE"),
-    "type": ("EEF", "NON_EEF"),
-    "format": ("DEFAULT", "XYZ_ROT6D", "XYZ_ROTVEC"),
-}
+PoseFormat = Literal["DEFAULT", "XYZ_ROT6D", "XYZ_ROTVEC"]
 _MAIN_MODALITIES = ("video", "state", "action", "language")
 
 
@@ -16,9 +12,9 @@ _MAIN_MODALITIES = ("video", "state", "action", "language")
 class ActionConfig:
     """How one action key is learned. `rep`, `type` and `format` are the names of GR00T's enums."""
 
-    rep: str = "ABSOLUTE"
-    type: str = "NON_EEF"
-    format: str = "DEFAULT"
+    rep: Literal["RELATIVE", "DELTA", "ABSOLUTE"] = "ABSOLUTE"
+    type: Literal["EEF", "NON_EEF"] = "NON_EEF"
+    format: PoseFormat = "DEFAULT"
     state_key: str | None = None
 
 
@@ -52,10 +48,9 @@ class Config:
     @classmethod
     def of(cls, tag: str, modalities: Mapping[str, Modality]) -> "Config":
         """The config with these modalities, by name."""
-        main = (modalities.get(name, Modality()) for name in ("state", "action", "video", "language"))
-        state, action, video, language = main
-        others = tuple((name, each) for name, each in modalities.items() if name not in _MAIN_MODALITIES)
-        return cls(tag, state, action, video, language, others)
+        main = {name: each for name, each in modalities.items() if name in _MAIN_MODALITIES}
+        others = tuple((name, each) for name, each in modalities.items() if name not in main)
+        return cls(tag, **main, others=others)
 
     @property
     def modalities(self) -> dict[str, Modality]:
@@ -78,7 +73,7 @@ class Config:
         configs = self.action.action_configs
         return configs[self.action.keys.index(key)] if configs else ActionConfig()
 
-    def fingerprinted(self, key: str) -> dict[str, Any]:
+    def fingerprint_fields(self, key: str) -> dict[str, Any]:
         """The values that GR00T hashes into the fingerprint of `key`'s relative statistics."""
         return {
             "embodiment_tag": self.tag,

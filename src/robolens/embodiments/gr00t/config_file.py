@@ -36,16 +36,11 @@ def load_config(tag: str | None = None, path: str | os.PathLike[str] | None = No
             f"The tag {TAG_NAMES[value]} has no built-in config. Give the config file that registers it "
             f"(--modality-config-path in `norm gr00t`, else --embodiment FILE). {_TAGS_LISTED}"
         )
-    instead = ", ".join(TAG_NAMES[each] for each in from_file)
-    raise RobolensError(
-        f"{path} registers no config for the tag {TAG_NAMES[value]}"
-        + (
-            f", only for {instead}. Name one of those."
-            if from_file
-            else ". It must call register_modality_config."
-        )
-        + f" {_TAGS_LISTED}"
+    others = ", ".join(TAG_NAMES[each] for each in from_file)
+    way_out = (
+        f", only for {others}. Name one of those" if others else ". It must call register_modality_config"
     )
+    raise RobolensError(f"{path} registers no config for the tag {TAG_NAMES[value]}{way_out}. {_TAGS_LISTED}")
 
 
 def _require_states(config: Config, path: object) -> None:
@@ -77,19 +72,18 @@ def _run_config_file(path: Path) -> dict[str, Config]:
             command, input=json.dumps(request).encode(), capture_output=True, timeout=limits.CONFIG_SECONDS
         )
         answer = json.loads(done.stdout)
-    except subprocess.TimeoutExpired:
-        raise RobolensError(
-            f"The config file {path} was still running after {limits.CONFIG_SECONDS} seconds. "
-            "It should do no more than register a config."
-        ) from None
-    except (OSError, ValueError):
-        raise RobolensError(
-            f"The config file {path} ended its process before it had finished. "
-            "It should do no more than register a config."
-        ) from None
+    except (subprocess.TimeoutExpired, OSError, ValueError) as error:
+        cause = "ended its process before it had finished"
+        if isinstance(error, subprocess.TimeoutExpired):
+            cause = f"was still running after {limits.CONFIG_SECONDS} seconds"
+        raise RobolensError(f"The config file {path} {cause}. It should only register a config.") from None
     if "error" in answer:
         raise RobolensError(_describe_failure(path, answer["error"], answer["frames"]))
-    return {tag: _config(tag, plain) for tag, plain in answer["configs"].items() if tag in TAG_NAMES}
+    return {
+        tag: Config.of(tag, {name: _modality(**each) for name, each in modalities.items()})
+        for tag, modalities in answer["configs"].items()
+        if tag in TAG_NAMES
+    }
 
 
 def _describe_failure(path: Path, error: str, frames: list[tuple[str, int]]) -> str:
@@ -104,10 +98,6 @@ def _describe_failure(path: Path, error: str, frames: list[tuple[str, int]]) -> 
             "and gr00t.data.types."
         )
     return f"The config file {path} failed{where}: {error.rstrip('.')}. {way_out}"
-
-
-def _config(tag: str, plain: dict[str, Any]) -> Config:
-    return Config.of(tag, {name: _modality(**each) for name, each in plain.items()})
 
 
 def _modality(action_configs: list[list[Any]] | None, **lists: list[Any]) -> Modality:

@@ -61,12 +61,9 @@ def config_text(dataset: Dataset, embodiment: Embodiment) -> str:
         name = min(file["annotation"], key=lambda name: not _NAMES_A_TASK.search(name))
         config = replace(config, language=Modality(keys=(_ANNOTATION + name,)))
     tag = f"EmbodimentTag.{TAG_NAMES[config.tag]}"
-    # GR00T refuses to register a tag that it has built in.
-    registry, ending = (
-        ("MODALITY_CONFIGS", f"MODALITY_CONFIGS[{tag}.value] = config")
-        if config.tag in BUILT_IN
-        else ("register_modality_config", f"register_modality_config(config, embodiment_tag={tag})")
-    )
+    registry, ending = "register_modality_config", f"register_modality_config(config, embodiment_tag={tag})"
+    if config.tag in BUILT_IN:  # GR00T refuses to register a tag that it has built in
+        registry, ending = "MODALITY_CONFIGS", f"MODALITY_CONFIGS[{tag}.value] = config"
     lines = [
         '"""A GR00T modality config, exported by robolens. It goes with meta/modality.json."""\n',
         _IMPORTS.format(registry=registry),
@@ -90,10 +87,8 @@ def _modality(steps: tuple[int, ...], groups: Sequence[Group], base: Modality) -
 
 
 def _action_config(group: ActionGroup, base: Config) -> ActionConfig:
-    if group.name in base.action.keys and is_learned_as(
-        group, action_config := base.action_config(group.name)
-    ):
-        return action_config
+    if group.name in base.action.keys and is_learned_as(group, base.action_config(group.name)):
+        return base.action_config(group.name)
     if group.relative and group.pose and group.pose not in _FORMATS:
         raise RobolensError(
             f"GR00T cannot take the pose {group.name!r} as relative: it is written as {group.pose}, and "
@@ -151,10 +146,9 @@ def _entry(dataset: Dataset, side: str, group: Group, existing: Mapping[str, Any
         for name, old in existing.items()
         if isinstance(old, dict) and (old.get("original_key") or DEFAULT_KEYS[side]) == group.feature
     }
+    bounds = [entry["start"], entry["end"]]
     same_slice = (
-        old
-        for old in same_feature.values()
-        if all(as_int(old.get(end)) == entry[end] for end in ("start", "end"))
+        e for e in same_feature.values() if [as_int(e.get("start")), as_int(e.get("end"))] == bounds
     )
     old = same_feature.get(group.name) or next(same_slice, {})
     # GR00T takes a null "original_key" for the name of a column.

@@ -29,7 +29,7 @@ def feature_fingerprints(dataset: Dataset) -> dict[str, str]:
 
 def action_fingerprint(config: Config, key: str) -> str:
     """The fingerprint of a relative action group."""
-    return _hash(config.fingerprinted(key))
+    return _hash(config.fingerprint_fields(key))
 
 
 def has_fingerprints_of(stored: JsonEntries, config: Config | None) -> bool:
