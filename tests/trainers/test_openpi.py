@@ -43,7 +43,7 @@ def test_windows_are_padded_masked_and_pooled_over_datasets(arm, tmp_path, runs,
 
 
 def test_a_long_horizon_is_worked_in_pieces_with_the_same_result(arm, tmp_path, monkeypatch):
-    monkeypatch.setattr("robolens.trainers.windows._PIECE_VALUES", 3000)
+    monkeypatch.setattr("robolens.trainers.relative_actions._PIECE_VALUES", 3000)
     norm_openpi(arm, tmp_path, horizon=20, delta_mask="4")
     assert_describes(load(tmp_path / FILE)["norm_stats"]["actions"], padded(episodes_of().values(), 20, 1))
 

@@ -13,7 +13,7 @@ from robolens import (
     open_dataset,
     open_review,
 )
-from robolens.trainers.record import encode_records, read_records
+from robolens.trainers.record import encode_records, usable_records
 from robolens.trainers.stored import stored_findings
 from tests.support.datasets import edit_json, snapshot
 from tests.support.norms import assert_describes, episodes_of, load, messages, rows_of, write_arm
@@ -151,7 +151,7 @@ def test_a_damaged_record_is_reported_and_made_anew(reviewed):
 def test_a_record_of_version_1_keeps_opening(tmp_path):
     sample = Path(__file__).parent / "samples/robolens_norm.v1.json"
     shutil.copyfile(sample, tmp_path / "robolens_norm.json")
-    [record] = read_records(tmp_path)
+    [record] = usable_records(tmp_path)
     assert (record.file, record.settings) == ("stats.json", {"horizon": 6, "exclude": ["gripper"]})
     assert (record.datasets[0].dropped, record.datasets[0].trims) == ({1}, {2: (10, 59)})
     assert json.loads(encode_records([record]))["records"] == load(sample)["records"]

@@ -11,15 +11,14 @@ from robolens.cli import options
 from robolens.cli.output import show, show_findings, show_json
 from robolens.registry import built_in
 from robolens.trainers.norm import Norms, run_norm
-from robolens.trainers.planner import Planner
 from robolens.trainers.trainer import Trainer, TrainerOption
 
 
 def _trainer_command(trainer: Trainer) -> click.Command:
     """`robolens norm NAME`: the trainer's own options, and those that all share."""
-    folder = "The folder to write in" + (
-        ", instead of the dataset's meta/." * trainer.writes_into_dataset or "."
-    )
+    folder = "The folder to write in."
+    if trainer.writes_into_dataset:
+        folder = "The folder to write in, instead of the dataset's meta/."
     output_dir = TrainerOption("output_dir", "DIR", folder, Path, required=not trainer.writes_into_dataset)
     dataset_path = TrainerOption(
         "dataset_path", "DATASET", "The same as DATASET.", spellings=tuple(trainer.dataset_flags)
@@ -46,15 +45,13 @@ def _trainer_command(trainer: Trainer) -> click.Command:
         names = [name for name in names if name is not None]
         if trainer.dataset_flags and len(names) != 1:
             raise click.UsageError(f"Name one dataset, either as DATASET or with {trainer.dataset_flags[0]}.")
-        folder, replaces = given.pop("output_dir"), given.pop("replace")
-        values = {option.name: given.pop(option.name) for option in trainer.options}
-        planner, datasets = Planner(trainer, **given), [opener(name) for name in names]
-        norms = run_norm(planner, datasets, folder, replaces, **{k: v for k, v in values.items() if v != ()})
+        given |= {option.name: None for option in trainer.options if given[option.name] == ()}
+        norms = run_norm(trainer, [opener(name) for name in names], **given)
         if as_json:
             show_json({"written": norms.written, "unchanged": norms.unchanged, "findings": norms.findings})
         else:
-            _show_norms(norms, planner.check)
-        raise SystemExit(int(planner.check and not norms.findings.ok))
+            _show_norms(norms, given["check"])
+        raise SystemExit(int(given["check"] and not norms.findings.ok))
 
     return run
 

@@ -6,18 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robolens.display import counted, names_listed, number
-from robolens.errors import RobolensError
 from robolens.findings import Finding, Severity
-from robolens.stats.fields import Statistics, quantile_of
+from robolens.stats.fields import quantile_of
 from robolens.trainers.compute import EntryStatistics, PlanStatistics
-from robolens.trainers.stats_file import (
-    FINGERPRINTS,
-    JsonEntries,
-    StatsFile,
-    StoredFile,
-    fields_of,
-    parse_numbers,
-)
+from robolens.trainers.stats_file import FINGERPRINTS, JsonEntries, StatsFile, fields_of
 
 # Shares of a dimension's range by which a stored value may be off.
 _ERROR_SHARE, _NOTE_SHARE = 0.01, 0.001
@@ -56,57 +48,37 @@ def format_pair(first: float, second: float) -> tuple[str, str]:
     return number(first, digits), number(second, digits)
 
 
-def compare_files(computed: PlanStatistics) -> Iterator[Finding]:
+def compare_files(computed: PlanStatistics) -> list[Finding]:
     """For `norm --check`: what is missing, stale or off in each stored file, dimension by dimension."""
-    remedy = f"Run `robolens norm {computed.plan.trainer.name}` without --check."
+    findings: list[Finding] = []
     for file in computed.plan.files:
-        try:
-            stored = file.read()
-        except RobolensError as error:
-            yield unreadable_finding(file, error, "error", remedy)
+        if (stored := file.read_or_report(findings, "error")) is None:
             continue
         # The entries that the network gets matter most, so they come first.
         for each in sorted(computed.of(file), key=lambda each: not each.entry.inputs):
-            yield from _entry_findings(each, stored, "error", remedy)
+            findings += _entry_findings(each, stored, "error")
             found = find_differences(each, stored)
             for dim in dict.fromkeys(difference.dim for difference in found):
                 of_dim = [difference for difference in found if difference.dim == dim]
-                yield _difference_finding(each, of_dim, "error" if of_dim[0].is_error else "note", remedy)
+                findings.append(_difference_finding(each, of_dim, "error" if of_dim[0].is_error else "note"))
+    return findings
 
 
 def compare_briefly(
-    computed: PlanStatistics, stored: StoredFile, input_keys: Collection[str]
+    computed: PlanStatistics, file: StatsFile, stored: JsonEntries, input_keys: Collection[str]
 ) -> Iterator[Finding]:
     """For `check`: one finding on each entry's worst dimension. Only `input_keys` give errors."""
-    for each in computed.of(stored.file):
-        yield from _entry_findings(each, stored.content, "warning", stored.remedy)
-        if not (found := [off for off in find_differences(each, stored.content) if off.is_error]):
+    for each in computed.of(file):
+        yield from _entry_findings(each, stored, "warning")
+        if not (found := [off for off in find_differences(each, stored) if off.is_error]):
             continue
         is_input = each.entry.feature.key in input_keys
         errors = [off for off in found if is_input and not _is_usual_estimate(each, off)]
         worst, *others = dict.fromkeys(off.dim for off in (*errors, *found))
         of_worst = [off for off in found if off.dim == worst]
-        finding = _difference_finding(each, of_worst, "error" if errors else "warning", stored.remedy)
+        finding = _difference_finding(each, of_worst, "error" if errors else "warning")
         also = [f"Also off: {names_listed([each.entry.labels[dim] for dim in others], 3)}."] if others else []
         yield replace(finding, details=(*finding.details, *also))
-
-
-def unreadable_finding(file: StatsFile, error: RobolensError, severity: Severity, remedy: str) -> Finding:
-    """The finding for a file that is missing or cannot be read."""
-    check, message = "stats_unreadable", str(error)
-    if not file.path.exists():
-        check, message = "stats_missing", f"There is no {file.path}."
-    return Finding(check, severity, message, path=str(file.path), remedy=remedy)
-
-
-def stored_statistics(computed: EntryStatistics, stored: JsonEntries) -> Statistics:
-    """Those of the entry's stored fields that are numbers of the right shape."""
-    fields, statistics = fields_of(stored, computed.entry.name), {}
-    for name, true in computed.statistics.items():
-        values = parse_numbers(fields[name]) if name in fields else None
-        if values is not None and np.atleast_1d(values).shape == true.shape:
-            statistics[name] = values.reshape(true.shape)
-    return statistics
 
 
 def find_differences(computed: EntryStatistics, stored: JsonEntries) -> list[StatsDifference]:
@@ -114,7 +86,7 @@ def find_differences(computed: EntryStatistics, stored: JsonEntries) -> list[Sta
     entry, low, high = computed.entry, computed.by_step("min"), computed.by_step("max")
     span, magnitude = high - low, np.maximum(np.maximum(abs(low), abs(high)), _LEAST_MAGNITUDE)
     found = []
-    for name, values in stored_statistics(computed, stored).items():
+    for name, values in computed.read_from(stored).items():
         if name == "count" or name not in entry.fields:
             continue
         old, true = entry.by_step(values), computed.by_step(name)
@@ -132,7 +104,7 @@ def find_differences(computed: EntryStatistics, stored: JsonEntries) -> list[Sta
 
 
 def _is_usual_estimate(computed: EntryStatistics, off: StatsDifference) -> bool:
-    """Whether LeRobot's own arithmetic explains it: it averages quantiles, and squares in float32."""
+    """Whether the recording tools' arithmetic explains it: they average quantiles, and square in float32."""
     size = abs(computed.by_step("mean")[:, off.dim]).max()
     return quantile_of(off.field) is not None or (
         off.field == "std" and abs(off.stored - off.true) < _STD_CANCELLATION * size
@@ -140,23 +112,22 @@ def _is_usual_estimate(computed: EntryStatistics, off: StatsDifference) -> bool:
 
 
 def _difference_finding(
-    computed: EntryStatistics, found: Sequence[StatsDifference], severity: Severity, remedy: str
+    computed: EntryStatistics, found: Sequence[StatsDifference], severity: Severity
 ) -> Finding:
     """The finding for one dimension's differences, of which the worst comes first."""
     entry, (worst, *others) = computed.entry, found
     size = f" by {worst.share:.1%} of its range" if worst.share < 100 else ""
     label = f"{entry.labels[worst.dim]} of " if entry.labels[worst.dim] != entry.name else ""
     rest = "; ".join(str(each) for each in others if each.is_error == worst.is_error)
-    return Finding(
+    finding = computed.file.fault(
         "stats_differ",
         severity,
         f"{label}{_entry_name(computed)} is off{size}: {worst}.",
         feature=entry.feature.key,
         dimension=entry.dims[worst.dim],
-        path=str(computed.file.path),
-        remedy=remedy if worst.is_error else None,
         details=(f"Its {rest}.",) if rest else (),
     )
+    return finding if worst.is_error else replace(finding, remedy=None, action=None)
 
 
 def _entry_name(computed: EntryStatistics) -> str:
@@ -164,35 +135,36 @@ def _entry_name(computed: EntryStatistics) -> str:
     return f"{computed.entry.name} in {file.path.name}" + (f" ({file.section})" if file.shared else "")
 
 
-def _entry_findings(
-    computed: EntryStatistics, stored: JsonEntries, severity: Severity, remedy: str
-) -> Iterator[Finding]:
+def _entry_findings(computed: EntryStatistics, stored: JsonEntries, severity: Severity) -> Iterator[Finding]:
     """How an entry as a whole is missing or stale."""
-    key, path = computed.entry.feature.key, str(computed.file.path)
-    for check, fault in _entry_faults(computed, stored):
-        message = f"{_entry_name(computed)} {fault}."
-        yield Finding(check, severity, message, feature=key, path=path, remedy=remedy)
-
-
-def _entry_faults(computed: EntryStatistics, stored: JsonEntries) -> Iterator[tuple[str, str]]:
     entry, fields = computed.entry, stored.get(computed.entry.name)
+
+    def fault(check: str, text: str) -> Finding:
+        return computed.file.fault(
+            check, severity, f"{_entry_name(computed)} {text}.", feature=entry.feature.key
+        )
+
     if not isinstance(fields, dict):
-        yield "stats_missing", "is missing"
+        yield fault("stats_missing", "is missing")
         return
     if absent := [name for name in entry.fields if name not in fields]:
-        yield "stats_missing", f"has no {', '.join(absent)}"
-    old = stored_statistics(computed, stored)
+        yield fault("stats_missing", f"has no {', '.join(absent)}")
+    old = computed.read_from(stored)
     if misshapen := [name for name in entry.fields if name in fields and name not in old]:
         shape = list(computed.statistics[misshapen[0]].shape)
-        yield "stats_stale", f"is stale: {misshapen[0]} should be numbers of shape {shape}"
+        yield fault("stats_stale", f"is stale: {misshapen[0]} should be numbers of shape {shape}")
     if "count" in old and old["count"][0] != (count := int(computed.statistics["count"][0])):
         rows = counted(count, "row")
-        yield "stats_stale", f"is stale: its count is {old['count'][0]:,.0f}, but the frames give {rows}"
+        yield fault(
+            "stats_stale", f"is stale: its count is {old['count'][0]:,.0f}, but the frames give {rows}"
+        )
     if entry.fingerprint:
         if entry.name not in (fingerprints := fields_of(stored, FINGERPRINTS)):
-            yield "stats_stale", "has no fingerprint, so GR00T will compute it again"
+            yield fault("stats_stale", "has no fingerprint, so the trainer will compute it again")
         elif fingerprints[entry.name] != entry.fingerprint:
             made_for = "tag, horizon, format or state key" if entry.relative else "dtype or shape"
-            yield "stats_stale", f"is stale: its fingerprint is of another {made_for}"
-        if scalars := [name for name, value in fields.items() if not isinstance(value, list)]:
-            yield "stats_stale", f"has fields that GR00T cannot slice, not being lists: {', '.join(scalars)}"
+            yield fault("stats_stale", f"is stale: its fingerprint is of another {made_for}")
+        if scalars := ", ".join(name for name, value in fields.items() if not isinstance(value, list)):
+            yield fault(
+                "stats_stale", f"has fields that are not lists, which the trainer cannot slice: {scalars}"
+            )

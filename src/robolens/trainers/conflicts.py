@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from robolens.trainers.compare import find_differences, stored_statistics
+from robolens.trainers.compare import find_differences
 from robolens.trainers.compute import EntryStatistics, PlanStatistics
 from robolens.trainers.entries import BASIC_FIELDS, input_keys
-from robolens.trainers.record import NormRecord, describe_settings, valid_record
+from robolens.trainers.record import describe_settings, valid_record
 from robolens.trainers.stats_file import FINGERPRINTS, JsonEntries, StatsFile, fields_of, parse_numbers
 
 # These say what the numbers mean. The other settings only say which rows were counted.
@@ -21,47 +21,34 @@ def find_conflicts(computed: PlanStatistics) -> Iterator[tuple[StatsFile, str]]:
         entries, stored = computed.of(file), file.stored_entries() if file.path.exists() else {}
         if not stored or all(_is_stored_already(each, stored) for each in entries):
             continue
-        given = (file, entries, stored, valid_record(file))
-        if cause := _dataset_conflict(*given) or _settings_conflict(*given):
+        if cause := next(_causes(file, entries, stored), None):
             yield file, f"{f'{file.section!r} in ' if file.shared else ''}{file.path} {cause}."
 
 
-def _dataset_conflict(
-    file: StatsFile, entries: Sequence[EntryStatistics], stored: JsonEntries, record: NormRecord | None
-) -> str | None:
-    if file.is_in_dataset:
-        return None
-    if record and record.has_identities:
-        others = record.other_datasets(file.datasets)
-        return f"holds the statistics of another dataset, {others[0]}" if others else None
-    if file.original and stored == StatsFile(file.original).stored_entries():
-        return None
-    if any(_is_far_off(each, stored) for each in entries):
-        return "holds other statistics, and nothing records which dataset or settings they are of"
-    return None
-
-
-def _settings_conflict(
-    file: StatsFile, entries: Sequence[EntryStatistics], stored: JsonEntries, record: NormRecord | None
-) -> str | None:
-    if record:
-        old, new = _defining_settings(record.settings), _defining_settings(file.settings)
-        if any(new.get(name) != value for name, value in old.items()):
-            return f"holds {_describe_statistics(old)}, and this run makes {_describe_statistics(new)}"
+def _causes(file: StatsFile, entries: Sequence[EntryStatistics], stored: JsonEntries) -> Iterator[str]:
+    """Why the stored entries are of another dataset, and then why they are of other settings."""
+    record = valid_record(file)
+    if not file.is_in_dataset:
+        if record and record.has_identities:
+            for other in record.other_datasets(file.datasets):
+                yield f"holds the statistics of another dataset, {other}"
+        elif any(_is_far_off(each, stored) for each in entries) and not (
+            file.original and stored == StatsFile(file.original).stored_entries()
+        ):
+            yield "holds other statistics, and nothing records which dataset or settings they are of"
+    old, new = _defining_settings(record.settings if record else {}), _defining_settings(file.settings)
+    if any(new.get(name) != value for name, value in old.items()):
+        yield f"holds {_describe_statistics(old)}, and this run makes {_describe_statistics(new)}"
     for each in entries:
-        entry = each.entry
+        entry, means = each.entry, fields_of(stored, each.entry.name).get("mean")
         if not entry.relative and _looks_relative(each, stored):
-            return f"seems to hold relative statistics of {entry.name}, and this run makes absolute ones"
+            yield f"seems to hold relative statistics of {entry.name}, and this run makes absolute ones"
         is_foreign = fields_of(stored, FINGERPRINTS).get(entry.name) not in (None, entry.fingerprint)
         if entry.steps and entry.name in stored and is_foreign and not file.replaces_other_configs:
-            means, config = (
-                fields_of(stored, entry.name).get("mean"),
-                "another tag, steps, format or state key",
-            )
+            config = "another tag, steps, format or state key"
             if isinstance(means, list) and len(means) != len(entry.steps):
                 config = f"horizon {len(means)}, and this run has horizon {len(entry.steps)}"
-            return f"holds statistics of {entry.name} for {config}"
-    return None
+            yield f"holds statistics of {entry.name} for {config}"
 
 
 def _defining_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -77,7 +64,7 @@ def _describe_statistics(settings: Mapping[str, Any]) -> str:
 
 def _is_stored_already(computed: EntryStatistics, stored: JsonEntries) -> bool:
     """Whether writing would change none of the entry's numbers."""
-    old = stored_statistics(computed, stored)
+    old = computed.read_from(stored)
     return all(
         name in old and np.allclose(old[name], computed.statistics[name], rtol=1e-9, atol=0)
         for name in computed.entry.fields
@@ -87,14 +74,14 @@ def _is_stored_already(computed: EntryStatistics, stored: JsonEntries) -> bool:
 def _is_far_off(computed: EntryStatistics, stored: JsonEntries) -> bool:
     """Quantiles do not count, because the trainers' own scripts only estimate them."""
     present = set(BASIC_FIELDS).intersection(fields_of(stored, computed.entry.name))
-    misshapen = present.difference(stored_statistics(computed, stored))
+    misshapen = present.difference(computed.read_from(stored))
     return bool(misshapen) or any(
         off.is_error and off.field in BASIC_FIELDS for off in find_differences(computed, stored)
     )
 
 
 def _looks_relative(computed: EntryStatistics, stored: JsonEntries) -> bool:
-    """LeRobot's own relative statistics have no record, but count windows where the state counts frames."""
+    """Another tool's relative statistics have no record, but count windows where the state counts frames."""
     keys = input_keys(computed.file.datasets[0])
     if not keys.get(computed.entry.name):
         return False

@@ -1,20 +1,43 @@
 """A run of `norm`: compute a plan's statistics, then write its files or compare them with the frames."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from robolens.display import counted, html_table
 from robolens.findings import Findings
-from robolens.stats.pooling import DatasetSources
+from robolens.stats.features import DatasetSources
 from robolens.trainers import writing
 from robolens.trainers.compare import compare_files
 from robolens.trainers.compute import PlanStatistics, compute_statistics
 from robolens.trainers.planner import PathLike, Planner
 from robolens.trainers.scaling_problems import find_scaling_problems
+from robolens.trainers.stats_file import WRITE_AGAIN
+from robolens.trainers.trainer import Trainer
+from robolens.verdicts.selection import ReviewSource
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+class NormOptions(TypedDict, total=False):
+    """The keywords that `norm_gr00t` and the other trainers' functions share. All are off by default."""
+
+    check: bool
+    """Write nothing, and compare the stored files with the frames."""
+    kept: bool
+    """Leave out the episodes marked drop, for a trainer that is told to skip them. Trims do not count."""
+    everything: bool
+    """Take every row and read no verdict. A check then ignores which rows the stored files were made from."""
+    review: ReviewSource
+    """The verdicts to use, if not the dataset's own."""
+    allow_partial: bool
+    """Leave out unreadable files, NaN and infinity rather than refuse."""
+    accept: str | Iterable[str]
+    """The checks whose faults do not stop the run, such as "frame_numbers" for doubled rows."""
+    replace: bool
+    """Write over statistics of other settings or of another dataset rather than refuse."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,16 +85,23 @@ class Norms:
 
 
 def run_norm(
-    planner: Planner, datasets: DatasetSources, output_dir: PathLike | None, replace: bool, **options: Any
+    trainer: Trainer, datasets: DatasetSources, output_dir: PathLike | None, **options: Any
 ) -> Norms:
-    """Write the files of the planner's trainer, or check them. `options` are the trainer's own."""
-    plan = planner.plan(datasets, output_dir, **options)
+    """Write the trainer's files, or check them. `options` are the trainer's own and the `NormOptions`."""
+    own = {option.name: options.pop(option.name) for option in trainer.options}
+    replaces, planner = options.pop("replace", False), Planner(trainer, **options)
+    plan = planner.plan(datasets, output_dir, **own)
     computed = compute_statistics(plan)
     pending = None if planner.check else writing.prepare_write(computed)
-    findings = [*computed.require_usable(), *compare_files(computed)] if pending is None else pending.findings
+    findings = pending.findings if pending else [*computed.require_usable(), *compare_files(computed)]
     problems = [problem.finding for problem in find_scaling_problems(computed)]
-    for dataset in plan.datasets if pending is None else ():
+    for dataset in () if pending else plan.datasets:
         dataset.require_unchanged()
-    written, unchanged = ([], plan.paths) if pending is None else writing.write_files(pending, replace)
-    all_findings = Findings([*plan.findings, *findings, *problems])
-    return Norms(plan.trainer.label, tuple(written), tuple(unchanged), all_findings, computed)
+    written, unchanged = writing.write_files(pending, replaces) if pending else ([], plan.paths)
+    # The user's own command has the options for these files, which an action would lack.
+    remedy = f"Run `robolens norm {trainer.name}` without --check."
+    found = (*plan.findings, *findings, *problems)
+    all_findings = Findings(
+        replace(f, remedy=remedy, action=None) if f.remedy == WRITE_AGAIN else f for f in found
+    )
+    return Norms(trainer.label, tuple(written), tuple(unchanged), all_findings, computed)

@@ -6,13 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from robolens.datasets.block import Part
-from robolens.parallel import map_parts
+from robolens.datasets.block import Block
 from robolens.stats.transforms import Transform, apply_in_pieces
-from robolens.trainers.compare import StatsDifference, find_differences, stored_statistics
-from robolens.trainers.compute import EntryStatistics, PlanStatistics
+from robolens.trainers.compare import StatsDifference, find_differences
+from robolens.trainers.compute import EntryStatistics, PlanStatistics, scan_entries
 from robolens.trainers.scaling import AffineMap, Scaling, Scheme, scheme_fields
-from robolens.trainers.stats_file import JsonEntries, group_by_frames
 
 BINS = 60
 # How far to each side of 0 a histogram goes. Each of these puts ±1 on the edges of bins.
@@ -25,134 +23,93 @@ class NormalizedDimension:
     """One dimension after normalising, with its steps pooled.
 
     Attributes:
-        counts: `[BINS + 2]`: below `-reach`, the bins, and above `reach`. Clipped values lie at ±1.
-        outside: The share of values outside [-1, 1], or clipped to it.
         largest: The largest magnitude that the network gets.
         true, stored: The scheme's two statistics, at the last step. `stored` is None where it has none.
         difference: The worse of those two, where one is off.
+        tally: `[BINS + 3]`: the `counts`, and last the number of values outside [-1, 1].
     """
 
     computed: EntryStatistics
     dim: int
     scheme: Scheme
+    map: AffineMap
     clipped: bool
     reach: float
-    counts: np.ndarray
-    outside: float
     largest: float
     true: tuple[float, float]
     stored: tuple[float, float] | None
     difference: StatsDifference | None
-
-
-@dataclass(frozen=True)
-class _Normalizer:
-    """How one dimension of a transform is scaled and binned. `map` has `[steps]` arrays."""
-
-    dim: int
-    scheme: Scheme
-    map: AffineMap
-    clipped: bool
+    tally: np.ndarray
 
     @property
-    def reach(self) -> float:
-        return _REACH_CLIPPED if self.clipped else _REACH_STD if self.scheme == "mean-std" else _REACH_BOUNDED
+    def counts(self) -> np.ndarray:
+        """`[BINS + 2]`: below `-reach`, the bins, and above `reach`. Clipped values lie at ±1."""
+        return self.tally[:-1]
 
-    def count(self, rows: np.ndarray) -> np.ndarray:
-        """From a transform's rows, `[BINS + 3]`: the counts, and last the number outside [-1, 1]."""
-        values = self.map(rows.reshape(len(rows), len(self.map.origin), -1)[:, :, self.dim])
-        values = values[np.isfinite(values)]
-        outside, inside = np.abs(values) > 1 + _SLACK, values.clip(-1 + _SLACK, 1 - _SLACK)
-        shown = inside if self.clipped else np.where(outside, values, inside)
-        bins = ((shown + self.reach) * (BINS / (2 * self.reach)) + 1).clip(0, BINS + 1).astype(np.intp)
-        return np.append(np.bincount(bins, minlength=BINS + 2), np.count_nonzero(outside))
+    @property
+    def outside(self) -> float:
+        """The share of values outside [-1, 1], or clipped to it."""
+        return float(self.tally[-1] / max(self.counts.sum(), 1))
 
 
 def normalize_inputs(
     computed: PlanStatistics, scheme: Scheme, by_stored: bool = False
 ) -> list[NormalizedDimension]:
     """Every dimension that reaches the network. `by_stored` scales by the stored statistics, if any."""
-    scaling, dimensions = computed.plan.trainer.scaling, list[NormalizedDimension]()
-    inputs = [each for each in computed.entries if each.entry.inputs]
-    for files in group_by_frames([each.file for each in inputs]):
-        stored = {file: file.stored_entries() if file.path.exists() else {} for file in set(files)}
-        entries = [each for each in inputs if each.file in stored]
-        jobs = [
-            (
-                each.entry.transform,
-                _normalizers(scaling, scheme, each, stored[each.file] if by_stored else {}),
-            )
-            for each in entries
-        ]
-        totals = _no_counts(jobs)
-        for counts in map_parts(partial(_count_part, jobs), files[0].pooled.parts(), "Normalising"):
-            totals = [total + more for total, more in zip(totals, counts, strict=True)]
-        for each, (_, normalizers), total in zip(entries, jobs, totals, strict=True):
-            dimensions += _dimensions(each, normalizers, total, stored[each.file])
-    return dimensions
+    scaling, dimensions, scans = computed.plan.trainer.scaling, {}, {}
+    for each in (each for each in computed.entries if each.entry.inputs):
+        dimensions[each] = list(_empty_dimensions(each, scaling, scheme, by_stored))
+        histograms = [(d.dim, d.map, d.clipped, d.reach) for d in dimensions[each]]
+        scans[each] = partial(_tally_block, each.entry.transform, histograms)
+    for each, tallies in scan_entries(scans, "Normalising"):
+        for dimension, tally in zip(dimensions[each], tallies, strict=True):
+            dimension.tally[:] += tally
+    return [dimension for of_entry in dimensions.values() for dimension in of_entry]
 
 
-def _normalizers(
-    scaling: Scaling, scheme: Scheme, computed: EntryStatistics, stored: JsonEntries
-) -> list[_Normalizer]:
-    entry, old = computed.entry, stored_statistics(computed, stored)
-    statistics = computed.statistics | {name: each for name, each in old.items() if np.isfinite(each).all()}
-    schemes = {dim: fixed or scheme for dim, fixed in entry.inputs.items()}
-    maps = {name: vars(scaling.affine_map(name, statistics)).values() for name in set(schemes.values())}
-    return [
-        _Normalizer(
-            dim,
-            name,
-            AffineMap(*(entry.by_step(array)[:, dim] for array in maps[name])),
-            scaling.is_clipped(name, entry.is_action),
-        )
-        for dim, name in schemes.items()
-    ]
-
-
-def _no_counts(jobs: Sequence[tuple[Transform, list[_Normalizer]]]) -> list[np.ndarray]:
-    return [np.zeros((len(normalizers), BINS + 3), np.int64) for _, normalizers in jobs]
-
-
-def _count_part(jobs: Sequence[tuple[Transform, list[_Normalizer]]], part: Part) -> list[np.ndarray]:
-    """For each transform `[dims, BINS + 3]`, as `_Normalizer.count` gives them."""
-    totals = _no_counts(jobs)
-    with np.errstate(all="ignore"):
-        for block in part.blocks([key for transform, _ in jobs for key in transform.keys]):
-            for (transform, normalizers), total in zip(jobs, totals, strict=True) if block.rows else ():
-                for rows in filter(len, apply_in_pieces(transform, block)):
-                    total += [normalizer.count(rows) for normalizer in normalizers]
-    return totals
-
-
-def _dimensions(
-    computed: EntryStatistics, normalizers: Sequence[_Normalizer], totals: np.ndarray, stored: JsonEntries
+def _empty_dimensions(
+    computed: EntryStatistics, scaling: Scaling, chosen: Scheme, by_stored: bool
 ) -> Iterator[NormalizedDimension]:
-    old, differences = stored_statistics(computed, stored), find_differences(computed, stored)
-
-    def last_step(statistics: dict[str, np.ndarray], each: _Normalizer) -> tuple[float, float]:
-        first, second = (computed.entry.by_step(statistics[name]) for name in scheme_fields(each.scheme))
-        return float(first[-1, each.dim]), float(second[-1, each.dim])
-
-    for each, total in zip(normalizers, totals, strict=True):
-        fields, ends = (
-            scheme_fields(each.scheme),
-            {n: computed.by_step(n)[:, each.dim] for n in ("min", "max")},
-        )
+    """The entry's inputs, with all that follows from the statistics and with nothing counted yet."""
+    entry, stored = computed.entry, computed.file.stored_entries() if computed.file.path.exists() else {}
+    old, differences = computed.read_from(stored), find_differences(computed, stored)
+    used = computed.statistics | {name: v for name, v in old.items() if by_stored and np.isfinite(v).all()}
+    for dim, fixed in entry.inputs.items():
+        scheme = fixed or chosen
+        fields, clipped = scheme_fields(scheme), scaling.is_clipped(scheme, entry.is_action)
         with np.errstate(all="ignore"):
-            largest = float(each.map.largest(ends).max())
+            affine = scaling.affine_map(scheme, {name: entry.by_step(used[name])[:, dim] for name in fields})
+            largest = affine.largest(computed.by_step("min")[:, dim], computed.by_step("max")[:, dim]).max()
+        true, was = (
+            [float(entry.by_step(s[n])[-1, dim]) for n in fields if n in s]
+            for s in (computed.statistics, old)
+        )
         yield NormalizedDimension(
             computed,
-            each.dim,
-            each.scheme,
-            each.clipped,
-            each.reach,
-            counts=total[:-1],
-            outside=float(total[-1] / max(total[:-1].sum(), 1)),
-            largest=min(largest, 1.0) if each.clipped else largest,
-            true=last_step(computed.statistics, each),
-            stored=last_step(old, each) if old.keys() >= set(fields) else None,
-            difference=next(
-                (off for off in differences if off.dim == each.dim and off.field in fields), None
-            ),
+            dim,
+            scheme,
+            affine,
+            clipped,
+            reach=_REACH_CLIPPED if clipped else _REACH_STD if scheme == "mean-std" else _REACH_BOUNDED,
+            largest=float(min(largest, 1) if clipped else largest),
+            true=(true[0], true[1]),
+            stored=(was[0], was[1]) if len(was) == 2 else None,
+            difference=next((off for off in differences if off.dim == dim and off.field in fields), None),
+            tally=np.zeros(BINS + 3, np.int64),
         )
+
+
+def _tally_block(
+    transform: Transform, histograms: Sequence[tuple[int, AffineMap, bool, float]], block: Block
+) -> np.ndarray:
+    """`[histograms, BINS + 3]`. Each is given by its `dim`, `map`, `clipped` and `reach`."""
+    tallies = np.zeros((len(histograms), BINS + 3), np.int64)
+    for rows in filter(len, apply_in_pieces(transform, block)):
+        for tally, (dim, affine, clipped, reach) in zip(tallies, histograms, strict=True):
+            values = affine(rows.reshape(len(rows), len(affine.origin), -1)[:, :, dim])
+            values = values[np.isfinite(values)]
+            outside, inside = np.abs(values) > 1 + _SLACK, values.clip(-1 + _SLACK, 1 - _SLACK)
+            shown = inside if clipped else np.where(outside, values, inside)
+            bins = ((shown + reach) * (BINS / (2 * reach)) + 1).clip(0, BINS + 1).astype(np.intp)
+            tally += np.append(np.bincount(bins, minlength=BINS + 2), np.count_nonzero(outside))
+    return tallies

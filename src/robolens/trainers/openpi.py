@@ -1,11 +1,11 @@
 """openpi's `norm_stats.json`: the state, and action windows with their steps pooled."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,17 +15,19 @@ from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.registry import register
-from robolens.stats.pooling import DatasetSources
-from robolens.stats.transforms import Column
-from robolens.trainers.entries import feature_entry, key_settings, require_keys, with_stored_fields
-from robolens.trainers.norm import Norms, run_norm
+from robolens.stats.features import DatasetSources
+from robolens.trainers.entries import feature_entry, key_settings, require_keys, slice_entry
+from robolens.trainers.norm import NormOptions, Norms, run_norm
 from robolens.trainers.planner import PathLike, Planner
+from robolens.trainers.relative_actions import (
+    ActionWindows,
+    check_subtraction_by_position,
+    horizon_steps,
+    relative_groups,
+)
 from robolens.trainers.scaling import Scaling
 from robolens.trainers.stats_file import StatsFile
-from robolens.trainers.subtraction import check_subtraction_by_position, relative_groups
 from robolens.trainers.trainer import EMBODIMENT_OPTION, KEY_OPTIONS, NormChoices, Trainer, TrainerOption
-from robolens.trainers.windows import ActionWindows, horizon_steps
-from robolens.verdicts.selection import ReviewSource
 
 _FIELDS = ("mean", "std", "q01", "q99")
 
@@ -56,9 +58,9 @@ class OpenPiTrainer(Trainer):
         action_key: str | None = None,
         embodiment: EmbodimentSource = None,
     ) -> list[StatsFile]:
-        file, first = StatsFile(folder / "norm_stats.json", "norm_stats", indent=2), datasets[0]
-        recorded = planner.recorded_settings(file)
-        mask = _mask_text(recorded.get("delta_mask", "") if delta_mask is None else delta_mask)
+        file = planner.select_frames(StatsFile(folder / "norm_stats.json", "norm_stats", indent=2), datasets)
+        first = datasets[0]
+        mask = _mask_text(file.settings.get("delta_mask", "") if delta_mask is None else delta_mask)
         state, action = require_keys(first, state_key, action_key)
         relative = _parse_mask(mask, first, state, action)
         windows = ActionWindows(state, action, horizon_steps(horizon), relative, padded=True)
@@ -66,7 +68,7 @@ class OpenPiTrainer(Trainer):
             _require_same_order(dataset, first, (state, action))
             if relative or embodiment is not None:
                 loaded = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
-                remedy = "Turn those dimensions off in --delta-mask, or leave the mask out."
+                remedy = "Turn those dimensions off in the delta mask, or leave the mask out."
                 check_subtraction_by_position(planner, dataset, loaded, windows, remedy)
         planner.report(
             "trainer_use",
@@ -78,16 +80,13 @@ class OpenPiTrainer(Trainer):
                 "ALOHA's default flips joints and rescales grippers.",
             ),
         )
-        states = feature_entry(first.features[state], _FIELDS, is_action=False)
-        actions = windows.apply_to(feature_entry(first.features[action], _FIELDS, is_action=True))
-        entries = (
-            replace(states, name="state", transform=Column(state, states.dims)),
-            replace(actions, name="actions"),
+        states = slice_entry(
+            "state", first.features[state], range(first.features[state].width), _FIELDS, False
         )
+        actions = windows.apply_to(feature_entry(first.features[action], _FIELDS, is_action=True))
         settings = {"horizon": horizon, **({"delta_mask": "".join(mask.split())} if relative else {})}
         settings |= key_settings(first, state_key, action_key)
-        entries_to_write = with_stored_fields(entries, file.stored_entries())
-        return [replace(planner.select_frames(file, datasets), entries=entries_to_write, settings=settings)]
+        return [replace(file, entries=(states, replace(actions, name="actions")), settings=settings)]
 
     def options_for(self, choices: NormChoices) -> dict[str, Any]:
         embodiment, mask = choices.embodiment, choices.relative_dims
@@ -117,13 +116,7 @@ def norm_openpi(
     state_key: str | None = None,
     action_key: str | None = None,
     embodiment: EmbodimentSource = None,
-    check: bool = False,
-    kept: bool = False,
-    everything: bool = False,
-    review: ReviewSource = None,
-    allow_partial: bool = False,
-    accept: str | Iterable[str] = (),
-    replace: bool = False,
+    **shared: Unpack[NormOptions],
 ) -> Norms:
     """Compute and write `norm_stats.json` in `output_dir`, pooling the datasets.
 
@@ -132,11 +125,10 @@ def norm_openpi(
         delta_mask: Runs of dimensions that have the state subtracted: (6, -1) is six on, one off.
             Or a flag for each dimension, as openpi's `make_bool_mask` gives.
         embodiment: Its pairs of state and action are compared with the mask.
-        check, kept, everything, review, allow_partial, accept, replace: As for `norm_gr00t`.
+        shared: `check`, `kept`, `everything`, `review`, `allow_partial`, `accept` and `replace`.
     """
-    planner = Planner(OpenPiTrainer(), check, kept, everything, review, allow_partial, accept)
-    options = {"state_key": state_key, "action_key": action_key, "embodiment": embodiment}
-    return run_norm(planner, datasets, output_dir, replace, horizon=horizon, delta_mask=delta_mask, **options)
+    options = {"state_key": state_key, "action_key": action_key, "embodiment": embodiment, **shared}
+    return run_norm(OpenPiTrainer(), datasets, output_dir, horizon=horizon, delta_mask=delta_mask, **options)
 
 
 def _mask_text(mask: str | Sequence[int]) -> str:

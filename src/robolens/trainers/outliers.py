@@ -3,19 +3,17 @@
 Finding them takes one more pass over the rows, which is made only for a dataset that has some.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from robolens.datasets.block import Block, Part
-from robolens.parallel import map_parts
-from robolens.trainers.compute import EntryStatistics
-from robolens.trainers.stats_file import OutlierProbe, group_by_frames
+from robolens.datasets.block import Block
+from robolens.trainers.compute import EntryStatistics, scan_entries
+from robolens.trainers.entries import OutlierProbe
 
 _MOST_EPISODES = 50  # kept for one dimension
-EntryDimension = tuple[EntryStatistics, int]
 
 
 @dataclass(frozen=True, order=True)
@@ -37,60 +35,52 @@ class Outlier:
     dataset: str | None
 
 
-@dataclass(frozen=True)
-class _UsualRange:
-    """`low` and `high` are `[steps]`: as far beyond q01 and q99 as those are apart."""
+def find_outliers(
+    dims: Mapping[EntryStatistics, Sequence[int]],
+) -> dict[EntryStatistics, dict[int, list[Outlier]]]:
+    """For each of the entries' `dims`, the episodes that leave its usual range, worst first.
 
-    probe: OutlierProbe
-    dim: int
-    low: np.ndarray
-    high: np.ndarray
-
-
-def find_outliers(dimensions: Sequence[EntryDimension]) -> dict[EntryDimension, list[Outlier]]:
-    """For each dimension, the episodes that leave its usual range, worst first."""
-    found: dict[EntryDimension, list[Outlier]] = {each: [] for each in dimensions}
-    for files in group_by_frames([computed.file for computed, _ in dimensions]):
-        together = [each for each in dimensions if each[0].file in files]
-        search = partial(_search_part, [_usual_range(*each) for each in together])
-        for lists in map_parts(search, files[0].pooled.parts(), "Tracing outliers"):
-            for each, more in zip(together, lists, strict=True):
-                found[each] = sorted([*found[each], *more], reverse=True)[:_MOST_EPISODES]
+    That range reaches as far beyond q01 and q99 as those are apart.
+    """
+    scans = {}
+    for each in filter(dims.get, dims):
+        probe = each.entry.probe or OutlierProbe(each.entry.transform)
+        steps = [each.entry.steps.index(step) if each.entry.steps else 0 for step in probe.steps]
+        q01, q99 = each.by_step("q01")[steps], each.by_step("q99")[steps]
+        with np.errstate(all="ignore"):
+            scans[each] = partial(_search_block, probe, dims[each], q01 - (q99 - q01), q99 + (q99 - q01))
+    found = {each: {dim: list[Outlier]() for dim in dims[each]} for each in dims}
+    for each, by_dim in scan_entries(scans, "Tracing outliers"):
+        for dim, outliers in by_dim.items():
+            found[each][dim] = sorted([*found[each][dim], *outliers], reverse=True)[:_MOST_EPISODES]
     return found
 
 
-def _usual_range(computed: EntryStatistics, dim: int) -> _UsualRange:
-    entry = computed.entry
-    probe = entry.probe or OutlierProbe(entry.transform)
-    steps = [entry.steps.index(step) if entry.steps else 0 for step in probe.steps]
-    q01, q99 = (computed.by_step(name)[steps, dim] for name in ("q01", "q99"))
-    return _UsualRange(probe, dim, q01 - (q99 - q01), q99 + (q99 - q01))
-
-
-def _search_part(ranges: Sequence[_UsualRange], part: Part) -> list[list[Outlier]]:
-    probes = dict.fromkeys(usual.probe for usual in ranges)
-    found: list[list[Outlier]] = [[] for _ in ranges]
-    with np.errstate(all="ignore"):
-        for block in part.blocks([key for probe in probes for key in probe.transform.keys]):
-            by_probe = {probe: probe.transform(block) for probe in probes} if block.rows else {}
-            for usual, outliers in zip(ranges, found, strict=True):
-                if len(values := by_probe.get(usual.probe, np.zeros(0))):
-                    by_step = values.reshape(len(values), len(usual.probe.steps), -1)[:, :, usual.dim]
-                    outliers += _block_outliers(usual, by_step, block)
+def _search_block(
+    probe: OutlierProbe, dims: Sequence[int], low: np.ndarray, high: np.ndarray, block: Block
+) -> dict[int, list[Outlier]]:
+    """`low` and `high` are `[steps, all dims]`."""
+    rows, found = probe.transform(block).reshape(-1, *low.shape), {}
+    for dim in dims:
+        values = rows[:, :, dim]
+        excess = np.where(np.isfinite(values), np.maximum(values - high[:, dim], low[:, dim] - values), 0)
+        found[dim] = list(_worst_of_each_episode(probe, dim, excess, block))
     return found
 
 
-def _block_outliers(usual: _UsualRange, values: np.ndarray, block: Block) -> Iterator[Outlier]:
-    """`values` is `[rows, steps]`."""
-    excess = np.where(np.isfinite(values), np.maximum(values - usual.high, usual.low - values), 0)
+def _worst_of_each_episode(
+    probe: OutlierProbe, dim: int, excess: np.ndarray, block: Block
+) -> Iterator[Outlier]:
+    """`excess` is `[rows, steps]`."""
     excess[:, 1:] /= 2  # the first step locates the frame best, so the last must be clearly worse to count
     rows, steps = np.nonzero(excess > 0)
-    counts = np.maximum(block.lengths - usual.probe.lookahead, 0)
+    counts = np.maximum(block.lengths - probe.lookahead, 0)
     owners = np.searchsorted(np.cumsum(counts), rows, side="right")
     order = np.argsort(-excess[rows, steps], kind="stable")
     for at in order[np.sort(np.unique(owners[order], return_index=True)[1])][:_MOST_EPISODES]:
         owner, first = owners[at], block.first_frames[owners[at]]
-        state, action = usual.probe.frames(rows[at] - counts[:owner].sum(), usual.probe.steps[steps[at]])
-        frames = (int(first + state), int(first + min(action, block.lengths[owner] - 1)))
+        state = rows[at] - counts[:owner].sum() + max(probe.steps[0], 0)
+        action = min(state + probe.steps[steps[at]] - probe.steps[0], block.lengths[owner] - 1)
         ids = int(block.episodes[owner]), int(block.stored_episodes[owner])
-        yield Outlier(float(excess[rows[at], steps[at]]), *ids, frames, usual.dim, block.dataset)
+        frames = int(first + state), int(first + action)
+        yield Outlier(float(excess[rows[at], steps[at]]), *ids, frames, dim, block.dataset)

@@ -1,14 +1,14 @@
 """Planning a run of `norm`: which files, frames and settings it uses, before any statistics are computed.
 
-A write goes by the options that were given. A check falls back on those in `robolens_norm.json`.
+A write uses the options that were given. A check also uses those in `robolens_norm.json`.
 """
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from robolens.acceptance import require_accepted
 from robolens.datasets.dataset import Dataset
@@ -17,35 +17,30 @@ from robolens.datasets.selection import Selection
 from robolens.display import counted, episodes_named
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.files import typed_path
-from robolens.findings import EXPORT_COPY, Finding, Severity
+from robolens.findings import EXPORT_COPY, Action, Finding, Severity
 from robolens.registry import find
-from robolens.stats.pooling import DatasetSources, open_datasets
-from robolens.trainers.record import RECORD_FILE, NewerRecordError, NormRecord, read_records
-from robolens.trainers.stats_file import StatsFile, dropped_episodes
+from robolens.stats.features import DatasetSources, open_datasets
+from robolens.stats.fields import is_computable
+from robolens.trainers.record import RECORD_FILE, NormRecord, entries_to_extend, usable_records
+from robolens.trainers.stats_file import WRITE_AGAIN, StatsFile, dropped_episodes, fields_of
 from robolens.trainers.trainer import Trainer
 from robolens.verdicts.selection import ReviewSource, as_review, select_kept
 
 PathLike = str | os.PathLike[str]
+File = TypeVar("File", bound=StatsFile)
 SETTINGS, ROWS = "stats_settings", "stats_rows"
-_EXPORT = "export a copy, and run `robolens norm` on the copy"
+_EXPORT = "export a copy, and write the statistics of the copy"
 
 
 @dataclass(frozen=True)
 class NormPlan:
-    """A trainer's files, all in one folder, with the entries that they are to hold.
-
-    Attributes:
-        findings: What planning found.
-        accept: The checks whose faults do not stop the run.
-        accepted: Those of them that planning has found a fault of.
-    """
+    """A trainer's files, all in one folder, with their entries and the findings of planning."""
 
     trainer: Trainer
-    files: tuple[StatsFile, ...]
-    findings: tuple[Finding, ...] = ()
+    files: Sequence[StatsFile]
+    findings: Sequence[Finding] = ()
     allow_partial: bool = False
     accept: frozenset[str] = frozenset()
-    accepted: frozenset[str] = frozenset()
 
     @property
     def datasets(self) -> list[Dataset]:
@@ -58,14 +53,7 @@ class NormPlan:
 
 @dataclass
 class Planner:
-    """The options that all trainers share, and the findings of one plan. Use it for one plan only.
-
-    Attributes:
-        check: Whether the stored files are to be compared rather than written.
-        kept: Whether to leave out the episodes that are marked drop.
-        everything: Whether all rows were asked for: no verdict is read, and no recorded one counts.
-        accept: The checks whose faults do not stop the run.
-    """
+    """Makes one plan, and collects its findings. `NormOptions` explains the options."""
 
     trainer: Trainer
     check: bool = False
@@ -74,19 +62,18 @@ class Planner:
     review: ReviewSource = None
     allow_partial: bool = False
     accept: str | Iterable[str] = ()
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
         if self.everything and self.kept:
             raise RobolensError("--all takes every row, and --kept leaves out dropped episodes. Give one.")
-        self._accept = {self.accept} if isinstance(self.accept, str) else set(self.accept)
-        self._accepted: set[str] = set()
+        self._accept = frozenset([self.accept] if isinstance(self.accept, str) else self.accept)
 
     def plan(self, sources: DatasetSources, output_dir: PathLike | None = None, **options: Any) -> NormPlan:
         """The plan of the trainer's files. `options` are the trainer's own."""
-        datasets = open_datasets(sources, self.review)
-        if len(datasets) > 1 and not self.trainer.takes_several:
-            raise RobolensError(f"{self.trainer.label}'s files describe one dataset. Run once for each.")
+        trainer, datasets = self.trainer, open_datasets(sources, self.review)
+        if len(datasets) > 1 and not trainer.takes_several:
+            raise RobolensError(f"{trainer.label}'s files describe one dataset. Run once for each.")
         places = [os.path.realpath(each.root) if each.root else each for each in datasets]
         for dataset, place in zip(datasets, places, strict=True):
             if places.count(place) > 1:
@@ -94,28 +81,26 @@ class Planner:
             if dataset.is_normalized:
                 raise RobolensError(
                     f"{dataset.name} ({dataset.format_label}) is normalised already. For "
-                    f"{self.trainer.label}'s files, name the dataset that it was made from."
+                    f"{trainer.label}'s files, name the dataset that it was made from."
                 )
             dataset.require_unchanged()
-            self.findings += filter(None, [self.trainer.format_warning(dataset)])
-            if len(datasets) > 1:
-                self.findings = list(in_dataset(self.findings, dataset.name))
-        folder = output_folder(self.trainer, datasets[0], output_dir)
-        return self.plan_of(self.trainer.plan_files(self, datasets, folder, **options))
+            if trainer.formats and dataset.format not in trainer.formats:
+                warnings = [_format_warning(trainer, dataset)]
+                self.findings += in_dataset(warnings, dataset.name) if len(datasets) > 1 else warnings
+        folder = datasets[0].metadata_folder if output_dir is None else typed_path(output_dir)
+        if output_dir is None and not trainer.writes_into_dataset:
+            raise RobolensError(f"{trainer.label}'s files lie outside the dataset. Give --output-dir.")
+        if folder is None:
+            raise RobolensError(
+                f"{datasets[0].name} ({datasets[0].format_label}) has no folder for {trainer.label}'s files. "
+                "Give --output-dir, or export it and run this on the copy."
+            )
+        planned = trainer.plan_files(self, datasets, folder, **options)
+        files = tuple(map(self._with_stored_fields, planned))
+        return NormPlan(trainer, files, tuple(self.findings), self.allow_partial, self._accept)
 
-    def plan_of(self, files: Iterable[StatsFile]) -> NormPlan:
-        """The plan of `files`, with all that was found while they were made."""
-        planned = tuple(files)
-        accept, accepted = frozenset(self._accept), frozenset(self._accepted)
-        return NormPlan(self.trainer, planned, tuple(self.findings), self.allow_partial, accept, accepted)
-
-    def recorded_settings(self, file: StatsFile) -> Mapping[str, Any]:
-        """In a check, the settings that the stored entries were made with. Otherwise none."""
-        record = self._apply_record(file)
-        return record.settings if record else {}
-
-    def select_frames(self, file: StatsFile, datasets: Sequence[Dataset]) -> StatsFile:
-        """`file` with the `subsets` of `datasets` that it is to describe."""
+    def select_frames(self, file: File, datasets: Sequence[Dataset]) -> File:
+        """`file` with the `subsets` of `datasets` to describe, and in a check the recorded `settings`."""
         record = self._apply_record(file)
         if self.kept:
             subsets = [self._select_kept(dataset) for dataset in datasets]
@@ -127,19 +112,24 @@ class Planner:
             subsets = [Subset(dataset) for dataset in datasets]
             for dataset in () if self.check or self.everything else datasets:
                 self._report_unapplied_verdicts(dataset)
-        return replace(file, subsets=tuple(subsets))
+        return replace(file, subsets=tuple(subsets), settings=record.settings if record else {})
 
     def require_accepted(self, faults: Iterable[Finding]) -> None:
-        """Raise unless the user has accepted each of `faults`. They become warnings, and are recorded."""
-        warnings = require_accepted(faults, self._accept)
-        self.findings += warnings
-        self._accepted.update(each.check for each in warnings)
+        """Raise unless the user has accepted each of `faults`. They then become warnings."""
+        self.findings += require_accepted(faults, self._accept)
 
     def report(
         self, check: str, severity: Severity, message: str, remedy: str | None = None, **fields: Any
     ) -> None:
-        """Add a finding to the plan."""
         self.findings.append(Finding(check, severity, message, remedy=remedy, **fields))
+
+    def _with_stored_fields(self, file: StatsFile) -> StatsFile:
+        """Further statistics in a stored entry, such as q25, are computed again, so that none goes stale."""
+        stored, entries = {} if self.check and file.shared else entries_to_extend(file), []
+        for entry in file.entries:
+            fields = [*entry.fields, *filter(is_computable, fields_of(stored, entry.name))]
+            entries.append(replace(entry, fields=tuple(dict.fromkeys(fields))))
+        return replace(file, entries=tuple(entries))
 
     def _select_kept(self, dataset: Dataset) -> Subset:
         selection, findings = select_kept(dataset, review=self.review)
@@ -166,21 +156,21 @@ class Planner:
         self.report(ROWS, "warning", message, remedy, episodes=ids, action=action)
 
     def _report_recorded_rows(self, record: NormRecord, file: StatsFile, subset: Subset) -> None:
-        dropped, again = dropped_episodes(subset), f"Run `robolens norm {record.trainer}` again."
+        dropped, name, trainer = dropped_episodes(subset), file.path.name, find(Trainer, record.trainer)
         if not (ids := tuple(sorted({*dropped, *subset.selection.trims}))):
             return
+        action = trainer.norm_action(record.settings) if file.is_in_dataset else None
         if not record.settings.get("kept"):  # version 1 of the record left rows out without being asked
             message = (
-                f"{file.path.name} leaves out rows of {episodes_named(ids)} of {subset.name}, which the "
-                "trainer reads."
+                f"{name} leaves out rows of {episodes_named(ids)} of {subset.name}, which the trainer reads."
             )
-            remedy = f"{again} To train without those rows, {_EXPORT}."
-            self.report(ROWS, "error", message, remedy, episodes=ids, path=str(file.path))
+            remedy = f"{WRITE_AGAIN} To train without those rows, {_EXPORT}."
+            self.report(ROWS, "error", message, remedy, episodes=ids, path=str(file.path), action=action)
             return
-        self._report_dropped(find(Trainer, record.trainer), subset)
+        self._report_dropped(trainer, subset)
         if (kept := self._apply_verdicts(subset.source)) is None or dropped_episodes(kept) != dropped:
-            message = f"{file.path.name} was not made under the verdicts that {subset.name} has now."
-            self.report(SETTINGS, "warning", message, again)
+            message = f"{name} was not made under the verdicts that {subset.name} has now."
+            self.report(SETTINGS, "warning", message, WRITE_AGAIN, action=action)
 
     def _report_unapplied_verdicts(self, dataset: Dataset) -> None:
         if isinstance(self.review, str | os.PathLike):
@@ -206,42 +196,40 @@ class Planner:
 
     def _apply_record(self, file: StatsFile) -> NormRecord | None:
         """In a check, the record of `file` if it has settings. Its accepted faults are accepted again."""
-        try:
-            records = read_records(file.path.parent)
-        except NewerRecordError:
-            raise
-        except RobolensError as error:
-            sequel = "The comparison is with all frames as they are." if self.check else "It is made anew."
-            self.report(SETTINGS, "warning", str(error), details=(sequel,))
-            return None
-        record = next((each for each in records if each.is_for(file)), None)
+        sequel = "The comparison is with all frames as they are." if self.check else "It is written again."
+        records = usable_records(
+            file.path.parent, lambda error: self.report(SETTINGS, "warning", error, details=(sequel,))
+        )
+        record, name = next((each for each in records if each.is_for(file)), None), file.path.name
         if record is None or not self.check or not (how := record.description):
             return None
         if not record.describes(file.stored_entries()):
+            message = (
+                f"{name} has been replaced since robolens wrote it, so {RECORD_FILE} no longer applies to it."
+            )
+            action = (
+                find(Trainer, record.trainer).norm_action(record.settings) if file.is_in_dataset else None
+            )
             self.report(
-                SETTINGS,
-                "warning",
-                f"{file.path.name} has been replaced since robolens wrote it, so {RECORD_FILE} no longer "
-                "applies to it.",
-                f"Run `robolens norm {record.trainer}` again.",
-                details=(f"It was written {how}.",),
+                SETTINGS, "warning", message, WRITE_AGAIN, details=(f"It was written {how}.",), action=action
             )
             return None
         self.allow_partial |= record.settings.get("allow_partial", False)
-        self._accept.update(record.settings.get("accept", ()))
-        self.report(SETTINGS, "note", f"{RECORD_FILE} says that {file.path.name} was made {how}.")
+        self._accept |= set(record.settings.get("accept", ()))
+        self.report(SETTINGS, "note", f"{RECORD_FILE} says that {name} was made {how}.")
         return record
 
 
-def output_folder(trainer: Trainer, dataset: Dataset, output_dir: PathLike | None) -> Path:
-    """The folder for a trainer's files: `output_dir`, else the dataset's own if they belong there."""
-    if output_dir is not None:
-        return typed_path(output_dir)
-    if not trainer.writes_into_dataset:
-        raise RobolensError(f"{trainer.label}'s files lie outside the dataset. Give --output-dir.")
-    if dataset.metadata_folder is None:
-        raise RobolensError(
-            f"{dataset.name} ({dataset.format_label}) has no folder for {trainer.label}'s files. Give "
-            "--output-dir, or export it and run this on the copy."
-        )
-    return dataset.metadata_folder
+def _format_warning(trainer: Trainer, dataset: Dataset) -> Finding:
+    """For a dataset that the trainer reads only after an export."""
+    formats = " and ".join(trainer.formats)
+    what = f"{dataset.name} is not one ({dataset.format_label})"
+    message = f"{trainer.label} reads only {formats} datasets, and {what}."
+    remedy = "Convert it, and write the statistics of the copy."
+    if path := dataset.episode_stats_path:
+        other = f"{path.parent.name}/{path.name}"
+        message = f"On a {dataset.format} dataset {trainer.label} reads {other}, not this file."
+        remedy = "Convert it, and train on the copy."
+    details = ("An export leaves out dropped episodes and trimmed frames, unless you ask for all.",)
+    action = Action("Export a copy", (*EXPORT_COPY.arguments, "--format", trainer.formats[-1]))
+    return Finding("trainer_format", "warning", message, remedy=remedy, details=details, action=action)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,6 +17,7 @@ from robolens.display import counted, episodes_named
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json
 from robolens.registry import built_in
+from robolens.trainers.entries import BASIC_FIELDS
 from robolens.trainers.stats_file import JsonEntries, StatsFile, dropped_episodes, fields_of, parse_numbers
 from robolens.trainers.trainer import Trainer
 
@@ -78,13 +79,13 @@ class DatasetIdentity:
 class RecordedDataset:
     """One dataset, and what its statistics leave out: whole episodes, and all but `trims` of others.
 
-    `identity` is None in the dataset's own folder, and in version 1. Only version 1 has `trims`.
+    `origin` is None in the dataset's own folder, and in version 1. Only version 1 has `trims`.
     """
 
     name: str
     dropped: frozenset[int]
     trims: Mapping[int, tuple[int, int]]
-    identity: DatasetIdentity | None = None
+    origin: DatasetIdentity | None = None
 
     def selection(self, dataset: Dataset) -> Selection:
         """The rest of `dataset` as it is now, whose episodes may have changed since."""
@@ -124,14 +125,14 @@ class NormRecord:
 
     @property
     def has_identities(self) -> bool:
-        return all(each.identity for each in self.datasets)
+        return all(each.origin for each in self.datasets)
 
     def other_datasets(self, datasets: Sequence[Dataset]) -> list[str]:
         """The folders, or else the names, of the recorded datasets that are not among `datasets`."""
         return [
-            each.identity.folder or each.name
+            each.origin.folder or each.name
             for each in self.datasets
-            if each.identity and not any(each.identity.matches(dataset, each.name) for dataset in datasets)
+            if each.origin and not any(each.origin.matches(dataset, each.name) for dataset in datasets)
         ]
 
     def selections(self, datasets: Sequence[Dataset]) -> list[Selection]:
@@ -172,10 +173,10 @@ def valid_record(file: StatsFile) -> NormRecord | None:
     return record if record and file.path.exists() and record.describes(file.stored_entries()) else None
 
 
-def entries_to_extend(file: StatsFile, datasets: Sequence[Dataset]) -> JsonEntries:
-    """The stored entries that a write for `datasets` adds to. Those of another dataset are not mixed in."""
+def entries_to_extend(file: StatsFile) -> JsonEntries:
+    """The stored entries that a write adds to. Those of another dataset are not mixed in."""
     record = None if file.is_in_dataset else valid_record(file)
-    if record and record.other_datasets(datasets):
+    if record and record.other_datasets(file.datasets):
         return StatsFile(file.original).stored_entries() if file.original else {}
     return file.stored_entries()
 
@@ -186,105 +187,69 @@ def describe_settings(settings: Mapping[str, Any]) -> str:
     return " and ".join(name.replace("_", " ") + ("" if v is True else f" {v}") for name, v in values.items())
 
 
-def usable_records(folder: Path) -> list[NormRecord]:
-    """`read_records`, with none for a damaged file."""
-    try:
-        return read_records(folder)
-    except NewerRecordError:
-        raise
-    except RobolensError:
+def usable_records(folder: Path, on_damage: Callable[[str], None] | None = None) -> list[NormRecord]:
+    """The records of the files in `folder`. A damaged file gives none, and `on_damage` is told why."""
+    if not os.path.lexists(path := folder / RECORD_FILE):
         return []
-
-
-def read_records(folder: Path) -> list[NormRecord]:
-    """The records of the files in `folder`."""
-    path = folder / RECORD_FILE
-    if not os.path.lexists(path):
-        return []
-    document = read_json(path)
-    version = as_int(document.get("version")) if isinstance(document, dict) else None
-    if version is not None and version > VERSION:
-        raise NewerRecordError(
-            f"{path} has version {version}, and this robolens reads up to {VERSION}. Upgrade robolens."
-        )
     try:
-        if version is None or version < 1:
-            raise ValueError
-        return [_parse_record(each) for each in document["records"]]
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise RobolensError(f"{path} is not as `robolens norm` wrote it.") from None
+        document = read_json(path)
+        if (version := _parse_count(document["version"], least=1)) <= VERSION:
+            return [_parse_record(each) for each in document["records"]]
+    except (RobolensError, AttributeError, KeyError, TypeError, ValueError) as error:
+        if on_damage:
+            on_damage(
+                str(error) if isinstance(error, RobolensError) else f"{path} is not as robolens wrote it."
+            )
+        return []
+    raise NewerRecordError(
+        f"{path} has version {version}, and this robolens reads up to {VERSION}. Upgrade robolens."
+    )
 
 
 def encode_records(records: Sequence[NormRecord]) -> bytes:
-    """The file's content."""
-    listed = [
-        {
-            "file": record.file,
-            "section": record.section,
-            "trainer": record.trainer,
-            "settings": dict(record.settings),
-            "datasets": [
-                {
-                    "name": each.name,
-                    "dropped": sorted(each.dropped),
-                    "trims": dict(sorted(each.trims.items())),
-                }
-                | ({"origin": asdict(each.identity)} if each.identity else {})
-                for each in record.datasets
-            ],
-            "digests": dict(record.digests),
-        }
-        for record in sorted(records, key=lambda record: (record.file, record.section or ""))
-    ]
+    """The file's content. Its keys are the fields of `NormRecord`."""
+    listed = [asdict(each) for each in sorted(records, key=lambda each: (each.file, each.section or ""))]
+    for dataset in (dataset for record in listed for dataset in record["datasets"]):
+        dataset["dropped"] = sorted(dataset["dropped"])
+        if dataset["origin"] is None:
+            del dataset["origin"]
     return (json.dumps({"version": VERSION, "records": listed}, indent=2, default=int) + "\n").encode()
 
 
 def _digest(entry: Mapping[str, Any]) -> str:
     """Of the numbers alone, so that reformatting the file does not change it."""
     digest = hashlib.sha256()
-    for name in ("mean", "std", "min", "max"):
+    for name in BASIC_FIELDS:
         if name in entry and (values := parse_numbers(entry[name])) is not None:
             digest.update(values.astype("<f8").tobytes())
     return digest.hexdigest()[:16]
 
 
 def _parse_record(value: dict[str, Any]) -> NormRecord:
-    given = value["settings"]
-    settings: dict[str, Any] = {
-        n: _parse_count(each) if _SETTING_TYPES[n] is int else each for n, each in given.items()
-    }
-    if not all(isinstance(each, _SETTING_TYPES[name]) for name, each in settings.items()):
-        raise TypeError
-    if not all(isinstance(word, str) for name in ("exclude", "accept") for word in settings.get(name, [])):
-        raise TypeError
+    settings = {n: _parse_count(v) if _SETTING_TYPES[n] is int else v for n, v in value["settings"].items()}
+    for name, setting in settings.items():
+        words = setting if isinstance(setting, list) else []
+        if not isinstance(setting, _SETTING_TYPES[name]) or not all(isinstance(word, str) for word in words):
+            raise TypeError
     if value["trainer"] not in [trainer.name for trainer in built_in(Trainer)]:
         raise ValueError
-    datasets = tuple(
-        RecordedDataset(
-            str(each["name"]),
-            frozenset(map(_parse_count, each["dropped"])),
-            {
-                _parse_count(id): (_parse_count(first), _parse_count(last))
-                for id, (first, last) in each["trims"].items()
-            },
-            _parse_identity(each["origin"]) if "origin" in each else None,
-        )
-        for each in value["datasets"]
-    )
-    if any(first > last for each in datasets for first, last in each.trims.values()):
-        raise ValueError
     section = None if value.get("section") is None else str(value["section"])
+    datasets = tuple(map(_parse_dataset, value["datasets"]))
     return NormRecord(
-        str(value["file"]), section, str(value["trainer"]), settings, datasets, dict(value["digests"])
+        str(value["file"]), section, value["trainer"], settings, datasets, dict(value["digests"])
     )
 
 
-def _parse_identity(value: dict[str, Any]) -> DatasetIdentity:
-    return DatasetIdentity(str(value["folder"]), tuple(map(str, value["episodes"])))
+def _parse_dataset(value: dict[str, Any]) -> RecordedDataset:
+    trims, origin = {}, None
+    for id, (first, last) in value["trims"].items():
+        trims[_parse_count(id)] = _parse_count(first), _parse_count(last, least=_parse_count(first))
+    if "origin" in value:
+        origin = DatasetIdentity(str(value["origin"]["folder"]), tuple(map(str, value["origin"]["episodes"])))
+    return RecordedDataset(str(value["name"]), frozenset(map(_parse_count, value["dropped"])), trims, origin)
 
 
-def _parse_count(value: Any) -> int:
-    number = as_int(value)
-    if number is None or number < 0:
+def _parse_count(value: Any, least: int = 0) -> int:
+    if (number := as_int(value)) is None or number < least:
         raise ValueError
     return number

@@ -26,9 +26,9 @@ class AffineMap:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return (values - self.origin) * self.gain + self.shift
 
-    def largest(self, statistics: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The largest magnitude that it gives for values between the `min` and `max` of `statistics`."""
-        return np.maximum(np.abs(self(statistics["min"])), np.abs(self(statistics["max"])))
+    def largest(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """The largest magnitude that it gives for values from `low` to `high`."""
+        return np.maximum(np.abs(self(low)), np.abs(self(high)))
 
 
 @dataclass(frozen=True)

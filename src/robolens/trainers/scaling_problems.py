@@ -1,5 +1,6 @@
 """Dimensions that cannot be normalised well, each with what the trainer will make of it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ from robolens.display import counted, episodes_named, names_listed, number
 from robolens.findings import Finding, Severity
 from robolens.trainers.compare import format_pair
 from robolens.trainers.compute import EntryStatistics, PlanStatistics
-from robolens.trainers.outliers import EntryDimension, Outlier, find_outliers
+from robolens.trainers.outliers import Outlier, find_outliers
 from robolens.trainers.scaling import Scheme
 from robolens.trainers.trainer import Trainer
 
@@ -33,8 +34,10 @@ class ScalingProblem:
 def find_scaling_problems(computed: PlanStatistics) -> list[ScalingProblem]:
     """Those of every dimension that reaches the network."""
     entries = [_EntryProblems(computed.plan.trainer, each) for each in computed.entries if each.entry.inputs]
-    outliers = find_outliers([(e.computed, dim) for e in entries for dim in (*e.equal, *e.stretched)])
-    return [problem for each in entries for problem in each.problems(outliers)]
+    outliers = find_outliers(
+        {each.computed: [*each.dims["equal"], *each.dims["stretched"]] for each in entries}
+    )
+    return [problem for each in entries for problem in each.problems(outliers[each.computed])]
 
 
 class _EntryProblems:
@@ -44,7 +47,7 @@ class _EntryProblems:
         spans: `[dims]`, the ranges.
         typical: The median of q99 - q01 over the dimensions that move.
         cores: `[steps, dims]`, the share of the range that lies between q01 and q99.
-        zero, constant, nearly_constant, equal, stretched: The dimensions with each problem.
+        dims: The dimensions that are "zero", "constant", "nearly_constant", "equal" or "stretched".
     """
 
     def __init__(self, trainer: Trainer, computed: EntryStatistics) -> None:
@@ -60,38 +63,34 @@ class _EntryProblems:
         moving, least_core = np.sort(usual[usual > 0]), self.cores.min(axis=0)
         self.typical = float(moving[len(moving) // 2]) if len(moving) else 0.0
         least_span = 0 if self.entry.relative else _NEARLY_CONSTANT * self.typical
-        self.zero, self.constant, self.nearly_constant, self.equal, self.stretched = (
-            list[int]() for _ in range(5)
-        )
+        self.dims = defaultdict[str, list[int]](list)
         for dim in (dim for dim in self.entry.inputs if np.isfinite(self.spans[dim])):
             if self.spans[dim] == 0:
-                (self.constant if magnitude[dim] else self.zero).append(dim)
+                self.dims["constant" if magnitude[dim] else "zero"].append(dim)
             elif self.spans[dim] < max(least_span, _NEARLY_CONSTANT_ALONE * magnitude[dim]):
-                self.nearly_constant.append(dim)
+                self.dims["nearly_constant"].append(dim)
             elif is_equal[dim] and "q01-q99" in self._schemes(dim):
-                self.equal.append(dim)
+                self.dims["equal"].append(dim)
             elif least_core[dim] < _STRETCHED:
-                self.stretched.append(dim)
-        self.stretched.sort(key=least_core.__getitem__)
+                self.dims["stretched"].append(dim)
+        self.dims["stretched"].sort(key=least_core.__getitem__)
 
-    def problems(self, outliers: Mapping[EntryDimension, list[Outlier]]) -> Iterator[ScalingProblem]:
-        if self.zero:
-            yield self._constant_problem(self.zero, "note")
-        for dims in _group_dims(self.constant):
-            yield self._constant_problem(dims, "warning")
-        yield from map(self._nearly_constant_problem, _group_dims(self.nearly_constant))
-        for dims in _group_dims(self.equal):
-            yield replace(self._equal_problem(dims), outliers=tuple(outliers[self.computed, dims[0]]))
+    def problems(self, outliers: Mapping[int, list[Outlier]]) -> Iterator[ScalingProblem]:
+        if self.dims["zero"]:
+            yield self._constant_problem(self.dims["zero"], is_padding=True)
+        yield from map(self._constant_problem, _group_dims(self.dims["constant"]))
+        yield from map(self._nearly_constant_problem, _group_dims(self.dims["nearly_constant"]))
+        for dims in _group_dims(self.dims["equal"]):
+            yield replace(self._equal_problem(dims), outliers=tuple(outliers[dims[0]]))
         # One glitch often stretches several joints, so they are grouped by their worst episode.
-        by_episode: dict[int | None, dict[int, list[Outlier]]] = {}
-        for dim in self.stretched:
-            found = outliers[self.computed, dim]
-            by_episode.setdefault(found[0].pooled_episode if found else None, {})[dim] = found
+        by_episode = defaultdict[int | None, dict[int, list[Outlier]]](dict)
+        for dim in self.dims["stretched"]:
+            by_episode[outliers[dim][0].pooled_episode if outliers[dim] else None][dim] = outliers[dim]
         yield from map(self._stretched_problem, by_episode.values())
 
-    def _constant_problem(self, dims: list[int], severity: Severity) -> ScalingProblem:
+    def _constant_problem(self, dims: list[int], is_padding: bool = False) -> ScalingProblem:
         value, label = float(self.computed.by_step("min")[0, dims[0]]), self.trainer.label
-        state = f"always {number(value)}" if len(dims) == 1 or severity == "note" else "constant"
+        state = f"always {number(value)}" if len(dims) == 1 or is_padding else "constant"
         divisor = self.scaling.epsilon or self.scaling.zero_divisor
         by_std = [self.entry.inputs[dim] == "mean-std" for dim in dims]
         unscaled = f"passes it through unscaled{', clipped to [-1, 1]' * self.entry.is_action}"
@@ -107,10 +106,9 @@ class _EntryProblems:
                 f"{label} gives the network 0 or -1 there, dividing by {divisor:g}: "
                 f"a later change of 0.01 becomes {number(0.01 / divisor)} or more."
             )
-        padding = ", like padding" if severity == "note" else ""
-        remedy = None if padding else "Leave it out of what the policy uses, or record it moving."
-        message = f"{self._subject(dims)} {state}{padding}."
-        return self._problem("constant_dimension", dims, message, effect, remedy, severity)
+        remedy = None if is_padding else "Leave it out of what the policy uses, or record it moving."
+        message = f"{self._subject(dims)} {state}{', like padding' if is_padding else ''}."
+        return self._problem("constant_dimension", dims, message, effect, remedy)
 
     def _nearly_constant_problem(self, dims: list[int]) -> ScalingProblem:
         span, schemes = float(self.spans[dims].max()), self._schemes(dims[0])
@@ -180,15 +178,10 @@ class _EntryProblems:
         return ScalingProblem(finding, self.computed, tuple(dims), outliers)
 
     def _problem(
-        self,
-        check: str,
-        dims: list[int],
-        message: str,
-        effect: str,
-        remedy: str | None,
-        severity: Severity = "warning",
+        self, check: str, dims: list[int], message: str, effect: str, remedy: str | None
     ) -> ScalingProblem:
         key, dimension = self.entry.feature.key, self.entry.dims[dims[0]] if len(dims) == 1 else None
+        severity: Severity = "warning" if remedy else "note"
         finding = Finding(
             check, severity, message, feature=key, dimension=dimension, remedy=remedy, details=(effect,)
         )
@@ -203,7 +196,9 @@ class _EntryProblems:
         """The largest magnitude that the network gets in any of `dims`."""
         statistics = self.computed.statistics
         with np.errstate(all="ignore"):
-            largest = self.scaling.affine_map(scheme, statistics).largest(statistics)
+            largest = self.scaling.affine_map(scheme, statistics).largest(
+                statistics["min"], statistics["max"]
+            )
         value = float(self.entry.by_step(largest)[:, dims].max())
         return min(value, 1.0) if self.scaling.is_clipped(scheme, self.entry.is_action) else value
 

@@ -2,98 +2,25 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset, concatenate
-from robolens.datasets.features import Feature
 from robolens.errors import RobolensError
 from robolens.files import read_json
-from robolens.findings import Finding
-from robolens.stats.transforms import Transform
-from robolens.trainers.scaling import Scheme
+from robolens.findings import Action, Finding, Severity
+from robolens.trainers.entries import StatsEntry
 
 FINGERPRINTS = "__fingerprints__"
-RUN_NORM = "Run `robolens norm` for your trainer; with --check it lists every difference."
+WRITE_AGAIN = "Write the statistics again."
 JsonEntries = dict[str, Any]
 """`{entry: {field: numbers}}`, as in a file. A stored one may hold anything else too."""
-
-
-@dataclass(frozen=True)
-class OutlierProbe:
-    """A cheaper form of an entry's transform, by which its extreme values are traced to their frames.
-
-    Attributes:
-        transform: Gives `[rows, steps, dims]` or `[rows, dims]`.
-        lookahead: An episode gives a row for each frame but the last `lookahead`.
-    """
-
-    transform: Transform
-    steps: tuple[int, ...] = (0,)
-    lookahead: int = 0
-
-    def frames(self, row: int, step: int) -> tuple[int, int]:
-        """The frames of the state and of the action that make an episode's `row` at `step`."""
-        state = row + max(self.steps[0], 0)
-        return state, state + step - self.steps[0]
-
-
-@dataclass(frozen=True)
-class StatsEntry:
-    """One key of a trainer's file: a transform, and the `fields` of its statistics that are stored.
-
-    Attributes:
-        dims: The positions in `feature` of its dimensions.
-        inputs: Those of its dimensions that reach the network, counted within the entry. Each has the
-            scheme that the trainer always uses for it, or None where the user chooses.
-        steps: The horizon's steps, where the statistics are `[steps, ...]`.
-        relative: Whether a state has been subtracted.
-        probe: Needed where `transform` gives more than one row or step for a frame.
-        rows_per_count: How many rows of the transform the trainer counts as one.
-    """
-
-    name: str
-    transform: Transform
-    fields: tuple[str, ...]
-    feature: Feature
-    dims: tuple[int, ...]
-    inputs: Mapping[int, Scheme | None] = field(default_factory=dict)
-    is_action: bool = False
-    steps: tuple[int, ...] = ()
-    relative: bool = False
-    probe: OutlierProbe | None = None
-    fingerprint: str | None = None
-    rows_per_count: int = 1
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return tuple(self.feature.labels[dim] for dim in self.dims)
-
-    @property
-    def title(self) -> str:
-        """Its name in a sentence."""
-        return f"relative {self.name}" if self.relative else self.name
-
-    def by_step(self, values: np.ndarray) -> np.ndarray:
-        """A statistic as `[steps, dims]`, with one step where it has none."""
-        return np.reshape(values, (-1, len(self.dims)))
-
-
-def merge_entries(stored: JsonEntries, fresh: JsonEntries) -> JsonEntries:
-    """`stored` with the fields of `fresh`. Of the rest, only what holds NaN or infinity is left out."""
-    entries = {key: entry for key, entry in stored.items() if key in fresh or is_finite(entry)}
-    for key, fields in fresh.items():
-        old = fields_of(entries, key)
-        entries[key] = {
-            name: each for name, each in old.items() if name in fields or is_finite(each)
-        } | fields
-    return entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,9 +34,8 @@ class StatsFile:
         indent, tidy: The trainer's layout. Tidy is sorted keys, unescaped text and a last newline.
         subsets: The frames that it describes, for each dataset. Only the first `max_episodes` count.
         settings: What a later comparison must know to compute the same statistics.
-        merge: Makes the entries to write from the stored ones and the fresh ones.
-        sample_cameras: Makes further entries, and findings, from pictures. Only a write calls it.
         replaces_other_configs: Whether entries with another fingerprint are replaced without asking.
+        remedy, action: What to do if the stored file is wrong.
     """
 
     path: Path
@@ -122,12 +48,12 @@ class StatsFile:
     max_episodes: int | None = None
     entries: tuple[StatsEntry, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
-    merge: Callable[[JsonEntries, JsonEntries], JsonEntries] = merge_entries
-    sample_cameras: Callable[[], tuple[JsonEntries, list[Finding]]] | None = None
     replaces_other_configs: bool = False
+    remedy: str = WRITE_AGAIN
+    action: Action | None = None
 
     @classmethod
-    def of_dataset(cls, dataset: Dataset, name: str, folder: Path | None = None) -> "StatsFile":
+    def of_dataset(cls, dataset: Dataset, name: str, folder: Path | None = None) -> Self:
         """A file that belongs in the dataset's `metadata_folder`: there, or else in `folder`."""
         original = dataset.metadata_folder / name if dataset.metadata_folder else None
         path = folder / name if folder else original
@@ -137,7 +63,6 @@ class StatsFile:
 
     @property
     def datasets(self) -> list[Dataset]:
-        """The datasets that it describes."""
         return [subset.source for subset in self.subsets]
 
     @cached_property
@@ -154,7 +79,7 @@ class StatsFile:
         return own is not None and os.path.realpath(own.parent) == os.path.realpath(self.path.parent)
 
     def read(self) -> JsonEntries:
-        """The entries at `path`, or an error that says why there are none."""
+        """The entries at `path`. Raises if the file is absent or damaged."""
         document = _read_object(self.path)
         entries = document if self.section is None else document.get(self.section, {})
         if not isinstance(entries, dict):
@@ -170,7 +95,7 @@ class StatsFile:
             if self.shared and os.path.isfile(path) and path.stat().st_size > 4:  # noqa: PTH113 - never raises
                 raise RobolensError(
                     f"{error} It may hold other datasets' statistics, so it was left as it is. "
-                    "Delete it to start afresh."
+                    "Delete it to start again."
                 ) from None
             return {}
 
@@ -179,20 +104,39 @@ class StatsFile:
         document = self.stored_document()
         return document if self.section is None else fields_of(document, self.section)
 
+    def merge(self, stored: JsonEntries, fresh: JsonEntries) -> JsonEntries:
+        """The entries to write: `stored` with the fields of `fresh`, and without NaN or infinity."""
+        entries = {key: entry for key, entry in stored.items() if key in fresh or is_finite(entry)}
+        for key, fields in fresh.items():
+            old = fields_of(entries, key).items()
+            entries[key] = {name: each for name, each in old if name in fields or is_finite(each)} | fields
+        return entries
+
+    def sample_cameras(self) -> tuple[JsonEntries, list[Finding]]:
+        """Further entries that a write takes from the pictures, and findings on them."""
+        return {}, []
+
     def encode(self, document: dict[str, Any]) -> bytes:
-        """The file's content."""
         text = json.dumps(
             document, indent=self.indent, sort_keys=self.tidy, ensure_ascii=not self.tidy, allow_nan=False
         )
         return (text + "\n" * self.tidy).encode(errors="backslashreplace")
 
+    def fault(self, check: str, severity: Severity, message: str, **fields: Any) -> Finding:
+        """A finding on the stored file, with its remedy."""
+        finding = Finding(check, severity, message, path=str(self.path), **fields)
+        return replace(finding, remedy=self.remedy, action=self.action)
 
-class StoredFile(NamedTuple):
-    """A file that `robolens check` compares with the frames, what it holds, and what to do if it is wrong."""
-
-    file: StatsFile
-    content: JsonEntries
-    remedy: str = RUN_NORM
+    def read_or_report(self, findings: list[Finding], severity: Severity = "warning") -> JsonEntries | None:
+        """The entries at `path`; or None, with the reason added to `findings`."""
+        try:
+            return self.read()
+        except RobolensError as error:
+            if self.path.exists():
+                findings.append(self.fault("stats_unreadable", severity, str(error)))
+            else:
+                findings.append(self.fault("stats_missing", severity, f"There is no {self.path}."))
+            return None
 
 
 def dropped_episodes(subset: Subset) -> tuple[int, ...]:
@@ -201,11 +145,12 @@ def dropped_episodes(subset: Subset) -> tuple[int, ...]:
 
 
 def group_by_frames(files: Sequence[StatsFile]) -> list[list[StatsFile]]:
-    """The files in groups that describe the same frames, and so can share one read."""
+    """The files with entries, in groups that describe the same frames and so can share one read."""
     frames = [(file.max_episodes, [(s.source, s.selection) for s in file.subsets]) for file in files]
     groups: dict[int, list[StatsFile]] = {}
     for file, its_frames in zip(files, frames, strict=True):
-        groups.setdefault(frames.index(its_frames), []).append(file)
+        if file.entries:
+            groups.setdefault(frames.index(its_frames), []).append(file)
     return list(groups.values())
 
 

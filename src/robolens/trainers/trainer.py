@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.model import Embodiment
-from robolens.findings import Action, Finding
+from robolens.findings import Action
 from robolens.registry import Plugin
 from robolens.trainers.scaling import Scaling, Scheme
-from robolens.trainers.stats_file import StatsEntry, StatsFile, StoredFile
+from robolens.trainers.stats_file import JsonEntries, StatsFile
 
 if TYPE_CHECKING:  # that module imports this one
     from robolens.trainers.planner import Planner
@@ -82,6 +82,7 @@ class Trainer(Plugin):
         follows_embodiment: Whether the embodiment gives its horizon and says which actions are relative.
         relative_dims_option: The name and label of the option that says which dimensions are relative.
         unrecorded_files: Files that show by being there that it was used, even with no record.
+        own_key: A top-level key that shows that a stored file was written for it.
         skip_remedy: How to make it skip the episodes `{dropped}`, if it can.
     """
 
@@ -97,6 +98,7 @@ class Trainer(Plugin):
     follows_embodiment: bool = False
     relative_dims_option: tuple[str, str] | None = None
     unrecorded_files: Sequence[str] = ()
+    own_key: str | None = None
     skip_remedy: str | None = None
 
     @abstractmethod
@@ -108,43 +110,28 @@ class Trainer(Plugin):
         A subclass takes each of its `options` as a parameter.
         """
 
-    def format_warning(self, dataset: Dataset) -> Finding | None:
-        """The warning for a dataset that it reads only after an export."""
-        if not self.formats or dataset.format in self.formats:
-            return None
-        return Finding(
-            "trainer_format",
-            "warning",
-            f"{self.label} reads only {' and '.join(self.formats)} datasets, and {dataset.name} is not one "
-            f"({dataset.format_label}).",
-            details=("An export leaves out dropped episodes and trimmed frames, unless you give it --all.",),
-            remedy="Convert it, and run `robolens norm` on the copy.",
-            action=Action("Export a copy", ("export", "DATASET", "OUT", "--format", self.formats[-1])),
-        )
+    def norm_action(self, settings: Mapping[str, Any] | None = None) -> Action:
+        """The command that writes its files in the dataset, with the `settings` of a record."""
+        words = ["norm", self.name, "DATASET"]
+        if settings and self.relative_dims_option and self.relative_dims_option[0] in settings:
+            words.append("--relative")
+        for name, value in (settings or {}).items():
+            flag = f"--{name.replace('_', '-')}"
+            for each in (value or [""]) if isinstance(value, list) else [value]:
+                words += [flag] if each is True else [flag, str(each)]
+        return Action(f"Write {self.label}'s statistics", tuple(words))
 
     # For `robolens check`
 
     def stored_files(
-        self, planner: "Planner", dataset: Dataset, embodiment: Embodiment | None
-    ) -> Iterable[StoredFile]:
-        """Those of its files in the dataset's `metadata_folder` that can be compared with the frames."""
-        return ()
-
-    def has_written(self, stored: StoredFile) -> bool:
-        """Whether a stored file shows that the dataset was last prepared for this trainer."""
-        return False
-
-    def loading_errors(self, stored: StoredFile) -> Iterable[Finding]:
-        """What keeps it from loading a stored file."""
+        self, planner: "Planner", dataset: Dataset, embodiment: Embodiment | None, is_chosen: bool
+    ) -> Iterable[tuple[StatsFile, JsonEntries]]:
+        """Its files in the dataset's `metadata_folder` that can be compared, each with its content."""
         return ()
 
     def recomputed_features(self, dataset: Dataset) -> list[str]:
         """The features whose stored statistics it will not reuse, and so computes when training starts."""
         return []
-
-    def with_network_inputs(self, entry: StatsEntry, embodiment: Embodiment) -> StatsEntry:
-        """A whole feature's entry, with the `inputs` that its network takes under `embodiment`."""
-        return entry
 
     # For the Normalisation page
 

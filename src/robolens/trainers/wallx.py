@@ -1,32 +1,31 @@
 """wall-x's two files: whole features in `NAME_norm_stats.json`, and named slices in a file for all robots."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.keys import find_keys
 from robolens.display import names_listed
 from robolens.embodiments.editing import split_into_slices
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
-from robolens.embodiments.model import Group
+from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
 from robolens.registry import register
-from robolens.stats.pooling import DatasetSources
-from robolens.stats.transforms import Column
-from robolens.trainers.entries import feature_entry, key_settings, require_keys, with_stored_fields
-from robolens.trainers.norm import Norms, run_norm
+from robolens.stats.features import DatasetSources
+from robolens.trainers.entries import StatsEntry, feature_entry, key_settings, require_keys, slice_entry
+from robolens.trainers.norm import NormOptions, Norms, run_norm
 from robolens.trainers.planner import PathLike, Planner
 from robolens.trainers.record import entries_to_extend
 from robolens.trainers.scaling import Scaling
-from robolens.trainers.stats_file import JsonEntries, StatsEntry, StatsFile
+from robolens.trainers.stats_file import WRITE_AGAIN, StatsFile
 from robolens.trainers.trainer import EMBODIMENT_OPTION, KEY_OPTIONS, NormChoices, Trainer, TrainerOption
-from robolens.verdicts.selection import ReviewSource
 
 Keys = PathLike | Mapping[str, Mapping[str, Sequence[int]]] | None
+_SLICES_FILE = "all_robots_action_stats.json"
 _SLICE_FIELDS = ("min", "q01", "q99", "max", "delta", "delta_q99_q01")
 _FEATURE_FIELDS = ("mean", "std", "q01", "q99")
 _KEYS_LAYOUT = '{"propri": {NAME: [START, END]}, "action": {NAME: [START, END]}}'
@@ -73,34 +72,28 @@ class WallXTrainer(Trainer):
                 )
             if keys is None:
                 loaded = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
-                loaded = split_into_slices(loaded)  # as in the keys file that is exported from it
-                entries = [_slice_entry(dataset, f"follow_{g.name}", g, False) for g in loaded.states]
-                entries += [_slice_entry(dataset, f"master_{g.name}", g, True) for g in loaded.actions]
+                entries = tuple(_entries_from_groups(dataset, loaded))
             else:
-                entries = list(
+                entries = tuple(
                     _entries_from_keys(dataset, keys, require_keys(dataset, state_key, action_key))
                 )
-            slices = StatsFile(
-                folder / "all_robots_action_stats.json", name, shared=True, indent=2, tidy=True
-            )
-            # A damaged file is refused here, before the work. A check reports it instead.
-            stored = {} if planner.check else entries_to_extend(slices, [dataset])
-            slices = replace(
-                planner.select_frames(slices, [dataset]),
-                entries=with_stored_fields(entries, stored),
-                settings=key_settings(dataset, state_key, action_key),
-            )
+            slices = StatsFile(folder / _SLICES_FILE, name, shared=True, indent=2, tidy=True)
+            slices = planner.select_frames(slices, [dataset])
+            slices = replace(slices, entries=entries, settings=key_settings(dataset, state_key, action_key))
+            _explain_files(planner, path, slices)
             yield slices
-            _explain_files(planner, path, slices, stored)
-            if (
-                planner.check and slices.path.exists() and not path.exists()
-            ):  # a config names only one of them
-                remedy = "Run `robolens norm wallx` to write it."
-                planner.report("stats_missing", "warning", f"There is no {path.name}.", remedy)
-            else:
-                usual = find_keys(dataset)
-                whole = [state_key or usual[0], action_key or usual[1], *(e.feature.key for e in entries)]
-                yield _plan_features_file(planner, path, dataset, filter(None, dict.fromkeys(whole)))
+            if planner.check and slices.path.exists() and not path.exists():  # a config names only one file
+                planner.report("stats_missing", "warning", f"There is no {path.name}.", WRITE_AGAIN)
+                continue
+            usual = find_keys(dataset)
+            whole = dict.fromkeys(
+                [state_key or usual[0], action_key or usual[1], *(e.feature.key for e in entries)]
+            )
+            # These entries have no inputs, because the slices already report the scaling problems.
+            entries = tuple(feature_entry(dataset.features[key], _FEATURE_FIELDS) for key in whole if key)
+            yield planner.select_frames(
+                StatsFile(path, "norm_stats", indent=2, tidy=True, entries=entries), [dataset]
+            )
 
     def options_for(self, choices: NormChoices) -> dict[str, Any]:
         dataset = choices.dataset
@@ -117,36 +110,20 @@ def norm_wallx(
     state_key: str | None = None,
     action_key: str | None = None,
     embodiment: EmbodimentSource = None,
-    check: bool = False,
-    kept: bool = False,
-    everything: bool = False,
-    review: ReviewSource = None,
-    allow_partial: bool = False,
-    accept: str | Iterable[str] = (),
-    replace: bool = False,
+    **shared: Unpack[NormOptions],
 ) -> Norms:
     """Write each dataset's `NAME_norm_stats.json`, and its entry of `all_robots_action_stats.json`.
 
     Args:
         keys: The slices, as a file or as its content. Without them, the groups of `embodiment`.
         repo_id: The name to store one dataset under, if not its own.
-        check, kept, everything, review, allow_partial, accept, replace: As for `norm_gr00t`.
+        shared: `check`, `kept`, `everything`, `review`, `allow_partial`, `accept` and `replace`.
     """
-    planner = Planner(WallXTrainer(), check, kept, everything, review, allow_partial, accept)
-    options = {"state_key": state_key, "action_key": action_key, "embodiment": embodiment}
-    return run_norm(planner, datasets, output_dir, replace, keys=keys, repo_id=repo_id, **options)
+    options = {"state_key": state_key, "action_key": action_key, "embodiment": embodiment, **shared}
+    return run_norm(WallXTrainer(), datasets, output_dir, keys=keys, repo_id=repo_id, **options)
 
 
-def _plan_features_file(planner: Planner, path: Path, dataset: Dataset, keys: Iterable[str]) -> StatsFile:
-    """The file for `norm_stats_path`: the whole state and action, each under its feature's key."""
-    file = StatsFile(path, "norm_stats", indent=2, tidy=True)
-    # These entries have no inputs, because the slices already report the scaling problems.
-    entries = (feature_entry(dataset.features[key], _FEATURE_FIELDS) for key in keys)
-    entries_to_write = with_stored_fields(entries, file.stored_entries())
-    return replace(planner.select_frames(file, [dataset]), entries=entries_to_write)
-
-
-def _explain_files(planner: Planner, features_path: Path, slices: StatsFile, stored: JsonEntries) -> None:
+def _explain_files(planner: Planner, features_path: Path, slices: StatsFile) -> None:
     """Say where each file goes in wall-x's config, and which stored slices are not computed again."""
     planner.report(
         "trainer_use",
@@ -166,15 +143,19 @@ def _explain_files(planner: Planner, features_path: Path, slices: StatsFile, sto
         f"Use dof_config {{{actions}}} and agent_pos_config {{{states}}}. wall-x's example calls its actions "
         "follow_*: rename them there, or give your own names with --keys.",
     )
+    stored = {} if planner.check else entries_to_extend(slices)  # this refuses a damaged file before the work
     if others := [name for name in stored if name not in {entry.name for entry in slices.entries}]:
         message = f"{names_listed(others, 3)} of {slices.section} stayed as stored, and may be stale."
         planner.report("stats_stale", "warning", message, "Name them in --keys to compute them again.")
 
 
-def _slice_entry(dataset: Dataset, name: str, group: Group, is_action: bool) -> StatsEntry:
-    column, feature = Column(group.feature, group.dims), dataset.features[group.feature]
-    inputs = dict.fromkeys(range(len(group.dims)))
-    return StatsEntry(name, column, _SLICE_FIELDS, feature, group.dims, inputs, is_action)
+def _entries_from_groups(dataset: Dataset, embodiment: Embodiment) -> Iterator[StatsEntry]:
+    """The slices of the keys file that is exported from `embodiment`."""
+    sliced = split_into_slices(embodiment)
+    for prefix, groups, is_action in (("follow_", sliced.states, False), ("master_", sliced.actions, True)):
+        for group in groups:
+            feature = dataset.features[group.feature]
+            yield slice_entry(prefix + group.name, feature, group.dims, _SLICE_FIELDS, is_action)
 
 
 def _entries_from_keys(dataset: Dataset, keys: Any, features: tuple[str, str]) -> Iterator[StatsEntry]:
@@ -204,6 +185,6 @@ def _entries_from_keys(dataset: Dataset, keys: Any, features: tuple[str, str]) -
                     f"{name!r} in {where} is the slice {ends}, but {key} of {dataset.name} has {width} "
                     f"dimensions. It needs 0 <= START < END <= {width}."
                 )
-            yield _slice_entry(
-                dataset, name, Group(name, key, tuple(range(ends[0], ends[1]))), bool(is_action)
+            yield slice_entry(
+                name, dataset.features[key], range(ends[0], ends[1]), _SLICE_FIELDS, bool(is_action)
             )

@@ -15,7 +15,6 @@ from robolens.errors import RobolensError
 from robolens.files import locked, write_together
 from robolens.findings import Finding, backup_notes
 from robolens.trainers import record
-from robolens.trainers.compare import stored_statistics
 from robolens.trainers.compute import EntryStatistics, PlanStatistics
 from robolens.trainers.conflicts import find_conflicts
 from robolens.trainers.planner import ROWS
@@ -65,23 +64,19 @@ class PendingWrite:
 
 def prepare_write(computed: PlanStatistics) -> PendingWrite:
     """Do all that can fail or take long, so that writing is quick and changes all or nothing."""
-    plan, cameras = computed.plan, JsonEntries()
+    plan = computed.plan
     with unchanged(*plan.datasets):
         findings = computed.require_usable()
-        for sample_cameras in filter(None, (file.sample_cameras for file in plan.files)):
-            cameras, of_cameras = sample_cameras()
-            findings += of_cameras
+        cameras, of_cameras = plan.files[0].sample_cameras()
         outside = () if plan.files[0].is_in_dataset else plan.datasets
         identities = {dataset: record.DatasetIdentity.of(dataset) for dataset in outside}
-    return PendingWrite(computed, cameras, identities, findings)
+    return PendingWrite(computed, cameras, identities, [*findings, *of_cameras])
 
 
 def write_files(pending: PendingWrite, replace: bool = False) -> tuple[list[Path], list[Path]]:
     """Returns the files that changed, and those of the trainer that were right already.
 
-    Args:
-        replace: Write over statistics of other settings or of another dataset too. Without it, those
-            raise `SettingsConflictError`.
+    Without `replace`, statistics of other settings or of another dataset raise `SettingsConflictError`.
     """
     with suppress(OSError):  # the write says why
         pending.folder.mkdir(parents=True, exist_ok=True)
@@ -108,13 +103,13 @@ def write_files(pending: PendingWrite, replace: bool = False) -> tuple[list[Path
 def file_contents(pending: PendingWrite) -> dict[Path, bytes]:
     """Each file as it is to be, given what is stored now. Raises if a dataset has changed meanwhile."""
     computed, plan = pending.computed, pending.computed.plan
-    accepted = sorted({*plan.accepted, *(fault.check for fault in computed.row_faults)})
+    accepted = sorted(plan.accept & {fault.check for fault in (*plan.findings, *computed.row_faults)})
     overrides = {"allow_partial": computed.is_partial, "accept": accepted}
     records = record.usable_records(pending.folder)
     documents: dict[Path, dict[str, Any]] = {}
     for file in plan.files:
         document = documents.get(file.path) or file.stored_document()
-        stored = record.entries_to_extend(file, file.datasets)
+        stored = record.entries_to_extend(file)
         fresh = {each.entry.name: _entry_json(each, stored) for each in computed.of(file)}
         entries = file.merge(stored, fresh | pending.cameras)
         pending.findings.extend(_change_warnings(file, stored, entries))
@@ -146,14 +141,19 @@ def _change_warnings(file: StatsFile, stored: JsonEntries, written: JsonEntries)
     before = record.valid_record(file)
     if before and before.settings.get("kept") and not any(map(dropped_episodes, file.subsets)):
         message = f"{file.path.name} described only the kept episodes, and now describes every row."
-        yield Finding(ROWS, "warning", message, remedy="Give --kept if the trainer still skips some.")
+        yield Finding(
+            ROWS,
+            "warning",
+            message,
+            remedy="If the trainer still skips some, write it for the kept episodes.",
+        )
 
 
 def _entry_json(computed: EntryStatistics, stored: JsonEntries) -> dict[str, Any]:
     """An entry's fields. A mean or std that differs only by the order of adding keeps its stored digits."""
     fresh = dict(computed.statistics)
     rounding = _ROUNDING * np.maximum(abs(fresh["min"]), abs(fresh["max"]))
-    for name, old in stored_statistics(computed, stored).items():
+    for name, old in computed.read_from(stored).items():
         if name in ("mean", "std"):
             fresh[name] = np.where(abs(old - fresh[name]) <= rounding, old, fresh[name])
     return {name: (fresh[name] + 0).tolist() for name in computed.entry.fields}  # + 0 turns -0.0 into 0.0

@@ -1,20 +1,80 @@
-"""Which actions a trainer can make relative, and the faults of subtracting the wrong state."""
+"""Relative actions: the windows that trainers make, and the faults of subtracting the wrong state."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from robolens import limits
 from robolens.datasets import feature_names as names
+from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.feature_names import dimension_words
 from robolens.display import names_listed
 from robolens.embodiments.evidence import FrameSample, Relation
 from robolens.embodiments.model import Dimension, Embodiment, Joint
+from robolens.errors import RobolensError
 from robolens.findings import Finding
+from robolens.trainers.entries import OutlierProbe, StatsEntry
 from robolens.trainers.planner import Planner
-from robolens.trainers.windows import ActionWindows
 
+_PIECE_VALUES = 1 << 22
 _LIKE_RATE, _LIKE_LEVEL = 0.5, 0.8  # correlations of the action with the state's change, and with the state
+
+
+@dataclass(frozen=True)
+class ActionWindows:
+    """A transform that gives the actions `steps` ahead of each frame: `[windows * steps, dims]`.
+
+    Attributes:
+        relative: The dimensions that have the window's first state subtracted.
+        padded: Whether an episode's last action repeats past its end. Else only whole windows count.
+        pooled: False gives `[windows, steps, dims]`.
+    """
+
+    state: str
+    action: str
+    steps: tuple[int, ...]
+    relative: tuple[int, ...]
+    padded: bool
+    pooled: bool = True
+
+    @property
+    def keys(self) -> Sequence[str]:
+        return (self.state, self.action)
+
+    def __call__(self, block: Block) -> np.ndarray:
+        return next(self._in_pieces(block, block.rows))
+
+    def pieces(self, block: Block) -> Iterator[np.ndarray]:
+        """The same windows a few megabytes at a time, however long the horizon."""
+        return self._in_pieces(block, max(_PIECE_VALUES // (len(self.steps) * block[self.action][0].size), 1))
+
+    def _in_pieces(self, block: Block, most: int) -> Iterator[np.ndarray]:
+        starts = np.arange(block.rows)
+        lasts = np.repeat(block.bounds[1:] - 1, block.lengths)
+        if not self.padded:
+            starts = starts[starts + self.steps[-1] <= lasts]
+        state, action = block.flat(self.state), block.flat(self.action)
+        columns = np.ascontiguousarray(action.T, np.result_type(state, action, np.float32))
+        for some in np.split(starts, range(most, len(starts), most)):
+            rows = np.minimum(np.add.outer(self.steps, some), lasts[some])
+            windows = columns.take(rows, axis=1)  # [dims, steps, windows]
+            for dim in self.relative:
+                windows[dim] -= state[some, dim]
+            yield windows.reshape(len(columns), -1).T if self.pooled else windows.T
+
+    def apply_to(self, entry: StatsEntry) -> StatsEntry:
+        """The action's `entry`, made to hold the statistics of these windows."""
+        ends = tuple(dict.fromkeys([self.steps[0], self.steps[-1]]))  # every frame is at one of these steps
+        probe = OutlierProbe(replace(self, steps=ends, pooled=False), ends, 0 if self.padded else ends[-1])
+        return replace(entry, transform=self, probe=probe, relative=bool(self.relative))
+
+
+def horizon_steps(horizon: int) -> tuple[int, ...]:
+    """The steps of a window of `horizon` actions."""
+    if not 1 <= horizon <= limits.HORIZON:
+        raise RobolensError(f"The horizon must be from 1 to {limits.HORIZON:,} steps, not {horizon:,}.")
+    return tuple(range(horizon))
 
 
 def relative_groups(embodiment: Embodiment) -> list[str]:
@@ -35,14 +95,14 @@ def check_subtraction_by_position(
     planner.require_accepted([_fault(f"{lead} {cause}.", windows.action, remedy) for cause in causes])
     for group in embodiment.actions:
         if group.feature == windows.action and group.pose and set(group.dims[3:]) & set(windows.relative):
-            planner.report(
-                "pose_subtracted",
-                "warning",
-                f"{group.name} is a pose, and the trainer subtracts its rotation number by number, which "
-                "gives no rotation.",
-                "Keep the rotation's dimensions absolute.",
-                details=("These statistics describe what the trainer computes.",),
+            message = (
+                f"{group.name} is a pose, and subtracting its rotation number by number gives no rotation."
             )
+            advice, details = (
+                "Keep the rotation's dimensions absolute.",
+                ("The trainer does so all the same.",),
+            )
+            planner.report("pose_subtracted", "warning", message, advice, details=details)
 
 
 def relative_group_faults(dataset: Dataset, embodiment: Embodiment, trainer: str) -> Iterator[Finding]:
@@ -53,25 +113,22 @@ def relative_group_faults(dataset: Dataset, embodiment: Embodiment, trainer: str
             message = (
                 f"{trainer} subtracts the state {group.state!r} from the action {group.name!r}, but {cause}."
             )
-            remedy = "Make that group absolute in the config or embodiment, or mend its slices."
+            remedy = "Make that group absolute in the config or embodiment, or correct its slices."
             yield _fault(message, group.feature, remedy)
 
 
 def _position_mismatches(dataset: Dataset, embodiment: Embodiment, windows: ActionWindows) -> Iterator[str]:
     state, action, dims = windows.state, windows.action, windows.relative
-    joints = [
-        (j.action[1], j.state, j)
-        for j in embodiment.joints
-        if j.state and j.action and j.action[0] == action and j.control == "position"
-    ]
-    partners, labels = {dim: partner for dim, partner, _ in joints}, dataset.features[action].labels
+    labels, partners, in_place = dataset.features[action].labels, {}, []
+    for joint in embodiment.joints:
+        if joint.control == "position" and joint.state and joint.action and joint.action[0] == action:
+            partners[dim := joint.action[1]] = joint.state
+            if dim in dims and joint.state == (state, dim) and joint.is_comparable:
+                in_place.append(joint)
     if moved := [dim for dim in dims if partners.get(dim, (state, dim)) != (state, dim)]:
         key, at = partners[dim := moved[0]]
         driven = dataset.features[key].labels[at] + ("" if key == state else f" of {key}")
         yield f"in {dataset.name} {labels[dim]} (position {dim}) drives {driven} (position {at})"
-    in_place = [
-        j for dim, partner, j in joints if dim in dims and partner == (state, dim) and j.is_comparable
-    ]
     for group in dict.fromkeys(joint.group for joint in in_place):
         if evidence := _evidence_against(dataset, [joint for joint in in_place if joint.group == group]):
             yield f"for {group} of {dataset.name}, {evidence}"
@@ -129,7 +186,7 @@ def _median_correlation(episodes: Sequence[tuple[np.ndarray, np.ndarray]]) -> np
 
 def _is_rate(dataset: Dataset, dimension: Dimension) -> bool:
     key, dim = dimension
-    return names.is_rate(names.words(key) + dimension_words(dataset.features[key])[dim])
+    return names.is_rate(names.words(key) + names.dimension_words(dataset.features[key])[dim])
 
 
 def _fault(message: str, feature: str, remedy: str) -> Finding:

@@ -1,30 +1,71 @@
-"""LeRobot's entries for numeric features: their shapes, the relative action, and those that are stored."""
+"""LeRobot's `stats.json` and `episodes_stats.jsonl`, and the shapes of their entries."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.derived import Subset
 from robolens.datasets.features import BOOKKEEPING, Feature
 from robolens.display import counted, episodes_named
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json_lines
+from robolens.findings import EXPORT, EXPORT_COPY, Finding
 from robolens.stats.fields import is_computable
 from robolens.stats.transforms import LastAxis
-from robolens.trainers.entries import BASIC_FIELDS, declared_features, feature_entry, require_keys
-from robolens.trainers.gr00t.fingerprints import feature_fingerprints
-from robolens.trainers.stats_file import (
-    FINGERPRINTS,
-    JsonEntries,
+from robolens.trainers.entries import (
+    BASIC_FIELDS,
     OutlierProbe,
     StatsEntry,
-    fields_of,
-    parse_numbers,
+    declared_features,
+    feature_entry,
+    require_keys,
 )
-from robolens.trainers.windows import ActionWindows, horizon_steps
+from robolens.trainers.gr00t.configs import feature_fingerprints
+from robolens.trainers.lerobot import cameras
+from robolens.trainers.relative_actions import ActionWindows, horizon_steps
+from robolens.trainers.stats_file import FINGERPRINTS, JsonEntries, StatsFile, fields_of, parse_numbers
+
+STATS_FILE = "stats.json"
+FIELDS = ("min", "max", "mean", "std", "count", "q01", "q10", "q50", "q90", "q99")
+
+
+class LeRobotFile(StatsFile):
+    """`stats.json`, which describes every numeric feature and camera."""
+
+    def merge(self, stored: JsonEntries, fresh: JsonEntries) -> JsonEntries:
+        """The trainer makes a tensor of every field of every entry, so only numbers can stay."""
+        entries = {k: {n: v for n, v in fields_of(stored, k).items() if _is_numbers(v)} for k in stored}
+        return super().merge({k: entry for k, entry in entries.items() if entry and k != FINGERPRINTS}, fresh)
+
+    def sample_cameras(self) -> tuple[JsonEntries, list[Finding]]:
+        return cameras.sample_cameras(self, FIELDS)
+
+
+class EpisodeStatsFile(StatsFile):
+    """v2.1's `episodes_stats.jsonl`. It is only read."""
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> StatsFile | None:
+        path = dataset.episode_stats_path
+        return cls(path, subsets=(Subset(dataset),), remedy=EXPORT, action=EXPORT_COPY) if path else None
+
+    def read(self) -> JsonEntries:
+        """The lines pooled as LeRobot pools them, for the features that are on every line."""
+        [dataset], lines = self.datasets, {}
+        for number, line in read_json_lines(self.path):
+            if isinstance(line, RobolensError):
+                raise line
+            episode = as_int(line.get("episode_index")) if isinstance(line, dict) else None
+            if episode is None or not isinstance(line.get("stats"), dict):
+                raise RobolensError(f'Line {number} of {self.path} should have "episode_index" and "stats".')
+            lines[episode] = {key: fields_of(line["stats"], key) for key in dataset.numeric_keys}
+        if lacking := [id for id in dataset.episodes if id not in lines]:
+            raise RobolensError(f"{self.path} has no line for {episodes_named(lacking)}.")
+        pooled = {key: _pool_episodes([line[key] for line in lines.values()]) for key in dataset.numeric_keys}
+        return {key: entry for key, entry in pooled.items() if entry}
 
 
 def pool_leading_axes(entry: StatsEntry) -> StatsEntry:
@@ -69,16 +110,13 @@ def relative_windows(dataset: Dataset, horizon: int, exclude: Sequence[str]) -> 
     return ActionWindows(state, action, horizon_steps(horizon), tuple(dims), padded=False)
 
 
-def entries_to_compare(
-    dataset: Dataset, stored: JsonEntries, inputs: Mapping[str, bool], allows_whole_shape: bool
-) -> dict[str, StatsEntry]:
-    """For `check`: the state and the action, which must be stored, and whatever else is.
+def plan_comparison(file: StatsFile, stored: JsonEntries, inputs: Mapping[str, bool]) -> StatsFile:
+    """For `check`: `file` with entries for the state and the action, and for whatever else is stored.
 
-    Args:
-        allows_whole_shape: Whether an entry may have the feature's own shape, as in LeRobot v2. One with
-            a fingerprint is GR00T's, and always has.
+    Before v3.0 an entry may have the feature's own shape. One with a fingerprint is GR00T's, and always has.
     """
-    fingerprints, entries = feature_fingerprints(dataset), {}
+    [dataset], entries = file.datasets, {}
+    fingerprints = feature_fingerprints(dataset)
     for key in dataset.numeric_keys:
         fields = fields_of(stored, key)
         # LeRobot's own tools leave stale statistics of the time and index columns, and no trainer reads them.
@@ -87,26 +125,20 @@ def entries_to_compare(
             entry, means = feature_entry(dataset.features[key], names), parse_numbers(fields.get("mean"))
             if key in fields_of(stored, FINGERPRINTS):
                 entry = replace(entry, fingerprint=fingerprints.get(key))
-            elif not (allows_whole_shape and means is not None and means.shape == entry.feature.shape):
+            elif dataset.format == "v3.0" or means is None or means.shape != entry.feature.shape:
                 entry = pool_leading_axes(entry)
             entries[key] = entry
-    return entries
+    if "horizon" in file.settings:
+        windows = relative_windows(dataset, file.settings["horizon"], file.settings.get("exclude", ()))
+        entries[windows.action] = windows.apply_to(feature_entry(dataset.features[windows.action], FIELDS))
+    return replace(file, entries=tuple(entries.values()))
 
 
-def read_episode_stats(path: Path, dataset: Dataset) -> JsonEntries:
-    """v2.1's `episodes_stats.jsonl`, pooled as LeRobot pools it, for the features that are on every line."""
-    lines: dict[int, dict[str, Any]] = {}
-    for number, line in read_json_lines(path):
-        if isinstance(line, RobolensError):
-            raise line
-        episode = as_int(line.get("episode_index")) if isinstance(line, dict) else None
-        if episode is None or not isinstance(line.get("stats"), dict):
-            raise RobolensError(f'Line {number} of {path} should have "episode_index" and "stats".')
-        lines[episode] = {key: fields_of(line["stats"], key) for key in dataset.numeric_keys}
-    if lacking := [id for id in dataset.episodes if id not in lines]:
-        raise RobolensError(f"{path} has no line for {episodes_named(lacking)}.")
-    pooled = {key: _pool_episodes([line[key] for line in lines.values()]) for key in dataset.numeric_keys}
-    return {key: entry for key, entry in pooled.items() if entry}
+def _is_numbers(value: Any) -> bool:
+    try:
+        return np.array(value).dtype.kind in "biuf"
+    except ValueError:  # lists of unequal lengths
+        return False
 
 
 def _pool_episodes(entries: Sequence[JsonEntries]) -> JsonEntries | None:
