@@ -253,19 +253,17 @@ def _without_side_effects(findings: Sequence[Finding]) -> Iterator[Finding]:
 
 
 def _fold_occurrences(group: Sequence[Finding]) -> Finding:
-    """Occurrences of one `Fault`: the message names all episodes, and the details give the worst few."""
+    """Occurrences of one `Fault`: the message names all episodes and gives the worst one's figures."""
     group = sorted(group, key=lambda each: -each.size)
     worst, ids = group[0], sorted({id for each in group for id in each.episodes})
-    same = all(each.figures == worst.figures for each in group)
-    examples = [
-        f"{episodes_named(e.episodes).capitalize()}: {e.figures}." for e in group[:_EXAMPLES] if e.figures
-    ]
-    return replace(
-        _covering(group, ids),
-        message=_from_template(worst.template, worst.feature, ids, worst.figures if same else ""),
-        details=() if same else (*examples, *_how_many_more(len(group) - _EXAMPLES)),
-        template="",
-    )
+    figures, details = worst.figures, []
+    if any(each.figures != worst.figures for each in group):
+        figures = figures and f"{figures} ({episodes_named(worst.episodes)})"
+        examples = [each for each in group[1:_EXAMPLES] if each.figures]
+        details = [f"{episodes_named(each.episodes).capitalize()}: {each.figures}." for each in examples]
+        details += _how_many_more(len(group) - _EXAMPLES)
+    message = _from_template(worst.template, worst.feature, ids, figures)
+    return replace(_covering(group, ids), message=message, details=tuple(details), template="")
 
 
 def _fold_messages(group: Sequence[Finding]) -> Sequence[Finding]:

@@ -33,7 +33,7 @@ def test_stored_statistics_that_are_absent_stale_or_averaged(tmp_path):
     episodes[3] = {key: values * 3 for key, values in episodes[3].items()}
     root = write_dataset(tmp_path, episodes, version="v3.0")
     assert only(assert_sound(root), "stats_missing").severity == "warning"
-    assert [f.check for f in assert_sound(with_statistics(root, episodes))] == ["trainer_version"]
+    assert [f.check for f in assert_sound(with_statistics(root, episodes))] == ["skipped"]  # it has no camera
     averaged = named(assert_sound(with_statistics(root, episodes, np.mean)), "stats_differ")
     assert {finding.feature for finding in averaged} == set(KEYS)
     assert errors(check(with_statistics(root, arm_episodes()))) == {"stats_differ"}

@@ -118,7 +118,7 @@ def test_video_that_lags_and_video_that_leads_are_measured(spoiled):
     finding = only(spoiled, "video_lag")
     assert finding.episodes == (4, 5)
     assert "lag by about 4 frames (133 ms) (episode 4)" in finding.message
-    assert "lead by about 3 frames (100 ms) (episode 5)" in finding.message
+    assert "lead by about 3 frames (100 ms)" in finding.details[0]
 
 
 def test_a_lag_that_all_share_is_told_once(tmp_path, states, videos):

@@ -3,7 +3,7 @@
 import faulthandler
 import time
 
-from robolens.checks.deep.episode import analyze_video
+from robolens.checks.pictures import analyze_video
 from robolens.checks.videos import inspect_with_ffmpeg
 from robolens.video.isolation import report_progress
 

@@ -16,7 +16,7 @@ def twins(tmp_path_factory):
             root = write_dataset(tmp_path_factory.mktemp("twin"), version=version, cameras=cameras)
             findings = check(root)
             assert findings.ok
-            expected = {"stats_missing", "trainer_version", *(() if cameras else ["skipped"])}
+            expected = {"stats_missing", *(() if cameras else ["skipped"])}
             assert {f.check for f in findings} == expected, findings
             made[version, cameras] = root
         return made[version, cameras]

@@ -8,20 +8,12 @@ from robolens.datasets.features import Feature
 from robolens.display import number
 from robolens.findings import EXPORT_COPY, Fault, Finding
 
-_CODECS = {
-    "avc": "h264",
-    "avc1": "h264",
-    "libx264": "h264",
-    "h265": "hevc",
-    "hvc1": "hevc",
-    "hev1": "hevc",
-    "libx265": "hevc",
-    "av01": "av1",
-    "libsvtav1": "av1",
-    "libaom-av1": "av1",
-    "libdav1d": "av1",
-    "mp4v": "mpeg4",
-    "libvpx-vp9": "vp9",
+_CODEC_ALIASES = {
+    "h264": ("avc", "avc1", "libx264"),
+    "hevc": ("h265", "hvc1", "hev1", "libx265"),
+    "av1": ("av01", "libsvtav1", "libaom-av1", "libdav1d"),
+    "mpeg4": ("mp4v",),
+    "vp9": ("libvpx-vp9",),
 }
 _CORRECT = "Correct the camera's entry in the dataset's metadata."
 _SIZE = Fault(
@@ -34,7 +26,7 @@ _AXES = Fault(
     "picture_axes",
     "note",
     "{feature} is declared with its channels first",
-    "Nothing, if its names say so too. LeRobot itself writes [height, width, 3].",
+    "Nothing, if its names say so too. The usual shape is [height, width, 3].",
 )
 _CODEC = Fault("video_codec", "warning", "{feature} is not in the declared codec in {}", _CORRECT)
 _RATE = Fault(
@@ -89,7 +81,8 @@ def check_description(
         yield finding(_ROTATION, f"{found.rotation}° counter-clockwise")
     declared = {key.removeprefix("video."): value for key, value in camera_info(camera.declared).items()}
     codec = str(declared.get("codec") or "").strip().lower()[:40]
-    if codec and found.codec and _CODECS.get(codec, codec.partition("_")[0]) != found.codec:
+    spellings = (found.codec, *_CODEC_ALIASES.get(str(found.codec), ()))
+    if codec and found.codec and codec.partition("_")[0] not in spellings:
         yield finding(_CODEC, f"{codec} declared, {found.codec} found")
     if found.fps and abs(found.fps / fps - 1) > 0.02:
         yield finding(_RATE, f"{fps:g} fps declared, {number(found.fps)} found")

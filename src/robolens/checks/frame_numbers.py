@@ -50,7 +50,8 @@ class FrameNumberScan(RowScan[Finding]):
 class FrameNumberCheck(BuiltInCheck):
     name, label, order = "frame_numbers", "Frame numbers", 40
     scans = (FrameNumberScan,)
-    hidden_by_copy = ("frame_numbers",)
+    hidden_by_copy = mended_by_verdict = ("frame_numbers",)
+    needs_episodes = True
 
     def skip_reason(self, context: CheckContext) -> str | None:
         has_numbers = context.scalar_keys(*_SKIPS)

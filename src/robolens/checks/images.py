@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from robolens.checks.camera_description import PictureProperties, check_description
-from robolens.checks.deep.episode import DAMAGED_PICTURE, describe_missing
+from robolens.checks.deep.episode import DAMAGED_PICTURE
 from robolens.checks.reading import reading_findings
 from robolens.checks.video_timing import WRONG_COUNT, describe_count
 from robolens.checks.videos import MISSING_VIDEO, CameraCheck
@@ -14,7 +14,7 @@ from robolens.datasets.check import CheckContext
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
 from robolens.datasets.video_files import locate_videos
-from robolens.errors import CancelledError, DatasetChangedError
+from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.findings import Fault, Finding
 from robolens.parallel import map_parts
 from robolens.registry import register
@@ -35,6 +35,7 @@ class ImageCheck(CameraCheck):
 
     name, label, order = "images", "Images", 51
     hidden_by_copy = ("video_length", "missing_picture")
+    mended_by_verdict = ("missing_picture", "damaged_picture")
 
     def inspect(self, context: CheckContext) -> list[Finding]:
         return context.shared(inspect_images)
@@ -91,14 +92,20 @@ def _check_ends(
             properties = PictureProperties(picture.shape[1], picture.shape[0], is_depth=picture.ndim == 2)
             yield from check_description(feature, properties, dataset.fps, (episode,))
             pictures.picture(frame := last, fit=(1, 1))
-    except (CancelledError, DatasetChangedError):
-        raise
     except Exception as error:  # a plug-in's dataset may raise anything
+        reason = describe_missing(error)
         if feature.dtype == "video" and frame == first:
-            yield _NO_VIDEO.of(camera).at((episode,), describe_missing(error))
+            yield _NO_VIDEO.of(camera).at((episode,), reason)
         elif not deep:  # the deep check gives every frame that is affected
-            figures = f"frame {frame} ({describe_missing(error)})"
-            yield DAMAGED_PICTURE.of(camera).at((episode,), figures, (frame, frame))
+            yield DAMAGED_PICTURE.of(camera).at((episode,), f"frame {frame} ({reason})", (frame, frame))
+
+
+def describe_missing(error: Exception) -> str:
+    """Why a picture could not be read, without a full stop. An error that ends the run is raised again."""
+    if isinstance(error, CancelledError | DatasetChangedError):
+        raise error
+    text = str(error) if isinstance(error, RobolensError) else f"{type(error).__name__}: {error}"
+    return text.rstrip(".")
 
 
 def _check_count(dataset: Dataset, episode: int, camera: str, count: int | None) -> Iterator[Finding]:

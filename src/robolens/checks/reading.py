@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from robolens.datasets.block import Block
-from robolens.datasets.check import BuiltInCheck, CheckContext, RowScan
+from robolens.datasets.check import NO_REMEDY, BuiltInCheck, CheckContext, RowScan
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.keys import find_keys
 from robolens.findings import Finding
@@ -16,14 +16,14 @@ _ERRORS_IN_TRAINING = ("damaged_metadata", "declared_feature", "non_finite")
 
 
 class NonFiniteScan(RowScan[Finding]):
-    """NaN and infinity in the features that no other check reads."""
+    """NaN and infinity in the features that no other check reads. A pack's own check reads all of its."""
 
     def __init__(self, context: CheckContext) -> None:
         dataset = context.subset
         others: list[str | None] = [*context.scalar_keys("timestamp", "frame_index", "index", "task_index")]
         if context.embodiment is None and any(check.name == "statistics" for check in context.checks):
             others += find_keys(dataset)
-        self.keys = [key for key in dataset.numeric_keys if key not in others]
+        self.keys = [key for key in dataset.numeric_keys if key not in others and dataset.has_episodes]
 
     def scan(self, block: Block) -> Iterable[Finding]:
         return (finding for key in self.keys for finding in locate_non_finite(block, key))
@@ -32,11 +32,9 @@ class NonFiniteScan(RowScan[Finding]):
 @register
 class ReadingCheck(BuiltInCheck):
     name, label, order = "reading", "Files and values", 10
-    remedy = "Nothing, if that is as intended."
+    remedy, needs_rows = NO_REMEDY, False
     scans = (NonFiniteScan,)
-
-    def skip_reason(self, context: CheckContext) -> None:
-        return None
+    mended_by_verdict = ("non_finite",)
 
     def inspect(self, context: CheckContext) -> Iterator[Finding]:
         dataset = context.dataset

@@ -1,6 +1,6 @@
 """Gaps, reversals, drift and jitter in the timestamps. Rounding is none of these."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from robolens.datasets.block import Block
 from robolens.datasets.check import BuiltInCheck, CheckContext, RowScan
 from robolens.display import counted, number
-from robolens.findings import EXPORT_COPY, Fault, Finding
+from robolens.findings import EXPORT_COPY, SEVERITIES, Action, Fault, Finding
 from robolens.registry import register
 from robolens.stats.nonfinite import locate_non_finite
 from robolens.video.timing import TOLERANCE_SECONDS
@@ -42,9 +42,17 @@ _JITTER = Fault(
     "timestamp_jitter",
     "note",
     "The timestamps of {} jitter",
-    f"That is normal for a real clock, but openpi allows only 0.1 ms. {_EVEN_COPY}",
+    f"That is normal for a real clock, but some trainers allow only 0.1 ms. {_EVEN_COPY}",
     action=EXPORT_COPY,
 )
+# What an uneven clock causes, most serious first.
+_CLOCK_EFFECTS = {
+    "timestamp_gap": "frames are missing",
+    "video_tolerance": "pictures are over 0.1 ms from their rows' times",
+    "timestamp_start": "the timestamps do not start at 0",
+    "timestamp_jitter": "the timestamps jitter",
+}
+_ACCEPT_GAPS = Action("Export with even timestamps", (*EXPORT_COPY.arguments, "--accept", _GAP.check))
 
 
 class TimestampScan(RowScan[tuple[set[int], list[Finding]]]):
@@ -67,6 +75,8 @@ class TimestampCheck(BuiltInCheck):
     name, label, order = "timestamps", "Timestamps", 41
     scans = (TimestampScan,)
     hidden_by_copy = ("timestamp_gap", "timestamp_reversal", "timestamp_drift", "non_finite")
+    mended_by_verdict = ("timestamp_gap", "timestamp_reversal")
+    needs_episodes = True
 
     def skip_reason(self, context: CheckContext) -> str | None:
         has_times = context.scalar_keys("timestamp")
@@ -74,6 +84,30 @@ class TimestampCheck(BuiltInCheck):
 
     def inspect(self, context: CheckContext) -> Iterable[Finding]:
         return (finding for _, findings in context.scanned(TimestampScan) for finding in findings)
+
+
+def join_uneven_clock(findings: Sequence[Finding]) -> Sequence[Finding]:
+    """Folded `findings`, in which the most serious effect of a clock that jitters stands for the others."""
+    uneven = {id for each in findings if each.check == _JITTER.check for id in each.episodes}
+    effects = [each for each in findings if each.check in _CLOCK_EFFECTS and uneven.issuperset(each.episodes)]
+    effects.sort(key=lambda each: (SEVERITIES.index(each.severity), list(_CLOCK_EFFECTS).index(each.check)))
+    others = [each for each in effects if each.check != effects[0].check]
+    if not others:
+        return findings
+
+    def effect(finding: Finding) -> str:
+        return f"{_CLOCK_EFFECTS[finding.check]} in {counted(len(finding.episodes), 'episode')}"
+
+    worst = effects[0]
+    joined = replace(
+        worst, details=(*worst.details, f"Also, {'; '.join(dict.fromkeys(map(effect, others)))}.")
+    )
+    if len(worst.episodes) > 1:
+        joined = replace(joined, message=f"The clock is uneven, and {effect(worst)}.")
+    if not worst.action:  # too many episodes have gaps to drop them
+        remedy = "Drop the episodes with the longest gaps. Then accept the other gaps, and export a copy."
+        joined = replace(joined, remedy=f"{remedy} {_EVEN_COPY}", action=_ACCEPT_GAPS)
+    return [joined if each is worst else each for each in findings if each not in others]
 
 
 def irregular_episodes(block: Block, fps: float) -> set[int]:
@@ -114,20 +148,19 @@ def _check_steps(
         frames = (first_frame + at, first_frame + at + 1)
         figures = f"it steps by {number(steps[at], 3)} frames between frames {frames[0]} and {frames[1]}"
         yield _REVERSAL.at((episode,), figures + _other_places(backwards), frames, size=-steps[at])
-    elif gaps.any():
+        return
+    if gaps.any():
         at = int(np.argmax(steps * gaps))
         frames, lost = (first_frame + at, first_frame + at + 1), max(round(steps[at] / usual - 1), 1)
         figures = f"{counted(lost, 'frame')} between frames {frames[0]} and {frames[1]}"
         yield _GAP.at((episode,), figures + _other_places(gaps), frames, size=lost)
-    else:
-        jitter = float(np.abs(steps - 1).max()) / fps
-        if jitter > TOLERANCE_SECONDS + rounding and abs((steps - 1).sum()) < 1:
-            yield _JITTER.at((episode,), f"by up to {number(jitter * 1e3, 2)} ms", size=jitter)
     even = steps[~gaps]
-    if not backwards.any() and abs(drift := float((even - 1).sum())) >= 1 + gaps.sum():
+    if abs(drift := float((even - 1).sum())) >= 1 + gaps.sum():
         rate = f"{number(fps / even.mean())} fps for {fps:g}"
         figures = f"{rate}, {number(abs(drift), 3)} frames {'late' if drift > 0 else 'early'} by the end"
         yield _DRIFT.at((episode,), figures, size=abs(drift))
+    elif (jitter := float(np.abs(even - 1).max()) / fps) > TOLERANCE_SECONDS + rounding:
+        yield _JITTER.at((episode,), f"by up to {number(jitter * 1e3, 2)} ms", size=jitter)
 
 
 def _other_places(places: np.ndarray) -> str:

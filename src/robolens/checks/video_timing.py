@@ -7,15 +7,9 @@ import numpy as np
 
 from robolens.datasets.video_files import EpisodeWindow, VideoFile
 from robolens.display import counted, number
-from robolens.findings import EXPORT, Fault, Finding, mended_by_export
+from robolens.findings import EXPORT, EXPORT_COPY, Action, Fault, Finding, mended_by_export
+from robolens.video import timing
 from robolens.video.probe import VideoProbe
-from robolens.video.timing import (
-    NO_PICTURE,
-    TOLERANCE_SECONDS,
-    picture_times,
-    positions_by_time,
-    window_positions,
-)
 
 _CUT_SHORT = Fault(
     "damaged_video", "error", "The video of {feature} for {} is cut short", "Copy or download it again."
@@ -37,7 +31,7 @@ _SHORT_SHARED_FILE = Fault(
     "window_past_end",
     "error",
     "The video of {feature} for {} is in a shared file that lacks pictures, so it may be shifted",
-    "Copy the video again, or drop them all. `robolens check --deep` shows where it is shifted.",
+    "Copy the video again, or drop them all. The deep check shows where it is shifted.",
 )
 _INCLUSIVE_END = Fault(
     "window_end",
@@ -56,8 +50,8 @@ _UNCLAIMED = Fault(
     "unclaimed_pictures",
     "warning",
     "The video of {feature} has pictures that belong to no episode",
-    "That is harmless after episodes were removed. Otherwise the episodes in that file may be shifted: "
-    "`robolens check --deep` shows whether they are.",
+    "That is harmless after episodes were removed. Otherwise the deep check shows if episodes are shifted.",
+    action=Action("Run the deep check", ("check", "DATASET", "--deep")),
 )
 _OTHER_TIMES = mended_by_export(
     "video_timing",
@@ -65,21 +59,7 @@ _OTHER_TIMES = mended_by_export(
     "{feature} has one picture for each row of {}, but a lookup by time gives others",
     explained_by=("frame_numbers", "timestamp_gap", "timestamp_reversal"),
 )
-_LATE_START = mended_by_export(
-    "video_timing",
-    "warning",
-    "The video of {feature} for {} does not start at 0 s, so a lookup by time fails",
-)
-_NO_DISPLAY_TIMES = mended_by_export(
-    "video_timing",
-    "warning",
-    "The video of {feature} for {} stores no display times, so a trainer gets its pictures out of order",
-)
-_VARIABLE_RATE = mended_by_export(
-    "video_timing",
-    "warning",
-    "The video of {feature} for {} has a variable rate, and LeRobot looks pictures up by the average one",
-)
+_FILE_CLOCK = mended_by_export("video_timing", "warning", "A lookup by time fails in {feature} of {}")
 _NO_EDIT_LIST = mended_by_export(
     "video_edit_list",
     "warning",
@@ -88,15 +68,14 @@ _NO_EDIT_LIST = mended_by_export(
 _OPEN_GROUPS = mended_by_export(
     "video_open_groups",
     "warning",
-    "The video of {feature} for {} has open groups of pictures, in which LeRobot fails to seek",
+    "The video of {feature} for {} has open groups of pictures, in which some trainers fail to seek",
 )
-_PAST_TOLERANCE = replace(
-    mended_by_export(
-        "video_tolerance",
-        "warning",
-        "The pictures of {feature} in {} are further from their rows' times than LeRobot's 0.1 ms",
-    ),
-    remedy=f"Raise LeRobot's tolerance_s. {EXPORT}",
+_PAST_TOLERANCE = Fault(
+    "video_tolerance",
+    "warning",
+    "The pictures of {feature} in {} are further from their rows' times than the usual tolerance of 0.1 ms",
+    f"Raise the trainer's tolerance_s. {EXPORT}",
+    action=EXPORT_COPY,
 )
 
 
@@ -104,12 +83,12 @@ def check_windows(
     file: VideoFile, probe: VideoProbe, fps: float, timestamps: Mapping[int, np.ndarray]
 ) -> Iterator[Finding]:
     """`timestamps` has `[rows]` seconds for the episodes in which they are not frame / fps."""
-    positions = [window_positions(probe, each.window, fps) for each in file.windows]
+    positions = [timing.window_positions(probe, each.window, fps) for each in file.windows]
     boundaries = {len(probe), *(inside.start for inside in positions)}
     clock_faults = list(_check_clock(file, probe, fps))
     yield from clock_faults
     if not probe.is_seekable:
-        yield _OPEN_GROUPS.of(file.camera).at(file.episodes, path=file.name)
+        yield file.finding(_OPEN_GROUPS)
     for each, inside in zip(file.windows, positions, strict=True):
         if each.rows and len(inside) != each.rows:
             yield _wrong_count(file, each, probe, fps, inside, inside.stop in boundaries)
@@ -117,19 +96,16 @@ def check_windows(
             times = timestamps.get(each.episode, np.arange(each.rows) / fps)
             yield from _check_times(file, each, probe, fps, times, inside)
     if probe.cut_short and [*map(len, positions)] == [each.rows for each in file.windows]:
-        yield _CUT_SHORT.of(file.camera).at(file.episodes, f"{file.name} is incomplete", path=file.name)
+        yield file.finding(_CUT_SHORT, f"{file.name} is incomplete")
     yield from _check_unclaimed(file, probe, fps)
 
 
 def check_overlaps(file: VideoFile, fps: float) -> Iterator[Finding]:
     """Pairs of episodes whose windows share more than half a frame."""
-    furthest_episode, furthest_end = None, -np.inf
+    furthest_episode, furthest_end = -1, -np.inf
     for each in sorted(file.windows, key=lambda each: each.window.start):
         end = _window_end(each, fps)
-        if (
-            furthest_episode is not None
-            and (shared := (min(furthest_end, end) - each.window.start) * fps) > 0.5
-        ):
+        if (shared := (min(furthest_end, end) - each.window.start) * fps) > 0.5:
             pair, frames = (furthest_episode, each.episode), round(min(shared, 1e15))
             yield _OVERLAP.of(file.camera).at(pair, f"by {counted(frames, 'frame')}", None, file.name, frames)
         if end > furthest_end:
@@ -144,14 +120,14 @@ def faults_hidden_in_video(
     for each in (each for each in file.windows if each.rows):
         stop = min(_window_end(each, fps), each.window.start + each.rows / fps)
         used.append(replace(each, window=replace(each.window, stop=stop)))
-        pictures = len(window_positions(probe, each.window, fps))
+        pictures = len(timing.window_positions(probe, each.window, fps))
         if each.episode in trims and trims[each.episode][1] < pictures < each.rows:
             ends_after_trim.add((each.episode,))
     yield from check_overlaps(replace(file, windows=used), fps)
     for finding in check_windows(file, probe, fps, {}):
         if finding.check == "window_past_end" and len(used) > 1:
             # The last window runs past the end, wherever in the file the pictures were lost.
-            yield _SHORT_SHARED_FILE.of(file.camera).at(file.episodes, path=file.name)
+            yield file.finding(_SHORT_SHARED_FILE)
         elif finding.episodes not in ends_after_trim:
             yield finding
 
@@ -162,7 +138,7 @@ def _wrong_count(
     """`at_boundary` says that the pictures `inside` end where another window begins or the file ends."""
     difference = len(inside) - episode.rows
     figures = describe_count(len(inside), episode.rows)
-    stop, end = episode.window.stop, picture_times(probe, episode.window, fps)[-1] + 1 / fps
+    stop, end = episode.window.stop, timing.picture_times(probe, episode.window, fps)[-1] + 1 / fps
     if probe.cut_short and inside.stop == len(probe):
         fault, figures = _CUT_SHORT, f"{file.name} has {figures}"
     elif stop is not None and (stop - end) * fps > 0.5:
@@ -184,12 +160,14 @@ def describe_count(pictures: int, rows: int) -> str:
 def _check_clock(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Finding]:
     """LeRobot compares a row's time with the file's own clock, and counts pictures from 0 s on it."""
     if not probe.has_display_times:
-        yield _NO_DISPLAY_TIMES.of(file.camera).at(file.episodes, path=file.name)
+        yield file.finding(
+            _FILE_CLOCK, "the video stores no display times, so its pictures come out of order"
+        )
     elif probe.lacks_edit_list:
-        yield _NO_EDIT_LIST.of(file.camera).at(file.episodes, path=file.name)
+        yield file.finding(_NO_EDIT_LIST)
     elif abs(probe.start) >= 0.5 / fps:
-        figures = f"it starts at {number(probe.start, 3)} s"
-        yield _LATE_START.of(file.camera).at(file.episodes, figures, path=file.name, size=abs(probe.start))
+        figures = f"the video does not start at 0 s, but at {number(probe.start, 3)} s"
+        yield file.finding(_FILE_CLOCK, figures, size=abs(probe.start))
 
 
 def _check_times(
@@ -200,14 +178,14 @@ def _check_times(
     errors = np.abs(window.start + times - probe.times[own] - probe.start)
     if not np.isfinite(errors).all():
         return
-    if (errors <= TOLERANCE_SECONDS + np.abs(times) * 2.0**-23).all():
-        if (_positions_by_average_rate(probe, window.start + times) != own).any():
-            yield _VARIABLE_RATE.of(file.camera).at(ids, path=file.name)
+    if (errors <= timing.TOLERANCE_SECONDS + np.abs(times) * 2.0**-23).all():
+        if (timing.positions_by_average_rate(probe, window.start + times) != own).any():
+            yield _FILE_CLOCK.of(file.camera).at(ids, "the video has a variable rate", path=file.name)
         return
-    by_time, worst = positions_by_time(probe, window, times, fps), float(errors.max())
+    by_time, worst = timing.positions_by_time(probe, window, times, fps), float(errors.max())
     if len(wrong := np.flatnonzero(by_time != own)):
         figures = f"they are up to {worst * fps:.1f} frames apart from frame {wrong[0]} on"
-        if (by_time == NO_PICTURE).any():
+        if (by_time == timing.NO_PICTURE).any():
             figures += ", and some rows get none"
         yield _OTHER_TIMES.of(file.camera).at(ids, figures, (wrong[0], wrong[-1]), file.name, worst)
     else:
@@ -215,26 +193,16 @@ def _check_times(
         yield _PAST_TOLERANCE.of(file.camera).at(ids, figures, path=file.name, size=worst)
 
 
-def _positions_by_average_rate(probe: VideoProbe, times: np.ndarray) -> np.ndarray:
-    """`[rows]`: the picture that is shown at each of `times`, rounded to the file's average period."""
-    if len(probe) < 2:
-        return np.zeros(len(times), int)
-    period = (2 * probe.times[-1] - probe.times[-2]) / len(probe)
-    return np.searchsorted(probe.times, np.round(times / period) * period + TOLERANCE_SECONDS) - 1
-
-
 def _check_unclaimed(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Finding]:
     if any(each.window.stop is None for each in file.windows):
         return
     claimed = np.zeros(len(probe), bool)
-    times = picture_times(probe, file.windows[0].window, fps)
     for each in file.windows:
-        end = max(_window_end(each, fps), each.window.start + each.rows / fps)
-        first, stop = np.searchsorted(times, np.array([each.window.start, end]) - 0.5 / fps)
-        claimed[first:stop] = True
+        stop = max(_window_end(each, fps), each.window.start + each.rows / fps)
+        inside = timing.window_positions(probe, replace(each.window, stop=stop), fps)
+        claimed[inside.start : inside.stop] = True
     if count := int((~claimed).sum()):
-        figures = f"{count} of the {len(probe)} in {file.name}"
-        yield _UNCLAIMED.of(file.camera).at(file.episodes, figures, path=file.name, size=count)
+        yield file.finding(_UNCLAIMED, f"{count} of the {len(probe)} in {file.name}", size=count)
 
 
 def _window_end(episode: EpisodeWindow, fps: float) -> float:

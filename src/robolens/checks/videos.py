@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 import numpy as np
 
@@ -54,15 +55,18 @@ _DECODER_FAILURE = Fault(
 
 Inspection = tuple[PictureProperties | None, list[Finding]]
 """What a file's pictures are, or None if it cannot be read; and its faults."""
+Timestamps = Mapping[int, np.ndarray]
+"""`[rows]` seconds for the episodes in which they are not frame / fps."""
 
 
 class CameraCheck(BuiltInCheck):
     """A check that needs cameras."""
 
+    needs_episodes = True
+
     def skip_reason(self, context: CheckContext) -> str | None:
-        return super().skip_reason(context) or (
-            None if context.subset.cameras else "the dataset has no cameras"
-        )
+        has_cameras = context.subset.cameras
+        return super().skip_reason(context) or (None if has_cameras else "the dataset has no cameras")
 
 
 @register
@@ -76,6 +80,7 @@ class VideoCheck(CameraCheck):
         "window_overlap",
         "unclaimed_pictures",
     )
+    mended_by_verdict = ("missing_video", "decoder_failure", "video_length", "window_overlap")
 
     def inspect(self, context: CheckContext) -> list[Finding]:
         return context.shared(inspect_videos)[1]
@@ -106,13 +111,11 @@ def inspect_videos(context: CheckContext) -> tuple[list[VideoFile], list[Finding
         ids = irregular.intersection(id for file in batch for id in file.episodes)
         return batch, dataset.parts(ids) if ids else ()
 
-    batches = list(by_size(present, _count_rows, _ROWS_AT_ONCE, _FILES_AT_ONCE))
+    batches = list(by_size(present, lambda f: sum(w.rows for w in f.windows), _ROWS_AT_ONCE, _FILES_AT_ONCE))
     work = partial(_inspect_batch, context.shared(open_decoder_pool), dataset.fps)
     results = map_parts(work, map(with_timestamps, batches), "Reading videos", total=len(batches))
     readable = []
-    for file, (properties, faults) in zip(
-        present, (each for batch in results for each in batch), strict=True
-    ):
+    for file, (properties, faults) in zip(present, chain.from_iterable(results), strict=True):
         findings += faults
         if properties:
             readable.append(file)
@@ -123,7 +126,7 @@ def inspect_videos(context: CheckContext) -> tuple[list[VideoFile], list[Finding
 
 def decoder_failure(file: VideoFile, error: DecoderError) -> Finding:
     """The finding for a file on which a child process crashed or hung."""
-    return _DECODER_FAILURE.of(file.camera).at(file.episodes, f"it {error} on {file.name}", path=file.name)
+    return file.finding(_DECODER_FAILURE, f"it {error} on {file.name}")
 
 
 def _check_presence(files: Sequence[VideoFile]) -> tuple[list[VideoFile], list[Finding]]:
@@ -135,21 +138,15 @@ def _check_presence(files: Sequence[VideoFile]) -> tuple[list[VideoFile], list[F
             present.append(file)
         else:
             absent.setdefault((file.camera, os.path.lexists(file.path)), []).append(file)
-    cameras_with_video = {file.camera for file in present}
+    with_video = {file.camera for file in present}
     findings = []
     for (camera, is_link), lost in absent.items():
-        fault = (
-            _BROKEN_LINK if is_link else MISSING_VIDEO if camera in cameras_with_video else _NO_VIDEO_AT_ALL
-        )
+        fault = _BROKEN_LINK if is_link else MISSING_VIDEO if camera in with_video else _NO_VIDEO_AT_ALL
         more = f", like {counted(len(lost) - 1, 'other file')}" if len(lost) > 1 else ""
         figures = f"{lost[0].name} is {'a broken link' if is_link else 'missing'}{more}"
         episodes = [id for file in lost for id in file.episodes]
         findings.append(fault.of(camera).at(episodes, figures, path=lost[0].name))
     return present, findings
-
-
-def _count_rows(file: VideoFile) -> int:
-    return sum(each.rows for each in file.windows)
 
 
 def _inspect_batch(
@@ -167,15 +164,14 @@ def _inspect_batch(
     for file in files:
         timestamps = {id: irregular[id] for id in file.episodes if id in irregular}
         try:
-            results.append(
-                _inspect_index(file, fps, timestamps) or pool.call(inspect_with_ffmpeg, file, fps, timestamps)
-            )
+            by_index = _inspect_index(file, fps, timestamps)
+            results.append(by_index or pool.call(inspect_with_ffmpeg, file, fps, timestamps))
         except DecoderError as error:
             results.append((None, [decoder_failure(file, error)]))
     return results
 
 
-def _inspect_index(file: VideoFile, fps: float, timestamps: Mapping[int, np.ndarray]) -> Inspection | None:
+def _inspect_index(file: VideoFile, fps: float, timestamps: Timestamps) -> Inspection | None:
     """The result for a file whose MP4 index shows no fault, else None. It is safe in any process."""
     probe = probe_mp4_index(file.path)
     if probe is None or (probe.codec == "av1" and not _can_decode_av1()):
@@ -184,8 +180,8 @@ def _inspect_index(file: VideoFile, fps: float, timestamps: Mapping[int, np.ndar
     return None if findings else (properties, findings)
 
 
-def inspect_with_ffmpeg(file: VideoFile, fps: float, timestamps: Mapping[int, np.ndarray]) -> Inspection:
-    """`timestamps` has `[rows]` seconds for the episodes in which they are not frame / fps."""
+def inspect_with_ffmpeg(file: VideoFile, fps: float, timestamps: Timestamps) -> Inspection:
+    """The result for any file. This runs in a child process."""
     try:
         probe = probe_video(file.path)
         if probe.codec == "av1" and not _can_decode_av1():
@@ -194,10 +190,8 @@ def inspect_with_ffmpeg(file: VideoFile, fps: float, timestamps: Mapping[int, np
             _require_first_picture(file, probe)
     except UnreadableVideoError as error:
         check = "missing_decoder" if error.cause == "no_decoder" else "damaged_video"
-        fault = Fault(
-            check, "error", "The video of {feature} for {} cannot be read", error.remedy, file.camera
-        )
-        return None, [fault.at(file.episodes, f"{file.name} {error.problem}", path=file.name)]
+        fault = Fault(check, "error", "The video of {feature} for {} cannot be read", error.remedy)
+        return None, [file.finding(fault, f"{file.name} {error.problem}")]
     return _compare(file, probe, fps, timestamps)
 
 
@@ -210,15 +204,12 @@ def _require_first_picture(file: VideoFile, probe: VideoProbe) -> None:
         raise UnreadableVideoError(file.path, "damaged") from None
 
 
-def _compare(
-    file: VideoFile, probe: VideoProbe, fps: float, timestamps: Mapping[int, np.ndarray]
-) -> Inspection:
+def _compare(file: VideoFile, probe: VideoProbe, fps: float, timestamps: Timestamps) -> Inspection:
     # The median step, because one pause would change the average rate of the whole file.
     steps = np.sort(np.diff(probe.times))
     rate = 1 / float(steps[len(steps) // 2]) if len(steps) else None
-    properties = PictureProperties(
-        *probe.shown_size, probe.is_depth, probe.codec, rate, 90 * probe.quarter_turns
-    )
+    rotation = 90 * probe.quarter_turns
+    properties = PictureProperties(*probe.shown_size, probe.is_depth, probe.codec, rate, rotation)
     with np.errstate(all="ignore"):
         return properties, list(check_windows(file, probe, fps, timestamps))
 

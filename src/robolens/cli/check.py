@@ -1,14 +1,14 @@
 """`robolens check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
-from click.core import ParameterSource
 
-from robolens.cli.check_pack import pack_options, show_pack_report
+from robolens import limits
 from robolens.cli.options import (
     PATH,
+    Command,
     Opener,
     dataset_options,
     embodiment_option,
@@ -19,7 +19,11 @@ from robolens.cli.output import say, show, show_findings, show_json
 from robolens.findings import SEVERITIES, Findings, backup_notes
 
 if TYPE_CHECKING:
-    from robolens.datasets.dataset import Dataset
+    from robolens.datasets.check import CheckResult
+
+
+def _pack_option(flag: str, text: str, least: int = 1, most: int | None = limits.DIMENSIONS) -> Command:
+    return click.option(flag, type=click.IntRange(least, most), metavar="N", help=f"Packs: {text}")
 
 
 @click.command("check")
@@ -33,7 +37,11 @@ if TYPE_CHECKING:
 @click.option("--html", type=PATH, metavar="FILE", help="Also write a report to send to a colleague.")
 @embodiment_option
 @json_option
-@pack_options
+@_pack_option("--samples", "samples to open, from all shards; 0 for every one.  [default: 300]", 0, None)
+@_pack_option("--batches", "batches to make of all the packs together; 0 for none.  [default: 2]", 0, None)
+@_pack_option("--batch-size", "samples in a batch.  [default: 8]")
+@_pack_option("--max-state-dim", "the width to which the trainer pads the state.  [default: 256]")
+@_pack_option("--max-action-dim", "the width to which the trainer pads the action.  [default: 64]")
 @dataset_options
 @running_options
 def command(
@@ -43,60 +51,60 @@ def command(
     html: Path | None,
     embodiment: str | None,
     as_json: bool,
-    pack_checker: Any,
     opener: Opener,
+    **flags: int | None,
 ) -> None:
     """Check that datasets, raw recordings or training packs are sound.
 
     Compares metadata, rows, videos and stored statistics, and says what to do about each finding.
     Exits 1 if any is an error.
     """
-    from robolens.checks.check import check
+    from robolens.checks.check import check_datasets
 
     datasets = [opener(name) for name in names]
     if html:
         from robolens.report.page import require_report_path
 
         require_report_path(html, datasets)
-    results: dict[Dataset, Findings] = {}
-    for dataset in datasets:
-        if dataset.format != "pack" or trainer:
-            results[dataset] = check(dataset, deep=deep, embodiment=embodiment, trainer=trainer)
-            if not as_json:
-                _show(dataset, results[dataset], deep, first=len(results) == 1)
-    together = Findings()
-    if packs := [dataset for dataset in datasets if dataset not in results]:
-        by_default = click.get_current_context().get_parameter_source("samples") is ParameterSource.DEFAULT
-        report = pack_checker(packs, samples=0) if deep and by_default else pack_checker(packs)
-        results |= {pack: each.findings for pack, each in zip(packs, report.packs, strict=True)}
-        own = {finding for pack in packs for finding in results[pack]}
-        together = Findings(finding for finding in report.findings if finding not in own)
+    options = {name: value for name, value in flags.items() if value is not None}
+    results: list[CheckResult] = []
+    for result in check_datasets(datasets, deep, embodiment, trainer, options):
         if not as_json:
-            show_pack_report(report)
+            _show(result, deep, first=not results)
+        results.append(result)
+    own = [(each.dataset, each.findings) for each in results if each.dataset]
+    together = [finding for each in results if not each.dataset for finding in each.findings]
     if html:
         from robolens.report.page import write_report
 
-        sections = [(d, Findings([*results[d], *(together if d in packs else ())])) for d in datasets]
+        sections = [(d, found if d.has_episodes else Findings([*found, *together])) for d, found in own]
         written = write_report(html, sections, deep=deep, embodiment=embodiment)
         say(f"Wrote {html}.")
         show_findings(backup_notes(written), err=True)
-    ok = together.ok and all(findings.ok for findings in results.values())
+    ok = all(each.findings.ok for each in results)
     if as_json:
-        found = [{**each.to_dict(), "dataset": d.name} for d in datasets for each in results[d]]
-        found += [each.to_dict() for each in together]
-        found.sort(key=lambda each: SEVERITIES.index(each["severity"]))
-        summaries = [
-            {"name": d.name, "path": d.root, "format": d.format, "ok": results[d].ok} for d in datasets
-        ]
-        show_json({"ok": ok, "datasets": summaries, "findings": found})
+        findings = [{**each.to_dict(), "dataset": d.name} for d, found in own for each in found]
+        findings += [each.to_dict() for each in together]
+        findings.sort(key=lambda each: SEVERITIES.index(each["severity"]))
+        summaries = [{"name": d.name, "path": d.root, "format": d.format, "ok": found.ok} for d, found in own]
+        show_json({"ok": ok, "datasets": summaries, "findings": findings})
     click.get_current_context().exit(0 if ok else 1)
 
 
-def _show(dataset: "Dataset", findings: Findings, deep: bool, first: bool) -> None:
-    if not first:
-        show()
-    show(repr(dataset).removeprefix("<Dataset ").removesuffix(">"), bold=True)
-    show_findings(findings)
-    show(f"{findings.tally}.", bold=True, color="green" if findings.ok else "red")
-    if dataset.cameras and not deep:
-        say("The pictures were not decoded. --deep looks for frozen, black and late ones.")
+def _show(result: "CheckResult", deep: bool, first: bool) -> None:
+    dataset, findings, color = result.dataset, result.findings, "green" if result.findings.ok else "red"
+    if dataset is None:
+        show_findings(findings)
+        if result.summary:
+            show(result.summary)
+    elif result.summary:
+        show(f"[{'OK ' if findings.ok else 'FAIL'}] {dataset.root}: {result.summary}", color=color)
+        show_findings(findings, dataset=dataset.name)
+    else:
+        if not first:
+            show()
+        show(repr(dataset).removeprefix("<Dataset ").removesuffix(">"), bold=True)
+        show_findings(findings, dataset=dataset.name)
+        show(f"{findings.tally}.", bold=True, color=color)
+        if dataset.cameras and not deep:
+            say("The pictures were not decoded. --deep looks for frozen, black and late ones.")

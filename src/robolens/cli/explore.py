@@ -136,7 +136,7 @@ def _server_options(
     from robolens.app.catalog import DatasetCatalog
     from robolens.app.server import ServerOptions
     from robolens.files import typed_path
-    from robolens.formats.opening import download_folders, open_dataset
+    from robolens.formats.opening import download_folder, open_dataset
     from robolens.parallel import settings
     from robolens.registry import plugins
 
@@ -149,7 +149,7 @@ def _server_options(
         from robolens.demo import cached_demo
 
         opened = [open_dataset(cached_demo())]
-    allowed = (*(folder.absolute() for folder in folders), Path.cwd(), *download_folders())
+    allowed = (*(folder.absolute() for folder in folders), Path.cwd(), download_folder())
     catalog = DatasetCatalog(opened, Access(allowed, read_only))
     if embodiment is not None:
         from robolens.embodiments.loading import load_embodiment

@@ -12,18 +12,18 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from robolens import limits
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset
 from robolens.datasets.selection import Selection
 from robolens.display import names_listed
-from robolens.errors import RobolensError
-from robolens.findings import Finding
+from robolens.findings import Finding, Findings
 from robolens.parallel import map_parts
 from robolens.registry import Plugin, guarded, skipped
 
 Item = TypeVar("Item")
+NO_REMEDY = "Nothing, if that is as intended."
+_SAMPLES = 300
 
 
 class Check(Plugin):
@@ -34,14 +34,20 @@ class Check(Plugin):
     Attributes:
         scans: What it needs from the rows. The scans of all checks share one read of the files.
         hidden_by_copy: The names of its findings that an exported copy would hide and not mend.
+        mended_by_verdict: The names of its findings for which the remedy is to trim or drop the episodes.
         trainer_name: The trainer whose loader it describes. It then runs only if that trainer is chosen.
+        needs_rows: False if it also runs on a dataset of which no row can be read.
+        needs_episodes: Whether it is left out for a training pack, whose own checks open only some samples.
     """
 
     kind = "check"
     package = "robolens.checks"
     scans: Sequence[type["RowScan[Any]"]] = ()
     hidden_by_copy: Sequence[str] = ()
+    mended_by_verdict: Sequence[str] = ()
     trainer_name: str | None = None
+    needs_rows = True
+    needs_episodes = False
 
     @abstractmethod
     def run(self, dataset: Dataset) -> Iterable[Finding]:
@@ -57,12 +63,14 @@ class Check(Plugin):
             yield replace(each, frames=frames)
 
     def is_wanted(self, context: "CheckContext") -> bool:
-        """False for a check that needs an option, such as `--deep`, which was not given."""
+        """False for a check that is not meant for this run, such as one that needs `--deep`."""
+        if self.needs_episodes and not context.dataset.has_episodes:
+            return False
         return self.trainer_name in (None, context.trainer and context.trainer.name)
 
     def skip_reason(self, context: "CheckContext") -> str | None:
         """Why it cannot run, as in "the dataset has no cameras"; None if it can."""
-        if not context.selection.episodes:
+        if self.needs_rows and not context.selection.episodes:
             return "the dataset has no rows"
         missing = self.missing_features(context.keys)
         return f"the dataset has no {names_listed(missing)}" if missing else None
@@ -85,6 +93,27 @@ class BuiltInCheck(Check):
     @abstractmethod
     def inspect(self, context: "CheckContext") -> Iterable[Finding]:
         """The findings, with the episode ids and frames of the stored dataset."""
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """The folded findings for one dataset, or for a group of datasets if `dataset` is None.
+
+    Attributes:
+        summary: A line on what was looked at, from a check that looks at only a part.
+    """
+
+    dataset: Dataset | None
+    findings: Findings
+    summary: str = ""
+
+
+class GroupCheck(BuiltInCheck):
+    """A format's check that also tests whether several of its datasets can be trained on together."""
+
+    @abstractmethod
+    def inspect_group(self, results: Sequence[CheckResult], options: Mapping[str, int]) -> CheckResult:
+        """The result for the group, given that of each of its datasets."""
 
 
 class RowScan(ABC, Generic[Item]):
@@ -120,23 +149,6 @@ class ChosenTrainer(Protocol):
         """The features whose stored statistics it will not reuse, and so computes when training starts."""
 
 
-@dataclass(frozen=True)
-class PackOptions:
-    """The flags of `robolens check` for training packs. With 0 `samples`, every sample is opened."""
-
-    samples: int = 300
-    batches: int = 2
-    batch_size: int = 8
-    max_state_dim: int = 256
-    max_action_dim: int = 64
-
-    def __post_init__(self) -> None:
-        for name in ("batch_size", "max_state_dim", "max_action_dim"):
-            if not 1 <= (value := getattr(self, name)) <= limits.DIMENSIONS:
-                flag = f"--{name.replace('_', '-')}"
-                raise RobolensError(f"{flag} must be from 1 to {limits.DIMENSIONS:,}, not {value}.")
-
-
 @dataclass
 class CheckContext:
     """One run of some checks on one stored dataset.
@@ -146,7 +158,8 @@ class CheckContext:
         feature_keys: The features to check; None for all. Checks read `keys`.
         deep: Whether every picture is to be decoded.
         embodiment: The `Embodiment` that the user named, if any.
-        extra_scans: Scans that the caller wants done in the same read as the checks' own.
+        options: The flags that only some formats' checks read, such as `batches`.
+        summary: A check may set it. See `CheckResult`.
         resources: Closed when the run ends.
     """
 
@@ -157,8 +170,8 @@ class CheckContext:
     deep: bool = False
     trainer: ChosenTrainer | None = None
     embodiment: Any = None
-    pack_options: PackOptions = field(default_factory=PackOptions)
-    extra_scans: Sequence[type[RowScan[Any]]] = ()
+    options: Mapping[str, int] = field(default_factory=dict)
+    summary: str = ""
     resources: ExitStack = field(default_factory=ExitStack)
     _results: dict[object, Any] = field(default_factory=dict)
     _read_findings: list[Finding] = field(default_factory=list)
@@ -179,6 +192,11 @@ class CheckContext:
         if self.part_of_dataset is None and self.keys == list(self.dataset.features):
             return self.dataset
         return Subset(self.dataset, self.part_of_dataset, self.keys)
+
+    @property
+    def samples(self) -> int:
+        """How many samples of a training pack to open; 0 for all."""
+        return self.options.get("samples", 0 if self.deep else _SAMPLES)
 
     def scalar_keys(self, *keys: str) -> list[str]:
         """Those of `keys` that are selected and hold one number for each frame."""
@@ -211,7 +229,7 @@ class CheckContext:
         for check in self.checks:
             if reason := check.skip_reason(self):
                 by_reason.setdefault(reason, []).append(check)
-        return [*found, *(skipped(checks, reason) for reason, checks in by_reason.items())]
+        return found + [replace(skipped(checks, why), remedy=NO_REMEDY) for why, checks in by_reason.items()]
 
     def hidden_faults(self) -> list[Finding]:
         """The `hidden_faults` of the checks, not folded. None explains another: each needs accepting."""
@@ -250,7 +268,7 @@ class CheckContext:
         return replace(finding, episodes=ids) if ids else None
 
     def _scan_rows(self, also: Sequence[type[RowScan[Any]]]) -> None:
-        wanted = [*(scan for check in self._runnable for scan in check.scans), *self.extra_scans, *also]
+        wanted = [*(scan for check in self._runnable for scan in check.scans), *also]
         new = [scan(self) for scan in dict.fromkeys(wanted) if scan not in self._results]
         results: dict[object, list[Any]] = {type(scan): [] for scan in new}
         if (scans := [scan for scan in new if scan.keys]) and self.selection.episodes:

@@ -9,6 +9,7 @@ from robolens.datasets.batching import by_count
 from robolens.datasets.check import CheckContext
 from robolens.datasets.dataset import Dataset
 from robolens.errors import RobolensError
+from robolens.findings import Fault, Finding
 from robolens.parallel import map_parts
 from robolens.video.pictures import VideoWindow
 
@@ -37,6 +38,10 @@ class VideoFile:
     def episodes(self) -> tuple[int, ...]:
         """Those that have rows."""
         return tuple(each.episode for each in self.windows if each.rows)
+
+    def finding(self, fault: Fault, figures: str = "", size: float = 0) -> Finding:
+        """The finding for a fault of the whole file."""
+        return fault.of(self.camera).at(self.episodes, figures, path=self.name, size=size)
 
 
 def locate_videos(context: CheckContext) -> list[VideoFile]:

@@ -15,7 +15,7 @@ from robolens.verification.camera_pair import CameraPair, differs, squared_error
 from robolens.verification.causes import Cause, Mismatch
 from robolens.verification.conversion import Conversion, short_name
 from robolens.verification.rows import RowComparison
-from robolens.verification.video_timing import find_freeze, find_shift
+from robolens.verification.video_shift import find_freeze, find_shift
 from robolens.video.pictures import NoPictures
 
 _MAX_MEAN_DIFFERENCE = 10  # levels of 255

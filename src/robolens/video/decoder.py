@@ -1,4 +1,4 @@
-"""Exactly the picture at a position in a video file, in as few decoding steps as there are."""
+"""Decodes exactly the picture at a position in a video file, in as few steps as possible."""
 
 from collections.abc import Generator
 from contextlib import closing
@@ -63,7 +63,7 @@ class Decoder:
         return found
 
     def close(self) -> None:
-        """Let go of the file. The next picture opens it again."""
+        """Close the file. The next picture opens it again."""
         self._stop()
         if self._opened:
             self._opened[0].close()

@@ -88,11 +88,10 @@ def match_encoder(
         frame = decoder.frame(keyframe)
     lossless = find_encoder(format, probe.codec, True)
     if lossless and (format.exact or _is_lossless(path, streams, frame, lossless)):
-        encoder = lossless
+        encoder: Encoder | None = lossless
     else:
-        usual = find_encoder(format, probe.codec, False)
-        assert usual
-        encoder = usual
+        encoder = find_encoder(format, probe.codec, False)
+    assert encoder
     if probe.codec == "hevc":
         settings = [encoder.options["x265-params"], *_x265_settings(streams.header)]
         matched = replace(encoder, options={**encoder.options, "x265-params": ":".join(settings)})

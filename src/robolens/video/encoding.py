@@ -157,7 +157,7 @@ def _open_stream(
 
 @contextmanager
 def _restore_priority() -> Iterator[None]:
-    """PacketRun as root, SVT-AV1 makes the calling thread real-time, which could starve the whole machine."""
+    """When it runs as root, SVT-AV1 makes the calling thread real-time, which could stall the machine."""
     if sys.platform != "linux":
         yield
         return

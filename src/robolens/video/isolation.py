@@ -1,9 +1,12 @@
 """Runs decoders in child processes, so that a crash or a hang costs one call and nothing else.
 
-The children are plain interpreters that speak pickle over their pipes. `multiprocessing` would not do:
-it runs the caller's script again, and a Dask worker may not use it.
+The children are plain interpreters that exchange pickles over their pipes. A child that hangs is ended by
+its own `faulthandler` timer, which needs no interpreter lock.
+
+RESULTS
 """
 
+import faulthandler
 import os
 import pickle
 import signal
@@ -14,7 +17,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from queue import SimpleQueue
 from typing import IO, Any, Self, TypeVar
 
 from robolens import limits
@@ -23,9 +25,11 @@ from robolens.errors import CancelledError, RobolensError
 Result = TypeVar("Result")
 
 _START_SECONDS = 120  # imports from a cold network disk are slow, and no file is to blame for that
-_IDLE_SECONDS = 10
-_BEAT_SECONDS = 0.2
-_BOOT = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
+_IDLE_SECONDS = 10  # an idle child is used again for this long, and ends itself after twice as long
+_BOOT = (
+    f"import faulthandler, sys; faulthandler.dump_traceback_later({_START_SECONDS}, exit=True); "
+    f"sys.path[:] = sys.argv[1:]; from {__name__} import _serve; _serve()"
+)
 
 
 class DecoderError(RobolensError):
@@ -41,21 +45,32 @@ class DecoderPool:
     def __init__(self, timeout: float | None = None) -> None:
         self._timeout = timeout or limits.DECODER_SECONDS
         self._lock = threading.Lock()
-        self._children: list[_Child] = []
+        self._busy: set[subprocess.Popen[bytes]] = set()
+        self._idle_since: dict[subprocess.Popen[bytes], float] = {}
         self._closed = False
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:
         """`function(*arguments)` in a child. Long work must call `report_progress` as it goes."""
-        with self._lock:
-            if self._closed:
-                raise CancelledError("Cancelled.")
-            self._children = [child for child in self._children if not child.ended]
-            child = next((each for each in self._children if each.claim()), None)
-            if child is None:
-                child = _Child()
-                child.claim()
-                self._children.append(child)
-        return child.call(function, arguments, self._timeout)
+        child, is_ready = self._take_child()
+        assert child.stdin and child.stdout
+        reply, started = None, time.monotonic()
+        try:
+            is_ready = is_ready or pickle.load(child.stdout)
+            started = time.monotonic()
+            _send(child.stdin, (function, arguments, self._timeout))
+            value, error = reply = pickle.load(child.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise self._failure(_end(child), is_ready, time.monotonic() - started) from None
+        finally:
+            with self._lock:
+                self._busy.remove(child)
+                if reply and not self._closed:
+                    self._idle_since[child] = time.monotonic()
+                else:
+                    _end(child)
+        if error:
+            raise error
+        return value
 
     def __enter__(self) -> Self:
         return self
@@ -63,11 +78,37 @@ class DecoderPool:
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._closed = True
-        for child in self._children:
-            child.end()
+            for child in self._busy:
+                child.kill()  # the thread that waits for it closes its pipes
+            for child in self._idle_since:
+                _end(child)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _of_this_process, (self._timeout,)
+
+    def _take_child(self) -> tuple[subprocess.Popen[bytes], bool]:
+        """An idle child or a new one, and whether it has already said that it is ready."""
+        with self._lock:
+            if self._closed:
+                raise CancelledError("Cancelled.")
+            while self._idle_since:
+                child, since = self._idle_since.popitem()
+                if time.monotonic() - since < _IDLE_SECONDS and child.poll() is None:
+                    self._busy.add(child)
+                    return child, True
+                _end(child)
+            self._busy.add(child := _start_child())
+            return child, False
+
+    def _failure(self, status: int, was_ready: bool, seconds: float) -> RobolensError:
+        cause = {-each.value: each.name for each in signal.Signals}.get(status, f"status {status}")
+        if not was_ready:
+            return RobolensError(
+                f"The process that reads videos did not start ({cause}). "
+                f'See why with: {sys.executable} -c "import robolens, av, numpy"'
+            )
+        has_hung = status == 1 and seconds >= self._timeout
+        return DecoderError(f"hung for {self._timeout:g} s" if has_hung else f"crashed ({cause})")
 
 
 @cache
@@ -75,95 +116,22 @@ def _of_this_process(timeout: float) -> DecoderPool:
     return DecoderPool(timeout)
 
 
-class _Child:
-    def __init__(self) -> None:
-        self.ended = False
-        self._busy = self._ready = self._overdue = False
-        self._deadline = time.monotonic() + _START_SECONDS
-        self._lock = threading.Lock()
-        try:
-            # -P keeps the working directory, which may be a stranger's dataset, off the import path.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOT, *map(str, sys.path)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
-            )
-        except OSError as error:
-            raise RobolensError(f"Cannot start {sys.executable} to read videos: {error.strerror}.") from None
-        assert self._process.stdin and self._process.stdout
-        self._requests, self._replies = self._process.stdin, self._process.stdout
-        threading.Thread(target=self._watch, name="robolens-watchdog", daemon=True).start()
-
-    def claim(self) -> bool:
-        with self._lock:
-            if self._busy or self.ended:
-                return False
-            self._busy, self._deadline = True, time.monotonic() + _START_SECONDS
-            return True
-
-    def call(self, function: Callable[..., Result], arguments: tuple[object, ...], timeout: float) -> Result:
-        try:
-            self._ready = self._ready or pickle.load(self._replies)
-            self._deadline = time.monotonic() + timeout
-            _send(self._requests, (function, arguments))
-            while (reply := pickle.load(self._replies)) is None:
-                self._deadline = time.monotonic() + timeout
-        except (EOFError, OSError, pickle.UnpicklingError):
-            self.end()
-            raise self._failure(timeout) from None
-        finally:
-            with self._lock:
-                self._busy, self._deadline = False, time.monotonic() + _IDLE_SECONDS
-            if self.ended:
-                self.end()
-        value, error = reply
-        if error:
-            raise error
-        return value
-
-    def end(self) -> None:
-        with self._lock:
-            self.ended = True
-            pipes = () if self._busy else (self._requests, self._replies)
-        self._process.kill()
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
-        for pipe in pipes:
-            with suppress(OSError):
-                pipe.close()
-
-    def _watch(self) -> None:
-        while not self.ended:
-            time.sleep(_BEAT_SECONDS)
-            with self._lock:
-                self._overdue = not self.ended and time.monotonic() > self._deadline
-                self.ended |= self._overdue
-            if self._overdue:
-                self.end()
-
-    def _failure(self, timeout: float) -> RobolensError:
-        status = self._process.returncode or 0
-        cause = {-each.value: each.name for each in signal.Signals}.get(status, f"status {status}")
-        if not self._ready:
-            return RobolensError(
-                f"The process that reads videos did not start ({cause}). "
-                f'See why with: {sys.executable} -c "import robolens, av, numpy"'
-            )
-        return DecoderError(f"hung for {timeout:g} s" if self._overdue else f"crashed ({cause})")
+def _start_child() -> subprocess.Popen[bytes]:
+    # -P keeps the working directory, which may be a stranger's dataset, off the import path.
+    command = [sys.executable, "-P", "-c", _BOOT, *map(str, sys.path)]
+    pipe, environment = subprocess.PIPE, {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
+    try:
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
+    except OSError as error:
+        raise RobolensError(f"Cannot start {sys.executable} to read videos: {error.strerror}.") from None
 
 
-_to_parent: IO[bytes] | None = None
-_last_beat = 0.0
-
-
-def report_progress() -> None:
-    """Say that the work is getting on, which starts its time afresh. Outside a child it does nothing."""
-    global _last_beat
-    if _to_parent and time.monotonic() - _last_beat > _BEAT_SECONDS:
-        _last_beat = time.monotonic()
-        _send(_to_parent, None)
+def _end(child: subprocess.Popen[bytes]) -> int:
+    """Kill the child, close its pipes, and give its exit status."""
+    child.kill()
+    with suppress(subprocess.TimeoutExpired, OSError, ValueError):  # its pipes may be broken or closed
+        child.communicate(timeout=1)
+    return child.returncode or 0
 
 
 def _send(pipe: IO[bytes], message: object) -> None:
@@ -171,31 +139,35 @@ def _send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
+_child_timeout = _last_report = 0.0  # both stay 0 outside a child
+
+
+def report_progress() -> None:
+    """Say that the work is advancing, which starts its timeout again. Outside a child it does nothing."""
+    global _last_report
+    if _child_timeout and time.monotonic() - _last_report > _child_timeout / 10:
+        _last_report = time.monotonic()
+        faulthandler.dump_traceback_later(_child_timeout, exit=True)
+
+
 def _serve() -> None:
-    global _to_parent
-    _to_parent = os.fdopen(os.dup(1), "wb")
+    """The child's loop. It ends with an error when the parent closes the pipes."""
+    global _child_timeout
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not mix with the replies
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle
     import av  # noqa: F401 - loaded before any file's time runs
     import numpy  # noqa: F401
 
-    requests: SimpleQueue[Any] = SimpleQueue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    _send(_to_parent, True)
+    reply: object = True
     while True:
-        function, arguments = requests.get()
+        faulthandler.dump_traceback_later(2 * _IDLE_SECONDS, exit=True)
+        _send(replies, reply)
+        function, arguments, _child_timeout = pickle.load(sys.stdin.buffer)
+        faulthandler.dump_traceback_later(_child_timeout, exit=True)
         try:
-            _send(_to_parent, (function(*arguments), None))
+            reply = function(*arguments), None
         except RobolensError as error:
-            _send(_to_parent, (None, error))
+            reply = None, error
         except Exception as error:
-            _send(_to_parent, (None, DecoderError(f"failed ({type(error).__name__}: {error})")))
-
-
-def _listen(requests: SimpleQueue[Any]) -> None:
-    """Pass requests on, and end the process when the parent has gone, even in the middle of a hang."""
-    try:
-        while True:
-            requests.put(pickle.load(sys.stdin.buffer))
-    finally:
-        os._exit(1)
+            reply = None, DecoderError(f"failed ({type(error).__name__}: {error})")

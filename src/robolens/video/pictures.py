@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from robolens.errors import MissingPictureError
-from robolens.video.scaling import fitted
+from robolens.video.pixels import fitted, resized
 
 
 class Pictures(ABC):
@@ -28,7 +28,7 @@ class Pictures(ABC):
         return None
 
     def close(self) -> None:  # noqa: B027 - most sources hold nothing open
-        """Let go of files and decoders."""
+        """Close its files and decoders."""
 
     def __enter__(self) -> Self:
         return self
@@ -64,8 +64,6 @@ class ArrayPictures(Pictures):
         return len(self.stored) if isinstance(self.stored, Sized) else None
 
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
-        from PIL import Image
-
         require_frame(frame, self.count)
         try:
             count = len(self.stored)
@@ -78,8 +76,7 @@ class ArrayPictures(Pictures):
             raise MissingPictureError(f"There are {count:,} pictures for {self.count:,} frames.")
         if picture.dtype != np.uint8 or picture.shape[2:] != (3,):
             raise MissingPictureError(f"The picture is {picture.dtype} {list(picture.shape)}, not uint8 RGB.")
-        size = fitted(picture.shape[1], picture.shape[0], fit)
-        return np.asarray(Image.fromarray(picture).resize(size, Image.Resampling.BOX)) if fit else picture
+        return resized(picture, fitted(picture.shape[1], picture.shape[0], fit))
 
 
 @dataclass(frozen=True)

@@ -138,11 +138,7 @@ def is_whole_file(runs: Sequence[PacketRun], rate: Fraction) -> bool:
     probe = probe_video(runs[0].path)
     if any(a.path != b.path or a.positions.stop != b.positions.start for a, b in pairwise(runs)):
         return False
-    if (
-        (runs[0].positions.start, runs[-1].positions.stop) != (0, len(probe))
-        or probe.cut_short
-        or probe.origin
-    ):
+    if runs[0].positions.start or runs[-1].positions.stop != len(probe) or probe.cut_short or probe.origin:
         return False
     return bool(np.abs(probe.times - np.arange(len(probe)) / float(rate)).max() < _TIME_TOLERANCE)
 
@@ -160,9 +156,8 @@ def join_runs(runs: Sequence[PacketRun], path: Path, timing: StreamTiming) -> li
     written, damaged = 0, []
     with av.open(str(path), "w", format="mp4", container_options=options) as target:
         copy = _add_video_stream(target, runs[0], timing.rate)
-        sounds = (
-            [SoundWriter(target, each, timing.rate) for each in runs[0].sound.tracks] if runs[0].sound else []
-        )
+        tracks = runs[0].sound.tracks if runs[0].sound else ()
+        sounds = [SoundWriter(target, each, timing.rate) for each in tracks]
         for number, run in enumerate(runs):
             probe, start = probe_video(run.path), written
             container, stream = open_video(run.path)
@@ -177,9 +172,7 @@ def join_runs(runs: Sequence[PacketRun], path: Path, timing: StreamTiming) -> li
             if written - start != len(run.positions):
                 raise RobolensError(f"{run.path} changed while it was read. Export again.")
             if run.sound:
-                intact = [
-                    each.add(run.sound, track) for each, track in zip(sounds, run.sound.tracks, strict=True)
-                ]
+                intact = [each.add(run.sound, run.sound.tracks[at]) for at, each in enumerate(sounds)]
                 damaged += [] if all(intact) else [number]
         for writer in sounds:
             writer.finish()

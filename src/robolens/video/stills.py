@@ -9,8 +9,8 @@ import numpy as np
 from robolens import limits
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.files.reading import LFS_POINTER
-from robolens.video.pictures import Pictures
-from robolens.video.scaling import fit_depth, fitted
+from robolens.video.pictures import Pictures, require_frame
+from robolens.video.pixels import fit_depth, fitted
 
 # Pillow would hand some other formats to outside programs.
 _FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP")
@@ -23,12 +23,9 @@ class StillPictures(Pictures):
         self._count, self._read = count, read
 
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
-        if not 0 <= frame < self._count:
-            raise MissingPictureError(f"There is no frame {frame}: the last is {self._count - 1}.")
+        require_frame(frame, self._count)
         try:
             encoded = self._read(frame)
-        except MissingPictureError:
-            raise
         except (RobolensError, OSError) as error:
             raise MissingPictureError(str(error)) from None
         return decode_still(encoded, fit)

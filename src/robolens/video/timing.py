@@ -23,10 +23,8 @@ def picture_times(probe: VideoProbe, window: VideoWindow, fps: float) -> np.ndar
 def window_positions(probe: VideoProbe, window: VideoWindow, fps: float) -> range:
     """The positions of the pictures that lie in `window`, whose ends may carry rounding errors."""
     stop = np.inf if window.stop is None else window.stop
-    first, end = np.searchsorted(
-        picture_times(probe, window, fps), np.array([window.start, stop]) - 0.5 / fps
-    )
-    return range(int(first), int(end))
+    ends = np.array([window.start, stop]) - 0.5 / fps
+    return range(*np.searchsorted(picture_times(probe, window, fps), ends).tolist())
 
 
 def positions_by_time(
@@ -40,6 +38,14 @@ def positions_by_time(
     wanted = window.start + np.asarray(timestamps, np.float64).reshape(-1)
     nearest = np.searchsorted((times[:-1] + times[1:]) / 2, wanted)
     return np.where(np.abs(times[nearest] - wanted) <= 0.5 / fps, nearest + inside.start, NO_PICTURE)
+
+
+def positions_by_average_rate(probe: VideoProbe, times: np.ndarray) -> np.ndarray:
+    """`[rows]`: the picture that LeRobot gets for each of `times`, which it rounds to the average period."""
+    if len(probe) < 2:
+        return np.zeros(len(times), int)
+    period = (2 * probe.times[-1] - probe.times[-2]) / len(probe)
+    return np.searchsorted(probe.times, np.round(times / period) * period + TOLERANCE_SECONDS) - 1
 
 
 def row_positions(probe: VideoProbe, window: VideoWindow, timestamps: np.ndarray, fps: float) -> np.ndarray:

@@ -8,9 +8,9 @@ import numpy as np
 from robolens.display import counted
 from robolens.errors import MissingPictureError
 from robolens.video.decoder import Decoder
-from robolens.video.pictures import Pictures, VideoWindow
+from robolens.video.pictures import Pictures, VideoWindow, require_frame
+from robolens.video.pixels import fit_depth, fitted
 from robolens.video.probe import probe_video
-from robolens.video.scaling import fit_depth, fitted
 from robolens.video.timing import NO_PICTURE, row_positions, window_positions
 
 if TYPE_CHECKING:
@@ -32,8 +32,7 @@ class VideoPictures(Pictures):
         self._reformatter: VideoReformatter | None = None
 
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
-        if not 0 <= frame < len(self._timestamps):
-            raise MissingPictureError(f"There is no frame {frame}: the last is {len(self._timestamps) - 1}.")
+        require_frame(frame, len(self._timestamps))
         with self._lock:
             decoder = self._decoder or self._open()
             position = int(self._positions[frame])

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import robolens
-from robolens.datasets.check import PackOptions
-from robolens.formats.webdataset.batches import batch_schema, make_batches, schema_faults
+from robolens.formats.webdataset.batches import PackOptions, batch_schema, make_batches, schema_faults
 from tests.support.datasets import painted
 from tests.support.packs import pack_samples, write_pack
 

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 import robolens
 from robolens import limits
-from robolens.checks.packs import check_packs
-from robolens.datasets.check import PackOptions
+from robolens.checks.check import check_datasets
 from tests.support.datasets import edit_json, snapshot
 from tests.support.mutations import json_values, spoilt
 from tests.support.packs import describe, jpeg, members, npz, pack_samples, write_pack, write_shard
@@ -18,8 +17,8 @@ from tests.support.packs import describe, jpeg, members, npz, pack_samples, writ
 LAST = "shard-00003.tar"
 
 
-def checked(*roots, **options):
-    return check_packs([robolens.open_dataset(root) for root in roots], PackOptions(**options))
+def checked(root, **options):
+    return next(check_datasets([robolens.open_dataset(root)], False, None, None, options))
 
 
 def kinds(root, **options):
@@ -83,8 +82,10 @@ def test_a_sound_pack_has_no_findings_and_is_left_as_it_was(tmp_path):
     samples[0]["cam1.jpg"] = b""
     root = write_pack(tmp_path / "pack", samples)
     before = snapshot(tmp_path)
-    report = checked(root)
-    assert (report.findings, report.batches, report.packs[0].opened) == ((), 2, 24)
+    pack, batches = check_datasets([robolens.open_dataset(root)], False, None, None, {})
+    assert pack.findings == batches.findings == ()
+    assert "24 samples (24 opened)" in pack.summary
+    assert "Made 2 batches" in batches.summary
     assert snapshot(tmp_path) == before
 
 

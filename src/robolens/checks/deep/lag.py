@@ -4,12 +4,11 @@ How much the picture changes is, roughly, a sum of how much each visible joint m
 at every shift in time, and the shift with the smallest residual is the lag.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from robolens.checks.deep.thumbnails import INTERVALS, ThumbnailMeasures
+from robolens.checks.deep.thumbnails import INTERVALS, Footage
 from robolens.display import counted
 from robolens.findings import Fault, Finding
 from robolens.video.isolation import report_progress
@@ -37,12 +36,10 @@ _LARGE = Fault(
     _EVERYWHERE,
     "Confirm it in the player, then shift the video, unless the robot will see the same delay when it runs.",
 )
-_SMALL = Fault(
-    "video_lag", "note", _EVERYWHERE, "Nothing, if the robot will see the same delay when it runs."
-)
+_SMALL = Fault("video_lag", "note", _EVERYWHERE, "Nothing, if the robot has the same delay when it runs.")
 
 
-def fit_lags(measures: ThumbnailMeasures, joints: np.ndarray, fps: float) -> np.ndarray | None:
+def fit_lags(footage: Footage) -> np.ndarray | None:
     """`[2 * reach + 1]`, for each lag the share of the change that the joints do not explain.
 
     The lags count from `-reach` frames up, and those that the episode is too short for get NaN. The result
@@ -50,20 +47,18 @@ def fit_lags(measures: ThumbnailMeasures, joints: np.ndarray, fps: float) -> np.
     """
     from scipy.optimize import nnls
 
+    joints, fps = footage.joints, footage.fps
     full = min(max(round(_REACH_SECONDS * fps), _LEAST_LAG + 1), _MOST_REACH)
     reach = min(full, (len(joints) - max(INTERVALS)) // 5)
     fitted = len(joints) - max(INTERVALS) - 2 * reach
     moving = np.flatnonzero(np.ptp(joints, axis=0))
-    if (
-        fitted < _FEWEST_FRAMES
-        or not len(moving)
-        or np.isnan(measures.changes[:, max(INTERVALS) :]).mean() > 0.1
-    ):
+    is_lost = np.isnan(footage.changes[:, max(INTERVALS) :])
+    if fitted < _FEWEST_FRAMES or not len(moving) or is_lost.mean() > 0.1:
         return None
     joints = joints[:, moving[:_MOST_JOINTS]]
     joints = joints / np.abs(np.diff(joints, axis=0)).mean(axis=0)
     shares = []
-    for interval, change in zip(INTERVALS[1:], measures.changes[1:], strict=True):
+    for interval, change in zip(INTERVALS[1:], footage.changes[1:], strict=True):
         changed = _band_pass(np.nan_to_num(change[interval:], nan=np.nanmedian(change)), fps)
         moved = _band_pass(np.abs(joints[interval:] - joints[:-interval]), fps)[reach:-reach]
         if fitted < _FRAMES_PER_JOINT * moved.shape[1]:
@@ -91,51 +86,38 @@ def _band_pass(amounts: np.ndarray, fps: float) -> np.ndarray:
     return blur(compressed, 1, axis=0) - blur(compressed, min(max(_TREND_SECONDS * fps, 3), 60), axis=0)
 
 
-@dataclass
-class LagEstimator:
-    """Finds the lag that one camera's episodes share, and the episodes that differ from it."""
+def estimate_lags(residuals: Mapping[int, np.ndarray | None]) -> tuple[int, dict[int, int]]:
+    """The frames by which a camera is usually late, and the episodes with another lag. See `fit_lags`."""
+    fits = {id: each for id, each in residuals.items() if each is not None and np.nanmin(each) < _GOOD_FIT}
+    if not fits:
+        return 0, {}
+    curves = np.array(list(fits.values()))
+    zero = curves.shape[1] // 2
+    typical = np.median(np.nan_to_num(curves / curves[:, zero, None], nan=1), axis=0)
+    usual = int(typical.argmin())
+    clear = min(1 - (1 - _CLEAR_IN_ONE) / len(curves) ** 0.5, 0.92)
+    # One episode may fit a wrong shift by chance; most of several rarely fit the same one.
+    if len(curves) < 2 or typical[usual] > clear or usual in (0, 2 * zero):
+        usual = zero
+    unusual = {}
+    for episode, curve in fits.items():
+        best = int(np.nanargmin(curve))
+        is_far = min(abs(best - usual), abs(best - zero)) >= _LEAST_LAG
+        if is_far and curve[best] < _CLEAR_IN_ONE * curve[usual]:
+            unusual[episode] = best - zero
+    return usual - zero, unusual
 
-    camera: str
-    fps: float
-    _residuals: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def add(self, episode: int, curve: np.ndarray | None) -> None:
-        if curve is not None and np.nanmin(curve) < _GOOD_FIT:
-            self._residuals[episode] = curve.astype(np.float32)
+def check_lags(camera: str, usual: int, unusual: Mapping[int, int], fps: float) -> Iterator[Finding]:
+    """The findings for what `estimate_lags` gives."""
 
-    def estimate(self) -> tuple[int, dict[int, int]]:
-        """The frames by which the pictures are usually late, and the episodes with another lag."""
-        if not self._residuals:
-            return 0, {}
-        curves = np.array(list(self._residuals.values()))
-        zero = curves.shape[1] // 2
-        relative = np.nan_to_num(curves / curves[:, zero, None], nan=1)
-        typical = np.median(relative, axis=0)
-        usual = int(typical.argmin())
-        clear = min(1 - (1 - _CLEAR_IN_ONE) / len(curves) ** 0.5, 0.92)
-        # One episode may fit a wrong shift by chance; most of several rarely fit the same one.
-        if len(curves) < 2 or typical[usual] > clear or usual in (0, 2 * zero):
-            usual = zero
-        unusual = {}
-        for episode, curve in self._residuals.items():
-            best = int(np.nanargmin(curve))
-            if (
-                min(abs(best - usual), abs(best - zero)) >= _LEAST_LAG
-                and curve[best] < _CLEAR_IN_ONE * curve[usual]
-            ):
-                unusual[episode] = best - zero
-        return usual - zero, unusual
-
-    def findings(self, usual: int, unusual: dict[int, int]) -> Iterator[Finding]:
-        if abs(usual) >= _LEAST_LAG:
-            fault = _SMALL if 0 < usual <= _NORMAL_SECONDS * self.fps else _LARGE
-            yield fault.of(self.camera).at((), self._describe(usual))
-        for episode, lag in unusual.items():
-            others = f", and by {usual} in most episodes" if abs(usual) >= _LEAST_LAG else ""
-            yield _IN_EPISODE.of(self.camera).at(
-                (episode,), self._describe(lag) + others, size=abs(lag - usual)
-            )
-
-    def _describe(self, lag: int) -> str:
-        amount = f"{counted(abs(lag), 'frame')} ({abs(lag) / self.fps * 1e3:.0f} ms)"
+    def describe(lag: int) -> str:
+        amount = f"{counted(abs(lag), 'frame')} ({abs(lag) / fps * 1e3:.0f} ms)"
         return f"the pictures {'lag' if lag > 0 else 'lead'} by about {amount}"
+
+    others = ""
+    if abs(usual) >= _LEAST_LAG:
+        others = f", and by {usual} in most episodes"
+        yield (_SMALL if 0 < usual <= _NORMAL_SECONDS * fps else _LARGE).of(camera).at((), describe(usual))
+    for episode, lag in unusual.items():
+        yield _IN_EPISODE.of(camera).at([episode], describe(lag) + others, size=abs(lag - usual))

@@ -2,18 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
-from robolens.datasets.check import Check, PackOptions
+from robolens.datasets.check import Check
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted
-from robolens.findings import Finding
 from robolens.formats.format import Format
 from robolens.formats.webdataset import layout
 from robolens.registry import register
-
-if TYPE_CHECKING:
-    from robolens.formats.webdataset.reader import PackDataset
 
 
 @register
@@ -25,9 +19,9 @@ class WebDatasetFormat(Format):
 
     @property
     def checks(self) -> Sequence[type[Check]]:  # type: ignore[override]
-        from robolens.formats.webdataset import checks
+        from robolens.formats.webdataset import batches, checks
 
-        return checks.SampleCheck, checks.DuplicateKeyCheck, checks.ManifestCountCheck, checks.WidthCheck
+        return checks.SampleCheck, batches.BatchCheck
 
     def detect(self, path: Path) -> bool:
         return layout.is_pack(path)
@@ -36,16 +30,3 @@ class WebDatasetFormat(Format):
         from robolens.formats.webdataset.reader import PackDataset
 
         return PackDataset(path)
-
-    def describe_pack(self, dataset: Dataset, opened: int) -> str:
-        pack = cast("PackDataset", dataset)
-        counts = f"{counted(len(pack.shards), 'shard')}, {counted(pack.frames, 'sample')} ({opened:,} opened)"
-        return (
-            f"{counts}, state {s.state}, action {s.action}, chunk {s.chunk}" if (s := pack.sizes) else counts
-        )
-
-    def check_batches(self, datasets: Sequence[Dataset], options: PackOptions, sound: bool) -> list[Finding]:
-        from robolens.formats.webdataset.batches import check_batches, check_mixing
-
-        packs = cast("Sequence[PackDataset]", datasets)
-        return list(check_mixing(packs)) or list(check_batches(packs, options) if sound else ())

@@ -1,12 +1,15 @@
 """Batches of several packs, made in NumPy as the trainer's loader would make them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import cycle, islice
+from typing import cast
 
 import numpy as np
 
-from robolens.datasets.check import PackOptions
-from robolens.findings import Finding
+from robolens.datasets.check import CheckContext, CheckResult, GroupCheck
+from robolens.display import counted
+from robolens.findings import Finding, Findings
 from robolens.formats.webdataset import layout
 from robolens.formats.webdataset.reader import PackDataset
 from robolens.formats.webdataset.sample import PackSample, SampleError
@@ -16,7 +19,46 @@ Arrays = dict[str, np.ndarray]
 BatchSchema = Mapping[str, tuple[str, tuple[int, ...]]]  # each key's dtype, and shape after the batch axis
 
 
-def check_mixing(packs: Sequence[PackDataset]) -> Iterator[Finding]:
+@dataclass(frozen=True)
+class PackOptions:
+    """The flags of `robolens check` for packs. Their defaults are those of the trainer."""
+
+    samples: int | None = None
+    batches: int = 2
+    batch_size: int = 8
+    max_state_dim: int = 256
+    max_action_dim: int = 64
+
+
+class BatchCheck(GroupCheck):
+    """Each pack is no wider than the trainer pads to, and batches of all packs fit the trainer's schema."""
+
+    name, needs_rows = "pack_batches", False
+
+    def is_wanted(self, context: CheckContext) -> bool:
+        return PackOptions(**context.options).batches > 0
+
+    def inspect(self, context: CheckContext) -> Iterator[Finding]:
+        pack, options = cast(PackDataset, context.dataset), PackOptions(**context.options)
+        for name, maximum in [("state", options.max_state_dim), ("action", options.max_action_dim)]:
+            if (width := getattr(pack.sizes, name, 0)) > maximum:
+                message = f"The {name} has {width} dimensions, past the trainer's maximum of {maximum}."
+                remedy = f"Raise the trainer's max_{name}_dim, and give the same as --max-{name}-dim."
+                yield Finding("pack_too_wide", "error", message, path=str(pack.root), remedy=remedy)
+
+    def inspect_group(self, results: Sequence[CheckResult], options: Mapping[str, int]) -> CheckResult:
+        packs, flags = [cast(PackDataset, each.dataset) for each in results], PackOptions(**options)
+        findings = Findings(_check_mixing(packs))
+        if findings or not all(each.findings.ok for each in results):
+            return CheckResult(None, findings)
+        if findings := Findings(_check_batches(packs, flags)):
+            return CheckResult(None, findings)
+        made = f"{counted(flags.batches, 'batch', 'batches')} of {flags.batch_size}"
+        summary = f"Made {made} from {counted(len(packs), 'pack')}, as the trainer takes them."
+        return CheckResult(None, findings, summary)
+
+
+def _check_mixing(packs: Sequence[PackDataset]) -> Iterator[Finding]:
     """What differs between the packs, but must be the same within a batch."""
     chunks = [(pack.root, f"{pack.sizes.chunk} steps") for pack in packs if pack.sizes]
     sizes = [(pack.root, "{1}×{0}".format(*pack.manifest.picture_size)) for pack in packs]
@@ -25,16 +67,14 @@ def check_mixing(packs: Sequence[PackDataset]) -> Iterator[Finding]:
         ("pack_sizes_differ", "picture size", sizes),
     ]:
         if len(distinct := dict.fromkeys(value for _, value in values)) > 1:
-            yield Finding(
-                check,
-                "error",
-                f"The packs won't mix in one batch, because their {name}s differ: {', '.join(distinct)}.",
-                details=tuple(f"{root} has {value}." for root, value in values),
-                remedy=f"Write them all with one {name}.",
+            message = (
+                f"The packs won't mix in one batch, because their {name}s differ: {', '.join(distinct)}."
             )
+            details = tuple(f"{root} has {value}." for root, value in values)
+            yield Finding(check, "error", message, details=details, remedy=f"Write them all with one {name}.")
 
 
-def check_batches(packs: Sequence[PackDataset], options: PackOptions) -> Iterator[Finding]:
+def _check_batches(packs: Sequence[PackDataset], options: PackOptions) -> Iterator[Finding]:
     """The first batch that does not fit the trainer's schema. Its samples may not have been checked yet."""
     schema = batch_schema(packs[0].manifest.chunk or 0, packs[0].manifest.picture_size, options)
     batches = make_batches(packs, options)
@@ -48,7 +88,7 @@ def check_batches(packs: Sequence[PackDataset], options: PackOptions) -> Iterato
         if faults:
             message = f"Batch {number} is not what the trainer takes: {faults[0]}."
             details = tuple(f"Also, {fault}." for fault in faults[1:])
-            remedy = "Find the sample with --samples 0."
+            remedy = "To find the sample, run the deep check, which opens all of them."
             yield Finding("pack_batch", "error", message, details=details, remedy=remedy)
             return
 

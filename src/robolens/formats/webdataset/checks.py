@@ -1,4 +1,4 @@
-"""The checks of one pack: its samples, their keys, the manifest's counts, and the trainer's widths."""
+"""The check of one pack: its samples, their keys, and the manifest's counts."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,148 +13,86 @@ from robolens.findings import Finding, Severity
 from robolens.formats.webdataset import layout
 from robolens.formats.webdataset.manifest import Manifest
 from robolens.formats.webdataset.reader import PackDataset, ShardPart
-from robolens.formats.webdataset.sample import (
-    ARRAY_DTYPES,
-    INTEGERS,
-    SampleArrays,
-    SampleError,
-    ShardFaults,
-    more_samples,
-)
+from robolens.formats.webdataset.sample import ARRAY_DTYPES, INTEGERS, SampleArrays, SampleError
+from robolens.formats.webdataset.shard import SampleFault, sample_findings
 from robolens.formats.webdataset.tar import TarError
 from robolens.parallel import map_parts
 
 
-class PackCheck(BuiltInCheck):
-    """A check that also runs on a pack without readable samples, to say what is wrong with them."""
-
-    def skip_reason(self, context: CheckContext) -> None:
-        return None
-
-
-class SampleCheck(PackCheck):
-    """Each opened sample has the arrays and pictures that the trainer reads."""
-
-    name = "pack_samples"
-
-    def inspect(self, context: CheckContext) -> Iterator[Finding]:
-        pack, opened = _pack(context), context.shared(_open_samples)
-        faults = {shard.id: ShardFaults(shard.id, shard.path) for shard in pack.shards}
-        for shard, check, key, text, frame in opened.faults:
-            faults[shard].add(check, key, text, frame)
-        for each in faults.values():
-            yield from each.findings()
-        if extra := sorted(opened.array_names - {*ARRAY_DTYPES, *INTEGERS}):
-            message = f"The samples hold arrays that the trainer does not read: {names_listed(extra)}."
-            yield Finding("pack_extra_arrays", "warning", message, path=str(pack.root))
-
-
-class DuplicateKeyCheck(PackCheck):
-    """No two samples have the same key."""
-
-    name = "pack_duplicate_key"
-    remedy = "Give every sample a key of its own, and make sure that no shard was written twice."
-
-    def inspect(self, context: CheckContext) -> Iterator[Finding]:
-        shards = _pack(context).shards
-        hashes = np.concatenate([np.zeros(0, np.uint64), *(shard.key_hashes for shard in shards)])
-        order = np.argsort(hashes, kind="stable")
-        repeats = order[1:][hashes[order[1:]] == hashes[order[:-1]]]
-        if not repeats.size:
-            return
-        starts = np.cumsum([0, *map(len, shards)])
-        repeat, original = int(repeats.min()), int(np.argmax(hashes == hashes[repeats.min()]))
-        shard, earlier = (shards[np.searchsorted(starts, at, side="right") - 1] for at in (repeat, original))
-        frame = repeat - int(starts[shard.id])
-        message = (
-            f"Sample {shard.sample_key(frame)} of {shard.path.name} repeats a key of {earlier.path.name}"
-            f"{more_samples(len(repeats) - 1)}."
-        )
-        yield Finding(self.name, "error", message, shard.id, (frame, frame), path=str(shard.path))
-
-
-class ManifestCountCheck(PackCheck):
-    """The manifest's chunk length and its counts of samples and episodes are right."""
-
-    name = "pack_counts"
-    remedy = "Write the pack again, so that the manifest and the shards come from one run."
-
-    def inspect(self, context: CheckContext) -> Iterator[Finding]:
-        pack, opened = _pack(context), context.shared(_open_samples)
-        manifest, samples = pack.manifest, pack.frames
-
-        def mismatch(check: str, key: str, actual: str, severity: Severity = "error") -> Finding:
-            message = f"{layout.MANIFEST} gives {key} as {getattr(manifest, key):,}, but {actual}."
-            return Finding(check, severity, message, path=str(pack.root / layout.MANIFEST))
-
-        if manifest.chunk and pack.sizes and manifest.chunk != pack.sizes.chunk:
-            yield mismatch("pack_chunk", "chunk", f"the chunks have {counted(pack.sizes.chunk, 'step')}")
-        if not pack.findings.ok:
-            return  # a lost shard or sample explains the counts
-        if manifest.samples not in (None, samples):
-            yield mismatch("pack_samples_count", "samples", f"the shards hold {samples:,}")
-        if manifest.episodes is not None and not 1 <= manifest.episodes <= samples:
-            yield mismatch("pack_episodes_count", "episodes", f"there are {counted(samples, 'sample')}")
-        elif (
-            manifest.episodes
-            and opened.count == samples
-            and opened.episode_ends not in (0, manifest.episodes)
-        ):
-            actual = f"the padding shows {counted(opened.episode_ends, 'episode')} ending"
-            yield mismatch("pack_episodes_count", "episodes", actual, "warning")
-
-
-class WidthCheck(PackCheck):
-    """The state and the action are no wider than what the trainer pads them to."""
-
-    name = "pack_too_wide"
-
-    def inspect(self, context: CheckContext) -> Iterator[Finding]:
-        pack, options = _pack(context), context.pack_options
-        if not (pack.sizes and options.batches):
-            return
-        for name, width, maximum in [
-            ("state", pack.sizes.state, options.max_state_dim),
-            ("action", pack.sizes.action, options.max_action_dim),
-        ]:
-            if width > maximum:
-                message = f"The {name} has {width} dimensions, past the trainer's maximum of {maximum}."
-                remedy = f"Raise the trainer's max_{name}_dim, and give the same as --max-{name}-dim."
-                yield Finding(self.name, "error", message, path=str(pack.root), remedy=remedy)
-
-
 @dataclass
 class _OpenedSamples:
-    """What was found in the samples that were opened.
+    """`episode_ends` counts those with one real action and then only padding, as a last frame has."""
 
-    Attributes:
-        faults: For each, the shard's id and then the arguments of `ShardFaults.add`.
-        episode_ends: How many have one real action and then only padding, as an episode's last frame has.
-    """
-
-    count: int = 0
-    faults: list[tuple[int, str, str, str, int | None]] = field(default_factory=list)
+    faults: list[SampleFault] = field(default_factory=list)
     episode_ends: int = 0
     array_names: set[str] = field(default_factory=set)
 
 
-def _pack(context: CheckContext) -> PackDataset:
-    return cast(PackDataset, context.dataset)
+class SampleCheck(BuiltInCheck):
+    """The opened samples have the arrays and pictures that the trainer reads, and fit the manifest."""
+
+    name, needs_rows = "pack_samples", False
+
+    def inspect(self, context: CheckContext) -> Iterator[Finding]:
+        pack = cast(PackDataset, context.dataset)
+        parts = pack.sample_parts(context.samples)
+        count = sum(part.rows for part in parts)
+        context.summary = f"{counted(len(pack.shards), 'shard')}, {counted(pack.frames, 'sample')}"
+        context.summary += f" ({count:,} opened)"
+        if sizes := pack.sizes:
+            context.summary += f", state {sizes.state}, action {sizes.action}, chunk {sizes.chunk}"
+        opened = list(map_parts(partial(_open_part, pack.manifest), parts, "Opening samples"))
+        yield from sample_findings(fault for each in opened for fault in each.faults)
+        if extra := {name for each in opened for name in each.array_names} - {*ARRAY_DTYPES, *INTEGERS}:
+            message = (
+                f"The samples hold arrays that the trainer does not read: {names_listed(sorted(extra))}."
+            )
+            yield Finding("pack_extra_arrays", "warning", message, path=str(pack.root))
+        yield from _check_keys(pack)
+        yield from _check_counts(
+            pack, sum(each.episode_ends for each in opened) if count == pack.frames else 0
+        )
 
 
-def _open_samples(context: CheckContext) -> _OpenedSamples:
-    pack, total = _pack(context), _OpenedSamples()
-    parts = pack.sample_parts(context.pack_options.samples)
-    for opened in map_parts(partial(_open_part, pack.manifest), parts, "Opening samples"):
-        total.count += opened.count
-        total.faults += opened.faults
-        total.episode_ends += opened.episode_ends
-        total.array_names |= opened.array_names
-    return total
+def _check_keys(pack: PackDataset) -> Iterator[Finding]:
+    """No two samples may have the same key."""
+    shards = pack.shards
+    hashes = np.concatenate([np.zeros(0, np.uint64), *(shard.key_hashes for shard in shards)])
+    repeats = np.delete(np.arange(len(hashes)), np.unique(hashes, return_index=True)[1])
+    if repeats.size:
+        starts = np.cumsum([0, *map(len, shards)])
+        repeat, original = int(repeats[0]), int(np.argmax(hashes == hashes[repeats[0]]))
+        shard, earlier = (shards[np.searchsorted(starts, at, side="right") - 1] for at in (repeat, original))
+        frame = repeat - int(starts[shard.id])
+        text = f"repeats a key of {earlier.path.name}"
+        fault = SampleFault(shard.id, shard.path, "pack_duplicate_key", shard.sample_key(frame), text, frame)
+        yield fault.finding(len(repeats), [frame])
+
+
+def _check_counts(pack: PackDataset, episode_ends: int) -> Iterator[Finding]:
+    """`episode_ends` is as in `_OpenedSamples`, and 0 unless all samples were opened."""
+    manifest, samples = pack.manifest, pack.frames
+
+    def mismatch(check: str, key: str, actual: str, severity: Severity = "error") -> Finding:
+        message = f"{layout.MANIFEST} gives {key} as {getattr(manifest, key):,}, but {actual}."
+        remedy = "Write the pack again, so that the manifest and the shards come from one run."
+        return Finding(check, severity, message, path=str(pack.root / layout.MANIFEST), remedy=remedy)
+
+    if manifest.chunk and pack.sizes and manifest.chunk != pack.sizes.chunk:
+        yield mismatch("pack_chunk", "chunk", f"the chunks have {counted(pack.sizes.chunk, 'step')}")
+    if not pack.findings.ok:
+        return  # a lost shard or sample explains the counts
+    if manifest.samples not in (None, samples):
+        yield mismatch("pack_samples_count", "samples", f"the shards hold {samples:,}")
+    if manifest.episodes is not None and not 1 <= manifest.episodes <= samples:
+        yield mismatch("pack_episodes_count", "episodes", f"there are {counted(samples, 'sample')}")
+    elif manifest.episodes and episode_ends not in (0, manifest.episodes):
+        actual = f"the padding shows {counted(episode_ends, 'episode')} ending"
+        yield mismatch("pack_episodes_count", "episodes", actual, "warning")
 
 
 def _open_part(manifest: Manifest, part: ShardPart) -> _OpenedSamples:
-    opened, shard = _OpenedSamples(part.rows), part.shard
+    opened, shard = _OpenedSamples(), part.shard
     try:
         for sample in shard.samples():
             errors = []
@@ -171,11 +109,10 @@ def _open_part(manifest: Manifest, part: ShardPart) -> _OpenedSamples:
                 arrays.require_sizes(part.sizes or arrays.sizes)
             except SampleError as error:
                 errors.append(error)
-            opened.faults += [(shard.id, each.check, sample.key, str(each), sample.frame) for each in errors]
+            opened.faults += [shard.fault(sample, each) for each in errors]
     except TarError as error:
-        opened.faults.append(
-            (shard.id, "pack_broken_shard", "files", f"are in an archive that {error}", None)
-        )
+        text = f"are in an archive that {error}"
+        opened.faults.append(SampleFault(shard.id, shard.path, "pack_broken_shard", "files", text))
     return opened
 
 

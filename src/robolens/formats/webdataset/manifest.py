@@ -1,7 +1,7 @@
 """Reading a pack's `manifest.json` and `tasks.json`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -40,11 +40,8 @@ def read_manifest(root: Path, on_disk: Sequence[str]) -> Manifest:
         return Manifest(None, None, None, _DEFAULT_SIZE, _DEFAULT_FPS, tasks, tuple(findings))
 
     def report_invalid(name: str, wanted: str) -> None:
-        problem = (
-            f"has no {name!r}" if name not in entries else f"has {str(entries[name])[:40]!r} for {name!r}"
-        )
-        message = f"{path.name} {problem}, which must be {wanted}."
-        findings.append(Finding("pack_manifest", "error", message, path=str(path), remedy="Mend the file."))
+        problem = f"{str(entries[name])[:40]!r} for {name!r}" if name in entries else f"no {name!r}"
+        findings.append(_error("pack_manifest", f"{path.name} has {problem}, which must be {wanted}.", path))
 
     def read_count(name: str, minimum: int, maximum: int | None = None) -> int | None:
         value = as_int(entries.get(name))
@@ -73,16 +70,13 @@ def read_manifest(root: Path, on_disk: Sequence[str]) -> Manifest:
 
 
 def _read_object(path: Path, check: str, findings: list[Finding]) -> dict[str, Any] | None:
-    remedy = "Mend the file."
     try:
-        value = read_json(path)
-        if isinstance(value, dict):
+        if isinstance(value := read_json(path), dict):
             return value
-        message = f"{path.name} must hold one JSON object, in braces."
+        findings.append(_error(check, f"{path.name} must hold one JSON object, in braces.", path))
     except RobolensError as error:
-        message, _, advice = str(error).replace(str(path), path.name).partition(". ")
-        message, remedy = f"{message.rstrip('.')}.", advice or remedy
-    findings.append(Finding(check, "error", message, path=str(path), remedy=remedy))
+        message, _, remedy = str(error).replace(str(path), path.name).partition(". ")
+        findings.append(_error(check, f"{message.rstrip('.')}.", path, remedy))
     return None
 
 
@@ -95,8 +89,9 @@ def _read_tasks(path: Path, findings: list[Finding]) -> dict[int, str] | None:
         id = as_int(key)
         if id is None or not isinstance(text, str) or tasks.setdefault(id, text) != text:
             message = f"{path.name} has an invalid entry {key[:40]!r}."
-            remedy = 'Give each task once, as in "0": "text".'
-            findings.append(Finding("pack_tasks_file", "error", message, path=str(path), remedy=remedy))
+            findings.append(
+                _error("pack_tasks_file", message, path, 'Give each task once, as in "0": "text".')
+            )
             return None
     return tasks
 
@@ -122,32 +117,21 @@ def _parse_shard_names(value: object) -> list[str] | None:
     return texts if len(texts) == len(names) else None
 
 
-def _compare_shards(root: Path, listed: Sequence[str], on_disk: Sequence[str]) -> list[Finding]:
+def _compare_shards(root: Path, listed: Sequence[str], on_disk: Sequence[str]) -> Iterator[Finding]:
+    def error(check: str, names: Sequence[str], problem: str, remedy: str) -> Finding:
+        more = f", like {counted(len(names) - 1, 'more shard')} up to {names[-1]}" if names[1:] else ""
+        return _error(check, f"{names[0]} {problem}{more}.", root / names[0], remedy)
+
     times, present = Counter(listed), set(on_disk)
-    kinds = [
-        (
-            "pack_missing_shard",
-            [name for name in times if name not in present],
-            "is listed in manifest.json but is not among the shards on disk",
-            "Copy it again, or write the pack again.",
-        ),
-        (
-            "pack_unlisted_shard",
-            [name for name in on_disk if name not in times],
-            "is not listed in manifest.json",
-            "Remove it if it is left over from an earlier pack; else write the pack again.",
-        ),
-        (
-            "pack_manifest",
-            [name for name in times if times[name] > 1],
-            "is listed more than once in manifest.json",
-            "List each shard once.",
-        ),
-    ]
-    findings = []
-    for check, names, problem, remedy in kinds:
-        if names:
-            more = f", like {counted(len(names) - 1, 'more shard')} up to {names[-1]}" if names[1:] else ""
-            message = f"{names[0]} {problem}{more}."
-            findings.append(Finding(check, "error", message, path=str(root / names[0]), remedy=remedy))
-    return findings
+    if names := [name for name in times if name not in present]:
+        problem = "is listed in manifest.json but is not among the shards on disk"
+        yield error("pack_missing_shard", names, problem, "Copy it again, or write the pack again.")
+    if names := [name for name in on_disk if name not in times]:
+        remedy = "Remove it if it is left over from an earlier pack; else write the pack again."
+        yield error("pack_unlisted_shard", names, "is not listed in manifest.json", remedy)
+    if names := [name for name in times if times[name] > 1]:
+        yield error("pack_manifest", names, "is listed more than once in manifest.json", "List it once.")
+
+
+def _error(check: str, message: str, path: Path, remedy: str = "") -> Finding:
+    return Finding(check, "error", message, path=str(path), remedy=remedy or "Correct the file.")

@@ -18,13 +18,13 @@ from robolens.errors import MissingPictureError
 from robolens.findings import Finding, Findings, fold
 from robolens.formats.webdataset import layout
 from robolens.formats.webdataset.manifest import read_manifest
-from robolens.formats.webdataset.sample import SampleArrays, SampleError, SampleSizes, ShardFaults
-from robolens.formats.webdataset.shard import COPY_AGAIN, Shard, scan_shard, unreadable_shard
+from robolens.formats.webdataset.sample import SampleError, SampleSizes
+from robolens.formats.webdataset.shard import COPY_AGAIN, Shard, sample_findings, scan_shard, unreadable_shard
 from robolens.formats.webdataset.tar import TarError
 from robolens.parallel import map_parts
 from robolens.video.pictures import Pictures
 
-STATE, ACTION, CHUNK, PAD, TASK = "observation.state", "action", "action_chunk", "action_is_pad", "task_index"
+STATE, ACTION = "observation.state", "action"  # the other features have the names of their arrays
 _PROBES = 9  # shards, and samples in each, that decide the sizes
 _SAMPLES_PER_PART = 128
 _FILL_VALUES = {"float32": np.nan, "bool": True, "int64": -1}
@@ -79,7 +79,9 @@ class PackDataset(Dataset):
         findings = [*self.manifest.findings, *(each for shard in self.shards for each in shard.findings)]
         if self.sizes is None:
             message = "The pack has no sample whose numbers can be read."
-            remedy = "`robolens check` says what is wrong with them." if self.episodes else COPY_AGAIN
+            remedy = (
+                "Correct the faults that the check finds in the samples." if self.episodes else COPY_AGAIN
+            )
             findings.append(Finding("pack_no_samples", "error", message, path=str(self.root), remedy=remedy))
         return fold(findings)
 
@@ -122,7 +124,7 @@ class ShardPart:
     def blocks(self, keys: Sequence[str]) -> Iterator[Block]:
         id, path = self.shard.id, self.shard.path
         features = [feature for feature in _numeric_features(self.sizes) if feature.key in keys]
-        faults = ShardFaults(id, path)
+        faults = []
         try:
             if self.rows * sum(feature.width for feature in features) > limits.EPISODE_VALUES:
                 raise TarError(f"holds more than the limit of {limits.EPISODE_VALUES:,} values")
@@ -134,9 +136,9 @@ class ShardPart:
                     arrays = sample.read_arrays()
                     arrays.require_sizes(self.sizes or arrays.sizes)
                 except SampleError as error:
-                    faults.add(error.check, sample.key, str(error), sample.frame)
+                    faults.append(self.shard.fault(sample, error))
                     continue
-                values = _feature_values(arrays)
+                values = vars(arrays) | {STATE: arrays.state, ACTION: arrays.action_chunk[0]}
                 with np.errstate(over="ignore", invalid="ignore"):
                     for key, column in columns.items():
                         column[row] = values[key]
@@ -144,7 +146,7 @@ class ShardPart:
             yield Block(findings=(unreadable_shard(id, path, error),))
             return
         bounds = np.array([0, self.rows])
-        yield Block(np.array([id]), bounds, np.zeros(1, np.int64), columns, tuple(faults.findings()))
+        yield Block(np.array([id]), bounds, np.zeros(1, np.int64), columns, tuple(sample_findings(faults)))
 
 
 def _numeric_features(sizes: SampleSizes | None) -> list[Feature]:
@@ -153,20 +155,10 @@ def _numeric_features(sizes: SampleSizes | None) -> list[Feature]:
     return [
         Feature(STATE, "float32", (sizes.state,)),
         Feature(ACTION, "float32", (sizes.action,)),
-        Feature(CHUNK, "float32", (sizes.chunk, sizes.action)),
-        Feature(PAD, "bool", (sizes.chunk,)),
-        Feature(TASK, "int64", (1,)),
+        Feature("action_chunk", "float32", (sizes.chunk, sizes.action)),
+        Feature("action_is_pad", "bool", (sizes.chunk,)),
+        Feature("task_index", "int64", (1,)),
     ]
-
-
-def _feature_values(arrays: SampleArrays) -> dict[str, np.ndarray | int]:
-    return {
-        STATE: arrays.state,
-        ACTION: arrays.action_chunk[0],
-        CHUNK: arrays.action_chunk,
-        PAD: arrays.action_is_pad,
-        TASK: arrays.task_index,
-    }
 
 
 def _read_jpeg(shard: Shard, name: str, frame: int) -> bytes:

@@ -1,40 +1,18 @@
-"""One sample of a pack: its arrays and pictures, and the findings for samples that have faults."""
+"""One sample of a pack: its arrays and pictures."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from robolens import limits
-from robolens.display import counted
 from robolens.errors import MissingPictureError, RobolensError
-from robolens.findings import Finding
 from robolens.formats.npz import Npz, NpzError
 from robolens.formats.webdataset import layout
 from robolens.formats.webdataset.tar import TarError, TarMember
 
 ARRAY_DTYPES = {"state": "float32", "action_chunk": "float32", "action_is_pad": "bool"}
 INTEGERS = ("state_dim", "action_dim", "task_index")
-
-_REMEDIES = {
-    "pack_members": "Write each sample as KEY.cam0.jpg, KEY.cam1.jpg and KEY.meta.npz, with no dot in KEY.",
-    "pack_members_apart": "Write a sample's members one after another; with GNU tar, give --sort=name.",
-    "pack_hidden_member": "WebDataset reads a hidden file in a folder as a sample, which splits the sample "
-    "around it. Write the shard without such files; on macOS, set COPYFILE_DISABLE=1 for tar.",
-    "pack_duplicate_key": "Give every sample a key of its own.",
-    "pack_broken_npz": "Write the sample again with numpy.savez, from arrays of numbers.",
-    "pack_keys": "Write the six arrays that the trainer reads.",
-    "pack_dtype": "Cast the array before saving it.",
-    "pack_shape": "Write state as [S], action_chunk as [chunk, A] and action_is_pad as [chunk].",
-    "pack_dim_field": "Write the arrays' own widths, before any padding by the loader.",
-    "pack_width": "Write one pack for each embodiment.",
-    "pack_task": "Add the task to tasks.json, or write the pack again.",
-    "pack_non_finite": "Look for a dimension that was divided by a range of 0, and write the pack again.",
-    "pack_padding": "Mark as padding only the steps past the episode's end.",
-    "pack_picture": "Write the sample again from its source.",
-    "pack_picture_size": "Resize the pictures, or give their size as image_size in manifest.json.",
-}
 
 
 class SampleError(RobolensError):
@@ -140,10 +118,9 @@ class PackSample:
         from robolens.video.stills import decode_still
 
         try:
-            data = self.read(name)
-            if not data and name == layout.OPTIONAL_PICTURE:
-                return None
-            if not data:
+            if not (data := self.read(name)):
+                if name == layout.OPTIONAL_PICTURE:
+                    return None
                 raise TarError("is empty")
             picture = decode_still(data)
         except TarError as error:
@@ -157,50 +134,6 @@ class PackSample:
             text = f"has a {name} of {width}×{height}{kind}, not {size[1]}×{size[0]}"
             raise SampleError("pack_picture_size", text)
         return picture
-
-
-@dataclass
-class _FaultCount:
-    first_example: str
-    last_key: str = ""
-    samples: int = 0
-    frames: tuple[int, int] | None = None
-
-
-@dataclass
-class ShardFaults:
-    """Counts the faulty samples of one shard, so that there is one finding for each check and shard."""
-
-    shard: int
-    path: Path
-    _counts: dict[str, _FaultCount] = field(default_factory=dict)
-
-    def add(self, check: str, key: str, text: str, frame: int | None = None) -> None:
-        """Count a fault of the sample `key`. `text` follows its name, as in "has no cam0.jpg"."""
-        count = self._counts.setdefault(check, _FaultCount(f"Sample {key} of {self.path.name} {text}"))
-        count.samples += count.last_key != key
-        count.last_key = key
-        if frame is not None:
-            count.frames = (count.frames[0] if count.frames else frame, frame)
-
-    def findings(self) -> list[Finding]:
-        return [
-            Finding(
-                check,
-                "error",
-                f"{count.first_example}{more_samples(count.samples - 1)}.",
-                episode=self.shard,
-                frames=count.frames,
-                path=str(self.path),
-                remedy=_REMEDIES.get(check),
-            )
-            for check, count in self._counts.items()
-        ]
-
-
-def more_samples(count: int) -> str:
-    """The end of a message about one sample, where `count` others have the same fault."""
-    return f" (the same fault in {counted(count, 'more sample')})" if count > 0 else ""
 
 
 def _to_integer(name: str, values: np.ndarray) -> int:
