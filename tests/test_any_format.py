@@ -27,7 +27,7 @@ def test_check_finds_the_planted_faults_and_nothing_else():
     assert [each for each in robolens.check("healthy.memory", deep=True) if each.severity == "error"] == []
     errors = [each for each in robolens.check("faulty.memory") if each.severity == "error"]
     assert {(each.episodes, each.check) for each in errors} == {
-        ((memory.REVERSED,), "timestamp_order"),
+        ((memory.REVERSED,), "timestamp_reversal"),
         ((memory.NOT_A_NUMBER,), "non_finite"),
         ((memory.FEW_PICTURES,), "missing_picture"),
     }
@@ -42,7 +42,8 @@ def test_it_is_ranked():
 
 @pytest.mark.parametrize("trainer", ["lerobot", "gr00t", "openpi", "wallx"])
 def test_it_is_normalised(cli, trainer):
-    written = json.loads(cli("norm", trainer, "healthy.memory", "--output-dir", "out", "--json").stdout)[
+    options = ["--horizon", 5] if trainer == "openpi" else []
+    written = cli("norm", trainer, "healthy.memory", "--output-dir", "out", "--json", *options).json[
         "written"
     ]
     states = np.concatenate([each["observation.state"] for each in memory.episodes(False).values()])
@@ -54,7 +55,7 @@ def test_it_is_normalised(cli, trainer):
 
 def test_it_is_marked_and_exported_and_its_faults_are_not_hidden(cli):
     cli("mark", "faulty.memory", memory.FEW_PICTURES, "drop")
-    assert "timestamp_order" in cli("export", "faulty.memory", "copy", exit_code=2).stderr
+    assert "timestamp_reversal" in cli("export", "faulty.memory", "copy", exit_code=2).stderr
     review = robolens.open_review("faulty.memory")
     review.mark([memory.REVERSED, memory.NOT_A_NUMBER], "drop")
     review.mark(memory.SPIKE, "keep", trim=(21, 35))

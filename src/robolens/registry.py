@@ -177,9 +177,11 @@ def _load_plugins() -> None:
     for path in paths:
         if path.suffix != ".py" or not path.is_file():
             raise RobolensError(f"{path} is not a Python file. Correct --plugin or {PLUGIN_FILES}.")
-    files = {f"The plug-in file {path}": partial(_run_file, path) for path in paths}
+    files: dict[str, Callable[[], Any]] = {
+        f"The plug-in file {path}": partial(_run_file, path) for path in paths
+    }
     with _loading:
-        for subject, load in [*_entry_points().items(), *files.items()]:
+        for subject, load in (_entry_points() | files).items():
             if subject not in _loaded:
                 _loaded.add(subject)
                 try:

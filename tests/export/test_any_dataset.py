@@ -12,7 +12,6 @@ import robolens
 from robolens import ArrayDataset, export_dataset
 from robolens.datasets.derived import Concatenation, Subset
 from robolens.datasets.selection import Selection
-from robolens.export import exporting
 from tests.support import exports
 from tests.support.datasets import CAMERA, arm_episodes, paint, painted, stamp, write_dataset, write_video
 from tests.support.exports import Stored, declare, edit_rows, packets, with_column
@@ -198,7 +197,7 @@ def test_a_concatenation_has_the_rows_tasks_pictures_and_origins_of_its_parts(tm
     (b / "LICENSE").write_text("MIT")
     a, b = map(robolens.open_dataset, (a, b))
     joined = Concatenation([a, Subset(b, Selection((0, 1), {1: (3, 8)})), Subset(a, [0])])
-    result = exporting.write_dataset(joined, tmp_path / "out", "v3.0")
+    result = export_dataset(joined, tmp_path / "out", format="v3.0")
 
     stored = Stored(result.path)
     assert stored.info["features"]["action"]["dtype"] == "float64"
@@ -224,7 +223,7 @@ def test_images_of_a_concatenation_keep_their_exact_values(tmp_path):
     root = write_dataset(tmp_path / "arm", arm_episodes((3, 4)))
     exports.add_stills(root)
     dataset = robolens.open_dataset(root)
-    result = exporting.write_dataset(Concatenation([Subset(dataset, [1]), dataset]), tmp_path / "out")
+    result = export_dataset(Concatenation([Subset(dataset, [1]), dataset]), tmp_path / "out")
     depth = Stored(result.path).table(0)[exports.DEPTH_STILLS][2]["bytes"].as_py()
     np.testing.assert_array_equal(Image.open(io.BytesIO(depth)), exports.depth_of(1, 2))
 
@@ -234,7 +233,7 @@ def test_a_fault_of_one_part_is_recorded_under_its_id_in_the_concatenation(tmp_p
     sound = ArrayDataset([dict(each) for each in episodes], 30)
     reverse_time(episodes[1])
     joined = Concatenation([sound, ArrayDataset(episodes, 30)])
-    out = exporting.write_dataset(joined, tmp_path / "out", accept=["timestamp_reversal"]).path
+    out = export_dataset(joined, tmp_path / "out", accept=["timestamp_reversal"]).path
     assert [each.episodes for each in robolens.check(out) if each.check == "accepted_fault"] == [(3,)]
 
 
@@ -243,7 +242,7 @@ def test_parts_with_another_rate_or_picture_size_are_refused(tmp_path, fps, scal
     other = [each | {CAMERA: each[CAMERA].repeat(scale, axis=1)} for each in array_episodes()]
     joined = Concatenation([ArrayDataset(array_episodes(), 30), ArrayDataset(other, fps)])
     with pytest.raises(robolens.RobolensError, match=words):
-        exporting.write_dataset(joined, tmp_path / "out")
+        export_dataset(joined, tmp_path / "out")
 
 
 def test_verdicts_on_a_part_apply_to_an_export_of_a_derived_dataset(tmp_path):

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import robolens
-from robolens.formats.lerobot.writing import dataset_spec, dataset_writer, row_writer
+from robolens.formats.lerobot.writing import dataset_spec, dataset_writer
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, snapshot, write_dataset
 from tests.support.exports import Stored, declare, edit_rows, json_lines, with_column
 
@@ -110,7 +110,7 @@ def test_the_map_of_ids_is_written_as_version_1_has_it(cleaned):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_files_and_chunks_roll_over(source, tmp_path, monkeypatch, format):
-    monkeypatch.setattr(row_writer, "DATA_FILE_MB", 0)
+    monkeypatch.setitem(dataset_spec.FILE_MB, "data", 0)
     for module in (dataset_spec, dataset_writer):
         monkeypatch.setattr(module, "CHUNK_SIZE", 3)
     out = robolens.export_dataset(source, tmp_path / "out", format=format).path

@@ -71,7 +71,7 @@ def test_with_no_set_up_every_paired_group_is_summarised_and_the_pairing_is_told
     dataset = arm(tmp_path, modality=None)
     found = summarize_relative(dataset)
     assert found.labels == {"arm": ARM_NAMES[:3], "gripper": ["gripper"]}
-    assert "Paired by name: arm, gripper." in found.findings[0].message
+    assert "Paired by name: arm, gripper." in found.findings[0].text
     expected = windows_of(dataset, slice(3), range(16))
     assert found["arm"].count == len(expected)
     np.testing.assert_allclose(found["arm"].q99, np.quantile(expected, 0.99, axis=0), atol=1e-6)

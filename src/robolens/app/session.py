@@ -58,7 +58,7 @@ class Session(param.Parameterized):
         ranking: The job for `rank`. Likewise `mse`, `findings` for `check`, and `plugin_checks`.
     """
 
-    dataset: Dataset = param.ClassSelector(class_=Dataset)  # type: ignore[assignment, type-abstract]
+    dataset: Dataset = param.ClassSelector(class_=Dataset)  # type: ignore[assignment]
     embodiment = param.Parameter(doc="A tag, a file or an embodiment. None infers one.")
     state_key = param.String(default=None, allow_None=True, doc="None infers it.")
     action_key = param.String(default=None, allow_None=True, doc="None infers it.")

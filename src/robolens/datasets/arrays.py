@@ -1,6 +1,5 @@
 """A dataset made of arrays: the short way to a format of one's own."""
 
-import math
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from robolens.datasets.batching import by_size
 from robolens.datasets.block import Block, Part
-from robolens.datasets.dataset import Dataset, Episode
+from robolens.datasets.dataset import Dataset, Episode, valid_fps
 from robolens.datasets.features import Feature
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.errors import MissingPictureError, RobolensError
@@ -59,15 +59,12 @@ class ArrayDataset(Dataset):
         names: Mapping[str, Sequence[str]] | None = None,
         robot_type: str | None = None,
     ) -> None:
-        if not (math.isfinite(fps) and fps > 0):
-            raise RobolensError(f"A frame rate must be above 0, not {fps:g}.")
         self.root = None if root is None else Path(root).absolute()
         self.name = name or (self.root.name if self.root else "arrays")
-        self.fps, self.robot_type = int(fps) if float(fps).is_integer() else float(fps), robot_type
+        self.fps, self.robot_type = int(fps) if valid_fps(fps).is_integer() else float(fps), robot_type
         # Without files, nothing tells whether two datasets are the same, so each gets its own fingerprint.
-        self.fingerprint = Fingerprint.take(
-            self.root.parent if self.root else Path(uuid.uuid4().hex), self._files(None)
-        )
+        folder = self.root.parent if self.root else Path(uuid.uuid4().hex)
+        self.fingerprint = Fingerprint.take(folder, self._files(None))
         self._sources = list(episodes)
         self._episodes: dict[int, Episode] = {}
         self.features, unreadable = {}, []
@@ -119,15 +116,9 @@ class ArrayDataset(Dataset):
         self._episodes[id] = Episode(id, length, (str(values[_TASK]),) if _TASK in values else ())
 
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
-        groups: list[list[Episode]] = []
-        room = 0
-        for episode in map(self.episodes.__getitem__, episodes):
-            if episode.length > room:
-                groups.append([])
-                room = _PART_FRAMES
-            groups[-1].append(episode)
-            room -= episode.length
-        return [_ArrayPart([(e, self._sources[e.id]) for e in group], self.features) for group in groups]
+        sources = [(self.episodes[id], self._sources[id]) for id in episodes]
+        groups = by_size(sources, lambda source: source[0].length, _PART_FRAMES)
+        return [_ArrayPart(group, self.features) for group in groups]
 
     def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
         return [self.root.name] if self.root else []
@@ -147,9 +138,7 @@ class _ArrayPart:
         for episode, source in self.episodes:
             try:
                 values = _load(source)
-                loaded[episode] = {
-                    key: _column(self.features[key], values[key], episode.length) for key in keys
-                }
+                loaded[episode] = {k: _column(self.features[k], values[k], episode.length) for k in keys}
             except Exception as error:
                 findings.append(_unreadable(episode.id, error))
         ids = np.array([episode.id for episode in loaded], np.int64)

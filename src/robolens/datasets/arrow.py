@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pyarrow as pa
 
-_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _NUMBERS = {
     pa.from_numpy_dtype(dtype): dtype
     for dtype in map(np.dtype, ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"])
@@ -16,7 +16,7 @@ def number_dtype(type: pa.DataType) -> str | None:
     """The NumPy name of the numbers in a column of this type, however nested; None for anything else."""
     if isinstance(type, pa.BaseExtensionType):
         return number_dtype(type.storage_type)
-    if isinstance(type, (*_LISTS, pa.DictionaryType)):
+    if isinstance(type, (*LIST_TYPES, pa.DictionaryType)):
         return number_dtype(type.value_type)
     if type in _NUMBERS:
         return _NUMBERS[type].name
@@ -29,7 +29,7 @@ def row_shape(array: pa.Array) -> tuple[int, ...] | None:
     """The commonest shape among the rows of a numeric column; None where all are null."""
     shape = []
     array = _plain(array)
-    while isinstance(array.type, _LISTS):
+    while isinstance(array.type, LIST_TYPES):
         sizes = np.diff(_offsets(array))[_valid(array)]
         if not len(sizes):
             return None
@@ -48,11 +48,11 @@ def to_numpy(array: pa.Array, shape: tuple[int, ...]) -> tuple[np.ndarray, np.nd
     """
     rows, width = len(array), math.prod(shape)
     array = _plain(array)
-    if not isinstance(array.type, _LISTS) and width == 1:
+    if not isinstance(array.type, LIST_TYPES) and width == 1:
         return _numbers(array).reshape(rows, *shape), None
     present = _valid(array)
     starts = None
-    while isinstance(array.type, _LISTS):
+    while isinstance(array.type, LIST_TYPES):
         starts = _offsets(array) if starts is None else _offsets(array)[starts]
         array = _plain(array.values)
     starts = np.arange(rows + 1) if starts is None else starts

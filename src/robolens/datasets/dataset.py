@@ -1,5 +1,6 @@
 """`Dataset`: what every dataset offers, whatever its format."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -267,3 +268,10 @@ class Dataset(ABC):
         rows = ([f.key, f.dtype, " × ".join(map(str, f.shape))] for f in self.features.values())
         table = html_table(repr(self)[1:-1], ["feature", "dtype", "shape"], rows)
         return table + (self.findings._repr_html_() if self.findings else "")
+
+
+def valid_fps(fps: float) -> float:
+    """A frame rate that the user gave, or an error."""
+    if not (math.isfinite(fps) and fps > 0):
+        raise RobolensError(f"A frame rate must be above 0, not {fps:g}.")
+    return float(fps)

@@ -38,7 +38,8 @@ class DerivedDataset(Dataset):
 
     @cached_property
     def cache_key(self) -> str:
-        origins = [(o.dataset.cache_key, *o[1:], self.episodes[id].length) for id, o in self._origins()]
+        places = ((*self.origin(id), each.length) for id, each in self.episodes.items())
+        origins = [(stored.cache_key, *frames) for stored, *frames in places]
         return hashlib.sha256(ascii((list(self.features), origins)).encode()).hexdigest()
 
     def require_unchanged(self, episodes: Iterable[int] | None = None) -> None:
@@ -47,8 +48,20 @@ class DerivedDataset(Dataset):
             own = [origin.episode for origin in origins if origin.dataset is stored]
             stored.require_unchanged(None if episodes is None else own)
 
-    def _origins(self) -> Iterator[tuple[int, Origin]]:
-        return ((id, self.origin(id)) for id in self.episodes)
+    def pictures(self, episode: int, camera: str) -> Pictures:
+        self.require_camera(camera)
+        stored, id, _ = self.origin(self.select([episode]).episodes[0])
+        pictures, trim = stored.pictures(id, camera), self.stored_trim(episode)
+        return TrimmedPictures(pictures, *trim) if trim else pictures
+
+    def video_window(self, episode: int, camera: str) -> VideoWindow | None:
+        stored, id, _ = self.origin(episode)
+        return None if self.stored_trim(episode) else stored.video_window(id, camera)
+
+    def stored_trim(self, episode: int) -> tuple[int, int] | None:
+        """The first and last of the stored episode's frames that it has; None if it has all."""
+        (stored, id, first), length = self.origin(episode), self.episodes[episode].length
+        return (first, first + length - 1) if length < stored.episodes[id].length else None
 
 
 class Subset(DerivedDataset):
@@ -84,19 +97,7 @@ class Subset(DerivedDataset):
 
     def origin(self, episode: int) -> Origin:
         origin = self.source.origin(episode)
-        return origin._replace(first_frame=origin.first_frame + self._first_frame(episode))
-
-    def pictures(self, episode: int, camera: str) -> Pictures:
-        self.require_camera(camera)
-        pictures = self.source.pictures(self.select([episode]).episodes[0], camera)
-        trim = self.selection.trims.get(episode)
-        return pictures if trim is None else TrimmedPictures(pictures, *trim)
-
-    def video_window(self, episode: int, camera: str) -> VideoWindow | None:
-        return None if episode in self.selection.trims else self.source.video_window(episode, camera)
-
-    def _first_frame(self, episode: int) -> int:
-        return self.selection.trims.get(episode, (0, 0))[0]
+        return origin._replace(first_frame=origin.first_frame + self.selection.trims.get(episode, (0, 0))[0])
 
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
         return self.source.parts(Selection(tuple(episodes), self.selection.trims))
@@ -113,14 +114,9 @@ class Concatenation(DerivedDataset):
         super().__init__(sources)
         self.name = names_listed([each.name for each in sources])
         self.tasks = dict(enumerate(dict.fromkeys(text for each in sources for text in each.tasks.values())))
-        self.features = {
-            key: feature
-            for key, feature in sources[0].features.items()
-            if all(
-                key in each.features and each.features[key].is_numeric == feature.is_numeric
-                for each in sources
-            )
-        }
+        kinds = [{key: feature.is_numeric for key, feature in each.features.items()} for each in sources]
+        first = sources[0].features.items()
+        self.features = {key: f for key, f in first if all(each.get(key) == f.is_numeric for each in kinds)}
         self._places = [(at, id) for at, source in enumerate(sources) for id in source.select().episodes]
 
     @cached_property
@@ -135,15 +131,6 @@ class Concatenation(DerivedDataset):
     def origin(self, episode: int) -> Origin:
         at, id = self._places[episode]
         return self.sources[at].origin(id)
-
-    def pictures(self, episode: int, camera: str) -> Pictures:
-        self.require_camera(camera)
-        at, id = self._places[self.select([episode]).episodes[0]]
-        return self.sources[at].pictures(id, camera)
-
-    def video_window(self, episode: int, camera: str) -> VideoWindow | None:
-        at, id = self._places[episode]
-        return self.sources[at].video_window(id, camera)
 
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
         parts: list[Part] = []
@@ -201,14 +188,9 @@ class _JoinedPart:
         for key in keys:
             if isinstance(order := self.orders[key], RobolensError):
                 raise order
-            if order:
-                orders[key] = order
+            orders[key] = order
         for block in self.part.blocks(keys):
-            moved = {
-                k: block.flat(k)[:, order].reshape(block[k].shape)
-                for k, order in orders.items()
-                if block.rows
-            }
+            moved = {key: reordered(block[key], order) for key, order in orders.items() if block.rows}
             yield replace(
                 block,
                 episodes=self.ids[1, np.searchsorted(self.ids[0], block.episodes)],
@@ -217,6 +199,11 @@ class _JoinedPart:
                 dataset=block.dataset or self.name,
                 source_episodes=block.stored_episodes,
             )
+
+
+def reordered(values: np.ndarray, order: Sequence[int] | None) -> np.ndarray:
+    """`[rows, *shape]` with its dimensions in a `dimension_order`."""
+    return values.reshape(len(values), -1)[:, order].reshape(values.shape) if order else values
 
 
 def dimension_order(first: Dataset, other: Dataset, key: str) -> tuple[int, ...] | None:

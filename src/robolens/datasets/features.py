@@ -7,7 +7,10 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
+BOOKKEEPING_TYPES = {key: "float32" if key == "timestamp" else "int64" for key in BOOKKEEPING}
 
 
 @dataclass(frozen=True)
@@ -53,3 +56,11 @@ class Feature:
             return (self.key,)
         stem = self.key.removeprefix("observation.")
         return tuple(f"{stem}[{','.join(map(str, at))}]" for at in product(*map(range, self.shape)))
+
+
+def bookkeeping_columns(id: int, first_index: int, tasks: np.ndarray, fps: float) -> dict[str, np.ndarray]:
+    """The `BOOKKEEPING` columns of episode `id`, each `[frames, 1]`. `tasks` has each frame's task id."""
+    frames = np.arange(len(tasks))
+    values = (frames / fps, frames, np.full_like(frames, id), first_index + frames, tasks)
+    typed = zip(BOOKKEEPING_TYPES.items(), values, strict=True)
+    return {key: column.astype(dtype)[:, None] for (key, dtype), column in typed}

@@ -56,33 +56,46 @@ class Fingerprint:
         return hashlib.sha256(ascii((str(self.root), sorted(self.stamps.items()))).encode()).hexdigest()
 
 
-@contextmanager
-def unchanged(*datasets: "Dataset", every_file: bool = False) -> Iterator[None]:
-    """Raise `DatasetChangedError` unless the datasets' files are as they were opened, before and after.
-
-    Publish a result only after the block. An error within it gives way to that one, its likely cause.
+class ChangeGuard:
+    """Raises `DatasetChangedError`, now and in `confirm`, unless the datasets' files are as they were opened.
 
     Args:
-        every_file: Also hold the videos and the other files to their state at the start of the block.
+        every_file: Also hold the videos and the other files to their present state.
     """
-    stored = list(dict.fromkeys(each for dataset in datasets for each in dataset.stored_datasets))
-    for dataset in stored:
-        dataset.require_unchanged()
-    others = [Fingerprint.take(d.fingerprint.root, d.other_files() if every_file else ()) for d in stored]
 
-    def confirm() -> None:
-        for dataset, before in zip(stored, others, strict=True):
+    def __init__(self, *datasets: "Dataset", every_file: bool = False) -> None:
+        self._stored = list(dict.fromkeys(each for dataset in datasets for each in dataset.stored_datasets))
+        self._other_files: list[Fingerprint] = []
+        self.confirm()
+        if every_file:
+            self._other_files = [Fingerprint.take(d.fingerprint.root, d.other_files()) for d in self._stored]
+
+    def confirm(self) -> None:
+        """Call it before a result is published."""
+        for dataset in self._stored:
             dataset.require_unchanged()
-            before.require_unchanged()
+        for fingerprint in self._other_files:
+            fingerprint.require_unchanged()
 
-    try:
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        """If the block fails and the files have changed, raise `DatasetChangedError`: that is the cause."""
+        try:
+            yield
+        except (CancelledError, DatasetChangedError):
+            raise
+        except Exception:
+            self.confirm()
+            raise
+
+
+@contextmanager
+def unchanged(*datasets: "Dataset", every_file: bool = False) -> Iterator[None]:
+    """A `ChangeGuard` around a block, which confirms at its end. Publish a result only after the block."""
+    guard = ChangeGuard(*datasets, every_file=every_file)
+    with guard.explaining_errors():
         yield
-    except (CancelledError, DatasetChangedError):
-        raise
-    except Exception:
-        confirm()
-        raise
-    confirm()
+    guard.confirm()
 
 
 def _stamp(path: str, parents: tuple[int, ...] = ()) -> int | None:

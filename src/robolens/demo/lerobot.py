@@ -12,7 +12,7 @@ import numpy as np
 from robolens.datasets.arrays import ArrayDataset
 from robolens.demo.cameras import CAMERAS, render_frames
 from robolens.demo.simulation import FPS, JOINTS, DemoEpisode, demo_episodes
-from robolens.export.exporting import write_dataset
+from robolens.export.exporting import export_dataset
 from robolens.parallel import map_parts
 from robolens.video.encoding import Encoder, encode
 
@@ -29,7 +29,7 @@ def write_lerobot_demo(out: Path) -> None:
         dataset = ArrayDataset(
             episodes, FPS, name="synthetic episodes", names=names, robot_type="synthetic_arm"
         )
-        write_dataset(dataset, out, "v3.0")
+        export_dataset(dataset, out, format="v3.0")
 
 
 def _encode_episode(videos: Path, numbered: tuple[int, DemoEpisode]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import json
 import os
 import tarfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -37,49 +37,42 @@ def write_pack_demo(out: str | os.PathLike[str]) -> Path:
         "fps": FPS,
     }
     with staged_folder(Path(out)) as folder:
-        writer = _ShardWriter(folder, states.mean(axis=0), states.std(axis=0), tasks)
-        list(map_parts(writer.write_shard, shards.items(), "Drawing the demo", local=True))
+        write = partial(_write_shard, folder, states.mean(axis=0), states.std(axis=0), tasks)
+        list(map_parts(write, shards.items(), "Drawing the demo", local=True))
         for name, value in [("manifest.json", manifest), ("tasks.json", dict(enumerate(tasks)))]:
             (folder / name).write_text(json.dumps(value, indent=2), encoding="utf-8")
     return Path(out)
 
 
-@dataclass(frozen=True)
-class _ShardWriter:
-    folder: Path
-    mean: np.ndarray
-    std: np.ndarray
-    tasks: list[str]
+def _write_shard(
+    folder: Path, mean: np.ndarray, std: np.ndarray, tasks: list[str], shard: tuple[str, Sequence[int]]
+) -> None:
+    name, ids = shard
+    with tarfile.open(folder / name, "w") as archive:
+        for member, data in (each for id in ids for each in _members(id, mean, std, tasks)):
+            header = tarfile.TarInfo(member)
+            header.size = len(data)
+            archive.addfile(header, io.BytesIO(data))
 
-    def write_shard(self, shard: tuple[str, Sequence[int]]) -> None:
-        name, ids = shard
-        with tarfile.open(self.folder / name, "w") as archive:
-            for member, data in (each for id in ids for each in self._members(id)):
-                header = tarfile.TarInfo(member)
-                header.size = len(data)
-                archive.addfile(header, io.BytesIO(data))
 
-    def _members(self, id: int) -> Iterator[tuple[str, bytes]]:
-        episode = demo_episodes()[id]
-        joints = ((episode.joints - self.mean) / self.std).astype(np.float32)
-        frames, width = range(len(joints) - 1), joints.shape[1]
-        for frame, *views in zip(
-            frames, *(render_frames(episode, each, frames) for each in CAMERAS), strict=True
-        ):
-            key = f"{id:04d}_{frame:06d}"
-            for member, view in zip(("cam0.jpg", "cam1.jpg"), views, strict=True):
-                ImageOps.fit(view, (_SIDE, _SIDE), Image.Resampling.BILINEAR).save(
-                    jpeg := io.BytesIO(), "JPEG"
-                )
-                yield f"{key}.{member}", jpeg.getvalue()
-            steps = frame + 1 + np.arange(_CHUNK)
-            np.savez(
-                npz := io.BytesIO(),
-                state=joints[frame],
-                action_chunk=joints[steps.clip(max=len(joints) - 1)],
-                action_is_pad=steps >= len(joints),
-                state_dim=width,
-                action_dim=width,
-                task_index=self.tasks.index(episode.task),
-            )
-            yield f"{key}.meta.npz", npz.getvalue()
+def _members(id: int, mean: np.ndarray, std: np.ndarray, tasks: list[str]) -> Iterator[tuple[str, bytes]]:
+    """The name and the content of each file of an episode's samples."""
+    episode = demo_episodes()[id]
+    joints = ((episode.joints - mean) / std).astype(np.float32)
+    frames, width = range(len(joints) - 1), joints.shape[1]
+    for frame, *views in zip(frames, *(render_frames(episode, c, frames) for c in CAMERAS), strict=True):
+        key = f"{id:04d}_{frame:06d}"
+        for number, view in enumerate(views):
+            ImageOps.fit(view, (_SIDE, _SIDE), Image.Resampling.BILINEAR).save(jpeg := io.BytesIO(), "JPEG")
+            yield f"{key}.cam{number}.jpg", jpeg.getvalue()
+        steps = frame + 1 + np.arange(_CHUNK)
+        np.savez(
+            npz := io.BytesIO(),
+            state=joints[frame],
+            action_chunk=joints[steps.clip(max=len(joints) - 1)],
+            action_is_pad=steps >= len(joints),
+            state_dim=width,
+            action_dim=width,
+            task_index=tasks.index(episode.task),
+        )
+        yield f"{key}.meta.npz", npz.getvalue()

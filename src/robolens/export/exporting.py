@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from robolens.acceptance import accepted_checks, require_accepted
 from robolens.datasets.check import Check, CheckContext
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset, in_dataset
-from robolens.datasets.fingerprint import Fingerprint
+from robolens.datasets.fingerprint import ChangeGuard
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted, html_table, trim_text
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
@@ -20,7 +19,7 @@ from robolens.export.statistics import ExactStatistics
 from robolens.files import is_inside, require_empty, staged_folder, typed_path
 from robolens.findings import Finding, Findings
 from robolens.formats.checking import checks_of_format
-from robolens.formats.format import Format, default_output_format, writable_formats
+from robolens.formats.format import default_output_format, format_that_writes, writable_formats
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.formats.outputs import refuse_dataset_folder
 from robolens.formats.writer import CopySource, Writer
@@ -80,8 +79,8 @@ class ExportPlan:
 
     Attributes:
         dataset: The episodes, frames and features that the copy will have.
-        other_files: The state of the sources' videos and other files when the plan was made.
-        faults: The errors of each source that the copy would hide.
+        guard: It holds the sources' files to their state when the plan was made.
+        hidden_faults: The errors that must be accepted before the copy is written.
         review: The verdicts to give to the copy.
         findings: What the verdicts leave out, and the warnings that the copy would hide.
     """
@@ -90,20 +89,15 @@ class ExportPlan:
     out: Path
     format: str
     writer: Writer
-    other_files: Sequence[Fingerprint]
-    faults: Mapping[CopySource, Sequence[Finding]]
-    review: Review | None = None
-    findings: Sequence[Finding] = ()
+    guard: ChangeGuard
+    hidden_faults: Findings
+    review: Review | None
+    findings: Sequence[Finding]
 
     @property
     def selection(self) -> Selection:
         """The episodes and trims of the copy, with the source's ids and frames."""
         return self.dataset.selection
-
-    @property
-    def hidden_faults(self) -> Findings:
-        """The errors that must be accepted before the copy is written."""
-        return Findings(fault for faults in self.faults.values() for fault in faults)
 
 
 def export_dataset(
@@ -121,7 +115,7 @@ def export_dataset(
     """Write a LeRobot copy without what the verdicts drop and trim. It appears at `out` only when complete.
 
     Args:
-        dataset: Any dataset that has episodes.
+        dataset: Any dataset that has episodes, also a derived one.
         out: A new or empty folder outside the source.
         format: `v2.1` or `v3.0`. By default a LeRobot source keeps its own, and any other gets `v3.0`.
         episodes: Only these.
@@ -135,17 +129,6 @@ def export_dataset(
         dataset, out, format=format, episodes=episodes, cameras=cameras, everything=everything, review=review
     )
     return write_export(plan, accept, allow_partial)
-
-
-def write_dataset(
-    dataset: Dataset, out: str | os.PathLike[str], format: str | None = None, accept: Iterable[str] = ()
-) -> Exported:
-    """Write all of any dataset, such as a `Concatenation`. No verdict is read, applied or copied."""
-    out, format = _require_exportable(dataset, out, format)
-    other_files = _fingerprint_other_files(dataset)
-    with _change_explains_errors(dataset, other_files):
-        plan = _plan_copy(Subset(dataset), out, format, other_files, expects_all=True)
-    return write_export(plan, accept)
 
 
 def plan_export(
@@ -162,40 +145,41 @@ def plan_export(
     dataset = open_dataset(dataset)
     out, format = _require_exportable(dataset, out, format)
     keys = _feature_keys(dataset, cameras)
-    other_files = _fingerprint_other_files(dataset)
-    with _change_explains_errors(dataset, other_files):
-        verdicts, unreadable = _open_verdicts(dataset, review, everything)
+    guard = ChangeGuard(dataset, every_file=True)
+    with guard.explaining_errors():
+        verdicts, findings = _open_verdicts(dataset, review, everything)
         selection, left_out = select_kept(dataset, episodes, everything=everything, review=verdicts)
-        plan = _plan_copy(Subset(dataset, selection, keys), out, format, other_files, episodes is None)
-    return replace(plan, review=verdicts, findings=[*unreadable, *left_out, *plan.findings])
+        findings += left_out
+        kept = Subset(dataset, selection, keys)
+        sources = list(_split_by_source(kept))
+        writer = format_that_writes(format).writer(kept, sources, format)
+        for source in sources:
+            found: Sequence[Finding] = find_hidden_faults(source, expects_all=episodes is None)
+            found = in_dataset(found, source.dataset.name) if len(sources) > 1 else found
+            source.faults = [each for each in found if each.severity == "error"]
+            findings += [each for each in found if each.severity != "error"]
+    faults = Findings(fault for source in sources for fault in source.faults)
+    return ExportPlan(kept, out, format, writer, guard, faults, verdicts, findings)
 
 
 def write_export(plan: ExportPlan, accept: str | Iterable[str] = (), allow_partial: bool = False) -> Exported:
     """The second half of `export_dataset`. `accept` must name the check of each hidden fault."""
-    dataset, selection, faults = plan.dataset, plan.selection, plan.hidden_faults
+    selection, review, faults = plan.selection, plan.review, plan.hidden_faults
     acceptable = dict.fromkeys([*ACCEPTABLE, *(fault.check for fault in faults)])
     checks = accepted_checks(accept, acceptable).union(UNREADABLE_ROWS if allow_partial else ())
-    heading = f"A copy of {dataset.name} would have these errors, but `check` could no longer see them:"
-    private_files = [plan.review.named_file] if plan.review and plan.review.named_file else []
-    with _change_explains_errors(dataset, plan.other_files):
+    heading = f"A copy of {plan.dataset.name} would have these errors, but `check` could no longer see them:"
+    private_files = [review.named_file] if review and review.named_file else []
+    with plan.guard.explaining_errors():
         accepted = require_accepted(faults, checks, heading, _PARTIAL_FLAGS)
         findings = [*plan.findings, *(replace(each, remedy=_ACCEPTED, action=None) for each in accepted)]
         with staged_folder(plan.out) as folder:
-            findings += plan.writer.write(folder, ExactStatistics(), plan.faults, private_files)
-            if plan.review:
-                findings += copy_verdicts(
-                    plan.review, selection, _format_that_writes(plan.format).open(folder)
-                )
-            _require_unchanged(dataset, plan.other_files)
-    new_ids = {old: new for new, old in enumerate(selection.episodes)}
+            findings += plan.writer.write(folder, ExactStatistics(), private_files)
+            if review:
+                findings += copy_verdicts(review, selection, format_that_writes(plan.format).open(folder))
+            plan.guard.confirm()
+    new_ids, frames = {old: new for new, old in enumerate(selection.episodes)}, plan.dataset.frames
     return Exported(
-        plan.out,
-        plan.format,
-        new_ids,
-        selection.trims,
-        dataset.frames,
-        Findings(findings),
-        plan.writer.record_file,
+        plan.out, plan.format, new_ids, selection.trims, frames, Findings(findings), plan.writer.record_file
     )
 
 
@@ -222,10 +206,6 @@ def _require_exportable(
     return out, version
 
 
-def _format_that_writes(version: str) -> Format:
-    return next(each for each in built_in(Format) if version in each.writes)
-
-
 def _feature_keys(dataset: Dataset, cameras: Iterable[str] | None) -> list[str]:
     """The keys of all features, without the cameras that are not wanted."""
     wanted = dataset.cameras if cameras is None else [cameras] if isinstance(cameras, str) else list(cameras)
@@ -247,62 +227,21 @@ def _open_verdicts(
         return None, [Finding("verdicts_left_behind", "warning", message, remedy=str(error))]
 
 
-def _plan_copy(
-    dataset: Subset, out: Path, format: str, other_files: Sequence[Fingerprint], expects_all: bool
-) -> ExportPlan:
-    """`expects_all` is whether no episodes were named, so that episodes which are lost count as faults."""
-    sources = list(_split_by_source(dataset))
-    writer = _format_that_writes(format).writer(dataset, sources, format)
-    faults, warnings = {}, []
-    for source in sources:
-        found: Sequence[Finding] = find_hidden_faults(source, expects_all)
-        if len(sources) > 1:
-            found = in_dataset(found, source.dataset.name)
-        faults[source] = [each for each in found if each.severity == "error"]
-        warnings += [each for each in found if each.severity != "error"]
-    return ExportPlan(dataset, out, format, writer, other_files, faults, findings=warnings)
-
-
-def _split_by_source(dataset: Dataset) -> Iterator[CopySource]:
+def _split_by_source(dataset: Subset) -> Iterator[CopySource]:
     """The episodes in order, in groups that each come from one stored dataset by rising id."""
     groups: list[tuple[Dataset, list[int], dict[int, tuple[int, int]]]] = []
-    for episode in dataset.episodes.values():
-        stored, id, first = dataset.origin(episode.id)
+    for episode in dataset.episodes:
+        stored, id, _ = dataset.origin(episode)
         if not groups or groups[-1][0] is not stored or groups[-1][1][-1] >= id:
             groups.append((stored, [], {}))
         _, ids, trims = groups[-1]
         ids.append(id)
-        if episode.length < stored.episodes[id].length:
-            trims[id] = (first, first + episode.length - 1)
+        if trim := dataset.stored_trim(episode):
+            trims[id] = trim
     first_id = 0
     for stored, ids, trims in groups:
         selection = Selection(tuple(ids), trims)
-        checks = CheckContext(
-            stored, [*built_in(Check), *checks_of_format(stored)], selection, dataset.features
-        )
-        yield CopySource(stored, selection, first_id, checks)
+        checks = [each for each in (*built_in(Check), *checks_of_format(stored)) if each.hidden_by_copy]
+        context = CheckContext(stored, checks, selection, dataset.features)
+        yield CopySource(stored, selection, first_id, context)
         first_id += len(ids)
-
-
-def _fingerprint_other_files(dataset: Dataset) -> list[Fingerprint]:
-    """The state of the sources' videos and other files. Raises if their rows have changed since opening."""
-    dataset.require_unchanged()
-    return [Fingerprint.take(each.fingerprint.root, each.other_files()) for each in dataset.stored_datasets]
-
-
-def _require_unchanged(dataset: Dataset, other_files: Iterable[Fingerprint]) -> None:
-    dataset.require_unchanged()
-    for fingerprint in other_files:
-        fingerprint.require_unchanged()
-
-
-@contextmanager
-def _change_explains_errors(dataset: Dataset, other_files: Iterable[Fingerprint]) -> Iterator[None]:
-    """If the block fails and the sources have changed, raise `DatasetChangedError`: that is the cause."""
-    try:
-        yield
-    except (CancelledError, DatasetChangedError):
-        raise
-    except Exception:
-        _require_unchanged(dataset, other_files)
-        raise

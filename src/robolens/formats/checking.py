@@ -21,7 +21,8 @@ def run_checks(
         checks: General checks.
         format_checks: The names of checks that formats bring. Each runs if the dataset's format has it.
     """
-    general, findings = [check() for check in checks], []
+    general = [check() for check in checks]
+    findings: list[Finding] = []
     for context in check_contexts(dataset):
         own = [check for check in checks_of_format(context.dataset) if check.name in format_checks]
         context.checks = [*general, *own]

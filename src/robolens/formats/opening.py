@@ -9,12 +9,12 @@ from itertools import islice
 from pathlib import Path
 
 from robolens.datasets.arrays import ArrayDataset
-from robolens.datasets.dataset import Dataset
+from robolens.datasets.dataset import Dataset, valid_fps
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.files import typed_path
 from robolens.findings import Finding, Findings
-from robolens.formats.format import Format, each_format, format_of
+from robolens.formats.format import Format, each_format
 from robolens.registry import failure, load_failures, registered
 
 DatasetSource = Dataset | str | os.PathLike[str]
@@ -58,10 +58,9 @@ def open_dataset(
                 dataset = _open_path(path, fps)
                 dataset.name = text
                 return dataset
-        for format in each_format():
-            if found := format.open_repo(text, revision, force_download):
-                return found
-        return _open_path(path, fps)
+        from robolens.formats.lerobot.hub import open_repo
+
+        return open_repo(download_folder(), text, revision, force_download)
     except (OSError, ValueError) as error:
         raise RobolensError(f"{text} cannot be opened: {getattr(error, 'strerror', error)}.") from error
 
@@ -71,6 +70,8 @@ def reopen_dataset(dataset: Dataset) -> Dataset:
 
     A dataset without files of its own is returned as it is.
     """
+    from robolens.formats.lerobot.reader import LeRobotDataset
+
     if (root := dataset.root) is None:
         return dataset
     if not root.exists():
@@ -78,10 +79,10 @@ def reopen_dataset(dataset: Dataset) -> Dataset:
     failures: PluginFailures = {}
     if (format := detect_format(root, failures)) is None:
         raise RobolensError(" ".join([f"{root} is not a dataset any more.", *_texts(failures.values())]))
-    if format is format_of(dataset) and (reopened := format.reopen(dataset)):
-        return reopened
     reopened = _open(format, root, dataset.fps, failures)
     reopened.name = dataset.name
+    if isinstance(dataset, LeRobotDataset) and isinstance(reopened, LeRobotDataset):
+        reopened.remote = dataset.remote
     return reopened
 
 
@@ -90,14 +91,18 @@ def is_repo_id(text: str) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text, re.ASCII))
 
 
-def download_folders() -> list[Path]:
-    """The folders in which the formats keep downloaded datasets."""
-    return [folder for format in each_format() if (folder := format.download_folder())]
+def download_folder() -> Path:
+    """The folder of downloaded datasets, which is LeRobot's own home folder."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    hugging_face = Path(os.environ.get("HF_HOME") or cache / "huggingface")
+    return typed_path(os.environ.get("HF_LEROBOT_HOME") or hugging_face / "lerobot")
 
 
 def find_downloaded(repo_id: str) -> Path | None:
     """The folder of a repo that is on disk already. This never uses the network."""
-    return next((folder for format in each_format() if (folder := format.find_downloaded(repo_id))), None)
+    from robolens.formats.lerobot.hub import find_repo
+
+    return find_repo(download_folder(), repo_id)
 
 
 def is_dataset(path: Path) -> bool:
@@ -126,7 +131,9 @@ def _open_path(path: Path, fps: float | None) -> Dataset:
 
 
 def _open(format: Format, root: Path, fps: float | None, failures: PluginFailures) -> Dataset:
-    dataset = (_call_open if format.is_built_in else _open_with_plugin)(format, root, fps)
+    dataset = format.open(root) if format.is_built_in else _open_with_plugin(format, root)
+    if format.takes_fps and fps is not None:
+        dataset.fps = valid_fps(fps)
     if failures:
         # Only warnings: an error among a dataset's findings means that some of its rows cannot be read.
         warnings = (replace(each, severity="warning") for each in failures.values())
@@ -134,16 +141,12 @@ def _open(format: Format, root: Path, fps: float | None, failures: PluginFailure
     return dataset
 
 
-def _call_open(format: Format, root: Path, fps: float | None) -> Dataset:
-    return format.open(root) if fps is None else format.open_with_fps(root, fps)
-
-
-def _open_with_plugin(format: Format, root: Path, fps: float | None) -> Dataset:
+def _open_with_plugin(format: Format, root: Path) -> Dataset:
     """The plug-in's dataset, with its format, and with a root and a fingerprint if it has none."""
     before_reading = Fingerprint.take(root.parent, [root.name])
     subject, way_out = f"{root} cannot be opened. The format {format.name}", "Mend the file or the plug-in."
     try:
-        dataset = _call_open(format, root, fps)
+        dataset = format.open(root)
     except (CancelledError, DatasetChangedError):
         raise
     except Exception as error:

@@ -14,39 +14,41 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
 from robolens.findings import Finding, Findings
 
+QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 NamedStatistics = dict[str, np.ndarray]
-"""`min`, `max`, `mean`, `std` and named quantiles of the finite values, each in the shape of one row."""
+"""`min`, `max`, `mean`, `std` and the `QUANTILES` of the finite values, each in the shape of one row."""
 
 
 class StatisticsEngine(Protocol):
     """The statistics that a writer needs. `export` passes them in, because `stats` is a higher layer."""
 
-    def summarize_arrays(
-        self, arrays: Mapping[str, np.ndarray], quantiles: Mapping[str, float]
-    ) -> dict[str, NamedStatistics]:
+    def of_arrays(self, arrays: Mapping[str, np.ndarray]) -> dict[str, NamedStatistics]:
         """The statistics of each `[rows, *shape]` array."""
 
-    def summarize_dataset(
-        self, dataset: Dataset, quantiles: Mapping[str, float], last_axis_only: bool
-    ) -> tuple[dict[str, NamedStatistics], Findings]:
-        """The statistics of each numeric feature, and findings about values that are not finite."""
+    def of_dataset(self, dataset: Dataset, last_axis: bool) -> tuple[dict[str, NamedStatistics], Findings]:
+        """The statistics of each numeric feature, and findings about values that are not finite.
+
+        With `last_axis`, the other axes of a feature are pooled.
+        """
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass
 class CopySource:
     """Consecutive episodes of a copy that come from one stored dataset, by rising id.
 
     Attributes:
-        dataset: The stored dataset.
-        selection: The ids that the episodes have there, and their trims.
+        selection: The ids that the episodes have in the stored `dataset`, and their trims.
         first_id: The id of the first of them in the copy.
         checks: The checks that run on these frames. A writer can share their read of the rows.
+        faults: The errors that the copy hides. They are found after the writer is created, and the user
+            has accepted all of them when it writes.
     """
 
     dataset: Dataset
     selection: Selection
     first_id: int
     checks: CheckContext
+    faults: Sequence[Finding] = ()
 
     @cached_property
     def new_ids(self) -> dict[int, int]:
@@ -66,16 +68,8 @@ class Writer(ABC):
     record_file: str
 
     @abstractmethod
-    def write(
-        self,
-        folder: Path,
-        engine: StatisticsEngine,
-        accepted: Mapping[CopySource, Sequence[Finding]],
-        private_files: Collection[Path],
-    ) -> list[Finding]:
-        """Fill the empty `folder`. The findings name all that was left behind or changed.
+    def write(self, folder: Path, engine: StatisticsEngine, private_files: Collection[Path]) -> list[Finding]:
+        """Fill the empty `folder`, and name all that was left behind or changed.
 
-        Args:
-            accepted: The faults of each source that the user has accepted. The copy records them.
-            private_files: Files that are never copied, even if they lie in a source.
+        `private_files` are never copied, even if they lie in a source.
         """

@@ -54,7 +54,8 @@ def test_the_files_are_where_the_templates_put_them(tmp_path, version, data, vid
     (root / "meta/episodes.jsonl").touch()  # in v3.0, left from an earlier layout
     dataset = open_dataset(root)
     assert (dataset.format, [each.length for each in dataset.episodes.values()]) == (version, list(LENGTHS))
-    assert {each.check for each in check(dataset)} <= {"stats_missing", "trainer_version"}
+    findings = [each for each in check(dataset) if video or "the dataset has no cameras" not in each.message]
+    assert {each.check for each in findings} <= {"stats_missing"}
     if video:
         assert painted(dataset.pictures(3, CAMERA).picture(5)) == stamp(3, 5)
 

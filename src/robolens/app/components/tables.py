@@ -26,7 +26,7 @@ class Table(pn.viewable.Viewer):
         return self._layout
 
     def show_rows(
-        self, frame: pd.DataFrame | None, on_click: Callable[[int], object] | None = None, **options: Any
+        self, frame: pd.DataFrame | None, on_click: Callable[[int], None] | None = None, **options: Any
     ) -> None:
         """Replace the rows with those of `frame`, or show nothing if it is None or empty.
 

@@ -9,7 +9,6 @@ from types import MappingProxyType
 from robolens.datasets.check import Check
 from robolens.datasets.dataset import Dataset
 from robolens.errors import RobolensError
-from robolens.files import typed_path
 from robolens.formats.format import Format
 from robolens.formats.hub_snapshot import find_hub_snapshot
 from robolens.formats.writer import CopySource, Writer
@@ -43,9 +42,6 @@ class LeRobotFormat(Format):
         from robolens.formats.lerobot.copying.writer import LeRobotWriter
 
         return LeRobotWriter(dataset, sources, version)
-
-    def nearest_version(self, dataset: Dataset) -> str:
-        return "v2.1" if dataset.format == "v2.0" else dataset.format
 
     def delete_command(self, dataset: Dataset, episodes: Sequence[int]) -> list[str] | None:
         """It takes only v3.0. If a file is missing, it downloads the repo's newest files over the folder."""
@@ -81,33 +77,3 @@ class LeRobotFormat(Format):
         snapshot = find_hub_snapshot(path)
         name = snapshot.repo_id if snapshot and snapshot.commit == path.name else path.name
         return LeRobotDataset(path, name)
-
-    def reopen(self, dataset: Dataset) -> Dataset:
-        from robolens.formats.lerobot.reader import LeRobotDataset
-
-        assert isinstance(dataset, LeRobotDataset)
-        return LeRobotDataset(dataset.root, dataset.name, dataset.download, dataset.list_remote)
-
-    def open_repo(self, repo_id: str, revision: str | None, force_download: bool) -> Dataset:
-        from robolens.formats.lerobot.hub import CachedRepo, open_repo
-        from robolens.formats.lerobot.reader import LeRobotDataset
-
-        home = self.download_folder()
-        if self.detect(home / repo_id) and not (revision or force_download):
-            return LeRobotDataset((home / repo_id).absolute(), repo_id)
-        return open_repo(CachedRepo(home / "hub", repo_id), revision, force_download)
-
-    def download_folder(self) -> Path:
-        """LeRobot's own home folder."""
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-        hugging_face = Path(os.environ.get("HF_HOME") or cache / "huggingface")
-        return typed_path(os.environ.get("HF_LEROBOT_HOME") or hugging_face / "lerobot")
-
-    def find_downloaded(self, repo_id: str) -> Path | None:
-        from robolens.formats.lerobot.hub import CachedRepo
-
-        home = self.download_folder()
-        repo = CachedRepo(home / "hub", repo_id)
-        commit = repo.find_commit(None)
-        snapshots = [repo.snapshot(commit)] if commit and not repo.is_interrupted(commit) else []
-        return next(filter(self.detect, [home / repo_id, *snapshots]), None)

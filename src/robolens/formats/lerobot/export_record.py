@@ -1,9 +1,9 @@
 """`meta/robolens_export.json`: where a copy's episodes came from, and which faults were accepted in it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_named
@@ -15,8 +15,7 @@ RECORD_FILE = "meta/robolens_export.json"
 RECORD_VERSION = 1
 
 
-@dataclass(frozen=True)
-class AcceptedFault:
+class AcceptedFault(NamedTuple):
     """An error that `check` found in a source and cannot see in the copy. `episodes` has the copy's ids."""
 
     check: str
@@ -27,8 +26,7 @@ class AcceptedFault:
     def renumbered(self, new_ids: Mapping[int, int]) -> "AcceptedFault | None":
         """This fault with the ids of a further copy; None if that copy has none of its episodes."""
         episodes = tuple(new_ids[id] for id in self.episodes if id in new_ids)
-        is_kept = episodes or not self.episodes
-        return AcceptedFault(self.check, episodes, self.source, self.message) if is_kept else None
+        return self._replace(episodes=episodes) if episodes or not self.episodes else None
 
 
 def read_record(root: Path) -> dict[str, Any] | None:
@@ -61,13 +59,10 @@ def accepted_faults(record: Mapping[str, Any], root: Path) -> list[AcceptedFault
     """The accepted faults in the record of the dataset in `root`."""
     try:
         return [
-            AcceptedFault(
-                str(each["check"]),
-                tuple(map(int, each["episodes"])),
-                str(each["source"]),
-                str(each["message"]),
+            AcceptedFault(str(check), tuple(map(int, ids)), str(source), str(message))
+            for check, ids, source, message in map(
+                itemgetter(*AcceptedFault._fields), record.get("accepted", [])
             )
-            for each in record.get("accepted", [])
         ]
     except (TypeError, KeyError, ValueError, OverflowError):
         raise RobolensError(

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_text, write_atomic
+from robolens.formats.lerobot import LeRobotFormat
 from robolens.formats.lerobot.layout import safe_path
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.parallel import map_parts, running
@@ -44,7 +46,7 @@ class CachedRepo:
         if revision and re.fullmatch("[0-9a-f]{40}", revision):
             return revision if self.snapshot(revision).is_dir() else None
         for name in [revision] if revision else [*self._default_revisions(), *_VERSION_TAGS[1:], "main"]:
-            commit = _read_line(self._ref_file(name)) or ""
+            commit = _read_line(self.ref_file(name)) or ""
             if commit.isalnum() and self.snapshot(commit).is_dir():
                 return commit
         snapshots = [] if revision else list(self.folder.glob("snapshots/[!.]*"))
@@ -55,61 +57,72 @@ class CachedRepo:
 
         A commit that robolens downloaded only because the user named it may not.
         """
-        return self._state(commit) is None or commit in map(self.find_commit, self._default_revisions())
+        return self.state(commit) is None or commit in map(self.find_commit, self._default_revisions())
 
-    def is_interrupted(self, commit: str) -> bool:
-        return self._state(commit) == _STARTED
+    def state(self, commit: str) -> str | None:
+        """How far robolens has downloaded a commit. None for a snapshot that another program made."""
+        return _read_line(self.marker_file(commit))
 
-    def is_complete(self, commit: str) -> bool:
-        """Whether robolens finished the download. False for a snapshot that another program made."""
-        return self._state(commit) == _COMPLETE
+    def download(self, commit: str, file: str, force: bool = False) -> None:
+        from huggingface_hub import hf_hub_download
+        from huggingface_hub.utils import tqdm
 
-    def mark_started(self, commit: str) -> None:
-        if not self.is_complete(commit):  # files are replaced atomically, so a second download loses none
-            write_atomic(self._marker_file(commit), f"{_STARTED}\n", backup=False)
+        class HiddenBar(tqdm):  # robolens shows one progress bar for all files
+            def __init__(self, *arguments: Any, **options: Any) -> None:
+                super().__init__(*arguments, **options | {"disable": True})
 
-    def mark_complete(self, commit: str, revision: str, is_default: bool) -> None:
-        """Record a download. `is_default` says that the user named no revision, and `revision` was chosen."""
-        write_atomic(self._marker_file(commit), f"{_COMPLETE}\n", backup=False)
-        if revision != commit:
-            write_atomic(self._ref_file(revision), commit, backup=False)
-        if is_default:
-            write_atomic(self._marker_file("default"), revision, backup=False)
-
-    def _state(self, commit: str) -> str | None:
-        return _read_line(self._marker_file(commit))
+        hf_hub_download(
+            self.repo_id,
+            file,
+            repo_type="dataset",
+            revision=commit,
+            cache_dir=self.cache,
+            force_download=force,
+            tqdm_class=HiddenBar,
+        )
 
     def _default_revisions(self) -> list[str]:
-        return list(filter(None, [_VERSION_TAGS[0], _read_line(self._marker_file("default"))]))
+        return list(filter(None, [_VERSION_TAGS[0], _read_line(self.marker_file("default"))]))
 
-    def _marker_file(self, name: str) -> Path:
+    def marker_file(self, name: str) -> Path:
         return self.folder / ".robolens" / name
 
-    def _ref_file(self, revision: str) -> Path:
+    def ref_file(self, revision: str) -> Path:
         if not (name := safe_path(revision)):
             raise RobolensError(f"{revision!r} is not a revision. Give a branch, a tag or a commit.")
         return self.folder / "refs" / name
 
 
-def open_repo(repo: CachedRepo, revision: str | None, force: bool) -> LeRobotDataset:
-    """The repo from the cache if it is complete there, and else from the Hub.
+def find_repo(home: Path, repo_id: str) -> Path | None:
+    """The folder of a repo under LeRobot's `home`, if it is on disk."""
+    repo = CachedRepo(home / "hub", repo_id)
+    commit = repo.find_commit(None)
+    snapshots = [repo.snapshot(commit)] if commit and repo.state(commit) != _STARTED else []
+    return next(filter(LeRobotFormat().detect, [home / repo_id, *snapshots]), None)
+
+
+def open_repo(home: Path, repo_id: str, revision: str | None, force: bool) -> LeRobotDataset:
+    """The repo from under LeRobot's `home` if it is complete there, and else from the Hub.
 
     A branch or tag that the user names may have moved, so the Hub is asked about it.
     """
+    if LeRobotFormat().detect(home / repo_id) and not (revision or force):
+        return LeRobotDataset((home / repo_id).absolute(), repo_id)
+    repo = CachedRepo(home / "hub", repo_id)
     commit = repo.find_commit(revision)
-    cached = None
-    if commit and not force and not repo.is_interrupted(commit):
+    cached, state = None, commit and repo.state(commit)
+    if commit and not force and state != _STARTED:
         with suppress(RobolensError):
             cached = _open_snapshot(repo, commit)
         is_current = repo.is_default(commit) if revision is None else revision == commit
-        if cached and is_current and (repo.is_complete(commit) or _has_all_episodes(cached)):
+        if cached and is_current and (state == _COMPLETE or _has_all_episodes(cached)):
             return cached
     try:
         return _open_snapshot(repo, _download_repo(repo, revision, force))
     except HubUnreachableError as error:
         if cached:
             return cached  # its findings name what it lacks
-        if commit and repo.is_interrupted(commit):
+        if commit and repo.state(commit) == _STARTED:
             raise RobolensError(
                 f"The download of {repo.repo_id} was interrupted and is not whole. {error}"
             ) from error
@@ -121,8 +134,7 @@ def _read_line(path: Path) -> str | None:
 
 
 def _open_snapshot(repo: CachedRepo, commit: str) -> LeRobotDataset:
-    remote = _RemoteFiles(repo, commit)
-    return LeRobotDataset(repo.snapshot(commit), repo.repo_id, remote.download_if_available, remote.list)
+    return LeRobotDataset(repo.snapshot(commit), repo.repo_id, HubFiles(repo, commit))
 
 
 def _has_all_episodes(dataset: LeRobotDataset) -> bool:
@@ -153,43 +165,29 @@ def _download_repo(repo: CachedRepo, revision: str | None, force: bool) -> str:
     # A forced download also renews the videos that are on disk. The others come when they are needed.
     others = sorted(set(files) - {*metadata, *rows}) if force else []
     videos = [file for file in others if (repo.snapshot(commit) / file).exists()]
-    repo.mark_started(commit)
-    download = _RemoteFiles(repo, commit, force).download
+    if repo.state(commit) != _COMPLETE:  # files are replaced atomically, so a second download loses none
+        write_atomic(repo.marker_file(commit), f"{_STARTED}\n", backup=False)
+    download = partial(repo.download, commit, force=force)
     with running(workers=_PARALLEL_DOWNLOADS), _hub_errors(repo.repo_id, revision, downloading=True):
         for kind, wanted in (("metadata", metadata), ("rows", rows), ("videos", videos)):
             if wanted:
                 list(map_parts(download, wanted, f"Downloading {kind}", local=True))
-    repo.mark_complete(commit, revision, is_default)
+    write_atomic(repo.marker_file(commit), f"{_COMPLETE}\n", backup=False)
+    if revision != commit:
+        write_atomic(repo.ref_file(revision), commit, backup=False)
+    if is_default:
+        write_atomic(repo.marker_file("default"), revision, backup=False)
     return commit
 
 
 @dataclass(frozen=True)
-class _RemoteFiles:
-    """The files of one commit on the Hub."""
+class HubFiles:
+    """The files of one commit on the Hub, of which only some may be on disk."""
 
     repo: CachedRepo
     commit: str
-    force: bool = False
 
     def download(self, file: str) -> None:
-        from huggingface_hub import hf_hub_download
-        from huggingface_hub.utils import tqdm
-
-        class HiddenBar(tqdm):  # robolens shows one progress bar for all files
-            def __init__(self, *arguments: Any, **options: Any) -> None:
-                super().__init__(*arguments, **options | {"disable": True})
-
-        hf_hub_download(
-            self.repo.repo_id,
-            file,
-            repo_type="dataset",
-            revision=self.commit,
-            cache_dir=self.repo.cache,
-            force_download=self.force,
-            tqdm_class=HiddenBar,
-        )
-
-    def download_if_available(self, file: str) -> None:
         """Download a file, unless the repo lacks it or offline mode is on."""
         from huggingface_hub import constants, errors
 
@@ -198,7 +196,7 @@ class _RemoteFiles:
                 _hub_errors(self.repo.repo_id, self.commit, downloading=True),
                 suppress(errors.RemoteEntryNotFoundError),
             ):
-                self.download(file)
+                self.repo.download(self.commit, file)
 
     def list(self) -> list[str] | None:
         """The paths of all files, or None if the Hub does not answer."""

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from robolens import limits
 from robolens.datasets.arrow import to_ids
+from robolens.datasets.batching import by_count
 from robolens.display import counted, episodes_named
 from robolens.findings import Finding, Severity
 from robolens.formats.lerobot.layout import Layout
@@ -60,8 +61,7 @@ class RowIndex:
 def build_index(root: Path, layout: Layout) -> RowIndex:
     """Read the footer of every data file, and its ids where the footer is not enough."""
     files = layout.data_files
-    step = min(len(files) // 8 + 1, _FILES_PER_JOB)
-    batches = [files[start : start + step] for start in range(0, len(files), step)]
+    batches = by_count(files, min(len(files) // 8 + 1, _FILES_PER_JOB))
     pieces: dict[int, list[EpisodePiece]] = {}
     damaged = {}
     for scanned in map_parts(partial(_scan_files, root, layout), batches, "Finding episodes", local=True):
@@ -112,10 +112,8 @@ def _scan_file(reader: pq.ParquetReader, layout: Layout, file: str) -> Iterator[
         for batch in reader.iter_batches(_BATCH_ROWS, [group], wanted, use_threads=False):
             tasks = to_ids(batch["task_index"]) if task is None else np.broadcast_to(task, len(batch))
             for episode, first, stop, count in _id_extents(to_ids(batch["episode_index"])):
-                yield (
-                    episode,
-                    EpisodePiece(file, group, start + first, start + stop, count, rows, int(tasks[first])),
-                )
+                piece = EpisodePiece(file, group, start + first, start + stop, count, rows, int(tasks[first]))
+                yield episode, piece
             start += len(batch)
 
 
@@ -123,14 +121,9 @@ def _constant_value(footer: pq.RowGroupMetaData, leaf: int) -> int | None:
     """A column's value, if the footer shows that all rows have the same integer."""
     column = footer.column(leaf)
     statistics = column.statistics if column.physical_type in ("INT32", "INT64") else None
-    if (
-        statistics is not None
-        and statistics.has_min_max
-        and statistics.null_count == 0
-        and statistics.min_raw == statistics.max_raw
-    ):
-        return statistics.min_raw
-    return None
+    if statistics is None or not statistics.has_min_max or statistics.null_count != 0:
+        return None
+    return statistics.min_raw if statistics.min_raw == statistics.max_raw else None
 
 
 def _id_extents(ids: np.ndarray) -> Iterator[tuple[int, int, int, int]]:
@@ -159,11 +152,9 @@ def _remove_repeats(
     }
     repeats: dict[str, list[int]] = {}
     for id, its in split.items():
-        files = sorted(
-            dict.fromkeys(piece.file for piece in its), key=lambda f: layout.episode_in_name(f) != id
-        )
+        files = dict.fromkeys(piece.file for piece in its)
         used: set[int] = set()
-        for file in files:
+        for file in sorted(files, key=lambda file: layout.episode_in_name(file) != id):
             if (first_frame := first_frames.get((file, id))) in used:
                 repeats.setdefault(file, []).append(id)
                 pieces[id] = [piece for piece in pieces[id] if piece.file != file]

@@ -49,13 +49,8 @@ class Layout:
         """The file that the metadata names for an episode's video, then where LeRobot would put it."""
         values = self._template_values(episode, listed, f"videos/{camera}") | {"video_key": camera}
         default = V3_VIDEO if self.format == "v3.0" else V2_VIDEO
-        return [
-            file
-            for file in dict.fromkeys(
-                [_fill_template(self.video_template, values), _fill_template(default, values)]
-            )
-            if file
-        ]
+        files = (_fill_template(template, values) for template in (self.video_template, default))
+        return list(dict.fromkeys(filter(None, files)))
 
     def episode_in_name(self, file: str) -> int | None:
         """The episode that a data file is named after. Always None in v3.0."""
@@ -64,12 +59,8 @@ class Layout:
         match = _path_pattern(self.data_template).fullmatch(file) or _V2_NAME.search(file)
         return int(match[match.lastindex]) if match and match.lastindex else None
 
-    def _template_values(
-        self, episode: int, listed: Mapping[str, Any], prefix: str
-    ) -> dict[str, int | str | None]:
-        values: dict[str, int | str | None] = {
-            name: as_int(listed.get(f"{prefix}/{name}")) for name in ("chunk_index", "file_index")
-        }
+    def _template_values(self, episode: int, listed: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+        values = {name: as_int(listed.get(f"{prefix}/{name}")) for name in _V3_FIELDS}
         return values | {"episode_index": episode, "episode_chunk": episode // self.chunks_size}
 
 
@@ -102,23 +93,15 @@ def find_layout(root: Path, info: Mapping[str, Any]) -> Layout:
     leftovers = v2 if is_v3 else v3
     named = [file for file in found if _path_pattern(template).fullmatch(file)] or (v3 if is_v3 else v2)
     strays = sorted(set(found) - set(named) - set(leftovers))
-    return Layout(
-        format,
-        template,
-        video,
-        max(as_int(info.get("chunks_size")) or 1000, 1),
-        (*named, *strays),
-        frozenset(strays),
-        tuple(leftovers),
-    )
+    chunks_size = max(as_int(info.get("chunks_size")) or 1000, 1)
+    files = (*named, *strays)
+    return Layout(format, template, video, chunks_size, files, frozenset(strays), tuple(leftovers))
 
 
 def _fill_template(template: str, values: Mapping[str, int | str | None]) -> str | None:
     """The path that a layout's template gives; None if a value is missing or it leaves the dataset."""
     try:
-        return safe_path(
-            template.format(**{name: value for name, value in values.items() if value is not None})
-        )
+        return safe_path(template.format(**{name: v for name, v in values.items() if v is not None}))
     except (KeyError, ValueError, OverflowError):
         return None
 

@@ -14,7 +14,7 @@ from robolens.errors import RobolensError
 from robolens.files import as_float, as_int, read_json, read_json_lines
 from robolens.findings import EXPORT_COPY, Finding
 from robolens.formats.lerobot.layout import walk_files
-from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet, unreadable_file
+from robolens.formats.lerobot.parquet import READ_ERRORS, open_parquet, unreadable_file
 
 _MAX_EXAMPLES = 5
 _MAX_AXES = 8
@@ -31,16 +31,27 @@ class EpisodeEntry:
     fields: Mapping[str, Any]
 
 
+def episode_table_files(root: Path, format: str) -> list[str]:
+    """The files of the episode table, or the path at which it is missing."""
+    if format == "v3.0":
+        return sorted(walk_files(root, "meta/episodes", ".parquet")) or ["meta/episodes"]
+    return ["meta/episodes.jsonl"]
+
+
+def task_table_file(root: Path, format: str) -> str:
+    """The file of the task table: that of the version, unless only the other one is there."""
+    files = ["meta/tasks.parquet", "meta/tasks.jsonl"][:: 1 if format == "v3.0" else -1]
+    return next((each for each in files if (root / each).exists()), files[0])
+
+
 def read_episodes(root: Path, format: str) -> tuple[dict[int, EpisodeEntry], list[Finding]]:
     """The episode table by id, in stored order. Rows can be read without it, so its faults are warnings."""
     findings: list[Finding] = []
-    if format == "v3.0":
-        files = sorted(walk_files(root, "meta/episodes", ".parquet")) or ["meta/episodes"]
-    else:
-        files = ["meta/episodes.jsonl"]
     episodes = {
         id: EpisodeEntry(as_int(entry.get("length")), _task_texts(entry.get("tasks")), entry)
-        for id, entry in _read_by_id(root, files, "episode_index", findings).items()
+        for id, entry in _read_by_id(
+            root, episode_table_files(root, format), "episode_index", findings
+        ).items()
     }
     return episodes, findings
 
@@ -48,8 +59,7 @@ def read_episodes(root: Path, format: str) -> tuple[dict[int, EpisodeEntry], lis
 def read_tasks(root: Path, format: str) -> tuple[dict[int, str], dict[int, dict[str, Any]], list[Finding]]:
     """The text of each task id, its other fields, and the faults of the task table."""
     findings: list[Finding] = []
-    files = ["meta/tasks.parquet", "meta/tasks.jsonl"][:: 1 if format == "v3.0" else -1]
-    file = next((each for each in files if (root / each).exists()), files[0])
+    file = task_table_file(root, format)
     entries, tasks, fields = _read_by_id(root, [file], "task_index", findings), {}, {}
     for id, entry in entries.items():
         names = ("task", "__index_level_0__", *entry)
@@ -97,21 +107,16 @@ def _read_lines(root: Path, file: str, findings: list[Finding]) -> _Entries:
         for number, entry in read_json_lines(root / file):
             yield f"line {number}", entry
     except RobolensError as error:
-        exists = (root / file).exists()
-        findings.append(
-            _damaged(file, str(error)) if exists else unreadable_file(root, file, severity="warning")
-        )
+        if (root / file).exists():
+            findings.append(_damaged(file, str(error)))
+        else:
+            findings.append(unreadable_file(root, file, severity="warning"))
 
 
 def _read_rows(root: Path, file: str, findings: list[Finding]) -> _Entries:
     try:
         with open_parquet(root / file) as reader:
-            wanted = [
-                at
-                for name, ats in leaf_columns(reader).items()
-                if not name.startswith("stats/")
-                for at in ats
-            ]
+            wanted = [at for at, path in enumerate(reader.column_paths) if not path[0].startswith("stats/")]
             columns = reader.read_all(wanted, use_threads=False).to_pydict()
     except READ_ERRORS as error:
         findings.append(unreadable_file(root, file, error=error, severity="warning"))
@@ -125,7 +130,7 @@ def _task_texts(tasks: Any) -> tuple[str, ...]:
 
 
 def _damaged(file: str, message: str, *details: str) -> Finding:
-    remedy = "Mend the file, or export a copy of the dataset."
+    remedy = "Correct the file, or export a copy of the dataset."
     return Finding(
         "damaged_metadata", "warning", message, path=file, remedy=remedy, details=details, action=EXPORT_COPY
     )

@@ -89,11 +89,8 @@ class ParquetPart:
                     yield [ids, self._read_order(batch, columns), *columns.values()]
                     rows_read += len(ids)
             except READ_ERRORS as error:
-                findings.append(
-                    unreadable_file(
-                        self.root, row_range.file, row_range.incomplete_episodes(rows_read), error
-                    )
-                )
+                lost = row_range.incomplete_episodes(rows_read)
+                findings.append(unreadable_file(self.root, row_range.file, lost, error))
 
     def _read_column(
         self, batch: pa.RecordBatch, key: str, ids: np.ndarray, row_range: RowRange, findings: list[Finding]
@@ -108,7 +105,7 @@ class ParquetPart:
         except (KeyError, TypeError):
             values = np.full((len(batch), *shape), np.nan, np.float32)
             fault, problem = _NO_COLUMN, f"{row_range.file} has no numbers for it"
-        if episodes := np.intersect1d(ids, row_range.episodes).tolist():
+        if episodes := np.intersect1d(ids, list(row_range.episodes)).tolist():
             findings.append(fault.of(key).at(episodes, problem, path=row_range.file))
         return values
 
@@ -130,13 +127,11 @@ class ParquetPart:
         complete = np.bincount(position[wanted], minlength=len(self.episodes)) == self.lengths
         taken = _in_frame_order(np.flatnonzero(wanted & complete[position]), ids, order)
         waiting = np.flatnonzero(wanted & ~complete[position])
-        bounds = np.concatenate([[0], np.cumsum(self.lengths[complete])])
+        episodes, bounds = self.episodes[complete], np.concatenate([[0], np.cumsum(self.lengths[complete])])
         if self.order == "frame_index":
-            findings += _repeated_frames(order[taken], self.episodes[complete], bounds)
+            findings += _repeated_frames(order[taken], episodes, bounds)
         arrays = {key: column[taken] for key, column in zip(keys, columns, strict=True)}
-        block = Block(
-            self.episodes[complete], bounds, np.zeros(complete.sum(), np.int64), arrays, tuple(findings)
-        )
+        block = Block(episodes, bounds, np.zeros_like(episodes), arrays, tuple(findings))
         findings.clear()
         return block, [each[waiting] for each in rows]
 
@@ -206,9 +201,8 @@ def episode_tables(
                 while due and not rows_to_come[due[-1]]:
                     yield due[-1], _sorted_table(buffer.pop(due.pop()), keys, part.order)
         except READ_ERRORS as error:
-            lost = unreadable_file(
-                part.root, row_range.file, [id for id in row_range.episodes if id in due], error
-            )
+            unread = [id for id in row_range.episodes if id in due]
+            lost = unreadable_file(part.root, row_range.file, unread, error)
             raise RobolensError(f"{lost.text} {lost.remedy}") from error
     if due:
         raise RobolensError(f"The files of {part.root} changed while they were read. Open it again.")

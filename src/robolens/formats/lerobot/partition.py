@@ -1,6 +1,6 @@
 """Dividing episodes into parts, so that each row group is decoded about once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -22,8 +22,7 @@ class RowRange:
 
     Attributes:
         group_rows: All rows of those groups. Large groups are streamed, even if few rows are wanted.
-        episodes: The episodes to read from it. Rows of others may lie between theirs.
-        ends: For each of them, the row after its last.
+        episodes: The episodes to read, each with the row after its last. Rows of others may lie between.
         mixed: Whether it holds rows of several episodes. If not, the column of ids need not be read.
         repeats: The episodes to skip here, because they are read from another file.
     """
@@ -33,8 +32,7 @@ class RowRange:
     group_rows: int
     first: int
     stop: int
-    episodes: tuple[int, ...]
-    ends: tuple[int, ...]
+    episodes: Mapping[int, int]
     mixed: bool
     repeats: tuple[int, ...]
 
@@ -58,11 +56,11 @@ class RowRange:
 
     def incomplete_episodes(self, rows: int) -> list[int]:
         """The episodes that are not complete once `rows` rows have been read."""
-        return [id for id, end in zip(self.episodes, self.ends, strict=True) if end > self.first + rows]
+        return [id for id, end in self.episodes.items() if end > self.first + rows]
 
     def _ids(self, batch: pa.RecordBatch) -> np.ndarray:
         if not self.mixed:
-            return np.full(len(batch), self.episodes[0])
+            return np.full(len(batch), next(iter(self.episodes)))
         ids = to_ids(batch["episode_index"])
         return np.where(np.isin(ids, self.repeats), -1, ids) if self.repeats else ids
 
@@ -107,14 +105,4 @@ def _row_range(file: str, found: list[tuple[int, EpisodePiece]], repeats: Sequen
     ends = {episode: starts[piece.group] + piece.stop for episode, piece in found}  # its last piece wins
     stop = max(ends.values())
     mixed = len(ends) > 1 or stop - first > sum(piece.rows for _, piece in found)
-    return RowRange(
-        file,
-        groups,
-        sum(sizes.values()),
-        first,
-        stop,
-        tuple(ends),
-        tuple(ends.values()),
-        mixed,
-        tuple(repeats),
-    )
+    return RowRange(file, groups, sum(sizes.values()), first, stop, ends, mixed, tuple(repeats))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +15,10 @@ from robolens.datasets.selection import Episodes, Selection
 from robolens.display import counted
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import EXPORT_COPY, Fault, Finding, Findings, Severity, fold
+from robolens.formats.lerobot import metadata
 from robolens.formats.lerobot.export_record import exported_selection
 from robolens.formats.lerobot.index import RowIndex, build_index
 from robolens.formats.lerobot.layout import find_layout, safe_path
-from robolens.formats.lerobot.metadata import (
-    EpisodeEntry,
-    declared_feature,
-    read_episodes,
-    read_info,
-    read_tasks,
-)
 from robolens.formats.lerobot.parquet import unreadable_file
 from robolens.formats.lerobot.part import ParquetPart, episode_tables
 from robolens.formats.lerobot.partition import partition_episodes, row_ranges
@@ -32,17 +27,14 @@ from robolens.formats.lerobot.videos import VideoLocator
 from robolens.parallel import settings
 from robolens.video.pictures import NoPictures, Pictures, VideoWindow
 
+if TYPE_CHECKING:
+    from robolens.formats.lerobot.hub import HubFiles
+
 _BLOCK_ROWS = 1 << 16
 _TABLE_ROWS = 1 << 13
 _BYTES_PER_ROW = 4096  # a generous allowance for a row and the windows that a transform makes of it
 _MAX_FILES_APART = 10
-_METADATA = (
-    "meta/info.json",
-    "meta/episodes.jsonl",
-    "meta/episodes",
-    "meta/tasks.jsonl",
-    "meta/tasks.parquet",
-)
+_METADATA = [f"meta/{n}" for n in ("info.json", "episodes.jsonl", "episodes", "tasks.jsonl", "tasks.parquet")]
 _NO_ROWS = Fault(
     "missing_episode",
     "error",
@@ -56,42 +48,34 @@ class LeRobotDataset(Dataset):
     """v2.0, v2.1 or v3.0. Where the metadata and the rows disagree, it follows the rows.
 
     Attributes:
-        download: For a repo on the Hub: downloads one file, given its path within the dataset.
-        list_remote: Lists the paths of the repo's files, or gives None while the Hub does not answer.
+        remote: For a repo on the Hub, where the files come from that are not on disk yet.
     """
 
     root: Path
     metadata_folder: Path
     has_images_in_rows = True
 
-    def __init__(
-        self,
-        root: Path,
-        name: str,
-        download: Callable[[str], None] | None = None,
-        list_remote: Callable[[], list[str] | None] = list,
-    ) -> None:
-        self.root, self.name, self.download, self.list_remote = root, name, download, list_remote
+    def __init__(self, root: Path, name: str, remote: "HubFiles | None" = None) -> None:
+        self.root, self.name, self.remote = root, name, remote
         before_reading = Fingerprint.take(root, _METADATA)
-        self.info = read_info(root / "meta" / "info.json")
+        self.info = metadata.read_info(root / "meta" / "info.json")
         self.layout = find_layout(root, self.info)
         self.fingerprint = before_reading.including(self.layout.data_files)
         self.format, self.format_label = self.layout.format, f"LeRobot {self.layout.format}"
         self.metadata_folder = root / "meta"
-        self.declared_features = {
-            k: each for k, each in self.info["features"].items() if isinstance(each, dict)
-        }
+        entries = self.info["features"]
+        self.declared_features = {key: entry for key, entry in entries.items() if isinstance(entry, dict)}
         if self.format == "v2.1":
             self.episode_stats_path = self.metadata_folder / "episodes_stats.jsonl"
         fps = float(self.info["fps"])
         self.fps = int(fps) if fps.is_integer() else fps
         self.robot_type = self.info["robot_type"] if isinstance(self.info.get("robot_type"), str) else None
-        declared = {key: declared_feature(key, entry) for key, entry in self.info["features"].items()}
+        declared = {key: metadata.declared_feature(key, entry) for key, entry in entries.items()}
         self.features, self._feature_findings = stored_features(root, self.layout.data_files, declared)
-        self.tasks, self.task_fields, self._task_findings = read_tasks(root, self.format)
+        self.tasks, self.task_fields, self._task_findings = metadata.read_tasks(root, self.format)
 
     @property
-    def listed(self) -> Mapping[int, EpisodeEntry]:
+    def listed(self) -> Mapping[int, metadata.EpisodeEntry]:
         """The entries of the episode table, by id. Unlike `episodes`, this reads no data file."""
         return self._episode_table[0]
 
@@ -117,17 +101,15 @@ class LeRobotDataset(Dataset):
 
     @cached_property
     def findings(self) -> Findings:
-        metadata = [*self._feature_findings, *self._episode_table[1], *self._task_findings]
-        return fold([*self._missing_rows(), *self.index.findings, *metadata], _MAX_FILES_APART)
+        in_tables = [*self._feature_findings, *self._episode_table[1], *self._task_findings]
+        return fold([*self._missing_rows(), *self.index.findings, *in_tables], _MAX_FILES_APART)
 
     def tables(
         self, episodes: Episodes, columns: Sequence[str] | None = None
     ) -> Iterator[tuple[int, pa.Table]]:
         """Whole episodes by rising id, each with its rows as stored, in frame order."""
         keys = self.features if columns is None else columns
-        has_large_values = any(
-            key in self.features and self.features[key].dtype in ("image", "array") for key in keys
-        )
+        has_large_values = any(f.dtype in ("image", "array") for k, f in self.features.items() if k in keys)
         for run in partition_episodes(self.index, self.select(episodes).episodes):
             yield from episode_tables(self._part(run), columns, 64 if has_large_values else _TABLE_ROWS)
 
@@ -139,9 +121,18 @@ class LeRobotDataset(Dataset):
 
     def fetch_file(self, file: str) -> Path:
         """The path of one of its files, which is downloaded first if necessary and possible."""
-        if self.download and not (self.root / file).exists():
-            self.download(file)
+        if self.remote and not (self.root / file).exists():
+            self.remote.download(file)
         return self.root / file
+
+    def stored_image(self, value: object) -> tuple[bytes | None, str | None]:
+        """The bytes and the path of a value in an image column. Without bytes, its file is read."""
+        data, path = (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, value)
+        path = path if isinstance(path, str) else None
+        if isinstance(data, bytes) and data:
+            return data, path
+        file = self.root / (safe_path(path or "") or "")
+        return file.read_bytes() if file.is_file() else None, path
 
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
         """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""
@@ -176,7 +167,7 @@ class LeRobotDataset(Dataset):
         return exported_selection(self.root)
 
     def other_files(self) -> Iterable[str]:
-        if self.download:  # videos arrive as they are needed, and a revision on the Hub never changes
+        if self.remote:  # videos arrive as they are needed, and a revision on the Hub never changes
             return ()
         templates = (value for name, value in self.info.items() if name.endswith("_path"))
         paths = (safe_path(each) or "" for each in templates if isinstance(each, str))
@@ -199,12 +190,14 @@ class LeRobotDataset(Dataset):
         return ParquetPart(self.root, reads, np.array(ids), lengths, shapes, order, block_rows)
 
     @cached_property
-    def _episode_table(self) -> tuple[dict[int, EpisodeEntry], list[Finding]]:
-        return read_episodes(self.root, self.layout.format)
+    def _episode_table(self) -> tuple[dict[int, metadata.EpisodeEntry], list[Finding]]:
+        return metadata.read_episodes(self.root, self.layout.format)
 
     @cached_property
     def _videos(self) -> VideoLocator:
-        return VideoLocator(self.root, self.layout, self.listed, self.fps, self.download)
+        return VideoLocator(
+            self.root, self.layout, self.listed, self.remote.download if self.remote else None
+        )
 
     def _missing_rows(self) -> Iterator[Finding]:
         """Findings for damaged and missing files, and for listed episodes that have no rows."""
@@ -236,13 +229,9 @@ class LeRobotDataset(Dataset):
 
         def read(frame: int) -> bytes | None:
             try:
-                stored = table()[camera][frame].as_py() if camera in table().column_names else None
-                if isinstance(stored, dict):
-                    stored = stored.get("bytes") or stored.get("path")
-                if isinstance(stored, str) and (file := safe_path(stored)) and (self.root / file).is_file():
-                    return (self.root / file).read_bytes()
+                has_column = camera in table().column_names
+                return self.stored_image(table()[camera][frame].as_py())[0] if has_column else None
             except (RobolensError, OSError) as error:
                 raise MissingPictureError(str(error)) from error
-            return stored if isinstance(stored, bytes) else None
 
         return read

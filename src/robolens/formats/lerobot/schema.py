@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 
 from robolens import limits
-from robolens.datasets.arrow import number_dtype, row_shape
+from robolens.datasets.arrow import LIST_TYPES, number_dtype, row_shape
 from robolens.datasets.features import Feature
 from robolens.findings import Finding
 from robolens.formats.lerobot.metadata import dimension_names
@@ -28,7 +30,7 @@ def stored_features(
     A declaration counts as right if one file matches it. The fault is then in the other files.
     """
     probes: list[_ColumnTypes] = []
-    for stored in _probe_files(root, files):
+    for stored in islice(_probe_files(root, files), _PROBED_FILES):
         probes.append(stored)
         if all(_matches(feature, stored) for feature in declared.values()):
             break
@@ -45,13 +47,10 @@ def stored_features(
             findings.append(_mismatch(key, "the rows don't hold numbers there, so it is left out"))
         else:
             shape, dtype = found[0][1] or feature.shape, "float64" if dtype == _NULL else dtype
-            features[key] = Feature(
-                key, dtype, shape, dimension_names(feature.declared, shape), feature.declared
-            )
-            stated = f"as {feature.dtype} {list(feature.shape)}"
-            findings.append(
-                _mismatch(key, f"the rows hold {dtype} {list(shape)}, which is what robolens reads", stated)
-            )
+            names = dimension_names(feature.declared, shape)
+            features[key] = replace(feature, dtype=dtype, shape=shape, names=names)
+            actual = f"the rows hold {dtype} {list(shape)}, which is what robolens reads"
+            findings.append(_mismatch(key, actual, f"as {feature.dtype} {list(feature.shape)}"))
     for key, (dtype, stored_shape) in (probes[0] if probes else {}).items():
         if dtype and dtype != _NULL and stored_shape and key not in declared and not key.startswith("__"):
             features[key] = Feature(key, dtype, stored_shape)
@@ -73,17 +72,11 @@ def _matches(feature: Feature, stored: _ColumnTypes) -> bool:
 
 
 def _probe_files(root: Path, files: Sequence[str]) -> Iterator[_ColumnTypes]:
+    """The column types of the files that can be read. The first few are spread over the dataset."""
     step = max(1, len(files) // _PROBED_FILES)
-    spread = (file for start in range(step) for file in files[start::step])
-    probed = 0
-    for file in spread:
-        try:
-            stored = _read_column_types(root / file)
-        except (*READ_ERRORS, StopIteration):
-            continue  # the index reports it
-        yield stored
-        if (probed := probed + 1) == _PROBED_FILES:
-            return
+    for file in (file for start in range(step) for file in files[start::step]):
+        with suppress(*READ_ERRORS, StopIteration):  # the index reports it
+            yield _read_column_types(root / file)
 
 
 def _read_column_types(path: Path) -> _ColumnTypes:
@@ -96,7 +89,7 @@ def _read_column_types(path: Path) -> _ColumnTypes:
 
 
 def _dtype(type: pa.DataType) -> str | None:
-    if isinstance(type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+    if isinstance(type, LIST_TYPES):
         return _dtype(type.value_type)
     return _NULL if pa.types.is_null(type) else number_dtype(type)
 

@@ -19,7 +19,6 @@ class VideoLocator:
     root: Path
     layout: Layout
     listed: Mapping[int, EpisodeEntry]
-    fps: float
     download: Callable[[str], None] | None
     _starts: dict[str, dict[str, list[float]]] = field(default_factory=dict)
 
@@ -37,10 +36,8 @@ class VideoLocator:
         if window is None or self.layout.format != "v3.0":
             return window
         starts = self._starts_by_file(camera)[self._table_entry(episode, camera)[0][0]]
-        following = starts[bisect_right(starts, window.start) :][:1]
-        return replace(
-            window, stop=min([*following, *([] if window.stop is None else [window.stop])], default=None)
-        )
+        stops = [*starts[bisect_right(starts, window.start) :][:1], window.stop]
+        return replace(window, stop=min((stop for stop in stops if stop is not None), default=None))
 
     def episodes_in_same_files(self, camera: str, episodes: Iterable[int]) -> set[int]:
         """`episodes`, and the listed episodes whose video is in the same file as one of theirs."""

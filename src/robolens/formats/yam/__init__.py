@@ -13,6 +13,7 @@ from robolens.registry import register
 class YamFormat(Format):
     name, label, versions = "yam", "Raw YAM recording", ("raw",)
     checks = (PictureFileCheck,)
+    takes_fps = True
     expects = "numbered episode folders"
     file_pattern = r"\d+/metadata\.json"
 
@@ -23,8 +24,3 @@ class YamFormat(Format):
         from robolens.formats.yam.reader import RawDataset
 
         return RawDataset(path)
-
-    def open_with_fps(self, path: Path, fps: float) -> Dataset:
-        from robolens.formats.yam.reader import RawDataset
-
-        return RawDataset(path, fps)

@@ -1,6 +1,5 @@
 """A raw recording as a `Dataset`. It has the rows that a correct conversion of the recording has."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +12,7 @@ import numpy as np
 
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset, Episode
-from robolens.datasets.features import BOOKKEEPING, Feature
+from robolens.datasets.features import BOOKKEEPING_TYPES, Feature, bookkeeping_columns
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.source import Source
 from robolens.display import counted
@@ -26,13 +25,13 @@ from robolens.formats.yam.episode_folder import EpisodeFolder, open_episode_fold
 from robolens.video.pictures import NoPictures, Pictures
 
 _STATE, _ACTION = "observation.state", "action"
-_DEFAULT_FPS = 30.0
 _PROBES = 5  # the files or folders that are read to find a feature's shape
 
 
 class RawDataset(Dataset):
-    """An episode of N frames has N - 1 rows. Row t has the joints of frame t as its state, and those of
-    frame t + 1 as its action.
+    """A raw recording. An episode of N frames has N - 1 rows.
+
+    Row t has the joints of frame t as its state, and those of frame t + 1 as its action.
 
     Attributes:
         folders: Every numbered folder, by episode id. Those that have no rows are included.
@@ -40,14 +39,12 @@ class RawDataset(Dataset):
 
     root: Path
     format, format_label = "raw", "raw recording"
+    fps = 30.0  # the files store none
     is_recording = True
 
-    def __init__(self, root: Path, fps: float | None = None) -> None:
-        if fps is not None and not (math.isfinite(fps) and fps > 0):
-            raise RobolensError(f"A frame rate must be above 0, not {fps:g}.")
+    def __init__(self, root: Path) -> None:
         self.root = Path(root).absolute()
         self.name = self.root.resolve().name
-        self.fps = _DEFAULT_FPS if fps is None else float(fps)
         self.fingerprint = Fingerprint.take(self.root, self._files(None))
         names = layout.episode_names(self.root)
         self.folders = [open_episode_folder(id, self.root / name) for id, name in enumerate(names)]
@@ -55,13 +52,11 @@ class RawDataset(Dataset):
 
     @cached_property
     def features(self) -> Mapping[str, Feature]:  # type: ignore[override]
-        names = {
-            name for each in self.folders for name in layout.subfolders(Path(each.path, layout.PICTURES))
-        }
+        names = {name for f in self.folders for name in layout.subfolders(Path(f.path, layout.PICTURES))}
         cameras = [layout.CAMERA_PREFIX + name for name in sorted(names)]
         features = [Feature(key, "float64", (self._width,)) for key in (_STATE, _ACTION) if self._width]
         features += [Feature(key, "image", self._picture_shape(key)) for key in cameras]
-        features += [Feature(key, "float32" if key == "timestamp" else "int64", (1,)) for key in BOOKKEEPING]
+        features += [Feature(key, dtype, (1,)) for key, dtype in BOOKKEEPING_TYPES.items()]
         return {feature.key: feature for feature in features}
 
     @cached_property
@@ -90,9 +85,8 @@ class RawDataset(Dataset):
         """Its episodes have the last frame too, and all of their prompts."""
         array = layout.ARRAY if array is None else array
         folders = [replace(each, array=array) for each in self.folders]
-        return Source(
-            folders, array, array, 1 if action_shift is None else action_shift, episode_noun="folder"
-        )
+        shift = 1 if action_shift is None else action_shift
+        return Source(folders, array, array, shift, episode_noun="folder")
 
     def other_files(self) -> Iterable[str]:
         return [f"{folder.name}/{layout.PICTURES}" for folder in self.folders]
@@ -126,11 +120,10 @@ class RawDataset(Dataset):
         ]
 
     def _files(self, episodes: Sequence[int] | None) -> Iterable[str]:
-        names = (
-            layout.episode_names(self.root)
-            if episodes is None
-            else [self.folders[id].name for id in episodes]
-        )
+        if episodes is None:
+            names = layout.episode_names(self.root)
+        else:
+            names = [self.folders[id].name for id in episodes]
         return [f"{name}/{part}" for name in names for part in (layout.METADATA, layout.NUMBERS)]
 
     @cached_property
@@ -190,14 +183,8 @@ class _FolderPart:
         return self.folder.frames - 1
 
     def blocks(self, keys: Sequence[str]) -> Iterator[Block]:
-        frames = np.arange(self.rows)[:, None]
-        columns: dict[str, np.ndarray] = {
-            "timestamp": (frames / self.fps).astype(np.float32),
-            "frame_index": frames,
-            "episode_index": np.full_like(frames, self.folder.id),
-            "index": frames + self.first_index,
-            "task_index": np.full_like(frames, self.task_index),
-        }
+        tasks = np.full(self.rows, self.task_index)
+        columns = bookkeeping_columns(self.folder.id, self.first_index, tasks, self.fps)
         findings: tuple[Finding, ...] = ()
         if _STATE in keys or _ACTION in keys:
             values = self.folder.read(self.width)

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from robolens.formats.lerobot.copying.renumbering import KeptFrames
 
-_Interval = tuple[Any, Any]
+_Span = tuple[Any, Any]  # a start and an end
+_MovedSpans = list[_Span | None]  # None where a trim has removed the span
 
 # GR00T's sub_tasks and AgiBot's action_config are lists of objects with such keys.
 _FRAME_KEYS = [("start_frame", "end_frame"), ("frame_start", "frame_end")]
@@ -32,7 +33,7 @@ def move_span_objects(name: str, value: Any, kept: KeptFrames) -> tuple[list[Any
     if not (isinstance(value, list) and value and all(isinstance(each, dict) for each in value)):
         return None
     frame_keys = [*_FRAME_KEYS, *([_BARE_KEYS] if _SUBTASKS.search(name) else [])]
-    moved: dict[tuple[str, str], list[_Interval | None]] = {}
+    moved: dict[tuple[str, str], _MovedSpans] = {}
     for keys in (*frame_keys, *_TIME_KEYS):
         spans = [(each.get(keys[0]), each.get(keys[1])) for each in value]
         if keys in frame_keys and _lie_in_episode(spans, kept, float):
@@ -57,19 +58,15 @@ def move_span_objects(name: str, value: Any, kept: KeptFrames) -> tuple[list[Any
 
 def move_span_lists(fields: Mapping[str, Any], kept: KeptFrames) -> dict[str, list[Any]]:
     """The lists among `fields` that hold spans' starts, ends and labels, as the copy has them."""
-    by_prefix: dict[str, dict[str, list[_Interval | None]]] = {}
+    by_prefix: dict[str, dict[str, _MovedSpans]] = {}
     for match in filter(None, map(_PARALLEL.fullmatch, fields)):
         prefix, unit = match.groups()
         starts, ends = fields[match[0]], fields.get(f"{prefix}end_{unit}")
         if isinstance(starts, list) and isinstance(ends, list) and len(starts) == len(ends):
             spans = list(zip(starts, ends, strict=True))
             if _lie_in_episode(spans, kept, float if unit == "frames" else kept.frame_in_source):
-                moved = (
-                    _move_frame_spans(spans, kept, True)
-                    if unit == "frames"
-                    else _move_time_spans(spans, kept)
-                )
-                by_prefix.setdefault(prefix, {})[unit] = moved
+                move = _move_frame_spans if unit == "frames" else _move_time_spans
+                by_prefix.setdefault(prefix, {})[unit] = move(spans, kept)
     result: dict[str, list[Any]] = {}
     for prefix, units in by_prefix.items():
         if len(counts := {len(spans) for spans in units.values()}) > 1:
@@ -88,7 +85,7 @@ def move_span_lists(fields: Mapping[str, Any], kept: KeptFrames) -> dict[str, li
     return result
 
 
-def _lie_in_episode(spans: Sequence[_Interval], kept: KeptFrames, to_frame: Callable[[float], float]) -> bool:
+def _lie_in_episode(spans: Sequence[_Span], kept: KeptFrames, to_frame: Callable[[float], float]) -> bool:
     """False for spans in other units or with another origin, of which a trim would leave nothing."""
     if not all(type(end) in (int, float) and abs(end) < 1e18 for span in spans for end in span):
         return False
@@ -100,10 +97,8 @@ def _lie_in_episode(spans: Sequence[_Interval], kept: KeptFrames, to_frame: Call
     )
 
 
-def _move_frame_spans(
-    spans: Sequence[_Interval], kept: KeptFrames, includes_end: bool
-) -> list[_Interval | None]:
-    """The spans in the copy's frames; None for one without a kept frame. A span of length 0 is an event."""
+def _move_frame_spans(spans: Sequence[_Span], kept: KeptFrames, includes_end: bool = True) -> _MovedSpans:
+    """The spans in the copy's frames. A span of length 0 is an event."""
     if not kept.is_trimmed:
         return list(spans)
     return [
@@ -114,8 +109,8 @@ def _move_frame_spans(
     ]
 
 
-def _move_time_spans(spans: Sequence[_Interval], kept: KeptFrames) -> list[_Interval | None]:
-    """The spans in the copy's seconds; None for one that a trim has removed."""
+def _move_time_spans(spans: Sequence[_Span], kept: KeptFrames) -> _MovedSpans:
+    """The spans in the copy's seconds."""
     fps, cuts_end = kept.dataset.fps, kept.last < kept.length - 1
     positions = [(kept.frame_in_copy(start), kept.frame_in_copy(end)) for start, end in spans]
     return [

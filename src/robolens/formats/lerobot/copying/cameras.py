@@ -13,6 +13,7 @@ from robolens.datasets.features import Feature
 from robolens.display import episodes_named, id_ranges
 from robolens.errors import RobolensError
 from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.formats.lerobot.writing.dataset_spec import Clips
 from robolens.formats.writer import CopySource
 from robolens.parallel import map_parts
 from robolens.video.clips import CameraClip, PictureSequence, VideoExcerpt
@@ -22,6 +23,7 @@ from robolens.video.probe import probe_video
 from robolens.video.streams import read_streams
 from robolens.video.timing import NO_PICTURE, row_positions, window_positions
 
+_PICTURE_GAPS = ("missing_picture", "damaged_picture")
 _DEPTH_FIELDS = ("depth_unit", "video.depth_min", "video.depth_max", "video.shift", "video.use_log")
 
 
@@ -32,8 +34,8 @@ class _MissingVideo(NamedTuple):
     trim: tuple[int, int] | None = None
 
 
-def find_clips(sources: Sequence[CopySource], cameras: Collection[str]) -> dict[str, list[CameraClip]]:
-    """For each camera, a clip for each episode. Raises an error that names all episodes that have none."""
+def find_clips(sources: Sequence[CopySource], cameras: Collection[str]) -> Clips:
+    """The clips of the kept frames. Raises an error that names all episodes that have none."""
     clips: dict[str, list[CameraClip]] = {camera: [] for camera in cameras}
     for camera in cameras:
         _require_writable(sources, camera)
@@ -50,6 +52,19 @@ def find_clips(sources: Sequence[CopySource], cameras: Collection[str]) -> dict[
             prefix = f"{source.dataset.name}: " if len(sources) > 1 else ""
             raise RobolensError(prefix + _describe_missing(source, missing))
     return {camera: _choose_writable_codec(camera, found) for camera, found in clips.items()}
+
+
+def fill_accepted_gaps(clips: Clips, sources: Sequence[CopySource]) -> Clips:
+    """The clips, which repeat the picture before a missing one where the user has accepted that fault."""
+    faults = ((each, fault) for each in sources for fault in each.faults if fault.check in _PICTURE_GAPS)
+    gaps = {(fault.feature, each.new_ids[id]) for each, fault in faults for id in fault.episodes}
+    return {
+        camera: [
+            replace(clip, fills_gaps=(camera, id) in gaps) if isinstance(clip, PictureSequence) else clip
+            for id, clip in enumerate(its_clips)
+        ]
+        for camera, its_clips in clips.items()
+    }
 
 
 def is_stored_in_rows(sources: Sequence[CopySource], camera: str) -> bool:

@@ -5,9 +5,8 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,8 +22,7 @@ _MOST_FIELDS = 8
 _LAST_NUMBER = re.compile(r"(.*/[^/]*?)(\d{1,15})([^/\d]*(?:\.\w+)?)")
 
 
-@dataclass(frozen=True)
-class _PathNumber:
+class _PathNumber(NamedTuple):
     """An episode's or a chunk's number, at `start` up to `stop` of a path, padded with zeros to `width`."""
 
     start: int
@@ -33,8 +31,7 @@ class _PathNumber:
     is_chunk: bool = False
 
 
-@dataclass(frozen=True)
-class EpisodeFile:
+class EpisodeFile(NamedTuple):
     """A file that is named after an episode. `template` is the field of `info.json` that names it."""
 
     path: str
@@ -78,14 +75,11 @@ class PathTemplate:
         self._fields = list(zip(pieces[1::3], pieces[2::3], strict=True))
         groups = [r"(\d{1,15})" if field.startswith("episode_") else "([^/]+)" for field, _ in self._fields]
         texts = map(re.escape, pieces[::3])
-        self._pattern = re.compile("".join(map(str.__add__, texts, [*groups, ""])))
-
-    def matches(self, path: str) -> bool:
-        return bool(self._pattern.fullmatch(path))
+        self.pattern = re.compile("".join(map(str.__add__, texts, [*groups, ""])))
 
     def episode_file(self, path: str) -> EpisodeFile | None:
-        """The file at a path that it `matches`; None if many episodes share that file."""
-        match = self._pattern.fullmatch(path)
+        """The file at a path that `pattern` matches; None if many episodes share that file."""
+        match = self.pattern.fullmatch(path)
         ids, numbers = set(), []
         for group, (field, width) in enumerate(self._fields, start=1):
             if match and field in ("episode_index", "episode_chunk"):
@@ -97,12 +91,10 @@ class PathTemplate:
 def find_templates(info: Mapping[str, Any]) -> Iterator[PathTemplate]:
     """The path templates of `info.json`, except those of its rows and videos."""
     for name, value in info.items():
-        text = (
-            safe_path(value) if isinstance(value, str) and name not in ("data_path", "video_path") else None
-        )
-        is_path = text and (name.endswith("_path") or "{episode_index" in text)
-        if text and is_path and 0 < len(_TEMPLATE_FIELD.findall(text)) <= _MOST_FIELDS:
-            yield PathTemplate(name, text)
+        if isinstance(value, str) and name not in ("data_path", "video_path") and (text := safe_path(value)):
+            is_path = name.endswith("_path") or "{episode_index" in text
+            if is_path and 0 < len(_TEMPLATE_FIELD.findall(text)) <= _MOST_FIELDS:
+                yield PathTemplate(name, text)
 
 
 def renumber_frame_files(files: Mapping[str, EpisodeFile], kept: KeptFrames) -> dict[str, str | None]:
@@ -137,14 +129,10 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     return {}
 
 
-def has_row_per_frame(array: np.ndarray, kept: KeptFrames) -> bool:
-    return array.shape[:1] == (kept.length,)
-
-
 def write_trimmed(source: Path, target: Path, kept: KeptFrames) -> None:
     """Copy an npy or npz file, with only the kept rows of each array that has a row for each frame."""
     arrays: dict[str, Any] = {
-        name: array[kept.rows] if has_row_per_frame(array, kept) else array
+        name: array[kept.rows] if kept.has_row_per_frame(array) else array
         for name, array in read_arrays(source).items()
     }
     with target.open("wb") as file:

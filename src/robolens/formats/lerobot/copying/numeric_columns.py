@@ -1,17 +1,16 @@
 """Copies a source's numeric columns: in an exact type, with new task ids, and with their end marks."""
 
 import re
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
-from robolens.display import episodes_named
-from robolens.errors import RobolensError
-from robolens.findings import Finding
-from robolens.formats.lerobot.copying.inventory import MAY_BE_OUTDATED, Inventory, ItemKind, ItemNotice
-from robolens.formats.lerobot.copying.renumbering import KeptFrames, Renumbering
-from robolens.formats.lerobot.copying.tasks import renumber_task_ids, task_id_columns
+from robolens.datasets.block import Part
+from robolens.formats.lerobot.copying.inventory import MAY_BE_OUTDATED, Notice
+from robolens.formats.lerobot.copying.renumbering import KeptFrames
+from robolens.formats.lerobot.copying.source import SourceCopy
+from robolens.parallel import map_parts
 
 STORABLE_DTYPES = {np.dtype(code).name for code in "?bhiqBHIQefd"}
 
@@ -29,38 +28,35 @@ _REFERS_TO_FRAMES = re.compile(
     r".*(frame|step|time|index|idx|progress|remaining|return|to_go|start|end$|duration|length).*"
 )
 _REFERS_TO_EPISODES = re.compile(r"(?!.*task_i).*(episode.*|index)")
-_MARK_TRIMMED = ItemNotice(
+# The names of columns that are likely to hold task ids, and of those that may.
+_TEXT_ANNOTATION = re.compile(
+    r"annotation\.(?!.*sub_?task).*(task|valid|language|instruction|description|action).*"
+)
+_MAY_HOLD_TASKS = re.compile(r"annotation\..*|.*(task|instruction|language).*")
+
+_MARK_TRIMMED = Notice(
     "A trim removed the only frames of an episode in which these have another value",
     "If that value marked how the episode ended, move the trim or set the value in the copy.",
     "note",
+)
+_MAY_BE_TASK_IDS = Notice(
+    "Copied unchanged, though they may hold task ids, and the tasks have new ids",
+    "If they do, list them under annotation in meta/modality.json, and export again.",
 )
 
 
 class NumericColumns:
     """Makes the copy's values of one source's numeric columns, and notes what it has changed."""
 
-    def __init__(self, renumbering: Renumbering, modality: Any, inventory: Inventory) -> None:
-        self.renumbering, self.inventory = renumbering, inventory
-        self._task_id_columns = task_id_columns(renumbering, modality, inventory)
-        self._moved_marks: dict[str, list[int]] = {}
-
-    @property
-    def findings(self) -> Iterator[Finding]:
-        """A note for each column whose end mark was moved."""
-        for key, ids in self._moved_marks.items():
-            where = episodes_named(ids)
-            message = (
-                f"A trim removed the mark in {key}, so it was moved to the nearest kept frame in {where}."
-            )
-            yield Finding("mark_moved", "note", message, episodes=tuple(ids), feature=key)
+    def __init__(self, source: SourceCopy) -> None:
+        self._source, self._features = source, source.inventory.features
+        self._task_id_keys = _task_id_keys(source) if source.moves_tasks else set()
 
     def note_references(self, key: str, has_nested_numbers: bool = False) -> None:
         """Mark a column as uncertain if it may count frames or episodes that have moved."""
-        moved = self.renumbering
-        if (moved.moves_frames and (has_nested_numbers or _REFERS_TO_FRAMES.fullmatch(key))) or (
-            moved.moves_episodes and _REFERS_TO_EPISODES.fullmatch(key)
-        ):
-            self.inventory.mark_uncertain(ItemKind.FEATURE, [key], MAY_BE_OUTDATED)
+        counts_frames = self._source.moves_frames and (has_nested_numbers or _REFERS_TO_FRAMES.fullmatch(key))
+        if counts_frames or (self._source.moves_episodes and _REFERS_TO_EPISODES.fullmatch(key)):
+            self._features.mark_uncertain(MAY_BE_OUTDATED, key)
 
     def copy_values(
         self, key: str, dtype: str, kept: KeptFrames, values: np.ndarray, read_all: Callable[[], np.ndarray]
@@ -74,23 +70,42 @@ class NumericColumns:
         values = _cast_exactly(values, dtype)
         is_mark = any(each.fullmatch(key) for each in (_END_FLAG, _START_FLAG, _END_VALUE))
         if not (kept.is_trimmed and (is_mark or dtype == "bool")):
-            return (
-                renumber_task_ids(values, self.renumbering.tasks) if key in self._task_id_columns else values
-            )
+            return _renumbered(values, self._source.new_task_ids) if key in self._task_id_keys else values
         untrimmed = _cast_exactly(read_all(), dtype)
         if is_mark and (marked := _move_end_mark(key, untrimmed, values)) is not None:
-            self._moved_marks.setdefault(key, []).append(kept.episode)
+            self._source.moved_marks.setdefault(key, []).append(kept.episode)
             return marked
         if (values == values[0]).all() and (untrimmed != values[0]).any():
-            self.inventory.mark_uncertain(ItemKind.FEATURE, [key], _MARK_TRIMMED)
+            self._features.mark_uncertain(_MARK_TRIMMED, key)
         return values
 
-    def cannot_copy(self, key: str, episode: int, cause: object) -> RobolensError:
-        """The error for a column of an episode that cannot be written."""
-        return RobolensError(
-            f"{key} cannot be copied for episode {episode} of {self.renumbering.dataset.name}: {cause}. "
-            f"Correct those rows, or leave them out with `robolens mark DATASET {episode} drop`."
-        )
+
+def _task_id_keys(source: SourceCopy) -> set[str]:
+    """The columns besides `task_index` that hold task ids, such as GR00T's annotations."""
+    dataset = source.dataset
+    section = source.modality.get("annotation") if isinstance(source.modality, dict) else None
+    entries = section.items() if isinstance(section, dict) else ()
+    keys = {str(e.get("original_key") or f"annotation.{name}") for name, e in entries if isinstance(e, dict)}
+    integers = [k for k in dataset.numeric_keys if "int" in dataset.features[k].dtype and k != "task_index"]
+    if likely := [key for key in integers if key not in keys and _TEXT_ANNOTATION.fullmatch(key)]:
+        work, parts = partial(_keys_with_other_values, likely, dataset.tasks), dataset.parts(source.selection)
+        keys |= set(likely).difference(*map_parts(work, parts, "Reading annotations"))
+    uncertain = (key for key in integers if key not in keys and _MAY_HOLD_TASKS.fullmatch(key))
+    source.inventory.features.mark_uncertain(_MAY_BE_TASK_IDS, *uncertain)
+    return keys.intersection(integers)
+
+
+def _keys_with_other_values(keys: list[str], tasks: Mapping[int, str], part: Part) -> set[str]:
+    """Those of `keys` that have a value which is no task's id."""
+    blocks = (block for block in part.blocks(keys) if block.rows)
+    return {key for block in blocks for key in keys if not np.isin(block[key], list(tasks)).all()}
+
+
+def _renumbered(ids: np.ndarray, new_ids: Mapping[int, int]) -> np.ndarray:
+    renumbered = ids.copy()
+    for id in new_ids.keys() & set(np.unique(np.ma.compressed(ids)).tolist()):
+        renumbered[ids == id] = new_ids[id]
+    return renumbered
 
 
 def _move_end_mark(key: str, untrimmed: np.ndarray, kept: np.ndarray) -> np.ndarray | None:

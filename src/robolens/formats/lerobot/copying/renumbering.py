@@ -1,8 +1,8 @@
-"""Where a source's episodes, frames, times and tasks are in the copy."""
+"""Where a source's frames, times and tasks are in the copy."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,85 +10,32 @@ import numpy as np
 from robolens.datasets.block import Block
 from robolens.datasets.check import CheckContext, RowScan
 from robolens.datasets.dataset import Dataset
-from robolens.formats.writer import CopySource
 
 _SAME_SECONDS = 1e-4  # a time this near to a frame's time is that frame's
 _GRID_SECONDS = 2e-5  # a timestamp this near to frame / fps differs only by rounding
 
 
-@dataclass(frozen=True)
-class _BlockNumbering:
-    """What one block's bookkeeping columns show. See `Renumbering`."""
+class NumberingScan(RowScan[tuple[str, int, float]]):
+    """Finds the episodes whose `timestamp` or `frame_index` differs from what the copy gives them.
 
-    time_shifts: Mapping[int, float] = field(default_factory=dict)
-    offset_episodes: tuple[int, ...] = ()
-
-
-class _NumberingScan(RowScan[_BlockNumbering]):
-    """Finds the episodes whose timestamps or frame numbers differ from those that the copy gives them."""
+    An item is that key, the episode, and for `timestamp` the largest difference in seconds.
+    """
 
     def __init__(self, context: CheckContext) -> None:
         self.keys, self._fps = context.scalar_keys("timestamp", "frame_index"), context.dataset.fps
 
-    def scan(self, block: Block) -> Iterator[_BlockNumbering]:
-        starts = block.bounds[:-1]
+    def scan(self, block: Block) -> Iterator[tuple[str, int, float]]:
+        starts, ids = block.bounds[:-1], block.episodes.tolist()
         if "frame_index" in self.keys:
             is_offset = block.flat("frame_index")[starts, 0] != block.first_frames
-            yield _BlockNumbering(offset_episodes=tuple(block.episodes[is_offset].tolist()))
+            yield from (("frame_index", ids[at], 0.0) for at in np.flatnonzero(is_offset))
         if "timestamp" in self.keys:
-            nominal = (
-                np.arange(block.rows) - np.repeat(starts - block.first_frames, block.lengths)
-            ) / self._fps
+            frames = np.arange(block.rows) - np.repeat(starts - block.first_frames, block.lengths)
+            nominal = frames / self._fps
             shifts = np.abs(block.flat("timestamp")[:, 0] - nominal)
-            is_irregular = ~np.logical_and.reduceat(shifts <= _GRID_SECONDS + nominal * 2.0**-23, starts)
-            largest = np.maximum.reduceat(np.where(np.isfinite(shifts), shifts, 0), starts)[is_irregular]
-            yield _BlockNumbering(
-                dict(zip(block.episodes[is_irregular].tolist(), largest.tolist(), strict=True))
-            )
-
-
-class Renumbering:
-    """The copy counts episodes, frames and tasks from 0, and its timestamps are frame / fps.
-
-    Attributes:
-        episodes: The new id of each kept episode.
-        tasks: The new id of each task.
-        time_shifts: For each episode whose timestamps are not frame / fps, the largest difference in seconds.
-        offset_episodes: The episodes whose `frame_index` does not count from 0.
-    """
-
-    def __init__(self, source: CopySource, tasks: Mapping[int, int]) -> None:
-        self.dataset, self.selection = source.dataset, source.selection
-        self.episodes, self.tasks = source.new_ids, tasks
-        blocks = source.checks.scanned(_NumberingScan)
-        self.time_shifts = {id: shift for each in blocks for id, shift in each.time_shifts.items()}
-        self.offset_episodes = {id for each in blocks for id in each.offset_episodes}
-
-    @cached_property
-    def moves_episodes(self) -> bool:
-        """Whether an episode is left out or gets another id."""
-        return self.episodes != {id: id for id in self.dataset.episodes}
-
-    @cached_property
-    def moves_frames(self) -> bool:
-        """Whether an episode is trimmed, or its frames were not counted from 0."""
-        return bool(self.offset_episodes or self.selection.trims)
-
-    @cached_property
-    def moves_tasks(self) -> bool:
-        """Whether a task gets another id."""
-        return any(old != new for old, new in self.tasks.items())
-
-    @property
-    def moves_anything(self) -> bool:
-        return self.moves_episodes or self.moves_frames or self.moves_tasks
-
-    def kept_frames(self, episode: int) -> "KeptFrames":
-        """The frames that the copy has of an episode."""
-        length = self.dataset.episodes[episode].length
-        first, last = self.selection.trims.get(episode, (0, length - 1))
-        is_irregular, is_offset = episode in self.time_shifts, episode in self.offset_episodes
-        return KeptFrames(self.dataset, episode, first, last, length, is_irregular, is_offset)
+            is_regular = np.logical_and.reduceat(shifts <= _GRID_SECONDS + nominal * 2.0**-23, starts)
+            largest = np.maximum.reduceat(np.where(np.isfinite(shifts), shifts, 0), starts).tolist()
+            yield from (("timestamp", ids[at], largest[at]) for at in np.flatnonzero(~is_regular))
 
 
 @dataclass(frozen=True)
@@ -126,6 +73,9 @@ class KeptFrames:
         """Whether a time in the source can mean another frame in the copy, or none."""
         return self.is_trimmed or self.is_irregular
 
+    def has_row_per_frame(self, array: np.ndarray) -> bool:
+        return array.shape[:1] == (self.length,)
+
     def frame_in_copy(self, seconds: float) -> float:
         """A time of the source as a frame of the copy: a fraction between frames, negative before them."""
         return self.frame_in_source(seconds) - self.first
@@ -152,3 +102,31 @@ class KeptFrames:
             if np.isfinite(times).all() and (np.diff(times) > 0).all():
                 return times
         return np.arange(self.length) / self.dataset.fps
+
+
+class TaskTable:
+    """The copy's tasks, counted from 0 as LeRobot needs them.
+
+    Attributes:
+        texts: The text of each task id. It grows when rows have a task that their source does not list.
+        merges_equal_texts: Whether listed tasks that have the same text get the same id.
+    """
+
+    def __init__(self, merges_equal_texts: bool) -> None:
+        self.texts: list[str] = []
+        self.merges_equal_texts = merges_equal_texts
+        self._ids: dict[str, int] = {}
+
+    def add(self, text: str, is_listed: bool = False) -> int:
+        """The id of a task. `is_listed` is whether its source lists it under an id of its own."""
+        text = valid_unicode(text)
+        if text in self._ids and (self.merges_equal_texts or not is_listed):
+            return self._ids[text]
+        self._ids.setdefault(text, len(self.texts))
+        self.texts.append(text)
+        return len(self.texts) - 1
+
+
+def valid_unicode(text: str) -> str:
+    """JSON can hold half of a surrogate pair, and parquet cannot."""
+    return text.encode(errors="replace").decode()

@@ -8,28 +8,18 @@ import stat
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.errors import RobolensError
 from robolens.files import is_inside, read_json
-from robolens.formats.lerobot.copying.episode_files import (
-    EpisodeFile,
-    find_templates,
-    has_row_per_frame,
-    read_arrays,
-    renumber_frame_files,
-    write_trimmed,
-)
-from robolens.formats.lerobot.copying.inventory import (
-    KEEP_SOURCE,
-    MAY_BE_OUTDATED,
-    Inventory,
-    ItemKind,
-    ItemNotice,
-)
-from robolens.formats.lerobot.copying.renumbering import KeptFrames, Renumbering
-from robolens.formats.lerobot.reader import LeRobotDataset
+from robolens.formats.lerobot.copying import episode_files
+from robolens.formats.lerobot.copying.episode_files import EpisodeFile
+from robolens.formats.lerobot.copying.inventory import MAY_BE_OUTDATED, Notice
+from robolens.formats.lerobot.copying.lerobot_source import LeRobotSource
+from robolens.formats.lerobot.copying.renumbering import KeptFrames
+from robolens.formats.lerobot.copying.source import list_files
 from robolens.parallel import map_parts
 
 _ROWS_AND_TABLES = re.compile(r"(data|videos|meta/episodes)/.*|meta/(episodes|tasks)\.(jsonl|parquet)")
@@ -54,34 +44,33 @@ _ROW_REFERENCES = (
 _MEDIA = re.compile(r".*\.(npy|png|jpe?g|tiff?|exr|webp|mp4|mkv|m4a|wav|flac|mp3|ogg|ply|pcd)", re.IGNORECASE)
 _MOST_SEARCHED_BYTES = 16 << 20
 
-_HIDDEN = ItemNotice("Left behind, as hidden files of other tools", severity="note")
-_UNUSED = ItemNotice("Left behind, because no episode or camera of the dataset uses them", KEEP_SOURCE)
-_NOT_A_FILE = ItemNotice("Left behind, because they cannot be read or lead out of the dataset", KEEP_SOURCE)
-PRIVATE = ItemNotice("Left behind, because they may hold private notes", severity="note")
-_OLD_STATISTICS = ItemNotice(
+_HIDDEN = Notice("Left behind, as hidden files of other tools", None, "note")
+_UNUSED = Notice("Left behind, because no episode or camera of the dataset uses them")
+_NOT_A_FILE = Notice("Left behind, because they cannot be read or lead out of the dataset")
+PRIVATE = Notice("Left behind, because they may hold private notes", None, "note")
+_OLD_STATISTICS = Notice(
     "Left behind, as statistics of the source's rows", "Run `robolens norm` on the copy.", "note"
 )
-_NORM_SETTINGS = ItemNotice(
+_NORM_SETTINGS = Notice(
     "Left behind, so the copy has the default statistics of all its rows",
     "If the source's were of relative actions, run `robolens norm` on the copy with the same settings.",
 )
-_MAY_REFER = ItemNotice(
-    "Left behind, because they may refer to episodes, frames or tasks that have moved", KEEP_SOURCE
-)
-_CANNOT_TRIM = ItemNotice(
+_MAY_REFER = Notice("Left behind, because they may refer to episodes, frames or tasks that have moved")
+_CANNOT_TRIM = Notice(
     "Left behind, because robolens cannot trim them with their episode",
     "Trim them yourself, export without trims, or keep the source.",
 )
-_RENAMED = ItemNotice(
+_RENAMED = Notice(
     "Copied under their episodes' new ids, but other ids and frame numbers in them are unchanged",
     "Correct those if they have any.",
     "note",
 )
-_EPISODE_LEFT_OUT = ItemNotice("Left behind with the episodes that they are named after", severity="note")
-_PARTLY_TRIMMED = ItemNotice(
+_EPISODE_LEFT_OUT = Notice("Left behind with the episodes that they are named after", None, "note")
+_PARTLY_TRIMMED = Notice(
     "Trimmed only in the arrays that have a row for each frame", "Trim the others yourself if they need it."
 )
-_OLD_CARD = ItemNotice("Copied unchanged, with the source's totals in it", "Bring it up to date.", "note")
+_APPEARED = Notice("Left behind, because they appeared during the export", "Export again if you need them.")
+_OLD_CARD = Notice("Copied unchanged, with the source's totals in it", "Bring it up to date.", "note")
 
 
 class SideFiles:
@@ -92,163 +81,145 @@ class SideFiles:
         dropped_templates: The fields of `info.json` that name files which the copy does not have.
     """
 
-    def __init__(
-        self, dataset: LeRobotDataset, renumbering: Renumbering, same_format: bool, inventory: Inventory
-    ) -> None:
-        self._dataset, self._renumbering, self._inventory = dataset, renumbering, inventory
+    def __init__(self, source: LeRobotSource, same_format: bool) -> None:
+        dataset = source.dataset
+        self._source, self._root, self._files = source, dataset.root, source.inventory.files
         # A dataset made of links, as in the Hub cache, has its files where its info.json is.
         self._own_folders = (dataset.root, (dataset.root / "meta/info.json").resolve().parent.parent)
         self.new_paths: dict[str, str] = {}
         self._trims: dict[str, KeptFrames] = {}
         self._old_ids: dict[str, int] = {}
-        templates = list(find_templates(dataset.info))
+        templates = list(episode_files.find_templates(dataset.info))
         of_template: dict[str, list[str]] = {each.name: [] for each in templates}
         named: list[EpisodeFile] = []
-        for file in inventory.pending(ItemKind.FILE):
-            template = next((each for each in templates if each.matches(file)), None)
-            if template:
+        for file in self._files.pending:
+            if template := next((each for each in templates if each.pattern.fullmatch(file)), None):
                 of_template[template.name].append(file)
                 found = template.episode_file(file)
             else:
                 found = EpisodeFile.from_path(file, dataset.layout.chunks_size)
             if reason := _reason_to_leave(file, bool(template)):
-                inventory.leave_behind(ItemKind.FILE, [file], reason)
-            elif found and (template or renumbering.moves_anything):
+                self._files.leave_behind(reason, file)
+            elif found and (template or source.moves_anything):
                 named.append(found)
-            elif template and (renumbering.moves_anything or not same_format):
-                inventory.leave_behind(ItemKind.FILE, [file], _MAY_REFER)  # many episodes share it
-            else:
-                self._plan_shared_file(file, bool(template))
-        of_episode = self._group_by_episode(named)
-        for id, files in of_episode.items():
+            elif template and (source.moves_anything or not same_format):
+                self._files.leave_behind(_MAY_REFER, file)  # many episodes share it
+            elif self._is_readable(file, bool(template)):
+                self._plan_shared_file(file)
+        for id, files in self._group_by_episode(named).items():
             self._plan_episode_files(id, files)
-        self.dropped_templates = self._drop_incomplete_templates(of_template, of_episode)
-        inventory.mark_copied(ItemKind.FILE, self.new_paths)
+        unused = {file.path for file in named if file.episode not in dataset.episodes}
+        self.dropped_templates = [n for n, files in of_template.items() if not self._keep_all(files, unused)]
+        self._files.mark_copied(*self.new_paths)
         # A log at the top of the folder may grow during the export, which does no harm.
         self._fingerprint = Fingerprint.take(dataset.root, (file for file in self.new_paths if "/" in file))
 
-    def has_files_of(self, key: str) -> bool:
-        """Whether a copied file is named after the feature `key`."""
-        return any(key in file for file in self.new_paths)
-
     def write(self, folder: Path) -> None:
-        """Copy the files into `folder`, which has the rest of the copy."""
-        files = list(self.new_paths)
+        """Copy the files into `folder`, which has the rest of the copy, and name those that are new."""
         try:
-            list(
-                map_parts(
-                    lambda file: self._write_file(file, folder), files, "Copying other files", local=True
-                )
-            )
+            write = partial(self._write_file, folder)
+            list(map_parts(write, self.new_paths, "Copying other files", local=True))
         finally:
             self._fingerprint.require_unchanged()
+        new = (file for file in list_files(self._source.dataset) if file not in self._source.files)
+        self._files.leave_behind(_APPEARED, *(f for f in new if not f.startswith(("videos/", "meta/"))))
 
     def _group_by_episode(self, files: Sequence[EpisodeFile]) -> dict[int, dict[str, EpisodeFile]]:
         """Files that count episodes differently from the dataset, such as from 1, are left behind."""
         ids = defaultdict(set)
         for file in files:
             ids[file.series].add(file.episode)
-        known = {*self._dataset.episodes, *self._dataset.listed}
+        known = {*self._source.dataset.episodes, *self._source.dataset.listed}
         shifted = {series for series, its in ids.items() if its - known and min(known) not in its}
         by_episode: dict[int, dict[str, EpisodeFile]] = defaultdict(dict)
         for file in files:
             if file.series in shifted and not file.template:
-                self._inventory.leave_behind(ItemKind.FILE, [file.path], _MAY_REFER)
+                self._files.leave_behind(_MAY_REFER, file.path)
             else:
                 by_episode[file.episode][file.path] = file
         return by_episode
 
-    def _plan_shared_file(self, file: str, has_template: bool) -> None:
-        if not self._is_readable(file, has_template):
-            return
-        moved, path = self._renumbering, self._dataset.root / file
+    def _plan_shared_file(self, file: str) -> None:
+        moved, path = self._source, self._root / file
         if _ABOUT_THE_DATASET.fullmatch(file):
             if (moved.moves_episodes or moved.moves_frames) and _contains(path, rb"total_(episodes|frames)"):
-                self._inventory.mark_uncertain(ItemKind.FILE, [file], _OLD_CARD)
+                self._files.mark_uncertain(_OLD_CARD, file)
         elif moved.moves_anything and not _MODEL_OR_DOCUMENT.fullmatch(file):
             words = _ROW_REFERENCES + rb"|(?<!sub)task_ind" * moved.moves_tasks
             if not _SETTINGS.fullmatch(file) or _contains(path, words):
-                self._inventory.leave_behind(ItemKind.FILE, [file], _MAY_REFER)
+                self._files.leave_behind(_MAY_REFER, file)
                 return
-            self._inventory.mark_uncertain(ItemKind.FILE, [file], MAY_BE_OUTDATED)
+            self._files.mark_uncertain(MAY_BE_OUTDATED, file)
         self.new_paths[file] = file
 
     def _plan_episode_files(self, id: int, files: Mapping[str, EpisodeFile]) -> None:
-        if id not in self._dataset.episodes:
-            self._inventory.leave_behind(ItemKind.FILE, files, _UNUSED)
-        elif id not in self._renumbering.episodes:
-            self._inventory.mark_copied(ItemKind.FILE, files)
+        if id not in self._source.dataset.episodes:
+            self._files.leave_behind(_UNUSED, *files)
+        elif id not in self._source.new_ids:
+            self._files.mark_copied(*files)
             guessed = (path for path, file in files.items() if not file.template)
-            self._inventory.leave_behind(ItemKind.FILE, guessed, _EPISODE_LEFT_OUT)
+            self._files.leave_behind(_EPISODE_LEFT_OUT, *guessed)
         else:
-            kept = self._renumbering.kept_frames(id)
-            frames = renumber_frame_files(files, kept) if kept.is_trimmed else {}
+            kept = self._source.kept_frames(id)
+            frames = episode_files.renumber_frame_files(files, kept) if kept.is_trimmed else {}
             for path, file in files.items():
                 if path in frames and frames[path] is None:
-                    self._inventory.mark_copied(ItemKind.FILE, [path])  # its frame is trimmed away
+                    self._files.mark_copied(path)  # its frame is trimmed away
                 elif self._is_readable(path, bool(file.template)):
                     self._plan_episode_file(file, kept, frames.get(path))
 
     def _plan_episode_file(self, file: EpisodeFile, kept: KeptFrames, as_frame: str | None) -> None:
         """`as_frame` is its path with its new frame number, if it is one frame's."""
-        path, new = file.path, self._renumbering.episodes[file.episode]
+        path, new = file.path, self._source.new_ids[file.episode]
         if new != file.episode:
             self._old_ids[path] = file.episode
-        has_moved = new != file.episode or self._renumbering.moves_tasks or as_frame not in (None, path)
+        has_moved = new != file.episode or self._source.moves_tasks or as_frame not in (None, path)
         if has_moved and not _MEDIA.fullmatch(path) and not (file.template and path.endswith(".npz")):
-            self._inventory.mark_uncertain(ItemKind.FILE, [path], _RENAMED)
+            self._files.mark_uncertain(_RENAMED, path)
         if kept.is_trimmed and not as_frame:
-            arrays = read_arrays(self._dataset.root / path).values()
-            if not any(has_row_per_frame(each, kept) for each in arrays):
-                self._inventory.leave_behind(ItemKind.FILE, [path], _CANNOT_TRIM)
+            arrays = episode_files.read_arrays(self._root / path).values()
+            if not any(kept.has_row_per_frame(each) for each in arrays):
+                self._files.leave_behind(_CANNOT_TRIM, path)
                 return
-            if any(each.ndim and not has_row_per_frame(each, kept) for each in arrays):
-                self._inventory.mark_uncertain(ItemKind.FILE, [path], _PARTLY_TRIMMED)
+            if any(each.ndim and not kept.has_row_per_frame(each) for each in arrays):
+                self._files.mark_uncertain(_PARTLY_TRIMMED, path)
             self._trims[path] = kept
         self.new_paths[path] = file.new_path(new, as_frame)
 
-    def _drop_incomplete_templates(
-        self, of_template: Mapping[str, list[str]], of_episode: Mapping[int, Collection[str]]
-    ) -> list[str]:
-        """A template promises a file for every episode, so either all its files are copied or none."""
-        lost = self._inventory.left_behind(ItemKind.FILE)
-        unclaimed = {f for id, files in of_episode.items() if id not in self._dataset.episodes for f in files}
-        left = []
-        for name, files in of_template.items():
-            reason = next((lost[file] for file in files if file in lost and file not in unclaimed), None)
-            if reason or not any(file in self.new_paths for file in files):
-                left.append(name)
-            if reason:
-                self._inventory.leave_behind(
-                    ItemKind.FILE, (f for f in files if self.new_paths.pop(f, None)), reason
-                )
-        return left
+    def _keep_all(self, files: Sequence[str], unused: Collection[str]) -> bool:
+        """Whether a template's `files` are copied: all or none, since it promises one for each episode."""
+        lost = self._files.left_behind
+        for file in files:
+            if file in lost and file not in self.new_paths and file not in unused:
+                self._files.leave_behind(lost[file], *(f for f in files if self.new_paths.pop(f, None)))
+                return False
+        return any(file in self.new_paths for file in files)
 
     def _is_readable(self, file: str, has_template: bool) -> bool:
         """A link out of the dataset could lead to any private file, so it is followed only for a template."""
-        path = self._dataset.fetch_file(file)
+        path = self._source.dataset.fetch_file(file)
         is_own = has_template or any(is_inside(path, home) for home in self._own_folders)
         if is_own and os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113 - never raises
             return True
-        self._inventory.leave_behind(ItemKind.FILE, [file], _NOT_A_FILE)
+        self._files.leave_behind(_NOT_A_FILE, file)
         return False
 
-    def _write_file(self, file: str, folder: Path) -> None:
-        source, target = self._dataset.root / file, folder / self.new_paths[file]
+    def _write_file(self, folder: Path, file: str) -> None:
+        source, target = self._root / file, folder / self.new_paths[file]
         target.parent.mkdir(parents=True, exist_ok=True)
         if target.exists():
             raise RobolensError(f"{source} would replace {self.new_paths[file]} of the copy. Move it away.")
         if file in self._trims:
-            write_trimmed(source, target, self._trims[file])
+            episode_files.write_trimmed(source, target, self._trims[file])
         elif (document := _json_of_episode(source, self._old_ids.get(file))) is not None:
-            new = self._renumbering.episodes[self._old_ids[file]]
+            new = self._source.new_ids[self._old_ids[file]]
             target.write_bytes(json.dumps(document | {"episode_index": new}, indent=2).encode())
         else:
             shutil.copyfile(source, target)
         target.chmod(target.stat().st_mode & (source.stat().st_mode | stat.S_IRWXU))
 
 
-def _reason_to_leave(file: str, has_template: bool) -> ItemNotice | None:
+def _reason_to_leave(file: str, has_template: bool) -> Notice | None:
     name = file.rpartition("/")[2]
     if name.startswith(".") and file != ".gitattributes":
         return _HIDDEN

@@ -1,73 +1,47 @@
 """The rows of one LeRobot source, read from its parquet files with every column that they have."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from robolens.datasets.arrow import number_dtype, row_shape, to_ids, to_numpy
+from robolens.datasets.arrow import LIST_TYPES, number_dtype, row_shape, to_ids, to_numpy
 from robolens.datasets.block import Part
 from robolens.datasets.features import BOOKKEEPING, Feature
 from robolens.findings import Finding
-from robolens.formats.lerobot.checks.columns import shared_schemas
 from robolens.formats.lerobot.copying.annotations import move_language_lines
 from robolens.formats.lerobot.copying.episode_files import EPISODE_IN_TEXT
-from robolens.formats.lerobot.copying.inventory import KEEP_SOURCE, MAY_BE_OUTDATED, ItemKind, ItemNotice
+from robolens.formats.lerobot.copying.inventory import MAY_BE_OUTDATED, Notice
+from robolens.formats.lerobot.copying.lerobot_source import LeRobotSource
 from robolens.formats.lerobot.copying.numeric_columns import STORABLE_DTYPES, NumericColumns
 from robolens.formats.lerobot.copying.renumbering import KeptFrames
-from robolens.formats.lerobot.copying.side_files import SideFiles
-from robolens.formats.lerobot.copying.tasks import TaskTable
-from robolens.formats.lerobot.layout import safe_path
-from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.row_writer import IMAGE_TYPE, EpisodeRows
-from robolens.formats.writer import CopySource
 from robolens.parallel import map_parts
 
-StoredTypes = Mapping[str, Mapping[pa.DataType, Sequence[int]]]
-"""For each column, the types in which it is stored, each with the episodes that have that type."""
-
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
-_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-_ONLY_IN_SOME = ItemNotice("Left behind, because only some episodes have them", KEEP_SOURCE)
-_ROW_LABELS = ItemNotice("Left behind, as row labels from pandas that LeRobot refuses", severity="note")
-_WRONG_NAMES = ItemNotice(
+_ONLY_IN_SOME = Notice("Left behind, because only some episodes have them")
+_ROW_LABELS = Notice("Left behind, as row labels from pandas that LeRobot refuses", None, "note")
+_WRONG_NAMES = Notice(
     "Left behind, because the rows have another shape than was declared", "See that no dimension is missing."
 )
-_VIDEO_COLUMN = ItemNotice("Left behind, because LeRobot finds a video's pictures by time", severity="note")
-_NO_DATA = ItemNotice("Left behind, because the copy has no column or files for them", KEEP_SOURCE)
+_VIDEO_COLUMN = Notice("Left behind, because LeRobot finds a video's pictures by time", None, "note")
+_NO_DATA = Notice("Left behind, because the copy has no column or files for them")
 
 
-@dataclass(frozen=True)
-class _ColumnPlan:
+class _ColumnPlan(NamedTuple):
     """How the copy stores a column.
 
     Attributes:
-        entry: Its feature in `info.json`; None if LeRobot cannot declare it.
+        entry: Its feature in `info.json`; empty if LeRobot cannot declare it.
         type: Its Arrow type; None for numbers and images, which are converted.
     """
 
-    entry: Mapping[str, Any] | None
+    entry: Mapping[str, Any]
     type: pa.DataType | None = None
-
-
-def stored_types(dataset: LeRobotDataset, source: CopySource) -> StoredTypes:
-    """The column types of the selected episodes, from their files' footers."""
-    episodes = defaultdict(list)
-    for id in source.selection.episodes:
-        for file in dict.fromkeys(piece.file for piece in dataset.index.pieces[id]):
-            episodes[file].append(id)
-    types: dict[str, dict[pa.DataType, list[int]]] = {}
-    for schema, files in source.checks.shared(shared_schemas):
-        ids = [id for file in files for id in episodes[file]]
-        for field in schema:
-            types.setdefault(field.name, {}).setdefault(field.type, []).extend(ids)
-    return types
 
 
 class StoredRows:
@@ -75,105 +49,81 @@ class StoredRows:
 
     It copies the features that are pending in the source's inventory.
 
+    Args:
+        new_paths: The path in the copy of each other file that is copied.
+
     Attributes:
         features: The copy's entries of `info.json`, cameras included.
         list_columns: The features of shape `[1]` that the source stores as lists.
+        findings: A warning for each column that stays undeclared.
     """
 
-    def __init__(
-        self,
-        dataset: LeRobotDataset,
-        types: StoredTypes,
-        numbers: NumericColumns,
-        tasks: TaskTable,
-        files: SideFiles,
-    ) -> None:
-        self._dataset, self._numbers, self._tasks, self._files = dataset, numbers, tasks, files
-        self._renumbering, self._inventory = numbers.renumbering, numbers.inventory
+    def __init__(self, source: LeRobotSource, new_paths: Mapping[str, str]) -> None:
+        self._source, self._dataset, self._new_paths = source, source.dataset, new_paths
+        self._numbers = NumericColumns(source)
         self._columns: dict[str, _ColumnPlan] = {}
         self.features: dict[str, Mapping[str, Any]] = {}
-        inventory, declared, ragged = self._inventory, dataset.info["features"], self._find_ragged_columns()
-        for key in inventory.pending(ItemKind.FEATURE):
-            feature = dataset.features.get(key)
-            if key in BOOKKEEPING:
-                self._declare(key, None)
-            elif feature and feature.dtype == "video":
-                self._declare(key, {**feature.declared, "dtype": "video"})
+        self.findings: list[Finding] = []
+        items, types, ragged = source.inventory.features, source.stored_types, self._find_ragged_columns()
+        for key in (key for key in items.pending if key not in BOOKKEEPING):
+            feature = self._dataset.features.get(key)
+            if feature and feature.dtype == "video":
+                self.features[key] = {**feature.declared, "dtype": "video"}
                 if key in types:
-                    inventory.leave_behind(ItemKind.FEATURE, [f"{key} as a column"], _VIDEO_COLUMN)
+                    items.leave_behind(_VIDEO_COLUMN, f"{key} as a column")
             elif key.startswith("__index_level_"):
-                inventory.leave_behind(ItemKind.FEATURE, [key], _ROW_LABELS)
+                items.leave_behind(_ROW_LABELS, key)
             elif key in types or (feature and feature.is_camera):
                 self._add_column(key, feature, types.get(key, {}), key in ragged)
-            elif feature and not feature.is_numeric and files.has_files_of(key):
-                self._declare(key, feature.declared)
+            elif feature and not feature.is_numeric and any(key in file for file in new_paths):
+                self.features[key] = feature.declared
             else:
-                inventory.leave_behind(ItemKind.FEATURE, [key], _NO_DATA)
+                items.leave_behind(_NO_DATA, key)
+        items.mark_copied(*BOOKKEEPING, *self.features, *self._columns)
+        declared = self._dataset.info["features"]
         self.features |= {key: declared[key] for key in BOOKKEEPING if isinstance(declared.get(key), dict)}
-        self.list_columns = {
-            key for key in self._columns if any(isinstance(each, _LIST_TYPES) for each in types[key])
-        }
-
-    @property
-    def findings(self) -> Iterator[Finding]:
-        """A warning for each column that stays undeclared."""
-        for key in (key for key, column in self._columns.items() if column.entry is None):
-            message = f"The column {key} stays undeclared, because LeRobot has no feature of its type."
-            remedy = "LeRobot refuses an undeclared column. Remove it from the copy to train there."
-            yield Finding("undeclared_column", "warning", message, feature=key, remedy=remedy)
+        self.list_columns = {k for k in self._columns if any(isinstance(t, LIST_TYPES) for t in types[k])}
 
     def __iter__(self) -> Iterator[EpisodeRows]:
-        for id, table in self._dataset.tables(self._renumbering.selection.episodes):
-            kept = self._renumbering.kept_frames(id)
+        for id, table in self._dataset.tables(self._source.selection.episodes):
+            kept = self._source.kept_frames(id)
             columns = {key: self._copy_column(key, table[key], kept) for key in self._columns}
-            has_ids = "task_index" in table.column_names
-            ids = to_ids(table["task_index"].combine_chunks()) if has_ids else np.full(len(table), -1)
-            yield EpisodeRows(columns, *self._tasks.episode_tasks(kept, ids, self._renumbering.tasks))
-
-    def _declare(self, key: str, entry: Mapping[str, Any] | None) -> None:
-        self._inventory.mark_copied(ItemKind.FEATURE, [key])
-        if entry is not None:
-            self.features[key] = entry
+            ids = to_ids(table["task_index"].combine_chunks()) if "task_index" in table.column_names else None
+            yield EpisodeRows(columns, *self._source.episode_tasks(kept, ids))
 
     def _find_ragged_columns(self) -> set[str | None]:
         """The undeclared numeric columns whose rows differ in size."""
-        dataset = self._dataset
-        if not (
-            keys := [
-                key for key in dataset.numeric_keys if key not in (*dataset.info["features"], *BOOKKEEPING)
-            ]
-        ):
+        declared = {*self._dataset.info["features"], *BOOKKEEPING}
+        if not (keys := [key for key in self._dataset.numeric_keys if key not in declared]):
             return set()
-        parts = dataset.parts(self._renumbering.selection.episodes)
+        parts = self._dataset.parts(self._source.selection.episodes)
         return set().union(*map_parts(partial(_ragged_in_part, keys), parts, "Reading undeclared columns"))
 
     def _add_column(
         self, key: str, feature: Feature | None, types: Mapping[pa.DataType, Sequence[int]], is_ragged: bool
     ) -> None:
-        if lacking := sorted(set(self._renumbering.episodes).difference(*types.values())):
+        source = self._source
+        if lacking := set(source.new_ids).difference(*types.values()):
             if key in self._dataset.info["features"]:
-                raise self._numbers.cannot_copy(key, lacking[0], "its rows have no such column")
-            self._inventory.leave_behind(ItemKind.FEATURE, [key], _ONLY_IN_SOME)
+                raise source.cannot_copy(key, min(lacking), "its rows have no such column")
+            source.inventory.features.leave_behind(_ONLY_IN_SOME, key)
             return
         try:
-            column = (
-                _ColumnPlan(None, _common_type(types))
-                if is_ragged
-                else self._plan_column(key, feature, types)
-            )
+            plan = _undeclared(types) if is_ragged else self._plan_column(key, feature, types)
         except pa.ArrowException as error:
             rarest = min(types.values(), key=len)
-            raise self._numbers.cannot_copy(
-                key, rarest[0], "its type differs from the other episodes'"
-            ) from error
-        self._columns[key] = column
-        self._declare(key, column.entry)
-        if feature and feature.declared.get("names") and column.entry and not column.entry.get("names"):
-            self._inventory.leave_behind(ItemKind.INFO_FIELD, [f"features/{key}/names"], _WRONG_NAMES)
-        has_nested_numbers = column.type is not None and bool(
-            re.search("int|float|double|<", str(column.type))
-        )
-        self._numbers.note_references(key, has_nested_numbers and not _is_language(key, column))
+            raise source.cannot_copy(key, rarest[0], "its type differs from the other episodes'") from error
+        self._columns[key] = plan
+        if plan.entry:
+            self.features[key] = plan.entry
+            if feature and feature.declared.get("names") and not plan.entry.get("names"):
+                source.inventory.info_fields.leave_behind(_WRONG_NAMES, f"features/{key}/names")
+        else:
+            message = f"The column {key} stays undeclared, because LeRobot has no feature of its type."
+            remedy = "LeRobot refuses an undeclared column. Remove it from the copy to train there."
+            self.findings.append(Finding("undeclared_column", "warning", message, feature=key, remedy=remedy))
+        has_nested_numbers = bool(re.search("int|float|double|<", str(plan.type)))
+        self._numbers.note_references(key, has_nested_numbers and not _is_language(key, plan))
 
     def _plan_column(self, key: str, feature: Feature | None, types: Collection[pa.DataType]) -> _ColumnPlan:
         """How the copy stores a column, given all its stored `types`."""
@@ -190,28 +140,25 @@ class StoredRows:
             if entry["dtype"] != "language" and all(each in _TEXT_TYPES for each in plain):
                 text_type = pa.large_string() if plain == [pa.large_string()] else pa.string()
                 return _ColumnPlan(entry | {"dtype": "string", "shape": [1]}, text_type)
-            return _ColumnPlan(entry if declared else None, _common_type(types))
+            return _ColumnPlan(entry if declared else {}, _common_type(types))
         dtype = np.result_type(*(dtypes or ["float32"])).name
         if (shape := feature.shape if feature else self._stored_shape(key)) is None:
-            return _ColumnPlan(None, _common_type(types))
+            return _undeclared(types)
         if not all(shape) or any("decimal" in str(each) for each in types):
             return _ColumnPlan(entry | {"dtype": dtype, "shape": list(shape)}, _common_type(types))
         # The declared type stays, unless the stored values need a wider one.
         if feature and feature.dtype in STORABLE_DTYPES and np.can_cast(dtype, feature.dtype):
             dtype = feature.dtype
         names_fit = declared.get("shape") == list(shape) or (feature is not None and bool(feature.names))
-        return _ColumnPlan(
-            entry | {"dtype": dtype, "shape": list(shape), "names": entry["names"] if names_fit else None}
-        )
+        names = entry["names"] if names_fit else None
+        return _ColumnPlan(entry | {"dtype": dtype, "shape": list(shape), "names": names})
 
     def _stored_shape(self, key: str) -> tuple[int, ...] | None:
-        first_episode = self._dataset.table(self._renumbering.selection.episodes[0], [key])
+        first_episode = self._dataset.table(self._source.selection.episodes[0], [key])
         return row_shape(first_episode[key].combine_chunks())
 
-    def _copy_column(
-        self, key: str, stored: pa.ChunkedArray, kept: KeptFrames
-    ) -> np.ndarray | pa.ChunkedArray:
-        """The kept frames of one episode's column, as the copy has them."""
+    def _copy_column(self, key: str, stored: pa.ChunkedArray, kept: KeptFrames) -> Any:
+        """The kept frames of one episode's column, as `EpisodeRows.columns` has them."""
         column, values = self._columns[key], stored.slice(kept.first, kept.count)
         try:
             if column.type is not None:
@@ -219,22 +166,21 @@ class StoredRows:
                 if _is_language(key, column):
                     return move_language_lines(values, kept) if kept.moves_times else values
                 return self._update_paths(key, values) if column.type in _TEXT_TYPES else values
-            assert column.entry is not None
             if (dtype := column.entry["dtype"]) == "image":
                 return pa.chunked_array([self._embed_images(chunk) for chunk in values.chunks], IMAGE_TYPE)
             shape = column.entry["shape"]
             read_all = partial(_to_array, stored, shape)
             return self._numbers.copy_values(key, dtype, kept, _to_array(values, shape), read_all)
         except (pa.ArrowException, ValueError, TypeError, OSError) as error:
-            raise self._numbers.cannot_copy(key, kept.episode, error) from error
+            raise self._source.cannot_copy(key, kept.episode, error) from error
 
     def _update_paths(self, key: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
         """A text that is the path of a copied file gets that file's new path."""
-        if not self._renumbering.moves_anything:
+        if not self._source.moves_anything:
             return texts
-        new_paths, distinct = self._files.new_paths, texts.unique().drop_null().to_pylist()
+        new_paths, distinct = self._new_paths, texts.unique().drop_null().to_pylist()
         if any(each not in new_paths and EPISODE_IN_TEXT.search(each) for each in distinct):
-            self._inventory.mark_uncertain(ItemKind.FEATURE, [key], MAY_BE_OUTDATED)
+            self._source.inventory.features.mark_uncertain(MAY_BE_OUTDATED, key)
         if new_paths.keys().isdisjoint(distinct):
             return texts
         return pa.chunked_array([[new_paths.get(each, each) for each in texts.to_pylist()]], texts.type)
@@ -245,14 +191,10 @@ class StoredRows:
             return chunk
         images = []
         for stored in chunk.to_pylist():
-            if not isinstance(stored, dict):
-                stored = {"path" if isinstance(stored, str) else "bytes": stored}
-            data, path = stored.get("bytes"), stored.get("path")
-            if not data and (file := safe_path(path or "")) and (self._dataset.root / file).is_file():
-                data = (self._dataset.root / file).read_bytes()
+            data, path = self._dataset.stored_image(stored)
             if not data:
                 raise ValueError("a frame has no picture")
-            images.append({"bytes": data, "path": self._files.new_paths.get(path or "", path)})
+            images.append({"bytes": data, "path": self._new_paths.get(path or "", path)})
         return pa.array(images, IMAGE_TYPE)
 
 
@@ -264,6 +206,10 @@ def _ragged_in_part(keys: Sequence[str], part: Part) -> set[str | None]:
 
 def _is_language(key: str, column: _ColumnPlan) -> bool:
     return column.entry["dtype"] == "language" if column.entry else key.startswith("language_")
+
+
+def _undeclared(types: Collection[pa.DataType]) -> _ColumnPlan:
+    return _ColumnPlan({}, _common_type(types))
 
 
 def _common_type(types: Collection[pa.DataType]) -> pa.DataType:

@@ -1,14 +1,12 @@
 """The statistics that LeRobot stores for each episode, and for a camera from a sample of its pictures."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from robolens.datasets.cameras import sample_pixels
-from robolens.formats.writer import NamedStatistics, StatisticsEngine
-
-QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
+from robolens.formats.lerobot.writing.dataset_spec import DatasetSpec
+from robolens.formats.writer import NamedStatistics
 
 _PICTURES_PER_EPISODE = 5
 _PIXELS_PER_PICTURE = 4_096
@@ -26,11 +24,6 @@ def sampled_frames(length: int) -> list[int]:
     return sorted({(2 * step + 1) * length // (2 * _PICTURES_PER_EPISODE) for step in steps})
 
 
-def episode_pixels(pictures: Iterable[np.ndarray], entry: Mapping[str, Any]) -> list[np.ndarray]:
-    """`[pixels, channels]` of each sampled picture. `entry` is the camera's in `info.json`."""
-    return [sample_pixels(picture, entry, _PIXELS_PER_PICTURE) for picture in pictures]
-
-
 class CameraStatistics:
     """A camera's statistics, each `[channels, 1, 1]`. It keeps a bounded number of pixels.
 
@@ -38,15 +31,19 @@ class CameraStatistics:
         episodes: The statistics of each episode that was added.
     """
 
-    def __init__(self, episodes: int, engine: StatisticsEngine) -> None:
+    def __init__(self, spec: DatasetSpec, camera: str) -> None:
         self.episodes: list[NamedStatistics] = []
-        self._engine = engine
-        self._pooled_per_episode = max(1, _POOLED_PIXELS // episodes)
+        self._engine, self._entry = spec.engine, spec.features[camera]
+        self._pooled_per_episode = max(1, _POOLED_PIXELS // len(spec.source_ids))
         self._pool: list[np.ndarray] = []
         self._random = np.random.default_rng(0)
 
+    def sample(self, pictures: Iterable[np.ndarray]) -> list[np.ndarray]:
+        """`[pixels, channels]` of each picture. Any thread may call it."""
+        return [sample_pixels(picture, self._entry, _PIXELS_PER_PICTURE) for picture in pictures]
+
     def add(self, samples: Sequence[np.ndarray], frames: int) -> None:
-        """Add the next episode, given its `episode_pixels`."""
+        """Add the next episode, given the `sample` of its `sampled_frames`."""
         channels = (self._pool or samples)[0].shape[1]
         pixels = np.concatenate([each[:, np.arange(channels) % each.shape[1]] for each in samples])
         self._pool.append(pixels[self._random.permutation(len(pixels))[: self._pooled_per_episode]])
@@ -64,4 +61,4 @@ class CameraStatistics:
         return with_count(self._summarize(np.concatenate(self._pool)) | moments, counts.sum())
 
     def _summarize(self, pixels: np.ndarray) -> NamedStatistics:
-        return self._engine.summarize_arrays({"pixels": pixels[..., None, None]}, QUANTILES)["pixels"]
+        return self._engine.of_arrays({"pixels": pixels[..., None, None]})["pixels"]

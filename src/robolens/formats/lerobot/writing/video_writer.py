@@ -3,11 +3,11 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate, groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -15,9 +15,8 @@ import numpy as np
 from robolens.datasets.cameras import camera_info, is_depth
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import Finding
-from robolens.formats.lerobot.writing.dataset_spec import VIDEO_FILE_MB, DatasetSpec
-from robolens.formats.lerobot.writing.statistics import CameraStatistics, episode_pixels, sampled_frames
-from robolens.formats.writer import StatisticsEngine
+from robolens.formats.lerobot.writing.dataset_spec import FILE_MB, DatasetSpec
+from robolens.formats.lerobot.writing.statistics import CameraStatistics, sampled_frames
 from robolens.parallel import map_parts
 from robolens.video.clips import CameraClip, VideoChange, VideoExcerpt
 from robolens.video.container import open_video
@@ -39,24 +38,7 @@ _DAMAGED_SOUND = VideoChange(
 )
 
 
-@dataclass(frozen=True)
-class WrittenCamera:
-    """A video camera of the copy.
-
-    Attributes:
-        entry: Its feature in `info.json`.
-        positions: For each episode, the number of its file and the position of its first picture there.
-        findings: What the files leave behind or change.
-    """
-
-    entry: dict[str, Any]
-    positions: list[tuple[int, int]]
-    statistics: CameraStatistics
-    findings: Sequence[Finding]
-
-
-@dataclass(frozen=True)
-class _EpisodeVideo:
+class _EpisodeVideo(NamedTuple):
     """An episode's id in the source, its clip, and the packets that were found or encoded for the clip."""
 
     source_id: int
@@ -64,49 +46,68 @@ class _EpisodeVideo:
     run: PacketRun
 
 
-def write_camera(
-    folder: Path, spec: DatasetSpec, camera: str, clips: Sequence[CameraClip], engine: StatisticsEngine
-) -> WrittenCamera:
-    """Write the camera's files under `folder`."""
-    scratch = folder / "scratch"
-    scratch.mkdir()
+_FileContent = list[_EpisodeVideo]
 
-    def prepare(episode: int) -> tuple[_EpisodeVideo, list[np.ndarray]]:
-        clip = clips[episode]
+
+class VideoWriter:
+    """Writes one camera from a clip for each episode, and adds its pictures to `statistics`.
+
+    Attributes:
+        positions: For each episode, the number of its file and the position of its first picture there.
+        findings: What the files leave behind or change.
+    """
+
+    def __init__(
+        self, spec: DatasetSpec, camera: str, clips: Sequence[CameraClip], statistics: CameraStatistics
+    ) -> None:
+        self._spec, self._camera, self._clips, self._statistics = spec, camera, clips, statistics
+        self._scratch = spec.folder / "scratch"
+        self.positions: list[tuple[int, int]] = []
+        self.findings: list[Finding] = []
+
+    def write(self) -> dict[str, Any]:
+        """Write the files, and return the camera's entry of `info.json`."""
+        spec, camera, videos, files = self._spec, self._camera, [], {}
+        self._scratch.mkdir()
+        for video, pixels in map_parts(self._cut, range(len(self._clips)), f"Cutting {camera}", local=True):
+            videos.append(video)
+            self._statistics.add(pixels, len(video.run.positions))
+        groups = _group_by_file(videos, spec.rate) if spec.shares_files else ([each] for each in videos)
+        for number, group in enumerate(groups):
+            files[spec.new_file(number, camera)] = group
+            starts = accumulate((len(each.run.positions) for each in group[:-1]), initial=0)
+            self.positions += [(number, start) for start in starts]
+
+        write = partial(_write_file, _common_timing(videos, spec.rate))
+        changed: dict[VideoChange, list[int]] = {}
+        for changes in map_parts(write, files.items(), f"Writing {camera}", local=True):
+            for id, change in changes:
+                changed.setdefault(change, []).append(id)
+        self.findings = [change.finding(camera, tuple(ids)) for change, ids in changed.items()]
+        shutil.rmtree(self._scratch)
+        return _camera_entry(spec, camera, files)
+
+    def _cut(self, episode: int) -> tuple[_EpisodeVideo, list[np.ndarray]]:
+        """An episode's packets, and a sample of its pixels."""
+        spec, clip = self._spec, self._clips[episode]
         try:
-            run = clip.packet_run(scratch / f"{episode}.mp4", spec.rate, spec.shares_files)
-            return _EpisodeVideo(spec.source_ids[episode], clip, run), _sample_run(run, spec.features[camera])
+            run = clip.packet_run(self._scratch / f"{episode}.mp4", spec.rate, spec.shares_files)
+            probe = probe_video(run.path)
+            with VideoPictures(VideoWindow(run.path), probe.times, probe.fps or 1) as pictures:
+                positions = (run.positions[frame] for frame in sampled_frames(len(run.positions)))
+                pixels = self._statistics.sample(map(pictures.picture, positions))
         except OSError:
             raise  # FFmpeg's "no space left" is an FFmpegError too
         except (MissingPictureError, av.FFmpegError) as error:
             raise RobolensError(
                 f"{clip.name} cannot be copied: {error} Drop or trim the episode, or give --no-videos."
             ) from error
+        return _EpisodeVideo(spec.source_ids[episode], clip, run), pixels
 
-    videos, statistics = [], CameraStatistics(len(clips), engine)
-    for video, pixels in map_parts(prepare, range(len(clips)), f"Cutting {camera}", local=True):
-        videos.append(video)
-        statistics.add(pixels, len(video.run.positions))
 
-    groups = list(_group_by_file(videos, spec.rate)) if spec.shares_files else [[each] for each in videos]
-    files = {folder / spec.video_file(camera, number): group for number, group in enumerate(groups)}
-    for parent in {path.parent for path in files}:
-        parent.mkdir(parents=True, exist_ok=True)
-    timing = _common_timing(videos, spec.rate)
-    changed: dict[VideoChange, list[int]] = {}
-    written = map_parts(
-        lambda path: _write_file(path, files[path], timing), files, f"Writing {camera}", local=True
-    )
-    for id, change in (each for changes in written for each in changes):
-        changed.setdefault(change, []).append(id)
-    shutil.rmtree(scratch)
-    positions = [
-        (number, start)
-        for number, group in enumerate(groups)
-        for start in accumulate((len(each.run.positions) for each in group[:-1]), initial=0)
-    ]
-    findings = [change.finding(camera, tuple(ids)) for change, ids in changed.items()]
-    return WrittenCamera(_camera_entry(spec, camera, files), positions, statistics, findings)
+def shape_fields(height: int, width: int, channels: int) -> dict[str, Any]:
+    """The fields of a camera's entry that declare this shape."""
+    return {"shape": [height, width, channels], "names": ["height", "width", "channels"]}
 
 
 def declares_shape(entry: Mapping[str, Any], height: int, width: int, channels: int) -> bool:
@@ -118,13 +119,6 @@ def declares_shape(entry: Mapping[str, Any], height: int, width: int, channels: 
     return entry.get("shape") == shape
 
 
-def _sample_run(run: PacketRun, entry: Mapping[str, Any]) -> list[np.ndarray]:
-    probe = probe_video(run.path)
-    with VideoPictures(VideoWindow(run.path), probe.times, probe.fps or 1) as pictures:
-        positions = (run.positions[frame] for frame in sampled_frames(len(run.positions)))
-        return episode_pixels(map(pictures.picture, positions), entry)
-
-
 def _common_timing(videos: Sequence[_EpisodeVideo], rate: Fraction) -> StreamTiming:
     """The source's time base and delay, so that LeRobot can merge the copy with it, and with itself."""
     excerpts = (each.clip for each in videos if isinstance(each.clip, VideoExcerpt))
@@ -134,10 +128,10 @@ def _common_timing(videos: Sequence[_EpisodeVideo], rate: Fraction) -> StreamTim
     return StreamTiming(rate, max(bases, key=bases.__getitem__, default=None), delay)
 
 
-def _group_by_file(videos: Sequence[_EpisodeVideo], rate: Fraction) -> Iterator[list[_EpisodeVideo]]:
+def _group_by_file(videos: Sequence[_EpisodeVideo], rate: Fraction) -> Iterator[_FileContent]:
     """The episodes of each shared file. A whole source file with further streams stays a file of its own."""
     most_pictures = _LONGEST_FILE_SECONDS * rate
-    group: list[_EpisodeVideo] = []
+    group: _FileContent = []
     size = pictures = 0
     for _, of_one_file in groupby(videos, key=lambda each: each.run.path):
         together = list(of_one_file)
@@ -149,7 +143,7 @@ def _group_by_file(videos: Sequence[_EpisodeVideo], rate: Fraction) -> Iterator[
         for video in together:
             run = video.run
             size, pictures = size + run.size, pictures + len(run.positions)
-            is_full = size > VIDEO_FILE_MB << 20 or pictures > most_pictures
+            is_full = size > FILE_MB["video"] << 20 or pictures > most_pictures
             if group and (is_full or run.stream_format != group[0].run.stream_format):
                 yield group
                 group, size, pictures = [], run.size, len(run.positions)
@@ -160,16 +154,14 @@ def _group_by_file(videos: Sequence[_EpisodeVideo], rate: Fraction) -> Iterator[
 def _whole_source_file(videos: Sequence[_EpisodeVideo], rate: Fraction) -> FileStreams | None:
     """The streams of the MP4 file that `videos` cover exactly, if its pictures lie at the copy's times."""
     clip, runs = videos[0].clip, [each.run for each in videos]
-    is_own_mp4 = isinstance(clip, VideoExcerpt) and clip.path == runs[0].path and clip.streams.is_mp4
-    return (
-        clip.streams if isinstance(clip, VideoExcerpt) and is_own_mp4 and is_whole_file(runs, rate) else None
-    )
+    if isinstance(clip, VideoExcerpt) and clip.path == runs[0].path and clip.streams.is_mp4:
+        return clip.streams if is_whole_file(runs, rate) else None
+    return None
 
 
-def _write_file(
-    path: Path, videos: Sequence[_EpisodeVideo], timing: StreamTiming
-) -> list[tuple[int, VideoChange]]:
-    """Write one file, and return what that changed, with the episodes' ids in the source."""
+def _write_file(timing: StreamTiming, file: tuple[Path, _FileContent]) -> list[tuple[int, VideoChange]]:
+    """Write one file's episodes, and return what that changed, with their ids in the source."""
+    path, videos = file
     source = _whole_source_file(videos, timing.rate)
     copied = source is not None and (
         bool(source.sounds or source.others)
@@ -182,9 +174,7 @@ def _write_file(
     return changes + [(videos[at].source_id, _DAMAGED_SOUND) for at in damaged]
 
 
-def _camera_entry(
-    spec: DatasetSpec, camera: str, files: Mapping[Path, Sequence[_EpisodeVideo]]
-) -> dict[str, Any]:
+def _camera_entry(spec: DatasetSpec, camera: str, files: Mapping[Path, _FileContent]) -> dict[str, Any]:
     """The source's entry in `info.json`, corrected by the codec and size that most written pictures have.
 
     LeRobot merges only datasets whose entries are equal. So a v3.0 entry that describes its video gains
@@ -225,7 +215,7 @@ def _camera_entry(
     }
     result = {name: value for name, value in entry.items() if name != "video_info"}
     if not (keeps_fields and any(declares_shape(entry, height, width, each) for each in valid_channels)):
-        result |= {"shape": [height, width, channels], "names": ["height", "width", "channels"]}
+        result |= shape_fields(height, width, channels)
     return result | {"info": still_true | measured}
 
 

@@ -1,0 +1,193 @@
+"""`SourceCopy`: what happens to one source in the copy, whatever its format."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from robolens.datasets.dataset import Dataset, Episode
+from robolens.datasets.fingerprint import VERDICTS_FILE
+from robolens.display import episodes_named, number
+from robolens.errors import RobolensError
+from robolens.files import is_inside
+from robolens.findings import Finding
+from robolens.formats.lerobot.copying.inventory import Inventory, Notice
+from robolens.formats.lerobot.copying.renumbering import KeptFrames, NumberingScan, TaskTable, valid_unicode
+from robolens.formats.lerobot.export_record import AcceptedFault, accepted_faults
+from robolens.formats.writer import CopySource
+
+_UNKNOWN_TASK = "unknown task"
+_ROUNDING_SECONDS = 1e-4  # LeRobot's tolerance for timestamps
+
+_OFFSET = Notice("Replaced by numbers that count from 0, unlike the source's")
+_NOT_READ = Notice("Left behind, because they are in no feature of the dataset")
+_ONLY_FEATURES = Notice("Left behind, except for the features that were read from them")
+
+
+class SourceCopy:
+    """One source in a copy, which counts episodes, frames and tasks from 0, and time as frame / fps.
+
+    Args:
+        videos: The video files from which the copy takes pictures.
+
+    Attributes:
+        new_ids, new_task_ids: The copy's id of each kept episode, and of each task.
+        faults: Its errors that the user has accepted.
+        inventory: Its files, features and fields. The features are pending at first.
+        moved_marks: For each column, the episodes in which a trim has moved its end mark.
+        stored_types: For each column of a LeRobot source, its types, each with the episodes that have it.
+        modality, own_record: The content of a LeRobot source's `modality.json` and export record.
+    """
+
+    stored_types: Mapping[str, Mapping[pa.DataType, Sequence[int]]] = {}
+    modality: Any = None
+    own_record: dict[str, Any] | None = None
+
+    def __init__(self, source: CopySource, tasks: TaskTable, videos: Collection[Path]) -> None:
+        self.dataset, self.selection, self.faults = source.dataset, source.selection, source.faults
+        self.new_ids, self._tasks = source.new_ids, tasks
+        self.new_task_ids = {id: tasks.add(text, is_listed=True) for id, text in sorted(self._listed_tasks())}
+        self.inventory = Inventory()
+        self.moved_marks: dict[str, list[int]] = {}
+        root = self.dataset.root
+        self._list_items({p.relative_to(root).as_posix() for p in videos if root and p.is_relative_to(root)})
+
+        differences = source.checks.scanned(NumberingScan)
+        self._time_shifts = {id: seconds for key, id, seconds in differences if key == "timestamp"}
+        self._offset_episodes = {id for key, id, _ in differences if key == "frame_index"}
+        if (shift := max(self._time_shifts.values(), default=0)) > _ROUNDING_SECONDS:
+            text = "Replaced by frame / fps, which differs from the source's values by up to"
+            self.inventory.features.leave_behind(Notice(f"{text} {number(shift, 3)} s"), "timestamp")
+        if self._offset_episodes:
+            self.inventory.features.leave_behind(_OFFSET, "frame_index")
+
+    @cached_property
+    def moves_episodes(self) -> bool:
+        """Whether an episode is left out or gets another id."""
+        return self.new_ids != {id: id for id in self.dataset.episodes}
+
+    @property
+    def moves_frames(self) -> bool:
+        """Whether an episode is trimmed, or its frames were not counted from 0."""
+        return bool(self._offset_episodes or self.selection.trims)
+
+    @cached_property
+    def moves_tasks(self) -> bool:
+        """Whether a task gets another id."""
+        return any(old != new for old, new in self.new_task_ids.items())
+
+    @property
+    def moves_anything(self) -> bool:
+        return self.moves_episodes or self.moves_frames or self.moves_tasks
+
+    def kept_frames(self, episode: int) -> KeptFrames:
+        """The frames that the copy has of an episode."""
+        length = self.dataset.episodes[episode].length
+        first, last = self.selection.trims.get(episode, (0, length - 1))
+        is_irregular, is_offset = episode in self._time_shifts, episode in self._offset_episodes
+        return KeptFrames(self.dataset, episode, first, last, length, is_irregular, is_offset)
+
+    def episode_tasks(self, kept: KeptFrames, ids: np.ndarray | None) -> tuple[np.ndarray, tuple[str, ...]]:
+        """The new task id of each kept frame, and the texts that the copy's episode table lists.
+
+        `ids` is `[length]`, the task id of each of the source's frames, if it has such a column.
+        """
+        ids = np.full(kept.length, -1) if ids is None else ids
+        listed, own_text = self._task_texts(self.dataset.episodes[kept.episode])
+
+        def new_id(id: int) -> int:
+            text = own_text or (_UNKNOWN_TASK if id < 0 else f"{_UNKNOWN_TASK} {id}")
+            return self.new_task_ids[id] if id in self.new_task_ids else self._tasks.add(text)
+
+        distinct, first_rows, rows = np.unique(ids[kept.rows], return_index=True, return_inverse=True)
+        new = np.array([new_id(id) for id in distinct.tolist()])
+        used = [self._tasks.texts[id] for id in new[np.argsort(first_rows)]]
+        trimmed_away = {self.dataset.tasks.get(id) for id in np.unique(ids).tolist()} - set(used)
+        return new[rows], tuple([valid_unicode(text) for text in listed if text not in trimmed_away] or used)
+
+    def cannot_copy(self, key: str, episode: int, cause: object) -> RobolensError:
+        """The error for a column of an episode that cannot be written."""
+        return RobolensError(
+            f"{key} cannot be copied for episode {episode} of {self.dataset.name}: {cause}. "
+            f"Correct those rows, or leave them out with `robolens mark DATASET {episode} drop`."
+        )
+
+    def findings(self) -> Iterator[Finding]:
+        """What the copy has changed or left behind."""
+        for key, ids in self.moved_marks.items():
+            message = f"A trim removed the mark in {key}, so it was moved to the nearest kept frame in"
+            where = episodes_named(ids)
+            yield Finding("mark_moved", "note", f"{message} {where}.", episodes=tuple(ids), feature=key)
+        if ids := self._episodes_without_task():
+            message = f'There is no task for {episodes_named(ids)}, so the copy has "{_UNKNOWN_TASK}".'
+            remedy = "Give each episode its instruction in the source, if the policy is to follow language."
+            yield Finding("task_missing", "warning", message, episodes=tuple(ids), remedy=remedy)
+        yield from self.inventory.findings()
+
+    def record(self) -> dict[str, Any]:
+        """Its part of the export record."""
+        record = {"source": self.dataset.name, "episodes": self.new_ids, "trims": self.selection.trims}
+        earlier = {"source_record": self.own_record} if self.own_record else {}
+        return record | earlier | self.inventory.to_dict()
+
+    def accepted_faults(self) -> list[AcceptedFault]:
+        """The faults that were accepted in its own export and in this one, with the copy's ids."""
+        dataset = self.dataset
+        faults = accepted_faults(self.own_record, dataset.root) if self.own_record and dataset.root else []
+        for each in self.faults:
+            with_rows = tuple(id for id in each.episodes if id in dataset.episodes)
+            faults.append(AcceptedFault(each.check, with_rows, dataset.name, each.text))
+        return [fault for each in faults if (fault := each.renumbered(self.new_ids))]
+
+    def _listed_tasks(self) -> list[tuple[int, str]]:
+        """The id and text of each task. An empty text means that there is no task."""
+        return [(id, text) for id, text in self.dataset.tasks.items() if text]
+
+    def _task_texts(self, episode: Episode) -> tuple[Sequence[str], str]:
+        """The texts that are listed for an episode, and the text for its rows without a known task id."""
+        listed = tuple(filter(None, episode.tasks))
+        return listed, next(iter(listed), "")
+
+    def _episodes_without_task(self) -> list[int]:
+        return [id for id in self.new_ids if not any(self.dataset.episodes[id].tasks)]
+
+    def _list_items(self, videos: Collection[str]) -> None:
+        """Fill the inventory, except with what the writer makes anew. `videos` are such files."""
+        dataset, files = self.dataset, self.inventory.files
+        self.inventory.features.add(*dataset.features)
+        if (unread := dataset.unread_content()) is not None:
+            files.leave_behind(_NOT_READ, *unread)
+        elif dataset.root:
+            names = list_files(dataset) if dataset.root.is_dir() else [dataset.root.name]
+            files.leave_behind(_ONLY_FEATURES, *(n for n in names if n != VERDICTS_FILE and n not in videos))
+
+
+def list_files(dataset: Dataset) -> list[str]:
+    """The paths of all files in the dataset's folder. A hidden or linked folder counts as one file."""
+    assert dataset.root
+    files, waiting = [], [""]
+    read_folders = ("data", *dataset.other_files())
+
+    def is_folder_to_list(parent: str, entry: os.DirEntry[str]) -> bool:
+        if not entry.is_symlink():
+            return entry.is_dir()
+        # The readers follow such links too. A link to a folder above it would never end.
+        is_read = (parent + entry.name).partition("/")[0] in read_folders
+        return is_read and entry.is_dir() and not is_inside(Path(entry.path).parent, Path(entry.path))
+
+    while waiting:
+        folder = waiting.pop()
+        try:
+            with os.scandir(dataset.root / folder) as entries:
+                for entry in entries:
+                    if entry.name[0] != "." and is_folder_to_list(folder, entry):
+                        waiting.append(f"{folder}{entry.name}/")
+                    else:
+                        files.append(folder + entry.name)
+        except OSError:
+            files.append(folder.rstrip("/"))
+    return sorted(files)
