@@ -46,11 +46,11 @@ def test_a_few_occurrences_with_frames_stay_apart_and_many_become_one_with_the_w
     assert [(each.episode, each.frames) for each in fold(gaps[:3])] == [(0, (0, 1)), (1, (1, 2)), (2, (2, 3))]
     [folded] = fold(gaps)
     assert (folded.message, folded.episodes, folded.frames) == (
-        "Time jumps in 6 episodes (0-5).",
+        "Time jumps in 6 episodes (0-5): by 5 s (episode 5).",
         tuple(range(6)),
         None,
     )
-    assert folded.details == ("Episode 5: by 5 s.", "Episode 4: by 4 s.", "Episode 3: by 3 s.", "And 3 more.")
+    assert folded.details == ("Episode 4: by 4 s.", "Episode 3: by 3 s.", "And 3 more.")
     assert fold([folded]) == (folded,)
 
 

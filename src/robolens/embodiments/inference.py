@@ -20,7 +20,7 @@ from robolens.errors import RobolensError
 INFERRED = "inferred"
 
 _METHODS = {"name": "by name", "position": "by position", "motion": "by how closely they move together"}
-_RATE = "a velocity, delta or torque cannot be compared with a position"
+_RATE = "velocities, deltas and torques cannot be compared with positions"
 _ROTATION = "the notation of the rotation is unknown, or differs from the state's"
 _NO_MATCH = "no state follows in the same units, as happens with deltas, velocities and torques"
 _POSE_TEXTS = {

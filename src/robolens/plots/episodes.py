@@ -10,7 +10,7 @@ from robolens.plots.axes import padded_range
 from robolens.plots.figures import enable_notebook_display, layer, plot_options
 
 MOST_POINTS = 4_000
-_CELLS = 60  # along each axis, when points are thin_points
+_CELLS = 60  # along each axis, when points are thinned
 
 
 def plot_lengths(lengths: np.ndarray, fps: float) -> hv.Histogram:

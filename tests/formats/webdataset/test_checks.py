@@ -129,7 +129,7 @@ def test_a_bad_last_shard_gives_one_error_with_its_path(tmp_path, check, spoil):
     spoil(root / LAST)
     report = checked(root, samples=4)
     assert [(each.check, each.path) for each in report.findings] == [(check, str(root / LAST))]
-    assert report.packs[0].dataset.frames >= 18
+    assert report.dataset.frames >= 18
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,8 @@ def test_samples_are_drawn_from_every_shard_and_zero_takes_all(tmp_path):
     samples[17]["meta.npz"]["state_dim"] = 1
     root = write_pack(tmp_path / "pack", samples, per_shard=40)
     few, every = checked(root, samples=8), checked(root, samples=0)
-    assert (few.packs[0].opened, [each.check for each in few.findings]) == (8, ["pack_task"])
+    assert "(8 opened)" in few.summary
+    assert [each.check for each in few.findings] == ["pack_task"]
     assert [(each.check, each.episode, each.frames) for each in every.findings] == [
         ("pack_dim_field", 0, (17, 17)),
         ("pack_task", 3, (0, 39)),
@@ -228,7 +229,7 @@ def test_packs_from_the_webdataset_writer_pass(tmp_path):
             arrays = {name: np.asarray(value) for name, value in sample["meta.npz"].items()}
             writer.write(sample | {"meta.npz": arrays, "__key__": f"run/{sample['__key__']}"})
     report = checked(describe(tmp_path, sorted(path.name for path in tmp_path.glob("*.tar")), 24))
-    assert (report.findings, report.packs[0].dataset.frames, report.batches) == ((), 24, 2)
+    assert (report.findings, report.dataset.frames, report.batches) == ((), 24, 2)
 
 
 @pytest.mark.parametrize("folder", ["", "./", "run/", "./run/", "v1.0/", "v1.0/run/", "__meta__/"])

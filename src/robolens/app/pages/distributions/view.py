@@ -82,7 +82,7 @@ class DistributionsView(View):
                 self._shifts,
                 width=320,
                 margin=0,
-                styles={"gap": "20px", "flex": "reason", "position": "sticky", "top": "0"},
+                styles={"gap": "20px", "flex": "none", "position": "sticky", "top": "0"},
             ),
             visible=False,
             gap=28,

@@ -12,7 +12,7 @@ function h(tag, attributes, ...children) {
   return element;
 }
 
-/** Make `shown` like `wanted` in place, so that the focus and a click under mode survive. */
+/** Make `shown` like `wanted` in place, so that the focus and a click under way survive. */
 function patch(shown, wanted, focused) {
   if (shown.nodeName !== wanted.nodeName || shown.nodeType === Node.TEXT_NODE) {
     if (!shown.isEqualNode(wanted)) shown.replaceWith(wanted);
