@@ -3,7 +3,8 @@
 The children are plain interpreters that exchange pickles over their pipes. A child that hangs is ended by
 its own `faulthandler` timer, which needs no interpreter lock.
 
-RESULTS
+The kept process pools do not fit. pebble and loky cannot start on a Dask worker, which is a daemon process,
+and loky's children import from the working folder, which may be a dataset that holds Python files.
 """
 
 import faulthandler

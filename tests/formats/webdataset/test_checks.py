@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import tarfile
 
 import numpy as np
@@ -17,8 +18,13 @@ from tests.support.packs import describe, jpeg, members, npz, pack_samples, writ
 LAST = "shard-00003.tar"
 
 
+def results(root, **options):
+    """The result for the pack, and the one for its batches."""
+    return list(check_datasets([robolens.open_dataset(root)], False, None, None, options))
+
+
 def checked(root, **options):
-    return next(check_datasets([robolens.open_dataset(root)], False, None, None, options))
+    return results(root, **options)[0]
 
 
 def kinds(root, **options):
@@ -228,8 +234,9 @@ def test_packs_from_the_webdataset_writer_pass(tmp_path):
         for sample in pack_samples():
             arrays = {name: np.asarray(value) for name, value in sample["meta.npz"].items()}
             writer.write(sample | {"meta.npz": arrays, "__key__": f"run/{sample['__key__']}"})
-    report = checked(describe(tmp_path, sorted(path.name for path in tmp_path.glob("*.tar")), 24))
-    assert (report.findings, report.dataset.frames, report.batches) == ((), 24, 2)
+    pack, batches = results(describe(tmp_path, sorted(path.name for path in tmp_path.glob("*.tar")), 24))
+    assert (pack.findings, batches.findings, pack.dataset.frames) == ((), (), 24)
+    assert batches.summary.startswith("Made 2 batches")
 
 
 @pytest.mark.parametrize("folder", ["", "./", "run/", "./run/", "v1.0/", "v1.0/run/", "__meta__/"])
@@ -289,6 +296,6 @@ def test_a_spoilt_file_costs_no_other_shard(small, name, data):
         changes = st.dictionaries(st.sampled_from([*value, "fps"]), json_values, max_size=2)
         ways |= changes.map(lambda changed: json.dumps(value | changed).encode())
     (root / name).write_bytes(data.draw(ways))
-    report = checked(root, batches=1, batch_size=2)
-    assert report.packs[0].opened >= 4
-    assert report.findings.ok == (report.batches == 1)
+    pack, batches = results(root, batches=1, batch_size=2)
+    assert int(re.search(r"\((\d+) opened\)", pack.summary)[1]) >= 4
+    assert (pack.findings.ok and batches.findings.ok) == batches.summary.startswith("Made 1 batch")
