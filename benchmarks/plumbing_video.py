@@ -20,7 +20,7 @@ if __name__ == "__main__":
 
 def write_data(folder: Path) -> None:
     """A dataset with a video file for each episode and camera."""
-    write_dataset(folder / "dataset", arm_episodes(EPISODES), version="v2.1", cameras=("front", "wrist"))
+    write_dataset(folder / "dataset", arm_episodes([150] * EPISODES), cameras=("front", "wrist"))
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def duration(seconds: float) -> str:
     return f"{hours:,} h {minutes} min" if hours else f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
+def pluralize(count: int, noun: str, plural: str = "") -> str:
     """As in "1 episode" and "1,200 episodes"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
@@ -44,22 +44,22 @@ def id_ranges(ids: Iterable[int], most: int | None = 12) -> str:
     return f"{text} and {rest:,} more" if rest else text
 
 
-def episodes_named(ids: Sequence[int]) -> str:
+def episodes_text(ids: Sequence[int]) -> str:
     """As in "episode 3" and "episodes 0-9, 12"."""
     return f"episode{'' if len(ids) == 1 else 's'} {id_ranges(ids)}"
 
 
-def frames_named(first: int, last: int) -> str:
+def frames_text(first: int, last: int) -> str:
     """As in "frame 3" and "frames 3-9"."""
     return f"frame {first}" if first == last else f"frames {first}-{last}"
 
 
-def dimensions_named(dims: Sequence[int]) -> str:
+def dimensions_text(dims: Sequence[int]) -> str:
     """As in "dimension 3" and "dimensions 0-2, 5"."""
     return f"dimension{'' if len(dims) == 1 else 's'} {id_ranges(dims)}"
 
 
-def names_listed(names: Sequence[str], most: int | None = 6) -> str:
+def join_names(names: Sequence[str], most: int | None = 6) -> str:
     """As in "a, b and c", or "a, b and 9 more" where there are over `most`."""
     if most and len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
@@ -85,7 +85,7 @@ def html_table(caption: str, header: Sequence[str], rows: Iterable[Sequence[obje
     head = "".join(f"<th>{escape(name)}</th>" for name in header)
     body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in listed[:_MOST_ROWS])
     if len(listed) > _MOST_ROWS:
-        rest = counted(len(listed) - _MOST_ROWS, "more row")
+        rest = pluralize(len(listed) - _MOST_ROWS, "more row")
         body += f'<tr><td colspan="{len(header)}" style="text-align:left">… {rest}</td></tr>'
     return (
         f'<table><caption style="caption-side:top;text-align:left;font-weight:600">{escape(caption)}'

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from robolens.display import command_line, counted, episodes_named, html_table, id_ranges
+from robolens.display import command_line, episodes_text, html_table, id_ranges, pluralize
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -140,7 +140,7 @@ class Findings(tuple[Finding, ...]):
     def tally(self) -> str:
         """As in "2 errors, 1 note", or "No errors, 1 note"."""
         counts = Counter(each.severity for each in self)
-        parts = [counted(counts[severity], severity) for severity in SEVERITIES if counts[severity]]
+        parts = [pluralize(counts[severity], severity) for severity in SEVERITIES if counts[severity]]
         return ", ".join(["No errors", *parts] if self.ok else parts)
 
     def to_frame(self) -> "pd.DataFrame":
@@ -152,7 +152,7 @@ class Findings(tuple[Finding, ...]):
 
     def _repr_html_(self) -> str:
         return html_table(
-            counted(len(self), "finding"),
+            pluralize(len(self), "finding"),
             ["severity", "check", "episodes", "message", "what to do"],
             ([f.severity, f.check, id_ranges(f.episodes), f.text, f.remedy] for f in self),
         )
@@ -258,9 +258,9 @@ def _fold_occurrences(group: Sequence[Finding]) -> Finding:
     worst, ids = group[0], sorted({id for each in group for id in each.episodes})
     figures, details = worst.figures, []
     if any(each.figures != worst.figures for each in group):
-        figures = figures and f"{figures} ({episodes_named(worst.episodes)})"
+        figures = figures and f"{figures} ({episodes_text(worst.episodes)})"
         examples = [each for each in group[1:_EXAMPLES] if each.figures]
-        details = [f"{episodes_named(each.episodes).capitalize()}: {each.figures}." for each in examples]
+        details = [f"{episodes_text(each.episodes).capitalize()}: {each.figures}." for each in examples]
         details += _how_many_more(len(group) - _EXAMPLES)
     message = _from_template(worst.template, worst.feature, ids, figures)
     return replace(_covering(group, ids), message=message, details=tuple(details), template="")
@@ -271,7 +271,7 @@ def _fold_messages(group: Sequence[Finding]) -> Sequence[Finding]:
     first, ids = group[0], sorted({id for each in group for id in each.episodes})
     if not (others := sorted(set(ids) - set(first.episodes))):
         return group
-    more = f"{counted(len(others), 'more episode')}: {id_ranges(others, 6)}"
+    more = f"{pluralize(len(others), 'more episode')}: {id_ranges(others, 6)}"
     examples = [each.message for each in group[1:_EXAMPLES]]
     return [
         replace(
@@ -294,7 +294,7 @@ def _covering(group: Sequence[Finding], ids: Sequence[int]) -> Finding:
 
 
 def _from_template(template: str, feature: str | None, ids: Sequence[int], figures: str) -> str:
-    named = episodes_named(ids) if len(ids) < 4 else f"{counted(len(ids), 'episode')} ({id_ranges(ids, 6)})"
+    named = episodes_text(ids) if len(ids) < 4 else f"{pluralize(len(ids), 'episode')} ({id_ranges(ids, 6)})"
     return f"{template.format(named, feature=feature)}{f': {figures}' if figures else ''}."
 
 

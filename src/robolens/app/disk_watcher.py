@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE, Fingerprint
 from robolens.datasets.modality import modality_path
-from robolens.display import counted, names_listed
+from robolens.display import join_names, pluralize
 from robolens.errors import DatasetChangedError, RobolensError
 from robolens.files import typed_path
 from robolens.formats.opening import reopen_dataset
@@ -108,7 +108,7 @@ class DiskWatcher:
         if not changed:
             return
         if not (quietly or session.is_writing):
-            names = names_listed([path.name for path in changed])
+            names = join_names([path.name for path in changed])
             session.notice = f"{names} changed on disk. The page shows the new content.", "note"
         modality = modality_path(session.dataset)
         if {modality and modality.absolute(), self._embodiment_file}.isdisjoint(changed):
@@ -176,7 +176,7 @@ class DiskWatcher:
         selected = tuple(sorted(ids[id] for id in session.selected if id in ids))
         text = [f"{dataset.name} changed on disk and was opened again."]
         if self._episodes_before not in (None, len(dataset.episodes)):
-            count = counted(len(dataset.episodes), "episode")
+            count = pluralize(len(dataset.episodes), "episode")
             text += [f"It has {count}, and had {self._episodes_before:,}."]
         if episode is None and session.episode is not None:
             text += [f"Episode {session.episode}, which was open, has changed or is gone."]

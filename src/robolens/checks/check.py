@@ -9,7 +9,7 @@ from robolens.checks.trainer_version import find_trainer
 from robolens.datasets.check import Check, CheckContext, CheckResult, GroupCheck
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
-from robolens.display import counted, id_ranges, names_listed
+from robolens.display import id_ranges, join_names, pluralize
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.findings import Action, Finding, Findings, fold
 from robolens.formats.checking import check_contexts, checks_of_format, name_dataset
@@ -97,7 +97,7 @@ def _offer_verdict(finding: Finding, dataset: Dataset) -> Finding:
     # A fault that most episodes have is one of the recorder or the converter, and dropping is no remedy.
     if finding.severity == "note" or 2 * len(ids) > len(dataset.episodes):
         return finding
-    return replace(finding, action=Action(f"Drop {counted(len(ids), 'episode')}", (*mark, "drop")))
+    return replace(finding, action=Action(f"Drop {pluralize(len(ids), 'episode')}", (*mark, "drop")))
 
 
 def _join_features(findings: Sequence[Finding]) -> Iterator[Finding]:
@@ -112,7 +112,7 @@ def _join_features(findings: Sequence[Finding]) -> Iterator[Finding]:
             yield from (first, *others)
         else:
             message = f"{first.message} Likewise in {len(features):,} more features."
-            details = (f"The others are {names_listed(features, most=None)}.", *first.details)
+            details = (f"The others are {join_names(features, most=None)}.", *first.details)
             yield replace(first, message=message, details=details)
 
 

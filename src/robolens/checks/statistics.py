@@ -8,7 +8,7 @@ import numpy as np
 from robolens.checks.reading import judge_for_training, reading_findings
 from robolens.datasets.check import NO_REMEDY, BuiltInCheck, CheckContext
 from robolens.datasets.keys import find_keys
-from robolens.display import dimensions_named, number
+from robolens.display import dimensions_text, number
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.findings import Fault, Finding
 from robolens.registry import register
@@ -82,8 +82,8 @@ class NormalizedValueCheck(BuiltInCheck):
                 figures = (
                     f"dimension {worst} has mean {number(summary.mean[worst])} and std {number(std[worst])}"
                 )
-                figures += f", the worst of {dimensions_named(large)}" if len(large) > 1 else ""
+                figures += f", the worst of {dimensions_text(large)}" if len(large) > 1 else ""
                 yield _NOT_NORMALIZED.of(key).at((), figures, dimension=worst)
             if summary.count > 1 and (constant := np.flatnonzero(std <= _MIN_STD).tolist()):
-                figures = f"{dimensions_named(constant)}, over the {summary.count:,} samples opened"
+                figures = f"{dimensions_text(constant)}, over the {summary.count:,} samples opened"
                 yield _CONSTANT.of(key).at((), figures, dimension=constant[0])

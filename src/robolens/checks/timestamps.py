@@ -7,7 +7,7 @@ import numpy as np
 
 from robolens.datasets.block import Block
 from robolens.datasets.check import BuiltInCheck, CheckContext, RowScan
-from robolens.display import counted, number
+from robolens.display import number, pluralize
 from robolens.findings import EXPORT_COPY, SEVERITIES, Action, Fault, Finding
 from robolens.registry import register
 from robolens.stats.nonfinite import locate_non_finite
@@ -96,7 +96,7 @@ def join_uneven_clock(findings: Sequence[Finding]) -> Sequence[Finding]:
         return findings
 
     def effect(finding: Finding) -> str:
-        return f"{_CLOCK_EFFECTS[finding.check]} in {counted(len(finding.episodes), 'episode')}"
+        return f"{_CLOCK_EFFECTS[finding.check]} in {pluralize(len(finding.episodes), 'episode')}"
 
     worst = effects[0]
     joined = replace(
@@ -152,7 +152,7 @@ def _check_steps(
     if gaps.any():
         at = int(np.argmax(steps * gaps))
         frames, lost = (first_frame + at, first_frame + at + 1), max(round(steps[at] / usual - 1), 1)
-        figures = f"{counted(lost, 'frame')} between frames {frames[0]} and {frames[1]}"
+        figures = f"{pluralize(lost, 'frame')} between frames {frames[0]} and {frames[1]}"
         yield _GAP.at((episode,), figures + _other_places(gaps), frames, size=lost)
     even = steps[~gaps]
     if abs(drift := float((even - 1).sum())) >= 1 + gaps.sum():
@@ -164,4 +164,4 @@ def _check_steps(
 
 
 def _other_places(places: np.ndarray) -> str:
-    return f", and at {counted(int(places.sum()) - 1, 'other place')}" if places.sum() > 1 else ""
+    return f", and at {pluralize(int(places.sum()) - 1, 'other place')}" if places.sum() > 1 else ""

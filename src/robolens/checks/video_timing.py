@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from robolens.datasets.video_files import EpisodeWindow, VideoFile
-from robolens.display import counted, number
+from robolens.display import number, pluralize
 from robolens.findings import EXPORT, EXPORT_COPY, Action, Fault, Finding, mended_by_export
 from robolens.video import timing
 from robolens.video.probe import VideoProbe
@@ -107,7 +107,9 @@ def check_overlaps(file: VideoFile, fps: float) -> Iterator[Finding]:
         end = _window_end(each, fps)
         if (shared := (min(furthest_end, end) - each.window.start) * fps) > 0.5:
             pair, frames = (furthest_episode, each.episode), round(min(shared, 1e15))
-            yield _OVERLAP.of(file.camera).at(pair, f"by {counted(frames, 'frame')}", None, file.name, frames)
+            yield _OVERLAP.of(file.camera).at(
+                pair, f"by {pluralize(frames, 'frame')}", None, file.name, frames
+            )
         if end > furthest_end:
             furthest_episode, furthest_end = each.episode, end
 
@@ -154,7 +156,7 @@ def _wrong_count(
 def describe_count(pictures: int, rows: int) -> str:
     """As in "38 pictures for 40 rows, 2 too few"."""
     difference = f"{abs(pictures - rows)} too {'many' if pictures > rows else 'few'}"
-    return f"{counted(pictures, 'picture')} for {counted(rows, 'row')}, {difference}"
+    return f"{pluralize(pictures, 'picture')} for {pluralize(rows, 'row')}, {difference}"
 
 
 def _check_clock(file: VideoFile, probe: VideoProbe, fps: float) -> Iterator[Finding]:

@@ -20,7 +20,7 @@ from robolens.datasets.batching import by_size
 from robolens.datasets.block import Part
 from robolens.datasets.check import BuiltInCheck, CheckContext
 from robolens.datasets.video_files import VideoFile, locate_videos
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import MissingPictureError
 from robolens.findings import Fault, Finding
 from robolens.parallel import map_parts
@@ -142,7 +142,7 @@ def _check_presence(files: Sequence[VideoFile]) -> tuple[list[VideoFile], list[F
     findings = []
     for (camera, is_link), lost in absent.items():
         fault = _BROKEN_LINK if is_link else MISSING_VIDEO if camera in with_video else _NO_VIDEO_AT_ALL
-        more = f", like {counted(len(lost) - 1, 'other file')}" if len(lost) > 1 else ""
+        more = f", like {pluralize(len(lost) - 1, 'other file')}" if len(lost) > 1 else ""
         figures = f"{lost[0].name} is {'a broken link' if is_link else 'missing'}{more}"
         episodes = [id for file in lost for id in file.episodes]
         findings.append(fault.of(camera).at(episodes, figures, path=lost[0].name))

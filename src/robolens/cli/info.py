@@ -7,7 +7,7 @@ import click
 
 from robolens.cli.options import Opener, dataset_options, json_option
 from robolens.cli.output import show, show_findings, show_json, show_table
-from robolens.display import counted, duration, id_ranges
+from robolens.display import duration, id_ranges, pluralize
 
 if TYPE_CHECKING:
     from robolens.datasets.dataset import Dataset
@@ -79,7 +79,7 @@ def _show_summary(dataset: "Dataset") -> None:
         show()
         show_table([unit, "task"], [[count, task] for task, count in tasks.most_common(_MAX_TASKS)])
     if len(tasks) > _MAX_TASKS:
-        show(f"and {counted(len(tasks) - _MAX_TASKS, 'more task')}")
+        show(f"and {pluralize(len(tasks) - _MAX_TASKS, 'more task')}")
 
 
 def _shorten_names(names: tuple[str, ...]) -> str:

@@ -10,7 +10,7 @@ import click
 from robolens.cli.marks import show_marks
 from robolens.cli.options import Opener, dataset_options, json_option, review_option
 from robolens.cli.output import say
-from robolens.display import episodes_named
+from robolens.display import episodes_text
 from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def command(
     show_marks(opened, marks.values() if as_json else [marks[id] for id in ids if id in marks], as_json)
     if replaced:
         say(f"Replaced {marks_text(replaced, most=None)}")
-    say(f"{'Marked' if ids[0] in marks else 'Cleared'} {episodes_named(ids)} in {opened.path}")
+    say(f"{'Marked' if ids[0] in marks else 'Cleared'} {episodes_text(ids)} in {opened.path}")
     if note and opened.notes_path != opened.path:
         say(f"The note is private, in {opened.notes_path}")
 

@@ -8,7 +8,7 @@ import click
 
 from robolens.cli.options import Opener, dataset_options, json_option, review_option
 from robolens.cli.output import say, show, show_findings, show_json, show_table
-from robolens.display import counted, trim_text
+from robolens.display import pluralize, trim_text
 
 if TYPE_CHECKING:
     from robolens.verdicts.marks import Mark
@@ -50,7 +50,7 @@ def command(
     if clear_stale:
         _clear_stale(opened)
     if adopt:
-        say(f"Adopted the publisher's verdicts on {counted(len(opened.adopt()), 'episode')}.")
+        say(f"Adopted the publisher's verdicts on {pluralize(len(opened.adopt()), 'episode')}.")
     if move_notes:
         backup = opened.move_notes()
         moved = f"Moved the notes to {opened.notes_path}. The file as it was is kept as {backup}"
@@ -105,4 +105,4 @@ def _clear_stale(review: "Review") -> None:
     for mark in stale:
         say(f"Set aside, from what was {marks_text({mark.episode: mark})}")
     if lines:
-        say(f"Set aside {counted(lines, 'unreadable line')}.")
+        say(f"Set aside {pluralize(lines, 'unreadable line')}.")

@@ -15,7 +15,7 @@ from robolens.cli.options import (
     running_options,
 )
 from robolens.cli.output import say, show, show_findings, show_json, show_table
-from robolens.display import counted
+from robolens.display import pluralize
 
 if TYPE_CHECKING:
     from robolens.ranking.mse import MseRanking
@@ -84,7 +84,7 @@ def _show_ranking(ranking: "MseRanking", everything: bool) -> None:
     scores, reasons = ranking.mse, ranking.reasons
     header = ["rank", "episode", "mse", *(["reason"] if reasons else [])]
     rows = [[at, id, scores[id], reasons.get(id)][: len(header)] for at, id in enumerate(ranking.top, 1)]
-    size = counted(len(scores), "episode") + ("" if ranking.findings.ok else " (partial)")
+    size = pluralize(len(scores), "episode") + ("" if ranking.findings.ok else " (partial)")
     show_table(
         header,
         rows,

@@ -7,7 +7,7 @@ import click
 
 from robolens.cli.options import Opener, dataset_options, embodiment_option, json_option, running_options
 from robolens.cli.output import show, show_findings, show_json, show_table
-from robolens.display import counted, trim_text
+from robolens.display import pluralize, trim_text
 
 if TYPE_CHECKING:
     from robolens.ranking.result import Ranking
@@ -71,7 +71,7 @@ def _show_ranking(ranking: "Ranking", top: int | None) -> None:
             episode_cells = [None] * 3
         if not each.findings:
             rows.append([*episode_cells, "", "", "Nothing stands out."])
-    title = f"{ranking.name}: {flagged:,} of {counted(len(ranking), 'episode')} flagged"
+    title = f"{ranking.name}: {flagged:,} of {pluralize(len(ranking), 'episode')} flagged"
     show_table(
         ["episode", "score", "", "reason", "frames", ""],
         rows,

@@ -7,7 +7,7 @@ import click
 
 from robolens.cli import options
 from robolens.cli.output import show, show_findings, show_json, show_table
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def _parse_quantiles(texts: tuple[str, ...]) -> list[float]:
 
 def _show_summary(summaries: "Summaries", key: str, relative: bool) -> None:
     header, rows = summaries._only([key])._table()
-    title = f"{key}: {counted(summaries[key].count, 'window' if relative else 'frame')}"
+    title = f"{key}: {pluralize(summaries[key].count, 'window' if relative else 'frame')}"
     if relative and (last := rows[-1][1]) > 3:
         rows = [row for row in rows if row[1] in (0, last // 2, last)]
         title += f", 3 of {last + 1} steps (--json has all)"

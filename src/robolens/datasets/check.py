@@ -16,7 +16,7 @@ from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset
 from robolens.datasets.selection import Selection
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.findings import Finding, Findings
 from robolens.parallel import map_parts
 from robolens.registry import Plugin, guarded, skipped
@@ -73,7 +73,7 @@ class Check(Plugin):
         if self.needs_rows and not context.selection.episodes:
             return "the dataset has no rows"
         missing = self.missing_features(context.keys)
-        return f"the dataset has no {names_listed(missing)}" if missing else None
+        return f"the dataset has no {join_names(missing)}" if missing else None
 
     def hidden_faults(self, context: "CheckContext") -> Iterable[Finding]:
         """What a copy of the selected frames would keep wrong, although no check could see it there."""

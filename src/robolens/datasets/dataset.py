@@ -13,7 +13,7 @@ from robolens.datasets.block import Part
 from robolens.datasets.features import Feature
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes, Selection, TrimmedPart, named_ids
-from robolens.display import counted, html_table
+from robolens.display import html_table, pluralize
 from robolens.errors import DatasetChangedError, RobolensError, unknown
 from robolens.findings import Findings
 from robolens.video.pictures import Pictures, VideoWindow
@@ -46,7 +46,7 @@ class Dataset(ABC):
 
     Attributes:
         root: Its folder or file; None for one in memory and for a derived one.
-        metadata_folder: The folder in it for verdicts, `modality.json` and statistics, if its format has one.
+        metadata_folder: The folder in it for verdicts and statistics, if its format has one.
         name: Its repo id, else the name of `root`.
         format: `v2.0`, `v2.1`, `v3.0`, `raw`, `pack`, or the name of a plug-in's format.
         format_label: The format in words, such as "LeRobot v2.1".
@@ -261,7 +261,7 @@ class Dataset(ABC):
         return pd.DataFrame(rows, columns=["episode", "length", "seconds", "tasks"]).set_index("episode")
 
     def __repr__(self) -> str:
-        size = f"{counted(len(self.episodes), 'episode')}, {counted(self.frames, 'frame')}"
+        size = f"{pluralize(len(self.episodes), 'episode')}, {pluralize(self.frames, 'frame')}"
         return f"<Dataset {self.name}: {self.format}, {size} at {self.fps:g} fps>"
 
     def _repr_html_(self) -> str:

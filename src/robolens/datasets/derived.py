@@ -14,7 +14,7 @@ import numpy as np
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset, Episode, Origin
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.errors import RobolensError, unknown
 from robolens.findings import Finding, Findings
 from robolens.video.pictures import Pictures, TrimmedPictures, VideoWindow
@@ -112,7 +112,7 @@ class Concatenation(DerivedDataset):
 
     def __init__(self, sources: Sequence[Dataset]) -> None:
         super().__init__(sources)
-        self.name = names_listed([each.name for each in sources])
+        self.name = join_names([each.name for each in sources])
         self.tasks = dict(enumerate(dict.fromkeys(text for each in sources for text in each.tasks.values())))
         kinds = [{key: feature.is_numeric for key, feature in each.features.items()} for each in sources]
         first = sources[0].features.items()
@@ -223,7 +223,7 @@ def dimension_order(first: Dataset, other: Dataset, key: str) -> tuple[int, ...]
         named, unnamed = (first, other) if ours.names else (other, first)
         cause = f"has names for its dimensions in {named.name} but none in {unnamed.name}"
     elif lacking := [name for name in ours.names if name not in theirs.names]:
-        cause = f"has {names_listed(lacking)} in {first.name} but not in {other.name}"
+        cause = f"has {join_names(lacking)} in {first.name} but not in {other.name}"
     elif len(set(ours.names)) < ours.width:
         cause = f"repeats a name in {first.name}, and has its names in another order in {other.name}"
     else:

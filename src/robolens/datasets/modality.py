@@ -18,12 +18,12 @@ DEFAULT_KEYS = {"state": "observation.state", "action": "action"}
 
 
 def modality_path(dataset: Dataset) -> Path | None:
-    """Where GR00T looks for the file; None if the format has no place for it.
+    """Where GR00T looks for the file; None for a dataset that is no folder.
 
     A derived dataset uses the file of its first stored dataset.
     """
-    folder = dataset.stored_datasets[0].metadata_folder
-    return folder / MODALITY_FILE if folder else None
+    root = dataset.stored_datasets[0].root
+    return root / "meta" / MODALITY_FILE if root and root.is_dir() else None
 
 
 def has_modality_file(dataset: Dataset) -> bool:

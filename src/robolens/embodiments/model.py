@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted, html_table, id_ranges
+from robolens.display import html_table, id_ranges, pluralize
 from robolens.embodiments.gr00t.config import Config
 from robolens.errors import unknown
 
@@ -240,6 +240,6 @@ class Embodiment:
             yield [g.name, g.feature, id_ranges(g.dims), g.state, learned, g.pose, self.describe_control(g)]
 
     def _repr_html_(self) -> str:
-        caption = f"Embodiment {self.name}, over {counted(self.horizon, 'step')}"
+        caption = f"Embodiment {self.name}, over {pluralize(self.horizon, 'step')}"
         notes = html_table("", ["notes"], ([note] for note in self.notes)) if self.notes else ""
         return html_table(caption, _COLUMNS, self._rows()) + notes

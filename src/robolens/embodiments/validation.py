@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from robolens import limits
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Group
 from robolens.errors import RobolensError, unknown
 
@@ -69,7 +69,7 @@ def _pairing_problems(embodiment: Embodiment, action: ActionGroup) -> Iterator[s
     elif action.pose and width != POSE_WIDTHS[action.pose]:
         fitting = " or ".join(pose for pose, needed in POSE_WIDTHS.items() if needed == width)
         yield (
-            f"{about} has {counted(width, 'dimension')}, but a pose written as {action.pose} has "
+            f"{about} has {pluralize(width, 'dimension')}, but a pose written as {action.pose} has "
             f"{POSE_WIDTHS[action.pose]}. Change its dimensions, or make it {fitting or 'joints'}."
         )
     if action.state is None:
@@ -79,7 +79,7 @@ def _pairing_problems(embodiment: Embodiment, action: ActionGroup) -> Iterator[s
         yield f"{about} names an unknown state group. {unknown('state group', action.state, states)}"
     elif len(states[action.state].dims) != width:
         yield (
-            f"{about} has {counted(width, 'dimension')}, but its state group {action.state!r} has "
+            f"{about} has {pluralize(width, 'dimension')}, but its state group {action.state!r} has "
             f"{len(states[action.state].dims)}. Pair groups of the same width."
         )
 

@@ -12,7 +12,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset, in_dataset
 from robolens.datasets.fingerprint import ChangeGuard
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import counted, html_table, trim_text
+from robolens.display import html_table, pluralize, trim_text
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
 from robolens.export.hidden_faults import ACCEPTABLE, UNREADABLE_ROWS, find_hidden_faults
 from robolens.export.statistics import ExactStatistics
@@ -61,7 +61,7 @@ class Exported:
         return pd.DataFrame(rows, columns=["episode", "new_episode", "trim"]).set_index("episode")
 
     def __str__(self) -> str:
-        size = f"{counted(len(self.episodes), 'episode')}, {counted(self.frames, 'frame')}"
+        size = f"{pluralize(len(self.episodes), 'episode')}, {pluralize(self.frames, 'frame')}"
         return f"{self.path} ({self.format}, {size})"
 
     def __repr__(self) -> str:

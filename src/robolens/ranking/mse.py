@@ -16,7 +16,7 @@ from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
-from robolens.display import counted, episodes_named, html_table, id_ranges
+from robolens.display import episodes_text, html_table, id_ranges, pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings, fold
 from robolens.formats.opening import DatasetSource, open_dataset
@@ -109,7 +109,7 @@ class MseRanking:
         return plot_scores(self.episodes, self.scores, "MSE", len(self.top))
 
     def __repr__(self) -> str:
-        size = counted(len(self.episodes), "episode")
+        size = pluralize(len(self.episodes), "episode")
         return f"<MseRanking of {self.name}: {size}, top {self.top_percent:g}%: {id_ranges(self.top)}>"
 
     def _repr_html_(self) -> str:
@@ -177,7 +177,7 @@ def rank_by_mse(
             f"No episode of {dataset.name} is longer than the lag of {lag} frames. Give less."
         )
     if short := ids[frames == 0].tolist():
-        text = f"A lag of {lag} frames leaves nothing to compare in {episodes_named(short)}: the score is 0."
+        text = f"A lag of {lag} frames leaves nothing to compare in {episodes_text(short)}: the score is 0."
         findings.append(Finding("shorter_than_lag", "note", text, episodes=tuple(short)))
     if per_frame:
         scores /= np.maximum(frames, 1)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robolens.display import counted, names_listed, number
+from robolens.display import join_names, number, pluralize
 from robolens.findings import Finding, Severity
 from robolens.ranking.baseline import Baseline
 from robolens.ranking.batch import CoarseCurves
@@ -122,7 +122,7 @@ class Population:
                 fields["value"] = self.value_text(curve, fields["value"])
             if where is not None:
                 count = where[1] - where[0] + 1
-                fields |= {"duration": self.seconds_text(count), "frame_count": counted(count, "frame")}
+                fields |= {"duration": self.seconds_text(count), "frame_count": pluralize(count, "frame")}
             return Diagnosis(template.format(name=self.name(curve), **fields), curve, where)
 
         return Evidence.of_worst_curve(ratios, explain)
@@ -135,7 +135,7 @@ class Population:
         `template` may hold `{names}`, as in "elbow, wrist and 3 more", and the `{name}` of the first curve.
         """
         if len(curves):
-            names = names_listed(list(dict.fromkeys(self.layout.labels[curve] for curve in curves)), most=4)
+            names = join_names(list(dict.fromkeys(self.layout.labels[curve] for curve in curves)), most=4)
             message = template.format(names=names, name=self.name(curves[0]))
             feature, dim = self.layout.dimensions[curves[0]]
             yield Finding("", severity, message, feature=feature, dimension=dim, remedy=remedy)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robolens.display import counted, html_table, id_ranges
+from robolens.display import html_table, id_ranges, pluralize
 from robolens.errors import UnknownNameError
 from robolens.findings import Finding, Findings
 
@@ -114,7 +114,7 @@ class Ranking:
         return plot_scores(ids, scores, "Score (flagged from 1)", len(self.flagged))
 
     def __repr__(self) -> str:
-        return f"<Ranking of {self.name}: {len(self.flagged):,} of {counted(len(self), 'episode')} flagged>"
+        return f"<Ranking of {self.name}: {len(self.flagged):,} of {pluralize(len(self), 'episode')} flagged>"
 
     def _repr_html_(self) -> str:
         rows = (

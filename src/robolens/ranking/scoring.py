@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import episodes_named, trim_text
+from robolens.display import episodes_text, trim_text
 from robolens.findings import Action, Finding, Findings
 from robolens.ranking.baseline import Baseline
 from robolens.ranking.batch import Arrays, CoarseCurves
@@ -182,7 +182,7 @@ class Scorer:
         """A finding for each common fault. If only some chunks have it, it names their episodes."""
         for fault, ids in self._common.values():
             if len(ids) < episode_count:
-                message = f"{fault.text.removesuffix('.')}, among {episodes_named(ids)}."
+                message = f"{fault.text.removesuffix('.')}, among {episodes_text(ids)}."
                 fault = replace(fault, message=message, episodes=tuple(ids), details=())
             yield fault
 

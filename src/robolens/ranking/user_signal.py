@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted, id_ranges, names_listed, number
+from robolens.display import id_ranges, join_names, number, pluralize
 from robolens.findings import Finding
 from robolens.parallel import map_parts, settings
 from robolens.ranking.batch import Arrays, CurveBatch
@@ -31,7 +31,7 @@ class UserSignal(BatchSignal):
     def find_obstacle(self) -> Finding | None:
         """The finding that says why it cannot run at all, if there is one."""
         if missing := self.missing_features(self.dataset.numeric_keys):
-            return skipped([self], f"the dataset has no numeric feature {names_listed(missing)}")
+            return skipped([self], f"the dataset has no numeric feature {join_names(missing)}")
         if settings().client is None:
             return None
         # A signal that the Dask workers cannot receive would make every part fail, so it is tried alone.
@@ -54,7 +54,7 @@ class UserSignal(BatchSignal):
         peaks, reasons = measured
         if len(failed := np.flatnonzero(np.isnan(peaks))):
             first, episodes = reasons[failed[0]], tuple(ids[failed].tolist())
-            where = f"It gave no score to {counted(len(episodes), 'episode')}: {id_ranges(episodes)}."
+            where = f"It gave no score to {pluralize(len(episodes), 'episode')}: {id_ranges(episodes)}."
             yield replace(first, episodes=episodes, details=(where, *first.details))
         if len(failed) < len(ids):
             yield Evidence(peaks.clip(0), lambda episode: reasons[episode])

@@ -6,7 +6,7 @@ from html import escape
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted, number
+from robolens.display import number, pluralize
 from robolens.embodiments.model import Joint
 from robolens.plots.svg import histogram_svg
 from robolens.report.joints import joint_sides
@@ -37,7 +37,7 @@ def distributions_html(dataset: Dataset, joints: Sequence[Joint]) -> str:
     if not findings.ok:
         parts.insert(0, '<p class="muted">Partial: some rows could not be read.</p>')
     if len(joints) > len(shown):
-        rest = counted(len(joints) - len(shown), "more dimension")
+        rest = pluralize(len(joints) - len(shown), "more dimension")
         parts.append(f'<p class="muted"><code>robolens stats</code> has {rest}.</p>')
     return "".join(parts)
 

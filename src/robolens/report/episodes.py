@@ -8,7 +8,7 @@ from html import escape
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted, id_ranges
+from robolens.display import id_ranges, pluralize
 from robolens.embodiments.model import Joint
 from robolens.errors import CancelledError, MissingPictureError, RobolensError
 from robolens.findings import Finding, Findings
@@ -47,14 +47,14 @@ def worst_episodes_html(
             )
     lead = "No episode is flagged. These come closest."
     if flagged:
-        share = f"{len(flagged):,} of {counted(len(ranking), 'episode')}"
+        share = f"{len(flagged):,} of {pluralize(len(ranking), 'episode')}"
         lead = f"The ranking flags {share}: {id_ranges(flagged, 30)}."
     return f'<p class="muted">{lead}</p>{"".join(cards)}'
 
 
 def _heading_html(dataset: Dataset, id: int, score: str, reasons: Sequence[Finding], ranking: Ranking) -> str:
     episode = dataset.episodes[id]
-    facts = [score, counted(episode.length, "frame"), *(task[:200] for task in episode.tasks[:1])]
+    facts = [score, pluralize(episode.length, "frame"), *(task[:200] for task in episode.tasks[:1])]
     items = ""
     for each in reasons:
         label = ranking.labels.get(each.check) or each.check.replace("_", " ").capitalize()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment
 from robolens.errors import CancelledError, RobolensError
@@ -64,10 +64,10 @@ def write_report(
 
 def _dataset_html(dataset: Dataset, findings: Findings, deep: bool, source: EmbodimentSource) -> str:
     unit = "episode" if dataset.has_episodes else "shard"
-    facts = [dataset.format_label, counted(len(dataset.episodes), unit)]
-    facts.append(counted(dataset.frames, "frame" if dataset.has_episodes else "sample"))
+    facts = [dataset.format_label, pluralize(len(dataset.episodes), unit)]
+    facts.append(pluralize(dataset.frames, "frame" if dataset.has_episodes else "sample"))
     if dataset.has_episodes:
-        facts += [f"{dataset.fps:g} fps", counted(len(dataset.cameras), "camera"), dataset.robot_type or ""]
+        facts += [f"{dataset.fps:g} fps", pluralize(len(dataset.cameras), "camera"), dataset.robot_type or ""]
     state = "ok" if findings.ok else "error"
     html = (
         f'<section><header class="title"><div><h1>{escape(dataset.name)}</h1>'
@@ -114,7 +114,7 @@ def _findings_html(dataset: Dataset, findings: Findings) -> str:
     if not findings:
         return '<p class="muted">The metadata, the rows and the files agree.</p>'
     rest = len(findings) - _MOST_FINDINGS
-    more = f'<p class="muted">And {counted(rest, "more finding")}.</p>' if rest > 0 else ""
+    more = f'<p class="muted">And {pluralize(rest, "more finding")}.</p>' if rest > 0 else ""
     rows = "".join(_finding_html(each, dataset.name) for each in findings[:_MOST_FINDINGS])
     return f'<table class="findings">{rows}</table>{more}'
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from robolens.datasets.derived import require_poolable
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_transforms
@@ -42,7 +42,7 @@ def summarize(
     if features is None:
         keys = pooled.numeric_keys
         if others := sorted({key for dataset in opened for key in dataset.numeric_keys} - set(keys)):
-            message = f"Left out, since not every dataset has them: {names_listed(others)}."
+            message = f"Left out, since not every dataset has them: {join_names(others)}."
             findings.append(Finding("pooled_features", "warning", message))
     else:
         keys = [features] if isinstance(features, str) else list(features)

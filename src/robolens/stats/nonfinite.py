@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from robolens.datasets.block import Block
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import Fault, Finding
 
 NON_FINITE = Fault(
@@ -30,7 +30,7 @@ def locate_non_finite(block: Block, key: str) -> Iterator[Finding]:
             where = f"dimension {dims[0]}" if len(dims) == 1 else f"{len(dims)} dimensions"
             finding = NON_FINITE.of(key).at(
                 episodes[:1].tolist(),
-                f"{when}, {where} ({counted(count, 'value')})",
+                f"{when}, {where} ({pluralize(count, 'value')})",
                 (first, last),
                 size=count,
                 dimension=dims[0] if len(dims) == 1 else None,

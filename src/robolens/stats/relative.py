@@ -7,7 +7,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import dimension_order, require_poolable
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment, Group
 from robolens.embodiments.validation import validate_embodiment
@@ -87,9 +87,9 @@ def require_window(datasets: Iterable[Dataset], embodiment: Embodiment) -> None:
 
 
 def _too_short_error(embodiment: Embodiment, lengths: str) -> RobolensError:
-    frames = counted(window_frames(embodiment.action_steps), "frame")
+    frames = pluralize(window_frames(embodiment.action_steps), "frame")
     return RobolensError(
-        f"No episode is long enough for the horizon: a window of {counted(embodiment.horizon, 'step')} "
+        f"No episode is long enough for the horizon: a window of {pluralize(embodiment.horizon, 'step')} "
         f"takes {frames}, and {lengths}. Choose a shorter horizon."
     )
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robolens.display import counted, html_table
+from robolens.display import html_table, pluralize
 from robolens.errors import RobolensError, unknown
 from robolens.findings import Findings
 from robolens.stats.histogram import MOST_BINS, MergeableHistogram
@@ -105,7 +105,7 @@ class Summary:
 
     def _repr_html_(self) -> str:
         rows = ([dimension, *row] for dimension, row in enumerate(self._rows()))
-        return html_table(counted(self.count, "row"), ["dimension", *self._columns()], rows)
+        return html_table(pluralize(self.count, "row"), ["dimension", *self._columns()], rows)
 
 
 class Summaries(Mapping[str, Summary]):

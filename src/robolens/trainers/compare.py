@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robolens.display import counted, names_listed, number
+from robolens.display import join_names, number, pluralize
 from robolens.findings import Finding, Severity
 from robolens.stats.fields import quantile_of
 from robolens.trainers.compute import EntryStatistics, PlanStatistics
@@ -77,7 +77,7 @@ def compare_briefly(
         worst, *others = dict.fromkeys(off.dim for off in (*errors, *found))
         of_worst = [off for off in found if off.dim == worst]
         finding = _difference_finding(each, of_worst, "error" if errors else "warning")
-        also = [f"Also off: {names_listed([each.entry.labels[dim] for dim in others], 3)}."] if others else []
+        also = [f"Also off: {join_names([each.entry.labels[dim] for dim in others], 3)}."] if others else []
         yield replace(finding, details=(*finding.details, *also))
 
 
@@ -154,7 +154,7 @@ def _entry_findings(computed: EntryStatistics, stored: JsonEntries, severity: Se
         shape = list(computed.statistics[misshapen[0]].shape)
         yield fault("stats_stale", f"is stale: {misshapen[0]} should be numbers of shape {shape}")
     if "count" in old and old["count"][0] != (count := int(computed.statistics["count"][0])):
-        rows = counted(count, "row")
+        rows = pluralize(count, "row")
         yield fault(
             "stats_stale", f"is stale: its count is {old['count'][0]:,.0f}, but the frames give {rows}"
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from robolens.display import counted, html_table
+from robolens.display import html_table, pluralize
 from robolens.findings import Findings
 from robolens.stats.features import DatasetSources
 from robolens.trainers import writing
@@ -76,7 +76,7 @@ class Norms:
 
     def __repr__(self) -> str:
         wrote = ", ".join(path.name for path in self.written) or "nothing"
-        return f"<Norms for {self.trainer}: wrote {wrote}; {counted(len(self.findings), 'finding')}>"
+        return f"<Norms for {self.trainer}: wrote {wrote}; {pluralize(len(self.findings), 'finding')}>"
 
     def _repr_html_(self) -> str:
         rows = [[path, "written"] for path in self.written] + [[path, "unchanged"] for path in self.unchanged]

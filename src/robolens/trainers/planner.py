@@ -14,7 +14,7 @@ from robolens.acceptance import require_accepted
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset, in_dataset
 from robolens.datasets.selection import Selection
-from robolens.display import counted, episodes_named
+from robolens.display import episodes_text, pluralize
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.files import typed_path
 from robolens.findings import EXPORT_COPY, Action, Finding, Severity
@@ -137,7 +137,7 @@ class Planner:
         subset = Subset(dataset, Selection(selection.episodes))
         self._report_dropped(self.trainer, subset)
         if ids := tuple(sorted(selection.trims)):
-            message = f"The trims of {episodes_named(ids)} do not count, since no trainer skips frames."
+            message = f"The trims of {episodes_text(ids)} do not count, since no trainer skips frames."
             remedy = f"To apply them, {_EXPORT}."
             self.report("trims_not_applied", "note", message, remedy, episodes=ids, action=EXPORT_COPY)
         return subset
@@ -146,7 +146,7 @@ class Planner:
         if not (ids := dropped_episodes(subset)):
             return
         message = (
-            f"The statistics leave out {episodes_named(ids)} of {subset.name}, and fit only a trainer that "
+            f"The statistics leave out {episodes_text(ids)} of {subset.name}, and fit only a trainer that "
             "skips the same."
         )
         if trainer.skip_remedy:
@@ -162,7 +162,7 @@ class Planner:
         action = trainer.norm_action(record.settings) if file.is_in_dataset else None
         if not record.settings.get("kept"):  # version 1 of the record left rows out without being asked
             message = (
-                f"{name} leaves out rows of {episodes_named(ids)} of {subset.name}, which the trainer reads."
+                f"{name} leaves out rows of {episodes_text(ids)} of {subset.name}, which the trainer reads."
             )
             remedy = f"{WRITE_AGAIN} To train without those rows, {_EXPORT}."
             self.report(ROWS, "error", message, remedy, episodes=ids, path=str(file.path), action=action)
@@ -179,7 +179,7 @@ class Planner:
             message = f"The statistics are of every row of {dataset.name}, whatever its verdicts say."
         else:
             kinds = {"dropped episode": dropped_episodes(kept), "trimmed episode": kept.selection.trims}
-            if not (marked := " and ".join(counted(len(ids), noun) for noun, ids in kinds.items() if ids)):
+            if not (marked := " and ".join(pluralize(len(ids), noun) for noun, ids in kinds.items() if ids)):
                 return
             message = f"The statistics include all rows of {marked} of {dataset.name}, as the trainer does."
         remedy = f"To train without them, {_EXPORT}. `--kept` is for a trainer told to skip episodes."

@@ -13,7 +13,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.keys import find_keys
 from robolens.datasets.selection import Selection
-from robolens.display import counted, episodes_named
+from robolens.display import episodes_text, pluralize
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json
 from robolens.registry import built_in
@@ -119,8 +119,8 @@ class NormRecord:
         phrases = [f"with {given}"] if given else []
         for each in self.datasets:
             of = f" of {each.name}" if len(self.datasets) > 1 else ""
-            phrases += [f"without {episodes_named(sorted(each.dropped))}{of}"] if each.dropped else []
-            phrases += [f"with {counted(len(each.trims), 'episode')}{of} trimmed"] if each.trims else []
+            phrases += [f"without {episodes_text(sorted(each.dropped))}{of}"] if each.dropped else []
+            phrases += [f"with {pluralize(len(each.trims), 'episode')}{of} trimmed"] if each.trims else []
         return ", ".join(phrases)
 
     @property

@@ -9,7 +9,7 @@ from robolens import limits
 from robolens.datasets import feature_names as names
 from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.embodiments.evidence import FrameSample, Relation
 from robolens.embodiments.model import Dimension, Embodiment, Joint
 from robolens.errors import RobolensError
@@ -141,7 +141,7 @@ def _position_mismatches(dataset: Dataset, embodiment: Embodiment, windows: Acti
         if relation not in (Relation.FOLLOWS, Relation.STILL)
         or _is_rate(dataset, (action, dim)) != _is_rate(dataset, (state, dim))
     ]:
-        yield f"in {dataset.name} no state follows {names_listed(wrong, 3)} in the same units"
+        yield f"in {dataset.name} no state follows {join_names(wrong, 3)} in the same units"
 
 
 def _evidence_against(dataset: Dataset, joints: Sequence[Joint]) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robolens.display import counted, episodes_named, names_listed, number
+from robolens.display import episodes_text, join_names, number, pluralize
 from robolens.findings import Finding, Severity
 from robolens.trainers.compare import format_pair
 from robolens.trainers.compute import EntryStatistics, PlanStatistics
@@ -212,7 +212,7 @@ class _EntryProblems:
 
     def _labels(self, dims: Sequence[int]) -> str:
         labels = self.entry.labels
-        return names_listed([labels[dim] for dim in dims])
+        return join_names([labels[dim] for dim in dims])
 
 
 def _group_dims(dims: list[int]) -> list[list[int]]:
@@ -225,5 +225,5 @@ def _describe_outliers(outliers: Sequence[Outlier]) -> str:
         return ""
     worst, rest = outliers[0], [each.episode for each in outliers[1:]]
     of = f" of {worst.dataset}" if worst.dataset else ""
-    also = counted(len(rest), "other episode") if of or len(rest) > 5 else episodes_named(rest)
+    also = pluralize(len(rest), "other episode") if of or len(rest) > 5 else episodes_text(rest)
     return f" (episode {worst.episode}{of}, frame {worst.frames[0]}{f'; also {also}' if rest else ''})"

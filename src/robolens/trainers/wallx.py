@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.keys import find_keys
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.embodiments.editing import split_into_slices
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment
@@ -145,7 +145,7 @@ def _explain_files(planner: Planner, features_path: Path, slices: StatsFile) -> 
     )
     stored = {} if planner.check else entries_to_extend(slices)  # this refuses a damaged file before the work
     if others := [name for name in stored if name not in {entry.name for entry in slices.entries}]:
-        message = f"{names_listed(others, 3)} of {slices.section} stayed as stored, and may be stale."
+        message = f"{join_names(others, 3)} of {slices.section} stayed as stored, and may be stale."
         planner.report("stats_stale", "warning", message, "Name them in --keys to compute them again.")
 
 

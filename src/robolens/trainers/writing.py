@@ -10,7 +10,7 @@ import numpy as np
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.errors import RobolensError
 from robolens.files import locked, write_together
 from robolens.findings import Finding, backup_notes
@@ -136,7 +136,7 @@ def _change_warnings(file: StatsFile, stored: JsonEntries, written: JsonEntries)
         else:
             removed.append(key)
     if removed:
-        message = f"Taken out of {file.path.name}, as unusable for the trainer: {names_listed(removed, 3)}."
+        message = f"Taken out of {file.path.name}, as unusable for the trainer: {join_names(removed, 3)}."
         yield Finding("stats_removed", "warning", message, path=str(file.path))
     before = record.valid_record(file)
     if before and before.settings.get("kept") and not any(map(dropped_episodes, file.subsets)):

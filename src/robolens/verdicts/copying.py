@@ -5,7 +5,7 @@ from dataclasses import replace
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE
 from robolens.datasets.selection import Selection
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.verdicts.identity import search_twins
@@ -38,7 +38,7 @@ def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[F
         findings.append(Finding(check, "note", message, episodes=episodes, remedy=remedy))
 
     if noted := tuple(mark.episode for mark in marks if mark.note):
-        notes = f"The notes on {counted(len(noted), 'episode')} are not in the copy"
+        notes = f"The notes on {pluralize(len(noted), 'episode')} are not in the copy"
         try:
             require_notes_folder()
         except RobolensError as error:
@@ -63,17 +63,17 @@ def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[F
         with log.writing() as paths:
             log.append(paths, [set_aside_fields(on_twins)])
     if cuts := tuple(mark.episode for mark in marks if mark.removes_frames):
-        count = counted(len(cuts), "episode")
+        count = pluralize(len(cuts), "episode")
         message = f"The drops and trims on {count} were not applied, and are in the copy as verdicts."
         add_note("verdicts_copied", message, cuts, "`robolens mark COPY EPISODES clear` removes them.")
     if ids := tuple(new for new, old in enumerate(selection.episodes) if old in published):
-        message = f"The publisher's verdicts on {counted(len(ids), 'episode')} are not in the copy."
+        message = f"The publisher's verdicts on {pluralize(len(ids), 'episode')} are not in the copy."
         add_note(
             "verdicts_left_behind", message, ids, "`robolens marks DATASET --adopt` makes them yours first."
         )
     if lost := len(verdicts.stale) + sum(map(len, verdicts.damaged.values())):
         add_note(
             "verdicts_left_behind",
-            f"The copy lacks {counted(lost, 'stale or unreadable verdict')} of the source.",
+            f"The copy lacks {pluralize(lost, 'stale or unreadable verdict')} of the source.",
         )
     return findings

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from robolens.display import command_line, episodes_named
+from robolens.display import command_line, episodes_text
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.formats.format import format_of
@@ -14,7 +14,7 @@ from robolens.verdicts.review import Review
 def warn_of_lost_trims(marks: Iterable[Mark]) -> list[Finding]:
     """A warning if the marks have trims, which a list of ids or a deletion cannot apply."""
     ids = tuple(mark.episode for mark in marks if mark.trim and mark.verdict != "drop")
-    message = f"A list of ids has only whole episodes, so the trims of {episodes_named(ids)} are not applied."
+    message = f"A list of ids has only whole episodes, so the trims of {episodes_text(ids)} are not applied."
     remedy = "An export applies them."
     return [Finding("trims_not_applied", "warning", message, episodes=ids, remedy=remedy)] if ids else []
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from robolens.display import counted, id_ranges
+from robolens.display import id_ranges, pluralize
 from robolens.findings import Action, Finding
 from robolens.verdicts.log import VerdictLog
 from robolens.verdicts.marks import Mark, UnresolvedVerdictsError
@@ -37,15 +37,15 @@ def other_findings(log: VerdictLog, published: Mapping[int, Mark]) -> Iterator[F
         yield Finding(
             "published_verdicts",
             "note",
-            f"The download came with the publisher's verdicts on {counted(len(published), 'episode')} "
-            f"({counted(cuts, 'drop or trim', 'drops or trims')}), which are not applied.",
+            f"The download came with the publisher's verdicts on {pluralize(len(published), 'episode')} "
+            f"({pluralize(cuts, 'drop or trim', 'drops or trims')}), which are not applied.",
             episodes=tuple(published),
             path=str(log.published.entries[min(published)].path),
             remedy="`robolens marks DATASET` shows them. Adopt them to apply them.",
             action=_marks_action(log, "Adopt them", "--adopt"),
         )
     for path, damaged in log.published.damaged.items():
-        message = f"{counted(len(damaged), 'line')} of the publisher's verdicts cannot be read or adopted."
+        message = f"{pluralize(len(damaged), 'line')} of the publisher's verdicts cannot be read or adopted."
         yield Finding("published_line", "warning", message, path=str(path), remedy="Tell the publisher.")
     if log.has_public_notes and (shared := log.location.shared):
         yield Finding(
@@ -76,7 +76,7 @@ def _stale_finding(log: VerdictLog, entries: Sequence[MergedMark], noun: str, pl
     return Finding(
         "stale_verdict",
         "warning",
-        f"{counted(len(entries), noun, plural)}, on what was episode{'s' * many} {ids}, "
+        f"{pluralize(len(entries), noun, plural)}, on what was episode{'s' * many} {ids}, "
         f"{'are' if many else 'is'} stale.",
         details=("The rows changed, are gone or equal another episode's, or another verdict may be later.",),
         path=str(entries[0].path),

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Episodes
-from robolens.display import counted, html_table, trim_text
+from robolens.display import html_table, pluralize, trim_text
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.findings import Findings
@@ -267,7 +267,9 @@ class Review:
         self.log.refresh()
         verdicts = [mark.verdict for mark in self.log.marks.values()]
         tally = ", ".join(f"{verdicts.count(verdict):,} {verdict}" for verdict in VERDICTS)
-        return f"<Review of {self.dataset.name}: {tally} of {counted(len(self.dataset.episodes), 'episode')}>"
+        return (
+            f"<Review of {self.dataset.name}: {tally} of {pluralize(len(self.dataset.episodes), 'episode')}>"
+        )
 
     def _repr_html_(self) -> str:
         rows = ([m.episode, m.verdict, trim_text(m.trim), m.note] for m in self.marks.values())

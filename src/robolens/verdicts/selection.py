@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import counted, episodes_named, id_ranges
+from robolens.display import episodes_text, id_ranges, pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.verdicts.review import Review, open_review
@@ -45,7 +45,7 @@ def select_kept(
             cut += (last - first) - (end - start)
     if len(dropped) == len(asked.episodes):
         raise RobolensError(
-            f"Nothing is left of {dataset.name}: all that was asked for ({episodes_named(asked.episodes)}) "
+            f"Nothing is left of {dataset.name}: all that was asked for ({episodes_text(asked.episodes)}) "
             "is marked drop. Give --all to take it anyway, or clear a verdict."
         )
     if dropped or trimmed:
@@ -67,7 +67,7 @@ def _describe_left_out(dropped: Collection[int], trimmed: Collection[int], frame
     """A sentence that lists up to `runs` ranges of each kind of ids."""
     drops, trims = (f"episode{'s' * (len(ids) > 1)} {id_ranges(ids, runs)}" for ids in (dropped, trimmed))
     parts = [f"{drops} (marked drop)"] if dropped else []
-    parts += [f"{counted(frames, 'frame')} trimmed from {trims}"] if trimmed else []
+    parts += [f"{pluralize(frames, 'frame')} trimmed from {trims}"] if trimmed else []
     return f"Left out by your verdicts: {' and '.join(parts)}."
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robolens.datasets.features import Feature
-from robolens.display import counted, names_listed, number
+from robolens.display import join_names, number, pluralize
 from robolens.findings import MESSAGE_CHARACTERS, Fault, Finding, fold
 from robolens.verification.conversion import short_name
 
@@ -204,7 +204,7 @@ def _episode_finding(
 ) -> Finding:
     """The finding for one cause in one episode. `mismatches` has one for each column that shows it."""
     first, kind = mismatches[0], _KINDS[mismatches[0].cause.check]
-    names = names_listed([short_name(each.column) for each in mismatches], 3)
+    names = join_names([short_name(each.column) for each in mismatches], 3)
     template = kind.template.replace("{feature}", names.replace("{", "{{").replace("}", "}}"))
     evidence = "; ".join(dict.fromkeys(each.cause.evidence for each in mismatches if each.cause.evidence))
     spans = [each.frames for each in mismatches if each.frames]
@@ -231,7 +231,7 @@ def _add_figures(
     bad, compared = sum(each.bad for each in tallied), sum(each.compared for each in tallied)
     figures = f"first at frame {(first.frames or (0,))[0]}"
     figures += "" if len(finding.episodes) == 1 else f" of episode {first.episode}"
-    figures += f", in {bad:,} of {counted(compared, 'compared picture' if is_camera else 'frame')}"
+    figures += f", in {bad:,} of {pluralize(compared, 'compared picture' if is_camera else 'frame')}"
     if worst.largest is not None:
         figures += f", by up to {number(worst.largest, 3)}{' in the mean' if is_camera else ''}"
     if feature and worst.dimension is not None:

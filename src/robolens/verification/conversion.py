@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from robolens import limits
 from robolens.datasets.dataset import Dataset
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.errors import RobolensError, unknown
 from robolens.findings import Finding, Severity
 
@@ -101,11 +101,11 @@ def pair_cameras(
         pairs = {source_key: key for source_key, key in found.items() if key}
     remedy = "Name the cameras to compare with --camera RAW=KEY, or give --no-check-videos."
     if not given and (absent := [short_name(key) for key in source.cameras if key not in pairs]):
-        message = f"The dataset has no camera for the source's {names_listed(absent)}."
+        message = f"The dataset has no camera for the source's {join_names(absent)}."
         details = (f"Its cameras are: {', '.join(dataset.cameras) or 'none'}.",)
         return pairs, [Finding("missing_camera", "error", message, remedy=remedy, details=details)]
     if others := [key for key in dataset.cameras if key not in pairs.values()]:
-        message = f"No camera of the source was compared with {names_listed(others, 4)}."
+        message = f"No camera of the source was compared with {join_names(others, 4)}."
         severity: Severity = "note" if given else "warning" if pairs else "error"
         return pairs, [Finding("camera_not_compared", severity, message, remedy=None if given else remedy)]
     return pairs, []

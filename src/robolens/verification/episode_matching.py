@@ -14,7 +14,7 @@ import numpy as np
 from robolens.datasets.batching import by_jobs
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.source import Source, SourceEpisode
-from robolens.display import counted, episodes_named
+from robolens.display import episodes_text, pluralize
 from robolens.findings import Finding
 from robolens.parallel import map_parts
 from robolens.verification.conversion import Conversion
@@ -168,7 +168,7 @@ def check_order(
     originals = dict(sorted((min(ids, key=lambda id: abs(id - at)), at) for at, ids in copies.items()))
     order = _conversion_order(originals, source)
     totals = (
-        f"the source has {counted(len(names), 'episode')}, the dataset {len(positions) + len(unreadable):,}"
+        f"the source has {pluralize(len(names), 'episode')}, the dataset {len(positions) + len(unreadable):,}"
     )
 
     def error(check: str, message: str, episodes: Sequence[int], remedy: str, **fields: Any) -> Finding:
@@ -196,7 +196,7 @@ def check_order(
         )
 
     if extra := [id for id in positions if id not in matched]:
-        message = f"No {noun} holds {episodes_named(extra)} ({totals})."
+        message = f"No {noun} holds {episodes_text(extra)} ({totals})."
         remedy = "Check that this is the whole source, and that no earlier dataset was appended to."
         yield error("episode_extra", message, extra, remedy)
 

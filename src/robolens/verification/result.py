@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.source import Source, SourceEpisode
-from robolens.display import counted, html_table
+from robolens.display import html_table, pluralize
 from robolens.findings import Finding, Findings
 from robolens.verification.causes import FRAMES, TASK, Mismatch
 from robolens.verification.conversion import Conversion, short_name
@@ -107,11 +107,11 @@ class Verification:
         """The result in one sentence."""
         converted = [each for each in self.episodes if each.episode is not None]
         episodes, source = (
-            counted(len(converted), "episode"),
+            pluralize(len(converted), "episode"),
             "recording" if self.raw.is_recording else "source",
         )
-        pictures = counted(self.pictures, "picture") if self.pictures else "no pictures"
-        compared = f"{counted(self.frames, 'frame')} and {pictures} compared"
+        pictures = pluralize(self.pictures, "picture") if self.pictures else "no pictures"
+        compared = f"{pluralize(self.frames, 'frame')} and {pictures} compared"
         if self.ok:
             return f"{self.dataset.name} matches its {source}: {episodes}, {compared}."
         passed = sum(each.ok for each in converted)

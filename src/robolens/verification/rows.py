@@ -10,7 +10,7 @@ from robolens.datasets.block import Part
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.source import SourceEpisode, SourceValues
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import Finding
 from robolens.verification.causes import FRAMES, TASK, Cause, Mismatch, is_explanation
 from robolens.verification.conversion import Conversion
@@ -174,7 +174,7 @@ def _quote_difference(*texts: str) -> list[str]:
 
 def _compare_length(episode: int, rows: int, source: SourceEpisode, shift: int) -> Iterator[Mismatch]:
     if rows != (expected := max(0, source.frames - shift)):
-        evidence = f"it is {rows:,}, where the source's {counted(source.frames, 'frame')} make {expected:,}"
+        evidence = f"it is {rows:,}, where the source's {pluralize(source.frames, 'frame')} make {expected:,}"
         frames = (min(rows - 1, expected), rows - 1)
         yield Mismatch(episode, FRAMES, Cause("frame_count", evidence), frames, path=source.path)
 
@@ -189,7 +189,7 @@ def _compare_values(
     ]:
         alignment = Alignment(columns[key], source, values.readable, offset, conversion.atol)
         if (width := columns[key].shape[1]) != source.shape[1]:
-            evidence = f"{counted(width, 'dimension')}, where {name} has {source.shape[1]}"
+            evidence = f"{pluralize(width, 'dimension')}, where {name} has {source.shape[1]}"
             yield Mismatch(episode, key, Cause("width_mismatch", evidence))
         elif len(alignment.bad_rows()):
             differing[key] = alignment

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from robolens.display import counted, dimensions_named
+from robolens.display import dimensions_text, pluralize
 from robolens.verification.causes import Cause
 
 _MAX_SHIFT = 30  # frames
@@ -126,7 +126,7 @@ def _find_column_changes(converted: np.ndarray, source: np.ndarray, atol: float)
         if factor != 1:
             scaled.setdefault(factor, []).append(dim)
     causes = [
-        Cause(_FACTORS[factor].check, _FACTORS[factor].evidence.format(dimensions_named(dims)))
+        Cause(_FACTORS[factor].check, _FACTORS[factor].evidence.format(dimensions_text(dims)))
         for factor, dims in scaled.items()
     ]
     return (_permutation_cause(origins), *causes) if origins else tuple(causes)
@@ -156,7 +156,7 @@ def _find_dropped_frames(alignment: Alignment) -> Cause | None:
     for shift, converted, source in _candidate_shifts(from_first_bad, _MAX_SHIFT):
         if np.allclose(converted, source, atol=alignment.atol):
             return Cause(
-                "frames_dropped", f"{counted(abs(shift), 'frame')} {'dropped' if shift > 0 else 'repeated'}"
+                "frames_dropped", f"{pluralize(abs(shift), 'frame')} {'dropped' if shift > 0 else 'repeated'}"
             )
     return None
 
@@ -167,7 +167,7 @@ def _find_rounding(converted: np.ndarray, source: np.ndarray) -> Cause | None:
     for decimals in range(1, 7):
         is_rounded = np.allclose(converted, converted.round(decimals), rtol=1e-6, atol=0)
         if is_rounded and np.abs(converted - source).max() <= 0.51 * 10.0**-decimals:
-            return Cause("values_rounded", f"to {counted(decimals, 'decimal')}")
+            return Cause("values_rounded", f"to {pluralize(decimals, 'decimal')}")
     return None
 
 
@@ -186,5 +186,5 @@ def _find_rescaling(converted: np.ndarray, source: np.ndarray, atol: float) -> C
         return None
     at = int(conclusive.argmax())
     line = f"{slope[at]:.4g} × source {'+-'[int(offset[at] < 0)]} {abs(round(offset[at], 5)):.4g}"
-    among = f" (one of {dimensions_named(bad.tolist())})" if len(bad) > 1 else ""
+    among = f" (one of {dimensions_text(bad.tolist())})" if len(bad) > 1 else ""
     return Cause("values_rescaled", f"dimension {bad[at]}{among} is {line}")

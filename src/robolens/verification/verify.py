@@ -12,7 +12,7 @@ from robolens.datasets.derived import Subset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.source import Source
-from robolens.display import counted, id_ranges, names_listed
+from robolens.display import id_ranges, join_names, pluralize
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.findings import Finding, Findings, fold
@@ -205,8 +205,10 @@ def _not_compared(
         if count == 0:
             yield Finding("nothing_checked", "error", f"No {what} could be compared.")
     if ids := [id for id, each in rows.items() if each.position is not None and TASK not in each.checked]:
-        message = f"The task was not compared in {counted(len(ids), 'episode')}: the source has no task text."
+        message = (
+            f"The task was not compared in {pluralize(len(ids), 'episode')}: the source has no task text."
+        )
         yield Finding("task_not_compared", "warning", message, episodes=tuple(ids))
     if source.other_keys:
-        message = f"Only the state and the action were compared, not {names_listed(source.other_keys, 4)}."
+        message = f"Only the state and the action were compared, not {join_names(source.other_keys, 4)}."
         yield Finding("feature_not_compared", "note", message)

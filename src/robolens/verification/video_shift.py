@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.verification.camera_pair import NOISE_LEVELS, CameraPair, differs, error_ratio, vote
 from robolens.verification.causes import Cause
 
@@ -47,7 +47,7 @@ def find_shift(
     ]
     shift = min(confirmed, key=lambda each: _error(pair, common, each))
     word, sign = ("early", "+") if shift > 0 else ("late", "-")
-    evidence = f"{word} by {counted(abs(shift), 'frame')}; row t shows picture t {sign} {abs(shift)}"
+    evidence = f"{word} by {pluralize(abs(shift), 'frame')}; row t shows picture t {sign} {abs(shift)}"
     return Cause(f"video_{word}", evidence), confirmed[shift]
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import MissingPictureError
 from robolens.video.decoder import Decoder
 from robolens.video.pictures import Pictures, VideoWindow, require_frame
@@ -60,7 +60,7 @@ class VideoPictures(Pictures):
     def _why_none(self) -> str:
         if self._probe.cut_short:
             return f"{self._window.path.name} is cut short before this frame."
-        pictures = counted(len(window_positions(self._probe, self._window, self._fps)), "picture")
+        pictures = pluralize(len(window_positions(self._probe, self._window, self._fps)), "picture")
         return f"No picture at this time: the video has {pictures} for {len(self._timestamps):,} frames."
 
     def _to_array(self, frame: "VideoFrame", fit: tuple[int, int] | None) -> np.ndarray:

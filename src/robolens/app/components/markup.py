@@ -7,7 +7,7 @@ from typing import Any
 
 import panel as pn
 
-from robolens.display import counted, number
+from robolens.display import number, pluralize
 from robolens.findings import Finding
 
 _SHORT = 15  # characters: a cell up to this length is never wrapped
@@ -99,7 +99,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], limit: int | 
         )
         return f"<tr>{''.join(cells)}</tr>"
 
-    more = muted(f"and {counted(len(rows) - len(listed), 'other')}") if len(rows) > len(listed) else ""
+    more = muted(f"and {pluralize(len(rows) - len(listed), 'other')}") if len(rows) > len(listed) else ""
     return f"<table>{line('th', header)}{''.join(line('td', values) for values in listed)}</table>{more}"
 
 

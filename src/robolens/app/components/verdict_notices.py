@@ -11,7 +11,7 @@ from robolens.app.components.findings import FindingList
 from robolens.app.components.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.verdicts.marks import Mark, marks_text
@@ -86,10 +86,10 @@ def _findings_with_buttons(review: "Review") -> Iterator[tuple[Finding, tuple[st
         finding = replace(first, details=tuple(details), remedy=remedy, action=None)
         yield finding, ("Set aside", review.clear_stale)
     if published := review.published:
-        removals = counted(
+        removals = pluralize(
             sum(m.removes_frames for m in published.values()), "drop or trim", "drops or trims"
         )
-        text = f"The publisher gave verdicts on {counted(len(published), 'episode')} ({removals})."
+        text = f"The publisher gave verdicts on {pluralize(len(published), 'episode')} ({removals})."
         remedy = "They count only once you adopt them."
         yield Finding("published_verdicts", "note", text, remedy=remedy), ("Adopt", review.adopt)
     for finding in review.findings:

@@ -20,7 +20,7 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
-from robolens.display import counted, duration
+from robolens.display import duration, pluralize
 from robolens.findings import Finding, Findings
 from robolens.plots.episodes import nearest_point, plot_lengths, plot_scatter, points_in_box
 from robolens.registry import register
@@ -127,7 +127,7 @@ class OverviewView(View):
             chips = " ".join(markup.chip(label, "warning") for label in labels)
             parts.append(f'<div class="reason">{link}<p>{chips} {escape(first.text)}</p></div>')
         if flagged:
-            text = f"Review the {counted(len(flagged), 'flagged episode')}"
+            text = f"Review the {pluralize(len(flagged), 'flagged episode')}"
             parts.append(links.link_to(text, partial(self.session.review_episodes, flagged)))
         else:
             parts.append(markup.muted("None stands out from the others."))

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from robolens.checks.deep.thumbnails import CLEAR_LEVELS, Footage, find_stretches
-from robolens.display import frames_named
+from robolens.display import frames_text
 from robolens.findings import Fault, Finding
 from robolens.video.pixels import squared_error
 
@@ -53,7 +53,7 @@ def check_decoding(footage: Footage, expected: np.ndarray | bool) -> Iterator[Fi
     if lost := find_stretches(np.isnan(footage.brightest) & expected):
         first, last = lost[0][0], lost[-1][1]
         reason = f" ({str(footage.first_error).rstrip('.')})" if np.all(expected) else ""
-        figures = f"{'some of ' if len(lost) > 1 else ''}{frames_named(first, last)}{reason}"
+        figures = f"{'some of ' if len(lost) > 1 else ''}{frames_text(first, last)}{reason}"
         yield DAMAGED_PICTURE.of(footage.camera).at(
             [footage.episode], figures, (first, last), size=last - first
         )

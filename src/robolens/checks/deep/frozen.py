@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from robolens.checks.deep.thumbnails import CLEAR_LEVELS, SAME_LEVELS, Footage, find_stretches
-from robolens.display import frames_named
+from robolens.display import frames_text
 from robolens.findings import Fault, Finding
 
 _LEAST_SECONDS, _FEWEST_REPEATS = 0.15, 3
@@ -88,4 +88,4 @@ def check_freezes(
         if pause.is_whole_episode and not shows_motion:
             yield _FROZEN_CAMERA.of(camera).at([episode])
         elif (pause.jumps and share.max() > _SOME_MOTION) or (shows_motion and not is_only_lag):
-            yield _FROZEN.of(camera).at([episode], frames_named(*pause.frames), pause.frames, size=length)
+            yield _FROZEN.of(camera).at([episode], frames_text(*pause.frames), pause.frames, size=length)

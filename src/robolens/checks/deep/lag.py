@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from robolens.checks.deep.thumbnails import INTERVALS, Footage
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import Fault, Finding
 from robolens.video.isolation import report_progress
 
@@ -112,7 +112,7 @@ def check_lags(camera: str, usual: int, unusual: Mapping[int, int], fps: float) 
     """The findings for what `estimate_lags` gives."""
 
     def describe(lag: int) -> str:
-        amount = f"{counted(abs(lag), 'frame')} ({abs(lag) / fps * 1e3:.0f} ms)"
+        amount = f"{pluralize(abs(lag), 'frame')} ({abs(lag) / fps * 1e3:.0f} ms)"
         return f"the pictures {'lag' if lag > 0 else 'lead'} by about {amount}"
 
     others = ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from robolens.display import frames_named
+from robolens.display import frames_text
 from robolens.errors import MissingPictureError
 from robolens.findings import Fault, Finding
 from robolens.video.isolation import report_progress
@@ -58,7 +58,7 @@ class Footage:
     def finding(self, fault: Fault, first: int, last: int) -> Finding:
         """The finding for the frames from `first` to `last`."""
         return fault.of(self.camera).at(
-            [self.episode], frames_named(first, last), (first, last), size=last - first
+            [self.episode], frames_text(first, last), (first, last), size=last - first
         )
 
 

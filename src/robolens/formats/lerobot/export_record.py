@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from robolens.datasets.selection import Selection
-from robolens.display import episodes_named
+from robolens.display import episodes_text
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json
 from robolens.findings import Finding
@@ -82,7 +82,7 @@ def check_record(root: Path) -> Iterator[Finding]:
         )
         return
     for each in faults:
-        where = f" in {episodes_named(each.episodes)}" if each.episodes else ""
+        where = f" in {episodes_text(each.episodes)}" if each.episodes else ""
         yield Finding(
             "accepted_fault",
             "note",

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from robolens import limits
 from robolens.datasets.arrow import to_ids
 from robolens.datasets.batching import by_count
-from robolens.display import counted, episodes_named
+from robolens.display import episodes_text, pluralize
 from robolens.findings import Finding, Severity
 from robolens.formats.lerobot.layout import Layout
 from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet
@@ -179,7 +179,7 @@ def _first_frames(path: Path, groups: Mapping[int, set[int]]) -> list[tuple[int,
 
 def _rows_without_id(piece: EpisodePiece) -> Finding:
     message = (
-        f"{piece.file} has {counted(piece.rows, 'row')} with no valid episode_index, which cannot be read."
+        f"{piece.file} has {pluralize(piece.rows, 'row')} with no valid episode_index, which cannot be read."
     )
     return Finding("rows_without_episode", "error", message, path=piece.file, remedy="Fill in their ids.")
 
@@ -193,7 +193,7 @@ def _episode_too_long(episode: int, pieces: Sequence[EpisodePiece]) -> Finding:
 
 def _repeated_episodes(file: str, episodes: Sequence[int], stray: bool) -> Finding:
     message = (
-        f"{file} has frames of {episodes_named(episodes)} that another file has too, so they are left out."
+        f"{file} has frames of {episodes_text(episodes)} that another file has too, so they are left out."
     )
     remedy = "Remove the file if it is a copy. If they are other episodes, give them ids of their own."
     severity: Severity = "warning" if stray else "error"

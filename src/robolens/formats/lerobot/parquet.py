@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from robolens.display import episodes_named
+from robolens.display import episodes_text
 from robolens.files.reading import LFS_POINTER
 from robolens.findings import Finding, Severity
 
@@ -77,7 +77,7 @@ def unreadable_file(
 ) -> Finding:
     """The finding for a `file` under `root` that cannot be read, which holds rows of `episodes`."""
     cause, remedy = _diagnose(root / file, error)
-    effect = f", so rows of {episodes_named(episodes)} cannot be read" if episodes else ""
+    effect = f", so rows of {episodes_text(episodes)} cannot be read" if episodes else ""
     check = "missing_file" if cause == "is missing" else "damaged_file"
     return Finding(
         check, severity, f"{file} {cause}{effect}.", episodes=tuple(episodes), path=file, remedy=remedy

@@ -12,7 +12,7 @@ import pyarrow as pa
 from robolens import limits
 from robolens.datasets.arrow import number_dtype, to_numpy
 from robolens.datasets.block import REPEATED_FRAMES, Block
-from robolens.display import episodes_named
+from robolens.display import episodes_text
 from robolens.errors import RobolensError
 from robolens.findings import Fault, Finding
 from robolens.formats.lerobot.parquet import READ_ERRORS, unreadable_file
@@ -169,7 +169,7 @@ def _repeated_frames(frames: np.ndarray, episodes: np.ndarray, bounds: np.ndarra
     counts = np.bincount(np.searchsorted(bounds, repeats) - 1, minlength=len(episodes))
     if not (ids := episodes[(counts > 0) & (counts < np.diff(bounds) - 1)].tolist()):
         return []
-    message = f"Rows of {episodes_named(ids)} repeat a frame_index, and each counts as a frame."
+    message = f"Rows of {episodes_text(ids)} repeat a frame_index, and each counts as a frame."
     remedy = "If they are doubled, copy the dataset again or drop those episodes."
     return [Finding(REPEATED_FRAMES, "warning", message, episodes=tuple(ids), remedy=remedy)]
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import EXPORT_COPY, Fault, Finding, Findings, Severity, fold
 from robolens.formats.lerobot import metadata
@@ -212,7 +212,7 @@ class LeRobotDataset(Dataset):
         if len(missing) > _MAX_FILES_APART:  # an incomplete download can lack 100,000 files
             ids = [id for file in missing for id in by_file.pop(file)]
             count = f"{len(missing):,} data files are missing, such as {missing[0]}"
-            message = f"{count}, so rows of {counted(len(ids), 'episode')} cannot be read."
+            message = f"{count}, so rows of {pluralize(len(ids), 'episode')} cannot be read."
             yield replace(unreadable_file(self.root, missing[0], ids), message=message)
         for file, ids in by_file.items():
             if file and file in self.index.damaged:

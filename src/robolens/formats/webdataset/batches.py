@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from robolens.datasets.check import CheckContext, CheckResult, GroupCheck
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import Finding, Findings
 from robolens.formats.webdataset import layout
 from robolens.formats.webdataset.reader import PackDataset
@@ -53,8 +53,8 @@ class BatchCheck(GroupCheck):
             return CheckResult(None, findings)
         if findings := Findings(_check_batches(packs, flags)):
             return CheckResult(None, findings)
-        made = f"{counted(flags.batches, 'batch', 'batches')} of {flags.batch_size}"
-        summary = f"Made {made} from {counted(len(packs), 'pack')}, as the trainer takes them."
+        made = f"{pluralize(flags.batches, 'batch', 'batches')} of {flags.batch_size}"
+        summary = f"Made {made} from {pluralize(len(packs), 'pack')}, as the trainer takes them."
         return CheckResult(None, findings, summary)
 
 

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 
 from robolens.datasets.check import BuiltInCheck, CheckContext
-from robolens.display import counted, names_listed
+from robolens.display import join_names, pluralize
 from robolens.findings import Finding, Severity
 from robolens.formats.webdataset import layout
 from robolens.formats.webdataset.manifest import Manifest
@@ -37,16 +37,14 @@ class SampleCheck(BuiltInCheck):
         pack = cast(PackDataset, context.dataset)
         parts = pack.sample_parts(context.samples)
         count = sum(part.rows for part in parts)
-        context.summary = f"{counted(len(pack.shards), 'shard')}, {counted(pack.frames, 'sample')}"
+        context.summary = f"{pluralize(len(pack.shards), 'shard')}, {pluralize(pack.frames, 'sample')}"
         context.summary += f" ({count:,} opened)"
         if sizes := pack.sizes:
             context.summary += f", state {sizes.state}, action {sizes.action}, chunk {sizes.chunk}"
         opened = list(map_parts(partial(_open_part, pack.manifest), parts, "Opening samples"))
         yield from sample_findings(fault for each in opened for fault in each.faults)
         if extra := {name for each in opened for name in each.array_names} - {*ARRAY_DTYPES, *INTEGERS}:
-            message = (
-                f"The samples hold arrays that the trainer does not read: {names_listed(sorted(extra))}."
-            )
+            message = f"The samples hold arrays that the trainer does not read: {join_names(sorted(extra))}."
             yield Finding("pack_extra_arrays", "warning", message, path=str(pack.root))
         yield from _check_keys(pack)
         yield from _check_counts(
@@ -79,15 +77,15 @@ def _check_counts(pack: PackDataset, episode_ends: int) -> Iterator[Finding]:
         return Finding(check, severity, message, path=str(pack.root / layout.MANIFEST), remedy=remedy)
 
     if manifest.chunk and pack.sizes and manifest.chunk != pack.sizes.chunk:
-        yield mismatch("pack_chunk", "chunk", f"the chunks have {counted(pack.sizes.chunk, 'step')}")
+        yield mismatch("pack_chunk", "chunk", f"the chunks have {pluralize(pack.sizes.chunk, 'step')}")
     if not pack.findings.ok:
         return  # a lost shard or sample explains the counts
     if manifest.samples not in (None, samples):
         yield mismatch("pack_samples_count", "samples", f"the shards hold {samples:,}")
     if manifest.episodes is not None and not 1 <= manifest.episodes <= samples:
-        yield mismatch("pack_episodes_count", "episodes", f"there are {counted(samples, 'sample')}")
+        yield mismatch("pack_episodes_count", "episodes", f"there are {pluralize(samples, 'sample')}")
     elif manifest.episodes and episode_ends not in (0, manifest.episodes):
-        actual = f"the padding shows {counted(episode_ends, 'episode')} ending"
+        actual = f"the padding shows {pluralize(episode_ends, 'episode')} ending"
         yield mismatch("pack_episodes_count", "episodes", actual, "warning")
 
 

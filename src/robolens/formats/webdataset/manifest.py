@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from robolens import limits
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import RobolensError
 from robolens.files import as_float, as_int, read_json
 from robolens.findings import Finding
@@ -119,7 +119,7 @@ def _parse_shard_names(value: object) -> list[str] | None:
 
 def _compare_shards(root: Path, listed: Sequence[str], on_disk: Sequence[str]) -> Iterator[Finding]:
     def error(check: str, names: Sequence[str], problem: str, remedy: str) -> Finding:
-        more = f", like {counted(len(names) - 1, 'more shard')} up to {names[-1]}" if names[1:] else ""
+        more = f", like {pluralize(len(names) - 1, 'more shard')} up to {names[-1]}" if names[1:] else ""
         return _error(check, f"{names[0]} {problem}{more}.", root / names[0], remedy)
 
     times, present = Counter(listed), set(on_disk)

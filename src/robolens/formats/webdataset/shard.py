@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from robolens import limits
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import Finding
 from robolens.formats.webdataset import layout
 from robolens.formats.webdataset.sample import PackSample, SampleError
@@ -53,7 +53,7 @@ class SampleFault(NamedTuple):
 
     def finding(self, samples: int, frames: Sequence[int]) -> Finding:
         """The finding for `samples` samples, at rising `frames`, of which this is the first."""
-        more = f" (the same fault in {counted(samples - 1, 'more sample')})" if samples > 1 else ""
+        more = f" (the same fault in {pluralize(samples - 1, 'more sample')})" if samples > 1 else ""
         message = f"Sample {self.key} of {self.path.name} {self.text}{more}."
         span, remedy = (frames[0], frames[-1]) if frames else None, _REMEDIES[self.check]
         return Finding(self.check, "error", message, self.shard, span, path=str(self.path), remedy=remedy)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from robolens.datasets.check import BuiltInCheck, CheckContext
-from robolens.display import counted, frames_named
+from robolens.display import frames_text, pluralize
 from robolens.findings import Fault, Finding
 from robolens.formats.yam import layout
 
@@ -31,5 +31,5 @@ class PictureFileCheck(BuiltInCheck):
                 files = layout.picture_files(dataset.root / names[id], camera)
                 if missing := [frame for frame in range(first, last + 1) if frame not in files]:
                     frames = (missing[0], missing[-1])
-                    figures = f"{counted(len(missing), 'file')}, at {frames_named(*frames)}"
+                    figures = f"{pluralize(len(missing), 'file')}, at {frames_text(*frames)}"
                     yield _MISSING.of(camera).at([id], figures, frames, size=len(missing))

@@ -11,7 +11,7 @@ import numpy as np
 
 from robolens import limits
 from robolens.datasets.source import SourceEpisode, SourceValues
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.files import as_int, read_json
 from robolens.findings import Finding, Severity
@@ -60,7 +60,7 @@ class EpisodeFolder(SourceEpisode):
             width = Counter(map(len, rows.values())).most_common(1)[0][0] if rows else 0
         for frame in [frame for frame, row in rows.items() if len(row) != width]:
             reason = (
-                f"has {counted(len(rows.pop(frame)), 'value')} in {self.array!r} where others have {width}"
+                f"has {pluralize(len(rows.pop(frame)), 'value')} in {self.array!r} where others have {width}"
             )
             failures.setdefault(reason, []).append(frame)
         joints = np.full((self.frames, width if rows else 0), np.nan)
@@ -109,7 +109,7 @@ class EpisodeFolder(SourceEpisode):
         self, check: str, path: Path, reason: str, frames: Sequence[int], remedy: str = _RESTORE
     ) -> Finding:
         """The error for the files of `frames`. `path` is the first one, and `reason` follows its name."""
-        others = f" (and the same for {counted(len(frames) - 1, 'more frame')})" if len(frames) > 1 else ""
+        others = f" (and the same for {pluralize(len(frames) - 1, 'more frame')})" if len(frames) > 1 else ""
         message = f"{path.relative_to(Path(self.path).parent).as_posix()} {reason}{others}."
         return Finding(
             check, "error", message, self.id, (frames[0], frames[-1]), path=str(path), remedy=remedy
@@ -141,7 +141,7 @@ def open_episode_folder(id: int, folder: Path) -> EpisodeFolder:
         message = f"{npz_name} has no npz files, so episode {id} has no rows."
         findings.append(finding("missing_npz", "error", message, path=str(npz_folder), remedy=_RESTORE))
     elif declared is not None and (declared != frames or on_disk > frames):
-        message = f"{metadata_name} says {counted(declared, 'frame')}, but {npz_name} has {len(files):,}."
+        message = f"{metadata_name} says {pluralize(declared, 'frame')}, but {npz_name} has {len(files):,}."
         remedy = "Correct num_frames, or copy the episode again."
         severity: Severity = "warning" if declared == frames else "error"
         findings.append(finding("raw_frame_count", severity, message, remedy=remedy))

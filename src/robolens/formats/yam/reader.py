@@ -15,7 +15,7 @@ from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.features import BOOKKEEPING_TYPES, Feature, bookkeeping_columns
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.source import Source
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.files import read_json
 from robolens.findings import Finding, Findings
@@ -68,7 +68,7 @@ class RawDataset(Dataset):
         findings = [finding for folder in self.folders for finding in folder.findings]
         for folder in self.folders:
             if folder.frames < 2 and not folder.findings:
-                message = f"Folder {folder.name} has {counted(folder.frames, 'frame')}, too few for a row."
+                message = f"Folder {folder.name} has {pluralize(folder.frames, 'frame')}, too few for a row."
                 findings.append(Finding("empty_episode", "warning", message, folder.id, path=folder.path))
         if not self._width and self.episodes:
             findings += self.folders[next(iter(self.episodes))].read().findings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import Finding
 from robolens.ranking.batch import Arrays, CurveBatch
 from robolens.ranking.batch_signal import BatchSignal, Metric, Results
@@ -46,7 +46,7 @@ class UnusualLag(BatchSignal):
         lag, typical = population.tracking.median_lag or 0, peers.median(extra)
         yield Metric("Lag (frames)", lag + extra)
         if lag < 0:
-            text = f"The state runs ahead of the action, by {counted(-lag, 'frame')}."
+            text = f"The state runs ahead of the action, by {pluralize(-lag, 'frame')}."
             remedy = "See whether the two are exchanged, or recorded with a delay."
             yield Finding(self.name, "warning", text, remedy=remedy)
         floor = max(1.2, population.scales.move_time / 25)
@@ -56,7 +56,7 @@ class UnusualLag(BatchSignal):
 
         def explain(episode: int) -> Diagnosis:
             own, usual = round(lag + extra[episode]), round(lag + typical[episode])
-            how = f"{'follows' if own >= 0 else 'runs ahead of'} the action by {counted(abs(own), 'frame')}"
+            how = f"{'follows' if own >= 0 else 'runs ahead of'} the action by {pluralize(abs(own), 'frame')}"
             return Diagnosis(f"The state {how}, where a lag of {usual} is usual.")
 
         yield Evidence(np.abs(extra - typical) / threshold * confidence, explain)

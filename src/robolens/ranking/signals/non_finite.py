@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.ranking.batch import Arrays, CurveBatch
 from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.population import Diagnosis, Evidence, Population
@@ -30,9 +30,9 @@ class NonFinite(BatchSignal):
 
         def explain(episode: int, curve: int) -> Diagnosis:
             count = counts[episode, curve]
-            text = f"{population.name(curve)} is NaN or infinite in {counted(count, 'frame')}"
+            text = f"{population.name(curve)} is NaN or infinite in {pluralize(count, 'frame')}"
             if others := int(np.count_nonzero(counts[episode])) - 1:
-                text += f", and so {'is' if others == 1 else 'are'} {counted(others, 'other dimension')}"
+                text += f", and so {'is' if others == 1 else 'are'} {pluralize(others, 'other dimension')}"
             return Diagnosis(f"{text}.", curve, frames[episode, curve])
 
         shares = counts / population.lengths[:, None]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
 from robolens.ranking.batch_signal import BatchSignal, Results
 from robolens.ranking.curve_math import count_events, find_peak
@@ -83,7 +83,7 @@ def _compare_events(
     common = ((counts > 0).mean(axis=0) > 0.5) & (len(counts) > 2)
 
     def explain(episode: int, index: int) -> Diagnosis:
-        name, times = population.name(curves[index]), counted(counts[episode, index], "time")
+        name, times = population.name(curves[index]), pluralize(counts[episode, index], "time")
         return Diagnosis(template.format(name=name, times=times), curves[index], events[episode, index, 1:])
 
     return curves[common], Evidence.of_worst_curve(np.where(common, 0, 4 * counts**0.25), explain)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.embodiments.gr00t.config_file import load_config
 from robolens.embodiments.loading import EmbodimentSource, fitting_tags
 from robolens.embodiments.model import Embodiment
@@ -102,7 +102,7 @@ class Gr00tTrainer(Trainer):
                 planned = file.plan(planner, dataset, [embodiment])
         compared = {entry.name for entry in planned.entries} if planned else set()
         if others := [key for key in fields_of(content, FINGERPRINTS) if key not in compared]:
-            message = f"{names_listed(others)} in {RELATIVE_FILE} cannot be compared without the config."
+            message = f"{join_names(others)} in {RELATIVE_FILE} cannot be compared without the config."
             planner.report(SETTINGS, "note", message, "Name that config as the embodiment.")
         if planned:
             yield planned, content

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from robolens.datasets.dataset import Dataset
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.stats.relative import relative_transforms, require_window
@@ -34,7 +34,7 @@ class FeaturesFile(StatsFile):
         text = [key for key, f in dataset.features.items() if key in fingerprints and f.dtype == "string"]
         if text and not (planner.check or planner.allow_partial):
             raise RobolensError(
-                f"meta/info.json of {dataset.name} declares {names_listed(text)} as floats, "
+                f"meta/info.json of {dataset.name} declares {join_names(text)} as floats, "
                 "but the rows hold "
                 "no numbers there. Write them again as numbers, or give --allow-partial to go without."
             )

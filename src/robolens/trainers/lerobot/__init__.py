@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
@@ -178,7 +178,7 @@ def _plan_relative_entry(
     if (longest := max(episode.length for episode in subset.episodes.values())) < horizon:
         raise RobolensError(
             f"No episode of {dataset.name} is long enough for a horizon of {horizon}: the longest has "
-            f"{counted(longest, 'frame')}. Give a shorter --horizon."
+            f"{pluralize(longest, 'frame')}. Give a shorter --horizon."
         )
     message = (
         f"{entry.name} is described relative to the state: train with use_relative_actions=true and "

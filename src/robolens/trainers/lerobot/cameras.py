@@ -9,7 +9,7 @@ import numpy as np
 from robolens.datasets.arrays import ArrayDataset
 from robolens.datasets.cameras import in_own_units
 from robolens.datasets.dataset import Dataset
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.parallel import map_parts
@@ -47,7 +47,7 @@ def sample_cameras(file: StatsFile, fields: Sequence[str]) -> tuple[JsonEntries,
         entry = {name: values.tolist() for name, values in statistics_of(summaries[camera], fields).items()}
         # LeRobot weighs datasets by their count when it resumes or merges, so that is every frame.
         entries[camera] = entry | {"count": [subset.frames]}
-        message = f"The statistics of {camera} are from a sample of {counted(len(pictures), 'picture')}."
+        message = f"The statistics of {camera} are from a sample of {pluralize(len(pictures), 'picture')}."
         findings.append(Finding("camera_sampled", "note", message, feature=camera))
     return entries, findings
 

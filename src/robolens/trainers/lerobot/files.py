@@ -9,7 +9,7 @@ import numpy as np
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset
 from robolens.datasets.features import BOOKKEEPING, Feature
-from robolens.display import counted, episodes_named
+from robolens.display import episodes_text, pluralize
 from robolens.errors import RobolensError
 from robolens.files import as_int, read_json_lines
 from robolens.findings import EXPORT, EXPORT_COPY, Finding
@@ -63,7 +63,7 @@ class EpisodeStatsFile(StatsFile):
                 raise RobolensError(f'Line {number} of {self.path} should have "episode_index" and "stats".')
             lines[episode] = {key: fields_of(line["stats"], key) for key in dataset.numeric_keys}
         if lacking := [id for id in dataset.episodes if id not in lines]:
-            raise RobolensError(f"{self.path} has no line for {episodes_named(lacking)}.")
+            raise RobolensError(f"{self.path} has no line for {episodes_text(lacking)}.")
         pooled = {key: _pool_episodes([line[key] for line in lines.values()]) for key in dataset.numeric_keys}
         return {key: entry for key, entry in pooled.items() if entry}
 
@@ -104,7 +104,7 @@ def relative_windows(dataset: Dataset, horizon: int, exclude: Sequence[str]) -> 
     if dims[-1] >= (width := dataset.features[state].width):
         raise RobolensError(
             f"LeRobot subtracts the state by position, but {feature.labels[dims[-1]]} is at position "
-            f"{dims[-1]} of {action}, and {state} has {counted(width, 'dimension')}. Name it in --exclude, "
+            f"{dims[-1]} of {action}, and {state} has {pluralize(width, 'dimension')}. Name it in --exclude, "
             "or train without --relative."
         )
     return ActionWindows(state, action, horizon_steps(horizon), tuple(dims), padded=False)

@@ -14,7 +14,7 @@ from robolens.app.components.tables import Table
 from robolens.app.pages.distributions.histogram_groups import HistogramCell
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.stats.ranges import EpisodeInRange, ValueRange, episodes_in_ranges, tail, tail_lengths
 
 _BELOW, _ABOVE, _BETWEEN = "Below q01", "Above q99", "Range"
@@ -98,8 +98,8 @@ class RangeSearch(View):
         )
 
     def _show_episodes(self, found: list[EpisodeInRange]) -> None:
-        frames = counted(sum(each.frames for each in found), "frame")
-        text = f"{frames} in {counted(len(found), 'episode')}, the farthest first."
+        frames = pluralize(sum(each.frames for each in found), "frame")
+        text = f"{frames} in {pluralize(len(found), 'episode')}, the farthest first."
         self._count.object = markup.muted(text if found else "No frame lies in this range.")
         self._table.show_rows(_episodes_frame(found), lambda row: self._open(found[row]))
 

@@ -19,7 +19,7 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
-from robolens.display import counted, episodes_named
+from robolens.display import episodes_text, pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.formats.format import default_output_format, writable_formats
@@ -197,7 +197,7 @@ class CopyForm(View):
             self.show_message("Nothing was written, because another dataset or other files are open now.")
         elif outcome.planned != outcome.shown:
             self.session.reload_verdicts()
-            answer = f"Export {counted(len(outcome.planned.selection.episodes), 'episode')}"
+            answer = f"Export {pluralize(len(outcome.planned.selection.episodes), 'episode')}"
             text = f"Nothing was written. {_describe_difference(outcome.shown, outcome.planned)}"
             self.question.ask(text, answer, partial(self._export_if_unchanged, outcome.planned))
         else:
@@ -264,5 +264,5 @@ def _describe_difference(shown: CopyContent | None, planned: CopyContent) -> str
             id for id in kept_before & kept_after if before.trims.get(id) != after.trims.get(id)
         },
     }
-    listed = [f"{change}: {episodes_named(sorted(ids))}." for change, ids in changes.items() if ids]
+    listed = [f"{change}: {episodes_text(sorted(ids))}." for change, ids in changes.items() if ids]
     return " ".join(["The verdicts have changed.", sizes, *listed])

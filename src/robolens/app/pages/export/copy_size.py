@@ -7,7 +7,7 @@ from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
-from robolens.display import counted, duration
+from robolens.display import duration, pluralize
 
 _SCRIPT = """
 export function render({ model }) {
@@ -37,7 +37,7 @@ class CopyContent:
         return cls(dataset.cache_key, selection, sum(dataset.lengths(selection)))
 
     def __str__(self) -> str:
-        return f"{counted(len(self.selection.episodes), 'episode')} with {counted(self.frames, 'frame')}"
+        return f"{pluralize(len(self.selection.episodes), 'episode')} with {pluralize(self.frames, 'frame')}"
 
 
 class CopySize(ClickableHTML):

@@ -16,7 +16,7 @@ from robolens.app.components.tables import Table
 from robolens.app.components.verdict_notices import VerdictNotices, findings_without_notice, published_label
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.verdicts.handover import delete_command, warn_of_lost_trims
@@ -72,7 +72,7 @@ class VerdictList(View):
         self._show_tiles(review)
         resolved = bool(review and not review.unresolved)
         self.csv.visible, self.ids.visible = resolved and bool(marks), resolved
-        heading = markup.heading("Verdicts", f"on {counted(len(marks), 'episode')}" if marks else "")
+        heading = markup.heading("Verdicts", f"on {pluralize(len(marks), 'episode')}" if marks else "")
         self._none.visible = bool(review and not marks and not published)
         self._findings.show_findings(findings_without_notice(self.session), above=heading)
         self._notes_location.visible = any(mark.note for mark in marks.values())

@@ -9,7 +9,7 @@ from pathlib import Path
 from robolens.app.components import markup
 from robolens.app.components.findings import FindingList
 from robolens.app.pages.normalisation.request import NormPreview
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import Finding, Findings
 from robolens.trainers.outliers import Outlier
 from robolens.trainers.scaling_problems import ScalingProblem
@@ -30,7 +30,9 @@ def file_states(preview: NormPreview) -> str:
         elif not path.exists():
             chip = markup.chip("not written yet")
         elif wrong:
-            chip = markup.chip(f"{counted(off, 'dimension')} off" if off else "stale or incomplete", "error")
+            chip = markup.chip(
+                f"{pluralize(off, 'dimension')} off" if off else "stale or incomplete", "error"
+            )
         else:
             chip = markup.chip("agrees with the frames", "ok")
         lines.append(f'<p style="padding:2px 0">{escape(path.name)} {chip}</p>')

@@ -13,7 +13,7 @@ from robolens.app.disk_watcher import files_fingerprint
 from robolens.app.pages.embodiment.file_types import refuse_newer_embodiment
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint, unchanged
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE, from_document, to_text
 from robolens.errors import RobolensError
@@ -203,7 +203,7 @@ class NormRequest:
         elif dropped_episodes(file.subsets[0]) and not settings.get("kept"):
             yield f"{file.path} was not made of the kept episodes alone."
         elif "max_episodes" in settings:
-            yield f"{file.path} describes only the first {counted(settings['max_episodes'], 'episode')}."
+            yield f"{file.path} describes only the first {pluralize(settings['max_episodes'], 'episode')}."
 
 
 def is_metadata_folder(dataset: Dataset, folder: Path) -> bool:

@@ -21,7 +21,7 @@ from robolens.app.pages.normalisation.stored_settings import StoredSettings, rea
 from robolens.app.pages.normalisation.table import CSS, dimensions_table
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.display import names_listed
+from robolens.display import join_names
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.errors import RobolensError
@@ -418,7 +418,7 @@ class NormalisationView(View):
         self._previewing.clear()
         self.session.disk.reload_settings(quietly=True)
         self._previewing.invalidate()
-        names = names_listed([path.name for path in written.paths])
+        names = join_names([path.name for path in written.paths])
         wrote = markup.message(f"Wrote {names}." if names else "The files were up to date already.", "ok")
         removed = [each for each in written.findings if each.check == "stats_removed"]
         self._outcome.show_findings(removed, above=wrote + markup.backups(written.findings))

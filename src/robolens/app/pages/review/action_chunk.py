@@ -13,7 +13,7 @@ from robolens.app.components import markup
 from robolens.app.components.markup import FILL
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.plots import colors
 from robolens.plots.figures import style_figure
 
@@ -68,7 +68,10 @@ class ActionChunkView(View):
         self._steps.end = max(1, len(chunk) - 1)
         padded = np.flatnonzero(columns[PAD][frame]).tolist() if PAD in columns else []
         self.padding.update(visible=bool(padded), left=min(padded, default=0) - 0.5)
-        facts = [f"sample {frame}", counted(len(chunk), "step") + (f", {len(padded)} padded" * bool(padded))]
+        facts = [
+            f"sample {frame}",
+            pluralize(len(chunk), "step") + (f", {len(padded)} padded" * bool(padded)),
+        ]
         if TASK in columns and (task := self.session.dataset.tasks.get(columns[TASK][frame].item())):
             facts.append(task)
         self.title.object = markup.heading("Action chunk", " · ".join(facts))

@@ -6,7 +6,7 @@ from typing import Any
 
 from robolens.app.pages.review.episode_table import EpisodeTable
 from robolens.app.pages.review.verdict_writer import MarkTarget, VerdictWriter
-from robolens.display import episodes_named
+from robolens.display import episodes_text
 from robolens.errors import RobolensError
 from robolens.files import as_int
 from robolens.verdicts.marks import Mark
@@ -95,7 +95,7 @@ class ReviewCommands:
         """Move one end of each episode's trim. With neither end, remove the trim."""
         chosen, episodes = MarkTarget.from_browser(**target), self._table.dataset.episodes
         if short := [id for id in chosen.episodes if (first or 0) >= episodes[id].length]:
-            raise RobolensError(f"No trim was set: there is no frame {first} in {episodes_named(short)}.")
+            raise RobolensError(f"No trim was set: there is no frame {first} in {episodes_text(short)}.")
         self._writer.save(chosen, "trim", lambda mark: self._new_trim(mark, first, last))
 
     def accept_trim(self, **target: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from robolens.app.components.verdict_notices import published_label
 from robolens.app.session import Session
-from robolens.display import counted, number
+from robolens.display import number, pluralize
 from robolens.findings import Finding
 from robolens.ranking.result import FLAGGED_AT, score_text
 from robolens.verdicts.marks import VERDICTS, Mark
@@ -187,7 +187,7 @@ class EpisodeTable:
             "options": asdict(self.options),
             "choices": choices | ({"task": None} if len(tasks) > _MAX_LISTED_TASKS else {}),
             "ranked": dataset.has_episodes,
-            "narrowedTo": counted(len(self.session.selected), self.noun) if self.session.selected else "",
+            "narrowedTo": pluralize(len(self.session.selected), self.noun) if self.session.selected else "",
         }
 
     def describe_page(self, current: int | None) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from robolens.app.pages.review.verdict_writer import VerdictWriter
 from robolens.app.player.player import Player, bundle_modules
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.verdicts.marks import VerdictConflictError
@@ -221,7 +221,7 @@ class ReviewView(View):
         if not findings:
             self._dataset_findings.show_findings([])
             return
-        title = f"{counted(len(findings), 'finding')} on the whole dataset"
+        title = f"{pluralize(len(findings), 'finding')} on the whole dataset"
         summary = (
             f'<details class="folded-findings"><summary class="{findings[0].severity}">{title}</summary>'
         )

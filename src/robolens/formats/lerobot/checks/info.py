@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from robolens.datasets.check import CheckContext
 from robolens.datasets.modality import modality_findings
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.files import as_int
 from robolens.findings import Finding, Severity
 from robolens.formats.lerobot.checks import INFO, LeRobotCheck, lerobot_dataset
@@ -82,7 +82,7 @@ def _check_version(dataset: LeRobotDataset) -> Iterator[Finding]:
         yield Finding(
             "leftover_layout",
             "warning",
-            f"Beside the {dataset.format} rows, {counted(len(leftovers), 'file')} of another version "
+            f"Beside the {dataset.format} rows, {pluralize(len(leftovers), 'file')} of another version "
             f"remain, such as {leftovers[0]}.",
             details=("robolens does not count them.",),
             path=leftovers[0],

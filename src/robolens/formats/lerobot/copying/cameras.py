@@ -10,7 +10,7 @@ import numpy as np
 
 from robolens.datasets.cameras import camera_info, is_depth
 from robolens.datasets.features import Feature
-from robolens.display import episodes_named, id_ranges
+from robolens.display import episodes_text, id_ranges
 from robolens.errors import RobolensError
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.dataset_spec import Clips
@@ -156,7 +156,7 @@ def _describe_missing(source: CopySource, missing: Mapping[tuple[str, int], _Mis
     for (camera, id), each in missing.items():
         by_problem[camera, each.problem].append(id)
     lines = [
-        f"The video of {c} {problem} for {episodes_named(ids)}." for (c, problem), ids in by_problem.items()
+        f"The video of {c} {problem} for {episodes_text(ids)}." for (c, problem), ids in by_problem.items()
     ]
     ways = ["Restore the files"]
     if trims := [f"{id} keep --trim {v.trim[0]}:{v.trim[1]}" for (_, id), v in missing.items() if v.trim]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import MESSAGE_CHARACTERS, Finding, Severity
 from robolens.formats.lerobot.export_record import RECORD_FILE
 
@@ -113,7 +113,7 @@ class Inventory:
 def _finding(check: str, notice: Notice, names: list[str]) -> Finding:
     """The message names as many items as fit into it, and the details name the others."""
     for count in range(min(len(names), _MOST_NAMED), -1, -1):
-        rest = [counted(len(names) - count, "more item" if count else "item")] if count < len(names) else []
+        rest = [pluralize(len(names) - count, "more item" if count else "item")] if count < len(names) else []
         if len(message := f"{notice.text}: {', '.join([*names[:count], *rest])}.") <= MESSAGE_CHARACTERS:
             break
     others = names[count:_MOST_NAMED]

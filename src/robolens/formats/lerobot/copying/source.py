@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.fingerprint import VERDICTS_FILE
-from robolens.display import episodes_named, number
+from robolens.display import episodes_text, number
 from robolens.errors import RobolensError
 from robolens.files import is_inside
 from robolens.findings import Finding
@@ -120,10 +120,10 @@ class SourceCopy:
         """What the copy has changed or left behind."""
         for key, ids in self.moved_marks.items():
             message = f"A trim removed the mark in {key}, so it was moved to the nearest kept frame in"
-            where = episodes_named(ids)
+            where = episodes_text(ids)
             yield Finding("mark_moved", "note", f"{message} {where}.", episodes=tuple(ids), feature=key)
         if ids := self._episodes_without_task():
-            message = f'There is no task for {episodes_named(ids)}, so the copy has "{_UNKNOWN_TASK}".'
+            message = f'There is no task for {episodes_text(ids)}, so the copy has "{_UNKNOWN_TASK}".'
             remedy = "Give each episode its instruction in the source, if the policy is to follow language."
             yield Finding("task_missing", "warning", message, episodes=tuple(ids), remedy=remedy)
         yield from self.inventory.findings()

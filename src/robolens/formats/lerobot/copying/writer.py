@@ -8,7 +8,7 @@ from robolens import limits
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import in_dataset
 from robolens.datasets.features import BOOKKEEPING
-from robolens.display import episodes_named
+from robolens.display import episodes_text
 from robolens.errors import RobolensError
 from robolens.files import is_inside
 from robolens.findings import Finding
@@ -124,7 +124,7 @@ def _require_writable(dataset: Dataset, source: CopySource) -> None:
     width = sum(each.width for each in dataset.features.values() if each.is_numeric or each.dtype == "array")
     if ids := [id for id in source.new_ids if stored.episodes[id].length * width > limits.EPISODE_VALUES]:
         raise RobolensError(
-            f"In {stored.root or stored.name}, {episodes_named(ids)} would have to be held in memory, "
+            f"In {stored.root or stored.name}, {episodes_text(ids)} would have to be held in memory, "
             f"with more values than the limit of {limits.EPISODE_VALUES:,}. "
             "Check its episode_index column, or mark it drop."
         )

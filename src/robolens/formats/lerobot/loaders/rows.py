@@ -12,7 +12,7 @@ import numpy as np
 from robolens.datasets.arrow import to_ids, to_numpy
 from robolens.datasets.batching import by_count
 from robolens.datasets.check import CheckContext
-from robolens.display import counted
+from robolens.display import pluralize
 from robolens.findings import EXPORT, EXPORT_COPY, Finding
 from robolens.formats.lerobot.checks import LeRobotCheck
 from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_parquet
@@ -53,7 +53,7 @@ def check_row_files(dataset: LeRobotDataset, trainer: str, found: Iterable[Path]
         remedy = f"It looks in the folders inside data/. {EXPORT}"
         yield Finding("row_files", "error", message, path=missed[0], remedy=remedy)
     if extra := sorted(read - used - set(dataset.layout.data_files).difference(dataset.layout.strays)):
-        others = f" and {counted(len(extra) - 1, 'other file')}" if extra[1:] else ""
+        others = f" and {pluralize(len(extra) - 1, 'other file')}" if extra[1:] else ""
         message = f"{trainer} reads {extra[0]:.100}{others} as more rows of the dataset."
         remedy = "Move everything but the episodes' own files out of data/, hidden files too."
         yield Finding("row_files", "error", message, path=extra[0], remedy=remedy)
