@@ -99,9 +99,13 @@ class _ResultUnpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is no part of a result")
 
 
+def _store_folder() -> Path:
+    return cache_folder() / "results"
+
+
 @contextmanager
 def _open_store() -> Iterator[diskcache.Cache]:
-    folder, policy = cache_folder() / "results", "least-recently-used"
+    folder, policy = _store_folder(), "least-recently-used"
     try:
         with diskcache.Cache(
             folder, 5, _BytesOnlyDisk, size_limit=MOST_BYTES, eviction_policy=policy
@@ -114,6 +118,8 @@ def _open_store() -> Iterator[diskcache.Cache]:
 
 
 def _load(key: str) -> Any:
+    if not _store_folder().exists():  # opening would make it, also in a read-only session
+        raise KeyError(key)
     with _open_store() as store:
         content = store[key]
     if content[:32] != _checksum(key, content[32:]):

@@ -21,7 +21,7 @@ def test_a_dataset_passes_only_where_the_trainer_reads_it(case, trainer, tmp_pat
 
 
 def test_an_unknown_trainer_lists_the_known(healthy):
-    with pytest.raises(RobolensError, match="lerobot, gr00t, openpi"):
+    with pytest.raises(RobolensError, match="gr00t, lerobot, openpi"):
         check(healthy(), trainer="act")
 
 

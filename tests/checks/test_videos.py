@@ -35,7 +35,7 @@ def test_too_few_and_too_many_pictures_are_given_exactly(healthy):
     assert errors(findings) == {"video_length"}
     assert (findings[0].episodes, findings[0].feature) == ((1, 2), CAMERA)
     assert "52 pictures for 55 rows, 3 too few (episode 1)" in findings[0].message
-    assert "33 pictures for 32 rows, 1 too many (episode 2)" in findings[0].message
+    assert findings[0].details == ("Episode 2: 33 pictures for 32 rows, 1 too many.",)
 
 
 def test_windows_that_overlap_name_both_episodes(healthy):

@@ -125,7 +125,7 @@ def test_a_window_that_starts_too_late_is_a_video_that_is_early(raw, converted, 
 @pytest.mark.parametrize(
     ("times", "found"),
     [
-        (lambda t: t * 0, {"timestamp_reversal", "video_timing"}),
+        (lambda t: t * 0, {"timestamp_reversal"}),
         (lambda t: t * 2, {"timestamp_drift", "video_timing"}),
         (lambda t: t + 0.1, {"timestamp_start", "video_timing"}),
         (lambda t: t * np.nan, {"non_finite"}),

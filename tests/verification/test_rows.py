@@ -90,9 +90,7 @@ def test_a_fault_in_every_episode_is_one_finding_with_its_cause(verify, fault):
     check, words, plant = PLANTED[fault]
     [finding] = verify([plant(rows, take.joints) for rows, take in zip(ROWS, TAKES, strict=True)]).findings
     assert (finding.check, finding.severity, finding.episodes) == (check, "error", (0, 1, 2, 3))
-    assert words in (
-        finding.details[0] if fault == "task" else finding.message
-    )  # the tasks differ by episode
+    assert words in finding.message
 
 
 @pytest.mark.parametrize("fault", ["not shifted", "state ahead", "arms", "degrees", "task"])

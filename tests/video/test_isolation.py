@@ -46,9 +46,9 @@ def test_a_decoder_that_fails_on_one_file_costs_only_that_file(healthy, monkeypa
     monkeypatch.setattr(pictures, "analyze_video", decoders.analyze_badly)
     findings = check(root, deep=True)
     assert errors(findings) == {"decoder_failure"}
-    told = {f.episodes: f.message for f in named(findings, "decoder_failure")}
-    assert told.keys() == {(1, 2), (3,)}
-    assert "it crashed" in told[3,]
+    [failure] = named(findings, "decoder_failure")
+    assert failure.episodes == (1, 2, 3)
+    assert failure.details[-1].startswith("Episode 3: it crashed")
     assert named(findings, "black_first_picture")[0].episode == 0  # its pictures were still decoded
     assert not children()
 

@@ -8,16 +8,16 @@ from typing import Any
 import holoviews as hv
 import holoviews.plotting.bokeh
 from bokeh.core.properties import value
-from bokeh.embed import file_html
+from bokeh.embed import components
 from bokeh.models import Text
-from bokeh.resources import INLINE
+from bokeh.resources import Resources
 
 from robolens.plots.colors import GRID, NEUTRAL
 
 FONT = "Inter, system-ui, sans-serif"
 _TITLE_PIXELS = 30
 _FIT_FRAME = (
-    "<style>html, body {height: auto !important; display: block !important; overflow: hidden}</style><script>"
+    "<style>body {margin: 0; overflow: hidden}</style><script>"
     "new ResizeObserver(() => { frameElement.height = document.body.offsetHeight; }).observe(document.body)"
     "</script>"
 )
@@ -77,7 +77,11 @@ def enable_notebook_display() -> None:
 
 
 def _as_frame(figure: hv.core.Dimensioned) -> tuple[dict[str, str], dict[str, Any]]:
-    page = file_html(hv.render(figure, backend="bokeh"), INLINE) + _FIT_FRAME
+    """Bokeh's `file_html` would also fetch the scripts of every Panel widget that has been imported."""
+    library = Resources("inline", components=["bokeh", "bokeh-gl"]).js_raw
+    script, element = components(hv.render(figure, backend="bokeh"))
+    scripts = "".join(f"<script>{each}</script>" for each in library)
+    page = f"<!DOCTYPE html>{scripts}{element}{script}{_FIT_FRAME}"
     return {"text/html": f'<iframe srcdoc="{escape(page)}" style="width:100%;border:0"></iframe>'}, {}
 
 

@@ -150,7 +150,7 @@ def test_a_visitor_sees_a_late_video_and_browses_a_pack_and_a_recording(folder, 
         page.get_by_label("Raw recording").fill("raw")
         page.keyboard.press("Enter")
         assert shown_number(picture("converted"), 7) == stamp(1, 7)
-        expect(page.get_by_text(MARKUP).first).to_be_attached()
+        expect(page.get_by_text(MARKUP[:40]).first).to_be_attached()  # a long task is cut
         page.get_by_role("gridcell", name="video late").click()
         expect(page.get_by_text("raw wrist")).to_be_visible()
         picture("raw").click()
