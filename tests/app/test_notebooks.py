@@ -90,7 +90,5 @@ def test_in_jupyterlab_the_explorer_needs_no_set_up_and_moves_with_python(tmp_pa
         expect(page.get_by_text("now at 11 23")).to_be_visible()
         assert shown_number(camera, 5) == stamp(SPIKE["episode"], 5)
         run_cell()
-        expect(
-            page.locator(".jp-CodeCell").nth(3).frame_locator("iframe").locator(".bk-Canvas")
-        ).to_be_attached()
+        expect(page.frame_locator(".jp-CodeCell iframe").locator(".bk-Canvas").first).to_be_visible()
         page.goto("about:blank")

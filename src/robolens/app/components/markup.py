@@ -16,9 +16,18 @@ FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 """The layout of nearly everything: the whole width, with the gaps left to its container."""
 
 
+class _HTML(pn.pane.HTML):
+    """Sends only its text when that changes. Panel's also resets its style sheet to a CDN's."""
+
+    priority = False  # never chosen by `pn.panel`
+
+    def _update(self, ref: str, model: Any) -> None:
+        model.text = self._transform_object(self.object)["object"]
+
+
 def html(content: str = "", **layout: Any) -> pn.pane.HTML:
     """A pane for what the functions below return. It fills the width and has no margin."""
-    return pn.pane.HTML(content, disable_math=True, **FILL | layout)
+    return _HTML(content, disable_math=True, **FILL | layout)
 
 
 def set_html(pane: pn.pane.HTML, content: str) -> None:
