@@ -1,7 +1,8 @@
 """The picture times of a plain MP4 file, straight from its index.
 
 FFmpeg needs a process of its own and reads the whole file to say the same. This vouches only for whole
-H.264 and AV1 files as encoders write them, and leaves everything else to FFmpeg.
+H.264 and AV1 files as encoders write them, and leaves everything else to FFmpeg. With FFmpeg alone,
+`robolens check` on 400 short files takes 1.9 times as long (benchmarks/plumbing_video.py).
 """
 
 import os
