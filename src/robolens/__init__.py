@@ -10,7 +10,7 @@ from robolens.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from robolens.app.notebook import explore as explore
-    from robolens.checks.check import check as check
+    from robolens.checks.runner import check as check
     from robolens.datasets.arrays import ArrayDataset as ArrayDataset
     from robolens.datasets.check import Check as Check
     from robolens.datasets.dataset import Dataset as Dataset
@@ -51,7 +51,7 @@ _HOMES = {
     "RobolensError": "errors",
     "UnresolvedVerdictsError": "verdicts.marks",
     "VerdictConflictError": "verdicts.marks",
-    "check": "checks.check",
+    "check": "checks.runner",
     "explore": "app.notebook",
     "export_dataset": "export.exporting",
     "gr00t_stats_valid": "trainers.gr00t",

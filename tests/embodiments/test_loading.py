@@ -12,6 +12,7 @@ from robolens import RobolensError, load_embodiment, save_embodiment, summarize_
 from robolens.datasets.modality import modality_findings
 from robolens.embodiments.loading import fitting_tags
 from robolens.embodiments.model import ActionGroup, Group
+from tests.support.recordings import arm_takes, write_raw
 from tests.support.robots import ARM_MODALITY, CONFIG, STATE, arm, moves, robot, tool_path
 
 SAMPLE = Path(__file__).parent / "samples/version_1.json"
@@ -333,3 +334,13 @@ def test_an_embodiment_shows_as_a_table_with_its_names_as_text(dataset):
     embodiment = load_embodiment(dataset, SAMPLE)
     assert embodiment.to_frame().loc["arm"].tolist()[:4] == ["action", "0-2", "measured", "relative"]
     assert "&lt;b&gt;" in replace(embodiment, name="<b>")._repr_html_()
+
+
+def test_a_raw_recording_uses_its_own_modality_file(tmp_path):
+    write_raw(tmp_path, arm_takes((12, 12), joints=6, cameras=[]))
+    halves = {"near": (0, 3), "far": (3, 6)}
+    groups = {name: {"start": a, "end": b} for name, (a, b) in halves.items()}
+    (tmp_path / "meta").mkdir()
+    (tmp_path / "meta/modality.json").write_text(json.dumps({"state": groups, "action": groups}))
+    states = load_embodiment(tmp_path).states
+    assert [(each.name, each.dims) for each in states] == [("near", (0, 1, 2)), ("far", (3, 4, 5))]

@@ -99,7 +99,7 @@ def rank_mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRankin
 
 
 def check_dataset(dataset: Dataset, embodiment: Embodiment | None) -> Findings:
-    from robolens.checks.check import check
+    from robolens.checks.runner import check
 
     findings = run_pass(lambda: check(dataset, embodiment=embodiment))  # never taken from the cache
     return Findings(_with_own_ids(dataset, findings))

@@ -1,1 +1,1 @@
-"""Is the dataset sound? The checks that work on any dataset. `check.py` runs them."""
+"""Is the dataset sound? The checks that work on any dataset. `runner.py` runs them."""

@@ -59,7 +59,7 @@ def command(
     Compares metadata, rows, videos and stored statistics, and says what to do about each finding.
     Exits 1 if any is an error.
     """
-    from robolens.checks.check import check_datasets
+    from robolens.checks.runner import check_datasets
 
     datasets = [opener(name) for name in names]
     if html:

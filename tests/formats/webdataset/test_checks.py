@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import robolens
 from robolens import limits
-from robolens.checks.check import check_datasets
+from robolens.checks.runner import check_datasets
 from tests.support.datasets import edit_json, snapshot
 from tests.support.mutations import json_values, spoilt
 from tests.support.packs import describe, jpeg, members, npz, pack_samples, write_pack, write_shard
