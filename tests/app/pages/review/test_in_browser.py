@@ -122,3 +122,19 @@ def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):
             expect(row(page, id).locator(".verdict")).to_have_text(verdict)
         assert {id: mark.verdict for id, mark in open_review(arm).marks.items()} == verdicts
         page.goto("about:blank")
+
+
+def test_a_key_that_waits_for_a_picture_says_when_the_server_has_gone(new_page, arm):
+    page = new_page(ignore=["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"])
+    page.add_init_script(
+        """const send = WebSocket.prototype.send;
+        WebSocket.prototype.send = function (data) {
+          send.call(this, data.replace?.('"pictures"', '"withheld"') ?? data);
+        };"""
+    )
+    with panel_serve(arm) as server:
+        page.goto(f"{server.url}?view=review")
+        expect(row(page, 17)).to_contain_text("Spike")
+        server.kill()
+        page.keyboard.press("k")
+        expect(page.get_by_text("The server is not answering")).to_be_visible()

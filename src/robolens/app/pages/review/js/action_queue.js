@@ -14,8 +14,8 @@ const RETRY_MS = 25;
 
 export class ActionQueue {
   /** `isShown()` says whether the episode that Python is at is on screen. */
-  constructor({ model, command, notices, isShown, onChange }) {
-    Object.assign(this, { model, command, notices, isShown, onChange });
+  constructor({ model, command, ping, notices, isShown, onChange }) {
+    Object.assign(this, { model, command, ping, notices, isShown, onChange });
     Object.assign(this, { waiting: [], sent: null, asking: null, moving: false, reply: {} });
     this.dataset = model.table.dataset;
   }
@@ -101,8 +101,10 @@ export class ActionQueue {
       this.advancing = false;
     }
     if (!this.pending.some((action) => action.moves) && (this.isShown() || noneWillShow)) this.moving = false;
-    if (this.waiting.length && !this.sent && !this.asking)
+    if (this.waiting.length && !this.sent && !this.asking) {
+      this.ping();
       this.timer = setTimeout(() => this.advance(), RETRY_MS);
+    }
     this.notices.showWaiting(this.asking ? [] : this.waiting, this.sent?.writes);
     this.onChange();
   }

@@ -9,7 +9,7 @@ import { Notices } from "./notices.js";
 import { Table } from "./table.js";
 
 export function render({ model }) {
-  const { command, notice } = connect(model);
+  const { command, ping, notice } = connect(model);
   const root = h("div.root.review", { role: "group", "aria-label": "Review" });
   const player = mountPlayer(model, root);
   const notices = new Notices();
@@ -17,7 +17,8 @@ export function render({ model }) {
     root.classList.toggle("leaving", actions.isAhead);
     heading.showNote();
   };
-  const actions = new ActionQueue({ model, command, notices, isShown: () => marks.isShown, onChange });
+  const isShown = () => marks.isShown;
+  const actions = new ActionQueue({ model, command, ping, notices, isShown, onChange });
   const [filters, table] = [new Filters(actions), new Table(actions)];
   const marks = new MarkActions({ model, actions, player, table });
   const heading = new Heading(actions, marks, player);
