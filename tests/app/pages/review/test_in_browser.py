@@ -128,13 +128,16 @@ def test_a_key_that_waits_for_a_picture_says_when_the_server_has_gone(new_page, 
     page = new_page(ignore=["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"])
     page.add_init_script(
         """const send = WebSocket.prototype.send;
+        window.pings = 0;
         WebSocket.prototype.send = function (data) {
+          if (data.includes?.('"ping"')) window.pings++;
           send.call(this, data.replace?.('"pictures"', '"withheld"') ?? data);
         };"""
     )
     with panel_serve(arm) as server:
         page.goto(f"{server.url}?view=review")
         expect(row(page, 17)).to_contain_text("Spike")
-        server.kill()
         page.keyboard.press("k")
+        page.wait_for_function("window.pings > 1")  # a ping is sent only once the one before has its answer
+        server.kill()
         expect(page.get_by_text("The server is not answering")).to_be_visible()

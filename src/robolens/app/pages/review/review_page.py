@@ -53,6 +53,8 @@ class ReviewPlayer(Player):
         if data["kind"] == "command":
             self._answer(data, {})
             self._on_command(data["id"], data["name"], data["arguments"])
+        elif data["kind"] == "ping":
+            self._answer(data, {})
         else:
             super()._handle_msg(data)
 
