@@ -72,3 +72,10 @@ def report(
     target = f">= {at_least:g}" if at_least is not None else f"<= {at_most:g}" if at_most is not None else ""
     verdict = "" if not target else "met" if met else "MISSED"
     print(f"{work:<72} {ratio:>8.2f} {target:<7} {verdict:<7} {detail}", flush=True)
+
+
+def report_patched(work: str, patch: str, *arguments: object) -> None:
+    """Report a command's time after the Python code `patch` has run, over its time as it is."""
+    patched = [sys.executable, "-c", f"{patch}\nfrom robolens.cli import main\nmain()"]
+    ours, theirs = side_by_side([*ROBOLENS, *arguments], [*patched, *arguments])
+    report(work, theirs.seconds / ours.seconds, detail=f"{theirs.seconds:.1f} s against {ours.seconds:.1f} s")

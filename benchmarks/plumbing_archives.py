@@ -1,12 +1,11 @@
 """robolens' readers of tar and npz files against `tarfile` and `numpy.load`, inside whole commands."""
 
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import ROBOLENS, report, side_by_side
+from benchmarks.harness import report_patched
 from benchmarks.verify import generated
 from tests.support.packs import describe, members, pack_samples, write_shard
 
@@ -53,11 +52,8 @@ def write_data(folder: Path) -> None:
 
 
 def compare(library: str, patch: str, command: str, dataset: Path) -> None:
-    patched = [sys.executable, "-c", f"{patch}\nfrom robolens.cli import main\nmain()"]
-    ours, theirs = side_by_side([*ROBOLENS, command, dataset], [*patched, command, dataset])
-    detail = f"{theirs.seconds:.1f} s against {ours.seconds:.1f} s"
     work = f"{command} on {COUNT:,} frames of a {dataset.name} dataset: time with {library} over ours"
-    report(work, theirs.seconds / ours.seconds, detail=detail)
+    report_patched(work, patch, command, dataset)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
     from robolens.datasets.source import Source
 
+META_FOLDER = "meta"
+
 
 @dataclass(frozen=True, slots=True)
 class Episode:
@@ -275,3 +277,8 @@ def valid_fps(fps: float) -> float:
     if not (math.isfinite(fps) and fps > 0):
         raise RobolensError(f"A frame rate must be above 0, not {fps:g}.")
     return float(fps)
+
+
+def readable_metadata_folder(dataset: Dataset) -> Path | None:
+    """Where to look for verdicts and `modality.json`: its `metadata_folder`, else `meta/` in its root."""
+    return dataset.metadata_folder or (dataset.root and dataset.root / META_FOLDER)

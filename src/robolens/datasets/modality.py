@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from robolens.datasets.dataset import Dataset
+from robolens.datasets.dataset import Dataset, readable_metadata_folder
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json
 from robolens.findings import Finding, Findings
@@ -22,8 +22,8 @@ def modality_path(dataset: Dataset) -> Path | None:
 
     A derived dataset uses the file of its first stored dataset.
     """
-    root = dataset.stored_datasets[0].root
-    return root / "meta" / MODALITY_FILE if root and root.is_dir() else None
+    folder = readable_metadata_folder(dataset.stored_datasets[0])
+    return folder / MODALITY_FILE if folder and folder.parent.is_dir() else None
 
 
 def has_modality_file(dataset: Dataset) -> bool:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from robolens.datasets.dataset import Dataset
+from robolens.datasets.dataset import META_FOLDER, Dataset, readable_metadata_folder
 from robolens.datasets.fingerprint import VERDICTS_FILE
 from robolens.errors import RobolensError
 from robolens.files import as_float, data_folder, is_inside, read_text
@@ -16,7 +16,6 @@ from robolens.formats.hub_snapshot import find_hub_snapshot
 from robolens.verdicts.digests import content_digest
 from robolens.verdicts.records import VerdictFile
 
-_SHARED_FOLDER = "meta"
 _HUB_FOLDER = ".cache/huggingface"  # `huggingface_hub` describes there each file that it puts in a folder
 _MOST_ENDS_TRIED = 64
 
@@ -52,7 +51,7 @@ class VerdictLocation:
             name = f"in-memory-{content_digest(dataset)}"
         private = data_folder() / "reviews" / f"{re.sub(r'[^A-Za-z0-9._-]', '_', name)[-120:]}.jsonl"
         # A dataset without a metadata folder may still hold a verdict file, which counts but is only read.
-        folder = dataset.metadata_folder or (dataset.root and dataset.root / _SHARED_FOLDER)
+        folder = readable_metadata_folder(dataset)
         return cls(
             root, folder and folder / VERDICTS_FILE, private, bool(snapshot) or not dataset.metadata_folder
         )
@@ -100,7 +99,7 @@ class VerdictLocation:
             return None
         if not (folder := self._download_folder):
             return 0
-        described = folder / "download" / _SHARED_FOLDER / f"{VERDICTS_FILE}.metadata"
+        described = folder / "download" / META_FOLDER / f"{VERDICTS_FILE}.metadata"
         if os.path.isfile(described):  # noqa: PTH113 - never raises
             with suppress(RobolensError, OSError):
                 return _downloaded_lines(file, read_text(described).split())

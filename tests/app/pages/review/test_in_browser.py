@@ -11,6 +11,8 @@ from tests.support.datasets import BITS, CAMERA, stamp
 
 pytestmark = pytest.mark.browser
 
+LOST_CONNECTION = ["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"]
+
 
 @pytest.fixture(scope="module")
 def server(pristine_arm):
@@ -92,7 +94,7 @@ def test_the_answer_to_one_key_does_not_pass_for_that_to_the_next(page):
 
 
 def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):
-    page = new_page(ignore=["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"])
+    page = new_page(ignore=LOST_CONNECTION)
     with panel_serve(arm) as server:
         page.goto(f"{server.url}?view=review")
         expect(row(page, 17)).to_contain_text("Spike")
@@ -125,7 +127,7 @@ def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):
 
 
 def test_a_key_that_waits_for_a_picture_says_when_the_server_has_gone(new_page, arm):
-    page = new_page(ignore=["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"])
+    page = new_page(ignore=LOST_CONNECTION)
     page.add_init_script(
         """const send = WebSocket.prototype.send;
         window.pings = 0;
