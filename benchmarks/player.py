@@ -90,7 +90,7 @@ def memory(browser: Browser) -> None:
     with panel_serve(dataset("AV1"), "--read-only", serve=quick_to_forget) as server:
         process = psutil.Process(server.process.pid)
         page = review(browser, server)
-        page.get_by_label("Order").select_option("episode")
+        page.get_by_label("Order").select_option("By episode")
         sizes = {}
         for episode in range(1, 101):
             page.keyboard.press("ArrowDown")

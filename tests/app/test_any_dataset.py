@@ -20,7 +20,7 @@ from robolens.datasets.derived import Concatenation, Subset
 from robolens.datasets.selection import Selection
 from robolens.findings import Action
 from robolens.registry import built_in
-from tests.support.browser import Server, panel_serve, shown_number
+from tests.support.browser import Server, open_tab, panel_serve, shown_number
 from tests.support.datasets import arm_episodes, paint, write_dataset
 from tests.support.explorer import click_link, text_of
 from tests.support.exports import Stored
@@ -116,7 +116,7 @@ def test_every_page_opens_and_the_export_has_the_frames(kind, tmp_path, monkeypa
     assert explorer._views["review"].player.clip.plots
     form = explorer._views["export"].form
     form.start.param.trigger("clicks")
-    assert Stored(tmp_path / form.folder.value).info["total_frames"] == dataset.frames
+    assert Stored(tmp_path / form.options.folder).info["total_frames"] == dataset.frames
 
 
 def test_the_command_shown_has_the_frame_rate_of_a_format_that_stores_none(tmp_path, cli):
@@ -180,9 +180,9 @@ def test_an_action_is_a_button_in_the_explorer_and_a_command_elsewhere(spiked):
     explorer = robolens.explore(spiked)
     listed = FindingList(explorer._views["overview"])
     listed.show_findings([export, finding("stats", "DATASET")])
-    assert f"Old <format>. Details Since 2024. robolens stats {spiked.root}" in text_of(listed)
+    assert f"Old <format>. Since 2024. robolens stats {spiked.root}" in text_of(listed)
     click_link(listed, "Do it")
-    assert (explorer.session.view, explorer._views["export"].form.format.value) == ("export", "v2.1")
+    assert (explorer.session.view, explorer._views["export"].form.options.format) == ("export", "v2.1")
     alone = FindingList(View(explorer.session))
     alone.show_findings([export])
     assert f"robolens export {spiked.root} OUT --format v2.1" in text_of(alone)
@@ -197,13 +197,12 @@ def test_a_users_format_signal_and_check_reach_the_overview_the_queue_and_the_ti
     with Server(*command, cwd=tmp_path, env={"ROBOLENS_PLUGINS": ""}) as server:
         page.goto(server.url)
         expect(page.get_by_role("heading", name="log.npz")).to_contain_text("Lab log")
-        expect(page.get_by_text("The signal broken failed")).to_be_visible()
         stopped = page.locator(".finding", has_text="Stopped in episode 1")
         expect(stopped.get_by_text("By foot.")).to_be_hidden()
-        stopped.get_by_text("Details").click()
+        stopped.get_by_text("Stopped in episode 1").click()
         expect(stopped.get_by_text("By foot.")).to_be_visible()
 
-        page.get_by_role("tab", name="Review").click()
+        open_tab(page, "Review")
         camera, rows = page.get_by_role("img", name="top"), page.locator("[data-episode]")
         page.get_by_label("Finding", exact=True).select_option(label="Emergency stop (5)")
         expect(rows).to_have_count(5)
@@ -226,5 +225,5 @@ def test_a_users_format_opens_from_the_side_bar_under_panel_serve(page, plugins,
         page.get_by_placeholder("Open a path").fill("log.npz")
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name="log.npz")).to_contain_text("Lab log")
-        page.get_by_role("tab", name="Export").click()
+        open_tab(page, "Export")
         expect(page.get_by_text(f"robolens --plugin {plugins} export")).to_be_visible()

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from robolens import open_review
 from tests.support.browser import panel_serve, shown_number
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, snapshot, stamp, write_dataset
+from tests.support.explorer import record_more
 from tests.support.exports import Stored
 from tests.support.norms import assert_describes, load, rows_of, write_arm
 from tests.support.recordings import arm_takes, faithful, write_converted, write_raw
@@ -50,11 +52,15 @@ def link(served):
 
 
 def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
+    return page.get_by_role("button", name=name, exact=True).last  # a tab may have the same name
 
 
 def first(count):
     return {id: EPISODES[id] for id in range(count)}
+
+
+def verdicts_of(root):
+    return {id: mark.verdict for id, mark in open_review(root).marks.items() if mark.verdict}
 
 
 def replace_folder(root, write):
@@ -205,3 +211,26 @@ def test_a_gap_in_time_is_exported_with_one_tick(root, visit):
     assert not root.with_name("arm_cleaned").exists()
     button(page, "Export").click()
     expect(page.get_by_text("(v2.1, 5 episodes, 320 frames)")).to_be_visible()
+
+
+def test_new_episodes_are_offered_while_the_review_goes_on(root, visit):
+    write_dataset(root, first(3), cameras=[CAMERA])
+    page, other = visit("episode=0&review.order=episode"), visit("view=export")
+    camera, rows = page.get_by_role("img", name=CAMERA), page.locator("[data-episode]")
+    assert shown_number(camera, 0) == stamp(0, 0)
+    page.keyboard.press("d")
+    expect(other.get_by_text("2 of 3", exact=True)).to_be_visible()
+    for count, offer in ((4, "1 new episode on disk"), (5, "2 new episodes on disk")):
+        record_more(root, first(count), cameras=[CAMERA])
+        expect(page.get_by_text(offer)).to_be_in_viewport()
+    page.keyboard.press("k")
+    expect(page.get_by_role("heading", name="Episode 2")).to_be_visible()
+    assert verdicts_of(root) == {0: "drop", 1: "keep"}
+    page.keyboard.type("zz")
+    expect(page.get_by_role("heading", name="Episode 0")).to_be_visible()
+    expect(rows).to_have_count(3)
+    assert verdicts_of(root) == {}
+
+    button(page, "Load them").click()
+    expect(rows).to_have_count(5)
+    expect(page.get_by_role("heading", name="Episode 0")).to_be_visible()

@@ -4,16 +4,18 @@ import shutil
 from queue import SimpleQueue
 
 import numpy as np
+import param
 import pytest
 
 from robolens import RobolensError, load_embodiment, norm_lerobot, open_dataset, open_review, save_embodiment
 from robolens.app import disk_watcher, jobs
 from robolens.app import session as session_module
+from robolens.app.pages.export.copy_form import CopyForm
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.datasets.fingerprint import unchanged
 from tests.support.datasets import CAMERA, arm_episodes, edit_json, write_dataset
-from tests.support.explorer import text_of, widget
+from tests.support.explorer import record_more, text_of, widget
 
 EPISODES = list(arm_episodes([30, 30, 30, 34, 36]).values())
 
@@ -37,6 +39,19 @@ def record(tmp_path):
     return write
 
 
+class Showing(View):
+    """Requests a job, as a page that shows its result does."""
+
+    def __init__(self, session, shown):
+        super().__init__(session)
+        self.shown = shown
+        self.follow(self.show)
+
+    @param.depends("shown.value")
+    def show(self):
+        pass
+
+
 @pytest.fixture
 def live(monkeypatch):
     """Makes a session that has an event loop, and a function that runs the loop until something holds."""
@@ -49,7 +64,7 @@ def live(monkeypatch):
 
     def start(root, **picks):
         sessions.append(session := Session(open_dataset(root), **picks))
-        View(session).watch_results(lambda: None, session.findings)
+        Showing(session, session.findings)
         until(lambda: session.findings.value is not None)
         return session, until
 
@@ -165,7 +180,31 @@ def test_a_result_that_another_file_interrupted_can_be_run_again_without_a_reope
 
     view, result = View(session), session.shared_job("Reading", lambda: read)
     status = view.status(result)
-    view.watch_results(lambda: None, result)
+    Showing(session, result)
     assert "changed on disk while they were being read" in text_of(status)
     widget(status, "Run again").clicks += 1
     assert (result.value, session.dataset is dataset) == ("whole", True)
+
+
+def test_added_episodes_are_offered_and_nothing_is_written_of_the_earlier_ones_alone(live, tmp_path):
+    root = write_dataset(tmp_path / "arm", dict(enumerate(EPISODES[:2])))
+    session, until = live(root)
+    findings, form = session.findings.value, CopyForm(session)
+    until(lambda: session.kept_selection.value)
+    record_more(root, dict(enumerate(EPISODES[:4])))
+    until(lambda: session.notice and "2 new episodes" in session.notice[0])
+    assert (len(session.dataset.episodes), session.findings.value is findings) == (2, True)
+    form.options.folder = str(tmp_path / "copy")
+    form.start.clicks += 1
+    until(lambda: len(session.dataset.episodes) == 4)
+    assert "Nothing was written" in text_of(form)
+    assert not (tmp_path / "copy").exists()
+
+
+def test_added_episodes_beside_a_changed_one_are_not_just_offered(live, tmp_path):
+    root = write_dataset(tmp_path / "arm", dict(enumerate(EPISODES[:2])))
+    session, until = live(root)
+    changed = EPISODES[1] | {"action": EPISODES[1]["action"] + 1}
+    write_dataset(root, dict(enumerate([EPISODES[0], changed, EPISODES[2]])))
+    until(lambda: len(session.dataset.episodes) == 3)
+    assert "opened again" in session.notice[0]

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from robolens.plots.grid import Grid
-from tests.support.browser import READ_PAINTED, panel_serve, shown_number
+from tests.support.browser import READ_PAINTED, open_tab, panel_serve, shown_number
 from tests.support.datasets import CAMERA, stamp, write_dataset
 from tests.support.explorer import IDS, MARKUP, SPIKE, write_spiked
 
@@ -67,10 +67,8 @@ def test_an_unfit_embodiment_is_told_of_once_in_every_view(server, page):
     page.goto(f"{server.url}?embodiment=SIMPLER_ENV_GOOGLE&episode=2&frame=4")
     assert shown_number(camera(page), 4) == stamp(2, 4)
     for view in ("Review", "Overview", "Distributions", "Normalisation"):
-        page.get_by_role("tab", name=view).click()
-        expect(page).to_have_url(
-            re.compile({"Review": "episode", "Overview": "GOOGLE$"}.get(view, view.lower()))
-        )
+        open_tab(page, view)
+        expect(page).to_have_url(re.compile("GOOGLE&episode" if view == "Review" else f"view={view.lower()}"))
         expect(page.locator("progress:visible")).to_have_count(0)
         expect(page.get_by_role("alert")).to_have_count(1)
 
@@ -89,26 +87,26 @@ def test_a_histograms_tail_leads_to_its_frame_and_a_sorted_row_to_its_episode(se
             *((figure["x"] + box.x(at, (0, 1)) / grid.columns * figure["width"], y) for at in (start, end)),
         )
 
-    drag_over(SPIKE["dimension"], 0.6, 1.03)
+    drag_over(SPIKE["dimension"], 0.6, 1.9)  # most of it lies over the next joint
     expect(page.get_by_text("1 frame in 1 episode")).to_be_visible()
     column(table, "Episode").click()
     assert shown_number(camera(page), SPIKE["frame"]) == stamp(SPIKE["episode"], SPIKE["frame"])
-    expect(page).to_have_url(f"{server.url}?episode=11&frame=23")
+    expect(page).to_have_url(re.compile(r"\?episode=11&frame=23&focus=observation.state:1&distributions"))
 
-    page.get_by_role("tab", name="Distributions").click()
+    open_tab(page, "Distributions")
     expect(table).to_be_visible()
     drag_over(0, 0.01, 0.99)
     expect(page.get_by_text(f"in {len(IDS)} episodes")).to_be_visible()
     table.get_by_role("columnheader", name="Episode").click()
     expect(column(table, "Episode").first).to_have_text("0")
     table.get_by_role("button", name="Show Page 2").click()
-    expect(column(table, "Episode").nth(1)).to_have_text(str(IDS[13]))
+    expect(column(table, "Episode").nth(1)).to_have_text(str(IDS[11]))
     frame = int(column(table, "At frame").nth(1).inner_text())
     column(table, "Episode").nth(1).click()
-    expect(page).to_have_url(f"{server.url}?episode={IDS[13]}&frame={frame}")
+    expect(page).to_have_url(re.compile(rf"\?episode={IDS[11]}&frame={frame}&"))
     page.wait_for_function(
         f"number => ({READ_PAINTED})(number[0]) === number[1]",
-        arg=[camera(page).element_handle(), stamp(IDS[13], frame)],
+        arg=[camera(page).element_handle(), stamp(IDS[11], frame)],
     )
 
 
@@ -126,7 +124,7 @@ def test_the_overview_keeps_text_as_text_and_its_scatter_selects_into_review(ser
     figure = page.locator(".scatter .bk-Canvas").bounding_box()
     left, top = figure["x"], figure["y"]
     drag(page, (left + 60, top + 80), (left + figure["width"] - 15, top))
-    expect(page).to_have_url(re.compile(r"\?episode=11&frame=\d+$"))
+    expect(page).to_have_url(re.compile(r"\?episode=11&frame=\d+&selected="))
 
 
 def test_back_and_forward_move_between_views_without_loading_the_page_again(server, page):
@@ -136,8 +134,8 @@ def test_back_and_forward_move_between_views_without_loading_the_page_again(serv
     camera(page).click()
     page.keyboard.press("ArrowRight")
     expect(page).to_have_url(f"{server.url}?episode=2&frame=5")
-    page.get_by_role("tab", name="Export").click()
-    expect(page).to_have_url(f"{server.url}?view=export")
+    open_tab(page, "Export")
+    expect(page).to_have_url(f"{server.url}?view=export&episode=2&frame=5")
     page.get_by_role("button", name="3", exact=True).click()
     assert shown_number(camera(page), 0) == stamp(3, 0)
 

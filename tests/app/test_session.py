@@ -2,6 +2,7 @@ import gc
 import weakref
 
 import numpy as np
+import param
 import pytest
 
 from robolens import RobolensError, open_dataset, open_review
@@ -10,6 +11,24 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from tests.support.datasets import snapshot, write_dataset
 from tests.support.explorer import SPIKE, STATE, spiked_episodes
+
+
+class Onlooker(View):
+    def __init__(self, session, **params):
+        super().__init__(session, **params)
+        self.seen = []
+        self.follow(self.look)
+
+    @param.depends(
+        "session.dataset",
+        "session.episode",
+        "session.resolved_embodiment.value",
+        "session.ranking.value",
+        "session.summaries.value",
+    )
+    def look(self):
+        if self.session.ranking.value is not None:
+            self.seen.append((self.session.dataset.name, self.session.ranking.value.name))
 
 
 def test_the_embodiment_the_keys_and_the_horizon_reach_the_results(spiked):
@@ -64,15 +83,7 @@ def test_another_episode_starts_at_its_first_frame_unless_one_is_given(spiked):
 
 def test_a_view_never_sees_a_result_of_another_dataset(spiked, tmp_path):
     session = Session(spiked, action_key="leader", episode=17)
-    seen = []
-
-    def look():
-        if session.ranking.value is not None:
-            seen.append((session.dataset.name, session.ranking.value.name))
-
-    view = View(session)
-    view.watch_results(look, session.resolved_embodiment, session.ranking, session.summaries)
-    view.watch(look, "dataset", "episode")
+    seen = Onlooker(session).seen
     session.dataset = open_dataset(write_dataset(tmp_path / "other"))
     assert set(seen) == {("spiked", "spiked"), ("other", "other")}
     assert (session.action_key, session.episode) == (None, None)
@@ -80,8 +91,7 @@ def test_a_view_never_sees_a_result_of_another_dataset(spiked, tmp_path):
 
 def test_a_hidden_view_has_nothing_computed_until_it_is_shown(spiked):
     session = Session(spiked)
-    view = View(session, active=False)
-    view.watch_results(lambda: None, session.summaries)
+    view = Onlooker(session, active=False)
     assert session.summaries.value is None
     view.active = True
     assert session.summaries.value is not None
@@ -118,8 +128,7 @@ def test_a_read_only_session_writes_nothing_at_all(spiked, tmp_path, monkeypatch
 
 def test_closing_lets_go_of_views_and_results(spiked):
     session = Session(spiked)
-    view = View(session)
-    view.watch_results(view.show_message, session.summaries)
+    view = Onlooker(session)
     held = [weakref.ref(view), weakref.ref(session.summaries.value)]
     del view
     session.close()

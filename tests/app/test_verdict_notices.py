@@ -73,7 +73,7 @@ def test_the_publishers_verdicts_are_shown_as_theirs_until_adopted(root, tmp_pat
     session, review, listed = pages_of(download)
 
     def shown():
-        [row] = [row for row in review.player.table["rows"] if row["episode"] == 1]
+        [row] = [row for row in review.desk.table["rows"] if row["episode"] == 1]
         return row["published"], row["verdict"], listed.table.widget.value["verdict"].tolist()
 
     assert (

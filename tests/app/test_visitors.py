@@ -12,7 +12,7 @@ from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_ope
 
 import pytest
 
-from tests.support.browser import EXPLORER, PATIENCE_SECONDS, Server
+from tests.support.browser import EXPLORER, PATIENCE_SECONDS, Server, open_tab
 from tests.support.datasets import write_dataset
 
 # The explorer, which also writes down whether this visitor got a session, and how many are alive.
@@ -90,12 +90,12 @@ def test_a_closed_tab_leaves_no_session_behind(tmp_path, page):
     with watched(tmp_path, "--check-unused-sessions", "300", "--unused-session-lifetime", "8000") as server:
         page.goto(server.url)
         page.locator(".scatter .bk-Canvas").wait_for()
-        page.get_by_role("tab", name="Distributions").click()
+        open_tab(page, "Distributions")
         page.locator(".in-range .tabulator-cell:visible").first.click()
         page.get_by_role("img", name="top").and_(page.locator("[data-frame]")).wait_for()
         for name in ("Normalisation", "Embodiment", "Verify", "Export"):
-            page.get_by_role("tab", name=name).click()
-            page.wait_for_url(f"*view={name.lower()}".replace("*", "**/*"))
+            open_tab(page, name)
+            page.wait_for_url(f"**/*view={name.lower()}*")
         assert written(tmp_path / "alive", f"{server.url}?count=1") == "1"
         page.close()
         deadline = time.monotonic() + PATIENCE_SECONDS

@@ -6,7 +6,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import Server, panel_serve
+from tests.support.browser import Server, open_tab, panel_serve
 from tests.support.datasets import snapshot, write_dataset
 
 
@@ -68,7 +68,7 @@ def test_it_listens_on_loopback_works_on_dask_and_takes_the_verdicts_named(cli, 
         expect(page.get_by_text("episode 2 (marked drop)")).to_be_visible()
         expect(page.get_by_text("Largest moves")).to_be_visible()
         expect(page.get_by_text("read-only", exact=True)).to_be_visible()
-        page.get_by_role("tab", name="Export").click()
+        open_tab(page, "Export")
         expect(page.get_by_role("heading", name="Verdicts on 1 episode")).to_be_visible()
         assert cluster.scheduler.n_tasks > 0
         assert f"http://localhost:{server.port}/" in server.output

@@ -21,6 +21,8 @@ from tests.support.priority import give_up_real_time
 
 EXPLORER = Path(__file__).parents[2] / "apps" / "explorer.py"
 PATIENCE_SECONDS = 60
+LOST_CONNECTION = ["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"]
+"""Parts of the console errors that a stopped server causes."""
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 
 
@@ -164,6 +166,10 @@ def jupyter_lab(folder, notebook):
         cwd=folder,
         env={name: str(Path(folder, f".{name.lower()}")) for name in names},
     )
+
+
+def open_tab(page, name):
+    page.locator(".tabs").get_by_role("button", name=name).click()
 
 
 def shown_number(canvas, frame):

@@ -3,6 +3,7 @@
 import json
 import re
 from html import unescape
+from pathlib import Path
 
 import numpy as np
 import panel as pn
@@ -39,6 +40,15 @@ def write_spiked(root, cameras=False):
     return root
 
 
+def record_more(root, episodes, **options):
+    """As a recorder does: it adds the files of the new `episodes`, and then writes the metadata again."""
+    whole = write_dataset(root.with_name(f"{root.name}_{len(episodes)}"), episodes, **options)
+    for file in sorted(filter(Path.is_file, whole.rglob("*")), key=lambda each: each.parent.name == "meta"):
+        target = root / file.relative_to(whole)
+        if file.parent.name == "meta" or not target.exists():
+            file.replace(target)
+
+
 def parts(view, kind):
     """The components of that kind which are in sight."""
 
@@ -66,6 +76,9 @@ def widget(view, label):
 
 def click_link(view, text):
     for links in parts(view, ClickableHTML):
-        if match := re.search(rf'data-link="(\d+)">{re.escape(text)}<', links.content):
-            return links._handle_msg(int(match[1]))
+        words = re.escape(text)
+        if match := re.search(
+            rf'data-link="(\d+)">{words}<|label="{words}" data-link="(\d+)"', links.content
+        ):
+            return links._handle_msg(int(match[1] or match[2]))
     raise AssertionError(f"No link reads {text!r}")

@@ -12,7 +12,8 @@ from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Selection
 from robolens.embodiments.model import Embodiment
 from robolens.findings import Finding, Findings
-from robolens.registry import plugins
+from robolens.registry import find, plugins
+from robolens.trainers.trainer import Trainer
 
 if TYPE_CHECKING:
     from robolens.ranking.mse import MseRanking
@@ -98,10 +99,11 @@ def rank_mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRankin
     return cached_result(dataset, ("mse", options), lambda: rank_by_mse(dataset, **options), save=save)
 
 
-def check_dataset(dataset: Dataset, embodiment: Embodiment | None) -> Findings:
+def check_dataset(dataset: Dataset, embodiment: Embodiment | None, trainer: str | None) -> Findings:
     from robolens.checks.runner import check
 
-    findings = run_pass(lambda: check(dataset, embodiment=embodiment))  # never taken from the cache
+    known = trainer if trainer and find(Trainer, trainer).formats else None
+    findings = run_pass(lambda: check(dataset, embodiment=embodiment, trainer=known))  # never from the cache
     return Findings(_with_own_ids(dataset, findings))
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robolens.app.new_episodes import open_if_grown
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE, Fingerprint
 from robolens.datasets.modality import modality_path
@@ -21,7 +22,7 @@ from robolens.verdicts.records import EpisodeIdentity
 
 if TYPE_CHECKING:
     from robolens.app.session import Session
-    from robolens.verdicts.records import EpisodeIdentity
+    from robolens.verdicts.review import Review
 
 _MAX_IDENTIFIED = 2_000  # episodes, whose rows are read so that they can be found again
 SECONDS_UNCHANGED = 0.7  # how long the files must stay the same before they are opened again
@@ -42,23 +43,34 @@ class _ReopenedDataset:
 class DiskWatcher:
     """Polls the dataset's rows, videos and settings, opens it again after a change, and says so.
 
+    Episodes that are only added are offered instead, and the results on screen stay.
+
     Attributes:
+        latest: The session's dataset with the new episodes, if there are any. The player and the
+            verdicts use it, since an outdated dataset refuses to read.
         is_outdated: Whether the files have changed and are not open again yet. No result exists meanwhile.
     """
 
     def __init__(self, session: "Session") -> None:
         self._session = session
-        self.is_outdated = False
+        self.is_outdated, self.latest = False, session.dataset
         self._identities: dict[int, EpisodeIdentity] = {}  # of the episodes that the user has opened
         self._restored_position: dict[str, Any] = {}
         self._episodes_before: int | None = None
         self._reopening, self._identifying = session.job("Opening again"), session.job("Reading the episode")
+        self._comparing = session.job("Looking for new episodes")
         self._rows_poll, self._media_poll = session.poll(), session.poll()
         self._settings_poll, self._retry_poll = session.poll(), session.poll()
         session.param.watch(self._identify_episodes, ["dataset", "episode", "selected"], precedence=1)
+        self._comparing.param.watch(lambda event: self.reopen() if event.new else None, "error")
         self._reopening.param.watch(self._on_reopening_error, "error")
         self._watch_dataset_files()
         self.watch_settings_files()
+
+    @property
+    def has_new_episodes(self) -> bool:
+        """Whether episodes are on offer, which `reopen` loads."""
+        return self.latest is not self._session.dataset and not self.is_outdated
 
     def reopen(self) -> None:
         """Forget every result at once, and replace the dataset once its files have stopped changing."""
@@ -70,6 +82,7 @@ class DiskWatcher:
             self._episodes_before = (
                 len(session.dataset.episodes) if session.resolved_embodiment.value else None
             )
+            self._comparing.clear()
             for poll in (self._rows_poll, self._media_poll, self._settings_poll):
                 poll.stop()
             session.notice = f"{session.dataset.name} has changed on disk. Opening it again…", "warning"
@@ -99,7 +112,7 @@ class DiskWatcher:
         """
         session = self._session
         if self.is_outdated or session.dataset.has_changed([]):
-            self.reopen()
+            (self.reopen if quietly or self.is_outdated else self._look_for_new_episodes)()
             return
         before = self._settings_files.stamps
         self.watch_settings_files()
@@ -122,7 +135,9 @@ class DiskWatcher:
         if not position:
             self._reopening.clear()
         self._restored_position, self._identities, self.is_outdated = {}, {}, False
+        self.latest = self._session.dataset
         self._identifying.clear()
+        self._comparing.clear()
         self._watch_dataset_files()
         return position or {"notice": None}
 
@@ -140,15 +155,44 @@ class DiskWatcher:
         return typed_path(source).absolute() if is_file else None
 
     def _watch_dataset_files(self) -> None:
-        dataset = self._session.dataset
         self._retry_poll.stop()
-        self._rows_poll.start(dataset.has_changed, self.reopen, seen=False)
-        media = partial(_media_fingerprints, dataset)
-        self._media_poll.start(media, self._on_media_changed, on_stable=self.reopen)
+        self._rows_poll.start(self.latest.has_changed, self._look_for_new_episodes, seen=False)
+        if self.has_new_episodes:  # their videos are still coming
+            self._media_poll.stop()
+        else:
+            media = partial(_media_fingerprints, self.latest)
+            self._media_poll.start(media, self._on_media_changed, on_stable=self.reopen)
+
+    def _look_for_new_episodes(self) -> None:
+        if not (self._comparing.running or self.is_outdated):
+            self._media_poll.stop()
+            self._comparing.start(partial(open_if_grown, self._session.dataset), then=self._on_compared)
+
+    def _on_compared(self, grown: Dataset | bool) -> None:
+        session = self._session
+        if not isinstance(grown, Dataset):
+            self.reopen()
+            return
+        self.latest, shown = grown, len(session.dataset.episodes)
+        new = pluralize(len(grown.episodes) - shown, "new episode")
+        session.notice = (
+            f"{session.dataset.name} has {new} on disk. This page shows the earlier {shown:,}.",
+            "note",
+        )
+        self._watch_dataset_files()
+        if review := session.verdicts.value:
+            self._comparing.start(partial(review.continued_on, grown), then=self._continue_verdicts)
+
+    def _continue_verdicts(self, review: "Review") -> None:
+        self._session.verdicts.value = review
+        self._watch_dataset_files()  # a change that came meanwhile was not looked at
 
     def _on_media_changed(self) -> None:
         """The numbers stay on screen meanwhile, since copying videos can take hours."""
         session = self._session
+        if session.dataset.has_changed([]):  # they may be those of new episodes
+            self._look_for_new_episodes()
+            return
         session.notice = f"The videos or pictures of {session.dataset.name} are changing on disk.", "warning"
         if session.findings.value is not None:
             session.findings.invalidate()
@@ -158,7 +202,7 @@ class DiskWatcher:
         return list(dict.fromkeys([*([] if episode is None else [episode]), *self._session.selected]))
 
     def _identify_episodes(self, *events: Any) -> None:
-        dataset = self._session.dataset
+        dataset = self.latest
         ids = [id for id in self._episodes_in_use()[:_MAX_IDENTIFIED] if id not in self._identities]
         if ids and dataset.has_episodes and not self.is_outdated:
             work = partial(_read_identities, dataset, ids)

@@ -17,6 +17,7 @@ from panel.custom import JSComponent
 from panel.io.state import set_curdoc
 
 from robolens.app.components.markup import FILL
+from robolens.app.panel_internals import has_connection, lock_notebook_messages
 
 Dispatch = Callable[[Callable[[], None]], None]
 
@@ -38,6 +39,7 @@ def load_extension() -> None:
     """In a notebook, send it Panel's and Bokeh's scripts, from the installed packages and only once."""
     if in_notebook():
         pn.extension("tabulator", inline=True)
+        lock_notebook_messages(KERNEL_LOCK)
 
 
 def current_dispatch() -> Dispatch | None:
@@ -73,7 +75,7 @@ def _run_on_page(document: Document, function: Callable[[], None]) -> None:
                 with pn.io.hold(document):
                     function()
             # A browser that has connected but not loaded is copying the document, and would miss a change.
-            elif _is_connected(document) and time.monotonic() < deadline:
+            elif has_connection(document) and time.monotonic() < deadline:
                 document.add_timeout_callback(callback, _POLL_MILLISECONDS)
             else:
                 function()  # without `hold`: until the page has loaded, Panel drops held changes
@@ -82,12 +84,11 @@ def _run_on_page(document: Document, function: Callable[[], None]) -> None:
         document.add_next_tick_callback(callback)
 
 
-def _is_connected(document: Document) -> bool:
-    session = getattr(document.session_context, "session", None)
-    return session is not None and session.connection_count > 0
-
-
-PATCH_QUEUE_SCRIPT = files(__package__).joinpath("patch_queue.js").read_text(encoding="utf-8")
+PAGE_SCRIPT = "".join(
+    files(__package__).joinpath(name).read_text(encoding="utf-8")
+    for name in ("patch_queue.js", "single_click.js")
+)
+"""What a page or a notebook runs before it shows a view."""
 
 _PLACEHOLDER_SCRIPT = """
 export function render({ model, view }) {
@@ -102,26 +103,22 @@ export function render({ model, view }) {
 
 
 class Placeholder(JSComponent):
-    """Sets `connected` once a browser has rendered it."""
+    """Sets `connected` once a browser has rendered it. Panel tells of that only on a server."""
 
     connected = param.Boolean()
 
-    _esm = PATCH_QUEUE_SCRIPT + _PLACEHOLDER_SCRIPT
-
-
-class _NotebookOutput(pn.Column):
-    def _on_msg(self, *message: Any) -> None:
-        with KERNEL_LOCK:
-            super()._on_msg(*message)
+    _esm = PAGE_SCRIPT + _PLACEHOLDER_SCRIPT
 
 
 def show_when_connected(*content: pn.viewable.Viewable) -> pn.Column:
-    """A column for a notebook cell, which gets `content` only once a browser shows it.
+    """A column of `content`. In a notebook, it gets that only once a browser shows it.
 
     Panel loses or reorders the changes that are made between a cell's output and its arrival in the
     browser, and that is when background results come in.
     """
+    if not in_notebook():
+        return pn.Column(*content, **FILL)
     placeholder = Placeholder(margin=0, styles={"color": "var(--rl-muted)"})
-    column = _NotebookOutput(placeholder, **FILL)
+    column = pn.Column(placeholder, **FILL)
     placeholder.param.watch(lambda event: setattr(column, "objects", list(content)), "connected")
     return column

@@ -1,59 +1,27 @@
-"""The whole explorer: its tabs, its side bar, its pages, and the address that holds its position."""
+"""The whole explorer: its tabs, its side bar, its pages, and the address that holds its options."""
 
-from collections.abc import Mapping
-from importlib.resources import files
-from typing import Any, ClassVar
-from urllib.parse import urlencode
+from functools import partial
+from typing import Any
 
 import panel as pn
 import param
-from panel.custom import JSComponent
 
+from robolens.app import top_bar
+from robolens.app.address import address_query, go_to_address
+from robolens.app.browser_tab import BrowserTab
 from robolens.app.catalog import DatasetCatalog
 from robolens.app.components import markup
 from robolens.app.components.markup import FILL
+from robolens.app.event_loop import show_when_connected
 from robolens.app.jobs import describe_error
-from robolens.app.pages import Page, find_page
+from robolens.app.pages import find_page
 from robolens.app.session import Session
 from robolens.app.side_bar import SideBar
-from robolens.app.theme import css
 from robolens.app.view import View
-from robolens.embodiments.gr00t.tags import TAGS, find_tag
-from robolens.embodiments.inference import INFERRED
-from robolens.errors import RobolensError, unknown
-from robolens.files import as_int
-from robolens.registry import built_in
+from robolens.display import join_names
 
-_ADDRESS_PARAMETERS = (
-    "dataset",
-    "embodiment",
-    "state_key",
-    "action_key",
-    "horizon",
-    "view",
-    "episode",
-    "frame",
-)
-
-
-class TopBar(JSComponent):
-    """The bar with the tabs. With `owns_page`, it also updates the address and switches the theme."""
-
-    tabs = param.Dict(doc="Each page's label, by its name.")
-    view = param.String()
-    query = param.String()
-    history_query = param.Dict(doc="The query that the browser's Back or Forward button last led to.")
-    side_bar = param.Boolean(default=True)
-    read_only = param.Boolean()
-    owns_page = param.Boolean()
-
-    _rename: ClassVar[dict[str, str | None]] = {"history_query": None}
-    _esm = files(__package__).joinpath("top_bar.js").read_text(encoding="utf-8")
-    _stylesheets: ClassVar[list[str]] = [css("top_bar")]
-
-    def _handle_msg(self, data: Any) -> None:
-        self.history_query = None  # so that the same query triggers twice
-        self.history_query = {str(key): str(value) for key, value in data.items()}
+_PADDING, _NOTICE_HEIGHT = 16, 45
+_TOO_LONG = {"embodiment": "the edited embodiment", "selected": "the episodes that Review is narrowed to"}
 
 
 class Explorer(View):
@@ -63,142 +31,112 @@ class Explorer(View):
     """
 
     def __init__(self, session: Session, catalog: DatasetCatalog, *, owns_page: bool = False) -> None:
-        super().__init__(session)
-        self._catalog = catalog
+        super().__init__(session, in_explorer=True)
+        self._catalog, self._owns_page = catalog, owns_page
         self._views: dict[str, View] = {}
-        self._bar = TopBar(
-            tabs={page.name: page.label for page in built_in(Page)},
-            read_only=session.read_only,
-            owns_page=owns_page,
-            styles={"flex": "none"},
-            **FILL,
-        )
-        self._slots = {page.name: markup.column(visible=False) for page in built_in(Page)}
-        scrolling = {"height": "calc(100vh - 44px)" if owns_page else "792px", "overflow": "auto"}
-        scrolling |= {"padding": "16px", "scrollbar-width": "thin"}
-        side = pn.Column(
-            SideBar(session, catalog),
-            width=232,
-            margin=0,
-            styles=scrolling | {"flex": "none", "background": "var(--rl-surface)"},
-        )
-        self.watch(lambda: setattr(side, "visible", self._bar.side_bar), "side_bar", of=self._bar)
-        self._embodiment_error = markup.html(visible=False)
-        for banner in (self.alert, self._embodiment_error):
+        self._slots = {name: markup.column(visible=False) for name in session.pages}
+        self._side_bar = self.subview(SideBar, catalog)
+        self._tab, self._last_move = BrowserTab(self._on_history_move), 0
+        self._errors, self._link_warning = markup.html(visible=False), markup.html(visible=False)
+        banners = (self.alert, self._errors, self._link_warning)
+        for banner in banners:
             banner.margin = (0, 0, 12, 0)
-        banners = (self.notice_banner(), self.alert, self._embodiment_error)
-        main = pn.Column(*banners, *self._slots.values(), styles=scrolling, **FILL)
-        self._layout = markup.column(self._bar, markup.row(side, main))
+        scrolling = {"height": f"calc(100vh - {top_bar.HEIGHT}px)" if owns_page else "792px"}
+        scrolling |= {"overflow": "auto", "padding": f"{_PADDING}px", "scrollbar-width": "thin"}
+        side_styles = scrolling | {"flex": "none", "background": "var(--rl-surface)"}
+        side = pn.Column(
+            self._side_bar, width=232, margin=0, styles=side_styles, visible=session.param.side_bar
+        )
+        main = pn.Column(self.notice_banner, *banners, *self._slots.values(), styles=scrolling, **FILL)
+        self._layout = markup.column(top_bar.top_bar(session, owns_page=owns_page), markup.row(side, main))
         self.watch(lambda: catalog.share(session.dataset), "dataset")
-        self.watch(self._make_room_for_notice, "notice")
-        self.watch(self._show_view, "view")
-        self.watch(self._prefill_page, "finding_to_fix")
-        self.watch(self._update_address, *_ADDRESS_PARAMETERS)
-        self.watch(self.show_message, *_ADDRESS_PARAMETERS[:-2])
-        self.watch(self._show_embodiment_error, "error", of=session.resolved_embodiment)
-        self.watch(lambda: setattr(session, "view", self._bar.view), "view", of=self._bar)
-        self.watch(self._on_history_move, "history_query", of=self._bar)
-        for show in (
-            self._show_view,
-            self._update_address,
-            self._show_embodiment_error,
-            self._make_room_for_notice,
-        ):
-            show()
+        self.watch(self._forget_link_errors, "view")
+        self.follow(self._show_view, self._prefill_page, self._make_room_for_notice, self._show_errors)
+        for options in session.pages.values():
+            self.watch(self._show_errors, "errors", of=options)
+        if owns_page:
+            self._layout.append(self._tab)
+            for options in (session, *session.pages.values()):
+                self.watch(self._update_address, *options.names(), "chosen", of=options)
+            self.follow(self._update_address)
 
-    def _cell_content(self) -> list[pn.viewable.Viewable]:
-        return [self._layout]
+    def __panel__(self) -> Any:
+        return self._layout if self._owns_page else show_when_connected(self._layout)
 
+    @param.depends("session.view")
     def _show_view(self) -> None:
-        shown = self._bar.view = self.session.view
-        if not self._bar.owns_page:
-            self._bar.side_bar = shown != "review"  # a cell is narrow for the player
+        session, shown = self.session, self.session.view
+        if not self._owns_page:
+            session.suggest(side_bar=shown != "review")  # a cell is narrow for the player
         for name, view in self._views.items():
             if name != shown:
                 view.active = False
-        self.session.reload_verdicts()
+        session.reload_verdicts()
         if shown in self._views:
             self._views[shown].active = True
         else:
             try:
-                self._views[shown] = find_page(shown).view(self.session, in_explorer=True)
+                self._views[shown] = find_page(shown).view(session, embedded=True, in_explorer=True)
                 self._slots[shown].objects = [self._views[shown]]
             except Exception as error:
                 self._slots[shown].objects = [markup.html(markup.message(describe_error(error)))]
         for name, slot in self._slots.items():
             slot.visible = name == shown
 
+    @param.depends("session.finding_to_fix")
     def _prefill_page(self) -> None:
         if finding := self.session.finding_to_fix:
             self.session.finding_to_fix = None  # so that the same button works again
             self._views[self.session.view].prefill(finding)
 
+    @param.depends("session.notice")
     def _make_room_for_notice(self) -> None:
         """Make the pages shorter by the notice's height, and dim them while their files are outdated."""
         styles = {"opacity": "0.45" if self.session.disk.is_outdated else "1"}  # Bokeh never removes a style
-        if self._bar.owns_page:
-            styles["--rl-view-height"] = f"calc(100vh - 76px - {45 if self.session.notice else 0}px)"
+        if self._owns_page:
+            taken = top_bar.HEIGHT + 2 * _PADDING + (_NOTICE_HEIGHT if self.session.notice else 0)
+            styles["--rl-view-height"] = f"calc(100vh - {taken}px)"
         for slot in self._slots.values():
             slot.styles = styles
 
-    def _on_history_move(self) -> None:
-        if self._bar.history_query:
-            with param.parameterized.batch_call_watchers(self.session):
-                go_to_address(self.session, self._bar.history_query)
+    def _forget_link_errors(self) -> None:
+        errors = self.session.errors
+        self.session.errors = {name: errors[name] for name in errors if name in self.session.with_controls}
 
+    @param.depends("session.errors", "session.view", "session.side_bar", "session.resolved_embodiment.error")
+    def _show_errors(self) -> None:
+        """The errors whose controls are not in sight."""
+        session, page = self.session, self.session.pages[self.session.view]
+        beside_controls = session.with_controls if session.side_bar else set()
+        errors = [text for name, text in session.errors.items() if name not in beside_controls]
+        errors += [text for name, text in page.errors.items() if name not in page.with_controls]
+        if (error := session.resolved_embodiment.error) and error not in session.errors.values():
+            errors.append(error)
+        markup.set_html(self._errors, "".join(map(markup.message, errors)))
+
+    @param.depends("session.dataset", "session.resolved_embodiment.value")
     def _update_address(self) -> None:
-        self._bar.query = address_query(self.session, self._catalog)
+        name = self._catalog.name_of(self.session.dataset)
+        query, left_out = address_query(self.session, None if name == self._catalog.default_name else name)
+        screen = f"{self.session.view} {name}"
+        self._tab.address = {
+            "query": query,
+            "complete": not left_out,
+            "screen": screen,
+            "move": self._last_move,
+        }
+        lacking = join_names([_TOO_LONG.get(each, each) for each in left_out])
+        warning = markup.message(f"A link or a reload will lack {lacking}: the address is too short.", "note")
+        markup.set_html(self._link_warning, warning if left_out else "")
 
-    def _show_embodiment_error(self) -> None:
-        error = self.session.resolved_embodiment.error
-        markup.set_html(self._embodiment_error, markup.message(error) if error else "")
+    def _on_history_move(self, move: int, query: dict[str, str]) -> None:
+        def arrive(is_open: bool) -> None:
+            try:
+                if is_open:
+                    go_to_address(self.session, query, from_history=True)
+            finally:
+                self._last_move = move
+                self._update_address()
 
-
-def address_query(session: Session, catalog: DatasetCatalog) -> str:
-    """The query string that leads to the session's position. Default values are left out."""
-    name = catalog.name_of(session.dataset)
-    playing = session.view == "review" and session.episode is not None
-    position = {
-        "dataset": None if name == catalog.default_name else name,
-        "embodiment": session.embodiment if _is_tag(session.embodiment) else None,
-        "state_key": session.state_key,
-        "action_key": session.action_key,
-        "horizon": session.horizon,
-        "view": None if playing or session.view == "overview" else session.view,
-        "episode": session.episode if playing else None,
-        "frame": session.frame if playing else None,
-    }
-    return urlencode({key: value for key, value in position.items() if value is not None}, safe="/")
-
-
-def parse_embodiment_options(query: Mapping[str, str]) -> dict[str, Any]:
-    """The embodiment options in a query. It can name a tag, but never a file, which may hold code."""
-    options: dict[str, Any] = {key: query[key] for key in ("state_key", "action_key") if key in query}
-    if "embodiment" in query:
-        if not _is_tag(query["embodiment"]):
-            raise unknown("embodiment tag", query["embodiment"], [*TAGS, INFERRED])
-        options["embodiment"] = query["embodiment"]
-    if "horizon" in query:
-        options["horizon"] = _parse_whole_number(query, "horizon")
-    return options
-
-
-def go_to_address(session: Session, query: Mapping[str, str]) -> None:
-    """Open the page, episode and frame that a query names. It raises at the first that does not exist."""
-    if "episode" in query:
-        session.go_to(_parse_whole_number(query, "episode"))
-        if "frame" in query:
-            session.frame = _parse_whole_number(query, "frame")
-    if "view" in query:
-        session.view = find_page(query["view"]).name
-
-
-def _is_tag(source: object) -> bool:
-    return isinstance(source, str) and (source == INFERRED or find_tag(source) is not None)
-
-
-def _parse_whole_number(query: Mapping[str, str], key: str) -> int:
-    value = as_int(query[key])
-    if value is None or value < 0:
-        raise RobolensError(f"The address has {key}={query[key]}. Give a whole number, from 0 up.")
-    return value
+        name = query.get("dataset", self._catalog.default_name)
+        self._call(partial(self._side_bar.open, name, then=arrive))

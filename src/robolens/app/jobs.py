@@ -1,5 +1,6 @@
 """Background work: jobs, of which the latest request wins, and polls of the disk."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from typing import Any
 
 import param
 
+from robolens.acceptance import UnacceptedFaultsError
 from robolens.app.event_loop import Dispatch
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.parallel import Settings, running
@@ -37,6 +39,8 @@ def describe_error(error: Exception, writing: bool = False) -> str:
     if isinstance(error, UnresolvedVerdictsError):  # its own message is about commands and their flags
         cause = "While a drop or trim is stale or cannot be read, it is unknown which frames are kept."
         return f"Nothing was written. {cause}" if writing else f"{cause} Settle the verdicts first."
+    if isinstance(error, UnacceptedFaultsError):  # likewise
+        return "Nothing was written. Mend each error that is listed here, or tick it to accept it."
     if isinstance(error, RobolensError):
         return str(error)
     if isinstance(error, MemoryError):
@@ -105,6 +109,14 @@ class Job(param.Parameterized):
             self._finish.result()()
         if self.error or self.cancelled:
             raise RobolensError(self.error) if self.error else CancelledError("Cancelled.")
+        return self.value
+
+    async def result(self) -> Any:
+        """The value, awaited on the event loop. If there is none, the awaiting task is cancelled."""
+        while self.running:
+            await asyncio.sleep(_SECONDS_BETWEEN_REPORTS / 5)
+        if self.value is None:
+            raise asyncio.CancelledError
         return self.value
 
     def _set(self, **state: Any) -> None:

@@ -15,7 +15,7 @@ from robolens.errors import RobolensError, unknown
 from robolens.files import typed_path
 from robolens.formats.opening import DatasetSource, open_dataset
 
-_OPTIONS = ("embodiment", "state_key", "action_key", "horizon", "episode", "frame")
+_OPTIONS = ("embodiment", "state_key", "action_key", "horizon", "trainer", "episode", "frame")
 
 
 def explore(
@@ -30,7 +30,7 @@ def explore(
     """The explorer, or one view of it, to show in a notebook cell.
 
     What it shows is in its `session`: set `session.episode` or `session.frame` and the cell follows,
-    and the reverse.
+    and the reverse. `session.pages` has each page's options. It can be put in any Panel layout.
 
     Args:
         dataset: Any `Dataset`, a path or a repo id; the demo if not given. Or the `session` of an earlier
@@ -39,7 +39,8 @@ def explore(
         review: The file of verdicts, if not the dataset's own.
         raw: For the view `verify`, the recording to compare with.
         read_only: Turn off every write.
-        options: Where to start: `embodiment`, `state_key`, `action_key`, `horizon`, `episode`, `frame`.
+        options: Where to start: `embodiment`, `state_key`, `action_key`, `horizon`, `trainer`, `episode`
+            and `frame`.
     """
     view_class = None if view is None else find_page(view).view
     if unexpected := options.keys() - _OPTIONS:
@@ -52,10 +53,12 @@ def explore(
         session = dataset
         session.param.update(options)
     else:
-        opened = open_dataset(cached_demo() if dataset is None else dataset)
+        opened = open_dataset(cached_demo(print) if dataset is None else dataset)
         file = None if review is None else typed_path(review).absolute()
         start = "review" if "episode" in options else "overview"
         session = Session(opened, access=Access(read_only=read_only), review=file, view=start, **options)
+    if raw is not None:
+        session.pages["verify"].param.update(source=os.fspath(raw))
     if view_class:
-        return view_class(session) if raw is None else view_class(session, raw=raw)
+        return view_class(session)
     return Explorer(session, DatasetCatalog([session.dataset], session.access))

@@ -15,15 +15,17 @@ from threading import Event
 from typing import Any
 
 import panel as pn
-from panel.io.resources import get_dist_path
 from panel.io.server import get_server
+from tornado.httputil import HTTPServerRequest
 from tornado.websocket import WebSocketClosedError
 
+from robolens.app.address import go_to_address
 from robolens.app.catalog import DatasetCatalog, dataset_id
 from robolens.app.components import markup
-from robolens.app.event_loop import PATCH_QUEUE_SCRIPT
-from robolens.app.explorer import Explorer, go_to_address, parse_embodiment_options
+from robolens.app.event_loop import PAGE_SCRIPT
+from robolens.app.explorer import Explorer
 from robolens.app.pages import import_pages
+from robolens.app.panel_internals import forget_models, real_request, use_own_style_sheets
 from robolens.app.session import Session
 from robolens.app.theme import use_design
 from robolens.errors import RobolensError
@@ -101,20 +103,19 @@ def _listen(server_options: ServerOptions, ports: Sequence[int], origins: Sequen
     raise RobolensError(f"Port {ports[-1]} {cause}. Choose another with --port.")
 
 
-def _may_visit(request: Any) -> bool:
+def _may_visit(request: HTTPServerRequest | None) -> bool:
     """Whether a request comes from this machine, or from someone who has logged in."""
     if (pn.config.basic_auth or pn.config.oauth_provider) and pn.state.user not in (None, "guest"):
         return True
-    # Bokeh's proxy of the request may take its headers from a token that the visitor wrote.
-    return _is_local(getattr(request, "_request", request))
+    return request is not None and _is_local(request)
 
 
-def _is_local(request: Any) -> bool:
+def _is_local(request: HTTPServerRequest) -> bool:
     """Whether it came over loopback, and not through a proxy, which speaks for other machines."""
-    if request is None or _PROXY_HEADERS & {name.lower() for name in request.headers}:
+    if _PROXY_HEADERS & {name.lower() for name in request.headers}:
         return False
     try:
-        address = ip_address(request.remote_ip)
+        address = ip_address(request.remote_ip or "")
     except ValueError:
         return False
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
@@ -123,7 +124,7 @@ def _is_local(request: Any) -> bool:
 def explorer_page(server_options: ServerOptions) -> pn.viewable.Viewable:
     """One visitor's explorer at the position in their address, or a refusal."""
     document: Any = pn.state.curdoc
-    if not (server_options.allow_remote or _may_visit(document.session_context.request)):
+    if not (server_options.allow_remote or _may_visit(real_request(document))):
         return message_page(_REFUSAL)
     _prepare_document(document)
     import_pages()
@@ -132,11 +133,10 @@ def explorer_page(server_options: ServerOptions) -> pn.viewable.Viewable:
     }
     given = server_options.settings
     with running(workers=given.workers, memory=given.memory, scheduler=given.client):
-        session, problem = _open_session(server_options, query)
+        session = _open_session(server_options, query)
     document.on_session_destroyed(lambda context: _close_session(session, document))
     explorer = Explorer(session, server_options.catalog, owns_page=True)
-    if problem or server_options.problem:
-        explorer.show_message(problem or server_options.problem)
+    explorer.show_message(server_options.problem)
     return explorer.__panel__()
 
 
@@ -147,9 +147,7 @@ def message_page(text: str) -> pn.viewable.Viewable:
 
 
 def _close_session(session: Session, document: Any) -> None:
-    """Bokeh has taken the page's models apart by now, so Panel must send them no more changes."""
-    for key in [key for key, view in pn.state._views.items() if view[2] is document]:
-        del pn.state._views[key]
+    forget_models(document)
     session.close()
 
 
@@ -163,34 +161,34 @@ def _prepare_document(document: Any) -> None:
     warnings.filterwarnings("ignore", "reference already known")  # the browser echoing a model to Bokeh
     pn.extension("tabulator")
     use_design()
-    # Panel says where its style sheets are only as it sends the HTML. What is built sooner would use a CDN.
-    document.template_variables["dist_url"] = get_dist_path(cdn=False)
-    document.template_variables["patch_queue_script"] = PATCH_QUEUE_SCRIPT
+    use_own_style_sheets(document)
+    document.config.update(reconnect_session=False, notify_connection_status=False)  # `BrowserTab` does both
+    document.template_variables["page_script"] = PAGE_SCRIPT
     document.template = files("robolens.app.theme").joinpath("page.html").read_text(encoding="utf-8")
 
 
-def _open_session(server_options: ServerOptions, query: dict[str, str]) -> tuple[Session, str]:
-    """A session at the query's position, as far as that exists, and an error text for the rest."""
+def _open_session(server_options: ServerOptions, query: dict[str, str]) -> Session:
+    """A session with the query's options. If its dataset cannot be opened, the first one is."""
     catalog, problem = server_options.catalog, ""
-    first = catalog.default_name
-    first_id = dataset_id(catalog.named[first])
     try:
-        name = query.get("dataset", first)
-        dataset, options = catalog.open(name), parse_embodiment_options(query)
+        dataset = catalog.open(query.get("dataset", catalog.default_name))
     except RobolensError as error:
-        name, query, problem = first, {}, str(error)
-        dataset, options = catalog.open(first), {}
-    if name in catalog.named:
-        options.setdefault("embodiment", server_options.embodiment)
+        dataset, problem = catalog.open(catalog.default_name), str(error)
+        # Most options are about the dataset, and would mislead on another.
+        query = {key: query[key] for key in ("view", "trainer") if key in query}
     first_paint = Event()
     if {"view", "episode"} & query.keys():
         first_paint.set()  # only the Overview has anything to show before the results
     pn.state.onload(first_paint.set)
-    review = server_options.review if dataset_id(dataset) == first_id else None
-    session = Session(dataset, access=catalog.access, review=review, first_paint=first_paint, **options)
-    session.review_files[first_id] = server_options.review
-    try:
-        go_to_address(session, query)
-    except RobolensError as error:
-        problem = str(error)
-    return session, problem
+    named = [dataset_id(each) for each in catalog.named.values()]
+    session = Session(
+        dataset,
+        access=catalog.access,
+        review=server_options.review if dataset_id(dataset) == named[0] else None,
+        embodiments=dict.fromkeys(named, server_options.embodiment),
+        first_paint=first_paint,
+    )
+    session.review_files[named[0]] = server_options.review
+    go_to_address(session, query)
+    session.report("dataset", problem)
+    return session

@@ -1,12 +1,12 @@
 """One visitor's state: what they have chosen, and the results that follow from it. It has no widgets."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import param
 
@@ -16,25 +16,33 @@ from robolens.app.catalog import dataset_id
 from robolens.app.disk_watcher import DiskWatcher
 from robolens.app.event_loop import current_dispatch
 from robolens.app.jobs import Job, Poll, SharedJob, Work, describe_error
-from robolens.app.pages import find_page
+from robolens.app.options import Choice, Options
+from robolens.app.pages import Page, find_page
 from robolens.app.verdict_watcher import VerdictSnapshot, watch_verdicts
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.features import BOOKKEEPING
 from robolens.display import command_line
+from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES
+from robolens.embodiments.inference import INFERRED
+from robolens.embodiments.loading import fitting_tags
 from robolens.embodiments.model import Embodiment
 from robolens.errors import DatasetChangedError, RobolensError
 from robolens.findings import Finding
 from robolens.formats.format import format_of
 from robolens.parallel import settings
-from robolens.registry import PLUGIN_FILES
+from robolens.registry import PLUGIN_FILES, built_in, find
+from robolens.trainers.trainer import Trainer
 
 if TYPE_CHECKING:
     from robolens.verdicts.review import Review
 
-_EMBODIMENT_OPTIONS = ("embodiment", "state_key", "action_key", "horizon")
+EMBODIMENT_OPTIONS = ("embodiment", "state_key", "action_key", "horizon")
 _POSITION = ("episode", "frame", "focus", "selected")
 
+PageOptions = TypeVar("PageOptions", bound=Options)
 
-class Session(param.Parameterized):
+
+class Session(Options):
     """Setting a parameter updates every view, and using a view updates the parameters.
 
     The results are always of the files as they are. When a job or a poll finds that the files have
@@ -42,10 +50,12 @@ class Session(param.Parameterized):
 
     Args:
         review: The file of verdicts, if not the dataset's own.
+        embodiments: The embodiment that a dataset starts with, by `dataset_id`, if not the automatic one.
         first_paint: The results wait for this event, so that they do not delay the page.
 
     Attributes:
         access: What the page may read and write.
+        pages: Each page's options, by the page's name.
         disk: Watches the files for changes.
         review_files: The file of verdicts that was named for a dataset, by `dataset_id`.
         resolved_embodiment: The job for the `Embodiment` in use, with the keys and the horizon applied.
@@ -58,18 +68,20 @@ class Session(param.Parameterized):
         ranking: The job for `rank`. Likewise `mse`, `findings` for `check`, and `plugin_checks`.
     """
 
-    dataset: Dataset = param.ClassSelector(class_=Dataset)  # type: ignore[assignment]
-    embodiment = param.Parameter(doc="A tag, a file or an embodiment. None infers one.")
-    state_key = param.String(default=None, allow_None=True, doc="None infers it.")
-    action_key = param.String(default=None, allow_None=True, doc="None infers it.")
-    horizon = param.Integer(default=None, allow_None=True, doc="None takes the embodiment's own.")
-    episode = param.Integer(default=None, allow_None=True, doc="The id of the episode in the player.")
-    frame = param.Integer(default=0, bounds=(0, None))
+    dataset: Dataset = param.ClassSelector(class_=Dataset, precedence=-1)  # type: ignore[assignment]
+    embodiment = Choice(doc="A tag, a file or an embodiment. None is automatic.")
+    state_key = Choice(doc="None is automatic.")
+    action_key = Choice(doc="None is automatic.")
+    horizon = param.Integer(None, label="Horizon (frames)", doc="None takes the embodiment's own.")
+    trainer = Choice(doc="The trainer that the dataset is checked for, or None.")
+    view = Choice(default="overview", doc="The name of the page that is shown.")
+    episode = param.Integer(None, doc="The id of the episode in the player.")
+    frame = param.Integer(0, bounds=(0, None))
     focus = param.Parameter(doc="The feature and dimension that the player highlights, or None.")
-    selected = param.Parameter(default=(), doc="The ids that Review is narrowed to. Empty for all.")
-    view = param.String(default="overview")
-    finding_to_fix = param.Parameter(doc="The finding whose action button was just pressed, or None.")
-    notice = param.Parameter(doc="What has changed on disk, as text and a severity. None if nothing has.")
+    selected = param.Parameter((), doc="The ids that Review is narrowed to. Empty for all.")
+    side_bar = param.Boolean(True, label="Show or hide the side bar")
+    finding_to_fix = param.Parameter(precedence=-1, doc="The finding whose button was just pressed, or None.")
+    notice = param.Parameter(precedence=-1, doc="What has changed on disk, as text and a severity, or None.")
 
     def __init__(
         self,
@@ -77,11 +89,12 @@ class Session(param.Parameterized):
         *,
         access: Access | None = None,
         review: Path | None = None,
+        embodiments: Mapping[object, Any] | None = None,
         first_paint: Event | None = None,
         **params: Any,
     ) -> None:
         position: dict[str, Any] = {
-            name: params.pop(name) for name in ("episode", "frame", "view") if name in params
+            name: params.pop(name) for name in ("episode", "frame", "view", "trainer") if name in params
         }
         super().__init__(dataset=dataset, **params)
         self.access = access or Access()
@@ -91,7 +104,14 @@ class Session(param.Parameterized):
         self._on_close: list[Callable[[], object]] = []
         self._jobs: list[Job] = []
         self.verdict_snapshot: VerdictSnapshot | None = None
-        self._options_by_dataset: dict[object, dict[str, Any]] = {}  # of the datasets that were left
+        self._first_embodiments = embodiments or {}
+        self._left_states: dict[object, dict[Options, dict[str, Any]]] = {}  # by `dataset_id`
+        self._own_embodiments: dict[object, Any] = {}  # likewise
+        self._options: dict[type[Options], Any] = {}
+        self.pages = {page.name: self.options_of(page.view.options_class) for page in built_in(Page)}
+        self.suggest(embodiment=self.first_embodiment)
+        self.offer("view", {page.label: page.name for page in built_in(Page)})
+        self.offer("trainer", {"Any": None} | {each.label: each.name for each in built_in(Trainer)})
         self._polls: list[Poll] = []
         save = not self.access.read_only
 
@@ -99,7 +119,9 @@ class Session(param.Parameterized):
             return self.shared_job(label, lambda: partial(function, self.dataset, self.review_file, *more))
 
         self.resolved_embodiment = self.shared_job("Reading the episodes", self._plan_embodiment)
-        self.verdicts = of_dataset("Reading verdicts", compute.open_verdicts)
+        self.verdicts = self.shared_job(
+            "Reading verdicts", lambda: partial(compute.open_verdicts, self.disk.latest, self.review_file)
+        )
         self.kept_selection = of_dataset("Reading verdicts", compute.select_kept_frames)
         self.summaries = of_dataset("Summarising", compute.summarize_features, False, save)
         self.unfiltered_summaries = of_dataset(
@@ -121,10 +143,15 @@ class Session(param.Parameterized):
             job.depends_on = self.resolved_embodiment
 
         # These run before any view's watcher, so that no view sees a result of other inputs.
-        self.param.watch(self._on_input_changed, ["dataset", *_EMBODIMENT_OPTIONS])
-        self.param.watch(self._validate_position, ["episode", "frame", "view"], onlychanged=False)
+        self.param.watch(self._on_input_changed, ["dataset", *EMBODIMENT_OPTIONS])
+        self.param.watch(lambda event: self.findings.invalidate(), "trainer")
         self.resolved_embodiment.param.watch(self._on_embodiment_loaded, ["value", "error"])
         self.verdicts.param.watch(self._update_verdict_snapshot, "value")
+        # The precedence lets a widget take the new value before its old one leaves the choices.
+        self.param.watch(self._offer_embodiments, ["dataset", "embodiment"], precedence=1)
+        self.resolved_embodiment.param.watch(self._offer_keys, ["value", "error"])
+        self._offer_embodiments()
+        self._offer_keys()
         self.disk = DiskWatcher(self)
         self.param.update(position)
         self.resolved_embodiment.request()
@@ -141,6 +168,11 @@ class Session(param.Parameterized):
         return any(job.writes and job.running for job in self._jobs)
 
     @property
+    def first_embodiment(self) -> Any:
+        """The embodiment that this dataset starts with."""
+        return self._first_embodiments.get(dataset_id(self.dataset))
+
+    @property
     def review_file(self) -> Path | None:
         """The file of verdicts that was named for this dataset, if it isn't the dataset's own."""
         return self.review_files.get(dataset_id(self.dataset))
@@ -149,6 +181,23 @@ class Session(param.Parameterized):
     def dataset_argument(self) -> str:
         """The dataset as a command takes it: its path, or the placeholder DATASET if it has no files."""
         return str(self.dataset.root or "DATASET")
+
+    def options_of(self, kind: type[PageOptions]) -> PageOptions:
+        """This session's options of that class. All views of one page share them."""
+        if kind not in self._options:
+            self._options[kind] = kind()
+        return self._options[kind]
+
+    def state(self) -> dict[str, Any]:
+        """It also has the embodiment options that a page has suggested, since every page uses them."""
+        return self._embodiment_state(self.dataset, {}) | super().state()
+
+    def require_position(self, episode: int, frame: int = 0) -> None:
+        """Raise unless the dataset has that episode and frame."""
+        if episode not in self.dataset.episodes:
+            self.dataset.select([episode])
+        if frame > (last := self.dataset.episodes[episode].length - 1):
+            raise RobolensError(f"Episode {episode} has frames 0 to {last}, not frame {frame}.")
 
     def command_line(self, arguments: Sequence[str]) -> str:
         """A robolens command for a shell. `DATASET` in `arguments` stands for the session's dataset.
@@ -169,7 +218,7 @@ class Session(param.Parameterized):
     ) -> None:
         """Show that moment in the player, with that dimension highlighted."""
         focus = None if feature is None or dimension is None else (feature, int(dimension))
-        self.dataset.select([episode])
+        self.require_position(episode)
         selected = self.selected if episode in self.selected else ()
         self.param.update(
             episode=int(episode), frame=int(frame), focus=focus, selected=selected, view="review"
@@ -288,7 +337,7 @@ class Session(param.Parameterized):
             self._on_close = []
 
     def _plan_embodiment(self) -> Work:
-        options = (getattr(self, name) for name in _EMBODIMENT_OPTIONS)
+        options = (getattr(self, name) for name in EMBODIMENT_OPTIONS)
         return partial(compute.resolve_embodiment, self.dataset, *options)
 
     def _plan_findings(self) -> Work | None:
@@ -297,31 +346,70 @@ class Session(param.Parameterized):
         # An inferred embodiment is left to `check`, which also reports why there is none.
         is_chosen = self.embodiment is not None or self.state_key or self.action_key
         embodiment: Embodiment | None = self.resolved_embodiment.value if is_chosen else None
-        return partial(compute.check_dataset, self.dataset, embodiment)
+        return partial(compute.check_dataset, self.dataset, embodiment, self.trainer)
 
     def _on_input_changed(self, *events: Any) -> None:
         before = {event.name: event.old for event in events}
         stale = [self.resolved_embodiment, *self._embodiment_dependents]
-        defaults = {}
         if "dataset" in before:
             stale += [self.verdicts, self.kept_selection, self.plugin_checks]
-            stale += [self.summaries, self.unfiltered_summaries]
-            self._options_by_dataset[dataset_id(before["dataset"])] = {
-                name: before.get(name, getattr(self, name)) for name in _EMBODIMENT_OPTIONS
-            }
-            defaults = {name: type(self).param[name].default for name in (*_EMBODIMENT_OPTIONS, *_POSITION)}
-            defaults |= (
-                self._options_by_dataset.get(dataset_id(self.dataset), {}) | self.disk.on_dataset_changed()
-            )
-        _invalidate(stale, lambda: self.param.update({k: v for k, v in defaults.items() if k not in before}))
+            _invalidate([*stale, self.summaries, self.unfiltered_summaries], partial(self._enter, before))
+        else:
+            _invalidate(stale)
         if "dataset" in before or "embodiment" in before:
             self.disk.watch_settings_files()
         self.resolved_embodiment.request()
+
+    def _enter(self, before: Mapping[str, Any]) -> None:
+        """Set the options for a new `dataset`. `before` has the old values of those that were set with it."""
+        left, entered = dataset_id(before["dataset"]), dataset_id(self.dataset)
+        position = {name: self._defaults[name] for name in _POSITION} | self.disk.on_dataset_changed()
+        self.param.update({name: value for name, value in position.items() if name not in before})
+        if left == entered:
+            return
+        self._left_states[left] = {each: each.state() for each in self._options.values()}
+        self._left_states[left][self] = self._embodiment_state(before["dataset"], before)
+        states, self.errors = self._left_states.get(entered, {}), {}
+        self._defaults |= dict.fromkeys(EMBODIMENT_OPTIONS) | {"embodiment": self.first_embodiment}
+        self.restore(states.get(self, {}), [name for name in EMBODIMENT_OPTIONS if name not in before])
+        for options in list(self._options.values()):
+            options.start_over(states.get(options, {}))
+
+    def _embodiment_state(self, dataset: Dataset, before: Mapping[str, Any]) -> dict[str, Any]:
+        first = {"embodiment": self._first_embodiments.get(dataset_id(dataset))}
+        values = {name: before.get(name, getattr(self, name)) for name in EMBODIMENT_OPTIONS}
+        return {name: each for name, each in values.items() if name in self.chosen or each != first.get(name)}
 
     def _on_embodiment_loaded(self, *events: Any) -> None:
         if self.resolved_embodiment.is_done:
             for job in self._embodiment_dependents:
                 job.param.trigger("outdated")
+
+    def _offer_embodiments(self, *events: Any) -> None:
+        """The last embodiment that is not a tag stays among them, so that a look at another loses no edit."""
+        dataset = dataset_id(self.dataset)
+        tags = [*fitting_tags(self.dataset), *(TAG_NAMES[tag] for tag in BUILT_IN)]
+        if self.embodiment not in (None, INFERRED, *tags, self.first_embodiment):
+            self._own_embodiments[dataset] = self.embodiment
+        own = filter(None, [self._own_embodiments.get(dataset), self.first_embodiment])
+        choices = {"Automatic": None} | {self._label(each): each for each in (*own, INFERRED, *tags)}
+        self.offer("embodiment", choices, self._defaults["embodiment"], strict=False)
+
+    def _offer_keys(self, *events: Any) -> None:
+        resolved = self.resolved_embodiment.value
+        if events and not self.resolved_embodiment.is_done:
+            return
+        keys = {key: key for key in self.dataset.numeric_keys if key not in BOOKKEEPING}
+        for name, side in (("state_key", "states"), ("action_key", "actions")):
+            in_use = () if getattr(self, name) else (each.feature for each in getattr(resolved, side, ()))
+            automatic = ", ".join(dict.fromkeys(in_use))
+            choices = {f"{automatic} (auto)" if automatic else "Automatic": None} | keys
+            self.offer(name, choices, self._defaults[name], strict=False)
+
+    def _label(self, value: Any) -> str:
+        if isinstance(value, Embodiment):
+            return f"{value.name} (yours)"
+        return {None: "Automatic", INFERRED: "Inferred"}.get(value) or Path(str(value)).name
 
     def _update_verdict_snapshot(self, *events: Any) -> bool:
         """Whether the verdicts have changed. The results that depend on them are invalidated."""
@@ -331,22 +419,23 @@ class Session(param.Parameterized):
             _invalidate(self._verdict_dependents)
         return before != now
 
-    def _validate_position(self, *events: Any) -> None:
+    def _on_set(self, *events: Any) -> None:
+        """A page, trainer, episode or frame that does not exist is refused, and the old one stays."""
         before = {event.name: event.old for event in events}
         try:
             find_page(self.view)
-            if self.episode is None:
-                return
-            if self.episode not in self.dataset.episodes:
-                self.dataset.select([self.episode])
-            if "frame" not in before and before.get("episode", self.episode) != self.episode:
-                self.frame = 0
-            if self.frame > (last := self.dataset.episodes[self.episode].length - 1):
-                raise RobolensError(f"Episode {self.episode} has frames 0 to {last}, not frame {self.frame}.")
+            if self.trainer is not None:
+                find(Trainer, self.trainer)
+            if self.episode is not None and {"episode", "frame"} & before.keys():
+                starts_anew = "frame" not in before and before["episode"] != self.episode
+                self.require_position(self.episode, 0 if starts_anew else self.frame)
+                if starts_anew:
+                    self.frame = 0
         except RobolensError:
             with param.parameterized.discard_events(self):
                 self.param.update(before)
             raise
+        super()._on_set(*events)
 
 
 def _invalidate(stale: Sequence[SharedJob], meanwhile: Callable[[], object] = lambda: None) -> None:

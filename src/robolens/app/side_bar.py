@@ -1,115 +1,145 @@
 """The side bar: the dataset, embodiment, state and action keys and horizon, and the resulting groups."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Mapping
 from functools import partial
-from html import escape
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any
 
-import panel as pn
+import param
 
+from robolens import limits
 from robolens.app.catalog import DatasetCatalog
 from robolens.app.components import markup
-from robolens.app.components.markup import FILL
-from robolens.app.session import Session
+from robolens.app.components.fields import Field, show_error_in
+from robolens.app.options import Choice, Options
+from robolens.app.session import EMBODIMENT_OPTIONS, Session
 from robolens.app.view import View
-from robolens.datasets.features import BOOKKEEPING
-from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES
-from robolens.embodiments.inference import INFERRED
-from robolens.embodiments.loading import fitting_tags
-from robolens.embodiments.model import ActionGroup, Embodiment, Group
+from robolens.datasets.dataset import Dataset
+from robolens.embodiments.model import ActionGroup, Embodiment
 
 _MAX_GROUPS = 24
-_FLUSH_RIGHT = "td:last-child { padding-right: 0; }"
+_STYLE = "td:last-child { padding-right: 0; } details { margin-top: 8px; } details p { margin-top: 6px; }"
+_ONE_KEY = "The state and the action are one feature, so they never differ."
+
+
+class DatasetRequest(Options):
+    """The dataset that the user asks for. It becomes the session's once it is open."""
+
+    listed = Choice(label="Dataset")
+    path = param.String(label="Path or repo id")
 
 
 class SideBar(View):
     """Controls for the session's parameters that every page uses."""
 
-    def __init__(self, session: Session, catalog: DatasetCatalog) -> None:
-        super().__init__(session)
-        self._catalog = catalog
+    def __init__(self, session: Session, catalog: DatasetCatalog, **params: Any) -> None:
+        super().__init__(session, **params)
+        self._catalog, self.request = catalog, DatasetRequest()
+        self._names = {name: str(dataset.root or name) for name, dataset in catalog.named.items()}
         self._opening = self.job("Opening")
-        self._custom_embodiment: Any = None  # the last embodiment that isn't a tag, which stays in the list
-        self._dataset = pn.widgets.Select(label="Dataset", **FILL)
-        self._path = pn.widgets.TextInput(placeholder="Open a path or repo id…", **FILL)
-        self._options = {
-            "embodiment": pn.widgets.Select(label="Embodiment", **FILL),
-            "state_key": pn.widgets.Select(label="State key", **FILL),
-            "action_key": pn.widgets.Select(label="Action key", **FILL),
-            "horizon": pn.widgets.IntInput(label="Horizon (frames)", value=None, start=1, **FILL),
-        }
-        self._groups = markup.html(styles={"font-size": "12px"}, stylesheets=[_FLUSH_RIGHT])
-        self._layout = markup.column(
-            markup.column(self._dataset, self._path, self.status(self._opening), gap=6),
-            self.alert,
-            *self._options.values(),
-            self._groups,
-            gap=12,
-        )
-        self.watch(self._show, "dataset", *self._options)
-        self.watch_results(self._show, session.resolved_embodiment)
-        self.on_input(lambda: self._open(self._dataset.value), self._dataset)
-        self.on_input(lambda: self._open(self._path.value or ""), self._path)
-        for name, widget in self._options.items():
-            self.on_input(partial(self._set_option, name), widget)
+        self._then: Callable[[bool], object] | None = None
+        self._embodiment_error = ""
+        self.follow(self._list_datasets)
+        path = Field(self.request.param.path, show_label=False, placeholder="Open a path or repo id…")
+        dataset = markup.column(Field(self.request.param.listed), path, self.status(self._opening), gap=6)
+        show_error_in(dataset, session, "dataset")
+        self._fields = {name: Field(session.param[name]) for name in EMBODIMENT_OPTIONS}
+        self._groups = markup.html(styles={"font-size": "12px"}, stylesheets=[_STYLE])
+        self._layout = markup.column(dataset, self.alert, *self._fields.values(), self._groups, gap=12)
+        self.watch(self._open_listed, "listed", of=self.request)
+        self.watch(self._open_typed, "path", of=self.request)
+        self.watch(self._open_typed, "enter_pressed", of=path.widget)
+        self.watch(self._on_failure, "error", "cancelled", of=self._opening)
+        self.follow(self._show_embodiment)
 
-    def _open(self, name: str) -> None:
-        if name.strip():
+    def open(self, name: str, then: Callable[[bool], object] | None = None) -> None:
+        """Make the dataset of this name the session's. `then` is told whether that worked."""
+        self._opening.clear()
+        self._then = then
+        self.session.report("dataset", "")
+        if name == self._catalog.name_of(self.session.dataset):
+            self._finish(True)
+        else:
             self._opening.start(partial(self._catalog.open, name), then=self._on_opened)
 
-    def _on_opened(self, dataset: Any) -> None:
-        self._custom_embodiment, self._path.value = None, ""
+    def _open_listed(self) -> None:
+        if self.request.listed != self._catalog.name_of(self.session.dataset) or self._opening.running:
+            self.open(self.request.listed)
+
+    def _open_typed(self) -> None:
+        if self.request.path.strip():
+            self.open(self.request.path)
+
+    def _on_opened(self, dataset: Dataset) -> None:
         self.session.dataset = dataset
+        self._finish(True)
 
-    def _set_option(self, name: str) -> None:
-        value = self._options[name].value
-        setattr(self.session, name, None if value == "" else value)  # a select cannot show None as chosen
+    def _on_failure(self) -> None:
+        if (error := self._opening.error) or self._opening.cancelled:
+            self._opening.clear()
+            self.session.report("dataset", error)
+            self._finish(False)
 
-    def _show(self) -> None:
-        session, resolved = self.session, self.session.resolved_embodiment.value
-        name = self._catalog.name_of(session.dataset)
-        named = {each: each for each in self._catalog.named}
-        others = {Path(each).name: each for each in [*self._dataset.values, name] if each not in named}
-        with self.setting_widgets():
-            self._dataset.param.update(options=named | {f"…/{k}": v for k, v in others.items()}, value=name)
-            self._options["embodiment"].param.update(
-                options=self._embodiment_choices(), value=session.embodiment or ""
-            )
-            for key, side in (("state_key", "states"), ("action_key", "actions")):
-                options = self._key_choices(getattr(session, key), getattr(resolved, side, ()))
-                self._options[key].param.update(options=options, value=getattr(session, key) or "")
-            placeholder = str(resolved.horizon) if resolved else ""
-            self._options["horizon"].param.update(value=session.horizon, placeholder=placeholder)
-        self._groups.object = _describe_groups(resolved) if resolved else ""
+    def _finish(self, is_open: bool) -> None:
+        then, self._then = self._then, None
+        if is_open:
+            self.request.path = ""
+        self._list_datasets()
+        if then:
+            then(is_open)
 
-    def _embodiment_choices(self) -> dict[str, Any]:
-        chosen = self.session.embodiment
-        tags = [INFERRED, *fitting_tags(self.session.dataset), *(TAG_NAMES[tag] for tag in BUILT_IN)]
-        if chosen is not None and chosen not in tags:
-            self._custom_embodiment = chosen
-        custom, titles = (
-            self._custom_embodiment,
-            {"Inferred" if tag == INFERRED else tag: tag for tag in tags},
-        )
-        title = f"{custom.name} (yours)" if isinstance(custom, Embodiment) else Path(str(custom)).name
-        return {"Automatic": ""} | ({} if custom is None else {title: custom}) | titles
+    @param.depends("session.dataset")
+    def _list_datasets(self) -> None:
+        name = self._catalog.name_of(self.session.dataset)
+        self._names.setdefault(name, name)
+        self.request.offer("listed", _short_labels(self._names), name)
+        self.request.restore({}, ["listed"])
 
-    def _key_choices(self, chosen: str | None, groups: Iterable[Group]) -> dict[str, str]:
-        in_use = [] if chosen else list(dict.fromkeys(group.feature for group in groups))
-        automatic = f"{', '.join(in_use)} (auto)" if in_use else "Automatic"
-        keys = [key for key in self.session.dataset.numeric_keys if key not in BOOKKEEPING]
-        return {automatic: ""} | {key: key for key in [*keys, *filter(None, [chosen])]}
+    @param.depends("session.resolved_embodiment.value", "session.resolved_embodiment.error")
+    def _show_embodiment(self) -> None:
+        session, resolved = self.session, self.session.resolved_embodiment
+        self._fields["horizon"].widget.placeholder = str(resolved.value.horizon) if resolved.value else ""
+        self._groups.object = _describe_groups(resolved.value) if resolved.value else ""
+        session.errors = {
+            name: text for name, text in session.errors.items() if text != self._embodiment_error
+        }
+        self._embodiment_error = resolved.error
+        if resolved.error and (name := _option_at_fault(session)):
+            session.report(name, resolved.error)
+
+
+def _short_labels(paths: Mapping[str, str]) -> dict[str, str]:
+    """Each name, under as many of its path's last folders as tell it from the others."""
+    parts = {name: PurePath(path).parts for name, path in paths.items()}
+
+    def label(name: str) -> str:
+        if PurePath(name).name != name and name != paths[name]:
+            return name  # a repo id
+        for count in range(1, len(parts[name])):
+            if sum(each[-count:] == parts[name][-count:] for each in parts.values()) == 1:
+                return "/".join(parts[name][-count:])
+        return paths[name]
+
+    return {label(name): name for name in paths}
+
+
+def _option_at_fault(session: Session) -> str | None:
+    """The option that is wrong by itself. None if the embodiment does not fit, which takes more words."""
+    if session.horizon is not None and not 1 <= session.horizon <= limits.HORIZON:
+        return "horizon"
+    keys = (name for name in ("state_key", "action_key") if getattr(session, name))
+    return next((name for name in keys if getattr(session, name) not in session.dataset.numeric_keys), None)
 
 
 def _describe_groups(embodiment: Embodiment) -> str:
-    groups = embodiment.actions[:_MAX_GROUPS]
-    rows = [(group.name, len(group.dims), _action_kind(embodiment, group)) for group in groups]
-    table = markup.table(["Actions", "Dims", ""], rows)
-    notes = "".join(
-        f'<p class="muted" style="margin-top:8px">{escape(note)}</p>' for note in embodiment.notes
-    )
-    return table + notes
+    states, actions = ({group.feature for group in side} for side in (embodiment.states, embodiment.actions))
+    pairs = embodiment.comparable_pairs
+    is_one = states == actions and len(states) == 1 and all(state == action for state, action in pairs)
+    warning = markup.message(_ONE_KEY, "warning") if is_one else ""
+    rows = [(each.name, len(each.dims), _action_kind(embodiment, each)) for each in embodiment.actions]
+    notes = "".join(map(markup.muted, embodiment.notes))
+    folded = f"<details><summary>How these were found</summary>{notes}</details>" if notes else ""
+    return warning + markup.table(["Actions", "Dims", ""], rows, _MAX_GROUPS) + folded
 
 
 def _action_kind(embodiment: Embodiment, group: ActionGroup) -> str:

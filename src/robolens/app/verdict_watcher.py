@@ -46,7 +46,7 @@ def watch_verdicts(session: "Session") -> None:
         """False while the session is up to date. Otherwise a new value each time, so that `Poll` calls."""
         review = session.verdicts.value
         if session.verdicts.error:
-            computations.open_verdicts(session.dataset, session.review_file)  # raises while unreadable
+            computations.open_verdicts(session.disk.latest, session.review_file)  # raises while unreadable
         elif review is None or VerdictSnapshot.of(review) == session.verdict_snapshot:
             return False
         return object()

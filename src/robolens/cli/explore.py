@@ -3,7 +3,7 @@
 import atexit
 import gc
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cache
@@ -21,6 +21,7 @@ from robolens.cli.options import (
     running_options,
 )
 from robolens.cli.output import say
+from robolens.cli.progress import ProgressBar
 from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
@@ -137,7 +138,7 @@ def _server_options(
     from robolens.app.server import ServerOptions
     from robolens.files import typed_path
     from robolens.formats.opening import download_folder, open_dataset
-    from robolens.parallel import settings
+    from robolens.parallel import running, settings
     from robolens.registry import plugins
 
     plugins()  # loads them now, so that a wrong path is refused before the first visitor comes
@@ -148,7 +149,8 @@ def _server_options(
     else:
         from robolens.demo import cached_demo
 
-        opened = [open_dataset(cached_demo())]
+        with closing(ProgressBar()) as bar, running(progress=bar):  # `panel serve` has no bar of its own
+            opened = [open_dataset(cached_demo(say))]
     allowed = (*(folder.absolute() for folder in folders), Path.cwd(), download_folder())
     catalog = DatasetCatalog(opened, Access(allowed, read_only))
     if embodiment is not None:

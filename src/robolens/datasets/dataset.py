@@ -108,6 +108,10 @@ class Dataset(ABC):
         """The episodes as its metadata lists them, which is quick at any size. They may be wrong."""
         return self.episodes
 
+    def row_files(self) -> set[str]:
+        """The paths within `root` that hold the rows of its episodes, and no metadata."""
+        return set(self._files(list(self.episodes))) - set(self._files([]))
+
     def other_files(self) -> Iterable[str]:
         """The paths within `root` of what is read afresh each time, such as videos and statistics."""
         return ()

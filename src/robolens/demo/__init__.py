@@ -21,9 +21,12 @@ def write_demo(out: str | os.PathLike[str]) -> Path:
     return Path(out)
 
 
-def cached_demo() -> Path:
-    """The demo's folder in the user's cache. It is written on first use."""
-    return _write_once(_cache_folder() / "demo", write_demo)
+def cached_demo(announce: Callable[[str], object] | None = None) -> Path:
+    """The demo's folder in the user's cache. It is written on first use, of which `announce` is told."""
+    out = _cache_folder() / "demo"
+    if announce and not is_dataset(out):
+        announce(f"Building the synthetic demo in {out}. This takes a few seconds, once.")
+    return _write_once(out, write_demo)
 
 
 def cached_recording() -> Path:

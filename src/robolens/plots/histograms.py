@@ -91,12 +91,17 @@ def plot_histograms(histograms: Sequence[Histogram], *, log: bool = False, **opt
 
 
 def range_between(
-    histograms: Sequence[Histogram], bounds: tuple[float, float, float, float]
+    histograms: Sequence[Histogram],
+    bounds: tuple[float, float, float, float],
+    start: tuple[float, float] | None = None,
 ) -> tuple[int, float, float] | None:
-    """The cell that a dragged box lies on, and the lowest and highest value that it covers."""
+    """The cell of a dragged box, and the lowest and highest value that the box covers in it.
+
+    That is the cell in which the drag had its `start`, or if that is unknown, the one under the box's middle.
+    """
     left, bottom, right, top = bounds
     grid = Grid(len(histograms))
-    cell = grid.cell_at((left + right) / 2, (bottom + top) / 2)
+    cell = grid.cell_at(*start or ((left + right) / 2, (bottom + top) / 2))
     if cell is None:
         return None
     box, (low, high) = grid.box(cell), histograms[cell].span

@@ -30,9 +30,16 @@ def histogram_svg(histograms: Mapping[str, tuple[np.ndarray, np.ndarray, np.ndar
 
 
 def curves_svg(
-    lines: Mapping[str, np.ndarray], band: tuple[int, int] | None, cursor: int | None, label: str
+    lines: Mapping[str, np.ndarray],
+    band: tuple[int, int] | None,
+    cursor: int | None,
+    label: str,
+    axes: bool = True,
 ) -> str:
-    """`[frames]` values by CSS class, over a band of frames and a cursor at one."""
+    """`[frames]` values by CSS class, over a band of frames and a cursor at one.
+
+    Without `axes`, it stretches to any shape.
+    """
     last = max(max(map(len, lines.values())) - 1, 1)
     finite = np.concatenate([each[np.isfinite(each)] for each in lines.values()]).astype(np.float64)
     low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
@@ -47,6 +54,7 @@ def curves_svg(
         x = _to_pixels(value, 0, last, _LEFT, _RIGHT)
         shapes.append(f'<text x="{x:.1f}" y="{_BOTTOM + 16}" text-anchor="middle">{value:,.0f}</text>')
     shapes.append(f'<text x="0" y="{_BOTTOM + 16}">frame</text>')
+    shapes = shapes if axes else []
     if band:
         left, right = _to_pixels(np.clip(band, 0, last), 0, last, _LEFT, _RIGHT)
         size = f'width="{right - left + 4:.1f}" height="{_BOTTOM - _TOP}"'
@@ -62,6 +70,7 @@ def curves_svg(
         )
         shapes.append(f'<path class="line {side}" d="{_polyline(xs, ys)}"/>')
     box = f'viewBox="0 0 {_RIGHT + 14} {_BOTTOM + 20}"'
+    box = box if axes else f'viewBox="{_LEFT} 0 {_COLUMNS} {_BOTTOM + _TOP}" preserveAspectRatio="none"'
     return f'<svg {box} role="img" aria-label="{escape(label)} over time">{"".join(shapes)}</svg>'
 
 

@@ -39,7 +39,7 @@ class OpenPiTrainer(Trainer):
     name, label, formats = "openpi", "openpi", ("v2.0", "v2.1")
     schemes, scaling = ("q01-q99", "mean-std"), Scaling(epsilon=1e-6)
     takes_several = True
-    relative_dims_option = ("delta_mask", "Delta mask")
+    relative_dims_option = "delta_mask"
     options = (
         TrainerOption("horizon", "N", "The actions in a window.", int, required=True),
         TrainerOption("delta_mask", "RUNS", "Subtract the state: 6,-1 is six dimensions on, one off."),

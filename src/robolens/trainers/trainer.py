@@ -80,7 +80,7 @@ class Trainer(Plugin):
         takes_several: Whether one run takes several datasets.
         writes_into_dataset: Whether its files belong in the dataset's `metadata_folder`.
         follows_embodiment: Whether the embodiment gives its horizon and says which actions are relative.
-        relative_dims_option: The name and label of the option that says which dimensions are relative.
+        relative_dims_option: The name of the option that says which dimensions are relative.
         unrecorded_files: Files that show by being there that it was used, even with no record.
         own_key: A top-level key that shows that a stored file was written for it.
         skip_remedy: How to make it skip the episodes `{dropped}`, if it can.
@@ -96,7 +96,7 @@ class Trainer(Plugin):
     takes_several: bool = False
     writes_into_dataset: bool = False
     follows_embodiment: bool = False
-    relative_dims_option: tuple[str, str] | None = None
+    relative_dims_option: str | None = None
     unrecorded_files: Sequence[str] = ()
     own_key: str | None = None
     skip_remedy: str | None = None
@@ -113,7 +113,7 @@ class Trainer(Plugin):
     def norm_action(self, settings: Mapping[str, Any] | None = None) -> Action:
         """The command that writes its files in the dataset, with the `settings` of a record."""
         words = ["norm", self.name, "DATASET"]
-        if settings and self.relative_dims_option and self.relative_dims_option[0] in settings:
+        if settings and self.relative_dims_option in settings:
             words.append("--relative")
         for name, value in (settings or {}).items():
             flag = f"--{name.replace('_', '-')}"

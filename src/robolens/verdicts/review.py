@@ -58,6 +58,12 @@ class Review:
         self._shown: Mapping[int, Mark] = self.log.marks
         self._history: list[list[tuple[Mark, str | None, Mark]]] = []  # before, its author, and after
 
+    def continued_on(self, grown: Dataset) -> "Review":
+        """A review of `grown`, which is this dataset with more episodes. It shares the steps to undo."""
+        review = Review(grown, self.named_file)
+        review._history = self._history
+        return review
+
     @property
     def path(self) -> Path:
         """The file that verdicts and trims go to."""

@@ -8,7 +8,7 @@ from robolens.app.pages.distributions.histogram_groups import MAX_CELLS, histogr
 from robolens.app.pages.distributions.view import DistributionsView
 from robolens.app.session import Session
 from robolens.plots.axes import padded_range, ticks
-from tests.support.datasets import write_dataset
+from tests.support.datasets import arm_episodes, write_dataset
 from tests.support.explorer import SPIKE, STATE, parts, spiked_episodes, text_of
 from tests.support.packs import write_pack
 
@@ -18,7 +18,7 @@ def tables_of(view):
 
 
 def test_the_table_has_each_quantile_and_the_longest_tail_is_listed(spiked):
-    quantiles, in_range = tables_of(DistributionsView(Session(spiked)))
+    in_range, quantiles = tables_of(DistributionsView(Session(spiked)))
     values = np.concatenate([each[STATE][:, 1] for each in spiked_episodes().values()])
     row = quantiles.set_index(["Dimension", "Feature"]).loc["y", "state"]
     assert [row.q01, row.q99, row["max"]] == pytest.approx(np.quantile(values, [0.01, 0.99, 1]), rel=1e-3)
@@ -32,13 +32,37 @@ def test_it_says_how_the_verdicts_moved_the_quantiles(spiked):
         review.mark(SPIKE["episode"], "drop")
     left = max(each[STATE][:, 1].max() for id, each in spiked_episodes().items() if id != SPIKE["episode"])
     assert f"y max 9 {left:.4g}" in text_of(view)
-    assert SPIKE["episode"] not in tables_of(view)[1].Episode.tolist()
+    assert SPIKE["episode"] not in tables_of(view)[0].Episode.tolist()
+
+
+@pytest.mark.parametrize(("side", "key"), [("state", STATE), ("action", "leader")])
+def test_a_tail_lists_and_shades_one_feature_s_values(spiked, side, key):
+    view = DistributionsView(Session(spiked, action_key="leader"))
+    view.options.param.update(dimension="z", tail="above", side=side)
+    values = np.concatenate([each[key][:, 2] for each in spiked_episodes().values()])
+    q99 = np.quantile(values.astype("f8"), 0.99)
+    assert tables_of(view)[0].Frames.sum() == (values > q99).sum()
+    assert view._range_search.searched[1] == pytest.approx(q99)
+    view.options.param.update(tail="range", low=q99)
+    assert set(tables_of(view)[0].Of) <= {"state", "action"}
+
+
+def test_a_joint_has_one_name_in_the_histograms_the_fans_and_the_table(tmp_path):
+    names = {STATE: ["hip.pos", "knee.pos"], "action": ["hip.goal", "knee.goal"]}
+    root = write_dataset(tmp_path / "leg", arm_episodes([40] * 3, joints=2), names=names)
+    view = DistributionsView(Session(robolens.open_dataset(root)))
+    histograms, fans = (each.object for each in parts(view, pn.pane.HoloViews))
+    titles = [
+        {text for each in plot.traverse(specs=[hv.Labels]) for text in each["text"] if text[0] in "hk"}
+        for plot in (histograms[()], fans)
+    ]
+    assert titles == [set(tables_of(view)[1].Dimension)] * 2
 
 
 def test_another_action_key_redraws_it(spiked):
     view = DistributionsView(session := Session(spiked))
     session.action_key = "leader"
-    assert set(tables_of(view)[0].Feature) == {"state", "leader"}
+    assert set(tables_of(view)[1].Feature) == {"state", "leader"}
 
 
 @pytest.mark.parametrize("kind", ["absolute", "unpaired", "pack"])
@@ -74,7 +98,7 @@ def test_odd_values_are_drawn_without_an_error(tmp_path):
 
 def test_a_wide_feature_is_shown_a_page_at_a_time(tmp_path):
     root = write_dataset(tmp_path / "wide", {0: {"touch": np.zeros((3, 10, 15), "f4")}})
-    pages = histogram_groups(robolens.open_dataset(root), None)["Features"]
+    pages = histogram_groups(robolens.open_dataset(root), None)
     assert [len(each.cells) for title, each in pages.items() if "touch" in title] == [
         MAX_CELLS,
         MAX_CELLS,

@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from robolens import load_embodiment, save_embodiment
 from robolens.app.access import Access
 from robolens.app.pages.embodiment.view import EmbodimentView
+from robolens.app.pages.normalisation.view import NormalisationView
 from robolens.app.session import Session
 from tests.support.browser import panel_serve
 from tests.support.datasets import edit_json, snapshot
@@ -18,7 +20,7 @@ from tests.support.robots import ARM_MODALITY, CONFIG, arm, moves, robot
 def editor(tmp_path):
     folder = tmp_path / "allowed"
     editor = EmbodimentView(Session(arm(folder / "arm"), access=Access((folder,))))
-    editor.files.folder.value = str(folder)
+    editor.options.folder = str(folder)
     return editor
 
 
@@ -32,27 +34,27 @@ def press(button):
 
 def test_an_edit_reaches_the_session_s_results_and_can_be_undone(editor):
     ask(editor, "rename", "limb")
-    editor.horizon.value = 5
+    editor.fields.horizon = 5
     assert {name: each.mean.shape for name, each in editor.session.relative_summaries.wait().items()} == {
         "limb": (5, 3)
     }
     press(editor.undo)
     press(editor.undo)
-    assert (editor.session.resolved_embodiment.value.actions[0].name, editor.horizon.value) == ("arm", 16)
+    assert (editor.session.resolved_embodiment.value.actions[0].name, editor.fields.horizon) == ("arm", 16)
     assert editor.undo.disabled
 
 
 def test_the_editor_follows_the_session(editor, tmp_path, caplog):
     editor.session.horizon = 7
-    assert editor.horizon.value == 7
+    assert editor.fields.horizon == 7
     ask(editor, "remove")
-    editor.files.kind.value = "modality.json"
     other = robot(
         tmp_path / "other", lambda random: dict(zip(("state", "actions"), moves(random, 2), strict=True))
     )
     editor.session.dataset = other
     assert not caplog.records
-    assert editor.files.folder.value == str(other.root / "meta")
+    editor.options.file_type = "modality.json"
+    assert editor.options.folder == str(other.root / "meta")
     assert [group["name"] for group in editor.groups.content["actions"]["groups"]] == ["joints"]
     assert editor.undo.disabled
 
@@ -68,10 +70,29 @@ def test_a_refused_edit_is_explained_and_changes_nothing(editor, do, value, mess
     assert editor.session.resolved_embodiment.value == before
 
 
+def test_an_edit_that_unpairs_an_action_says_so(editor):
+    ask(editor, "remove", side="states")
+    assert "This left arm with no state" in text_of(editor)
+    press(editor.undo)
+    assert "no state" not in text_of(editor)
+
+
+def test_a_tag_with_another_horizon_gives_a_config_that_agrees_with_its_statistics(spiked, tmp_path, cli):
+    session = Session(spiked, embodiment="LIBERO_PANDA", horizon=5, trainer="gr00t")
+    editor = EmbodimentView(session)
+    ask(editor, "relative", "relative")
+    editor.options.param.update(file_type="gr00t config", folder=str(tmp_path))
+    press(editor.files.save)
+    press(NormalisationView(session).write)
+    command = shlex.split(re.search(r"robolens norm gr00t .*?\.py", text_of(editor))[0])
+    assert len(json.loads((spiked.root / "meta/relative_stats.json").read_text())["x"]["mean"]) == 5
+    assert cli(*command[1:], "--json").json["written"] == []
+
+
 def test_a_file_with_other_content_is_replaced_only_by_an_answer_and_can_be_had_back(editor):
     path = editor.session.dataset.root / "meta/modality.json"
     ask(editor, "rename", "limb")
-    editor.files.kind.value = "modality.json"
+    editor.options.restore({"file_type": "modality.json"})
     press(editor.files.save)
     press(editor.files.save)
     assert json.loads(path.read_text()) == ARM_MODALITY
@@ -85,7 +106,7 @@ def test_a_file_with_other_content_is_replaced_only_by_an_answer_and_can_be_had_
 
 
 def test_an_embodiment_from_a_newer_robolens_is_left_as_it_is(editor):
-    path = Path(editor.files.folder.value, editor.files.download.filename)
+    path = Path(editor.options.folder, editor.files.download.filename)
     path.write_text(newer := json.dumps({"format": "robolens-embodiment", "version": 99}))
     press(editor.files.save)
     assert "Upgrade robolens" in editor.files.alert.object
@@ -107,11 +128,11 @@ def test_edits_outlive_a_reopening_and_a_save_to_changed_files_is_refused(editor
 
 def test_nothing_is_written_outside_the_allowed_folders_or_when_read_only(editor, tmp_path):
     before = snapshot(tmp_path)
-    editor.files.folder.value = str(tmp_path)
+    editor.options.folder = str(tmp_path)
     press(editor.files.save)
     assert "outside the folders" in editor.files.alert.object
     locked = EmbodimentView(Session(editor.session.dataset, access=Access((tmp_path,), read_only=True)))
-    locked.files.folder.value = str(tmp_path)
+    locked.options.folder = str(tmp_path)
     press(locked.files.save)
     assert locked.files.save.disabled
     assert "read-only" in locked.files.alert.object
@@ -121,10 +142,10 @@ def test_nothing_is_written_outside_the_allowed_folders_or_when_read_only(editor
 def test_a_typed_path_opens_a_saved_file_but_never_runs_a_config(editor, tmp_path):
     folder = tmp_path / "allowed"
     (folder / "config.py").write_text(f"open({str(folder / 'ran')!r}, 'w').close()\n{CONFIG}")
-    editor.path.value = str(folder / "config.py")
+    editor.fields.path = str(folder / "config.py")
     assert "Python code" in editor._opening.error
     assert not (folder / "ran").exists()
-    editor.path.value = str(
+    editor.fields.path = str(
         save_embodiment(load_embodiment(editor.session.dataset, horizon=3), folder / "e.json")
     )
     assert editor.session.resolved_embodiment.value.horizon == 3
@@ -188,11 +209,11 @@ def test_groups_are_split_named_paired_and_saved_by_clicking(page, tmp_path):
 
 def test_another_name_keeps_the_tag_and_is_kept_by_the_saved_file(spiked, tmp_path):
     editor = EmbodimentView(Session(spiked, embodiment="LIBERO_PANDA"))
-    editor.title.value = "my panda"
-    editor.files.folder.value = str(tmp_path)
+    editor.fields.title = "my panda"
+    editor.options.folder = str(tmp_path)
     press(editor.files.save)
     again = EmbodimentView(Session(spiked, embodiment=tmp_path / "my_panda_embodiment.json"))
-    assert again.title.value == "my panda"
+    assert again.fields.title == "my panda"
     assert (
         again.session.resolved_embodiment.value.config.tag
         == load_embodiment(spiked, "LIBERO_PANDA").config.tag

@@ -36,10 +36,10 @@ def panel(root, **access):
 
 def test_the_command_shown_writes_what_the_button_does(root, cli):
     form = panel(root).form
-    form.format.value, form.cameras.value = "v2.1", []
+    form.options.format, form.options.cameras = "v2.1", []
     form.start.param.trigger("clicks")
     pressed = Stored(root.with_name("arm_cleaned"))
-    form.folder.value = str(root.with_name("it's typed"))
+    form.options.folder = str(root.with_name("it's typed"))
     cli(*shlex.split(form._same_command())[1:])
     typed = Stored(root.with_name("it's typed"))
     assert (typed.info, typed.rows) == (pressed.info, pressed.rows)
@@ -49,7 +49,7 @@ def test_the_command_shown_writes_what_the_button_does(root, cli):
 def test_a_review_file_that_is_yet_to_be_started_stands_for_no_verdicts(root, cli):
     form = ExportView(Session(robolens.open_dataset(root), review=root.with_name("new.jsonl"))).form
     form.start.param.trigger("clicks")
-    form.folder.value = str(root.with_name("typed"))
+    form.options.folder = str(root.with_name("typed"))
     cli(*shlex.split(form._same_command())[1:])
     assert [Stored(root.with_name(name)).info["total_frames"] for name in ("arm_cleaned", "typed")] == [
         60,
@@ -62,7 +62,7 @@ def test_a_review_file_that_is_yet_to_be_started_stands_for_no_verdicts(root, cl
 )
 def test_it_writes_only_where_the_page_may(root, tmp_path, read_only, out, words):
     form = panel(root, read_only=read_only).form
-    form.folder.value = str(tmp_path / out)
+    form.options.folder = str(tmp_path / out)
     form.start.param.trigger("clicks")
     assert form.start.disabled == read_only
     assert words in form.alert.object
@@ -82,12 +82,12 @@ def test_it_follows_the_verdicts_and_the_dataset(root):
         review.mark(1, "unsure")
     assert view.verdicts.table.widget.value["verdict"].tolist() == ["drop", "unsure", "keep"]
     view.session.dataset = robolens.open_dataset(write_dataset(root.with_name("other")))
-    assert (view.verdicts.table.widget, view.form.format.value, view.form.cameras.value) == (
+    assert (view.verdicts.table.widget, view.form.options.format, view.form.options.cameras) == (
         None,
         "v2.1",
         [],
     )
-    assert view.form.folder.value == str(root.with_name("other_cleaned"))
+    assert view.form.options.folder == str(root.with_name("other_cleaned"))
 
 
 @pytest.mark.browser
@@ -119,7 +119,7 @@ def test_missing_video_is_told_of_before_the_button_is_pressed(root):
     form = panel(root).form
     form.session.findings.wait()
     assert "Untick that camera" in text_of(form)
-    form.cameras.value = []
+    form.options.cameras = []
     assert "Untick that camera" not in text_of(form)
 
 
@@ -153,7 +153,11 @@ def test_an_answer_covers_only_the_verdicts_that_its_question_named(root):
 
 def test_added_episodes_refuse_the_press_and_the_form_keeps_its_choices(root):
     form = panel(root).form
-    form.format.value, form.cameras.value, form.folder.value = "v2.1", [], str(out := root.with_name("mine"))
+    form.options.format, form.options.cameras, form.options.folder = (
+        "v2.1",
+        [],
+        str(out := root.with_name("mine")),
+    )
     write_dataset(root, arm_episodes([20] * 5), version="v3.0", cameras=[CAMERA])
     form.start.param.trigger("clicks")
     assert "Nothing was written" in text_of(form)

@@ -1,7 +1,8 @@
 """HTML with buttons that call Python, and the confirmation that is asked before a write."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from html import escape
+from itertools import count
 from typing import Any, ClassVar
 
 import param
@@ -14,10 +15,13 @@ from robolens.app.theme import css
 _SCRIPT = """
 export function render({ model, el }) {
   const body = document.createElement("div");
+  const summaryOf = (details) => details.firstElementChild.textContent;
   const show = () => {
-    const unfolded = [...body.querySelectorAll("details[open]")].map((each) => each.textContent);
+    const unfolded = [...body.querySelectorAll("details[open]")].map(summaryOf);
     body.innerHTML = model.content;
-    for (const each of body.querySelectorAll("details")) each.open = unfolded.includes(each.textContent);
+    for (const each of body.querySelectorAll("details")) each.open = unfolded.includes(summaryOf(each));
+    const receipt = body.querySelector("[data-receipt]");
+    if (receipt) model.send_msg(Number(receipt.dataset.receipt));
     const question = body.querySelector(".question");
     if (!question) return;
     // A question may come up under the pointer, where the second click of a double click would answer it.
@@ -28,7 +32,9 @@ export function render({ model, el }) {
   };
   body.addEventListener("click", (event) => {
     const link = event.target.closest("[data-link]");
-    if (link) model.send_msg(Number(link.dataset.link));
+    if (!link) return;
+    event.preventDefault();  // it may be within a summary
+    if (event.detail < 2) model.send_msg(Number(link.dataset.link));
   });
   model.on("content", show);
   show();
@@ -38,7 +44,11 @@ export function render({ model, el }) {
 
 
 class ClickableHTML(JSComponent):
-    """Shows HTML in which `link_to` has put buttons. One component is much faster than a widget for each."""
+    """Shows HTML in which `link_to` has put buttons.
+
+    Panel's HTML pane reports no clicks and folds its details again on each change, and a widget for each
+    of a few hundred buttons takes seconds to appear.
+    """
 
     content = param.String()
 
@@ -49,13 +59,24 @@ class ClickableHTML(JSComponent):
         super().__init__(**FILL | params)
         self._actions: dict[int, Callable[[], object]] = {}
         self._pending: dict[int, Callable[[], object]] = {}
-        self._link_count = 0
+        self._numbers = count(1)
+        self._numbers_by_key: dict[Hashable, int] = {}
 
-    def link_to(self, text: str, action: Callable[[], object]) -> str:
-        """HTML for a button that calls `action`. Put it in the next `show_markup`."""
-        self._link_count += 1  # never reused, so a click on replaced HTML does nothing
-        self._pending[self._link_count] = action
-        return f'<button class="link" data-link="{self._link_count}">{escape(text)}</button>'
+    def link_to(self, text: str, action: Callable[[], object], key: Hashable = None) -> str:
+        """HTML for a button that calls `action`. Put it in the next `show_markup`.
+
+        A click on HTML that has been replaced meanwhile does nothing, unless the new HTML has a button
+        with the same `key`.
+        """
+        return f'<button class="link" {self.link_attribute(action, key)}>{escape(text)}</button>'
+
+    def link_attribute(self, action: Callable[[], object], key: Hashable = None) -> str:
+        """As `link_to`, but only the attribute, for an element of the caller's."""
+        number = next(self._numbers)
+        if key is not None:
+            number = self._numbers_by_key.setdefault(key, number)
+        self._pending[number] = action
+        return f'data-link="{number}"'
 
     def show_markup(self, content: str) -> None:
         """Replace what is shown."""

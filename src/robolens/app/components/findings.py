@@ -22,7 +22,7 @@ _CHECKBOX_MARGIN = (0, 0, 6, 70)  # aligns it with the message
 
 
 class FindingList(ClickableHTML):
-    """Findings, each with its message, its folded details, its remedy, and buttons. Hidden while empty.
+    """Findings, a line each, with buttons. A click unfolds the details and the remedy. Hidden while empty.
 
     A finding about episodes links to them in the player. Its action is a button that opens the page
     that does it, or the command as text where there is no such page.
@@ -65,36 +65,40 @@ class FindingList(ClickableHTML):
         session = self._view.session
         ids = [id for id in finding.episodes if id in session.dataset.episodes and not finding.dataset]
         if len(ids) > 1:
-            return self._link(f"Review these {len(ids):,}", partial(session.review_episodes, ids))
-        return self._link("Show", partial(session.go_to_finding, ids[0], finding)) if ids else ""
+            return self._link(f"Review these {len(ids):,}", partial(session.review_episodes, ids), finding)
+        return self._link("Play it", partial(session.go_to_finding, ids[0], finding), finding) if ids else ""
 
     def _item(self, finding: Finding, links: str) -> str:
         about = f"{finding.dataset}: " if finding.dataset else ""
-        parts = [
-            markup.chip(finding.severity, finding.severity),
-            f"<p>{escape_message(about + finding.message)} {links}</p>",
-        ]
-        if finding.details:
-            lines = "".join(map(markup.muted, finding.details))
-            parts.append(f"<details><summary>Details</summary>{lines}</details>")
-        if finding.remedy:
-            parts.append(markup.muted(finding.remedy))
-        return f'<div class="finding">{"".join(parts)}{self._action(finding)}</div>'
+        button, command = self._action(finding)
+        folded = "".join(map(markup.muted, filter(None, [*finding.details, finding.remedy]))) + command
+        line = (
+            f"{markup.chip(finding.severity, finding.severity)}<div>"
+            f"<p>{escape_message(about + finding.message)}</p>"
+            f'<span class="buttons">{links}{button}</span></div>'
+        )
+        if not folded:
+            return f'<div class="finding"><div class="line">{line}</div></div>'
+        return f'<details class="finding"><summary class="line">{line}</summary>{folded}</details>'
 
-    def _action(self, finding: Finding) -> str:
+    def _action(self, finding: Finding) -> tuple[str, str]:
+        """HTML for the action: either a button, or a command."""
         if finding.action is None:
-            return ""
+            return "", ""
         session, command = self._view.session, finding.action.arguments[:1]
         page = next((each for each in built_in(Page) if set(command) & set(each.commands)), None)
         if page and self._view.in_explorer and not finding.dataset:
             fix = partial(session.param.update, view=page.name, finding_to_fix=finding)
-            return f'<p class="action">{self._link(finding.action.label, fix)}</p>'
+            return self._link(finding.action.label, fix, finding), ""
         if finding.dataset:
-            return markup.command(finding.action.command(finding.dataset))
-        return markup.command(session.command_line(finding.action.arguments)) if session.dataset.root else ""
+            return "", markup.command(finding.action.command(finding.dataset))
+        return "", markup.command(
+            session.command_line(finding.action.arguments)
+        ) if session.dataset.root else ""
 
-    def _link(self, text: str, action: Callable[[], object]) -> str:
-        return self.link_to(text, self._view.showing_errors()(action))
+    def _link(self, text: str, action: Callable[[], object], finding: Finding) -> str:
+        key = (text, finding, self._view.session.dataset.cache_key)
+        return self.link_to(text, self._view.showing_errors()(action), key)
 
 
 class AcceptCheckboxes(pn.viewable.Viewer):

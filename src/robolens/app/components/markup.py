@@ -7,6 +7,8 @@ from typing import Any
 
 import panel as pn
 
+from robolens.app.components.advice import in_page_terms
+from robolens.app.panel_internals import OfflineHTML
 from robolens.display import number, pluralize
 from robolens.findings import Finding
 
@@ -15,19 +17,13 @@ _SHORT = 15  # characters: a cell up to this length is never wrapped
 FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 """The layout of nearly everything: the whole width, with the gaps left to its container."""
 
-
-class _HTML(pn.pane.HTML):
-    """Sends only its text when that changes. Panel's also resets its style sheet to a CDN's."""
-
-    priority = False  # never chosen by `pn.panel`
-
-    def _update(self, ref: str, model: Any) -> None:
-        model.text = self._transform_object(self.object)["object"]
+IN_SIGHT = {"position": "sticky", "top": "0", "bottom": "0", "z-index": "10", "background": "var(--rl-bg)"}
+"""The styles of a message, which stays on screen however far its column is scrolled."""
 
 
 def html(content: str = "", **layout: Any) -> pn.pane.HTML:
     """A pane for what the functions below return. It fills the width and has no margin."""
-    return _HTML(content, disable_math=True, **FILL | layout)
+    return OfflineHTML(content, disable_math=True, **FILL | layout)
 
 
 def set_html(pane: pn.pane.HTML, content: str) -> None:
@@ -37,18 +33,22 @@ def set_html(pane: pn.pane.HTML, content: str) -> None:
 
 def column(*children: Any, gap: int = 0, **layout: Any) -> pn.Column:
     """A column of the full width, with `gap` pixels between its children."""
-    return pn.Column(*children, styles={"gap": f"{gap}px"}, **FILL | layout)
+    return pn.Column(*children, **FILL | layout | {"styles": {"gap": f"{gap}px", **layout.get("styles", {})}})
 
 
 def row(*children: Any, gap: int = 0, **layout: Any) -> pn.Row:
     """A row of the full width, with `gap` pixels between its children."""
-    return pn.Row(*children, styles={"gap": f"{gap}px"}, **FILL | layout)
+    return pn.Row(*children, **FILL | layout | {"styles": {"gap": f"{gap}px", **layout.get("styles", {})}})
+
+
+def caption(label: str) -> pn.pane.HTML:
+    """A label like a widget's own."""
+    return html(muted(label), sizing_mode=None, styles={"font-size": "12px", "margin-bottom": "3px"})
 
 
 def with_label(label: str, content: Any, **layout: Any) -> pn.Column:
-    """`content` under a label like a widget's own."""
-    caption = html(muted(label), sizing_mode=None, styles={"font-size": "12px", "margin-bottom": "3px"})
-    return pn.Column(caption, content, **{"margin": 0} | layout)
+    """`content` under a `caption`."""
+    return pn.Column(caption(label), content, **{"margin": 0} | layout)
 
 
 def heading(title: str, aside: str = "") -> str:
@@ -113,8 +113,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], limit: int | 
 
 
 def escape_message(text: str) -> str:
-    """`text` as HTML. A command in backticks is shown as code."""
-    return re.sub(r"`((?:robolens|git|pip|dask) [^`]*)`", r"<code>\1</code>", escape(text))
+    """`text` as HTML. A command in backticks is shown as code, and advice names controls, not flags."""
+    return re.sub(r"`((?:robolens|git|pip|dask) [^`]*)`", r"<code>\1</code>", escape(in_page_terms(text)))
 
 
 def _text(value: object) -> str:

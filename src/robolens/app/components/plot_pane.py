@@ -5,6 +5,7 @@ from typing import Any
 
 import holoviews as hv
 import panel as pn
+from bokeh.events import PanStart
 from bokeh.models import BoxSelectTool
 
 from robolens.app.components import markup
@@ -12,10 +13,15 @@ from robolens.app.components.markup import FILL
 from robolens.plots import colors
 
 Bounds = tuple[float, float, float, float]
+Point = tuple[float, float]
 
 
 class PlotPane(pn.viewable.Viewer):
-    """`on_tap` gets a click's x and y; `on_drag` gets a box's left, bottom, right and top."""
+    """`on_tap` gets a click's x and y; `on_drag` gets a box's left, bottom, right and top.
+
+    Attributes:
+        drag_start: Where the last drag began, which its box does not tell.
+    """
 
     def __init__(
         self,
@@ -25,6 +31,7 @@ class PlotPane(pn.viewable.Viewer):
     ) -> None:
         super().__init__()
         self._on_tap, self._on_drag = on_tap, on_drag
+        self.drag_start: Point | None = None
         self._streams: list[hv.streams.Stream] = []
         self._pane = pn.pane.HoloViews(linked_axes=False, **FILL)
         # The column hides it: Panel fails when a drawn plot's own layout changes under a design.
@@ -45,7 +52,7 @@ class PlotPane(pn.viewable.Viewer):
             drag.add_subscriber(lambda bounds: bounds and on_drag(bounds))
             self._streams = [tap, drag]
             frame = plot.opts.get("plot", backend="bokeh").kwargs if isinstance(plot, hv.Overlay) else {}
-            frame["hooks"] = [*frame.get("hooks", []), _add_box_select]
+            frame["hooks"] = [*frame.get("hooks", []), self._add_box_select]
             plot = (plot * surface if over is None else plot * surface * over).opts(**frame, backend="bokeh")
         self._pane.object, self._column.visible = plot, plot is not None
 
@@ -56,11 +63,17 @@ class PlotPane(pn.viewable.Viewer):
             stream.clear()
             stream.source = None
 
+    def _add_box_select(self, plot: Any, element: Any) -> None:
+        figure = plot.state
+        if not any(isinstance(tool, BoxSelectTool) for tool in figure.tools):
+            tool = BoxSelectTool(renderers=[])  # it reports the box, and selects and fades nothing
+            tool.overlay.update(
+                fill_color=colors.ACCENT, fill_alpha=0.12, line_color=colors.ACCENT, line_width=1
+            )
+            figure.add_tools(tool)
+        if PanStart.event_name not in figure.subscribed_events:  # HoloViews has no stream for it
+            figure.on_event(PanStart, self._on_drag_start)
+        figure.toolbar.active_drag = next(tool for tool in figure.tools if isinstance(tool, BoxSelectTool))
 
-def _add_box_select(plot: Any, element: Any) -> None:
-    figure = plot.state
-    if not any(isinstance(tool, BoxSelectTool) for tool in figure.tools):
-        tool = BoxSelectTool(renderers=[])  # it reports the box, and selects and fades nothing
-        tool.overlay.update(fill_color=colors.ACCENT, fill_alpha=0.12, line_color=colors.ACCENT, line_width=1)
-        figure.add_tools(tool)
-    figure.toolbar.active_drag = next(tool for tool in figure.tools if isinstance(tool, BoxSelectTool))
+    def _on_drag_start(self, event: Any) -> None:
+        self.drag_start = event.x, event.y

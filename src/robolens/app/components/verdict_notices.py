@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import panel as pn
+import param
 
 from robolens.app.components.findings import FindingList
 from robolens.app.components.markup import FILL
@@ -46,8 +47,9 @@ class VerdictNotices(View):
         self._writing = self.job("Saving verdicts", writes=True)
         self._layout = pn.Column(self._findings, self.alert, styles={"gap": "6px", "flex": "none"}, **FILL)
         self.watch(lambda: self.show_message(self._writing.error), "error", of=self._writing)
-        self.watch_results(self._show, session.verdicts)
+        self.follow(self._show)
 
+    @param.depends("session.verdicts.value")
     def _show(self) -> None:
         review: Review | None = self.session.verdicts.value
         buttons = dict(_findings_with_buttons(review)) if review else {}
@@ -90,8 +92,8 @@ def _findings_with_buttons(review: "Review") -> Iterator[tuple[Finding, tuple[st
             sum(m.removes_frames for m in published.values()), "drop or trim", "drops or trims"
         )
         text = f"The publisher gave verdicts on {pluralize(len(published), 'episode')} ({removals})."
-        remedy = "They count only once you adopt them."
-        yield Finding("published_verdicts", "note", text, remedy=remedy), ("Adopt", review.adopt)
+        text += " They count only once you adopt them."
+        yield Finding("published_verdicts", "note", text), ("Adopt", review.adopt)
     for finding in review.findings:
         if finding.check == "public_notes":
             yield replace(finding, remedy=None, action=None), ("Move the notes out", review.move_notes)

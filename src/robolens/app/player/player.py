@@ -8,10 +8,10 @@ from threading import Event, Thread
 from typing import Any, ClassVar
 
 import param
-from panel.custom import JSComponent
 
 from robolens.app import theme
 from robolens.app.event_loop import current_dispatch, in_notebook
+from robolens.app.panel_internals import ClosingComponent
 from robolens.app.player import protocol
 from robolens.app.player.clip import Clip
 from robolens.app.player.decoding import ClipDecoder
@@ -41,7 +41,7 @@ def bundle_modules(entry: Path) -> str:
     return "\n".join([*(_EXPORT.sub("", module) for module in modules), last])
 
 
-class Player(JSComponent):
+class Player(ClosingComponent):
     """Plays a `Clip`. Setting `frame` moves the playhead, and `frame` is updated whenever it stops."""
 
     frame = param.Integer(default=0, bounds=(0, None))
@@ -88,7 +88,7 @@ class Player(JSComponent):
     def close(self) -> None:
         """Drop the clips and close their decoders."""
         self.clip = self._next = None
-        self._stop()
+        self.on_last_view_closed()
 
     def _send_seek(self, frame: int, **more: Any) -> None:
         if self.clip:
@@ -142,13 +142,8 @@ class Player(JSComponent):
         for serial in self._decoders.keys() - self._clips().keys():
             self._decoders.pop(serial).close()
 
-    def _stop(self) -> None:
+    def on_last_view_closed(self) -> None:
         while self._requests:
             self._requests.popitem()[1].set()
         while self._decoders:
             self._decoders.popitem()[1].close()
-
-    def _cleanup(self, root: Any = None) -> None:
-        super()._cleanup(root)
-        if not self._models:
-            self._stop()

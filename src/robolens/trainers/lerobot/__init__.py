@@ -37,7 +37,7 @@ class LeRobotTrainer(Trainer):
     schemes = ("mean-std", "min-max", "q01-q99", "q10-q90")
     scaling = Scaling(std_epsilon=1e-8, zero_divisor=1e-8)
     writes_into_dataset = True
-    relative_dims_option = ("exclude", "Exclude names with")
+    relative_dims_option = "exclude"
     skip_remedy = "Train with --dataset.exclude_episodes='{dropped}'"
     options = (
         TrainerOption("relative", None, "Describe action windows less their first state.", bool),

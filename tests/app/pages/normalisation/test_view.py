@@ -19,7 +19,7 @@ from robolens.app.session import Session
 from robolens.embodiments.saved import EMBODIMENT_FILE
 from tests.support.browser import panel_serve
 from tests.support.datasets import edit_json, snapshot
-from tests.support.explorer import MARKUP, click_link, parts, text_of
+from tests.support.explorer import MARKUP, click_link, parts, text_of, widget
 from tests.support.norms import assert_describes, episodes_of, load, rows_of, write_arm
 from tests.support.robots import ARM_NAMES, STATE
 
@@ -37,7 +37,8 @@ def root(tmp_path):
 
 def view_of(root, trainer="gr00t", relative=False, **options):
     view = NormalisationView(Session(open_dataset(root), **options))
-    view.trainer.value, view.relative.value = trainer, relative
+    view.controls.trainer = trainer
+    view.options.relative = relative
     return view
 
 
@@ -60,7 +61,7 @@ def test_the_button_the_download_and_the_command_make_the_same_files(cli, root, 
     before = snapshot(root / "meta")
     view = view_of(root, trainer, relative, **picks)
     assert "not written yet" in text_of(view)
-    name, content = view._request.download()
+    name, content = view.request.download()
     assert snapshot(root / "meta") == before
 
     view.write.clicks += 1
@@ -72,7 +73,7 @@ def test_the_button_the_download_and_the_command_make_the_same_files(cli, root, 
         assert {each: archive.read(each) for each in archive.namelist()} == written
     else:
         assert {name: content} == written
-    command = view.session.command_line(view._request.arguments())
+    command = view.session.command_line(view.request.arguments())
     assert command in text_of(view)
     assert cli(*shlex.split(command)[1:], "--json").json["written"] == []
 
@@ -88,7 +89,7 @@ def test_a_stretched_range_is_one_click_from_its_frame_and_goes_with_its_episode
         review.mark(2, verdict="drop")
     assert "elbow stretched" in text_of(view)
     assert "include all rows of 1 dropped episode" in text_of(view)
-    view.kept.value = True
+    view.options.kept = True
     assert "elbow stretched" not in text_of(view)
     assert "leave out episode 2" in text_of(view)
 
@@ -99,19 +100,34 @@ def test_stored_statistics_stand_beside_the_true_ones(root):
     view = view_of(root, "lerobot")
     assert "1 dimension off" in text_of(view)
     assert "100.0%" not in text_of(view)
-    view.stored.value = True
+    view.options.stored = True
     assert "shoulder 100.0%" in text_of(view)
 
 
 def test_a_refusal_shows_in_place_and_the_view_recovers(root):
     view = view_of(root, "openpi", relative=True)
-    assert view.relative_dims.value == "3,-1"
-    view.relative_dims.value = "9"
+    assert view.options.delta_mask == "3,-1"
+    view.options.delta_mask = "9"
     assert "but action has 4" in text_of(view)
-    assert view.write.disabled
-    view.relative_dims.value = "2"
+    view.write.clicks += 1
+    assert not (root / "meta/norm_stats.json").exists()
+    view.options.delta_mask = "2"
     assert "--delta-mask 2" in text_of(view)
-    assert not view.write.disabled
+    assert "but action has 4" not in text_of(view)
+
+
+def test_a_typed_mask_outlives_a_change_of_horizon(root):
+    view = view_of(root, "openpi", relative=True)
+    widget(view, "Delta mask").value = "2"
+    view.session.horizon = 5
+    assert "--horizon 5 --delta-mask 2" in text_of(view)
+
+
+def test_a_command_is_shown_only_once_the_file_that_it_names_is_there(root):
+    view = view_of(root, "gr00t", relative=True, horizon=5)
+    assert "robolens norm" not in text_of(view)
+    view.write.clicks += 1
+    assert f"--embodiment '{root / 'meta' / EMBODIMENT_FILE}'" in text_of(view)
 
 
 def test_partial_data_is_written_only_when_asked(tmp_path):
@@ -120,10 +136,10 @@ def test_partial_data_is_written_only_when_asked(tmp_path):
     view = view_of(write_arm(tmp_path / "arm", episodes), "lerobot")
     view.write.clicks += 1
     assert not (tmp_path / "arm/meta/stats.json").exists()
-    assert view.partial.visible
-    view.partial.value = True
+    assert widget(view, "Leave out what cannot be read")
+    view.options.allow_partial = True
     view.write.clicks += 1
-    assert "--allow-partial" in view.session.command_line(view._request.arguments())
+    assert "--allow-partial" in view.session.command_line(view.request.arguments())
     assert load(tmp_path / "arm/meta/stats.json")[STATE]["count"] == [574]
 
 
@@ -136,12 +152,12 @@ def test_a_page_writes_only_where_it_may(root, tmp_path):
     assert "Start it without --read-only" in text_of(view)
 
     view = view_of(root, access=Access((root,)))
-    view.folder.value = str(tmp_path / "elsewhere")
+    view.options.folder = str(tmp_path / "elsewhere")
     assert "outside the folders" in text_of(view)
     view.write.clicks += 1
     assert snapshot(tmp_path) == before
-    view.relative.value, view.folder.value = True, ""
-    assert not view.write.disabled
+    view.options.relative, view.options.folder = True, ""
+    assert "outside the folders" not in text_of(view)
 
 
 @pytest.mark.browser
@@ -153,10 +169,10 @@ def test_in_a_browser_files_are_downloaded_and_written_and_names_stay_text(page,
         expect(page.get_by_text("robolens norm lerobot")).to_be_visible()
         page.get_by_role("button", name="min-max").click()
         expect(page.get_by_text("True min, max")).to_have_count(2)
-        expect(page.get_by_role("img", name=f"{MARKUP}, normalised")).to_have_count(2)
+        expect(page.get_by_role("cell", name=MARKUP)).to_have_count(2)
 
         with page.expect_download() as offered:
-            page.get_by_role("button", name="Download").click()
+            page.get_by_text("Download", exact=True).click()
         assert offered.value.suggested_filename == "stats.json"
         stats = load(offered.value.path())
         assert_describes(stats[STATE], np.concatenate([each[STATE] for each in spiked().values()]))
@@ -188,7 +204,7 @@ def test_check_compares_relative_files_by_the_embodiment_that_was_saved_beside_t
 def test_relative_actions_are_not_carried_to_another_dataset(root):
     view = view_of(root, "openpi", relative=True)
     view.session.dataset = open_dataset(write_arm(root.with_name("other"), spiked()))
-    assert not view.relative.value
+    assert not view.options.relative
 
 
 def reloaded(root, **picks):
@@ -203,17 +219,17 @@ def test_statistics_are_of_all_rows_unless_the_kept_episodes_are_chosen(cli, roo
     overview = text_of(OverviewView(view.session))
     assert "robolens norm" not in overview
 
-    view.kept.value = True
+    view.options.kept = True
     view.write.clicks += 1
     click_link(view, "Replace")
     rest = {id: columns for id, columns in spiked().items() if id != 2}
     assert_describes(load(root / "meta/stats.json")[STATE], rows_of(rest, STATE))
     assert (
-        cli(*shlex.split(view.session.command_line(view._request.arguments()))[1:], "--json").json["written"]
+        cli(*shlex.split(view.session.command_line(view.request.arguments()))[1:], "--json").json["written"]
         == []
     )
     again = reloaded(root)
-    assert (again.trainer.value, again.kept.value) == ("lerobot", True)
+    assert (again.controls.trainer, again.options.kept) == ("lerobot", True)
 
 
 @pytest.mark.parametrize(
@@ -227,14 +243,15 @@ def test_statistics_are_of_all_rows_unless_the_kept_episodes_are_chosen(cli, roo
 )
 def test_a_new_page_starts_from_the_settings_of_the_stored_files(root, trainer, detail, picks):
     view = view_of(root, trainer, relative=True, **picks)
-    view.relative_dims.value = detail or view.relative_dims.value
+    dims = {{"lerobot": "exclude", "openpi": "delta_mask"}[trainer]: detail} if detail else {}
+    view.options.param.update(dims)
     view.write.clicks += 1
     before = snapshot(root)
 
     view = reloaded(root)
-    assert (view.trainer.value, view.relative.value) == (trainer, True)
+    assert (view.controls.trainer, view.options.relative) == (trainer, True)
     assert view.session.resolved_embodiment.value.horizon == 32
-    assert detail in (None, view.relative_dims.value)
+    assert {name: getattr(view.options, name) for name in dims} == dims
     assert "agrees with the frames" in text_of(view)
     assert "mend this" not in text_of(view)
     view.write.clicks += 1
@@ -246,7 +263,7 @@ def test_the_horizon_of_files_that_the_command_wrote_is_found_from_their_fingerp
     groups = robolens.load_embodiment(root, root / "config.py", horizon=32)
     robolens.norm_gr00t(root, embodiment=groups)
     view = reloaded(root)
-    assert (view.session.horizon, view.relative.value) == (32, True)
+    assert (view.session.horizon, view.options.relative) == (32, True)
     assert text_of(view).count("agrees with the frames") == 2
 
 
@@ -274,7 +291,7 @@ def test_another_project_s_file_is_replaced_only_by_an_answer(root, tmp_path, th
     folder = tmp_path / "assets"
     view = view_of(root, "openpi")
     if theirs == "written since the page looked":
-        view.folder.value = str(folder)
+        view.options.folder = str(folder)
     if theirs == "no statistics":
         folder.mkdir()
         (folder / "norm_stats.json").write_text("[1, 2]")
@@ -282,8 +299,8 @@ def test_another_project_s_file_is_replaced_only_by_an_answer(root, tmp_path, th
         other = write_arm(tmp_path / "other", episodes_of(seed=5))
         robolens.norm_openpi(other, folder, horizon=4, delta_mask="1")
     before = snapshot(folder)
-    view.folder.value = str(folder)
-    assert (view.relative.value, view.session.horizon) == (False, None)
+    view.options.folder = str(folder)
+    assert (view.options.relative, view.session.horizon) == (False, None)
     view.write.clicks += 1
     assert snapshot(folder) == before
     click_link(view, "Replace")
@@ -294,12 +311,12 @@ def test_a_write_that_meets_added_episodes_writes_nothing_and_the_choices_stay(t
     episodes = episodes_of()
     root = write_arm(tmp_path / "arm", {id: episodes[id] for id in (0, 1)})
     view = view_of(root, "openpi", relative=True)
-    view.relative_dims.value = "2"
+    view.options.delta_mask = "2"
     write_arm(root, episodes)
     view.write.clicks += 1
     assert "Nothing was written" in text_of(view)
     assert not (root / "meta/norm_stats.json").exists()
-    assert (view.trainer.value, view.relative.value, view.relative_dims.value) == ("openpi", True, "2")
+    assert (view.controls.trainer, view.options.relative, view.options.delta_mask) == ("openpi", True, "2")
     view.write.clicks += 1
     assert "Nothing was written" not in text_of(view)
     assert_describes(load(root / "meta/norm_stats.json")["norm_stats"]["state"], rows_of(episodes, STATE))
@@ -309,7 +326,9 @@ def test_a_fault_that_stops_the_command_is_accepted_with_a_tick(root):
     listing = root / "meta/episodes.jsonl"
     listing.write_text("".join(listing.read_text().splitlines(keepends=True)[:-1]))
     view = view_of(root, "lerobot")
-    assert view.write.disabled
+    view.write.clicks += 1
+    assert not (root / "meta/stats.json").exists()
+    assert "--accept" not in text_of(view)
     [box] = parts(view, pn.widgets.CheckBoxGroup)
     box.value = ["unlisted_episode"]
     view.write.clicks += 1

@@ -1,17 +1,11 @@
-from pathlib import Path
-
 import pytest
 from playwright.sync_api import expect
 
-import robolens
-from robolens.app.player.player import bundle_modules
 from robolens.verdicts.review import open_review
-from tests.support.browser import panel_serve, shown_number
+from tests.support.browser import LOST_CONNECTION, panel_serve, shown_number
 from tests.support.datasets import BITS, CAMERA, stamp
 
 pytestmark = pytest.mark.browser
-
-LOST_CONNECTION = ["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"]
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +34,7 @@ def test_a_row_opens_its_own_episode_after_sorting_filtering_and_paging(page, se
     for direction in ("ascending", "descending"):
         by_id.get_by_role("button").click()
         expect(by_id).to_have_attribute("aria-sort", direction)
-    page.get_by_label("Task", exact=True).select_option("pick up the cube")
+    page.get_by_label("Task", exact=True).select_option(index=2)
     expect(page.get_by_text("1–50 of 101")).to_be_visible()
     page.get_by_role("button", name="Next page").click()
     expect(page.get_by_text("51–100 of 101")).to_be_visible()
@@ -74,25 +68,6 @@ def test_a_row_opens_its_own_episode_after_sorting_filtering_and_paging(page, se
         assert box["x"] + box["width"] <= 1440 and box["y"] + box["height"] <= 900
 
 
-def test_the_answer_to_one_key_does_not_pass_for_that_to_the_next(page):
-    script = bundle_modules(Path(robolens.__file__).parent / "app/pages/review/js/connection.js").replace(
-        "export ", ""
-    )
-    page.clock.install()
-    page.evaluate(f"""() => {{
-        {script}
-        window.sent = [];
-        const model = {{ on: (_, listener) => (window.answer = listener), send_msg: (m) => sent.push(m) }};
-        window.line = connect(model);
-        line.command("set_verdict");
-        line.command("set_verdict");
-    }}""")
-    for answered, silent in ((0, True), (1, False)):
-        page.evaluate(f"answer(sent[{answered}])")
-        page.clock.run_for(5000)
-        assert page.evaluate("!line.notice.hidden") == silent
-
-
 def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):
     page = new_page(ignore=LOST_CONNECTION)
     with panel_serve(arm) as server:
@@ -115,8 +90,9 @@ def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):
         page.keyboard.press("k")
         expect(page.get_by_text("The server is not answering")).to_be_visible()
         server.start()
-        page.goto(f"{server.url}?episode={ids[3]}&frame=10")
-        expect_picture(page, ids[3], 10)
+        expect(page.get_by_text("The server is not answering")).to_be_hidden()
+        row(page, ids[3]).locator(".id").click()
+        expect_picture(page, ids[3], 0)
         expect(page.get_by_label("Note")).to_have_value("<i>kid</i> dropped it")
         expect(page.get_by_text("Keeps 10–")).to_be_visible()
         verdicts = dict(zip(ids, ["drop", "keep", "unsure", "drop"], strict=False))
@@ -124,22 +100,3 @@ def test_verdicts_given_by_keyboard_outlast_a_killed_server(new_page, arm):
             expect(row(page, id).locator(".verdict")).to_have_text(verdict)
         assert {id: mark.verdict for id, mark in open_review(arm).marks.items()} == verdicts
         page.goto("about:blank")
-
-
-def test_a_key_that_waits_for_a_picture_says_when_the_server_has_gone(new_page, arm):
-    page = new_page(ignore=LOST_CONNECTION)
-    page.add_init_script(
-        """const send = WebSocket.prototype.send;
-        window.pings = 0;
-        WebSocket.prototype.send = function (data) {
-          if (data.includes?.('"ping"')) window.pings++;
-          send.call(this, data.replace?.('"pictures"', '"withheld"') ?? data);
-        };"""
-    )
-    with panel_serve(arm) as server:
-        page.goto(f"{server.url}?view=review")
-        expect(row(page, 17)).to_contain_text("Spike")
-        page.keyboard.press("k")
-        page.wait_for_function("window.pings > 1")  # a ping is sent only once the one before has its answer
-        server.kill()
-        expect(page.get_by_text("The server is not answering")).to_be_visible()

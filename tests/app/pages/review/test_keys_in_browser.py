@@ -1,10 +1,12 @@
 """Verdicts in Chromium, with two tabs and with a server that is behind."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from robolens.verdicts.review import open_review
-from tests.support.browser import panel_serve
+from tests.support.browser import open_tab, panel_serve
 from tests.support.datasets import CAMERA, arm_episodes, write_dataset
 from tests.support.slow_link import SlowLink
 
@@ -44,7 +46,7 @@ def visit(page, site):
     page.goto(f"{site.url}?episode=5")
     expect(page.get_by_label("Finding")).to_contain_text("Flagged")
     expect(row(page, 0).locator(".figure")).to_contain_text(".")  # the ranking has come
-    page.get_by_label("Order").select_option("episode")
+    page.get_by_label("Order").select_option("By episode")
     expect_shown(page, 0)
     return page
 
@@ -139,7 +141,7 @@ def test_a_verdict_that_was_not_on_screen_is_replaced_only_after_a_question(new_
     expect(
         theirs.get_by_text("Nothing was undone, because of changes since: episode 0: keep")
     ).to_be_visible()
-    theirs.get_by_role("tab", name="Export").click()
+    open_tab(theirs, "Export")
     expect(theirs.get_by_text("on 2 episodes")).to_be_visible()
     review.mark([5, 6, 7], "drop")
     expect(theirs.get_by_text("on 5 episodes")).to_be_visible()
@@ -149,14 +151,17 @@ def test_a_verdict_that_was_not_on_screen_is_replaced_only_after_a_question(new_
 def test_typing_in_a_filter_runs_no_key_and_select_all_spares_later_verdicts(page, link, review):
     review.mark(0, "keep")
     visit(page, link)
-    for label, word, value in [("Finding", "flagged", "flagged"), ("Verdict", "undecided", "none")]:
+    for label, word, value in [
+        ("Finding", "flagged", re.compile("Flagged")),
+        ("Verdict", "undecided", "Undecided"),
+    ]:
         select = page.get_by_label(label, exact=True)
         select.focus()
         page.keyboard.type(word, delay=30)
         expect_idle(page)
         expect(select).to_have_value(value)
         expect(select).to_be_focused()
-    page.get_by_label("Finding").select_option("")
+    page.get_by_label("Finding").select_option("All findings")
     press(page, "Enter")
     expect_shown(page, 1)
     assert verdicts(review) == {0: "keep"}

@@ -16,7 +16,7 @@ from tests.support.datasets import CAMERA, arm_episodes, snapshot, write_dataset
 from tests.support.explorer import text_of
 from tests.support.packs import write_pack
 from tests.support.recordings import arm_takes, write_raw
-from tests.support.review_page import do
+from tests.support.review_page import choose, do
 
 SPIKED, IDLE = 17, 40
 
@@ -31,7 +31,7 @@ def view_of(root, **options):
 
 
 def listed(view):
-    return [row["episode"] for row in view.player.table["rows"]]
+    return [row["episode"] for row in view.desk.table["rows"]]
 
 
 def saved(root):
@@ -45,7 +45,7 @@ def curves(view, style):
 def test_it_opens_on_the_worst_episode(view, arm):
     worst = [each.episode for each in robolens.rank(arm)]
     assert listed(view) == worst[:50] and set(worst[:2]) == {SPIKED, IDLE}
-    assert view.session.episode == view.player.heading["episode"] == worst[0]
+    assert view.session.episode == view.desk.heading["episode"] == worst[0]
     assert not view.alert.visible
 
 
@@ -53,26 +53,26 @@ def test_each_order_starts_from_its_own_top(view):
     dataset = view.session.dataset
     rows = {id: dataset.read(id) for id in dataset.episodes}
     mse = {id: ((r["action"] - r["observation.state"]) ** 2).mean(axis=1).sum() for id, r in rows.items()}
-    do(view, "set_options", order="mse")
+    choose(view, order="mse")
     assert listed(view) == sorted(mse, key=mse.get, reverse=True)[:50]
     for choices, top in [
         ({"order": "spike"}, SPIKED),
         ({"order": "length"}, IDLE),
         ({"order": "episode"}, 1),
     ]:
-        do(view, "set_options", **choices)
+        choose(view, **choices)
         assert listed(view)[0] == view.session.episode == top
-    do(view, "set_options", reverse=True)
+    choose(view, reverse=True)
     do(view, "show_page", page=99)
     assert listed(view) == sorted(rows)[:20][::-1]
 
 
 def test_filters_combine_and_may_leave_nothing(view):
-    do(view, "set_options", order="episode", task="STACK")
+    choose(view, order="episode", task_contains="STACK")
     assert listed(view) == list(range(12, 124, 6))
-    do(view, "set_options", reason="spike")
-    assert listed(view) == [] and view.player.heading["episode"] == 12
-    do(view, "set_options", task="")
+    choose(view, reason="spike")
+    assert listed(view) == [] and view.desk.heading["episode"] == 12
+    choose(view, task_contains="")
     assert listed(view) == [SPIKED]
 
 
@@ -86,7 +86,7 @@ def test_a_reason_leads_to_its_frames_and_its_joint(view):
 
 def test_python_moves_the_player_and_the_player_moves_python(view):
     view.session.go_to(123, 9, "action", 2)
-    assert (view.player.heading["episode"], view.player.frame, view.player.seek["front"][1]) == (
+    assert (view.desk.heading["episode"], view.player.frame, view.player.seek["front"][1]) == (
         123,
         9,
         "wrist",
@@ -99,7 +99,7 @@ def test_python_moves_the_player_and_the_player_moves_python(view):
     view.session.review_episodes([8, 9])
     assert sorted(listed(view)) == [8, 9]
     do(view, "show_all")
-    assert view.player.table["total"] == 120
+    assert view.desk.table["total"] == 120
 
 
 def test_the_curves_are_the_rows_of_that_episode(view):
@@ -130,11 +130,11 @@ def test_verdicts_move_on_and_undo_comes_back(view, arm):
     do(view, "set_verdict", verdict="keep")
     assert saved(arm) == {first: ("drop", None, ""), second: ("keep", None, "")}
     assert view.session.episode == third
-    assert view.player.table["tally"] == {"keep": 1, "drop": 1, "unsure": 0}
+    assert view.desk.table["tally"] == {"keep": 1, "drop": 1, "unsure": 0}
     do(view, "undo")
     assert list(saved(arm)) == [first] and view.session.episode == second
-    do(view, "set_options", verdict="none")
-    assert view.player.table["total"] == 119
+    choose(view, verdict="none")
+    assert view.desk.table["total"] == 119
 
 
 def test_a_verdict_goes_to_the_episode_seen_when_python_has_moved_meanwhile(view, arm):
@@ -158,21 +158,21 @@ def test_a_trim_is_set_at_the_playhead_or_accepted(view, arm):
     assert "No idle start" in view.alert.object
     do(view, "open", episode=IDLE)
     do(view, "accept_trim")
-    assert 45 <= saved(arm)[IDLE][1][0] <= 61 and view.player.heading["suggested"] is None
+    assert 45 <= saved(arm)[IDLE][1][0] <= 61 and view.desk.heading["suggested"] is None
 
 
 def test_a_selection_takes_one_change_and_one_undo(view, arm):
-    do(view, "set_options", task="stack")
+    choose(view, task_contains="stack")
     do(view, "select", episodes=None, on=True)
     do(view, "select", episodes=[12], on=False)
     do(view, "set_trim", first=4)  # their lengths differ, so this is several changes
     do(view, "set_note", text="blurred")
     do(view, "set_verdict", verdict="unsure")
     assert saved(arm) == {id: ("unsure", (4, 39 + id % 7), "blurred") for id in range(18, 124, 6)}
-    assert (view.player.table["selected"], view.player.table["tally"]["unsure"]) == (0, 18)
+    assert (view.desk.table["selected"], view.desk.table["tally"]["unsure"]) == (0, 18)
     for _ in range(3):
         do(view, "undo")
-    assert saved(arm) == {} and not view.player.heading["canUndo"]
+    assert saved(arm) == {} and not view.desk.heading["canUndo"]
 
 
 def test_a_verdict_that_is_not_saved_says_so_and_stays_put(arm, tmp_path):
@@ -181,19 +181,19 @@ def test_a_verdict_that_is_not_saved_says_so_and_stays_put(arm, tmp_path):
     episode = view.session.episode
     do(view, "set_verdict", verdict="drop")
     assert "not saved" in view.alert.object
-    assert (view.session.episode, view.player.heading["verdict"]) == (episode, None)
+    assert (view.session.episode, view.desk.heading["verdict"]) == (episode, None)
 
 
 def test_read_only_refuses_whatever_the_page_sends(arm):
     view, before = view_of(arm, access=Access(read_only=True)), snapshot(arm)
     do(view, "set_verdict", verdict="drop")
-    assert view.alert.visible and view.player.heading["readOnly"] and snapshot(arm) == before
+    assert view.alert.visible and view.desk.heading["readOnly"] and snapshot(arm) == before
 
 
 def test_marks_from_elsewhere_show_at_the_next_move(view, arm):
     open_review(arm).mark(listed(view)[1], "keep", note="from a script")
     do(view, "step", by=1)
-    assert (view.player.heading["verdict"], view.player.heading["note"]) == ("keep", "from a script")
+    assert (view.desk.heading["verdict"], view.desk.heading["note"]) == ("keep", "from a script")
 
 
 @pytest.mark.parametrize(("typed", "words"), [("61", "61"), ("seven", "whole number")])
@@ -216,19 +216,18 @@ def test_still_groups_and_other_features_start_folded(tmp_path):
 
 
 def test_another_dataset_starts_afresh(view, tmp_path):
-    do(view, "set_options", task="stack")
+    choose(view, task_contains="stack")
     do(view, "set_verdict", verdict="drop")
     view.session.dataset = robolens.open_dataset(write_dataset(tmp_path / "other"))
-    assert sorted(listed(view)) == [0, 1, 2, 3] and view.player.table["tally"]["drop"] == 0
-    assert not view.player.clip.cameras and not view.player.heading["canUndo"] and not view.alert.visible
+    assert sorted(listed(view)) == [0, 1, 2, 3] and view.desk.table["tally"]["drop"] == 0
+    assert not view.player.clip.cameras and not view.desk.heading["canUndo"] and not view.alert.visible
 
 
 def test_a_closed_session_lets_go_of_the_player(arm):
     view = view_of(arm)
     session, player = view.session, weakref.ref(view.player)
-    view.player.param.watch(
-        pytest.fail, ["clip_info", "next_clip", "table"]
-    )  # its page no longer takes changes
+    view.player.param.watch(pytest.fail, ["clip_info", "next_clip"])  # its page no longer takes changes
+    view.desk.param.watch(pytest.fail, "table")
     session.close()
     del view
     gc.collect()
@@ -241,7 +240,7 @@ def test_a_raw_recording_is_ranked_and_a_pack_is_only_browsed(tmp_path):
     raw = view_of(write_raw(tmp_path / "raw", takes))
     assert raw.session.episode == 2 and raw.player.clip.cameras and not raw.alert.visible
     pack = view_of(write_pack(tmp_path / "pack"))
-    assert pack.player.heading["title"] == "Shard 0" and not pack.player.heading["takesVerdicts"]
+    assert pack.desk.heading["title"] == "Shard 0" and not pack.desk.heading["takesVerdicts"]
     assert pack.player.clip.plots and not pack.session.ranking.error and not pack.alert.visible
 
 
@@ -283,13 +282,13 @@ def test_ones_own_change_that_is_not_on_screen_yet_asks_nothing(view, arm):
 
 
 def test_select_all_leaves_out_the_rows_that_have_left_the_filter(view, arm):
-    do(view, "set_options", order="episode", task="stack", verdict="none")
+    choose(view, order="episode", task_contains="stack", verdict="none")
     do(view, "open", episode=18)
     do(view, "set_verdict", verdict="keep")
     assert view.session.episode == 24 and 18 in listed(view)
     open_review(arm).mark(120, "keep")
     do(view, "select", episodes=None, on=True)
-    assert view.player.selection == [12, *range(24, 120, 6)]
+    assert view.desk.selection == [12, *range(24, 120, 6)]
     open_review(arm).mark(60, "unsure")
     assert [mark["episode"] for mark in do(view, "set_verdict", verdict="drop")["conflict"]["marks"]] == [60]
     assert sorted(saved(arm)) == [18, 60, 120]
@@ -317,14 +316,14 @@ def test_undo_says_when_it_cannot_and_goes_on_to_the_change_before(view, arm):
 def test_a_verdict_on_files_that_have_changed_is_not_saved_and_they_are_opened_again(tmp_path):
     root = write_dataset(tmp_path / "arm")
     view = view_of(root)
-    on_screen = view.player.table["dataset"]
+    on_screen = view.desk.table["dataset"]
     shutil.rmtree(root)
     write_dataset(root, arm_episodes([30] * 6))
     # The second is pressed before the browser has heard of the first.
     for words in ("Nothing was written", "not done or saved"):
         assert do(view, "set_verdict", verdict="drop", dataset=on_screen)["failed"]
         assert words in view.alert.object
-    assert saved(root) == {} and view.player.table["total"] == 6
+    assert saved(root) == {} and view.desk.table["total"] == 6
 
 
 def test_the_wait_for_the_episodes_is_told_once(arm, monkeypatch):

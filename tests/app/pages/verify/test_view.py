@@ -1,5 +1,6 @@
 import shutil
 
+import holoviews as hv
 import numpy as np
 import panel as pn
 import pytest
@@ -43,10 +44,15 @@ def folder(tmp_path_factory):
     return folder
 
 
+def verifying(session, source):
+    session.pages["verify"].source = str(source)
+    return VerifyView(session)
+
+
 @pytest.fixture
 def view(folder):
     session = Session(open_dataset(folder / "converted"), access=Access((folder,)))
-    yield VerifyView(session, raw=folder / "raw")
+    yield verifying(session, folder / "raw")
     session.close()
 
 
@@ -81,7 +87,7 @@ def test_the_table_lists_failures_first(view):
 
 
 def test_the_camera_at_fault_is_shown_raw_converted_and_as_their_difference(view):
-    view.choose(view.result.episodes[2])
+    view.options.episode = 2
     sources = [camera.open() for camera in view.player.clip.cameras]
     raw, converted, difference = (painted(source.picture(9, (64, 64))) for source in sources)
     assert (raw, converted, difference) == (stamp(10, 9), stamp(10, 7), 9 ^ 7)
@@ -90,12 +96,13 @@ def test_the_camera_at_fault_is_shown_raw_converted_and_as_their_difference(view
 
 
 def test_a_skipped_folder_has_nothing_to_play(view):
-    view.choose(view.result.episodes[3])
+    view._choose(view.result.episodes[3])
     assert (view.player.clip, "No episode holds 0004" in text_of(view)) == (None, True)
 
 
 def test_options_reach_the_comparison(view):
-    view.form.atol.value, view.form.samples.value = "1", 0
+    widget(view, "Options").value = True
+    widget(view, "Tolerance").value, widget(view, "Pictures a video").value = "1", 0
     widget(view, "Verify").param.trigger("clicks")
     assert [each.check for each in view.result.findings] == ["episode_skipped", "task_mismatch"]
     assert view.player.clip.cameras == ()
@@ -108,7 +115,7 @@ def test_the_raw_folder_must_lie_in_the_allowed_folders(view, folder, tmp_path):
         (folder / "converted", "not a raw recording"),
         ("", "No path is given"),
     ]:
-        view.form.folder.value = str(typed)
+        view.options.source = str(typed)
         widget(view, "Verify").param.trigger("clicks")
         assert view.result is None
         assert why in text_of(view)
@@ -117,7 +124,7 @@ def test_the_raw_folder_must_lie_in_the_allowed_folders(view, folder, tmp_path):
 def test_a_dataset_in_memory_is_compared_with_a_source_that_is_no_recording(folder):
     rows = [faithful(each) for each in TAKES[:3]]
     episodes = [{"state": each.state, "action": each.action, "task": each.task} for each in rows]
-    view = VerifyView(Session(ArrayDataset(episodes, 30)), raw=folder / "converted")
+    view = verifying(Session(ArrayDataset(episodes, 30)), folder / "converted")
     assert "arrays does not match its source: 1 of 3 episodes pass" in text_of(view)
     assert (view.shown.episode, view.player.frame) == (1, 7)
     view.close()
@@ -132,11 +139,12 @@ def test_another_dataset_clears_the_result(view, folder):
 def test_a_sample_shows_its_action_chunk_and_padding(folder):
     session = Session(open_dataset(folder / "pack"), episode=1)
     chunks = ActionChunkView(session)
-    assert not chunks.padding.visible
+    [pane] = parts(chunks, pn.pane.HoloViews)
+    assert not pane.object.traverse(specs=[hv.VSpan])
     session.frame = 4
     expected = pack_samples()[10]["meta.npz"]["action_chunk"]
-    np.testing.assert_array_equal(chunks.lines.data["values"], expected.T)
-    assert (chunks.padding.visible, chunks.padding.left) == (True, 1.5)
+    np.testing.assert_array_equal([each["normalised"] for each in pane.object.Contours.I.data], expected.T)
+    assert pane.object.VSpan.I.x1 == 1.5
     assert "2 padded · stack the cups" in text_of(chunks)
 
 
@@ -172,7 +180,7 @@ def test_each_press_reads_the_conversion_its_videos_and_the_recording_afresh(tmp
     right = list(map(faithful, takes))
     raw, converted = write_raw(tmp_path / "raw", takes), tmp_path / "converted"
     write_converted(converted, right)
-    view = VerifyView(Session(open_dataset(converted)), raw=raw)
+    view = verifying(Session(open_dataset(converted)), raw)
 
     def failures():
         view.form.button.clicks += 1

@@ -124,7 +124,7 @@ function tools(side, { groups, others }, selection) {
     const features = others.map((key) => ({ value: key, title: key }));
     const add = { "data-do": "add", "aria-label": `Add a feature to the ${side}` };
     return [
-      h("span", { class: "muted" }, "Click dimensions to split them off or move them"),
+      h("span", { class: "muted" }, "Click dimensions to move them"),
       others.length > 0 && select(add, "", [{ value: "", title: "Add a feature…" }, ...features]),
     ];
   }
@@ -202,6 +202,7 @@ export function render({ model }) {
     const request = {
       do: control.dataset.do,
       side,
+      groups: model.content[side].groups.length,
       at: Number(control.closest("[data-at]")?.dataset.at ?? -1),
     };
     if (request.do === "regroup") {
@@ -216,8 +217,9 @@ export function render({ model }) {
 
   body.addEventListener("click", (event) => {
     const button = event.target.closest("button");
-    if (button?.dataset.do) act(button);
-    else if (button) {
+    if (button?.dataset.do) {
+      if (event.detail < 2) act(button); // by the second click, another row may be under the pointer
+    } else if (button) {
       pick(button, button.closest("[data-side]").dataset.side, event.shiftKey);
       draw();
     }

@@ -12,6 +12,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.embodiments import editing
 from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Group, Pose
+from robolens.errors import RobolensError
 from robolens.plots.colors import joint_color
 
 _POSE_TITLES: dict[Pose, str] = {
@@ -31,7 +32,10 @@ def _read_source(name: str) -> str:
 
 
 class GroupTable(JSComponent):
-    """Shows `content`, from `describe_embodiment`, and passes the user's edits to `on_request`."""
+    """Shows `content`, from `describe_embodiment`, and passes the user's edits to `on_request`.
+
+    Panel's button groups cannot select a run of dimensions with Shift, nor colour each one.
+    """
 
     content = param.Dict(default={})
     revision = param.Integer(doc="Rises with each reply, so that the browser reverts a refused edit.")
@@ -87,10 +91,15 @@ def describe_embodiment(dataset: Dataset, embodiment: Embodiment) -> dict[str, A
 
 
 def apply_edit(dataset: Dataset, embodiment: Embodiment, request: EditRequest) -> Embodiment:
-    """`embodiment` after an edit from the browser, which names a group by its position."""
+    """`embodiment` after an edit from the browser, which names a group by its position.
+
+    It also says how many groups it showed, since an edit that was on its way may have moved them.
+    """
     side: editing.Side = "states" if request.get("side") == "states" else "actions"
     groups, at, value = getattr(embodiment, side), request.get("at"), request.get("value")
     name = groups[at].name if isinstance(at, int) and 0 <= at < len(groups) else None
+    if request.get("groups", len(groups)) != len(groups):
+        raise RobolensError("That was not done, because the groups had just changed. Try again.")
     match request.get("do"), name:
         case "rename", str(name):
             return editing.rename_group(embodiment, side, name, str(value))

@@ -6,12 +6,13 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import panel as pn
+import param
 
 from robolens.app.components import markup
 from robolens.app.components.clickable import Confirmation
-from robolens.app.components.markup import FILL
-from robolens.app.pages.embodiment.file_types import FILE_TYPES, refuse_newer_embodiment
+from robolens.app.components.fields import Field, button, buttons_field, download_button
+from robolens.app.options import Options
+from robolens.app.pages.embodiment.file_types import FILE_TYPES, EmbodimentFileType, refuse_newer_embodiment
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.embodiments.editing import split_into_slices
@@ -24,65 +25,65 @@ from robolens.formats.outputs import write_output
 _PREVIEW = "height: max(220px, calc(var(--rl-view-height, 760px) - 330px)); margin: 0; overflow: auto"
 
 
+class EmbodimentOptions(Options):
+    """Which file is saved, and where. The embodiment itself is the session's."""
+
+    file_type: "param.Selector[str]" = param.Selector(
+        objects={label: label.lower() for label in FILE_TYPES}, label="Save as"
+    )
+    folder = param.String()
+
+
 class SaveForm(View):
-    """Shows, downloads and saves the embodiment that was last given to `set_embodiment`."""
+    """Shows, downloads and saves `embodiment`."""
+
+    options_class = EmbodimentOptions
+    options: EmbodimentOptions
+
+    embodiment = param.Parameter()
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self._embodiment: Embodiment | None = None
+        self.question = Confirmation()
         self._text = ""
         self._shown_file: tuple[object, ...] = ()
-        self.question = Confirmation()
-        self.kind = pn.widgets.RadioButtonGroup(options=list(FILE_TYPES), **FILL)
-        self.folder = pn.widgets.TextInput(label="Folder", disabled=session.read_only, **FILL)
-        self.save = pn.widgets.Button(
-            label="Save", color="primary", margin=0, align="end", on_click=self._save
-        )
-        self.download = pn.widgets.FileDownload(
-            callback=lambda: BytesIO(self._text.encode()),
-            label="Download",
-            filename="file",
-            margin=0,
-            align="end",
+        self.save = button("Save", self._save, color="primary", align="end")
+        self.download = download_button(
+            "Download", lambda: BytesIO(self._text.encode()), filename="file", align="end"
         )
         self._about, self._preview, self._use = markup.html(), markup.html(), markup.html()
         self._layout = markup.column(
-            self.kind,
+            buttons_field(self.options.param.file_type, fill=True),
             self._about,
             self._preview,
-            markup.row(self.folder, self.save, self.download, gap=8),
+            markup.row(
+                Field(self.options.param.folder, disabled=session.read_only), self.save, self.download, gap=8
+            ),
             self.question,
             self.alert,
             self._use,
             gap=10,
         )
-        self.on_input(self._show_kind, self.kind)
-        self.on_input(self._show_file, self.folder)
-        self._show_kind()
+        self.follow(self._suggest_folder, self._show_file)
 
-    def set_embodiment(self, embodiment: Embodiment | None) -> None:
-        """Show the files of `embodiment`."""
-        self._embodiment = embodiment
-        self._show_file()
+    @property
+    def _file_type(self) -> EmbodimentFileType:
+        return next(each for label, each in FILE_TYPES.items() if label.lower() == self.options.file_type)
 
-    def reset(self) -> None:
-        """Forget the last dataset's embodiment and folder."""
-        self._embodiment = None
-        self._show_kind()
+    @param.depends("session.dataset", "options.file_type")
+    def _suggest_folder(self) -> None:
+        self.options.suggest(folder=str(self._file_type.folder(self.session.dataset)))
 
-    def _show_kind(self) -> None:
-        self.folder.value = str(FILE_TYPES[self.kind.value].folder(self.session.dataset))
-        self._show_file()
-
+    @param.depends("embodiment", "options.file_type", "options.folder")
     def _show_file(self) -> None:
-        file_type, embodiment = FILE_TYPES[self.kind.value], self._embodiment
+        file_type, embodiment = self._file_type, self.embodiment
         self._text, about, use = "", markup.muted(file_type.about), ""
         if embodiment is not None:
             name = self.download.filename = file_type.file_name(embodiment)
             about = markup.heading(name) + about
             try:
                 self._text = file_type.text(self.session.dataset, embodiment)
-                arguments = file_type.use(str(Path(self.folder.value or "", name)), embodiment)
+                arguments = file_type.use(str(Path(self.options.folder, name)), embodiment)
                 use = markup.command(self.session.command_line(arguments))
                 about += self._slices_note(embodiment)
             except RobolensError as error:
@@ -91,13 +92,13 @@ class SaveForm(View):
         self._preview.object = f'<pre style="{_PREVIEW}">{escape(self._text)}</pre>' if self._text else ""
         self.save.disabled = self.session.read_only or not self._text
         self.download.disabled = not self._text
-        before, self._shown_file = self._shown_file, (self.folder.value, self.download.filename, self._text)
+        before, self._shown_file = self._shown_file, (self.options.folder, self.download.filename, self._text)
         if before != self._shown_file:
             self.show_message()
             self.question.withdraw()
 
     def _slices_note(self, embodiment: Embodiment) -> str:
-        if self.kind.value == "robolens":
+        if self.options.file_type == "robolens":
             return ""
         kept = {
             group.name
@@ -106,15 +107,15 @@ class SaveForm(View):
         cut = dict.fromkeys(g.name for g in embodiment.actions + embodiment.states if g.name not in kept)
         return markup.muted(f"Cut into unbroken slices for this file: {', '.join(cut)}.") if cut else ""
 
-    def _save(self, event: object = None, replacing: bytes | None = None) -> None:
+    def _save(self, replacing: bytes | None = None) -> None:
         """`replacing` is the content of the file that the user has agreed to replace."""
-        if self._embodiment is None or not self._text:
+        if self.embodiment is None or not self._text:
             return
         self.question.withdraw()
-        session, file_type = self.session, FILE_TYPES[self.kind.value]
+        session, file_type = self.session, self._file_type
         with self.showing_errors(writes=True):
-            folder = session.access.writable(self.folder.value or "")
-            path = folder / file_type.file_name(self._embodiment)
+            folder = session.access.writable(self.options.folder)
+            path = folder / file_type.file_name(self.embodiment)
             session.access.writable(path)  # it may be a link
             session.dataset.require_unchanged([])
             refuse_newer_embodiment(path)

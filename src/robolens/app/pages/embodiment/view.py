@@ -4,14 +4,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import panel as pn
+import param
 
 from robolens.app.components import markup
+from robolens.app.components.fields import Field, button
 from robolens.app.components.markup import FILL
+from robolens.app.options import Options
 from robolens.app.pages.embodiment.group_table import EditRequest, GroupTable, apply_edit, describe_embodiment
-from robolens.app.pages.embodiment.save_form import SaveForm
+from robolens.app.pages.embodiment.save_form import EmbodimentOptions, SaveForm
 from robolens.app.session import Session
 from robolens.app.view import View
+from robolens.display import join_names
 from robolens.embodiments.gr00t.tags import TAG_NAMES
 from robolens.embodiments.inference import INFERRED
 from robolens.embodiments.loading import load_embodiment, with_horizon
@@ -22,46 +25,59 @@ _MAX_UNDO_STEPS = 100
 _NO_OVERRIDES = {"state_key": None, "action_key": None, "horizon": None}
 
 
+class EmbodimentFields(Options):
+    """The fields above the groups. A change of one is an edit of the session's embodiment."""
+
+    title = param.String(label="Name")
+    horizon = param.Integer(None)
+    path = param.String(label="Start from a file")
+
+
 class EmbodimentView(View):
     """Rename, split and pair the groups of the session's embodiment, and save or export it."""
+
+    options_class = EmbodimentOptions
 
     def __init__(self, session: Session, **params: object) -> None:
         super().__init__(session, **params)
         self._shown: Embodiment | None = None
         self._undo_stack: list[Embodiment] = []
         self._opening = self.job("Reading the embodiment")
-        button = {"margin": 0, "align": "end"}
-        self.title = pn.widgets.TextInput(label="Name", width=170, margin=0)
-        self.horizon = pn.widgets.IntInput(label="Horizon", value=None, width=80, margin=0)
-        self.path = pn.widgets.TextInput(label="Start from a file", placeholder="A saved embodiment…", **FILL)
-        self.undo = pn.widgets.Button(label="Undo", on_click=self._undo, **button)
-        self.infer = pn.widgets.Button(label="Infer again", on_click=lambda _: self._open(INFERRED), **button)
+        self.fields = EmbodimentFields()
+        field = self.fields.param
+        path = Field(field.path, placeholder="A saved embodiment…")
+        self.undo = button("Undo", self._undo, align="end")
+        self.infer = button("Infer again", partial(self._open, INFERRED), align="end")
         self.groups = GroupTable(self._on_edit_request, **FILL)
         self.files = self.subview(SaveForm)
-        left = pn.Column(
-            markup.row(self.title, self.horizon, self.path, self.infer, self.undo, gap=8),
+        title, horizon = Field(field.title, layout={"width": 150}), Field(field.horizon, layout={"width": 80})
+        left = markup.column(
+            markup.row(title, horizon, path, self.infer, self.undo, gap=8),
             self.status(self._opening),
             self.alert,
             self.groups,
-            styles={"gap": "10px", "flex": "2 1 600px", "min-width": "0"},
-            **FILL,
+            gap=10,
+            styles={"flex": "2 1 580px", "min-width": "0"},
         )
-        beside = {"flex": "1 1 380px", "min-width": "0", "position": "sticky", "top": "0"}
-        right = markup.with_label("Save as", self.files, styles=beside, **FILL)
-        self._layout = pn.Row(left, right, styles={"gap": "28px", "flex-wrap": "wrap"}, **FILL)
-        self.on_other_dataset(self._reset)
-        self.watch_results(self._on_embodiment_loaded, session.resolved_embodiment)
-        self.watch(self._on_embodiment_loaded, "error", of=session.resolved_embodiment)
-        self.on_input(self._on_title, self.title)
-        self.on_input(self._on_horizon, self.horizon)
-        self.on_input(self._on_path, self.path)
+        beside = {"flex": "1 1 370px", "min-width": "0", "position": "sticky", "top": "0"}
+        self._layout = markup.row(
+            left, markup.column(self.files, styles=beside), gap=28, styles={"flex-wrap": "wrap"}
+        )
+        self.on_other_dataset(self._start_over)
+        self.watch(self._on_path, "enter_pressed", of=path.widget)
+        self.follow(self._on_embodiment_loaded, self._on_title, self._on_horizon, self._on_path)
 
-    def _reset(self) -> None:
+    def clear_messages(self) -> None:
+        super().clear_messages()
+        if not self._opening.running:
+            self._opening.clear()
+
+    def _start_over(self) -> None:
         self._opening.clear()
         self._undo_stack.clear()
-        self.files.reset()
         self._show(self.session.resolved_embodiment.value)
 
+    @param.depends("session.resolved_embodiment.value", "session.resolved_embodiment.error")
     def _on_embodiment_loaded(self) -> None:
         """While the next embodiment is being read, the last one stays."""
         if self.session.resolved_embodiment.is_done or not self._shown:
@@ -72,27 +88,39 @@ class EmbodimentView(View):
         if embodiment is not None and (embodiment.inferred or _is_named_after_its_tag(embodiment)):
             embodiment = replace(embodiment, name=dataset.robot_type or dataset.name.rpartition("/")[2])
         self._shown = embodiment
-        self.title.param.update(value=embodiment.name if embodiment else "", disabled=not embodiment)
-        self.horizon.param.update(value=embodiment.horizon if embodiment else None, disabled=not embodiment)
+        self.fields.param.update(
+            title=embodiment.name if embodiment else "", horizon=embodiment and embodiment.horizon
+        )
         self.undo.disabled = not self._undo_stack
         content = describe_embodiment(dataset, embodiment) if embodiment else {}
         self.groups.param.update(content=content, revision=self.groups.revision + 1)
-        self.files.set_embodiment(embodiment)
+        self.files.embodiment = embodiment
 
     def _on_edit_request(self, request: EditRequest) -> None:
+        before = self._shown
         self._edit(lambda embodiment: apply_edit(self.session.dataset, embodiment, request))
+        if (
+            before
+            and self._shown
+            and request.get("do") != "state"
+            and (lost := _unpaired(before, self._shown))
+        ):
+            self.show_message(f"This left {join_names(lost)} with no state. Undo takes it back.", "warning")
 
+    @param.depends("fields.title")
     def _on_title(self) -> None:
-        if self._shown and self.title.value != self._shown.name:
-            name = (self.title.value or "").strip() or self._shown.name
+        if self._shown and self.fields.title != self._shown.name:
+            name = self.fields.title.strip() or self._shown.name
             self._edit(lambda embodiment: replace(embodiment, name=name))
 
+    @param.depends("fields.horizon")
     def _on_horizon(self) -> None:
-        if self._shown and self.horizon.value != self._shown.horizon:
-            self._edit(lambda embodiment: with_horizon(embodiment, self.horizon.value))
+        if self._shown and self.fields.horizon != self._shown.horizon:
+            self._edit(lambda embodiment: with_horizon(embodiment, self.fields.horizon))
 
+    @param.depends("fields.path")
     def _on_path(self) -> None:
-        if typed := (self.path.value or "").strip():
+        if typed := self.fields.path.strip():
             with self.showing_errors():
                 self._open(str(self.session.access.readable(typed)))
 
@@ -108,24 +136,31 @@ class EmbodimentView(View):
         self._show(self._shown)
 
     def _open(self, source: str) -> None:
-        self.show_message()
+        self.clear_messages()
         load = partial(load_embodiment, self.session.dataset, source, run_config=False)
         self._opening.start(load, then=self._apply_with_undo)
 
     def _apply_with_undo(self, embodiment: Embodiment) -> None:
-        if self._shown is not None:
+        if self._shown not in (None, embodiment):
             self._undo_stack = [*self._undo_stack[-_MAX_UNDO_STEPS:], self._shown]
-        self.path.value = ""
+        self.fields.path = ""
         self._apply(embodiment)
 
-    def _undo(self, event: object) -> None:
+    def _undo(self) -> None:
         if self._undo_stack:
-            self.show_message()
             self._apply(self._undo_stack.pop())
 
     def _apply(self, embodiment: Embodiment) -> None:
         self._show(embodiment)
         self.session.param.update(embodiment=embodiment, **_NO_OVERRIDES)
+
+
+def _unpaired(before: Embodiment, after: Embodiment) -> list[str]:
+    """The action groups of `after` that have a dimension which has lost its state."""
+    paired = {each for group in before.actions if group.state for each in group.dimensions}
+    return [
+        group.name for group in after.actions if not group.state and paired.intersection(group.dimensions)
+    ]
 
 
 def _is_named_after_its_tag(embodiment: Embodiment) -> bool:

@@ -4,7 +4,7 @@ from typing import Any
 
 from robolens.app.components import markup
 from robolens.app.pages import Page
-from robolens.app.pages.export.copy_form import CopyForm
+from robolens.app.pages.export.copy_form import CopyForm, ExportOptions
 from robolens.app.pages.export.verdict_list import VerdictList
 from robolens.app.session import Session
 from robolens.app.view import View
@@ -14,6 +14,8 @@ from robolens.registry import register
 
 class ExportView(View):
     """The form that writes a copy, beside the list of verdicts and their downloads."""
+
+    options_class = ExportOptions
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)

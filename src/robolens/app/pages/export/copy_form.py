@@ -8,12 +8,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import panel as pn
+import param
 
 from robolens.app.components import markup
 from robolens.app.components.clickable import Confirmation
+from robolens.app.components.fields import Field, button, buttons_field
 from robolens.app.components.findings import AcceptCheckboxes, FindingList
 from robolens.app.components.markup import FILL
+from robolens.app.options import Choice, Choices, Options
 from robolens.app.pages.export.copy_size import CopyContent, CopySize
 from robolens.app.session import Session
 from robolens.app.view import View
@@ -25,6 +27,8 @@ from robolens.findings import Finding
 from robolens.formats.format import default_output_format, writable_formats
 from robolens.formats.hub_snapshot import find_hub_snapshot
 from robolens.parallel import running, settings
+from robolens.registry import find
+from robolens.trainers.trainer import Trainer
 from robolens.verdicts.handover import review_flags
 from robolens.verdicts.review import open_review
 
@@ -35,6 +39,14 @@ _HIDDEN_ERRORS = (
     "Nothing was written: the dataset has errors that a check of the copy would not find. "
     "Drop those episodes, or tick each error to accept it and press Export again."
 )
+
+
+class ExportOptions(Options):
+    """The copy's format, cameras and folder."""
+
+    format = Choice(doc="It starts as one that the session's trainer reads.")
+    cameras = Choices(default=[])
+    folder = param.String(label="New folder")
 
 
 @dataclass(frozen=True)
@@ -54,29 +66,30 @@ class _ExportAttempt:
 
 
 class CopyForm(View):
-    """The copy's folder, format and cameras. It writes only the content whose size it has shown."""
+    """It writes only the content whose size it has shown."""
+
+    options_class = ExportOptions
+    options: ExportOptions
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
         self._exporting = self.job("Exporting", writes=True)
-        self.format = pn.widgets.RadioButtonGroup(options=list(writable_formats()), width=140, margin=0)
-        self.cameras = pn.widgets.CheckBoxGroup(**FILL)
-        self.folder = pn.widgets.TextInput(label="New folder", disabled=session.read_only, **FILL)
-        self.start = pn.widgets.Button(
-            label="Export", color="primary", margin=0, align="end", on_click=self._start
-        )
+        self._known_cameras = session.dataset.cameras
+        self.start = button("Export", self._start, color="primary", align="end")
         self.size, self.question = CopySize(), Confirmation()
         self.accept = AcceptCheckboxes(self, _HIDDEN_ERRORS)
         self._readers, self._notes = markup.html(align="center"), FindingList(self)
         self._outcome, self._command = FindingList(self), markup.html()
         self._other_findings = FindingList(self)
         self._terminal = markup.with_label("The same from a terminal", self._command, **FILL)
-        self._cameras = markup.with_label("Cameras", self.cameras, **FILL)
-        formats = markup.row(self.format, self._readers, gap=12)
+        self._offer_choices()
+        option = self.options.param
+        self._cameras = Field(option.cameras)
+        self._readers.align, self._readers.margin = "end", (0, 0, 5, 0)
         self._controls = markup.column(
-            markup.with_label("Format", formats, **FILL),
+            markup.row(buttons_field(option.format), self._readers, gap=12),
             self._cameras,
-            markup.row(self.folder, self.start, gap=8),
+            markup.row(Field(option.folder, disabled=session.read_only), self.start, gap=8),
             self.question,
             self.alert,
             self.accept,
@@ -93,47 +106,56 @@ class CopyForm(View):
             self._controls,
             gap=12,
         )
-        self._reset()
-        self.on_other_dataset(self._reset)
-        self.watch(self._update_cameras, "dataset")
-        self.watch(self._reset_confirmations, "dataset")
-        self.on_input(self.question.withdraw, self.format, self.cameras, self.folder)
-        self.watch_results(self._show, session.kept_selection)
-        self.watch(self._show, "value", of=session.findings)
+        self._start_over()
+        self.on_other_dataset(self._start_over)
         self.watch(self._show, "running", "value", of=self._exporting)
-        self.on_input(self._show, self.format, self.cameras, self.folder, self.accept)
+        self.follow(self._on_reopened, self._offer_choices, self._show)
 
     def prefill(self, finding: Finding) -> None:
         for flag, value in pairwise(finding.action.arguments if finding.action else ()):
-            if flag == "--format" and value in self.format.values:
-                self.format.value = value
+            if flag == "--format":
+                self.options.format = value
 
-    def _reset(self) -> None:
-        dataset = self.session.dataset
-        self.show_message()
+    def clear_messages(self) -> None:
+        super().clear_messages()
+        self.question.withdraw()
+
+    def _start_over(self) -> None:
         if not self._exporting.running:
             self._exporting.clear()
-        self.format.value = default_output_format(dataset)
-        self.cameras.param.update(options=[], value=[])
-        self._update_cameras()
-        self.folder.value = self._default_folder()
+        self._known_cameras = self.session.dataset.cameras
+        self.options.suggest(folder=self._default_folder())
 
-    def _update_cameras(self) -> None:
-        """A camera is ticked unless the user has unticked it."""
-        cameras, unticked = self.session.dataset.cameras, set(self.cameras.options) - set(self.cameras.value)
-        self.cameras.param.update(options=cameras, value=[each for each in cameras if each not in unticked])
-        self._cameras.visible = bool(cameras)
-
-    def _reset_confirmations(self) -> None:
-        """A tick or an answer was about the files as they were before."""
+    @param.depends("session.dataset")
+    def _on_reopened(self) -> None:
+        """A tick or an answer was about the files as they were. A camera is left out only if unticked."""
         self.question.withdraw()
         self.accept.reset()
+        before, self._known_cameras = self._known_cameras, self.session.dataset.cameras
+        if "cameras" in self.options.chosen and before != self._known_cameras:
+            ticked = self.options.cameras
+            self.options.cameras = [
+                each for each in self._known_cameras if each in ticked or each not in before
+            ]
 
+    @param.depends("session.dataset", "session.trainer", "options.format", "options.cameras")
+    def _offer_choices(self) -> None:
+        dataset, trainer = self.session.dataset, self.session.trainer
+        default, read = default_output_format(dataset), find(Trainer, trainer).formats if trainer else ()
+        self.options.offer(
+            "format", list(writable_formats()), default if default in read or not read else read[-1]
+        )
+        self.options.offer("cameras", dataset.cameras, list(dataset.cameras))
+
+    @param.depends(
+        *("options.format", "options.cameras", "options.folder", "accept.value"),
+        *("session.kept_selection.value", "session.findings.value"),
+    )
     def _show(self) -> None:
         session, dataset = self.session, self.session.dataset
         selection, findings = session.kept_selection.value or (None, ())
         self._controls.visible, self._terminal.visible = dataset.has_episodes, dataset.root is not None
-        notes = []
+        self._cameras.visible, notes = bool(dataset.cameras), []
         if not dataset.has_episodes:
             selection, notes = None, [f"{dataset.name} has no episodes, so it cannot be exported."]
         elif selection:
@@ -144,7 +166,7 @@ class CopyForm(View):
         self.size.show_content(dataset, selection)
         missing = self._missing_videos(selection) if selection else []
         self._notes.show_findings(missing, above="".join(map(markup.muted, notes)))
-        self._readers.object = markup.muted(writable_formats()[self.format.value])
+        self._readers.object = markup.muted(writable_formats().get(self.options.format, ""))
         self._command.object = markup.command(self._same_command())
         self._show_result(self._exporting.value and self._exporting.value.exported)
         self.start.disabled = session.read_only or self._exporting.running or not selection
@@ -170,11 +192,11 @@ class CopyForm(View):
             replace(each, remedy=remedy)
             for each in self.session.findings.value or ()
             if each.check == "missing_video"
-            and each.feature in self.cameras.value
+            and each.feature in self.options.cameras
             and kept & set(each.episodes)
         ]
 
-    def _start(self, event: Any) -> None:
+    def _start(self) -> None:
         self._export_if_unchanged(self.size.on_screen)
 
     def _export_if_unchanged(self, shown: CopyContent | None) -> None:
@@ -182,8 +204,8 @@ class CopyForm(View):
             return  # starting again would cancel it; the error is on the page
         self.question.withdraw()
         with self.showing_errors():
-            out = self.session.access.writable(self.folder.value or "")
-            options = {"format": self.format.value, "cameras": self.cameras.value}
+            out = self.session.access.writable(self.options.folder)
+            options = {"format": self.options.format, "cameras": self.options.cameras}
             self._exporting.label = "Exporting"
             source = self.session.dataset, self.session.review_file
             work = partial(self._export, *source, out, shown, self.accept.value, **options)
@@ -228,8 +250,8 @@ class CopyForm(View):
             return _ExportAttempt(shown, planned, faults, write_export(plan, accept) if agreed else None)
 
     def _same_command(self) -> str:
-        dataset, cameras = self.session.dataset, self.cameras.value
-        words = ["export", "DATASET", self.folder.value or "OUT", "--format", self.format.value]
+        dataset, cameras = self.session.dataset, self.options.cameras
+        words = ["export", "DATASET", self.options.folder or "OUT", "--format", self.options.format]
         if set(cameras) != set(dataset.cameras):
             words += [f"--camera={camera}" for camera in cameras] or ["--no-videos"]
         words += [word for check in self.accept.value for word in ("--accept", check)]

@@ -9,19 +9,6 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Selection
 from robolens.display import duration, pluralize
 
-_SCRIPT = """
-export function render({ model }) {
-  const body = document.createElement("div");
-  const show = () => {
-    body.innerHTML = model.content;
-    if (model.content) model.send_msg(Number(body.firstElementChild.dataset.serial));
-  };
-  model.on("content", show);
-  show();
-  return body;
-}
-"""
-
 
 @dataclass(frozen=True)
 class CopyContent:
@@ -46,8 +33,6 @@ class CopySize(ClickableHTML):
     When a click arrives, `on_screen` is therefore what the user saw, however slow the connection is.
     """
 
-    _esm = _SCRIPT
-
     def __init__(self) -> None:
         super().__init__()
         self._sent: dict[int, CopyContent] = {}
@@ -66,7 +51,7 @@ class CopySize(ClickableHTML):
         content, serial = CopyContent.of(dataset, selection), max(self._sent, default=0)
         if content != self._sent.get(serial):
             self._sent[serial := serial + 1] = content
-        self.show_markup(f'<div data-serial="{serial}">{_size_html(dataset, content)}</div>')
+        self.show_markup(f'<div data-receipt="{serial}">{_size_html(dataset, content)}</div>')
 
     def _handle_msg(self, data: Any) -> None:
         if isinstance(data, int) and data in self._sent:

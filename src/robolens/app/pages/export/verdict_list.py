@@ -7,10 +7,11 @@ from io import BytesIO
 from typing import Any
 
 import pandas as pd
-import panel as pn
+import param
 
 from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
+from robolens.app.components.fields import download_button
 from robolens.app.components.findings import FindingList
 from robolens.app.components.tables import Table
 from robolens.app.components.verdict_notices import VerdictNotices, findings_without_notice, published_label
@@ -34,12 +35,8 @@ class VerdictList(View):
         super().__init__(session, **params)
         self._tiles = ClickableHTML()
         self.table = Table(10)
-        self.csv = pn.widgets.FileDownload(
-            callback=self._csv, label="Verdicts as CSV", filename="verdicts.csv", margin=0
-        )
-        self.ids = pn.widgets.FileDownload(
-            callback=self._ids, label="Kept ids as JSON", filename="kept.json", margin=0
-        )
+        self.csv = download_button("Verdicts as CSV", self._csv, filename="verdicts.csv")
+        self.ids = download_button("Kept ids as JSON", self._ids, filename="kept.json")
         self._findings, self._kept_episodes = FindingList(self), FindingList(self)
         self._notes_location = markup.html()
         self._listing = self.job("Listing the kept episodes")
@@ -59,16 +56,14 @@ class VerdictList(View):
             gap=12,
         )
         self.watch(self._show_kept_episodes, "value", "error", of=self._listing)
-        self.watch_results(self._show, session.verdicts)
+        self.follow(self._show)
 
+    @param.depends("session.verdicts.value")
     def _show(self) -> None:
         review: Review | None = self.session.verdicts.value
         marks, published = (review.marks_as_opened, review.published) if review else ({}, {})
-        widths = {"episode": 90, "verdict": 140 if published else 90, "frames kept": 115}
         frame = _verdicts_frame(review)
-        self.table.show_rows(
-            frame, lambda row: self._open(int(frame.episode[row])), widths=widths, selectable=False
-        )
+        self.table.show_rows(frame, lambda row: self._open(int(frame.episode[row])), selectable=False)
         self._show_tiles(review)
         resolved = bool(review and not review.unresolved)
         self.csv.visible, self.ids.visible = resolved and bool(marks), resolved
@@ -97,11 +92,11 @@ class VerdictList(View):
 
     def _show_tiles(self, review: Review | None) -> None:
         """A tile for every episode in the colour of its verdict, unless there are too many."""
-        ids = review.dataset.episodes if review and review.dataset.has_episodes else {}
+        ids = self.session.dataset.episodes if review and review.dataset.has_episodes else {}
         marks, tiles = review.marks_as_opened if review else {}, []
         for id in ids if len(ids) <= _MAX_IDS_SHOWN else ():
             verdict = marks[id].verdict if id in marks else None
-            link = self._tiles.link_to(str(id), partial(self._open, id))
+            link = self._tiles.link_to(str(id), partial(self._open, id), (self.session.dataset.cache_key, id))
             tiles.append(
                 f'<span class="{_TONES.get(verdict, "")}" title="{verdict or "undecided"}">{link}</span>'
             )

@@ -1,4 +1,4 @@
-"""The page's side panel: the state of the stored files, and the findings."""
+"""The page's side panel: the state of the stored files, the command, and the findings."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -8,13 +8,15 @@ from pathlib import Path
 
 from robolens.app.components import markup
 from robolens.app.components.findings import FindingList
-from robolens.app.pages.normalisation.request import NormPreview
+from robolens.app.pages.normalisation.request import NormPreview, NormRequest
+from robolens.app.session import Session
 from robolens.display import pluralize
+from robolens.embodiments.saved import EMBODIMENT_FILE
 from robolens.findings import Finding, Findings
 from robolens.trainers.outliers import Outlier
 from robolens.trainers.scaling_problems import ScalingProblem
 
-_MOST_LINKS = 6
+_MOST_LINKS = 3
 _KEEP_BOTH = "Choose its settings to compare it, or another folder to keep both."
 _ASKS_FIRST = "Choose the settings of the other stored files before you write it."
 
@@ -39,6 +41,16 @@ def file_states(preview: NormPreview) -> str:
     return "".join(lines)
 
 
+def command_html(session: Session, request: NormRequest, preview: NormPreview | None) -> str:
+    """The command that writes the same files. One that needs a file is shown only once that is there."""
+    path = request.folder / EMBODIMENT_FILE
+    if request.embodiment_to_save and not (preview and path.exists() and path not in preview.conflicts):
+        return markup.muted(
+            f"Write files also saves the embodiment, as {path.name}. The command needs that file."
+        )
+    return markup.command(session.command_line(request.arguments()))
+
+
 def show_findings(
     findings: FindingList, preview: NormPreview, play: Callable[[ScalingProblem, Outlier], object]
 ) -> None:
@@ -48,7 +60,7 @@ def show_findings(
     def links(finding: Finding) -> str:
         if (problem := problems.get(finding)) is None:
             return ""
-        return " · ".join(
+        return "".join(
             findings.link_to(f"Play episode {outlier.pooled_episode}", partial(play, problem, outlier))
             for outlier in problem.outliers[:_MOST_LINKS]
         )
@@ -67,7 +79,7 @@ def _stored_file_findings(preview: NormPreview) -> Iterator[Finding]:
     mend = _ASKS_FIRST if preview.conflicts else "Write the files to mend this."
     for path in preview.computed.plan.paths:
         if path not in preview.conflicts and path.exists() and (wrong := _errors(preview, path)):
-            more = f" With --check, the command lists {len(wrong) - 1:,} more." if wrong[1:] else ""
+            more = " The table shows what else is off." if wrong[1:] else ""
             yield replace(wrong[0], remedy=mend + more)
 
 

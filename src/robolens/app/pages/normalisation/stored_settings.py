@@ -21,6 +21,7 @@ class StoredSettings:
     """One trainer's settings.
 
     Attributes:
+        trainer: Its name. It is empty where no trainer was named and none has files.
         settings: As `robolens_norm.json` has them.
         session_values: The session's embodiment, keys and horizon that give the stored files.
         relative: None where the files do not show it.
@@ -34,10 +35,10 @@ class StoredSettings:
     relative_dims: str | None = None
 
 
-def read_stored_settings(dataset: Dataset, folder: Path, name: str, *, latest: bool) -> StoredSettings:
+def read_stored_settings(dataset: Dataset, folder: Path, name: str | None) -> StoredSettings:
     """Those of the trainer `name` in `folder`; none from another dataset's files.
 
-    With `latest`, the trainer whose files were written last takes the place of `name`.
+    Without a `name`, those of the trainer whose files were written last.
     """
     by_trainer: dict[str, dict[str, Any]] = {}
     times: dict[str, float] = {}
@@ -53,10 +54,10 @@ def read_stored_settings(dataset: Dataset, folder: Path, name: str, *, latest: b
         for path in filter(Path.is_file, (folder / each for each in trainer.unrecorded_files)):
             by_trainer.setdefault(trainer.name, {})
             times[trainer.name] = path.stat().st_mtime
-    name = max(times, key=times.__getitem__, default=name) if latest else name
+    name = name or max(times, key=times.__getitem__, default="")
     saved = _path_if_it_fits(dataset, folder / EMBODIMENT_FILE) if in_dataset or by_trainer else None
-    if not (name in by_trainer or saved):
-        return StoredSettings(name)
+    if not (name and (name in by_trainer or saved)):
+        return StoredSettings(name, session_values={"embodiment": saved})
     trainer, settings = find(Trainer, name), by_trainer.get(name, {})
     values = {key: settings.get(key) for key in ("horizon", "state_key", "action_key")} | {
         "embodiment": saved
@@ -64,7 +65,7 @@ def read_stored_settings(dataset: Dataset, folder: Path, name: str, *, latest: b
     if trainer.follows_embodiment:
         found = trainer.find_stored_embodiment(dataset, folder, saved)
         return StoredSettings(name, settings, values | dict(found or {}), True if found else None)
-    dims = settings.get(trainer.relative_dims_option[0]) if trainer.relative_dims_option else None
+    dims = settings.get(trainer.relative_dims_option) if trainer.relative_dims_option else None
     relative = dims is not None if name in by_trainer else None
     return StoredSettings(
         name, settings, values, relative, ",".join(dims) if isinstance(dims, list) else dims

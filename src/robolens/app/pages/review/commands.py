@@ -11,7 +11,17 @@ from robolens.errors import RobolensError
 from robolens.files import as_int
 from robolens.verdicts.marks import Mark
 
-_READING = ("open", "step", "set_options", "show_page", "select", "show_all", "compare", "show_usual_path")
+_READING = (
+    "open",
+    "step",
+    "sort",
+    "start_over",
+    "show_page",
+    "select",
+    "show_all",
+    "compare",
+    "show_usual_path",
+)
 COMMAND_NAMES = frozenset([*_READING, "set_verdict", "set_note", "set_trim", "accept_trim", "undo"])
 
 
@@ -21,16 +31,13 @@ class ReviewCommands:
     Attributes:
         at_end: Whether the last verdict or step found no episode to move on to.
         start_from_top: Whether to open the queue's first episode once the queue is in its final order.
-        compared_episode: The episode that is played beside each other one.
-        shows_usual_path: Whether the range of the other episodes is shaded in the plots.
         reason: The label of the finding to jump to once its episode is in the player.
     """
 
     def __init__(self, table: EpisodeTable, writer: VerdictWriter) -> None:
         self._table, self._writer, self._session = table, writer, table.session
-        self.at_end = self.shows_usual_path = False
+        self.at_end = False
         self.start_from_top = self._session.episode is None
-        self.compared_episode: int | None = None
         self.reason: str | None = None
 
     def open(self, episode: Any, reason: str | None = None) -> None:
@@ -48,10 +55,16 @@ class ReviewCommands:
             self.at_end, by = reached != position + by, reached - position
         self.move_to(self._table.episode_after(episode, by))
 
-    def set_options(self, **options: Any) -> None:
-        """Order or filter the queue, and start from its top."""
-        self._table.set_options(**options)
-        self.start_from_top = True
+    def sort(self, order: str, reverse: bool) -> None:
+        """Order the queue, and start from its top."""
+        self._table.options.param.update(order=str(order), reverse=bool(reverse))
+        self.start_over()
+
+    def start_over(self, new_order: bool = False) -> None:
+        """Start from the top of the queue, after the user has changed a filter or picked a `new_order`."""
+        if new_order:
+            self._table.options.reverse = False
+        self._table.page, self.start_from_top = 0, True
 
     def show_page(self, page: int) -> None:
         """Show another page of the table."""
@@ -67,11 +80,11 @@ class ReviewCommands:
 
     def compare(self, episode: int | None) -> None:
         """Play this episode beside each other one. None ends the comparison."""
-        self.compared_episode = None if episode is None else self._table.dataset.select([episode]).episodes[0]
+        self._table.options.compare = episode
 
     def show_usual_path(self, on: bool) -> None:
         """Show or hide the range of the other episodes."""
-        self.shows_usual_path = bool(on)
+        self._table.options.usual_path = bool(on)
 
     def set_verdict(self, verdict: str | None, **target: Any) -> None:
         """Give a verdict to the selection, or give it to one episode and move on."""

@@ -1,7 +1,7 @@
 """Reads the episode for the player in the background, and the next one in advance."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -19,9 +19,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class EpisodeRequest:
-    """What to read: an episode, the `other` one that it is compared with, and the groups to plot."""
+    """What to read: an episode, the `other` one that it is compared with, and the groups to plot.
+
+    Attributes:
+        source: What it is read from: `dataset`, or that with the episodes added since.
+    """
 
     dataset: Dataset
+    source: Dataset = field(compare=False)
     episode: int
     other: int | None
     groups: tuple[PlotGroup, ...]
@@ -134,7 +139,7 @@ class EpisodeLoader:
 
 
 def _read_episode(request: EpisodeRequest) -> _LoadedEpisode:
-    dataset, other = request.dataset, request.other
+    dataset, other = request.source, request.other
     ids = [request.episode] if other is None else [request.episode, other]
     errors = []
 
@@ -164,7 +169,7 @@ def _usual_paths(request: EpisodeRequest) -> "dict[str, TrajectoryBand]":
 
     joints = (joint for group in request.groups if not group.is_extra for joint in group.joints)
     keys = list(dict.fromkeys(joint.dimensions[0][0] for joint in joints)) or request.keys
-    if not (paths := dict(trajectory_bands(request.dataset, request.episode, keys))):
+    if not (paths := dict(trajectory_bands(request.source, request.episode, keys))):
         raise RobolensError("There are too few other episodes to compute a usual path.")
     return paths
 

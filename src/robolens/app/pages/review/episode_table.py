@@ -3,42 +3,21 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from robolens.app.components.verdict_notices import published_label
+from robolens.app.pages.review.options import FLAGGED, UNDECIDED, ReviewOptions
 from robolens.app.session import Session
 from robolens.display import number, pluralize
+from robolens.files import as_int
 from robolens.findings import Finding
 from robolens.ranking.result import FLAGGED_AT, score_text
 from robolens.verdicts.marks import VERDICTS, Mark
 
 PAGE_ROWS = 50
-FLAGGED = "flagged"
-UNDECIDED = "none"
-
-_MAX_LISTED_TASKS = 200  # with more, the task filter is a search box
 _COLUMN_TITLES = {"score": "Score", "mse": "MSE", "length": "Frames"}
-
-
-@dataclass(frozen=True)
-class QueueOptions:
-    """The order and the filters of the queue. An empty filter lets every episode through.
-
-    Attributes:
-        order: `score`, `mse` or a signal (worst first), `length` (longest first) or `episode` (rising).
-        task: A task's whole text, or else any part of it.
-        reason: `FLAGGED`, or the `check` of a finding.
-        verdict: A verdict, or `UNDECIDED`.
-    """
-
-    order: str = "score"
-    reverse: bool = False
-    task: str = ""
-    reason: str = ""
-    verdict: str = ""
 
 
 class EpisodeFindings:
@@ -46,7 +25,8 @@ class EpisodeFindings:
 
     Attributes:
         flagged: The ids of the episodes that the ranking flags.
-        suggested_trims: The first and last frame to keep, for each episode with an idle start or end.
+        suggested_trims: The first and last frame to keep, for each episode with an idle start or end, or
+            with a finding whose action is a trim.
         episodes_by_check: The ids of the episodes that have a finding of each check or signal.
     """
 
@@ -70,6 +50,8 @@ class EpisodeFindings:
             if len(each.episodes) <= max(1, len(session.dataset.episodes) // 2)
         ]
         for finding in [*checked, *from_plugins]:
+            if (trim := _offered_trim(finding)) and finding.episode is not None:
+                self.suggested_trims[finding.episode] = trim
             for id in finding.episodes:
                 self._by_episode[id].append(finding)
         self.episodes_by_check: dict[str, set[int]] = {}
@@ -99,7 +81,7 @@ class EpisodeTable:
     def __init__(self, session: Session) -> None:
         self.session, self.dataset = session, session.dataset
         self.noun = "episode" if self.dataset.has_episodes else "shard"
-        self.options = QueueOptions(order="score" if self.dataset.has_episodes else "episode")
+        self.options = session.options_of(ReviewOptions)
         self.findings = EpisodeFindings(session)
         self.marks: dict[int, Mark] = {}
         self.published: dict[int, Mark] = {}
@@ -120,12 +102,6 @@ class EpisodeTable:
         self._set_rows(ids[passes], values[passes])
         self.selection &= self._positions.keys()
         self.show_page(self.page)
-
-    def set_options(self, **options: Any) -> None:
-        """Change the order or a filter. A new order is not reversed, unless `reverse` is given."""
-        if "order" in options:
-            options.setdefault("reverse", False)
-        self.options, self.page = replace(self.options, **options), 0
 
     def position(self, episode: int | None) -> int | None:
         """The episode's index in the queue, or None if it is not there."""
@@ -157,39 +133,6 @@ class EpisodeTable:
         """The episode's verdict, trim and note. It is blank if there are none."""
         return self.marks.get(episode) or Mark(episode)
 
-    def describe_filters(self) -> dict[str, Any]:
-        """For `filters.js`: the present options, and the `[value, text]` pairs that each can take."""
-        dataset, findings, ranking = self.dataset, self.findings, self.session.ranking.value
-        orders = [("episode", self.noun.capitalize()), ("length", "Length")]
-        if dataset.has_episodes:
-            signals = sorted(ranking.signals if ranking else (), key=findings.label)
-            orders = [("score", "Overall score"), ("mse", "MSE"), *orders]
-            orders += [(name, findings.label(name)) for name in signals]
-        tasks = Counter(task for episode in dataset.episodes.values() for task in episode.tasks if task)
-        checks = sorted(
-            (findings.label(name), name, len(ids)) for name, ids in findings.episodes_by_check.items()
-        )
-        choices = {
-            "order": orders,
-            "task": [("", "All tasks"), *((task, f"{task} ({n:,})") for task, n in sorted(tasks.items()))],
-            "reason": [
-                ("", "All findings"),
-                (FLAGGED, f"Flagged ({len(findings.flagged):,})"),
-                *((name, f"{label} ({n:,})") for label, name, n in checks),
-            ],
-            "verdict": [
-                ("", "All verdicts"),
-                (UNDECIDED, "Undecided"),
-                *((v, v.capitalize()) for v in VERDICTS),
-            ],
-        }
-        return {
-            "options": asdict(self.options),
-            "choices": choices | ({"task": None} if len(tasks) > _MAX_LISTED_TASKS else {}),
-            "ranked": dataset.has_episodes,
-            "narrowedTo": pluralize(len(self.session.selected), self.noun) if self.session.selected else "",
-        }
-
     def describe_page(self, current: int | None) -> dict[str, Any]:
         """For `table.js`: the rows of the present page, and the number of verdicts in the whole queue."""
         order = self.options.order
@@ -199,6 +142,8 @@ class EpisodeTable:
         verdicts = Counter(mark.verdict for id, mark in self.marks.items() if id in self._positions)
         return {
             "noun": self.noun,
+            "options": {name: getattr(self.options, name) for name in ("order", "reverse", "verdict")},
+            "narrowedTo": pluralize(len(self.session.selected), self.noun) if self.session.selected else "",
             "measure": {"order": column, "text": _COLUMN_TITLES.get(column) or self.findings.label(column)},
             "rows": [self._describe_row(id, value, column) for id, value in page],
             "current": current,
@@ -216,6 +161,9 @@ class EpisodeTable:
         review, review_file = self.session.verdicts.value, self.session.review_file
         return {
             "episode": episode,
+            "draftKey": f"{self.dataset.root or self.dataset.name} {episode}",
+            "other": self.options.compare,
+            "usual": self.options.usual_path,
             "title": f"{self.noun.capitalize()} {episode}",
             "task": self._task_text(episode),
             "verdict": mark.verdict,
@@ -267,8 +215,8 @@ class EpisodeTable:
     def _passes_filters(self, ids: np.ndarray) -> np.ndarray:
         """bool `[episodes]`, for the episodes `ids`."""
         options, passes = self.options, np.ones(len(ids), bool)
-        if options.task:
-            passes &= _is_among(ids, self._episodes_with_task(options.task))
+        if options.task or options.task_contains:
+            passes &= _is_among(ids, self._episodes_with_task())
         if options.reason == FLAGGED:
             passes &= _is_among(ids, self.findings.flagged)
         elif options.reason:
@@ -279,10 +227,13 @@ class EpisodeTable:
             passes &= _is_among(ids, [id for id, m in self.marks.items() if m.verdict == options.verdict])
         return passes
 
-    def _episodes_with_task(self, text: str) -> list[int]:
-        episodes, part = self.dataset.episodes.values(), text.casefold()
-        exact = [each.id for each in episodes if text in each.tasks]
-        return exact or [each.id for each in episodes if any(part in task.casefold() for task in each.tasks)]
+    def _episodes_with_task(self) -> list[int]:
+        whole, part = self.options.task, self.options.task_contains.strip().casefold()
+        return [
+            each.id
+            for each in self.dataset.episodes.values()
+            if any(whole in (None, task) and part in task.casefold() for task in each.tasks)
+        ]
 
     def _describe_row(self, id: int, value: float, column: str) -> dict[str, Any]:
         mark, is_score = self.mark(id), column not in ("mse", "length")
@@ -313,6 +264,13 @@ class EpisodeTable:
 
     def _task_text(self, episode: int) -> str:
         return " · ".join(self.dataset.episodes[episode].tasks[:8])
+
+
+def _offered_trim(finding: Finding) -> tuple[int, int] | None:
+    """The frames that the finding's action keeps, if that is `mark --trim`."""
+    *_, flag, frames = ("", "", *(finding.action.arguments if finding.action else ()))
+    first, last = map(as_int, frames.partition(":")[::2])
+    return (first, last) if flag == "--trim" and first is not None and last is not None else None
 
 
 def _is_among(ids: np.ndarray, wanted: Collection[int]) -> np.ndarray:

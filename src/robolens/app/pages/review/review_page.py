@@ -1,14 +1,11 @@
-"""The Review page's view, and its component in the browser."""
+"""The Review page's view."""
 
-from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import panel as pn
 import param
 
-from robolens.app.catalog import dataset_id
 from robolens.app.components import markup
 from robolens.app.components.findings import FindingList
 from robolens.app.components.markup import FILL
@@ -16,9 +13,12 @@ from robolens.app.components.verdict_notices import VerdictNotices, findings_wit
 from robolens.app.pages.review.commands import COMMAND_NAMES, ReviewCommands
 from robolens.app.pages.review.episode_loader import EpisodeLoader, EpisodeRequest
 from robolens.app.pages.review.episode_table import EpisodeTable
+from robolens.app.pages.review.filters import QueueFilters
+from robolens.app.pages.review.options import QUEUE_OPTIONS, ReviewOptions
 from robolens.app.pages.review.plot_groups import PlotGroup, find_joint, group_joints
+from robolens.app.pages.review.review_desk import ReviewDesk
 from robolens.app.pages.review.verdict_writer import VerdictWriter
-from robolens.app.player.player import Player, bundle_modules
+from robolens.app.player.player import Player
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import pluralize
@@ -26,46 +26,25 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.verdicts.marks import VerdictConflictError
 
-_HERE = Path(__file__).parent
 _NO_POSITION = (None, 0, None)
-
-
-class ReviewPlayer(Player):
-    """The player with the table of episodes and the verdict controls. They share one keyboard.
-
-    It passes the id, name and arguments of each command to `on_command`. The browser sends its next
-    command only once `table` has the `reply` with that id.
-    """
-
-    filters = param.Dict(default={}, doc="This and the next two come from `EpisodeTable`.")
-    table = param.Dict(default={})
-    heading = param.Dict(default={})
-    selection = param.List(default=[], doc="The ids of the selected rows, rising.")
-
-    _esm = bundle_modules(_HERE / "js" / "main.js")
-    _stylesheets: ClassVar[list[str]] = [*Player._stylesheets, (_HERE / "review.css").read_text("utf-8")]
-
-    def __init__(self, on_command: Callable[[str, str, dict[str, Any]], None], **params: Any) -> None:
-        super().__init__(**params)
-        self._on_command = on_command
-
-    def _handle_msg(self, data: Any) -> None:
-        if data["kind"] == "command":
-            self._answer(data, {})
-            self._on_command(data["id"], data["name"], data["arguments"])
-        elif data["kind"] == "ping":
-            self._answer(data, {})
-        else:
-            super()._handle_msg(data)
 
 
 class ReviewView(View):
     """The ranked episodes beside the player, with verdicts by keyboard."""
 
+    options_class = ReviewOptions
+    options: ReviewOptions
+
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self.player = ReviewPlayer(
-            self._run_command, sizing_mode="stretch_width", styles={"flex": "1 0 440px"}
+        self.player = Player(sizing_mode="stretch_width", styles={"flex": "1 1 0", "min-height": "0"})
+        self._filters = QueueFilters(self.options)
+        self.desk = ReviewDesk(
+            self._run_command,
+            player=self.player,
+            filters=pn.panel(self._filters),
+            styles={"flex": "1 0 440px"},
+            **FILL,
         )
         self._loader = EpisodeLoader(session, self.player, self._draw)
         self._writer = VerdictWriter(session, on_saved=lambda: self._finish_command({}))
@@ -80,27 +59,27 @@ class ReviewView(View):
         self._mse_status = markup.row(self.status(session.mse), visible=False)
         self._layout = pn.Column(
             *(self.alert, self._ranking_status, self._mse_status, self.status(session.verdicts)),
-            *(self.subview(VerdictNotices), self.player, self._action_chunk, self._dataset_findings),
+            *(self.subview(VerdictNotices), self.desk, self._action_chunk, self._dataset_findings),
             styles={"height": "var(--rl-view-height, 760px)", "min-height": "min-content"},
             **FILL,
         )
-        self._table = EpisodeTable(session)
         self._reset()
-        self.watch(self._update_queue, "dataset", "selected")
-        self.watch(self._show_episode, "episode", "frame", "focus")
-        self.watch(self._on_playhead_moved, "frame", of=self.player)
         # Not `self.watch`: the browser waits for the reply even while this view is hidden.
         self._watchers.append(self._writer.saving.param.watch(self._on_save_error, "error"))
         for job in (self._loader.reading, self._loader.finding_usual_path):
             self.watch(self._show_read_error, "error", of=job)
         for job in (session.resolved_embodiment, *self._queue_sources):
-            self.watch(self._update_queue, "value", "error", "cancelled", "outdated", of=job)
-        self.watch_results(self._update_marks, session.verdicts)
-        self._call(self._update_queue)
+            self.watch(self._update_queue, "value", "error", "running", "outdated", of=job)
+        self.follow(self._update_marks, self._update_queue, self._show_episode, self._on_playhead_moved)
 
     def prefill(self, finding: Finding) -> None:
         if ids := [id for id in finding.episodes if id in self.session.dataset.episodes]:
             self.session.review_episodes(ids)
+            if len(ids) == 1:
+                self.session.go_to_finding(ids[0], finding)
+            else:  # so that one key gives the verdict to all of them
+                self._table.select(ids, True)
+                self._show_episode()
 
     def close(self) -> None:
         self.player.close()  # the browser tab may be closed by now, so no parameter is changed
@@ -117,10 +96,8 @@ class ReviewView(View):
         return self._table.episode_after(None) if self.session.episode is None else self.session.episode
 
     def _reset(self) -> None:
-        """Start again on the session's dataset. The filters stay if the same dataset was reopened."""
-        before, self._table = self._table, EpisodeTable(self.session)
-        if dataset_id(before.dataset) == dataset_id(self._table.dataset):
-            self._table.options = before.options
+        """Start again on the session's dataset."""
+        self._table = EpisodeTable(self.session)
         self._commands = ReviewCommands(self._table, self._writer)
         self._dataset_serial += 1
         self._review = None
@@ -128,7 +105,7 @@ class ReviewView(View):
         self._queue_inputs: tuple[object, ...] = ()
         self._position: tuple[Any, ...] = _NO_POSITION  # the episode, frame and focus that the player has
         self._paged_to: int | None = None
-        self.player.param.update(filters={}, heading={}, selection=[])
+        self.desk.param.update(heading={}, selection=[])
         self._send_table({})
         self._action_chunk.visible = "action_chunk" in self.session.dataset.features
         if self._action_chunk.visible and not self._action_chunk.objects:
@@ -169,8 +146,9 @@ class ReviewView(View):
         try:
             self._update_queue()
         finally:
-            self._send_table(self.player.table)
+            self._send_table(self.desk.table)
 
+    @param.depends("session.dataset", "session.selected", *(f"options.{name}" for name in QUEUE_OPTIONS))
     def _update_queue(self) -> None:
         """Bring the queue up to date with the session's results, and then the table and the player."""
         session = self.session
@@ -183,18 +161,23 @@ class ReviewView(View):
         self._ranking_status.visible, self._mse_status.visible = is_ranked, source is session.mse
         for job in (session.ranking, source, session.plugin_checks) if is_ranked else ():
             job.request()
+        if not session.ranking.running:  # the queue needs the ranking first
+            session.findings.request()
         jobs = (session.resolved_embodiment, session.ranking, source, session.findings, session.plugin_checks)
-        inputs = (*(job.value for job in jobs), table.options, session.selected)
+        is_final = not any(job.running for job in jobs)
+        chosen = (getattr(self.options, name) for name in QUEUE_OPTIONS)
+        inputs = (*(job.value for job in jobs), is_final, *chosen, session.selected)
         if inputs != self._queue_inputs:
             self._queue_inputs, self._paged_to = inputs, None
             self._groups = group_joints(session.dataset, session.resolved_embodiment.value)
             table.rebuild()
-            self.player.filters = table.describe_filters()
+            self._filters.offer(table, is_final=is_final)
             self._show_dataset_findings()
         if self._commands.start_from_top and not source.running:
             self._commands.move_to(table.episode_after(None))
         self._show_episode()
 
+    @param.depends("session.verdicts.value")
     def _update_marks(self) -> None:
         if self.session.dataset is not self._table.dataset:
             self._reset()
@@ -229,10 +212,16 @@ class ReviewView(View):
         )
         self._dataset_findings.show_findings(findings, above=summary, below="</details>")
 
+    @param.depends(
+        "session.episode", "session.frame", "session.focus", "options.compare", "options.usual_path"
+    )
     def _show_episode(self) -> None:
         session, table, commands = self.session, self._table, self._commands
         if not self._queue_inputs or session.dataset is not table.dataset or self._command_id:
             return
+        if (compared := self.options.compare) is not None and compared not in table.dataset.episodes:
+            self.options.compare = None
+            self.options.report("compare", f"There is no episode {compared} to compare with.")
         episode = self._episode
         if episode != self._paged_to:
             if session.episode is not None and self._paged_to is not None:
@@ -240,21 +229,25 @@ class ReviewView(View):
             if not commands.start_from_top:
                 table.show_page_of(episode)
             self._paged_to = episode
-        self.player.selection = sorted(table.selection)
+        self.desk.selection = sorted(table.selection)
         self._send_table(table.describe_page(episode))
 
         def request(id: int | None) -> EpisodeRequest | None:
-            other = None if commands.compared_episode == id else commands.compared_episode
-            return None if id is None else EpisodeRequest(table.dataset, id, other, self._groups)
+            other = None if self.options.compare == id else self.options.compare
+            return (
+                None
+                if id is None
+                else EpisodeRequest(table.dataset, session.disk.latest, id, other, self._groups)
+            )
 
-        self._loader.load(request(episode), request(table.episode_after(episode)), commands.shows_usual_path)
+        self._loader.load(request(episode), request(table.episode_after(episode)), self.options.usual_path)
         self._draw()
 
     def _send_table(self, table: dict[str, Any]) -> None:
         failed = self._loader.reading.error and self._loader.request
         unreadable = bool(failed and failed.episode == table.get("current"))
         state = {"dataset": self._dataset_serial, "reply": self._reply, "unreadable": unreadable}
-        self.player.table = table | state
+        self.desk.table = table | state
 
     def _draw(self) -> None:
         session, table, commands, player = self.session, self._table, self._commands, self.player
@@ -269,18 +262,15 @@ class ReviewView(View):
         if (serial_before, frame, focus) != (player.clip.serial, session.frame, session.focus):
             player.go_to(session.frame, front=find_joint(self._groups, session.focus))
         self._position = (episode, session.frame, session.focus)
-        player.heading = table.describe_episode(episode) | {
-            "clip": player.clip.serial,
-            "other": commands.compared_episode,
-            "usual": commands.shows_usual_path,
-            "canUndo": self._writer.can_undo,
-        }
+        state = {"clip": player.clip.serial, "canUndo": self._writer.can_undo}
+        self.desk.heading = table.describe_episode(episode) | state
         reason, commands.reason = commands.reason, None
         for index, band in enumerate(player.clip.bands):
             if band.label == reason:
                 player.go_to(band.frames[0] if band.frames else session.frame, band=index)
                 break
 
+    @param.depends("player.frame")
     def _on_playhead_moved(self) -> None:
         episode, _, focus = self._position
         if episode is not None and episode == self._episode:
@@ -290,6 +280,6 @@ class ReviewView(View):
             self.session.param.update(episode=episode, frame=frame)
 
     def _show_read_error(self) -> None:
-        self._send_table(self.player.table)
+        self._send_table(self.desk.table)
         if error := self._loader.reading.error or self._loader.finding_usual_path.error:
             self.show_message(error)

@@ -4,15 +4,16 @@ from collections.abc import Callable
 from typing import Any
 
 import panel as pn
+import param
 
 from robolens import limits
 from robolens.app.components import markup
-from robolens.app.components.markup import FILL
+from robolens.app.components.fields import Field, button
+from robolens.app.options import Choice, Options
 from robolens.errors import RobolensError
 from robolens.files import as_float
 from robolens.verification.conversion import DEFAULT_ATOL, DEFAULT_SAMPLES, parse_cameras
 
-_ROW = FILL | {"styles": {"gap": "8px", "align-items": "end"}}
 _PURPOSE = "Give the source that this dataset was converted from. A mismatch opens at its first frame."
 _COMPARED = [
     ("Episodes", "An episode that is skipped, repeated or out of order"),
@@ -28,56 +29,75 @@ _RECORDING_LAYOUT = """\
 0002/…"""
 
 
+class VerifyOptions(Options):
+    """The source, and the options of `verify`. The comparison runs whenever there is a source."""
+
+    source = param.String(label="Raw recording")
+    demo_recording = param.Boolean(doc="Whether an empty `source` stands for the demo's recording.")
+    more = param.Boolean(label="Options", doc="Whether the fields for the next five are unfolded.")
+    array = param.String()
+    action_shift = param.Integer(None)
+    tolerance = param.String(f"{DEFAULT_ATOL:g}")
+    samples = param.Integer(DEFAULT_SAMPLES, allow_None=True, label="Pictures a video")
+    cameras = param.String()
+    episode = param.Integer(
+        None, doc="The id of the episode in the player. None takes the first in the table."
+    )
+    camera = Choice(doc="The source's camera in the player.")
+
+    def arguments(self) -> dict[str, Any] | None:
+        """The keyword arguments for `verify`. None if an option is wrong, which is then reported."""
+        atol, shift, samples = as_float(self.tolerance), self.action_shift or 0, self.samples or 0
+        wrong = {
+            "tolerance": (atol is None or atol < 0) and "Give a number from 0 up, as in 1e-5.",
+            "action_shift": not 0 <= shift <= limits.HORIZON and f"Give 0 to {limits.HORIZON:,} frames.",
+            "samples": samples < 0 and "Give a number from 0 up.",
+        }
+        try:
+            cameras = parse_cameras(filter(str.strip, self.cameras.split(",")))
+        except RobolensError as error:
+            wrong["cameras"] = str(error)
+        if errors := {name: text for name, text in wrong.items() if text}:
+            self.param.update(errors=self.errors | errors)
+            return None
+        return {
+            "array": self.array.strip() or None,
+            "action_shift": self.action_shift,
+            "atol": atol,
+            "check_videos": bool(samples),
+            "num_video_samples": samples or 1,
+            "cameras": cameras,
+        }
+
+
 class VerifyForm(pn.viewable.Viewer):
     """The path of the source, and the options. The button, or Enter in the path's box, calls `submit`."""
 
-    def __init__(self, submit: Callable[[], None]) -> None:
+    def __init__(self, options: VerifyOptions, submit: Callable[[], None]) -> None:
         super().__init__()
-        widgets = pn.widgets
-        self.folder = widgets.TextInput(
-            label="Raw recording",
-            placeholder="The folder that holds 0001, 0002, …, or a source in another format",
-            **FILL,
+        option, narrow, beside = options.param, {"width": 130}, {"margin": (20, 0, 0, 0)}
+        where = "The folder that holds 0001, 0002, …, or a source in another format"
+        self.source = Field(option.source, placeholder=where)
+        self.source.widget.param.watch(lambda event: submit(), "enter_pressed")
+        self.button = button("Verify", submit, color="primary", width=88, **beside)
+        more = markup.row(
+            Field(option.array, placeholder="Default", layout=narrow),
+            Field(option.action_shift, placeholder="Default", layout=narrow),
+            Field(option.tolerance, layout=narrow),
+            Field(option.samples, layout=narrow),
+            Field(
+                option.cameras, placeholder="All, by name. Or as in: head=observation.images.top, left_wrist"
+            ),
+            gap=8,
+            visible=pn.bind(
+                lambda more, errors: more or bool(errors.keys() - {"source"}), option.more, option.errors
+            ),
         )
-        narrow: dict[str, Any] = {"margin": 0, "width": 124}
-        self.array = widgets.TextInput(label="Array", placeholder="Default", **narrow)
-        self.shift = widgets.IntInput(
-            label="Action shift", value=None, placeholder="Default", start=0, end=limits.HORIZON, **narrow
-        )
-        self.atol = widgets.TextInput(label="Tolerance", value=f"{DEFAULT_ATOL:g}", **narrow)
-        self.samples = widgets.IntInput(label="Pictures a video", value=DEFAULT_SAMPLES, start=0, **narrow)
-        self.cameras = widgets.TextInput(
-            label="Cameras",
-            placeholder="All, by name. Or as in: head=observation.images.top, left_wrist",
-            **FILL,
-        )
-        toggle = widgets.Toggle(label="Options", margin=0, align="end")
-        self.button = widgets.Button(label="Verify", color="primary", margin=0, width=88, align="end")
-        options = pn.Row(self.array, self.shift, self.atol, self.samples, self.cameras, visible=False, **_ROW)
-        toggle.link(options, value="visible")
-        self.button.on_click(lambda event: submit())
-        self.folder.param.watch(lambda event: submit(), "enter_pressed")
-        self._layout = pn.Column(
-            pn.Row(self.folder, toggle, self.button, **_ROW),
-            options,
-            **_ROW | {"styles": {"gap": "8px"}},
-        )
+        toggle = pn.widgets.Toggle.from_param(option.more, **beside)
+        self._layout = markup.column(markup.row(self.source, toggle, self.button, gap=8), more, gap=8)
 
     def __panel__(self) -> pn.Column:
         return self._layout
-
-    def options(self) -> dict[str, Any]:
-        """The keyword arguments for `verify`."""
-        if (atol := as_float(self.atol.value)) is None:
-            raise RobolensError(f"The tolerance {self.atol.value!r} is not a number. Write it as in 1e-5.")
-        return {
-            "array": (self.array.value or "").strip() or None,
-            "action_shift": self.shift.value,
-            "atol": atol,
-            "check_videos": bool(self.samples.value),
-            "num_video_samples": self.samples.value or 1,
-            "cameras": parse_cameras(filter(str.strip, (self.cameras.value or "").split(","))),
-        }
 
 
 def introduction_html(command: str, link: str) -> str:

@@ -11,7 +11,6 @@ from robolens.verification.result import NOT_CHECKED, OK, EpisodeOutcome, Verifi
 
 _SYMBOLS = {OK: "✓", NOT_CHECKED: "–"}
 _ROWS = 6
-_LETTER_PIXELS, _PADDING_PIXELS = 7, 18
 
 
 def failures_first(result: Verification) -> list[EpisodeOutcome]:
@@ -42,7 +41,6 @@ def outcome_table(result: Verification, choose: Callable[[EpisodeOutcome], objec
     table.show_rows(
         frame,
         on_click,
-        layout="fit_data_stretch",
         titles=dict(zip(fields, map(escape, result.headings), strict=True)),
         selectable=False,
         text_align={"episode": "right"},
@@ -50,12 +48,6 @@ def outcome_table(result: Verification, choose: Callable[[EpisodeOutcome], objec
     )
     table.widget.style.map(_cell_style, subset=fields)
     return table.widget
-
-
-def content_width(widget: pn.widgets.Tabulator) -> int:
-    """An estimate of the width of its columns, in pixels."""
-    texts = ([widget.titles.get(name, name), *widget.value[name].unique()] for name in widget.value)
-    return sum(_LETTER_PIXELS * max(map(len, column)) + _PADDING_PIXELS for column in texts)
 
 
 def _cell_text(value: object) -> str:

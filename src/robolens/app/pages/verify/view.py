@@ -5,15 +5,18 @@ from pathlib import Path
 from typing import Any
 
 import panel as pn
+import param
 
 from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
+from robolens.app.components.fields import buttons_field
 from robolens.app.components.findings import FindingList
 from robolens.app.components.markup import FILL
+from robolens.app.components.tables import least_widths
 from robolens.app.jobs import Work
 from robolens.app.pages.verify.comparison_clip import comparison_clip
-from robolens.app.pages.verify.form import VerifyForm, introduction_html
-from robolens.app.pages.verify.table import content_width, failures_first, outcome_table
+from robolens.app.pages.verify.form import VerifyForm, VerifyOptions, introduction_html
+from robolens.app.pages.verify.table import failures_first, outcome_table
 from robolens.app.player.clip import Clip
 from robolens.app.player.player import Player
 from robolens.app.session import Session
@@ -21,6 +24,7 @@ from robolens.app.view import View
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.demo import cached_recording, is_cached_demo
+from robolens.errors import RobolensError
 from robolens.formats.opening import reopen_dataset
 from robolens.verification.conversion import short_name
 from robolens.verification.result import EpisodeOutcome, Verification
@@ -39,7 +43,7 @@ _SCROLLING = {
 
 
 class VerifyView(View):
-    """Compares the session's dataset with its source: the path `raw`, or the one typed in the page.
+    """Compares the session's dataset with its source.
 
     Each press of the button opens both again. When either changes on disk, they are compared again.
 
@@ -47,20 +51,23 @@ class VerifyView(View):
         shown: The episode in the player.
     """
 
-    def __init__(self, session: Session, raw: str | Path | None = None, **params: Any) -> None:
+    options_class = VerifyOptions
+    options: VerifyOptions
+
+    def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self.form = VerifyForm(self._start)
+        self.form = VerifyForm(self.options, self._submit)
         self.player = Player(sizing_mode="stretch_width", styles={"flex": "1 0 440px"})
         self.result: Verification | None = None
         self.shown: EpisodeOutcome | None = None
-        self._request: tuple[Path | None, dict[str, Any]] | None = None  # the source's path and the options
+        self._loaded: tuple[object, ...] = ()
         self._verifying = session.shared_job("Verifying", self._plan)
         self._loading, self._source_poll = self.job("Reading the episode"), self.poll()
         self._introduction = ClickableHTML()
         self._findings = FindingList(self, styles=_SCROLLING)
         self._table = pn.Column(**FILL)
         self._title = markup.html(align="center")
-        self._camera = pn.widgets.RadioButtonGroup(margin=0)
+        self._camera = buttons_field(self.options.param.camera, show_label=False)
         self._report = pn.Row(
             pn.Column(self._findings, styles={"flex": "1 1 0", "min-width": "320px"}, **FILL),
             self._table,
@@ -83,62 +90,58 @@ class VerifyView(View):
             styles={"gap": "10px", "height": "var(--rl-view-height, 760px)", "min-height": "min-content"},
             **FILL,
         )
-        self.on_other_dataset(self._forget_request)
-        self.watch(self._verifying.invalidate, "dataset")
-        self.on_input(self._on_camera, self._camera)
-        self.watch_results(self._show_result, self._verifying)
-        self.watch(self._show_introduction, "dataset")
-        self._show_introduction()
-        if raw is not None:
-            self.form.folder.value = str(raw)
-            self._start()
-
-    def __panel__(self) -> pn.Column:
-        return self._layout
-
-    def choose(self, outcome: EpisodeOutcome) -> None:
-        """Open that episode in the player, at its first bad frame and on a camera that is at fault."""
-        assert self.result
-        self.shown = None  # so that choosing the camera loads nothing yet
-        cameras = {key: source_key for source_key, key in self.result.conversion.cameras.items()}
-        if faulty := [cameras[each.column] for each in outcome.mismatches if each.column in cameras]:
-            self._camera.value = faulty[0]
-        self.shown = outcome
-        self._load(outcome.first_bad_frame or 0)
+        self.follow(self._show_introduction, self._compare_again, self._show_result, self._show_episode)
 
     def close(self) -> None:
         self.player.close()
         super().close()
         self._verifying.clear()
 
-    def _forget_request(self) -> None:
-        self._request = None
-        self.show_message()
-
+    @param.depends("session.dataset")
     def _show_introduction(self) -> None:
         dataset, link = self.session.dataset, ""
         refusal = why_not_converted(dataset)
-        self.form.button.disabled = self.form.folder.disabled = refusal is not None
+        self.form.button.disabled = self.form.source.widget.disabled = refusal is not None
         if dataset.root and is_cached_demo(dataset.root):
             link = self._introduction.link_to(
-                "Try it on the demo's recording", partial(self._start, demo=True)
+                "Try it on the demo's recording",
+                partial(self.options.param.update, source="", demo_recording=True),
             )
         command = self.session.command_line(["verify", "RAW", "DATASET"])
         html = markup.muted(refusal) if refusal else introduction_html(command, link)
         self._introduction.show_markup(html)
 
-    def _start(self, demo: bool = False) -> None:
-        with self.showing_errors():
-            self._request = None
-            self._verifying.clear()
-            folder = None if demo else self.session.access.readable(self.form.folder.value or "")
-            keys = {"state_key": self.session.state_key, "action_key": self.session.action_key}
-            self._request = folder, self.form.options() | keys
-            self._verifying.invalidate()
+    def _submit(self) -> None:
+        if not (self.options.source.strip() or self.options.demo_recording):
+            self.options.report("source", "No path is given. Type one.")
+        elif not self._verifying.running:  # a typed path has just started it
+            self._compare_again()
+
+    @param.depends(
+        *(
+            "session.dataset",
+            "session.state_key",
+            "session.action_key",
+            "options.source",
+            "options.demo_recording",
+        ),
+        *("options.array", "options.action_shift", "options.tolerance", "options.samples", "options.cameras"),
+    )
+    def _compare_again(self) -> None:
+        self._verifying.invalidate()
 
     def _plan(self) -> Work | None:
-        request, dataset = self._request, self.session.dataset
-        return request and partial(self._verify, dataset, *request)
+        session, options, typed = self.session, self.options, self.options.source.strip()
+        is_demo = options.demo_recording and session.dataset.root and is_cached_demo(session.dataset.root)
+        try:
+            path = session.access.readable(typed) if typed else None
+        except RobolensError as error:
+            options.report("source", str(error))
+            return None
+        if (arguments := options.arguments()) is None or not (path or is_demo):
+            return None
+        keys = {"state_key": session.state_key, "action_key": session.action_key}
+        return partial(self._verify, session.dataset, path, arguments | keys)
 
     def _verify(
         self, dataset: Dataset, path: Path | None, options: dict[str, Any]
@@ -152,11 +155,12 @@ class VerifyView(View):
         state = _disk_state(source)
         return verify(source, converted, **options), state
 
+    @param.depends("_verifying.value")
     def _show_result(self) -> None:
         result, state = self._verifying.value or (None, None)
         self._loading.clear()
         self._source_poll.stop()
-        self.result, self.shown = result, None
+        self.result, self.shown, self._loaded = result, None, ()
         self.player.load(None)
         self._introduction.visible, self._report.visible = result is None, result is not None
         self._player_area.visible = False
@@ -165,47 +169,72 @@ class VerifyView(View):
         self._source_poll.start(partial(_disk_state, result.raw), self._on_source_changed, seen=state)
         summary = markup.message(result.summary, "ok" if result.ok else "error")
         self._findings.show_findings(result.findings, above=summary, links=lambda finding: "")
-        cameras = {short_name(key): key for key in result.conversion.cameras}
-        self._camera.param.update(
-            options=cameras, value=next(iter(cameras.values()), None), visible=len(cameras) > 1
-        )
-        table = outcome_table(result, self.showing_errors()(self.choose))
-        styles = {"flex": f"0 1 {content_width(table)}px", "min-width": "0"}
+        table = self._rows = outcome_table(result, self._choose)
+        width = sum(least_widths(table.value, table.titles).values())
+        styles = {"flex": f"0 1 {width + 4}px", "min-width": "0"}
         self._table.param.update(objects=[table], styles=styles)
-        for row, outcome in enumerate(failures_first(result)):
-            if outcome.episode is not None and outcome.source:
-                table.selection = [row]
-                self.choose(outcome)
-                break
+        self._show_episode()
+
+    def _choose(self, outcome: EpisodeOutcome) -> None:
+        if outcome.episode is not None and outcome.source:
+            self._loaded = ()
+            self.options.restore({"episode": outcome.episode}, ["episode", "camera"])
+            self._show_episode()
+        else:
+            self._show_unmatched(outcome)
+
+    @param.depends("options.episode", "options.camera")
+    def _show_episode(self) -> None:
+        """At its first bad frame, and on a camera that is at fault."""
+        if (result := self.result) is None:
+            return
+        options, rows = self.options, failures_first(result)
+        matched: dict[int | None, EpisodeOutcome] = {
+            each.episode: each for each in rows if each.episode is not None and each.source
+        }
+        is_wrong = options.episode is not None and options.episode not in matched
+        options.report("episode", f"Episode {options.episode} has no source to compare with." * is_wrong)
+        if not (outcome := matched.get(options.episode) or next(iter(matched.values()), None)):
+            return
+        cameras = result.conversion.cameras
+        faulty = [key for each in outcome.mismatches for key in cameras if cameras[key] == each.column]
+        options.offer(
+            "camera", {short_name(key): key for key in cameras}, next(iter([*faulty, *cameras]), None)
+        )
+        before, self._loaded = self._loaded, (outcome.episode, options.camera)
+        if before != self._loaded:
+            self._camera.visible, self._rows.selection = len(cameras) > 1, [rows.index(outcome)]
+            self._load(
+                outcome, self.player.frame if before[:1] == self._loaded[:1] else outcome.first_bad_frame or 0
+            )
 
     def _on_source_changed(self) -> None:
         name = self.result.raw.format_label if self.result and self.result.raw.is_recording else "source"
         self.session.notice = f"The {name} changed on disk, so it is compared again.", "note"
         self._verifying.invalidate()
 
-    def _on_camera(self) -> None:
-        if self.shown:
-            self._load(self.player.frame)
+    def _show_unmatched(self, outcome: EpisodeOutcome) -> None:
+        episode, folder = outcome.episode, outcome.folder
+        self.shown, self._loaded = outcome, ()
+        self._loading.clear()
+        self.player.load(None)
+        self._player_area.visible, self.player.visible = True, False
+        title = f"Episode {episode} has no source" if folder is None else f"No episode holds {folder}"
+        self._title.object = markup.heading(title, "so there is nothing to compare")
 
-    def _load(self, frame: int) -> None:
-        assert self.result and self.shown
-        episode, folder = self.shown.episode, self.shown.folder
-        self._player_area.visible = True
-        self.player.visible = episode is not None and folder is not None
-        if folder is None or episode is None:
-            self._loading.clear()
-            self.player.load(None)
-            title = f"Episode {episode} has no source" if folder is None else f"No episode holds {folder}"
-            self._title.object = markup.heading(title, "so there is nothing to compare")
-            return
-        first = self.shown.first_bad_frame
-        aside = f"against {folder} of the source" + ("" if first is None else f", first bad at frame {first}")
+    def _load(self, outcome: EpisodeOutcome, frame: int) -> None:
+        assert self.result
+        self.shown, first = outcome, outcome.first_bad_frame
+        self._player_area.visible = self.player.visible = True
+        aside = f"against {outcome.folder} of the source" + (
+            "" if first is None else f", first bad at frame {first}"
+        )
 
         def play(clip: Clip) -> None:
-            self._title.object = markup.heading(f"Episode {episode}", aside)
+            self._title.object = markup.heading(f"Episode {outcome.episode}", aside)
             self.player.load(clip, frame=frame)
 
-        self._loading.start(partial(comparison_clip, self.result, self.shown, self._camera.value), play)
+        self._loading.start(partial(comparison_clip, self.result, outcome, self.options.camera), play)
 
 
 def _disk_state(source: Dataset) -> _DiskState:

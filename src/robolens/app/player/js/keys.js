@@ -9,22 +9,12 @@ let lastUsed = null;
 export class Keys {
   /** With `ownsPage`, keys that nothing else on the page has the focus for come here too. */
   constructor(root, ownsPage, signal) {
-    this.root = root;
     this.ownsPage = ownsPage;
     this.bindings = [];
     this.help = h("div.help", { role: "dialog", "aria-label": "Keys", hidden: "" });
     this.help.addEventListener("click", () => this.toggleHelp());
     root.append(this.help);
-    root.tabIndex = 0;
-    root.addEventListener("keydown", (event) => this.press(event));
-    root.addEventListener("focusin", () => this.use());
-    // A clicked button would keep the focus and take the next Space, and a notebook would take it away.
-    root.addEventListener("click", (event) => isField(event.composedPath()[0]) || this.focusUnlessTyping());
-    // A select also changes with each letter typed in it, and the rest of the word must stay there.
-    root.addEventListener(
-      "change",
-      ({ target }) => target.matches("select") && !this.isTyping && this.focus(),
-    );
+    this.listenOn(root);
     this.typedAt = -Infinity;
     for (const type of ["keydown", "pointerdown"])
       document.addEventListener(type, (event) => this.trackTyping(event), { capture: true, signal });
@@ -32,6 +22,26 @@ export class Keys {
       lastUsed === this && event.target === document.body && !this.isTyping && this.press(event);
     if (ownsPage) document.addEventListener("keydown", stray, { signal });
     signal.addEventListener("abort", () => this.setVisible(false));
+  }
+
+  /** Takes the keys that are pressed within `root`, in place of the last one. */
+  listenOn(root) {
+    this.listening?.abort();
+    this.listening = new AbortController();
+    const { signal } = this.listening;
+    const hadFocus = this.root?.matches(":focus");
+    this.root?.removeAttribute("tabindex");
+    this.root = root;
+    root.tabIndex = 0;
+    if (hadFocus) this.focus();
+    root.addEventListener("keydown", (event) => this.press(event), { signal });
+    root.addEventListener("focusin", () => this.use(), { signal });
+    // A clicked button would keep the focus and take the next Space, and a notebook would take it away.
+    const onClick = (event) => isField(event.composedPath()[0]) || this.focusUnlessTyping();
+    root.addEventListener("click", onClick, { signal });
+    // A select also changes with each letter typed in it, and the rest of the word must stay there.
+    const onInput = (event) => event.composedPath()[0].matches("select") && !this.isTyping && this.focus();
+    root.addEventListener("input", onInput, { signal });
   }
 
   /** Whether someone is in the middle of typing, even if their field has lost the focus meanwhile. */

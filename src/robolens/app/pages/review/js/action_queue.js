@@ -5,6 +5,7 @@
 //   label    its name in a notice
 //   run      does it, and returns the command for Python, if there is one: { name, arguments }
 //   ready    whether it can run yet
+//   needsEpisode  false if it becomes ready even while there is no episode to show
 //   moves    whether it may lead to another episode
 //   writes   whether it changes marks
 //   isNote   whether it saves a note, whose text must not be lost
@@ -14,10 +15,12 @@ const RETRY_MS = 25;
 
 export class ActionQueue {
   /** `isShown()` says whether the episode that Python is at is on screen. */
-  constructor({ model, command, ping, notices, isShown, onChange }) {
-    Object.assign(this, { model, command, ping, notices, isShown, onChange });
+  constructor({ model, notices, isShown, onChange }) {
+    Object.assign(this, { model, notices, isShown, onChange });
     Object.assign(this, { waiting: [], sent: null, asking: null, moving: false, reply: {} });
     this.dataset = model.table.dataset;
+    this.sender = Math.random().toString(36).slice(2); // one component can be shown in several places
+    this.sentCount = 0;
   }
 
   /** Whether an action has led, or will lead, to an episode that is not on screen yet. */
@@ -94,24 +97,28 @@ export class ActionQueue {
       while (!this.sent && !this.asking && this.waiting.length) {
         const [action] = this.waiting;
         if (action.ready?.() ?? true) this.dispatch(action, this.waiting.shift().run(action));
-        else if (noneWillShow) this.cancel("There is no episode to show.", this.waiting.shift());
+        else if (noneWillShow && action.needsEpisode !== false)
+          this.cancel("There is no episode to show.", this.waiting.shift());
         else break;
       }
     } finally {
       this.advancing = false;
     }
     if (!this.pending.some((action) => action.moves) && (this.isShown() || noneWillShow)) this.moving = false;
-    if (this.waiting.length && !this.sent && !this.asking) {
-      this.ping();
+    if (this.waiting.length && !this.sent && !this.asking)
       this.timer = setTimeout(() => this.advance(), RETRY_MS);
-    }
     this.notices.showWaiting(this.asking ? [] : this.waiting, this.sent?.writes);
     this.onChange();
   }
 
   dispatch(action, command) {
     if (!command) return;
-    const id = this.command(command.name, { dataset: this.dataset, ...command.arguments });
+    const id = `${this.sender}/${++this.sentCount}`;
+    this.model.send_msg({
+      id,
+      name: command.name,
+      arguments: { dataset: this.dataset, ...command.arguments },
+    });
     this.sent = { ...action, id, command };
   }
 

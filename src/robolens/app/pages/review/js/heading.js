@@ -4,7 +4,7 @@ import { h, iconButton, keyButton, setText } from "../../../player/js/dom.js";
 
 export class Heading {
   constructor(actions, marks, player) {
-    Object.assign(this, { actions, marks, player, state: {}, draft: null });
+    Object.assign(this, { actions, marks, player, state: {}, draft: null, typedKeys: new Set() });
     this.title = h("h2");
     this.task = h("span.task");
     this.scope = h("span.scope");
@@ -102,6 +102,7 @@ export class Heading {
     this.note.placeholder = `${selected ? "Note for the selection" : "Note"} (N) · ${state.notes.location}`;
     this.note.title = `Notes are kept in ${state.notes.path}`;
     this.showNote();
+    this.restoreNote();
     this.trim.hidden = !trim;
     this.trim.textContent = trim ? `Keeps ${trim[0]}–${trim[1]} ×` : "";
     this.suggestion.hidden = selected ? !state.selectedWithTrims : !suggested;
@@ -135,18 +136,42 @@ export class Heading {
     const onkeydown = (event) => {
       if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
       if (event.key === "Escape") {
+        sessionStorage.removeItem(this.draft?.key);
         this.draft = null;
         this.showNote();
       }
       event.preventDefault();
       this.player.keys.focus();
     };
-    const oninput = () => {
-      if (this.draft) return;
-      this.draft = {};
-      this.marks.beginNote(this.draft, this.replaced);
-    };
+    const oninput = () => this.onNoteTyped();
     return h("input.field", { "aria-label": "Note", onkeydown, oninput, onblur: () => this.saveNote() });
+  }
+
+  /** The tab keeps a note on one episode until it is saved, so that it outlives a reload. */
+  onNoteTyped() {
+    if (!this.draft) {
+      const isOnShown = !this.actions.isAhead && !this.state.selected;
+      this.draft = { key: isOnShown ? `robolens note ${this.state.draftKey}` : null };
+      this.typedKeys.add(this.draft.key);
+      this.marks.beginNote(this.draft, this.replaced);
+    }
+    if (this.draft.key) sessionStorage.setItem(this.draft.key, this.note.value);
+  }
+
+  get hasNoteToLose() {
+    return Boolean(this.draft && !this.draft.key);
+  }
+
+  /** Puts a note that was typed before a reload, and never saved, back in the field. */
+  restoreNote() {
+    const key = `robolens note ${this.state.draftKey}`;
+    const text = sessionStorage.getItem(key);
+    if (text === null || this.draft || this.state.selected || this.state.readOnly) return;
+    if (text.trim() === this.state.note.trim()) return sessionStorage.removeItem(key);
+    if (this.typedKeys.has(key) || this.actions.isAhead) return;
+    this.note.value = text;
+    this.onNoteTyped();
+    this.note.focus();
   }
 
   saveNote() {

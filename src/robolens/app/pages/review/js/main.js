@@ -1,7 +1,5 @@
 import { h } from "../../../player/js/dom.js";
-import { mountPlayer } from "../../../player/js/mount.js";
 import { ActionQueue } from "./action_queue.js";
-import { connect } from "./connection.js";
 import { Filters } from "./filters.js";
 import { Heading } from "./heading.js";
 import { MarkActions } from "./mark_actions.js";
@@ -9,31 +7,35 @@ import { Notices } from "./notices.js";
 import { Table } from "./table.js";
 
 export function render({ model }) {
-  const { command, ping, notice } = connect(model);
-  const root = h("div.root.review", { role: "group", "aria-label": "Review" });
-  const player = mountPlayer(model, root);
+  const [host, controls] = [model.get_child("player"), model.get_child("filters")];
+  const [queue, episode] = [h("div.queue", {}, controls), h("div.episode", {}, host)];
+  const root = h("div.root.review", { role: "group", "aria-label": "Review" }, queue, episode);
+  let update = () => {};
+  // Panel renders the player after this.
+  const attach = () => {
+    update = build(model, host.player, { root, queue, host, controls });
+  };
+  host.addEventListener("rl-player", attach, { once: true });
+  model.on(["heading", "table"], () => update());
+  return root;
+}
+
+/** Puts the table and the heading around the player. Returns the function that shows Python's state. */
+function build(model, player, { root, queue, host, controls }) {
   const notices = new Notices();
   const onChange = () => {
     root.classList.toggle("leaving", actions.isAhead);
     heading.showNote();
   };
-  const isShown = () => marks.isShown;
-  const actions = new ActionQueue({ model, command, ping, notices, isShown, onChange });
-  const [filters, table] = [new Filters(actions), new Table(actions)];
+  const actions = new ActionQueue({ model, notices, isShown: () => marks.isShown, onChange });
+  const [filters, table] = [new Filters(actions, controls), new Table(actions)];
   const marks = new MarkActions({ model, actions, player, table });
   const heading = new Heading(actions, marks, player);
-  root.append(
-    h("div.queue", {}, filters.element, ...table.parts),
-    h("div.episode", {}, notice, heading.element, ...notices.parts, player.element),
-  );
+  queue.append(filters.element, ...table.parts);
+  host.before(heading.element, ...notices.parts);
+  player.keys.listenOn(root);
   bindReviewKeys(player.keys, { actions, table, heading, marks });
 
-  const onChanged = (names, show) => {
-    model.on(names, show);
-    show();
-  };
-  onChanged("filters", () => filters.show(model.filters));
-  onChanged(["filters", "table"], () => table.show(model.table, model.filters.options));
   // These can come in any order, and one episode's name must never stand over another's pictures.
   const showHeading = () => {
     if (model.heading.clip === player.clipInfo?.clip && model.heading !== marks.shown) {
@@ -42,16 +44,23 @@ export function render({ model }) {
     }
     actions.receive();
   };
-  onChanged(["heading", "clip_info", "table"], () => queueMicrotask(showHeading));
-  model.on("after_render", () => requestAnimationFrame(() => table.scrollToCurrent()));
+  const update = () => {
+    filters.show(model.table);
+    if (model.table !== table.table) table.show(model.table);
+    queueMicrotask(showHeading);
+  };
+  player.onClipChanged = update;
+  update();
+  requestAnimationFrame(() => table.scrollToCurrent());
 
-  const warn = (event) => actions.waiting.some((action) => action.writes) && event.preventDefault();
+  const warn = (event) =>
+    (heading.hasNoteToLose || actions.waiting.some((each) => each.writes)) && event.preventDefault();
   window.addEventListener("beforeunload", warn);
   model.on("remove", () => {
     window.removeEventListener("beforeunload", warn);
     actions.cancel();
   });
-  return root;
+  return update;
 }
 
 function bindReviewKeys(keys, { actions, table, heading, marks }) {

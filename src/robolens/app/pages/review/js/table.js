@@ -29,8 +29,8 @@ export class Table {
     this.parts = [grid, this.foot, h("div.paging", {}, this.goTo, this.pager)];
   }
 
-  show(table, options) {
-    const before = this.table;
+  show(table) {
+    const [before, { options }] = [this.table, table];
     Object.assign(this, { table, options });
     for (const part of this.parts) part.hidden = !table.rows && !part.matches(":focus-within");
     if (!table.rows) return;
@@ -133,7 +133,7 @@ export class Table {
     const sorter = (order, text, rising) => {
       const active = options.order === order;
       const up = rising !== options.reverse;
-      const onclick = () => this.sendMove("set_options", { order, reverse: active && !options.reverse });
+      const onclick = () => this.sendMove("sort", { order, reverse: active && !options.reverse });
       const sort = active ? (up ? "ascending" : "descending") : null;
       const button = h(
         "button",

@@ -1,0 +1,85 @@
+// What only the browser's tab knows: its history, whether the server is there, and text that is being typed.
+
+const PING_MS = 1500;
+const ANSWER_MS = 4000;
+const PROBE_MS = 1000;
+const SILENT = "The server is not answering. What the page does not show as saved has not been saved.";
+const LOST = "The server is not answering. This page comes back to the same place once it does.";
+
+/** Each other page or dataset is an entry in the history. A change of an option is not. */
+function keepAddress(model) {
+  let move = 0; // counts the uses of Back and Forward
+  let answered = null;
+  const show = () => {
+    const { query, screen } = model.address;
+    if (model.address.move !== move) return; // it is from before the last move
+    const isNew = answered === move && screen !== history.state?.screen;
+    history[isNew ? "pushState" : "replaceState"]({ screen }, "", location.pathname + (query && `?${query}`));
+    answered = move;
+  };
+  model.on("address", show);
+  show();
+  window.addEventListener("popstate", () => {
+    const query = Object.fromEntries(new URLSearchParams(location.search));
+    model.send_msg({ kind: "history", move: ++move, query });
+  });
+}
+
+function watchServer(model, page) {
+  const banner = Object.assign(document.createElement("p"), { role: "alert", className: "message error" });
+  const cover = Object.assign(document.createElement("div"), { className: "connection", hidden: true });
+  cover.append(banner);
+  const tell = (text) => {
+    banner.textContent = text;
+    cover.hidden = !text;
+    cover.classList.toggle("lost", text === LOST);
+  };
+  // A tunnel that has stalled leaves the connection open.
+  let timer = null;
+  const pinging = setInterval(() => {
+    if (timer !== null || document.hidden) return;
+    timer = setTimeout(() => tell(SILENT), ANSWER_MS);
+    model.send_msg({ kind: "ping" });
+  }, PING_MS);
+  model.on("msg:custom", () => {
+    clearTimeout(timer);
+    timer = null;
+    tell("");
+  });
+  page.on_event("connection_lost", () => {
+    clearInterval(pinging);
+    clearTimeout(timer);
+    tell(LOST);
+    setTimeout(reloadOnceServed, PROBE_MS);
+  });
+  return cover;
+}
+
+async function reloadOnceServed() {
+  // The page's own address would start a session for each try.
+  const script = [...document.scripts].find(({ src }) => src.startsWith(location.origin));
+  const request = fetch(script?.src ?? location.href, { method: "HEAD", cache: "no-store" });
+  if ((await request.catch(() => null))?.ok) location.reload();
+  else setTimeout(reloadOnceServed, PROBE_MS);
+}
+
+/** Asks before the page is left with text that was never sent, or with options that the address lacks. */
+function guardUnsaved(model) {
+  let isTyping = false;
+  document.addEventListener("input", (event) => {
+    isTyping = event.composedPath()[0].matches(".bk-input[type=text]");
+  });
+  const stopTyping = ({ key }) => {
+    if (key === undefined || key === "Enter") isTyping = false;
+  };
+  for (const type of ["keydown", "focusout"]) document.addEventListener(type, stopTyping, { capture: true });
+  window.addEventListener("beforeunload", (event) => {
+    if (isTyping || !model.address.complete) event.preventDefault();
+  });
+}
+
+export function render({ model, view }) {
+  keepAddress(model);
+  guardUnsaved(model);
+  return watchServer(model, view.model.document);
+}

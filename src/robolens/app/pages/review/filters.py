@@ -1,0 +1,65 @@
+"""The controls that order and narrow the queue."""
+
+from collections import Counter
+
+import panel as pn
+
+from robolens.app.components.fields import Field
+from robolens.app.components.markup import FILL
+from robolens.app.pages.review.episode_table import EpisodeTable
+from robolens.app.pages.review.options import FLAGGED, ReviewOptions
+
+_MAX_LISTED_TASKS = 200  # with more, the task filter is a search box
+_ACTIVE = ":host(.active) .bk-input { border-color: var(--rl-accent); color: var(--rl-accent); }"
+_HALF = {"styles": {"flex": "1 1 45%", "min-width": "0"}}
+
+
+class QueueFilters(pn.viewable.Viewer):
+    """A filter that is set has the accent colour."""
+
+    def __init__(self, options: ReviewOptions) -> None:
+        super().__init__()
+        self._options = options
+        self._fields = {
+            name: Field(options.param[name], show_label=False, layout=_HALF, stylesheets=[_ACTIVE])
+            for name in ("order", "task", "task_contains", "reason", "verdict")
+        }
+        self._fields["task_contains"].widget.placeholder = "Task contains…"
+        self._fields["task_contains"].visible = False
+        self._layout = pn.FlexBox(*self._fields.values(), gap="6px", **FILL)
+
+    def __panel__(self) -> pn.FlexBox:
+        return self._layout
+
+    def offer(self, table: EpisodeTable, *, is_final: bool) -> None:
+        """List the choices for this queue. Until `is_final`, a signal or check may be yet to report."""
+        options, dataset, findings = self._options, table.dataset, table.findings
+        orders = {f"By {table.noun}": "episode", "By length": "length"}
+        if dataset.has_episodes:
+            ranking = table.session.ranking.value
+            signals = {findings.label(name): name for name in (ranking.signals if ranking else ())}
+            orders = {"By overall score": "score", "By MSE": "mse"} | orders
+            orders |= {f"By {_lower_first(label)}": signals[label] for label in sorted(signals)}
+        options.offer("order", orders, strict=is_final)
+        counts = Counter(task for episode in dataset.episodes.values() for task in episode.tasks if task)
+        is_listed = len(counts) <= _MAX_LISTED_TASKS
+        tasks = {f"{task} ({count:,})": task for task, count in sorted(counts.items())} if is_listed else {}
+        options.offer("task", {"All tasks": None} | tasks, strict=is_listed)
+        checks = sorted(
+            (findings.label(name), name, len(ids)) for name, ids in findings.episodes_by_check.items()
+        )
+        reasons = {"All findings": None, f"Flagged ({len(findings.flagged):,})": FLAGGED}
+        options.offer(
+            "reason", reasons | {f"{label} ({n:,})": name for label, name, n in checks}, strict=is_final
+        )
+        shown = {"task": is_listed, "task_contains": not is_listed}
+        shown |= dict.fromkeys(("reason", "verdict"), dataset.has_episodes)
+        for name, is_usual in shown.items():
+            field, is_set = self._fields[name], bool(getattr(options, name))
+            field.visible, field.widget.css_classes = is_usual or is_set, ["active"] if is_set else []
+
+
+def _lower_first(label: str) -> str:
+    """Unless its first word has other capitals, as NaN has."""
+    word, space, rest = label.partition(" ")
+    return (word.lower() if word.istitle() else word) + space + rest
