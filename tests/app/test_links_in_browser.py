@@ -158,7 +158,7 @@ def test_every_option_comes_back_in_a_new_tab_after_a_reload_and_after_back(serv
         for each in (page, other):
             wait_for_results(each, name)
         screens[name] = same_screen(page, other)
-        assert not [each for each in screens[name] if re.search("was not used|There is no", each)]
+        assert not [each for each in screens[name] if re.search("was not used|Choose from", each)]
     assert {"[7]", "[leader]", "[b/lerobot]", "[my copy & more]"} <= set(screens["Export"])
     page.reload()
     for name in reversed(screens):

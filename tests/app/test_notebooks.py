@@ -44,6 +44,12 @@ def test_each_view_stands_alone(spiked, view):
     shown.session.close()
 
 
+def test_the_manual_lists_every_page_s_options(spiked):
+    manual = (NOTEBOOKS.parent / "docs/explorer.md").read_text(encoding="utf-8")
+    for name, options in robolens.explore(spiked, "verify").session.pages.items():
+        assert f"| `{name}` | {', '.join(f'`{each}`' for each in options.names())} |" in manual
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -62,8 +68,11 @@ def test_in_jupyterlab_the_explorer_needs_no_set_up_and_moves_with_python(tmp_pa
     write_spiked(tmp_path / "spiked", cameras=True)
     sources = [
         "import robolens\napp = robolens.explore('spiked', episode=3)\napp",
-        "robolens.explore(app.session, 'distributions')",
-        "print('now at', app.session.episode, app.session.frame); app.session.frame = 5",
+        "import panel as pn\nsession = app.session\n"
+        "mine = pn.widgets.StaticText(value=pn.bind('my own pane at {}'.format, session.param.episode))\n"
+        "pn.Row(robolens.explore(session, 'distributions'), mine, sizing_mode='stretch_width')",
+        "print('now at', app.session.episode, app.session.frame); app.session.frame = 5\n"
+        "print('scale', session.pages['distributions'].scale); session.pages['review'].order = 'length'",
         "robolens.summarize(app.session.dataset).plot('action')",
     ]
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
@@ -85,9 +94,13 @@ def test_in_jupyterlab_the_explorer_needs_no_set_up_and_moves_with_python(tmp_pa
         run_cell()
         page.locator(".in-range .tabulator-cell:visible").first.click()
         assert shown_number(camera, SPIKE["frame"]) == stamp(SPIKE["episode"], SPIKE["frame"])
+        expect(page.get_by_text("my own pane at 11")).to_be_visible()
+        page.get_by_role("button", name="Log", exact=True).click()
         page.locator(".jp-CodeCell .cm-content").nth(2).click()
         run_cell()
         expect(page.get_by_text("now at 11 23")).to_be_visible()
+        expect(page.get_by_text("scale log")).to_be_visible()
+        expect(page.get_by_label("Order")).to_have_value("By length")
         assert shown_number(camera, 5) == stamp(SPIKE["episode"], 5)
         run_cell()
         expect(page.frame_locator(".jp-CodeCell iframe").locator(".bk-Canvas").first).to_be_visible()

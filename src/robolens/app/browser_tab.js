@@ -63,7 +63,7 @@ async function reloadOnceServed() {
   else setTimeout(reloadOnceServed, PROBE_MS);
 }
 
-/** Asks before the page is left with text that was never sent, or with options that the address lacks. */
+/** Asks before the page is left with unsent text, with options that the address lacks, or during a write. */
 function guardUnsaved(model) {
   let isTyping = false;
   document.addEventListener("input", (event) => {
@@ -74,7 +74,7 @@ function guardUnsaved(model) {
   };
   for (const type of ["keydown", "focusout"]) document.addEventListener(type, stopTyping, { capture: true });
   window.addEventListener("beforeunload", (event) => {
-    if (isTyping || !model.address.complete) event.preventDefault();
+    if (isTyping || !model.address.canLeave) event.preventDefault();
   });
 }
 

@@ -114,14 +114,14 @@ class Explorer(View):
             errors.append(error)
         markup.set_html(self._errors, "".join(map(markup.message, errors)))
 
-    @param.depends("session.dataset", "session.resolved_embodiment.value")
+    @param.depends("session.dataset", "session.is_writing", "session.resolved_embodiment.value")
     def _update_address(self) -> None:
         name = self._catalog.name_of(self.session.dataset)
         query, left_out = address_query(self.session, None if name == self._catalog.default_name else name)
         screen = f"{self.session.view} {name}"
         self._tab.address = {
             "query": query,
-            "complete": not left_out,
+            "canLeave": not (left_out or self.session.is_writing),
             "screen": screen,
             "move": self._last_move,
         }

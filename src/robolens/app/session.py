@@ -80,6 +80,7 @@ class Session(Options):
     focus = param.Parameter(doc="The feature and dimension that the player highlights, or None.")
     selected = param.Parameter((), doc="The ids that Review is narrowed to. Empty for all.")
     side_bar = param.Boolean(True, label="Show or hide the side bar")
+    is_writing = param.Boolean(precedence=-1, doc="Whether one of its jobs is writing files.")
     finding_to_fix = param.Parameter(precedence=-1, doc="The finding whose button was just pressed, or None.")
     notice = param.Parameter(precedence=-1, doc="What has changed on disk, as text and a severity, or None.")
 
@@ -161,11 +162,6 @@ class Session(Options):
     def read_only(self) -> bool:
         """Whether every write is turned off."""
         return self.access.read_only
-
-    @property
-    def is_writing(self) -> bool:
-        """Whether one of its jobs is writing files."""
-        return any(job.writes and job.running for job in self._jobs)
 
     @property
     def first_embodiment(self) -> Any:
@@ -297,6 +293,8 @@ class Session(Options):
         """A new `Job`, which stops when this session closes. Give `writes` if it writes files."""
         job = Job(label, self.dispatch, self._settings)
         job.writes, job.on_error = writes, self.reopen_after
+        if writes:
+            job.param.watch(self._update_is_writing, "running")
         self._jobs.append(job)
         return job
 
@@ -335,6 +333,9 @@ class Session(Options):
             for callback in self._on_close:
                 stack.callback(callback)
             self._on_close = []
+
+    def _update_is_writing(self, event: Any) -> None:
+        self.is_writing = any(job.writes and job.running for job in self._jobs)
 
     def _plan_embodiment(self) -> Work:
         options = (getattr(self, name) for name in EMBODIMENT_OPTIONS)

@@ -38,7 +38,7 @@ class QueueFilters(pn.viewable.Viewer):
         if dataset.has_episodes:
             ranking = table.session.ranking.value
             signals = {findings.label(name): name for name in (ranking.signals if ranking else ())}
-            orders = {"By overall score": "score", "By MSE": "mse"} | orders
+            orders = {"By score": "score", "By MSE": "mse"} | orders
             orders |= {f"By {_lower_first(label)}": signals[label] for label in sorted(signals)}
         options.offer("order", orders, strict=is_final)
         counts = Counter(task for episode in dataset.episodes.values() for task in episode.tasks if task)
