@@ -73,7 +73,10 @@ def test_a_copy_is_made_once_in_the_folder_just_typed(served, page):
 def test_a_group_is_removed_once_and_a_name_just_typed_is_saved(served, page):
     folder, link = served
     page.goto(f"{link.url}?view=embodiment")
-    names, remove = page.get_by_label("Name of action group"), page.get_by_label("Remove action group").first
+    names, remove = (
+        page.get_by_label("Name of action group"),
+        page.get_by_role("button", name="Remove action group").first,
+    )
     expect(names).to_have_count(2)
     remove.dblclick(delay=400)  # long enough for the next row to move under the pointer
     expect(names).to_have_count(1)
@@ -82,7 +85,7 @@ def test_a_group_is_removed_once_and_a_name_just_typed_is_saved(served, page):
     with link.held():
         remove.click()
         remove.click()
-    expect(page.get_by_role("alert")).to_contain_text("had just changed")
+    expect(names).to_have_count(1)
     type_then_double_click(page, link, "Name", "mine", "Save")
     expect(page.get_by_text("Saved ")).to_be_visible()
     assert [group["name"] for group in load(folder / "mine_embodiment.json")["actions"]] == ["gripper"]

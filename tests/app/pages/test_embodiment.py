@@ -25,7 +25,11 @@ def editor(tmp_path):
 
 
 def ask(editor, do, value=None, at=0, side="actions"):
-    editor.groups._handle_msg({"do": do, "side": side, "at": at, "value": value})
+    row = getattr(editor, side).rows[at]
+    if do == "remove":
+        press(row.remove)
+    else:
+        setattr(row, {"rename": "title"}.get(do, do), value)
 
 
 def press(button):
@@ -55,7 +59,7 @@ def test_the_editor_follows_the_session(editor, tmp_path, caplog):
     assert not caplog.records
     editor.options.file_type = "modality.json"
     assert editor.options.folder == str(other.root / "meta")
-    assert [group["name"] for group in editor.groups.content["actions"]["groups"]] == ["joints"]
+    assert [row.title for row in editor.actions.rows] == ["joints"]
     assert editor.undo.disabled
 
 
@@ -80,7 +84,7 @@ def test_an_edit_that_unpairs_an_action_says_so(editor):
 def test_a_tag_with_another_horizon_gives_a_config_that_agrees_with_its_statistics(spiked, tmp_path, cli):
     session = Session(spiked, embodiment="LIBERO_PANDA", horizon=5, trainer="gr00t")
     editor = EmbodimentView(session)
-    ask(editor, "relative", "relative")
+    ask(editor, "relative", True)
     editor.options.param.update(file_type="gr00t config", folder=str(tmp_path))
     press(editor.files.save)
     press(NormalisationView(session).write)
@@ -174,7 +178,7 @@ def test_groups_are_split_named_paired_and_saved_by_clicking(page, tmp_path):
         page.get_by_role("button", name="New group").click()
         page.get_by_label("Name of action group 2").fill("tool")
         page.keyboard.press("Enter")
-        page.get_by_label("Format of tool").select_option("xyz_rotvec")
+        page.get_by_label("Format of tool").select_option("xyz + rotation vector")
 
         first = page.get_by_label("Name of action group 1")
         first.fill("tool")
@@ -183,10 +187,8 @@ def test_groups_are_split_named_paired_and_saved_by_clicking(page, tmp_path):
         expect(first).to_have_value("joints")
         first.fill("gripper")
         page.get_by_role("button", name="Absolute").first.click()  # which also ends the typing
-        expect(page.get_by_label("How gripper is learned").get_by_role("button", pressed=True)).to_have_text(
-            "Absolute"
-        )
-        page.get_by_label("State of gripper").select_option("")
+        expect(page.get_by_label("Format of gripper")).to_be_visible()
+        page.get_by_label("State of gripper").select_option("Not paired")
         expect(page.get_by_role("button", name="Relative").first).to_be_disabled()
         page.get_by_role("button", name="Undo").click()
         expect(page.get_by_label("State of gripper")).to_have_value("gripper")

@@ -12,13 +12,17 @@ from robolens.app.components import markup
 from robolens.app.components.markup import FILL
 from robolens.app.theme import css
 
+Action = Callable[[], object]
+
 _SCRIPT = """
 export function render({ model, el }) {
   const body = document.createElement("div");
   const summaryOf = (details) => details.firstElementChild.textContent;
   const show = () => {
     const unfolded = [...body.querySelectorAll("details[open]")].map(summaryOf);
+    const focused = body.querySelector("[data-link]:focus")?.dataset.link;
     body.innerHTML = model.content;
+    body.querySelector(`[data-link="${focused}"]`)?.focus();
     for (const each of body.querySelectorAll("details")) each.open = unfolded.includes(summaryOf(each));
     const receipt = body.querySelector("[data-receipt]");
     if (receipt) model.send_msg(Number(receipt.dataset.receipt));
@@ -34,7 +38,8 @@ export function render({ model, el }) {
     const link = event.target.closest("[data-link]");
     if (!link) return;
     event.preventDefault();  // it may be within a summary
-    if (event.detail < 2) model.send_msg(Number(link.dataset.link));
+    if (event.detail > 1) return;
+    model.send_msg(Number((event.shiftKey && link.dataset.shiftLink) || link.dataset.link));
   });
   model.on("content", show);
   show();
@@ -57,12 +62,12 @@ class ClickableHTML(JSComponent):
 
     def __init__(self, **params: Any) -> None:
         super().__init__(**FILL | params)
-        self._actions: dict[int, Callable[[], object]] = {}
-        self._pending: dict[int, Callable[[], object]] = {}
+        self._actions: dict[int, Action] = {}
+        self._pending: dict[int, Action] = {}
         self._numbers = count(1)
         self._numbers_by_key: dict[Hashable, int] = {}
 
-    def link_to(self, text: str, action: Callable[[], object], key: Hashable = None) -> str:
+    def link_to(self, text: str, action: Action, key: Hashable = None) -> str:
         """HTML for a button that calls `action`. Put it in the next `show_markup`.
 
         A click on HTML that has been replaced meanwhile does nothing, unless the new HTML has a button
@@ -70,18 +75,24 @@ class ClickableHTML(JSComponent):
         """
         return f'<button class="link" {self.link_attribute(action, key)}>{escape(text)}</button>'
 
-    def link_attribute(self, action: Callable[[], object], key: Hashable = None) -> str:
-        """As `link_to`, but only the attribute, for an element of the caller's."""
-        number = next(self._numbers)
-        if key is not None:
-            number = self._numbers_by_key.setdefault(key, number)
-        self._pending[number] = action
-        return f'data-link="{number}"'
+    def link_attribute(self, action: Action, key: Hashable = None, with_shift: Action | None = None) -> str:
+        """As `link_to`, but only the attributes, for an element of the caller's."""
+        shifted = (
+            f' data-shift-link="{self._register(with_shift, key and (key, "shift"))}"' if with_shift else ""
+        )
+        return f'data-link="{self._register(action, key)}"{shifted}'
 
     def show_markup(self, content: str) -> None:
         """Replace what is shown."""
         self._actions, self._pending = self._pending, {}
         self.content = content
+
+    def _register(self, action: Action, key: Hashable) -> int:
+        number = next(self._numbers)
+        if key is not None:
+            number = self._numbers_by_key.setdefault(key, number)
+        self._pending[number] = action
+        return number
 
     def _handle_msg(self, data: Any) -> None:
         if isinstance(data, int) and data in self._actions:
@@ -98,7 +109,7 @@ class Confirmation(ClickableHTML):
     def __init__(self) -> None:
         super().__init__(visible=False)
 
-    def ask(self, text: str, answer: str, then: Callable[[], object]) -> None:
+    def ask(self, text: str, answer: str, then: Action) -> None:
         """Show `text`, with a button `answer` that calls `then`, and one that cancels."""
 
         def agree() -> None:

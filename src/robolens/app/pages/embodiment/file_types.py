@@ -52,7 +52,7 @@ def _norm_gr00t(file: str, embodiment: Embodiment) -> list[str]:
 FILE_TYPES = {
     "robolens": EmbodimentFileType(
         "{}_embodiment.json",
-        "All that is set here. Every command takes it, as the one below does.",
+        "All that is set here. Every command takes it.",
         lambda dataset, embodiment: to_text(embodiment),
         lambda file, embodiment: ["stats", "DATASET", "--relative", "--embodiment", file],
     ),

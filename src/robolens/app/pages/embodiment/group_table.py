@@ -1,119 +1,154 @@
-"""The table in which the user edits the groups. It is one component, however many rows it has."""
+"""The groups of one side of the embodiment, and the selection with which dimensions move between them."""
 
-from collections.abc import Callable
-from importlib.resources import files
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterator
+from functools import partial
+from html import escape
+from typing import Any
 
+import panel as pn
 import param
-from panel.custom import JSComponent
 
+from robolens.app.components import markup
+from robolens.app.components.clickable import ClickableHTML
+from robolens.app.components.fields import Field, button
+from robolens.app.options import Choice, Options
+from robolens.app.pages.embodiment.group_row import NAME_WIDTH, ROW_STYLES, Change, GroupRow
 from robolens.app.theme import css
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.embodiments import editing
-from robolens.embodiments.model import POSE_WIDTHS, ActionGroup, Embodiment, Group, Pose
-from robolens.errors import RobolensError
+from robolens.embodiments.model import ActionGroup, Embodiment, Group
 from robolens.plots.colors import joint_color
 
-_POSE_TITLES: dict[Pose, str] = {
-    "xyz_rot6d": "xyz + rot6d",
-    "xyz_rotvec": "xyz + rotation vector",
-    "matrix": "4 × 4 matrix",
-    "xyz_quat_xyzw": "xyz + quaternion xyzw",
-    "xyz_quat_wxyz": "xyz + quaternion wxyz",
-    "xyz_euler": "xyz + Euler, radians",
-    "xyz_euler_degrees": "xyz + Euler, degrees",
-}
-EditRequest = dict[str, Any]
+_TITLES = {"actions": "Action groups", "states": "State groups"}
+_COLUMNS = "".join(f"<span>{each}</span>" for each in ("Name", "Measured against", "Learned as", "Format"))
+_STICKY = {"position": "sticky", "top": "-16px", "z-index": "1", "background": "var(--rl-bg)"}
 
 
-def _read_source(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+class GroupTable(Options):
+    """A row for each group. A row stays with its group, so a late click cannot land on another.
 
-
-class GroupTable(JSComponent):
-    """Shows `content`, from `describe_embodiment`, and passes the user's edits to `on_request`.
-
-    Panel's button groups cannot select a run of dimensions with Shift, nor colour each one.
+    Args:
+        on_edit: Gets each change of the embodiment.
     """
 
-    content = param.Dict(default={})
-    revision = param.Integer(doc="Rises with each reply, so that the browser reverts a refused edit.")
+    add = Choice(doc="Set it to a feature to start a group of that.")
+    move_to = Choice(doc="Set it to a group to move the selected dimensions there.")
+    selected = param.Parameter(precedence=-1, doc="A feature and a set of its dimensions, or None.")
 
-    _esm = _read_source("group_table.js")
-    _stylesheets: ClassVar[list[str]] = [css("text"), _read_source("group_table.css")]
+    def __init__(self, side: editing.Side, on_edit: Callable[[Change], object]) -> None:
+        super().__init__()
+        self.side, self._on_edit = side, on_edit
+        self.rows: list[GroupRow] = []
+        self._last_clicked = 0
+        self._shown: tuple[Dataset, Embodiment] | None = None
+        self._heading, self._rows = markup.html(align="center"), markup.column()
+        self._ungrouped = ClickableHTML(stylesheets=[css("groups")])
+        narrow: dict[str, Any] = {"show_label": False, "layout": {"width": 150}}
+        self._add = Field(self.param.add, label=f"Add a feature to the {side}", **narrow)
+        self._moving = markup.row(
+            button("New group", partial(self._move, None), color="primary"),
+            Field(self.param.move_to, **narrow),
+            button("Cancel", partial(self.param.update, selected=None)),
+            gap=8,
+            sizing_mode=None,
+            visible=False,
+        )
+        caption = markup.html(markup.muted("In no group"), width=NAME_WIDTH, sizing_mode=None, margin=(4, 0))
+        self._rest = markup.row(caption, self._ungrouped, gap=8, styles=ROW_STYLES)
+        columns = f'<div class="columns">{_COLUMNS}</div>' if side == "actions" else ""
+        self.layout: pn.Column = markup.column(
+            markup.row(self._heading, self._add, self._moving, gap=8, styles=_STICKY | {"padding": "4px 0"}),
+            markup.html(columns, stylesheets=[css("groups")], margin=(2, 0)),
+            self._rows,
+            self._rest,
+            visible=False,
+        )
+        self.param.watch(lambda event: self._show_selection(), "selected")
+        self.param.watch(self._on_picked, ["add", "move_to"], precedence=1)
 
-    def __init__(self, on_request: Callable[[EditRequest], object], **params: Any) -> None:
-        super().__init__(**params)
-        self._on_request = on_request
+    def show(self, dataset: Dataset, embodiment: Embodiment | None) -> None:
+        """Show this side of `embodiment`. A selection outlives a renaming, but not other groups."""
+        groups: tuple[Group, ...] = getattr(embodiment, self.side, ())
+        self._shown = None if embodiment is None else (dataset, embodiment)
+        self.layout.visible = embodiment is not None
+        is_same = [row.group.dimensions for row in self.rows] == [group.dimensions for group in groups]
+        by_name = {row.group.name: row for row in self.rows}
+        if not is_same:
+            self.rows = [
+                by_name.get(each.name) or GroupRow(self.side, each, self._on_edit) for each in groups
+            ]
+        for position, (row, group) in enumerate(zip(self.rows, groups, strict=True)):
+            assert embodiment
+            row.show(embodiment, group, position)
+        used = {group.feature for group in groups}
+        others = {key: key for key in dataset.numeric_keys if key not in used and key not in BOOKKEEPING}
+        self.offer("add", {"Add a feature…": None} | others)
+        if not is_same:
+            self._rows.objects, self.selected = [row.layout for row in self.rows], None
+        self._show_selection()
 
-    def _handle_msg(self, data: Any) -> None:
-        if isinstance(data, dict):
-            self._on_request(data)
+    def _show_selection(self) -> None:
+        if self._shown is None:
+            return
+        groups, (feature, dims) = [row.group for row in self.rows], self.selected or (None, ())
+        hint = "Click dimensions to move them" if groups else "There are none. Add a feature to start one"
+        self._heading.object = markup.heading(_TITLES[self.side], f"{len(dims)} selected" if dims else hint)
+        self._moving.visible, self._add.visible = bool(dims), not dims and len(self.param.add.objects) > 1
+        self.offer("move_to", {"Move to…": None} | {g.name: g.name for g in groups if g.feature == feature})
+        for row in self.rows:
+            row.dimensions.show_markup(self._chips(row.dimensions, row.group))
+        self._ungrouped.show_markup(
+            "".join(self._chips(self._ungrouped, each) for each in self._ungrouped_parts())
+        )
+        self._rest.visible = bool(self._ungrouped.content)
 
+    def _ungrouped_parts(self) -> Iterator[Group]:
+        assert self._shown
+        taken = {each for row in self.rows for each in row.group.dimensions}
+        for key in dict.fromkeys(key for key, _ in sorted(taken)):
+            if dims := [dim for dim in range(self._shown[0].features[key].width) if (key, dim) not in taken]:
+                yield Group("", key, tuple(dims))
 
-def describe_embodiment(dataset: Dataset, embodiment: Embodiment) -> dict[str, Any]:
-    """What `group_table.js` shows of `embodiment`."""
+    def _chips(self, links: ClickableHTML, group: Group) -> str:
+        assert self._shown
+        (dataset, embodiment), (feature, dims) = self._shown, self.selected or (None, ())
+        states = (
+            embodiment.state(group.state).dimensions if isinstance(group, ActionGroup) and group.state else []
+        )
+        chips = []
+        for at, (key, dim) in enumerate(group.dimensions):
+            label = dataset.features[key].labels[dim]
+            paired = dataset.features[states[at][0]].labels[states[at][1]] if states else label
+            click = partial(self._select, key, dim)
+            attributes = [
+                links.link_attribute(partial(click, extend=False), (key, dim), partial(click, extend=True)),
+                f'title="{escape(key)}[{dim}]" aria-pressed="{str(key == feature and dim in dims).lower()}"',
+                f'style="--joint: {joint_color(at)}"' if group.name else "",
+            ]
+            arrow = f'<span class="muted"> → {escape(paired)}</span>' if paired != label else ""
+            chips.append(f'<button class="dimension" {" ".join(attributes)}>{escape(label)}{arrow}</button>')
+        return f'<div class="dimensions {self.side}">{"".join(chips)}</div>'
 
-    def dimensions(group: Group) -> list[dict[str, Any]]:
-        labels = dataset.features[group.feature].labels
-        return [
-            {"dim": dim, "label": labels[dim], "color": joint_color(at)} for at, dim in enumerate(group.dims)
-        ]
+    def _select(self, feature: str, dim: int, *, extend: bool) -> None:
+        """Select or unselect a dimension. With `extend`, select all from the last one clicked."""
+        dims = self.selected[1] if self.selected and self.selected[0] == feature else frozenset()
+        low, high = sorted((dim, self._last_clicked if dims else dim))
+        dims, self._last_clicked = dims.union(range(low, high + 1)) if extend else dims ^ {dim}, dim
+        self.selected = (feature, dims) if dims else None
 
-    def row(group: Group) -> dict[str, Any]:
-        shown = {"name": group.name, "feature": group.feature, "dims": dimensions(group)}
-        if not isinstance(group, ActionGroup):
-            return shown
-        paired = [each["label"] for each in dimensions(embodiment.state(group.state))] if group.state else []
-        return shown | {
-            "state": group.state,
-            "rate": None if group.state else embodiment.describe_control(group),
-            "relative": group.relative,
-            "pose": group.pose,
-            "paired": paired,
-        }
-
-    def side(groups: tuple[Group, ...]) -> dict[str, Any]:
-        used = dict.fromkeys(group.feature for group in groups)
-        taken = {(group.feature, dim) for group in groups for dim in group.dims}
-        free = {key: [d for d in range(dataset.features[key].width) if (key, d) not in taken] for key in used}
-        return {
-            "groups": [row(group) for group in groups],
-            "ungrouped": [row(Group("", key, tuple(dims))) for key, dims in free.items() if dims],
-            "others": [key for key in dataset.numeric_keys if key not in used and key not in BOOKKEEPING],
-        }
-
-    poses = [
-        {"value": pose, "title": title, "width": POSE_WIDTHS[pose]} for pose, title in _POSE_TITLES.items()
-    ]
-    return {"actions": side(embodiment.actions), "states": side(embodiment.states), "poses": poses}
-
-
-def apply_edit(dataset: Dataset, embodiment: Embodiment, request: EditRequest) -> Embodiment:
-    """`embodiment` after an edit from the browser, which names a group by its position.
-
-    It also says how many groups it showed, since an edit that was on its way may have moved them.
-    """
-    side: editing.Side = "states" if request.get("side") == "states" else "actions"
-    groups, at, value = getattr(embodiment, side), request.get("at"), request.get("value")
-    name = groups[at].name if isinstance(at, int) and 0 <= at < len(groups) else None
-    if request.get("groups", len(groups)) != len(groups):
-        raise RobolensError("That was not done, because the groups had just changed. Try again.")
-    match request.get("do"), name:
-        case "rename", str(name):
-            return editing.rename_group(embodiment, side, name, str(value))
-        case "remove", str(name):
-            return editing.remove_group(embodiment, side, name)
-        case "state" | "pose" as field, str(name):
-            return editing.configure_action(embodiment, name, **{field: str(value) if value else None})
-        case "relative", str(name):
-            return editing.configure_action(embodiment, name, relative=value == "relative")
-        case "regroup", _:
-            return editing.move_dimensions(
-                embodiment, side, request["feature"], set(map(int, request["dims"])), name
+    def _move(self, into: str | None) -> None:
+        if self.selected:
+            (feature, dims), self.selected = self.selected, None
+            self._on_edit(
+                partial(editing.move_dimensions, side=self.side, feature=feature, dims=dims, into=into)
             )
-        case "add", _:
-            feature = dataset.numeric_feature(str(value))
-            return editing.move_dimensions(embodiment, side, feature.key, range(feature.width))
-    return embodiment
+
+    def _on_picked(self, *events: Any) -> None:
+        feature, group = self.add, self.move_to
+        self.param.update(add=None, move_to=None)
+        if group is not None:
+            self._move(group)
+        elif feature is not None and self._shown:
+            dims = range(self._shown[0].features[feature].width)
+            self._on_edit(partial(editing.move_dimensions, side=self.side, feature=feature, dims=dims))

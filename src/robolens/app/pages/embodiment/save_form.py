@@ -84,7 +84,7 @@ class SaveForm(View):
             try:
                 self._text = file_type.text(self.session.dataset, embodiment)
                 arguments = file_type.use(str(Path(self.options.folder, name)), embodiment)
-                use = markup.command(self.session.command_line(arguments))
+                use = markup.muted("Once it is saved:") + markup.command(self.session.command_line(arguments))
                 about += self._slices_note(embodiment)
             except RobolensError as error:
                 about += markup.message(str(error), "warning")

@@ -1,6 +1,5 @@
 """The Embodiment page's view. Each edit applies to the session at once, and can be undone."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -8,9 +7,9 @@ import param
 
 from robolens.app.components import markup
 from robolens.app.components.fields import Field, button
-from robolens.app.components.markup import FILL
 from robolens.app.options import Options
-from robolens.app.pages.embodiment.group_table import EditRequest, GroupTable, apply_edit, describe_embodiment
+from robolens.app.pages.embodiment.group_row import Change
+from robolens.app.pages.embodiment.group_table import GroupTable
 from robolens.app.pages.embodiment.save_form import EmbodimentOptions, SaveForm
 from robolens.app.session import Session
 from robolens.app.view import View
@@ -48,14 +47,15 @@ class EmbodimentView(View):
         path = Field(field.path, placeholder="A saved embodiment…")
         self.undo = button("Undo", self._undo, align="end")
         self.infer = button("Infer again", partial(self._open, INFERRED), align="end")
-        self.groups = GroupTable(self._on_edit_request, **FILL)
+        self.actions, self.states = GroupTable("actions", self._edit), GroupTable("states", self._edit)
         self.files = self.subview(SaveForm)
         title, horizon = Field(field.title, layout={"width": 150}), Field(field.horizon, layout={"width": 80})
         left = markup.column(
             markup.row(title, horizon, path, self.infer, self.undo, gap=8),
             self.status(self._opening),
             self.alert,
-            self.groups,
+            self.actions.layout,
+            self.states.layout,
             gap=10,
             styles={"flex": "2 1 580px", "min-width": "0"},
         )
@@ -92,20 +92,9 @@ class EmbodimentView(View):
             title=embodiment.name if embodiment else "", horizon=embodiment and embodiment.horizon
         )
         self.undo.disabled = not self._undo_stack
-        content = describe_embodiment(dataset, embodiment) if embodiment else {}
-        self.groups.param.update(content=content, revision=self.groups.revision + 1)
+        for table in (self.actions, self.states):
+            table.show(dataset, embodiment)
         self.files.embodiment = embodiment
-
-    def _on_edit_request(self, request: EditRequest) -> None:
-        before = self._shown
-        self._edit(lambda embodiment: apply_edit(self.session.dataset, embodiment, request))
-        if (
-            before
-            and self._shown
-            and request.get("do") != "state"
-            and (lost := _unpaired(before, self._shown))
-        ):
-            self.show_message(f"This left {join_names(lost)} with no state. Undo takes it back.", "warning")
 
     @param.depends("fields.title")
     def _on_title(self) -> None:
@@ -124,14 +113,19 @@ class EmbodimentView(View):
             with self.showing_errors():
                 self._open(str(self.session.access.readable(typed)))
 
-    def _edit(self, change: Callable[[Embodiment], Embodiment]) -> None:
+    def _edit(self, change: Change) -> None:
         with self.showing_errors():
             if self._shown is not None and (edited := change(self._shown)) != self._shown:
                 if edited.action_steps == self._shown.action_steps:
                     edited = replace(edited, notes=(), inferred=False)
                 if (edited.states, edited.actions) != (self._shown.states, self._shown.actions):
                     edited = replace(edited, config=None)  # another name or horizon keeps the tag
+                lost = _unpaired(self._shown, edited)
                 self._apply_with_undo(validate_embodiment(self.session.dataset, edited))
+                if lost:
+                    self.show_message(
+                        f"This left {join_names(lost)} with no state. Undo takes it back.", "warning"
+                    )
                 return
         self._show(self._shown)
 
@@ -156,7 +150,9 @@ class EmbodimentView(View):
 
 
 def _unpaired(before: Embodiment, after: Embodiment) -> list[str]:
-    """The action groups of `after` that have a dimension which has lost its state."""
+    """The action groups of `after` that have a dimension which has lost its state, as a side effect."""
+    if before.states == after.states and [g.dims for g in before.actions] == [g.dims for g in after.actions]:
+        return []
     paired = {each for group in before.actions if group.state for each in group.dimensions}
     return [
         group.name for group in after.actions if not group.state and paired.intersection(group.dimensions)
