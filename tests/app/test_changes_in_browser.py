@@ -226,11 +226,13 @@ def test_new_episodes_are_offered_while_the_review_goes_on(root, visit):
     page.keyboard.press("k")
     expect(page.get_by_role("heading", name="Episode 2")).to_be_visible()
     assert verdicts_of(root) == {0: "drop", 1: "keep"}
-    page.keyboard.type("zz")
-    expect(page.get_by_role("heading", name="Episode 0")).to_be_visible()
+    page.keyboard.press("z")
+    expect(page.get_by_role("heading", name="Episode 1")).to_be_visible()
     expect(rows).to_have_count(3)
-    assert verdicts_of(root) == {}
 
     button(page, "Load them").click()
     expect(rows).to_have_count(5)
+    expect(page.get_by_role("heading", name="Episode 1")).to_be_visible()
+    button(page, "Undo").click()
     expect(page.get_by_role("heading", name="Episode 0")).to_be_visible()
+    assert verdicts_of(root) == {}

@@ -1,6 +1,7 @@
 """Double clicks, and a click straight after typing, over a slow connection: nothing is lost or done twice."""
 
 import json
+import re
 import zipfile
 
 import pytest
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 from tests.support.browser import panel_serve
 from tests.support.exports import Stored
 from tests.support.norms import episodes_of, load, write_arm
+from tests.support.screens import settled_screen
 from tests.support.slow_link import SlowLink
 
 pytestmark = pytest.mark.browser
@@ -62,7 +64,7 @@ def test_statistics_are_written_once_with_what_was_just_typed(served, page):
 def test_a_copy_is_made_once_in_the_folder_just_typed(served, page):
     folder, link = served
     page.goto(f"{link.url}?view=export")
-    expect(page.get_by_text("only converts the format")).to_be_visible()
+    expect(page.get_by_text("the copy has every frame")).to_be_visible()
     type_then_double_click(page, link, "New folder", "typed", "Export")
     expect(page.get_by_text("Wrote ")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)
@@ -87,7 +89,7 @@ def test_a_group_is_removed_once_and_a_name_just_typed_is_saved(served, page):
         remove.click()
     expect(names).to_have_count(1)
     type_then_double_click(page, link, "Name", "mine", "Save")
-    expect(page.get_by_text("Saved ")).to_be_visible()
+    expect(page.get_by_text(re.compile("^Saved "))).to_be_visible()
     assert [group["name"] for group in load(folder / "mine_embodiment.json")["actions"]] == ["gripper"]
 
 
@@ -98,3 +100,17 @@ def test_a_reload_asks_about_text_that_was_never_sent(served, page):
         page.close(run_before_unload=True)
     asked.value.dismiss()
     assert asked.value.type == "beforeunload"
+
+
+def test_an_input_that_crosses_the_server_s_own_change_is_what_both_end_with(served, page):
+    link = served[1]
+    page.goto(f"{link.url}?view=embodiment")
+    folder = page.get_by_label("Folder", exact=True)
+    expect(page.get_by_text("Once it is saved")).to_be_visible()
+    page.get_by_role("button", name="modality.json").click()  # for which the server suggests another folder
+    page.wait_for_timeout(450)
+    folder.fill("mine")
+    folder.press("Enter")
+    expect(page).to_have_url(re.compile("embodiment.folder=mine"))
+    settled_screen(page)
+    expect(folder).to_have_value("mine")

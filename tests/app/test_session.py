@@ -62,6 +62,7 @@ def test_an_unknown_key_is_an_error_in_every_result_that_needs_it_until_it_is_me
         ({"episode": 7}, "no episode 7"),
         ({"frame": 42}, "frames 0 to 41"),
         ({"episode": 0, "frame": 41}, "frames 0 to 39"),
+        ({"selected": (2, 7)}, "no episode 7"),
         ({"view": "reveiw"}, "Did you mean 'review'"),
     ],
 )

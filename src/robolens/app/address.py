@@ -17,7 +17,7 @@ from robolens.display import id_ranges
 from robolens.embodiments.gr00t.tags import TAGS, find_tag
 from robolens.embodiments.inference import INFERRED
 from robolens.embodiments.model import Embodiment
-from robolens.embodiments.saved import from_document, to_text
+from robolens.embodiments.saved import EMBODIMENT_FILE, from_document, to_text
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_float, as_int, parse_json
 from robolens.registry import find
@@ -26,7 +26,7 @@ from robolens.trainers.trainer import Trainer
 MAX_CHARACTERS = 4_000
 """Of a query. Bokeh repeats it in a header, and proxies refuse headers over 8 KB."""
 
-_PACKED = "edited:"
+_PACKED, _SAVED = "edited:", "saved"
 _MAX_UNPACKED_BYTES = 1 << 20
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
@@ -40,7 +40,9 @@ def address_query(session: Session, dataset_name: str | None = None) -> tuple[st
     if session.episode is not None:
         state |= {"episode": session.episode, "frame": session.frame}
     source = state.get("embodiment")
-    if not (source is None or isinstance(source, Embodiment) or _is_tag(source)):
+    if isinstance(source, str) and source == _saved_embodiment(session):
+        state["embodiment"] = _SAVED
+    elif not (source is None or isinstance(source, Embodiment) or _is_tag(source)):
         state["embodiment"] = session.resolved_embodiment.value or INFERRED  # an address never names a file
     texts = {} if dataset_name is None else {"dataset": dataset_name}
     texts |= {name: _WRITERS.get(name, _write)(state[name]) for name in session.names() if name in state}
@@ -132,6 +134,8 @@ def _read_own(session: Session, name: str, text: str, query: Mapping[str, str]) 
     match name:
         case "embodiment" if text.startswith(_PACKED):
             return _unpack_embodiment(text)
+        case "embodiment" if text == _SAVED and (file := _saved_embodiment(session)):
+            return file
         case "embodiment" if not _is_tag(text):  # never a file, which may hold code
             raise unknown("embodiment tag", text, [*TAGS, INFERRED])
         case "view":
@@ -178,6 +182,12 @@ def _unpack_embodiment(text: str) -> Embodiment:
         if unpacker.eof:
             return from_document(parse_json(content.decode(), "the link"), "the link")
     raise RobolensError("The link is cut short or damaged. Copy the whole address again.")
+
+
+def _saved_embodiment(session: Session) -> str | None:
+    """The path of the embodiment that lies beside the dataset's statistics, if there is one."""
+    folder = session.dataset.metadata_folder
+    return str(folder / EMBODIMENT_FILE) if folder and (folder / EMBODIMENT_FILE).is_file() else None
 
 
 def _is_tag(source: object) -> bool:

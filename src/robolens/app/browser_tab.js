@@ -3,7 +3,7 @@
 const PING_MS = 1500;
 const ANSWER_MS = 4000;
 const PROBE_MS = 1000;
-const SILENT = "The server is not answering. What the page does not show as saved has not been saved.";
+const SILENT = "The server is not answering yet, and may be busy. Only what is shown as saved has been saved.";
 const LOST = "The server is not answering. This page comes back to the same place once it does.";
 
 /** Each other page or dataset is an entry in the history. A change of an option is not. */
@@ -26,7 +26,7 @@ function keepAddress(model) {
 }
 
 function watchServer(model, page) {
-  const banner = Object.assign(document.createElement("p"), { role: "alert", className: "message error" });
+  const banner = Object.assign(document.createElement("p"), { role: "alert", className: "message" });
   const cover = Object.assign(document.createElement("div"), { className: "connection", hidden: true });
   cover.append(banner);
   const tell = (text) => {
@@ -41,7 +41,8 @@ function watchServer(model, page) {
     timer = setTimeout(() => tell(SILENT), ANSWER_MS);
     model.send_msg({ kind: "ping" });
   }, PING_MS);
-  model.on("msg:custom", () => {
+  model.on("msg:custom", ({ kind }) => {
+    if (kind !== "ping") return;
     clearTimeout(timer);
     timer = null;
     tell("");
@@ -50,6 +51,8 @@ function watchServer(model, page) {
     clearInterval(pinging);
     clearTimeout(timer);
     tell(LOST);
+    const ignore = (event) => event.ctrlKey || event.metaKey || event.stopPropagation();
+    window.addEventListener("keydown", ignore, { capture: true });
     setTimeout(reloadOnceServed, PROBE_MS);
   });
   return cover;
@@ -64,22 +67,34 @@ async function reloadOnceServed() {
 }
 
 /** Asks before the page is left with unsent text, with options that the address lacks, or during a write. */
-function guardUnsaved(model) {
+function guardUnsaved(model, page) {
   let isTyping = false;
-  document.addEventListener("input", (event) => {
-    isTyping = event.composedPath()[0].matches(".bk-input[type=text]");
-  });
-  const stopTyping = ({ key }) => {
-    if (key === undefined || key === "Enter") isTyping = false;
+  let unconfirmed = 0; // inputs that the address may not have yet
+  const confirm = () => {
+    isTyping = false;
+    unconfirmed++;
+    setTimeout(() => model.send_msg({ kind: "input" })); // after the widget has sent its value
   };
+  model.on("msg:custom", ({ kind }) => {
+    if (kind === "input") unconfirmed--;
+  });
+  page.on_event("connection_lost", () => {
+    unconfirmed = -Infinity;
+  });
+  document.addEventListener("input", (event) => {
+    const field = event.composedPath()[0];
+    if (field.matches(".bk-input[type=text]")) isTyping = true;
+    else if (field.matches("select.bk-input")) confirm();
+  });
+  const stopTyping = ({ key }) => isTyping && (key === undefined || key === "Enter") && confirm();
   for (const type of ["keydown", "focusout"]) document.addEventListener(type, stopTyping, { capture: true });
   window.addEventListener("beforeunload", (event) => {
-    if (isTyping || !model.address.canLeave) event.preventDefault();
+    if (isTyping || unconfirmed > 0 || !model.address.canLeave) event.preventDefault();
   });
 }
 
 export function render({ model, view }) {
   keepAddress(model);
-  guardUnsaved(model);
+  guardUnsaved(model, view.model.document);
   return watchServer(model, view.model.document);
 }

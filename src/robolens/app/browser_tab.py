@@ -36,4 +36,4 @@ class BrowserTab(JSComponent):
         if data["kind"] == "history":
             self._on_move(int(data["move"]), {str(key): str(text) for key, text in data["query"].items()})
         else:
-            self._send_msg({})
+            self._send_msg({"kind": data["kind"]})

@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robolens.app.computations import open_verdicts
+from robolens.app.jobs import Work
 from robolens.app.new_episodes import open_if_grown
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE, Fingerprint
@@ -55,6 +57,7 @@ class DiskWatcher:
         self._session = session
         self.is_outdated, self.latest = False, session.dataset
         self._identities: dict[int, EpisodeIdentity] = {}  # of the episodes that the user has opened
+        self._earlier_review: Review | None = None  # whose steps to undo still hold
         self._restored_position: dict[str, Any] = {}
         self._episodes_before: int | None = None
         self._reopening, self._identifying = session.job("Opening again"), session.job("Reading the episode")
@@ -72,12 +75,20 @@ class DiskWatcher:
         """Whether episodes are on offer, which `reopen` loads."""
         return self.latest is not self._session.dataset and not self.is_outdated
 
+    def plan_verdicts(self) -> Work:
+        """The work that opens the verdicts. After new episodes were loaded, Undo goes on from before."""
+        earlier, self._earlier_review = self._earlier_review, None
+        if earlier and earlier.dataset.cache_key == self.latest.cache_key:
+            return partial(earlier.continued_on, self.latest)
+        return partial(open_verdicts, self.latest, self._session.review_file)
+
     def reopen(self) -> None:
         """Forget every result at once, and replace the dataset once its files have stopped changing."""
         session = self._session
         if self._reopening.running:
             return
         if not self.is_outdated:
+            self._earlier_review = session.verdicts.value if self.has_new_episodes else None
             self.is_outdated = True
             self._episodes_before = (
                 len(session.dataset.episodes) if session.resolved_embodiment.value else None

@@ -13,6 +13,8 @@ from typing import Any
 import panel as pn
 import param
 from bokeh.document import Document
+from bokeh.document.events import ModelChangedEvent
+from bokeh.models.widgets import Widget
 from panel.custom import JSComponent
 from panel.io.state import set_curdoc
 
@@ -82,6 +84,26 @@ def _run_on_page(document: Document, function: Callable[[], None]) -> None:
 
     with suppress(AttributeError):  # the page has closed, and its document is taken apart
         document.add_next_tick_callback(callback)
+
+
+def echo_inputs(document: Document) -> None:
+    """Send each widget's value back after the browser has changed it.
+
+    If a change from the server crosses one from the browser, each side would keep the other's value.
+    """
+
+    def send_back(model: Any, name: str) -> None:
+        if model.document is document:
+            document.callbacks.trigger_on_change(
+                ModelChangedEvent(document, model, name, getattr(model, name))
+            )
+
+    def on_change(event: Any) -> None:
+        is_input = isinstance(event, ModelChangedEvent) and event.attr in ("value", "active")
+        if is_input and event.setter is not None and isinstance(event.model, Widget):
+            document.add_next_tick_callback(partial(send_back, event.model, event.attr))
+
+    document.on_change(on_change)
 
 
 PAGE_SCRIPT = "".join(

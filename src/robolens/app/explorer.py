@@ -92,12 +92,13 @@ class Explorer(View):
     @param.depends("session.notice")
     def _make_room_for_notice(self) -> None:
         """Make the pages shorter by the notice's height, and dim them while their files are outdated."""
-        styles = {"opacity": "0.45" if self.session.disk.is_outdated else "1"}  # Bokeh never removes a style
+        opacity, styles = 0.45 if self.session.disk.is_outdated else 1, {}
         if self._owns_page:
             taken = top_bar.HEIGHT + 2 * _PADDING + (_NOTICE_HEIGHT if self.session.notice else 0)
             styles["--rl-view-height"] = f"calc(100vh - {taken}px)"
-        for slot in self._slots.values():
-            slot.styles = styles
+        for at, slot in enumerate(self._slots.values()):  # the top bar sets these variables
+            dimmed = {"opacity": f"calc({opacity} * var(--rl-opacity-{at}, 1))"}
+            slot.styles = styles | dimmed | {"pointer-events": f"var(--rl-pointer-{at}, auto)"}
 
     def _forget_link_errors(self) -> None:
         errors = self.session.errors
@@ -121,7 +122,7 @@ class Explorer(View):
         screen = f"{self.session.view} {name}"
         self._tab.address = {
             "query": query,
-            "canLeave": not (left_out or self.session.is_writing),
+            "canLeave": not (left_out or self.session.is_writing or self.session.has_unused_edits),
             "screen": screen,
             "move": self._last_move,
         }

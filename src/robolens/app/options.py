@@ -5,7 +5,7 @@ from typing import Any
 
 import param
 
-from robolens.errors import unknown
+from robolens.errors import RobolensError, unknown
 
 _FIRST = object()
 
@@ -24,7 +24,8 @@ class Choices(param.ListSelector):
     """As `Choice`, for a list of its objects."""
 
     def _validate(self, val: Any) -> None:
-        pass
+        if not isinstance(val, list):
+            raise RobolensError(f"{self.name} takes a list, not {val!r}.")
 
 
 class Options(param.Parameterized):

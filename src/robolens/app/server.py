@@ -22,11 +22,11 @@ from tornado.websocket import WebSocketClosedError
 from robolens.app.address import go_to_address
 from robolens.app.catalog import DatasetCatalog, dataset_id
 from robolens.app.components import markup
-from robolens.app.event_loop import PAGE_SCRIPT
+from robolens.app.event_loop import PAGE_SCRIPT, echo_inputs
 from robolens.app.explorer import Explorer
 from robolens.app.pages import import_pages
 from robolens.app.panel_internals import forget_models, real_request, use_own_style_sheets
-from robolens.app.session import Session
+from robolens.app.session import POSITION, Session
 from robolens.app.theme import use_design
 from robolens.errors import RobolensError
 from robolens.parallel import Settings, running
@@ -162,6 +162,7 @@ def _prepare_document(document: Any) -> None:
     pn.extension("tabulator")
     use_design()
     use_own_style_sheets(document)
+    echo_inputs(document)
     document.config.update(reconnect_session=False, notify_connection_status=False)  # `BrowserTab` does both
     document.template_variables["page_script"] = PAGE_SCRIPT
     document.template = files("robolens.app.theme").joinpath("page.html").read_text(encoding="utf-8")
@@ -174,8 +175,7 @@ def _open_session(server_options: ServerOptions, query: dict[str, str]) -> Sessi
         dataset = catalog.open(query.get("dataset", catalog.default_name))
     except RobolensError as error:
         dataset, problem = catalog.open(catalog.default_name), str(error)
-        # Most options are about the dataset, and would mislead on another.
-        query = {key: query[key] for key in ("view", "trainer") if key in query}
+        query = {key: query[key] for key in query if key not in POSITION}  # it would mislead on another
     first_paint = Event()
     if {"view", "episode"} & query.keys():
         first_paint.set()  # only the Overview has anything to show before the results

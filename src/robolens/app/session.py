@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from robolens.verdicts.review import Review
 
 EMBODIMENT_OPTIONS = ("embodiment", "state_key", "action_key", "horizon")
-_POSITION = ("episode", "frame", "focus", "selected")
+POSITION = ("episode", "frame", "focus", "selected")
 
 PageOptions = TypeVar("PageOptions", bound=Options)
 
@@ -80,6 +80,7 @@ class Session(Options):
     focus = param.Parameter(doc="The feature and dimension that the player highlights, or None.")
     selected = param.Parameter((), doc="The ids that Review is narrowed to. Empty for all.")
     side_bar = param.Boolean(True, label="Show or hide the side bar")
+    sent_to_review = param.Event(precedence=-1, doc="Fires after `go_to` and `review_episodes`.")
     is_writing = param.Boolean(precedence=-1, doc="Whether one of its jobs is writing files.")
     finding_to_fix = param.Parameter(precedence=-1, doc="The finding whose button was just pressed, or None.")
     notice = param.Parameter(precedence=-1, doc="What has changed on disk, as text and a severity, or None.")
@@ -120,9 +121,7 @@ class Session(Options):
             return self.shared_job(label, lambda: partial(function, self.dataset, self.review_file, *more))
 
         self.resolved_embodiment = self.shared_job("Reading the episodes", self._plan_embodiment)
-        self.verdicts = self.shared_job(
-            "Reading verdicts", lambda: partial(compute.open_verdicts, self.disk.latest, self.review_file)
-        )
+        self.verdicts = self.shared_job("Reading verdicts", lambda: self.disk.plan_verdicts())
         self.kept_selection = of_dataset("Reading verdicts", compute.select_kept_frames)
         self.summaries = of_dataset("Summarising", compute.summarize_features, False, save)
         self.unfiltered_summaries = of_dataset(
@@ -178,6 +177,12 @@ class Session(Options):
         """The dataset as a command takes it: its path, or the placeholder DATASET if it has no files."""
         return str(self.dataset.root or "DATASET")
 
+    @property
+    def has_unused_edits(self) -> bool:
+        """Whether it keeps an edited embodiment that is not in use, and so not in the address."""
+        own = self._own_embodiments.values()
+        return any(isinstance(each, Embodiment) and each != self.embodiment for each in own)
+
     def options_of(self, kind: type[PageOptions]) -> PageOptions:
         """This session's options of that class. All views of one page share them."""
         if kind not in self._options:
@@ -219,6 +224,7 @@ class Session(Options):
         self.param.update(
             episode=int(episode), frame=int(frame), focus=focus, selected=selected, view="review"
         )
+        self.param.trigger("sent_to_review")
 
     def go_to_finding(self, episode: int, finding: Finding) -> None:
         """Show the first frame of `finding` in the player, with its dimension highlighted."""
@@ -233,6 +239,7 @@ class Session(Options):
         worst = next((each.episode for each in self.ranking.value or () if each.episode in chosen), ids[0])
         position = {} if self.episode in chosen else {"episode": worst, "frame": 0}
         self.param.update(selected=ids, view="review", **position)
+        self.param.trigger("sent_to_review")
 
     @contextmanager
     def changing_verdicts(self) -> Iterator["Review"]:
@@ -364,7 +371,7 @@ class Session(Options):
     def _enter(self, before: Mapping[str, Any]) -> None:
         """Set the options for a new `dataset`. `before` has the old values of those that were set with it."""
         left, entered = dataset_id(before["dataset"]), dataset_id(self.dataset)
-        position = {name: self._defaults[name] for name in _POSITION} | self.disk.on_dataset_changed()
+        position = {name: self._defaults[name] for name in POSITION} | self.disk.on_dataset_changed()
         self.param.update({name: value for name, value in position.items() if name not in before})
         if left == entered:
             return
@@ -427,6 +434,8 @@ class Session(Options):
             find_page(self.view)
             if self.trainer is not None:
                 find(Trainer, self.trainer)
+            if "selected" in before and len(self.selected):
+                self.dataset.select(self.selected)
             if self.episode is not None and {"episode", "frame"} & before.keys():
                 starts_anew = "frame" not in before and before["episode"] != self.episode
                 self.require_position(self.episode, 0 if starts_anew else self.frame)

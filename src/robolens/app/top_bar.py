@@ -17,23 +17,33 @@ localStorage.setItem("robolens-theme", root.dataset.theme);
 window.dispatchEvent(new Event("rl-theme"));
 for (const view of Bokeh.index.all_views()) view.request_repaint?.();
 """
+# The old page stays until the server has built the new one, and must not look ready meanwhile.
+_DIM_OTHER_PAGES = """
+cb_obj.labels.forEach((_, at) => {
+  const { style } = document.documentElement;
+  style.setProperty(`--rl-opacity-${at}`, at === cb_obj.active ? 1 : 0.35);
+  style.setProperty(`--rl-pointer-${at}`, at === cb_obj.active ? "auto" : "none");
+});
+"""
 HEIGHT = 44
 
 
 def top_bar(session: Session, *, owns_page: bool) -> pn.Row:
     """With `owns_page`, it also has the button for the theme, which in a notebook is Jupyter's."""
     look = {"margin": 0, "align": "center", "stylesheets": [css("top_bar")]}
+    tabs = pn.widgets.RadioButtonGroup.from_param(
+        session.param.view, css_classes=["tabs"], description=None, **look
+    )
     parts = [
         markup.html(f'<p class="brand">{_MARK}robolens</p>', sizing_mode=None, width=192, **look),
         pn.widgets.Toggle.from_param(session.param.side_bar, css_classes=["icon", "side-bar"], **look),
-        pn.widgets.RadioButtonGroup.from_param(
-            session.param.view, css_classes=["tabs"], description=None, **look
-        ),
+        tabs,
         pn.layout.HSpacer(),
     ]
     if session.read_only:
         parts.append(markup.html(markup.chip("read-only"), sizing_mode=None, **look))
     if owns_page:
+        tabs.jscallback(value=_DIM_OTHER_PAGES)
         theme = pn.widgets.Button(
             label="Switch between light and dark", css_classes=["icon", "theme"], **look
         )

@@ -37,6 +37,14 @@ class VerdictSnapshot:
         return {id: (m.verdict == "drop", m.trim) for id, m in marks if m.verdict == "drop" or m.trim}
 
 
+def is_dropped(verdicts: VerdictSnapshot | None, finding: Finding) -> bool:
+    """Whether the finding is about episodes that are all marked drop."""
+    marks = verdicts.marks if verdicts else {}
+    return bool(finding.episodes) and all(
+        id in marks and marks[id].verdict == "drop" for id in finding.episodes
+    )
+
+
 def watch_verdicts(session: "Session") -> None:
     """Poll the files of verdicts until the session closes. In a script it does nothing."""
     if session.dispatch is None:

@@ -194,7 +194,7 @@ def test_groups_are_split_named_paired_and_saved_by_clicking(page, tmp_path):
         expect(page.get_by_label("State of gripper")).to_have_value("gripper")
 
         page.get_by_role("button", name="Save").click()
-        expect(page.get_by_text("Saved ")).to_be_visible()
+        expect(page.get_by_text(re.compile("^Saved "))).to_be_visible()
         page.get_by_role("button", name="wall-x keys").click()
         expect(page.get_by_role("heading", name="test_arm_wallx_keys.json")).to_be_visible()
         with page.expect_download() as download:

@@ -22,6 +22,7 @@ from tests.support.explorer import (
     parts,
     spiked_episodes,
     text_of,
+    widget,
     write_spiked,
 )
 from tests.support.packs import write_pack
@@ -72,6 +73,34 @@ def test_a_finding_s_trim_button_leads_to_that_trim(tmp_path):
     assert (review.desk.heading["episode"], review.desk.heading["suggested"]) == (2, (3, 39))
     do(review, "accept_trim")
     assert robolens.open_review(tmp_path / "arm").marks[2].trim == (3, 39)
+
+
+def test_a_drop_button_selects_its_episodes_until_another_is_picked_and_then_leads_to_export(tmp_path):
+    episodes = spiked_episodes()
+    for id in (2, 3, 4, 5):
+        episodes[id]["action"][9] = np.nan
+    explorer = robolens.explore(write_dataset(tmp_path / "holes", episodes))
+    session = explorer.session
+    session.pages["review"].verdict = "keep"
+    click_link(explorer, "Drop 4 episodes")
+    review = explorer._views["review"]
+    assert review.desk.selection == [2, 3, 4, 5]
+    session.go_to(3)
+    assert review.desk.selection == []
+
+    session.view = "overview"
+    click_link(explorer, "Drop 4 episodes")
+    do(review, "set_verdict", verdict="drop")
+    session.view = "overview"
+    click_link(explorer, "Export without them")
+    assert "Episodes 12 of 16" in text_of(explorer)
+
+
+def test_the_file_that_gr00t_lacks_is_a_click_away(tmp_path):
+    explorer = robolens.explore(write_dataset(tmp_path / "arm"), trainer="gr00t")
+    click_link(explorer, "Write modality.json")
+    widget(explorer, "Save").clicks += 1
+    assert (tmp_path / "arm/meta/modality.json").exists()
 
 
 def test_a_damaged_file_is_the_first_finding_and_the_figures_count_what_is_left(tmp_path):

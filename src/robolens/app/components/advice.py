@@ -16,6 +16,7 @@ _PHRASES = {
     r"Give --all to take it anyway, or clear": "Clear",
     r"`--kept`": "“Episodes: Kept”",
     r"or train without --relative": "or choose “Actions: Absolute”",
+    r"With no tag, (?=relative_stats)": "With absolute actions, ",
     r"Leave out --embodiment-tag": "Choose another “Embodiment”",
     r"name an embodiment tag, a config file or a saved embodiment": "choose “Actions: Relative”",
     r", or give your own names with --keys": "",
@@ -31,7 +32,7 @@ _FLAG = re.compile(rf"(?<= )--({'|'.join(_CONTROLS)})(?![\w-])")
 
 def in_page_terms(text: str) -> str:
     """`text` with its advice reworded. Commands in backticks stay as they are."""
-    if "--" not in text and "embodiment tag" not in text:
+    if "--" not in text and " tag" not in text:
         return text
     parts = re.split(r"(`robolens [^`]*`)", text)
     parts[::2] = map(_reword, parts[::2])

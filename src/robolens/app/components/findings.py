@@ -83,13 +83,13 @@ class FindingList(ClickableHTML):
 
     def _action(self, finding: Finding) -> tuple[str, str]:
         """HTML for the action: either a button, or a command."""
+        session = self._view.session
+        for page in built_in(Page) if self._view.in_explorer and not finding.dataset else ():
+            if text := page.button_for(session, finding):
+                fix = partial(session.param.update, view=page.name, finding_to_fix=finding)
+                return self._link(text, fix, finding), ""
         if finding.action is None:
             return "", ""
-        session, command = self._view.session, finding.action.arguments[:1]
-        page = next((each for each in built_in(Page) if set(command) & set(each.commands)), None)
-        if page and self._view.in_explorer and not finding.dataset:
-            fix = partial(session.param.update, view=page.name, finding_to_fix=finding)
-            return self._link(finding.action.label, fix, finding), ""
         if finding.dataset:
             return "", markup.command(finding.action.command(finding.dataset))
         return "", markup.command(

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from robolens.errors import unknown
+from robolens.findings import Finding
 from robolens.registry import Plugin, built_in
 
 if TYPE_CHECKING:
+    from robolens.app.session import Session
     from robolens.app.view import View
 
 
@@ -26,6 +28,11 @@ class Page(Plugin):
     package = __name__
     view: type["View"]
     commands: Sequence[str] = ()
+
+    def button_for(self, session: "Session", finding: Finding) -> str | None:
+        """The text of a button that opens this page to mend `finding`. None if it cannot."""
+        action = finding.action
+        return action.label if action and set(action.arguments[:1]) & set(self.commands) else None
 
 
 def import_pages() -> None:

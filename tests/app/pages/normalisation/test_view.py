@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 import robolens
 from robolens import norm_lerobot, open_dataset
 from robolens.app.access import Access
+from robolens.app.address import address_query
 from robolens.app.pages.normalisation.view import NormalisationView
 from robolens.app.pages.overview import OverviewView
 from robolens.app.session import Session
@@ -257,6 +258,15 @@ def test_a_new_page_starts_from_the_settings_of_the_stored_files(root, trainer, 
     view.write.clicks += 1
     assert "up to date already" in text_of(view)
     assert snapshot(root) == before
+
+
+def test_a_typed_folder_changes_no_setting(root, tmp_path):
+    view_of(root, "gr00t", relative=True, horizon=8).write.clicks += 1
+    view = reloaded(root)
+    view.options.folder = str(tmp_path / "new")
+    view.write.clicks += 1
+    assert len(load(tmp_path / "new/relative_stats.json")["arm"]["mean"]) == 8
+    assert address_query(view.session)[0].startswith("embodiment=saved&")
 
 
 def test_the_horizon_of_files_that_the_command_wrote_is_found_from_their_fingerprints(root):

@@ -178,7 +178,7 @@ def test_typing_in_a_filter_runs_no_key_and_select_all_spares_later_verdicts(pag
     spared = {0: "keep", 1: "keep", 4: "unsure"}
     assert verdicts(review) == dict.fromkeys(range(EPISODES), "drop") | spared
     press(page, "z")
-    expect(page.get_by_text("0 drop")).to_be_visible()
+    expect(page.locator(".count.drop")).to_have_count(0)
     assert verdicts(review) == spared
 
 

@@ -2,6 +2,8 @@
 
 from robolens.app.pages import Page
 from robolens.app.pages.embodiment.view import EmbodimentView
+from robolens.app.session import Session
+from robolens.findings import Finding
 from robolens.registry import register
 
 
@@ -11,3 +13,6 @@ class EmbodimentPage(Page):
     label = "Embodiment"
     order = 50
     view = EmbodimentView
+
+    def button_for(self, session: Session, finding: Finding) -> str | None:
+        return "Write modality.json" if finding.check == "no_modality" else None

@@ -19,6 +19,7 @@ from robolens.embodiments.inference import INFERRED
 from robolens.embodiments.loading import load_embodiment, with_horizon
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.validation import validate_embodiment
+from robolens.findings import Finding
 
 _MAX_UNDO_STEPS = 100
 _NO_OVERRIDES = {"state_key": None, "action_key": None, "horizon": None}
@@ -66,6 +67,9 @@ class EmbodimentView(View):
         self.on_other_dataset(self._start_over)
         self.watch(self._on_path, "enter_pressed", of=path.widget)
         self.follow(self._on_embodiment_loaded, self._on_title, self._on_horizon, self._on_path)
+
+    def prefill(self, finding: Finding) -> None:
+        self.options.file_type = "modality.json"
 
     def clear_messages(self) -> None:
         super().clear_messages()

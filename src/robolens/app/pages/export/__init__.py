@@ -7,6 +7,7 @@ from robolens.app.pages import Page
 from robolens.app.pages.export.copy_form import CopyForm, ExportOptions
 from robolens.app.pages.export.verdict_list import VerdictList
 from robolens.app.session import Session
+from robolens.app.verdict_watcher import is_dropped
 from robolens.app.view import View
 from robolens.findings import Finding
 from robolens.registry import register
@@ -33,3 +34,8 @@ class ExportPage(Page):
     order = 70
     view = ExportView
     commands = ("export",)
+
+    def button_for(self, session: Session, finding: Finding) -> str | None:
+        if finding.severity != "note" and is_dropped(session.verdict_snapshot, finding):
+            return "Export without them" if finding.episode is None else "Export without it"
+        return super().button_for(session, finding)

@@ -160,7 +160,7 @@ class CopyForm(View):
             selection, notes = None, [f"{dataset.name} has no episodes, so it cannot be exported."]
         elif selection:
             left_out = [finding.text for finding in findings if finding.check == "verdicts"]
-            notes = left_out or ["Nothing is dropped or trimmed, so this only converts the format."]
+            notes = left_out or ["Nothing is dropped or trimmed, so the copy has every frame."]
         if session.read_only and dataset.has_episodes:
             notes.append("This explorer is read-only. The command below does the same.")
         self.size.show_content(dataset, selection)
@@ -175,7 +175,13 @@ class CopyForm(View):
         """What was left behind comes first, because people delete the original after a good copy."""
         # These findings may be about the copy, so they get no buttons that act on the open dataset.
         findings = (
-            [replace(f, action=None) for f in exported.findings if f.check != "verdicts"] if exported else []
+            [
+                replace(f, action=None, episodes=(), episode=None)
+                for f in exported.findings
+                if f.check != "verdicts"
+            ]
+            if exported
+            else []
         )
         left_behind = [each for each in findings if each.check.endswith("left_behind")]
         others = [each for each in findings if each not in left_behind]

@@ -11,17 +11,17 @@ from robolens.app.components.fields import Field, buttons_field
 from robolens.app.components.markup import FILL
 from robolens.app.jobs import Work
 from robolens.app.pages.normalisation.options import NormalisationOptions
-from robolens.app.pages.normalisation.request import NO_FOLDER
 from robolens.app.pages.normalisation.stored_settings import StoredSettings, read_stored_settings
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.errors import RobolensError
 from robolens.registry import built_in, find
 from robolens.trainers.trainer import Trainer
 
 
 class NormControls(View):
-    """They start from the settings of the stored files, as far as the user has not chosen others.
+    """They start from the settings of the dataset's own files, as far as the user has not chosen others.
+
+    A typed folder changes none of them, since the click on a button may follow before a change is seen.
 
     Attributes:
         reading: The job for the `StoredSettings`.
@@ -88,19 +88,15 @@ class NormControls(View):
         session = self.session
         if session.resolved_embodiment.value is None:
             return None
-        try:
-            folder = self.options.typed_folder(session) or session.dataset.metadata_folder or NO_FOLDER
-        except RobolensError:  # the page says so beside the field
-            folder = NO_FOLDER
-        return partial(read_stored_settings, session.dataset, folder, session.trainer)
+        return partial(read_stored_settings, session.dataset, session.trainer)
 
     @param.depends(
         *("session.dataset", "session.trainer", "session.resolved_embodiment.value", "reading.value"),
-        *("options.folder", "options.relative", "options.scheme"),
+        *("options.relative", "options.scheme"),
     )
     def _suggest(self) -> None:
         session = self.session
-        inputs = (dataset_id(session.dataset), session.trainer, self.options.folder)
+        inputs = (dataset_id(session.dataset), session.trainer)
         if inputs != self._read_for:
             self._read_for, self.ready = inputs, False
             self.reading.invalidate()

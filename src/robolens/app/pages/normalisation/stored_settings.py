@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from robolens.app.pages.normalisation.request import is_metadata_folder
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.loading import load_embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE
@@ -35,27 +34,27 @@ class StoredSettings:
     relative_dims: str | None = None
 
 
-def read_stored_settings(dataset: Dataset, folder: Path, name: str | None) -> StoredSettings:
-    """Those of the trainer `name` in `folder`; none from another dataset's files.
+def read_stored_settings(dataset: Dataset, name: str | None) -> StoredSettings:
+    """Those of the trainer `name` in the metadata folder; none from another dataset's files.
 
     Without a `name`, those of the trainer whose files were written last.
     """
     by_trainer: dict[str, dict[str, Any]] = {}
     times: dict[str, float] = {}
-    in_dataset = is_metadata_folder(dataset, folder)
+    if (folder := dataset.metadata_folder) is None:
+        return StoredSettings(name or "")
     for record in usable_records(folder):
         file = StatsFile(folder / record.file, record.section)
-        is_named = dataset.name in (each.name for each in record.datasets)
-        is_own = not record.other_datasets([dataset]) if record.has_identities else is_named or in_dataset
+        is_own = not (record.has_identities and record.other_datasets([dataset]))
         if is_own and valid_record(file):
             by_trainer.setdefault(record.trainer, {}).update(record.settings)
             times[record.trainer] = file.path.stat().st_mtime
-    for trainer in built_in(Trainer) if in_dataset else ():
+    for trainer in built_in(Trainer):
         for path in filter(Path.is_file, (folder / each for each in trainer.unrecorded_files)):
             by_trainer.setdefault(trainer.name, {})
             times[trainer.name] = path.stat().st_mtime
     name = name or max(times, key=times.__getitem__, default="")
-    saved = _path_if_it_fits(dataset, folder / EMBODIMENT_FILE) if in_dataset or by_trainer else None
+    saved = _path_if_it_fits(dataset, folder / EMBODIMENT_FILE)
     if not (name and (name in by_trainer or saved)):
         return StoredSettings(name, session_values={"embodiment": saved})
     trainer, settings = find(Trainer, name), by_trainer.get(name, {})

@@ -19,7 +19,7 @@ from robolens.trainers.scaling_problems import ScalingProblem
 MOST_ROWS = 300
 _ROW_PIXELS = 34
 _PERCENTS = (23, 19, 11, 11, 18, 18)  # the columns' widths; the histograms lie over the second
-_LEGEND = "The band is [−1, 1]; a bar set apart holds the rest; heights are square roots"
+_LEGEND = "The band is [−1, 1]. The bar at each end counts all beyond it"
 _LABELS = {
     "constant_dimension": "constant",
     "nearly_constant": "barely moves",
@@ -38,6 +38,7 @@ td, th {{ overflow-wrap: normal; vertical-align: middle; }}
 .name {{ -webkit-box-orient: vertical; -webkit-line-clamp: 2; }}
 .name small {{ display: inline-block; color: var(--tone); font-size: 11px; font-weight: 500; }}
 .name span {{ margin-right: 6px; }}
+table:not(.stored) tr > :last-child {{ display: none; }}
 .toned {{ color: var(--tone); font-weight: 600; }}
 """
 
@@ -76,11 +77,15 @@ class DimensionsTable(pn.viewable.Viewer):
                 *(_table_row(r, by_dimension.get((r.computed, r.dim))) for r in section),
             ]
             strips += [Strip(section[0].reach), *(Strip(row.reach, row.counts, color) for row in section)]
-        columns = "".join(f'<col style="width:{percent}%">' for percent in _PERCENTS)
+        has_stored = any(row.stored is not None for row in rows)
+        percents = _PERCENTS if has_stored else (*_PERCENTS[:-2], sum(_PERCENTS[-2:]))
+        columns = "".join(f'<col style="width:{percent}%">' for percent in percents)
         rest = markup.muted(
             f"The first {MOST_ROWS} of {len(rows):,} dimensions are shown. The findings cover all."
         )
-        table = f"<table><colgroup>{columns}</colgroup>{''.join(lines)}</table>"
+        table = (
+            f'<table class="{"stored" * has_stored}"><colgroup>{columns}</colgroup>{"".join(lines)}</table>'
+        )
         self._table.object = table + (rest if len(rows) > MOST_ROWS else "")
         self._histograms.draw(plot_strips(strips, _ROW_PIXELS) if strips else None)
         self._layout.visible = bool(rows)

@@ -35,7 +35,7 @@ class EpisodeScatter(View):
         self._ids = self._x = self._y = np.zeros(0)
         self._drawn: tuple[object, ...] = ()
         self._layout = markup.column(
-            markup.html(markup.heading("Episodes", "Click one, or drag a box, to review")),
+            markup.html(markup.heading("Episodes", "Amber is flagged. Click one, or drag a box")),
             markup.row(Field(self.options.param.across), Field(self.options.param.up), gap=12),
             self._plot,
             self.alert,

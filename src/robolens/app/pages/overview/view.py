@@ -132,7 +132,7 @@ class OverviewView(View):
         trainer = session.trainer and find(Trainer, session.trainer)
         self._answer.object = answer_html(session.findings.value, trainer, undecided)
 
-    @param.depends("session.findings.value")
+    @param.depends("session.findings.value", "session.verdicts.value")
     def _show_findings(self) -> None:
         findings = self.session.findings.value
         heading = markup.heading("Findings", "" if findings is None else findings.tally)

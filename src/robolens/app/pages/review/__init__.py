@@ -2,6 +2,9 @@
 
 from robolens.app.pages import Page
 from robolens.app.pages.review.review_page import ReviewView
+from robolens.app.session import Session
+from robolens.app.verdict_watcher import is_dropped
+from robolens.findings import Finding
 from robolens.registry import register
 
 
@@ -12,3 +15,6 @@ class ReviewPage(Page):
     order = 30
     view = ReviewView
     commands = ("mark",)
+
+    def button_for(self, session: Session, finding: Finding) -> str | None:
+        return None if is_dropped(session.verdict_snapshot, finding) else super().button_for(session, finding)

@@ -7,7 +7,8 @@ from robolens.verdicts.marks import VERDICTS
 
 FLAGGED = "flagged"
 UNDECIDED = "none"
-QUEUE_OPTIONS = ("order", "reverse", "task", "task_contains", "reason", "verdict")
+FILTERS = ("task", "task_contains", "reason", "verdict")
+QUEUE_OPTIONS = ("order", "reverse", *FILTERS)
 
 
 class ReviewOptions(Options):

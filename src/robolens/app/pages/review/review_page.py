@@ -14,7 +14,7 @@ from robolens.app.pages.review.commands import COMMAND_NAMES, ReviewCommands
 from robolens.app.pages.review.episode_loader import EpisodeLoader, EpisodeRequest
 from robolens.app.pages.review.episode_table import EpisodeTable
 from robolens.app.pages.review.filters import QueueFilters
-from robolens.app.pages.review.options import QUEUE_OPTIONS, ReviewOptions
+from robolens.app.pages.review.options import FILTERS, QUEUE_OPTIONS, ReviewOptions
 from robolens.app.pages.review.plot_groups import PlotGroup, find_joint, group_joints
 from robolens.app.pages.review.review_desk import ReviewDesk
 from robolens.app.pages.review.verdict_writer import VerdictWriter
@@ -64,6 +64,7 @@ class ReviewView(View):
             **FILL,
         )
         self._reset()
+        self.watch(self._on_sent_here, "sent_to_review")
         # Not `self.watch`: the browser waits for the reply even while this view is hidden.
         self._watchers.append(self._writer.saving.param.watch(self._on_save_error, "error"))
         for job in (self._loader.reading, self._loader.finding_usual_path):
@@ -112,6 +113,13 @@ class ReviewView(View):
             from robolens.app.pages.review.action_chunk import ActionChunkView
 
             self._action_chunk.append(self.subview(ActionChunkView))
+
+    def _on_sent_here(self) -> None:
+        """What another page has picked must be listed, and must be what the next key acts on."""
+        self._table.selection = set()
+        if self.session.selected:
+            self.options.restore({}, FILTERS)
+        self._show_episode()
 
     def _run_command(self, id: str, name: str, arguments: dict[str, Any]) -> None:
         """Run a command from the browser, and reply once all that it writes is on disk."""

@@ -56,11 +56,24 @@ function build(model, player, { root, queue, host, controls }) {
   const warn = (event) =>
     (heading.hasNoteToLose || actions.waiting.some((each) => each.writes)) && event.preventDefault();
   window.addEventListener("beforeunload", warn);
+  tellOfUnconfirmed(actions, notices);
   model.on("remove", () => {
     window.removeEventListener("beforeunload", warn);
     actions.cancel();
   });
   return update;
+}
+
+/** After a reload, names the verdicts and trims to which the server had not replied. */
+function tellOfUnconfirmed(actions, notices) {
+  const key = "robolens unconfirmed";
+  const labels = JSON.parse(sessionStorage.getItem(key) ?? "[]");
+  sessionStorage.removeItem(key);
+  notices.refuse(labels, "The server had not confirmed it when the page was loaded again.");
+  window.addEventListener("pagehide", () => {
+    const writes = actions.pending.filter((action) => action.writes);
+    if (writes.length) sessionStorage.setItem(key, JSON.stringify(writes.map(({ label }) => ({ label }))));
+  });
 }
 
 function bindReviewKeys(keys, { actions, table, heading, marks }) {

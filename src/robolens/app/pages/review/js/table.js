@@ -113,11 +113,14 @@ export class Table {
   /** Says in each row how many of its reasons have no room. */
   countHidden() {
     const cells = [...this.body.querySelectorAll(".reasons")];
-    const counts = cells.map(
-      ({ children }) => [...children].filter((chip) => chip.offsetTop > children[0].offsetTop).length,
-    );
+    const measured = cells.map(({ children }) => {
+      const shown = [...children].filter((chip) => chip.offsetTop === children[0].offsetTop);
+      return [children.length - shown.length, shown.at(-1)?.offsetLeft + shown.at(-1)?.offsetWidth];
+    });
     cells.forEach((cell, at) => {
-      cell.dataset.more = counts[at] ? `+${counts[at]}` : "";
+      const [count, end] = measured[at];
+      cell.dataset.more = count ? `+${count}` : "";
+      if (count) cell.style.setProperty("--end", `${end + 3}px`);
     });
   }
 
@@ -199,7 +202,7 @@ export class Table {
     for (const verdict of VERDICTS) {
       meter.appendChild(h(`i.${verdict}`)).style.width = `${(100 * tally[verdict]) / (total || 1)}%`;
     }
-    const counts = VERDICTS.map((verdict) =>
+    const counts = VERDICTS.filter((verdict) => tally[verdict]).map((verdict) =>
       h(`span.count.${verdict}`, {}, `${count(tally[verdict])} ${verdict}`),
     );
     this.foot.replaceChildren(
