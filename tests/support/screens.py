@@ -14,7 +14,7 @@ PAGES = {
     "Normalisation": ".normalized .bk-Canvas",
     "Embodiment": ".dimension",
     "Verify": 'input[placeholder^="The folder"]',
-    "Export": "section pre",
+    "Export": "section[style] pre",
 }
 # All that is in sight: the text, the values of the fields, and which buttons are pressed.
 SCREEN = """() => {

@@ -1,6 +1,8 @@
 """A pane for a HoloViews plot that reports clicks and drags."""
 
+from collections import deque
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import holoviews as hv
@@ -17,11 +19,7 @@ Point = tuple[float, float]
 
 
 class PlotPane(pn.viewable.Viewer):
-    """`on_tap` gets a click's x and y; `on_drag` gets a box's left, bottom, right and top.
-
-    Attributes:
-        drag_start: Where the last drag began, which its box does not tell.
-    """
+    """`on_tap` gets a click's x and y; `on_drag` gets a box's left, bottom, right and top."""
 
     def __init__(
         self,
@@ -31,7 +29,8 @@ class PlotPane(pn.viewable.Viewer):
     ) -> None:
         super().__init__()
         self._on_tap, self._on_drag = on_tap, on_drag
-        self.drag_start: Point | None = None
+        # HoloViews keeps a plot's hooks for good, so they must not lead to this pane.
+        self._drag_starts: deque[Point] = deque(maxlen=1)
         self._streams: list[hv.streams.Stream] = []
         self._pane = pn.pane.HoloViews(linked_axes=False, **FILL)
         # The column hides it: Panel fails when a drawn plot's own layout changes under a design.
@@ -39,6 +38,11 @@ class PlotPane(pn.viewable.Viewer):
 
     def __panel__(self) -> pn.Column:
         return self._column
+
+    @property
+    def drag_start(self) -> Point | None:
+        """Where the last drag began, which its box does not tell."""
+        return next(iter(self._drag_starts), None)
 
     def draw(self, plot: Any, over: hv.DynamicMap | None = None) -> None:
         """Show `plot`, or nothing for None. `over` is a layer that changes by itself."""
@@ -52,7 +56,7 @@ class PlotPane(pn.viewable.Viewer):
             drag.add_subscriber(lambda bounds: bounds and on_drag(bounds))
             self._streams = [tap, drag]
             frame = plot.opts.get("plot", backend="bokeh").kwargs if isinstance(plot, hv.Overlay) else {}
-            frame["hooks"] = [*frame.get("hooks", []), self._add_box_select]
+            frame["hooks"] = [*frame.get("hooks", []), partial(_add_box_select, self._drag_starts)]
             plot = (plot * surface if over is None else plot * surface * over).opts(**frame, backend="bokeh")
         self._pane.object, self._column.visible = plot, plot is not None
 
@@ -63,17 +67,16 @@ class PlotPane(pn.viewable.Viewer):
             stream.clear()
             stream.source = None
 
-    def _add_box_select(self, plot: Any, element: Any) -> None:
-        figure = plot.state
-        if not any(isinstance(tool, BoxSelectTool) for tool in figure.tools):
-            tool = BoxSelectTool(renderers=[])  # it reports the box, and selects and fades nothing
-            tool.overlay.update(
-                fill_color=colors.ACCENT, fill_alpha=0.12, line_color=colors.ACCENT, line_width=1
-            )
-            figure.add_tools(tool)
-        if PanStart.event_name not in figure.subscribed_events:  # HoloViews has no stream for it
-            figure.on_event(PanStart, self._on_drag_start)
-        figure.toolbar.active_drag = next(tool for tool in figure.tools if isinstance(tool, BoxSelectTool))
 
-    def _on_drag_start(self, event: Any) -> None:
-        self.drag_start = event.x, event.y
+def _add_box_select(starts: deque[Point], plot: Any, element: Any) -> None:
+    def on_start(event: Any) -> None:
+        starts.append((event.x, event.y))
+
+    figure = plot.state
+    if not any(isinstance(tool, BoxSelectTool) for tool in figure.tools):
+        tool = BoxSelectTool(renderers=[])  # it reports the box, and selects and fades nothing
+        tool.overlay.update(fill_color=colors.ACCENT, fill_alpha=0.12, line_color=colors.ACCENT, line_width=1)
+        figure.add_tools(tool)
+    if PanStart.event_name not in figure.subscribed_events:  # HoloViews has no stream for it
+        figure.on_event(PanStart, on_start)
+    figure.toolbar.active_drag = next(tool for tool in figure.tools if isinstance(tool, BoxSelectTool))
