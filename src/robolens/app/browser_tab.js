@@ -1,4 +1,4 @@
-// What only the browser's tab knows: its history, whether the server is there, and text that is being typed.
+// What only the browser's tab knows: its history, its theme, whether the server is there, and text that is being typed.
 
 const PING_MS = 1500;
 const ANSWER_MS = 4000;
@@ -93,8 +93,41 @@ function guardUnsaved(model, page) {
   });
 }
 
+function switchTheme() {
+  const root = document.documentElement;
+  root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark";
+  localStorage.setItem("robolens-theme", root.dataset.theme);
+  window.dispatchEvent(new Event("rl-theme"));
+  for (const view of window.Bokeh.index.all_views()) view.request_repaint?.();
+}
+
+/** Panel's own `jscallback` would search every component of the page after each change of the layout. */
+function handleTopBar(model) {
+  // The old page stays until the server has built the new one, and must not look ready meanwhile.
+  let positions = [];
+  const dimAllBut = (shown) => {
+    const { style } = document.documentElement;
+    for (const at of positions) {
+      style.setProperty(`--rl-opacity-${at}`, at === shown ? 1 : 0.35);
+      style.setProperty(`--rl-pointer-${at}`, at === shown ? "auto" : "none");
+    }
+  };
+  model.on("address", () => dimAllBut(model.address.tab));
+  document.addEventListener("click", (event) => {
+    const [button] = event.composedPath();
+    const { host } = button.getRootNode();
+    if (!button.matches?.("button")) return;
+    if (host?.matches(".theme")) switchTheme();
+    if (!host?.matches(".tabs")) return;
+    const tabs = [...button.parentNode.children];
+    positions = [...tabs.keys()];
+    dimAllBut(tabs.indexOf(button));
+  });
+}
+
 export function render({ model, view }) {
   keepAddress(model);
+  handleTopBar(model);
   guardUnsaved(model, view.model.document);
   return watchServer(model, view.model.document);
 }

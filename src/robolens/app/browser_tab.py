@@ -21,8 +21,8 @@ class BrowserTab(JSComponent):
     """
 
     address = param.Dict(
-        doc="""The `query`; the `screen`, whose change adds an entry to the history; whether the user
-        `canLeave` and lose nothing; and the number of the last `move` that it takes account of."""
+        doc="""The `query`; the `screen`, whose change adds an entry to the history; the position of its
+        `tab`; whether the user `canLeave` and lose nothing; and the last `move` that it takes account of."""
     )
 
     _esm = files(__package__).joinpath("browser_tab.js").read_text(encoding="utf-8")

@@ -96,7 +96,7 @@ class Explorer(View):
         if self._owns_page:
             taken = top_bar.HEIGHT + 2 * _PADDING + (_NOTICE_HEIGHT if self.session.notice else 0)
             styles["--rl-view-height"] = f"calc(100vh - {taken}px)"
-        for at, slot in enumerate(self._slots.values()):  # the top bar sets these variables
+        for at, slot in enumerate(self._slots.values()):  # `browser_tab.js` sets these variables
             dimmed = {"opacity": f"calc({opacity} * var(--rl-opacity-{at}, 1))"}
             slot.styles = styles | dimmed | {"pointer-events": f"var(--rl-pointer-{at}, auto)"}
 
@@ -124,6 +124,7 @@ class Explorer(View):
             "query": query,
             "canLeave": not (left_out or self.session.is_writing or self.session.has_unused_edits),
             "screen": screen,
+            "tab": list(self._slots).index(self.session.view),
             "move": self._last_move,
         }
         lacking = join_names([_TOO_LONG.get(each, each) for each in left_out])

@@ -10,21 +10,6 @@ _SVG = (
     '<svg viewBox="0 0 20 20" width="{0}" height="{0}" fill="none" stroke="currentColor" stroke-width="1.7">'
 )
 _MARK = _SVG.format(18) + '<circle cx="10" cy="10" r="8.5"/><path d="M5 12l3-4.5 3.5 5L15 8"/></svg>'
-_SWITCH_THEME = """
-const root = document.documentElement;
-root.dataset.theme = root.dataset.theme === "dark" ? "light" : "dark";
-localStorage.setItem("robolens-theme", root.dataset.theme);
-window.dispatchEvent(new Event("rl-theme"));
-for (const view of Bokeh.index.all_views()) view.request_repaint?.();
-"""
-# The old page stays until the server has built the new one, and must not look ready meanwhile.
-_DIM_OTHER_PAGES = """
-cb_obj.labels.forEach((_, at) => {
-  const { style } = document.documentElement;
-  style.setProperty(`--rl-opacity-${at}`, at === cb_obj.active ? 1 : 0.35);
-  style.setProperty(`--rl-pointer-${at}`, at === cb_obj.active ? "auto" : "none");
-});
-"""
 HEIGHT = 44
 
 
@@ -43,11 +28,9 @@ def top_bar(session: Session, *, owns_page: bool) -> pn.Row:
     if session.read_only:
         parts.append(markup.html(markup.chip("read-only"), sizing_mode=None, **look))
     if owns_page:
-        tabs.jscallback(value=_DIM_OTHER_PAGES)
         theme = pn.widgets.Button(
             label="Switch between light and dark", css_classes=["icon", "theme"], **look
         )
-        theme.js_on_click(code=_SWITCH_THEME)
-        parts.append(theme)
+        parts.append(theme)  # `browser_tab.js` handles its clicks
     styles = {"flex": "none", "padding-right": "10px", "border-bottom": "1px solid var(--rl-border)"}
     return markup.row(*parts, gap=4, height=HEIGHT, styles=styles)
