@@ -27,7 +27,7 @@ RENAME_FOLDER = """(folder) => {
 
 
 def overview(page: Page) -> None:
-    page.locator(".scatter .bk-Canvas").wait_for()
+    page.locator(".card img").first.wait_for()
 
 
 def distributions(page: Page) -> None:
@@ -54,7 +54,7 @@ def verify(page: Page) -> None:
 
 
 def export(page: Page) -> None:
-    page.get_by_role("button", name="Export").first.wait_for()
+    page.get_by_text("Kept episodes").wait_for()
 
 
 VIEWS = {

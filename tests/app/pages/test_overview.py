@@ -96,6 +96,15 @@ def test_a_drop_button_selects_its_episodes_until_another_is_picked_and_then_lea
     assert "Episodes 12 of 16" in text_of(explorer)
 
 
+def test_the_answer_says_that_a_drop_counts_only_in_an_export(tmp_path):
+    root = write_dataset(tmp_path / "arm", arm_episodes([40] * 4))
+    assert "an export" not in text_of(OverviewView(Session(open_dataset(root))))
+    robolens.open_review(root).mark(1, "drop")
+    assert "Train on an export, which applies your 1 drop" in text_of(
+        OverviewView(Session(open_dataset(root)))
+    )
+
+
 def test_the_file_that_gr00t_lacks_is_a_click_away(tmp_path):
     explorer = robolens.explore(write_dataset(tmp_path / "arm"), trainer="gr00t")
     click_link(explorer, "Write modality.json")

@@ -8,17 +8,19 @@ from robolens.findings import Findings
 from robolens.trainers.trainer import Trainer
 
 
-def answer_html(findings: Findings | None, trainer: Trainer | None, undecided: int | None) -> str:
+def answer_html(
+    findings: Findings | None, trainer: Trainer | None, undecided: int | None, to_apply: int
+) -> str:
     """`findings` are those of `check` for `trainer`. `undecided` counts flagged episodes with no verdict.
 
-    Each is None while it is not known.
+    Each is None while it is not known. `to_apply` counts the drops and trims, which a trainer ignores.
     """
-    tone, answer, reason = _answer(findings, trainer, undecided)
+    tone, answer, reason = _answer(findings, trainer, undecided, to_apply)
     return f'<p class="message answer {tone}" role="status"><b>{answer}</b> {escape(reason)}</p>'
 
 
 def _answer(
-    findings: Findings | None, trainer: Trainer | None, undecided: int | None
+    findings: Findings | None, trainer: Trainer | None, undecided: int | None, to_apply: int
 ) -> tuple[str, str, str]:
     if findings is None:
         return "pending", "Can I train on this?", "Not known until the checks have run."
@@ -29,11 +31,15 @@ def _answer(
     doubts = [pluralize(counts["warning"], "warning")] if counts["warning"] else []
     doubts += [pluralize(undecided, "flagged episode")] if undecided else []
     caveat = f" {trainer.label}'s own loader is not checked." if trainer and not trainer.formats else ""
-    if doubts:
+    if to_apply:
+        marks = pluralize(to_apply, "drop or trim", "drops and trims")
+        caveat += f" Train on an export, which applies your {marks}."
+    if doubts or to_apply:
+        look = f"Look at {join_names(doubts)} first." if doubts else "The checks found no fault."
         return (
             "warning",
             f"You can train on this{with_trainer}.",
-            f"Look at {join_names(doubts)} first.{caveat}",
+            look + caveat,
         )
     unranked = " The episodes are not ranked." if undecided is None else ""
     return "ok", f"Ready to train on{with_trainer}.", f"The checks found no fault.{unranked}{caveat}"

@@ -129,8 +129,9 @@ class OverviewView(View):
         marks = session.verdict_snapshot.marks if session.verdict_snapshot else {}
         decided = {id for id, mark in marks.items() if mark.verdict in ("keep", "drop") or mark.trim}
         undecided = None if ranking is None else len(set(ranking.flagged) - decided)
+        to_apply = sum(mark.removes_frames for mark in marks.values())
         trainer = session.trainer and find(Trainer, session.trainer)
-        self._answer.object = answer_html(session.findings.value, trainer, undecided)
+        self._answer.object = answer_html(session.findings.value, trainer, undecided, to_apply)
 
     @param.depends("session.findings.value", "session.verdicts.value")
     def _show_findings(self) -> None:
