@@ -3,7 +3,8 @@
 const PING_MS = 1500;
 const ANSWER_MS = 4000;
 const PROBE_MS = 1000;
-const SILENT = "The server is not answering yet, and may be busy. Only what is shown as saved has been saved.";
+const SILENT =
+  "The server is not answering yet, and may be busy. Only what is shown as saved has been saved.";
 const LOST = "The server is not answering. This page comes back to the same place once it does.";
 
 /** Each other page or dataset is an entry in the history. A change of an option is not. */
