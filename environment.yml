@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python>=3.11
   - av>=17.1
-  - bokeh>=3.9
+  - bokeh>=3.9,<3.10
   - click>=8.2
   - diskcache>=5.6.3
   - filelock>=3.30
@@ -14,7 +14,7 @@ dependencies:
   - huggingface_hub>=1.2
   - numpy>=2.2
   - pandas>=2.2.3
-  - panel>=1.9.4
+  - panel>=1.9.4,<1.10
   - param>=2.3
   - pillow>=11.0
   - platformdirs>=4.3
