@@ -40,17 +40,33 @@ def cached_result(
 
     Raises `DatasetChangedError` if the files are not as they were opened, before or after.
     """
-    plugins = [each.registration for each in registry.plugins()]
-    key = hashlib.sha256(ascii((_code_version(), plugins, dataset.cache_key, options)).encode()).hexdigest()
+    key = entry_key(dataset, options)
     with _holding(_locks_by_key.setdefault(key, Lock())):  # visitors who ask together share one pass
         with unchanged(dataset):
-            with suppress(Exception):  # whatever is wrong with an entry, it is only a miss
-                return _load(key)
+            if (value := load_entry(key)) is not None:
+                return value
             value = run_pass(compute)
         if save:
-            with suppress(Exception):  # a cache that cannot be written costs only time
-                _save(key, value)
+            save_entry(key, value)
         return value
+
+
+def entry_key(dataset: Dataset, options: object) -> str:
+    """The key of a result. Whoever uses it must see to it that the dataset has not changed."""
+    plugins = [each.registration for each in registry.plugins()]
+    return hashlib.sha256(ascii((_code_version(), plugins, dataset.cache_key, options)).encode()).hexdigest()
+
+
+def load_entry(key: str) -> Any:
+    """The result that was saved under `key`, or None."""
+    with suppress(Exception):  # whatever is wrong with an entry, it is only a miss
+        return _load(key)
+    return None
+
+
+def save_entry(key: str, value: object) -> None:
+    with suppress(Exception):  # a cache that cannot be written costs only time
+        _save(key, value)
 
 
 def run_pass(compute: Callable[[], Value]) -> Value:

@@ -6,8 +6,10 @@ import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from html import escape
+from itertools import takewhile
 
 _MOST_ROWS = 60
+_QUOTED_CHARACTERS = 40
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -64,6 +66,14 @@ def join_names(names: Sequence[str], most: int | None = 6) -> str:
     if most and len(names) > most:
         names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def quote_difference(*texts: str) -> list[str]:
+    """The texts in quotes. Long ones are cut to the part where they start to differ."""
+    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False)))
+    start = max(0, same - _QUOTED_CHARACTERS + 10)
+    stop = start + _QUOTED_CHARACTERS
+    return [repr("…" * bool(start) + text[start:stop] + "…" * (len(text) > stop)) for text in texts]
 
 
 def trim_text(trim: tuple[int, int] | None) -> str | None:

@@ -57,6 +57,8 @@ class Finding:
         details: Examples, figures and explanations, a line each.
         action: The command that carries out the remedy, where there is one.
         dataset: The name of the dataset that it is about, where several were given.
+        region: The part of a picture that it is about: the left, top, right and bottom edge, from 0 to 1.
+        usual: The episode and the frame whose picture to compare with.
         explained_by: The checks of which it is a side effect, if they report the same episodes.
         template, figures, size: What `Fault.at` keeps for `fold`.
     """
@@ -74,6 +76,8 @@ class Finding:
     details: tuple[str, ...] = ()
     action: Action | None = None
     dataset: str | None = None
+    region: tuple[float, float, float, float] | None = None
+    usual: tuple[int, int] | None = None
     explained_by: tuple[str, ...] = field(default=(), compare=False, repr=False)
     template: str = field(default="", compare=False, repr=False)
     figures: str = field(default="", compare=False, repr=False)

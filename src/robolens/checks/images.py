@@ -60,7 +60,7 @@ def inspect_images(context: CheckContext) -> list[Finding]:
     pairs = [
         (id, camera)
         for id, camera in context.shared(cameras_without_video)
-        if not (dataset.has_images_in_rows and dataset.features[camera].dtype == "image")
+        if not (dataset.has_images_in_rows and dataset.features[camera].dtype != "video")
         or id in (ids[0], ids[-1])
     ]
     work = partial(_check_batch, dataset, context.selection, context.deep)

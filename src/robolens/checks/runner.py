@@ -15,6 +15,7 @@ from robolens.findings import Action, Finding, Findings, fold
 from robolens.formats.checking import check_contexts, checks_of_format, name_dataset
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.registry import load_failures, registered
+from robolens.trainers.scaling_problems import without_scaling_side_effects
 
 _MOST_FEATURES_APART = 3
 
@@ -75,7 +76,7 @@ def _run_all(context: CheckContext) -> list[Finding]:
     checks = sorted([*registered(Check), *checks_of_format(context.dataset)], key=lambda each: each.order)
     wanted = [each for each in checks if each.is_wanted(context)]
     context.checks = [each for each in wanted if not each.trainer_name]
-    findings = context.findings()
+    findings = without_scaling_side_effects(context.findings())
     for loader in (each for each in wanted if each.trainer_name):
         findings = list(_judge_for_trainer(findings, loader, context))
     by_verdict = {name for each in wanted for name in each.mended_by_verdict}

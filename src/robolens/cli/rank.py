@@ -21,6 +21,12 @@ _MIN_SHOWN, _MAX_SHOWN = 5, 50
     "--top", type=click.IntRange(min=1), metavar="N", help="How many to list.  [default: the flagged]"
 )
 @click.option("--episodes", metavar="IDS", help="Only these, as in 0-9,12.")
+@click.option("--pictures", is_flag=True, help="Also look at five pictures of each episode and camera.")
+@click.option(
+    "--encoder",
+    metavar="NAME|FOLDER|colour",
+    help="What to compare pictures by.  [default: facebook/dinov2-small with the extra vision, else colour]",
+)
 @click.option("--state-key", metavar="KEY", help="The measured feature.  [default: inferred]")
 @click.option("--action-key", metavar="KEY", help="The commanded feature.  [default: inferred]")
 @embodiment_option
@@ -30,7 +36,7 @@ _MIN_SHOWN, _MAX_SHOWN = 5, 50
 def command(dataset: str, opener: Opener, top: int | None, as_json: bool, **settings: Any) -> None:
     """Rank episodes by how suspicious they are, with reasons.
 
-    An episode is flagged from a score of 1. No video is read, and nothing is changed.
+    An episode is flagged from a score of 1. Nothing is changed, and without --pictures no video is read.
     """
     from robolens.ranking.rank import rank
 

@@ -17,6 +17,11 @@ def camera_info(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for table in tables if isinstance(table, dict) for name, value in table.items()}
 
 
+def camera_name(key: str) -> str:
+    """A camera's key without the words that all cameras have, as in "front"."""
+    return key.removeprefix("observation.").removeprefix("images.")
+
+
 def is_depth(entry: Mapping[str, Any]) -> bool:
     """Whether a camera is declared as a depth map."""
     info = camera_info(entry)

@@ -124,6 +124,23 @@ class Dataset(ABC):
         """The stretch of a video file that holds exactly this episode's pictures, where there is one."""
         return None
 
+    def has_pictures_on_disk(self, episode: int, camera: str) -> bool:
+        """False where asking for these pictures would download them."""
+        return True
+
+    def picture_key(self, episode: int, camera: str, *, download: bool = False) -> str:
+        """With `cache_key`, a text that changes when these pictures do. `download` fetches them first."""
+        stored, id, _ = self.origin(episode)
+        if stored.features[camera].dtype != "video" or not (
+            download or stored.has_pictures_on_disk(id, camera)
+        ):
+            return ""
+        try:
+            window = stored.video_window(id, camera)
+        except RobolensError:  # asking for the pictures gives the reason
+            return ""
+        return ascii(window and (window, Fingerprint.take(window.path.parent, [window.path.name]).stamps))
+
     def episodes_in_same_videos(self, camera: str, episodes: Iterable[int]) -> Iterable[int]:
         """`episodes`, and all others that may share a video file with them, even if its rows are lost."""
         return self.episodes

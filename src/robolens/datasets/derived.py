@@ -58,6 +58,10 @@ class DerivedDataset(Dataset):
         stored, id, _ = self.origin(episode)
         return None if self.stored_trim(episode) else stored.video_window(id, camera)
 
+    def has_pictures_on_disk(self, episode: int, camera: str) -> bool:
+        stored, id, _ = self.origin(episode)
+        return stored.has_pictures_on_disk(id, camera)
+
     def stored_trim(self, episode: int) -> tuple[int, int] | None:
         """The first and last of the stored episode's frames that it has; None if it has all."""
         (stored, id, first), length = self.origin(episode), self.episodes[episode].length

@@ -18,7 +18,7 @@ class Feature:
     """One column or camera.
 
     Attributes:
-        dtype: A NumPy name, or `video`, `image` or `string`.
+        dtype: A NumPy name, or `string`; or for a camera `video`, `image`, or `pixels` for a column of bytes.
         shape: One frame's shape; a scalar's is `(1,)`.
         names: The dimensions' own names, flattened; empty where there isn't one for each.
         declared: The entry as the dataset's metadata has it.
@@ -38,7 +38,7 @@ class Feature:
     @property
     def is_camera(self) -> bool:
         """Whether it holds pictures."""
-        return self.dtype in ("video", "image")
+        return self.dtype in ("video", "image", "pixels")
 
     @property
     def is_numeric(self) -> bool:

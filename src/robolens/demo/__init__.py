@@ -9,7 +9,7 @@ from robolens.files import cache_folder, is_inside, require_empty
 from robolens.formats.opening import is_dataset
 
 # Raise it when the episodes or the pictures change, so that nobody is shown an older demo from the cache.
-_VERSION = 1
+_VERSION = 2
 
 
 def write_demo(out: str | os.PathLike[str]) -> Path:

@@ -1,7 +1,7 @@
 """The pictures of the demo's two cameras, rendered from the joint values."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -49,12 +49,14 @@ def render_frames(
     joints = episode.joints[chosen].astype(float)
     arm = link_poses(joints)
     cube = Solid(box(CUBE, CUBE), (-CUBE / 2, CUBE / 2), episode.cube[chosen], _CUBES[episode.color])
-    draw = {"front": _render_front, "wrist": _render_wrist}[camera]
+    draw = {"front": partial(_render_front, episode.is_bumped), "wrist": _render_wrist}[camera]
     return draw(arm, _fingers(arm, joints[:, -1]), cube)
 
 
-def _render_front(arm: LinkPoses, fingers: list[Solid], cube: Solid) -> Iterator[Image.Image]:
-    pinhole = _front_camera(len(cube.pose))
+def _render_front(
+    is_bumped: bool, arm: LinkPoses, fingers: list[Solid], cube: Solid
+) -> Iterator[Image.Image]:
+    pinhole = _front_camera(len(cube.pose), is_bumped)
     body, fixed = _body(arm), [*_plate(), *_base()]
     layers = zip(
         shadow_polygons([*_base(), *body, *_hand(arm), *fingers, cube], pinhole, _SHADE),
@@ -63,8 +65,8 @@ def _render_front(arm: LinkPoses, fingers: list[Solid], cube: Solid) -> Iterator
         visible_faces(_hand(arm), pinhole, in_order=True),
         strict=True,
     )
-    fixed_faces = next(visible_faces(fixed, _front_camera(1), in_order=True))
-    background, canvas = _background(), _background().copy()
+    fixed_faces = next(visible_faces(fixed, _front_camera(1, is_bumped), in_order=True))
+    background, canvas = _background(is_bumped), _background(is_bumped).copy()
     backdrop = _draw_polygons(background.copy(), fixed_faces).reduce(_SUPERSAMPLING)
     for shade, limbs, grasp, hand in layers:
         # Only the part that the arm and its shadow cover is drawn again.
@@ -148,20 +150,22 @@ def _grid_lines(pinhole: PinholeCamera) -> list[list[Polygon]]:
     return table_polygons(np.array(lines), pinhole, _GRID)
 
 
-def _front_camera(frames: int) -> PinholeCamera:
+def _front_camera(frames: int, is_bumped: bool) -> PinholeCamera:
     pose = (
         translation(0.15, 0, 0.125)
         @ rotation("z", 0.72)
         @ rotation("x", -np.pi / 2 - 0.42)
         @ translation(z=-1.0)
     )
+    if is_bumped:
+        pose = pose @ rotation("y", 0.055) @ rotation("x", -0.02)
     return PinholeCamera(np.tile(pose, (frames, 1, 1)), 1.5, _CANVAS)
 
 
 @cache
-def _background() -> Image.Image:
+def _background(is_bumped: bool) -> Image.Image:
     """The wall, the bench and the mat, as the front camera sees them."""
-    pinhole = _front_camera(1)
+    pinhole = _front_camera(1, is_bumped)
     wall = np.linspace((222, 228, 236), (120, 132, 150), _CANVAS[1]).astype(np.uint8)
     background = Image.fromarray(wall[:, None]).resize(_CANVAS)
     for outline, color in [

@@ -1,4 +1,7 @@
-"""Thirty synthetic episodes of an arm that puts a cube on a plate. Six have a planted fault."""
+"""Thirty synthetic episodes of an arm that puts a cube on a plate. Seven have a planted fault.
+
+The front camera is bumped before the last eight.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -11,10 +14,12 @@ FPS = 30
 CUBE = 0.04  # side length, in metres
 PLATE = (0.55, 0.29)  # bearing in radians, reach in metres
 FAULTS = {4: "spike", 9: "idle start", 12: "jitter", 17: "lost frames", 21: "chatter", 26: "cut short"}
+DROPPED_CUBE = 14  # only its pictures show this fault
+BUMPED_CAMERA = 22  # the first episode after the bump
 
 _EPISODES = 30
 _COLORS = ("red", "blue")
-_GRASP, _RELEASE = 0.36, 0.75  # as fractions of an episode
+_GRASP, _SLIP, _RELEASE = 0.36, 0.53, 0.75  # as fractions of an episode
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +29,14 @@ class DemoEpisode:
     Attributes:
         joints: float32 `[frames, 6]`; radians, and the gripper from 0 (closed) to 1.
         cube: `[frames, 4, 4]`, the pose of the cube's centre.
+        is_bumped: Whether it was recorded after the front camera was bumped.
     """
 
     task: str
     color: str
     joints: np.ndarray
     cube: np.ndarray
+    is_bumped: bool
 
 
 @cache
@@ -45,10 +52,13 @@ def _simulate(number: int, fault: str | None) -> DemoEpisode:
     held = slice(int(_GRASP * frames), int(_RELEASE * frames))
     _plant_joint_fault(joints, fault, random)
     cube = _cube_poses(joints, held)
+    if number == DROPPED_CUBE:
+        _drop(cube, int(_SLIP * frames))
     recorded = _recorded_frames(frames, fault)
     joints = joints[recorded] + random.normal(0, 2e-4, (len(recorded), len(JOINTS)))  # encoder noise
     color = _COLORS[number % len(_COLORS)]
-    return DemoEpisode(f"Put the {color} cube on the plate", color, joints.astype(np.float32), cube[recorded])
+    task = f"Put the {color} cube on the plate"
+    return DemoEpisode(task, color, joints.astype(np.float32), cube[recorded], number >= BUMPED_CAMERA)
 
 
 def _hand_targets(random: np.random.Generator, frames: int) -> np.ndarray:
@@ -105,3 +115,11 @@ def _cube_poses(joints: np.ndarray, held: slice) -> np.ndarray:
     """`[frames, 4, 4]`: the cube moves with the fingers during `held`, and is at rest otherwise."""
     between_fingers = link_poses(joints).hand @ translation(z=HAND) @ rotation("y", np.pi)
     return between_fingers[np.clip(np.arange(len(joints)), held.start, held.stop)]
+
+
+def _drop(cube: np.ndarray, frame: int) -> None:
+    """Let the cube with the poses `[frames, 4, 4]` slip at `frame`, fall, and roll away from the arm."""
+    seconds = np.arange(len(cube) - frame) / FPS
+    cube[frame:] = cube[frame]
+    cube[frame:, 2, 3] = np.maximum(cube[frame, 2, 3] - 9.81 / 2 * seconds**2, CUBE / 2)
+    cube[frame:, 0, 3] += 0.07 * (1 - np.exp(-6 * seconds))

@@ -41,7 +41,11 @@ class Baseline:
             int((curves < self.layout.state_count).sum()),
             paired,
             paired + len(paired),
+            self.layout.is_rate_pair[pairs],
+            self.layout.is_timed_pair[pairs],
+            tuple(self.layout.groups[curve] for curve in curves),
             self.layout.has_gripper_name[curves],
+            self.layout.has_rate_name[curves],
         )
         return Baseline(layout, RotationCurves(), replace(self.scales, **by_curve), tracking)
 

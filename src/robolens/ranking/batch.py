@@ -9,11 +9,17 @@ import numpy as np
 from robolens.datasets.block import Block
 from robolens.ranking.baseline import Baseline
 from robolens.ranking.curve_math import as_slice, forward_difference, interpolate_non_finite, weighted_sum
+from robolens.ranking.curves import CLOCK
+from robolens.ranking.scales import CurveScales
+from robolens.ranking.strokes import Strokes
+from robolens.ranking.tracking import follow_steps
 
 _POINTS = 32
 _BATCH_VALUES = 1 << 19  # enough to hide NumPy's cost per call, and few enough for the processor's cache
 _MAX_EPISODE_VALUES = 1 << 20  # a larger episode is split, as a signal's arrays take ten times its size
 _MAX_SCALED = 1e6
+_LONGEST_PERIOD = 5  # after a longer gap, the velocity before it says little
+_RATE_MEMORY = 4  # in move times
 
 Arrays = tuple[np.ndarray, ...]
 
@@ -21,8 +27,9 @@ Arrays = tuple[np.ndarray, ...]
 class CurveBatch:
     """Some episodes of a block. Short ones are padded by repeating their last frame.
 
-    NaN, wraps and sign flips are recorded and then repaired, so that no other signal reports them.
-    A very long episode is measured a few curves at a time: see `split_curves` and `split_pairs`.
+    NaN, wraps, sign flips and a first frame that does not fit are recorded and then repaired, so that no
+    other signal reports them. A very long episode is measured a few curves at a time: see `split_curves`
+    and `split_pairs`.
 
     Attributes:
         rows: Each episode's rows in `block`.
@@ -30,6 +37,7 @@ class CurveBatch:
         values: `[episodes, curves, frames]`, scaled, in float32. `low` and `high` are each curve's extremes.
         non_finite: `[episodes, curves, 3]`: the number of such values, and the first and last frame.
         wraps: `[episodes, angles, frames - 1]`, the steps at which each wrapped. Likewise `flips`.
+        first_leaps: `[episodes, curves]`, the step from frame 0 to frame 1 where it is a leap, and else 0.
     """
 
     def __init__(self, block: Block, rows: list[slice], features: list[np.ndarray], baseline: Baseline):
@@ -55,7 +63,11 @@ class CurveBatch:
         values -= scales.centre.astype(dtype)[:, None]
         values /= scales.range.astype(dtype)[:, None]
         self.values = np.clip(values, -_MAX_SCALED, _MAX_SCALED, out=values).astype(np.float32, copy=False)
-        self.low, self.high = self.values.min(axis=2), self.values.max(axis=2)
+        low, high = self.values[..., 1:].min(axis=2), self.values[..., 1:].max(axis=2)
+        self.first_leaps = _find_first_leaps(self.values, high - low, scales) * (self.lengths > 7)[:, None]
+        leaps = self.first_leaps.any(axis=1)
+        self.values[leaps, :, 0] = self.values[leaps, :, 1]
+        self.low, self.high = np.minimum(low, self.values[..., 0]), np.maximum(high, self.values[..., 0])
         self._is_large = self.values[0].size > _MAX_EPISODE_VALUES
 
     def split_curves(self) -> Iterator[tuple[slice, "CurveBatch"]]:
@@ -82,6 +94,7 @@ class CurveBatch:
             return self
         subset, own = object.__new__(CurveBatch), as_slice(curves)
         subset.baseline, subset.lengths = self.baseline.subset(curves, pairs), self.lengths
+        subset.block, subset.rows = self.block, self.rows
         subset.values, subset.low, subset.high = self.values[:, own], self.low[:, own], self.high[:, own]
         return subset
 
@@ -109,6 +122,10 @@ class CurveBatch:
         return jumps.reshape(self.values.shape)
 
     @cached_property
+    def strokes(self) -> Strokes:
+        return Strokes.find(self.values, self.low, self.high, self.baseline.scales)
+
+    @cached_property
     def paired_states(self) -> np.ndarray:
         """`[episodes, pairs, frames]`."""
         return self.values[:, as_slice(self.baseline.layout.paired_states)]
@@ -128,9 +145,26 @@ class CurveBatch:
         expected += tracking.shift.astype(np.float32)[:, None]
         for pair in np.flatnonzero(np.isfinite(tracking.low) | np.isfinite(tracking.high)).tolist():
             np.clip(expected[:, pair], tracking.low[pair], tracking.high[pair], out=expected[:, pair])
+        for pair in np.flatnonzero(self.baseline.layout.is_rate_pair).tolist():
+            state, memory = self.paired_states[:, pair], _RATE_MEMORY * self.baseline.scales.move_time
+            expected[:, pair, : max(tracking.lag[pair], 0)] = 0
+            expected[:, pair] *= self._periods if self.baseline.layout.is_timed_pair[pair] else 1
+            expected[:, pair] = (
+                follow_steps(state, expected[:, pair], memory) if tracking.gain[pair] else state
+            )
         for each, length in zip(expected, self.lengths.tolist(), strict=True):
             each[:, length:] = each[:, length - 1 : length]
         return expected
+
+    @cached_property
+    def _periods(self) -> np.ndarray:
+        """`[episodes, frames]`, the time since the frame before, as a multiple of the usual one."""
+        periods = np.ones(self.values.shape[::2], np.float32)
+        for each, rows in zip(periods, self.rows, strict=True):
+            gaps = np.diff(self.block.flat(CLOCK)[rows, 0].astype(float))
+            if len(gaps) and (gaps > 0).all() and np.isfinite(gaps).all():
+                each[1 : len(gaps) + 1] = np.minimum(gaps / np.median(gaps), _LONGEST_PERIOD)
+        return periods
 
     def downsample(self, curves: np.ndarray) -> np.ndarray:
         """`[episodes, curves, points]`, evenly spaced from each episode's first frame to its last."""
@@ -146,6 +180,14 @@ class CurveBatch:
         """`[episodes, 1, windows]`, whether each window starts before the padding."""
         starts = np.arange(0, self.values.shape[2], self.baseline.scales.window)
         return (starts < self.lengths[:, None])[:, None]
+
+
+def _find_first_leaps(values: np.ndarray, used: np.ndarray, scales: CurveScales) -> np.ndarray:
+    """A leap is far larger than the steps after it. A gripper may switch at once, and so may a rate."""
+    steps = np.diff(values[..., :7])
+    floor = (np.where(scales.moving, 0.02, 0.5) + 8 * scales.noise) * np.maximum(used, 1)
+    is_leap = np.abs(steps[..., 0]) > floor + 5 * np.abs(steps[..., 1:]).max(axis=2)
+    return steps[..., 0] * (is_leap & ~scales.gripper & ~scales.rate)
 
 
 def make_batches(block: Block, baseline: Baseline) -> Iterator[tuple[np.ndarray, CurveBatch]]:

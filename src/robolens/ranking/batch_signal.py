@@ -9,7 +9,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.population import Evidence, Population
+from robolens.ranking.population import Evidence, Population, Wording
 from robolens.ranking.robust import MIN_PEERS
 from robolens.ranking.signal import Signal
 
@@ -20,6 +20,13 @@ class Metric:
 
     label: str
     values: np.ndarray
+
+
+@dataclass(frozen=True)
+class Trims:
+    """The first and last frame to keep, by episode id, where that is the remedy of a dataset's finding."""
+
+    frames: Mapping[int, tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -39,14 +46,15 @@ FEW_EPISODES = Skip(
 )
 NO_MOTION = Skip("no joint moves")
 NO_PAIRS = Skip(
-    "no action is the target position of a state",
+    "no action is the target position, the velocity or the delta of a state",
     "no_pairs",
-    "If the actions are positions, name the pairs with --embodiment.",
-    ("That is normal where the actions are velocities, deltas or torques.",),
+    "If one is, name the pairs with --embodiment.",
+    ("That is normal where the actions are torques, or move a tool whose pose is not recorded.",),
 )
 
 Results = Iterator[Evidence | Metric | Skip | Finding]
 """A finding that names no episode is a fault of nearly all of them. It flags none."""
+DatasetResults = Iterator[Evidence | Trims | Finding]
 
 
 class BatchSignal(Signal):
@@ -76,7 +84,7 @@ class BatchSignal(Signal):
         """Compare a few thousand episodes, given their arrays from `measure`."""
         yield from ()
 
-    def evaluate_dataset(self, ids: np.ndarray, measured: Arrays) -> Results:
+    def evaluate_dataset(self, wording: Wording, ids: np.ndarray, measured: Arrays) -> DatasetResults:
         """As `evaluate`, but once for all episodes. It explains no other signal, and none explains it."""
         yield from ()
 

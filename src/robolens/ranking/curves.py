@@ -11,10 +11,12 @@ import numpy as np
 from robolens import limits
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.feature_names import is_rate, words
 from robolens.embodiments.model import Dimension, Embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 
+CLOCK = "timestamp"
 _GRIPPER = re.compile("grip|finger|hand|thumb|jaw|claw", re.IGNORECASE)
 
 Result = TypeVar("Result")
@@ -57,13 +59,21 @@ class CurveLayout(SelectedDimensions):
         state_count: The number of state curves.
         paired_states: `[pairs]`, the state curve of each pair.
         paired_actions: `[pairs]`, the action curve of each pair.
+        is_rate_pair: `[pairs]`, whether the action is a velocity or a delta.
+        is_timed_pair: `[pairs]`, whether it is a velocity, and the frames have timestamps.
+        groups: The name of each curve's group.
         has_gripper_name: `[curves]`, whether its name or its group's name is that of a gripper or hand.
+        has_rate_name: `[curves]`, whether it is named as a velocity, a delta or an effort.
     """
 
     state_count: int
     paired_states: np.ndarray
     paired_actions: np.ndarray
+    is_rate_pair: np.ndarray
+    is_timed_pair: np.ndarray
+    groups: tuple[str, ...]
     has_gripper_name: np.ndarray
+    has_rate_name: np.ndarray
 
     @classmethod
     def of(cls, dataset: Dataset, embodiment: Embodiment) -> "CurveLayout":
@@ -82,16 +92,39 @@ class CurveLayout(SelectedDimensions):
                 f"The state and action of {dataset.name} have {curves.width:,} dimensions, and the limit is "
                 f"{limits.RANKED_DIMENSIONS:,}. Name those that matter with --embodiment."
             )
-        pairs = embodiment.comparable_pairs
-        names = [f"{a} {b}" for a, (_, b) in zip(curves.labels, states + actions, strict=True)]
+        positions = embodiment.comparable_pairs
+        taken = {state for state, _ in positions}
+        rates = {
+            joint.state: joint.action
+            for joint in embodiment.joints
+            if joint.control in ("velocity", "delta") and joint.state not in taken
+        }
+        pairs = [*positions, *rates.items()]
+        timed = {
+            j.action for j in embodiment.joints if j.control == "velocity" and CLOCK in dataset.numeric_keys
+        }
+        groups = tuple(group for _, group in states + actions)
+        names = [f"{label} {group}" for label, group in zip(curves.labels, groups, strict=True)]
+        keys = (key for key, _ in curves.dimensions)
         return cls(
             curves.dimensions,
             curves.labels,
             len(states),
             np.array([curves.dimensions.index(state) for state, _ in pairs], int),
             np.array([curves.dimensions.index(action, len(states)) for _, action in pairs], int),
+            np.arange(len(pairs)) >= len(positions),
+            np.array([action in timed for _, action in pairs], bool),
+            groups,
             np.array([bool(_GRIPPER.search(name)) for name in names]),
+            np.array([is_rate(words(f"{key} {name}")) for key, name in zip(keys, names, strict=True)]),
         )
+
+    def hands(self, grippers: np.ndarray) -> list[np.ndarray]:
+        """These gripper curves, with those together that are of one group on one side."""
+        hands: dict[tuple[bool, str], list[int]] = {}
+        for curve in grippers.tolist():
+            hands.setdefault((curve < self.state_count, self.groups[curve]), []).append(curve)
+        return [np.array(each) for each in hands.values()]
 
     @property
     def sides(self) -> dict[str, slice]:

@@ -12,6 +12,7 @@ from robolens.ranking.batch import CoarseCurves
 from robolens.ranking.robust import Peers, quantiles
 
 _PARKED_FACTOR = 12
+_RATE_FACTOR = 8
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,34 @@ class Evidence:
         return cls(ratios.max(axis=1), lambda episode: explain(episode, int(worst[episode])))
 
 
-class Population:
+class Wording:
+    """Names and sizes of curves, in the dataset's terms."""
+
+    def __init__(self, baseline: Baseline, fps: float) -> None:
+        self.layout, self.scales, self.fps = baseline.layout, baseline.scales, fps
+
+    def name(self, curve: int) -> str:
+        """As in "the measured elbow"."""
+        side = "measured" if curve < self.layout.state_count else "commanded"
+        return f"the {side} {self.layout.labels[curve]}"
+
+    def size_text(self, curve: int, size: float) -> str:
+        """A scaled difference in the dataset's units, as in "0.4 (20% of its range)"."""
+        size = abs(float(size))
+        percent = f"{number(100 * size, 2 + (size >= 0.995))}% of"
+        share = percent if size < 2 else f"{number(size, 2 + (size >= 99.5) + (size >= 999.5))} times"
+        return f"{number(float(size * self.scales.range[curve]), 3)} ({share} its range)"
+
+    def value_text(self, curve: int, scaled: float) -> str:
+        """A scaled value in the dataset's units."""
+        value = float(scaled * self.scales.range[curve] + self.scales.centre[curve])
+        return number(value if abs(value) > 1e-5 * self.scales.range[curve] else 0, 3)
+
+    def seconds_text(self, frames: float) -> str:
+        return f"{frames / self.fps:,.1f} s"
+
+
+class Population(Wording):
     """Up to a few thousand episodes, and the parts of their baseline. An `episode` is an index among them.
 
     Attributes:
@@ -67,16 +95,20 @@ class Population:
     """
 
     def __init__(self, baseline: Baseline, coarse: CoarseCurves, peers: Peers, fps: float) -> None:
-        self.layout, self.scales = baseline.layout, baseline.scales
+        super().__init__(baseline, fps)
         self.tracking, self.rotations = baseline.tracking, baseline.rotations
-        self.coarse, self.lengths, self.peers, self.fps = coarse, coarse.lengths, peers, fps
+        self.coarse, self.lengths, self.peers = coarse, coarse.lengths, peers
         self.few_episodes_factor = 1 + 15 / max(len(self.lengths), 3) ** 2
 
     def floor(self, arm: float, gripper: float | None = None) -> np.ndarray:
-        """`[curves]`, the lowest threshold, scaled. It is higher for a parked joint, whose range is tiny."""
+        """`[curves]`, the lowest threshold, scaled. It is higher for a parked joint, whose range is tiny.
+
+        It is higher for a rate too, which a joystick or a key changes in steps.
+        """
         scales, factor = self.scales, self.few_episodes_factor
         parked = np.where(scales.moving, 1, (_PARKED_FACTOR + 800 * scales.noise) * factor)
-        return (np.where(scales.gripper, gripper or arm, arm) * parked * factor).astype(np.float32)
+        rough = np.where(scales.rate, _RATE_FACTOR, 1)
+        return (np.where(scales.gripper, gripper or arm, arm) * parked * factor * rough).astype(np.float32)
 
     def discount_common(self, ratios: np.ndarray, curves: np.ndarray | slice = slice(None)) -> np.ndarray:
         """`[episodes, curves]` ratios, reduced where many episodes are near the threshold in some curve.
@@ -139,23 +171,3 @@ class Population:
             message = template.format(names=names, name=self.name(curves[0]))
             feature, dim = self.layout.dimensions[curves[0]]
             yield Finding("", severity, message, feature=feature, dimension=dim, remedy=remedy)
-
-    def name(self, curve: int) -> str:
-        """As in "the measured elbow"."""
-        side = "measured" if curve < self.layout.state_count else "commanded"
-        return f"the {side} {self.layout.labels[curve]}"
-
-    def size_text(self, curve: int, size: float) -> str:
-        """A scaled difference in the dataset's units, as in "0.4 (20% of its range)"."""
-        size = abs(float(size))
-        percent = f"{number(100 * size, 2 + (size >= 0.995))}% of"
-        share = percent if size < 2 else f"{number(size, 2 + (size >= 99.5) + (size >= 999.5))} times"
-        return f"{number(float(size * self.scales.range[curve]), 3)} ({share} its range)"
-
-    def value_text(self, curve: int, scaled: float) -> str:
-        """A scaled value in the dataset's units."""
-        value = float(scaled * self.scales.range[curve] + self.scales.centre[curve])
-        return number(value if abs(value) > 1e-5 * self.scales.range[curve] else 0, 3)
-
-    def seconds_text(self, frames: float) -> str:
-        return f"{frames / self.fps:,.1f} s"

@@ -8,8 +8,11 @@ import numpy as np
 
 from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.derived import Subset
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
+from robolens.embeddings.encoder import EncoderSource
+from robolens.embodiments.following import following_faults
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, fold
@@ -18,7 +21,9 @@ from robolens.parallel import map_parts, running, settings
 from robolens.ranking.baseline import Baseline, fit_baseline
 from robolens.ranking.batch import CoarseCurves, make_batches
 from robolens.ranking.batch_signal import BatchSignal
-from robolens.ranking.curves import CurveLayout, measure_blocks, require_episodes, require_rows
+from robolens.ranking.curves import CLOCK, CurveLayout, measure_blocks, require_episodes, require_rows
+from robolens.ranking.pictures.looking import survey_pictures
+from robolens.ranking.pictures.scoring import not_looked_at, with_pictures
 from robolens.ranking.result import Ranking
 from robolens.ranking.scoring import COARSE, EPISODES, Measurements, Scorer, join_measurements
 from robolens.ranking.signal import Signal
@@ -38,13 +43,18 @@ def rank(
     state_key: str | None = None,
     action_key: str | None = None,
     episodes: Episodes = None,
+    pictures: bool = False,
+    encoder: EncoderSource = None,
 ) -> Ranking:
-    """Rank episodes by how suspicious they are, each with its reasons. No video is read.
+    """Rank episodes by how suspicious they are, each with its reasons.
 
     Args:
         embodiment: A tag, a file or an embodiment; inferred if not given.
         state_key: The measured feature, for inference. Likewise `action_key`.
         episodes: Those to rank, and to compare with each other.
+        pictures: Also look at five pictures of each episode and camera. Without it, no video is read.
+        encoder: What to compare them by: a model's name or folder, or "colour". It implies `pictures`.
+            The default is DINOv2 if the extra `vision` is installed. A model is downloaded once.
     """
     dataset = require_episodes(open_dataset(dataset))
     with unchanged(dataset):
@@ -57,7 +67,12 @@ def rank(
             scorer = Scorer(dataset, ids, baseline, signals)
             findings = [*dataset.findings, *fold(_score_chunks(dataset, ids, baseline, scorer))]
             require_rows(dataset, len(scorer.chunks), findings)
-            return scorer.finish([*findings, *load_failures(), *obstacles])
+            stored = dataset if episodes is None else Subset(dataset, ids)
+            findings += [*following_faults(stored, embodiment), *load_failures(), *obstacles]
+            ranking = scorer.finish([*findings, *not_looked_at(dataset)])
+        if not pictures and encoder is None:
+            return ranking
+        return with_pictures(ranking, dataset, survey_pictures(dataset, ids, encoder))
 
 
 def _runnable_signals(dataset: Dataset, layout: CurveLayout) -> tuple[list[BatchSignal], list[Finding]]:
@@ -96,6 +111,7 @@ def _score_chunks(dataset: Dataset, ids: Sequence[int], baseline: Baseline, scor
     count = -(-len(ids) // size)
     chunks = [dataset.parts(ids[n * len(ids) // count : (n + 1) * len(ids) // count]) for n in range(count)]
     keys = [*baseline.layout.keys, *(key for signal in scorer.signals.values() for key in signal.needs)]
+    keys += [CLOCK] * bool(baseline.layout.is_timed_pair.any())
     measure = partial(measure_blocks, partial(_measure_block, baseline, scorer.signals), keys)
     results = map_parts(measure, [part for chunk in chunks for part in chunk], "Ranking episodes")
     findings: list[Finding] = []

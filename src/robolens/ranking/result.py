@@ -10,6 +10,8 @@ import numpy as np
 from robolens.display import html_table, id_ranges, pluralize
 from robolens.errors import UnknownNameError
 from robolens.findings import Finding, Findings
+from robolens.ranking.pictures.survey import PictureSurvey
+from robolens.ranking.sessions.change import Change, sessions_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +32,7 @@ class RankedEpisode:
     Attributes:
         score: How suspicious it is, from 0 up. Normal episodes stay below 1.
         findings: The reasons, worst first: warnings from a score of 1, and notes from 0.75.
-        trim: The first and last frame to keep, if it has an idle start or end.
+        trim: The first and last frame to keep, if a trim would remove a fault, such as an idle start.
         labels: The label of each reason's signal.
     """
 
@@ -59,6 +61,8 @@ class Ranking:
         findings: Those about the whole dataset. An error means that rows were unreadable or a plug-in failed.
         lag: The frames by which the state typically follows the action. None without paired joints.
         lags: The same for each paired joint, by its action's feature and dimension.
+        changes: The changes between sessions. Each has its finding among `findings`.
+        pictures: What was seen in the pictures; None if they were not looked at.
     """
 
     name: str
@@ -69,11 +73,18 @@ class Ranking:
     findings: Findings
     lag: int | None
     lags: Mapping[tuple[str, int], int]
+    changes: tuple[Change, ...] = ()
+    pictures: PictureSurvey | None = None
 
     @property
     def flagged(self) -> list[int]:
         """The ids of the flagged episodes, worst first."""
         return [each.episode for each in self.episodes if each.flagged]
+
+    @cached_property
+    def sessions(self) -> tuple[tuple[int, ...], ...]:
+        """The ids of each group of episodes between which nothing changed. Without changes there is one."""
+        return sessions_of(list(self._by_id), self.changes)
 
     def episode(self, id: int) -> RankedEpisode:
         """The score and reasons of the episode with this id."""

@@ -20,6 +20,7 @@ class CurveScales:
     Attributes:
         moving: Whether the curve takes part in the motion. A parked arm or a constant does not.
         gripper: Whether it is a gripper, going by its name or by its values.
+        rate: Whether it is a velocity, a delta or an effort. These are rough, and 0 at rest.
         move_time: The frames in which a fast joint crosses half its range: usually 0.5 to 1 s.
     """
 
@@ -28,12 +29,18 @@ class CurveScales:
     noise: np.ndarray
     moving: np.ndarray
     gripper: np.ndarray
+    rate: np.ndarray
     move_time: int
 
     @property
     def arm(self) -> np.ndarray:
         """`[curves]`, whether it moves and is not a gripper."""
         return self.moving & ~self.gripper
+
+    @property
+    def positions(self) -> np.ndarray:
+        """`[curves]`, whether it moves and is not a rate."""
+        return self.moving & ~self.rate
 
     @property
     def window(self) -> int:
@@ -47,7 +54,7 @@ def fit_scales(episodes: list[np.ndarray], layout: CurveLayout) -> CurveScales:
         [each[:, np.arange(_POINTS) * (each.shape[1] - 1) // (_POINTS - 1)] for each in episodes], float
     )
     lows, highs = quantiles(points, 0.015, 0.985, axis=2)  # not the extremes, which may be spikes
-    max_step, acceleration, rms_step = np.stack(
+    max_step, acceleration, rms_step, resolution = np.stack(
         [_step_sizes(each, span) for each, span in zip(episodes, highs - lows, strict=True)], axis=1
     )
     # A gripper is open or closed nearly all the time, though how far it closes depends on what it holds.
@@ -62,10 +69,19 @@ def fit_scales(episodes: list[np.ndarray], layout: CurveLayout) -> CurveScales:
     used = varies & (quantile(highs - lows, 0.8) > 0.3 * span)
     length = int(median(np.array([each.shape[1] for each in episodes])))
     roughness = median(rms_step / (points.std(axis=2) + 1e-9 * span + 1e-300))
+    is_switch = median(at_ends.mean(axis=2)) > 0.9
+    # A sensor that creeps through a few of its smallest steps is on a joint that stands still.
+    creeps = (median(resolution) > 1 / 15) & ~is_switch & ~layout.has_gripper_name
+    used[: layout.state_count] &= ~creeps[: layout.state_count]
     moving = _find_moving(varies, used, roughness, length, layout)
-    gripper = layout.has_gripper_name | (moving & (median(at_ends.mean(axis=2)) > 0.9))
+    rate = _find_rates(points, span * varies, is_switch, layout)
+    # A command from a keyboard or a joystick is at its ends most of the time too.
+    gripper = layout.has_gripper_name | (moving & ~rate & is_switch)
     gripper[layout.paired_states] |= gripper[layout.paired_actions]
     gripper[layout.paired_actions] |= gripper[layout.paired_states]
+    gripper &= ~rate
+    if layout.state_count:  # an action around 0 that no state follows is most likely a rate too
+        rate |= _is_unpaired_action(layout) & (low < 0) & (high > 0) & ~gripper
 
     # A joint that few episodes use gets its range from those few, and a constant gets its side's largest.
     rare = np.max([np.ptp(each, axis=1) for each in episodes], axis=0)
@@ -76,17 +92,41 @@ def fit_scales(episodes: list[np.ndarray], layout: CurveLayout) -> CurveScales:
     noise = np.where(moving, *quantiles(acceleration, 0.5, 0.95)) / span
     arm = np.flatnonzero((moving & ~gripper)[layout.pose_curves])
     move_time = _move_time([each[arm] / span[arm, None] for each in episodes], length)
-    return CurveScales(centre, span, noise.astype(np.float32), moving, gripper, move_time)
+    return CurveScales(centre, span, noise.astype(np.float32), moving, gripper, rate, move_time)
 
 
 def _step_sizes(curves: np.ndarray, span: np.ndarray) -> np.ndarray:
-    """`[3, curves]`: the largest step as a share of `span`, the mean change of step, and the rms step."""
+    """`[4, curves]`: the largest step as a share of `span`, the mean change of step, and the rms step.
+
+    Last, the smallest step of a curve that stands exactly still most of the time, as a share of `span`.
+    """
     steps, count = np.diff(curves), max(curves.shape[1] - 1, 1)
     acceleration = np.abs(np.diff(steps)).sum(axis=1) / count
     largest = np.abs(steps, out=steps).max(axis=1, initial=0) / span
     np.minimum(steps, np.where(span > 0, span, np.inf).astype(steps.dtype)[:, None], out=steps)
     rms = np.sqrt(np.einsum("cf,cf->c", steps, steps, dtype=float) / count)
-    return np.array([largest, acceleration, rms])
+    smallest = steps.min(axis=1, where=steps > 0, initial=np.inf) / span
+    return np.array([largest, acceleration, rms, np.where(2 * (steps == 0).sum(axis=1) > count, smallest, 0)])
+
+
+def _find_rates(
+    points: np.ndarray, span: np.ndarray, is_switch: np.ndarray, layout: CurveLayout
+) -> np.ndarray:
+    """By their pair or their name, or because most curves of their side keep coming back to 0."""
+    rate = layout.has_rate_name.copy()
+    near_zero = median((np.abs(points) < 0.1 * span[:, None]).mean(axis=2)) > 0.4
+    has_both_signs = (points.min(axis=(0, 2)) < 0) & (points.max(axis=(0, 2)) > 0)
+    for side in layout.sides.values():
+        if (near_zero & has_both_signs)[side].sum() > max(0.6 * np.count_nonzero(span[side]), 2):
+            rate[side] |= ~is_switch[side]
+    rate[layout.paired_states], rate[layout.paired_actions] = False, layout.is_rate_pair
+    return rate
+
+
+def _is_unpaired_action(layout: CurveLayout) -> np.ndarray:
+    unpaired = np.arange(layout.width) >= layout.state_count
+    unpaired[layout.paired_actions] = False
+    return unpaired
 
 
 def _find_moving(
@@ -95,8 +135,7 @@ def _find_moving(
     """A joint is parked if it varies more between episodes than within them, is noise, or has no command."""
     states, actions = layout.paired_states, layout.paired_actions
     # An action with no state may be a delta or a torque, which is rough by nature.
-    unpaired = np.arange(len(varies)) >= layout.state_count
-    unpaired[actions] = False
+    unpaired = _is_unpaired_action(layout)
     smooth = max(0.3, 15 / length)
     limit = np.where(unpaired, 1.2, np.where(layout.has_gripper_name, 2 * smooth, smooth))
     moving = used & (roughness < limit)

@@ -11,13 +11,14 @@ from robolens.display import episodes_text, trim_text
 from robolens.findings import Action, Finding, Findings
 from robolens.ranking.baseline import Baseline
 from robolens.ranking.batch import Arrays, CoarseCurves
-from robolens.ranking.batch_signal import NO_PAIRS, BatchSignal, Metric, Results, Skip
-from robolens.ranking.population import Diagnosis, Evidence, Population
+from robolens.ranking.batch_signal import NO_PAIRS, BatchSignal, DatasetResults, Metric, Results, Skip, Trims
+from robolens.ranking.population import Diagnosis, Evidence, Population, Wording
 from robolens.ranking.result import FLAGGED_AT, NOTED_AT, RankedEpisode, Ranking
 from robolens.ranking.robust import Peers
+from robolens.ranking.sessions.joints import LENGTH, SPEED, Profiles, joint_changes
 from robolens.registry import skipped
 
-_MAX_REASONS = 4
+MAX_REASONS = 4
 EPISODES, COARSE = "ids and lengths", "coarse curves"
 
 Measurements = dict[str, Arrays]
@@ -74,15 +75,18 @@ class Scorer:
         self._reasons: dict[int, list[_Reason]] = defaultdict(list)
         self._common: dict[tuple[object, ...], tuple[Finding, list[int]]] = {}
         self._findings: list[Finding] = []
+        self._profiles: list[Profiles] = []
+        self._trims: dict[int, tuple[int, int]] = {}
 
     def add_chunk(self, measured: Measurements) -> None:
         """Compare these episodes with each other."""
         (ids, lengths), coarse, fps = measured[EPISODES], CoarseCurves(*measured[COARSE]), self._dataset.fps
         peers = Peers.by_task([self._dataset.episodes[id].tasks for id in ids.tolist()])
         population, rows = Population(self._baseline, coarse, peers, fps), self._ids.searchsorted(ids)
-        self._measures["Length (s)"][rows] = lengths / fps
+        self._measures[LENGTH][rows] = lengths / fps
         self._measures["Travel (ranges)"][rows] = coarse.travel
-        self._measures["Speed (ranges/s)"][rows] = coarse.travel / lengths * fps
+        self._measures[SPEED][rows] = coarse.travel / lengths * fps
+        self._profiles.append(Profiles.of(population))
         now = [name for name, signal in self.signals.items() if not signal.is_dataset_wide]
         self._record(ids, lengths, {n: self.signals[n].evaluate(population, measured[n]) for n in now})
         self.chunks.append({name: each for name, each in measured.items() if name not in (COARSE, *now)})
@@ -91,12 +95,17 @@ class Scorer:
         """Run the dataset-wide signals, and sort the episodes. `findings` are those from reading."""
         measured = join_measurements(self.chunks)
         ids, lengths = measured.pop(EPISODES)
+        wording = Wording(self._baseline, self._dataset.fps)
         for name, arrays in measured.items():
-            self._record(ids, lengths, {name: self.signals[name].evaluate_dataset(ids, arrays)})
+            self._record(ids, lengths, {name: self.signals[name].evaluate_dataset(wording, ids, arrays)})
 
         rows = self._ids.searchsorted(ids)  # an unreadable episode has none
         overall = np.nanmax(list(self._scores.values()), axis=0)[rows]
         order = np.lexsort((ids, -overall))
+        profiles = Profiles(*map(np.concatenate, zip(*self._profiles, strict=True)))
+        by_id = {label: values[rows] for label, values in self._measures.items()}
+        changes = joint_changes(self._dataset, wording, ids, profiles, by_id)
+        findings = [*findings, *self._findings, *(change.finding for change in changes)]
         layout, tracking = self._baseline.layout, self._baseline.tracking
         actions = [layout.dimensions[curve] for curve in layout.paired_actions]
         return Ranking(
@@ -105,12 +114,15 @@ class Scorer:
             signals={name: self._scores[name][rows[order]] for name in self.signals if name in self._scores},
             labels={name: signal.label for name, signal in self._all_signals.items()},
             measures={label: values[rows[order]] for label, values in self._measures.items()},
-            findings=Findings([*findings, *self._findings, *self._common_faults(len(ids)), *self._notes()]),
+            findings=Findings([*findings, *self._common_faults(len(ids)), *self._notes()]),
             lag=tracking.median_lag,
             lags=dict(zip(actions, tracking.lag.tolist(), strict=True)),
+            changes=tuple(changes),
         )
 
-    def _record(self, ids: np.ndarray, lengths: np.ndarray, results: Mapping[str, Results]) -> None:
+    def _record(
+        self, ids: np.ndarray, lengths: np.ndarray, results: Mapping[str, Results | DatasetResults]
+    ) -> None:
         """Store what some signals, given by name, yield for the episodes `ids`."""
         rows, evidence = self._ids.searchsorted(ids), defaultdict(list)
         for name, each in [(signal, result) for signal in results for result in results[signal]]:
@@ -119,6 +131,8 @@ class Scorer:
                     evidence[each.signal or name].append(each)
                 case Metric():
                     self._measures[each.label][rows] = each.values
+                case Trims():
+                    self._trims.update(each.frames)
                 case Skip():
                     self._skips[name] = each
                 case Finding(episodes=()):
@@ -154,9 +168,10 @@ class Scorer:
 
     def _ranked_episode(self, id: int, length: int, score: float) -> RankedEpisode:
         if id not in self._reasons:
-            return RankedEpisode(id, score)
+            return RankedEpisode(id, score, trim=self._trims.get(id))
         reasons = sorted(self._reasons[id], key=lambda reason: -reason.score)
-        trim = _common_trim([each.why.trim for each in reasons if each.why.trim], length)
+        trims = (self._trims.get(id), *(each.why.trim for each in reasons))
+        trim = _common_trim(list(filter(None, trims)), length)
         mark = trim and Action("Trim", ("mark", "DATASET", str(id), "keep", "--trim", f"{trim_text(trim)}"))
         findings = []
         for each in reasons:
@@ -195,12 +210,16 @@ class Scorer:
 
 
 def _to_score(ratios: np.ndarray, signal: BatchSignal) -> np.ndarray:
-    """Up to 1 the score is the ratio. Beyond, it grows with the ratio's logarithm."""
     # A built-in signal has measured every episode, so its NaN comes from 0 / 0.
     ratios = np.nan_to_num(ratios.astype(float), nan=np.nan if signal.is_dataset_wide else 0, posinf=1000)
+    return ratio_score(ratios, signal.weight, signal.max_ratio)
+
+
+def ratio_score(ratios: np.ndarray, weight: float = 1, max_ratio: float = 1000) -> np.ndarray:
+    """Up to 1 the score is the ratio. Beyond, it grows by `weight` each time that the ratio doubles."""
     # It approaches the limit without reaching it, so that severe faults still have an order.
-    ratios = np.where(ratios > 1, 1 + (ratios - 1) / (1 + (ratios - 1) / signal.max_ratio), ratios)
-    return np.where(ratios > 1, 1 + signal.weight * np.log2(np.maximum(ratios, 1)), ratios).clip(0)
+    ratios = np.where(ratios > 1, 1 + (ratios - 1) / (1 + (ratios - 1) / max_ratio), ratios)
+    return np.where(ratios > 1, 1 + weight * np.log2(np.maximum(ratios, 1)), ratios).clip(0)
 
 
 def _without_side_effects(reasons: list[_Reason]) -> list[_Reason]:
@@ -211,7 +230,7 @@ def _without_side_effects(reasons: list[_Reason]) -> list[_Reason]:
             if cause in left and effect is not cause and cause.explains(effect):
                 cause.score = max(cause.score, effect.score)
                 left.remove(effect)
-    return sorted(left, key=lambda reason: -reason.score)[:_MAX_REASONS]
+    return sorted(left, key=lambda reason: -reason.score)[:MAX_REASONS]
 
 
 def _common_trim(trims: Sequence[tuple[int, int]], length: int) -> tuple[int, int] | None:

@@ -14,13 +14,15 @@ from robolens.ranking.scales import CurveScales
 _LAG_EPISODES = 16
 _POINTS = 64
 _MIN_CORRELATION = 0.3
+_TRACKED_RATE = 0.7  # with a lower correlation, the rate is in another frame than the state, or is a force
 
 
 @dataclass(frozen=True, eq=False)
 class TrackingModel:
     """The expected state of each pair: `clip(gain * action[frame - lag] + shift, low, high)`, all scaled.
 
-    The arrays are `[pairs]`. `correlation` is that of the two velocities, and 0 for a pair at rest.
+    For a rate pair, that is the state's expected step to the next frame. The gain is 0 if the state does not
+    follow. The arrays are `[pairs]`. `correlation` is that of the two velocities, and 0 for a pair at rest.
     """
 
     lag: np.ndarray
@@ -40,7 +42,9 @@ class TrackingModel:
 def fit_tracking(episodes: list[np.ndarray], scales: CurveScales, layout: CurveLayout) -> TrackingModel:
     """Each episode is `[curves, frames]`, scaled."""
     sample = [episodes[index] for index in sample_indices(len(episodes), _LAG_EPISODES)]
-    lag, correlation = _fit_lags(sample, scales, layout)
+    lag, correlation = _fit_lags(
+        [_with_summed_rates(each, scales, layout) for each in sample], scales, layout
+    )
     states, actions = [], []
     for each in episodes:
         frames = np.arange(_POINTS) * (each.shape[1] - 1) // (_POINTS - 1)
@@ -63,14 +67,47 @@ def fit_tracking(episodes: list[np.ndarray], scales: CurveScales, layout: CurveL
     slope = np.take_along_axis(ordered, (used.sum(axis=0)[None] - 1) // 2, 0)[0]
     residual = state - action * slope[:, None]
     units_differ = 2 * _typical_error(residual) + 0.01 < _typical_error(state - commanded)
-    return TrackingModel(
-        lag=lag,
-        gain=np.where(units_differ, slope, gain),
-        shift=np.where(units_differ, median(median(residual, axis=2)), shift),
-        low=np.where(units_differ, -np.inf, low),
-        high=np.where(units_differ, np.inf, high),
-        correlation=correlation,
-    )
+    gain = np.where(units_differ, slope, gain)
+    shift = np.where(units_differ, median(median(residual, axis=2)), shift)
+    for pair in np.flatnonzero(layout.is_rate_pair):
+        state_curve, action_curve = layout.paired_states[pair], layout.paired_actions[pair]
+        zero = -scales.centre[action_curve] / scales.range[action_curve]
+        curves = [(each[state_curve], each[action_curve] - zero) for each in episodes]
+        gain[pair] = _fit_rate(curves, lag[pair], scales.window) * (correlation[pair] > _TRACKED_RATE)
+        shift[pair] = -gain[pair] * zero
+    has_limits = ~units_differ & ~layout.is_rate_pair
+    low, high = np.where(has_limits, low, -np.inf), np.where(has_limits, high, np.inf)
+    return TrackingModel(lag, gain, shift, low, high, correlation)
+
+
+def follow_steps(state: np.ndarray, steps: np.ndarray, memory: int) -> np.ndarray:
+    """Where the expected `steps` take a `state`; both are `[episodes, frames]`.
+
+    Small errors would add up without end, so only those of about the last `memory` frames count.
+    """
+    gap = state - np.cumsum(steps, axis=1, dtype=float)
+    sums = np.cumsum(np.pad(gap, [(0, 0), (memory, 0)], "edge"), axis=1)
+    return state - gap + (sums[:, memory:] - sums[:, :-memory]) / memory
+
+
+def _with_summed_rates(curves: np.ndarray, scales: CurveScales, layout: CurveLayout) -> np.ndarray:
+    """Scaled `[curves, frames]`, with the running sum in place of each rate pair's action."""
+    if not len(rates := layout.paired_actions[layout.is_rate_pair]):
+        return curves
+    summed = curves.copy()
+    summed[rates] = np.cumsum(curves[rates] + (scales.centre / scales.range)[rates, None], axis=1)
+    return summed
+
+
+def _fit_rate(episodes: list[tuple[np.ndarray, np.ndarray]], lag: int, window: int) -> float:
+    """The state's step for an action of 1, in the median of the episodes that use the joint."""
+    products, squares = np.zeros((2, len(episodes)))
+    for index, (state, action) in enumerate(episodes):
+        frames = np.arange(0, len(state), window)
+        commanded = np.diff(np.cumsum(action, dtype=float)[(frames - lag).clip(0, len(state) - 1)])
+        products[index], squares[index] = commanded @ np.diff(state[frames]), commanded @ commanded
+    used = squares >= quantile(squares, 0.75) / 4
+    return float(median(products[used] / np.maximum(squares[used], 1e-12))) if used.any() else 0.0
 
 
 def same_unit_mapping(scales: CurveScales, layout: CurveLayout) -> tuple[np.ndarray, np.ndarray]:

@@ -11,8 +11,8 @@ from robolens.display import id_ranges, join_names, number, pluralize
 from robolens.findings import Finding
 from robolens.parallel import map_parts, settings
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import BatchSignal, Results
-from robolens.ranking.population import Diagnosis, Evidence
+from robolens.ranking.batch_signal import BatchSignal, DatasetResults
+from robolens.ranking.population import Diagnosis, Evidence, Wording
 from robolens.ranking.result import FLAGGED_AT, NOTED_AT
 from robolens.ranking.signal import Signal
 from robolens.registry import guarded, skipped
@@ -50,7 +50,7 @@ class UserSignal(BatchSignal):
                 reasons[episode] = self._explain(values) if peaks[episode].round(4) >= NOTED_AT else None
         return peaks, reasons
 
-    def evaluate_dataset(self, ids: np.ndarray, measured: Arrays) -> Results:
+    def evaluate_dataset(self, wording: Wording, ids: np.ndarray, measured: Arrays) -> DatasetResults:
         peaks, reasons = measured
         if len(failed := np.flatnonzero(np.isnan(peaks))):
             first, episodes = reasons[failed[0]], tuple(ids[failed].tolist())

@@ -12,7 +12,7 @@ from robolens.trainers import writing
 from robolens.trainers.compare import compare_files
 from robolens.trainers.compute import PlanStatistics, compute_statistics
 from robolens.trainers.planner import PathLike, Planner
-from robolens.trainers.scaling_problems import find_scaling_problems
+from robolens.trainers.scaling_problems import find_scaling_problems, without_scaling_side_effects
 from robolens.trainers.stats_file import WRITE_AGAIN
 from robolens.trainers.trainer import Trainer
 from robolens.verdicts.selection import ReviewSource
@@ -100,7 +100,7 @@ def run_norm(
     written, unchanged = writing.write_files(pending, replaces) if pending else ([], plan.paths)
     # The user's own command has the options for these files, which an action would lack.
     remedy = f"Run `robolens norm {trainer.name}` without --check."
-    found = (*plan.findings, *findings, *problems)
+    found = without_scaling_side_effects([*plan.findings, *findings, *problems])
     all_findings = Findings(
         replace(f, remedy=remedy, action=None) if f.remedy == WRITE_AGAIN else f for f in found
     )

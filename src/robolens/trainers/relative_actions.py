@@ -11,6 +11,7 @@ from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
 from robolens.display import join_names
 from robolens.embodiments.evidence import FrameSample, Relation
+from robolens.embodiments.following import following_faults
 from robolens.embodiments.model import Dimension, Embodiment, Joint
 from robolens.errors import RobolensError
 from robolens.findings import Finding
@@ -88,11 +89,14 @@ def check_subtraction_by_position(
 ) -> None:
     """For trainers that subtract from each relative dimension the state at the same position.
 
-    Raises where that is not the joint's own state, unless the user accepts it. Warns of subtracted rotations.
+    Raises where that is not the joint's own state, unless the user accepts it. Warns of subtracted rotations,
+    and of joints that do not follow their commands.
     """
     causes = _position_mismatches(dataset, embodiment, windows)
     lead = "The trainer subtracts the state by position, but"
     planner.require_accepted([_fault(f"{lead} {cause}.", windows.action, remedy) for cause in causes])
+    relative = [(windows.action, dim) for dim in windows.relative]
+    planner.findings += following_faults(dataset, embodiment, relative)
     for group in embodiment.actions:
         if group.feature == windows.action and group.pose and set(group.dims[3:]) & set(windows.relative):
             message = (

@@ -1,12 +1,13 @@
 """Dimensions that cannot be normalised well, each with what the trainer will make of it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from robolens.display import episodes_text, join_names, number, pluralize
+from robolens.embodiments.following import NO_COMMAND, NOT_FOLLOWING
 from robolens.findings import Finding, Severity
 from robolens.trainers.compare import format_pair
 from robolens.trainers.compute import EntryStatistics, PlanStatistics
@@ -38,6 +39,18 @@ def find_scaling_problems(computed: PlanStatistics) -> list[ScalingProblem]:
         {each.computed: [*each.dims["equal"], *each.dims["stretched"]] for each in entries}
     )
     return [problem for each in entries for problem in each.problems(outliers[each.computed])]
+
+
+def without_scaling_side_effects(findings: Iterable[Finding]) -> list[Finding]:
+    """Without the scaling problems of a dimension that does not follow its command, or that has none."""
+    listed = list(findings)
+    dead = {(f.dataset, f.feature, f.dimension) for f in listed if f.check in (NOT_FOLLOWING, NO_COMMAND)}
+    return [
+        each
+        for each in listed
+        if each.check not in ("constant_dimension", "nearly_constant", "stretched_range")
+        or dead.isdisjoint((each.dataset, each.feature, dim) for dim in (each.dimension, None))
+    ]
 
 
 class _EntryProblems:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from robolens.datasets.block import Part
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.source import SourceEpisode, SourceValues
-from robolens.display import pluralize
+from robolens.display import pluralize, quote_difference
 from robolens.findings import Finding
 from robolens.verification.causes import FRAMES, TASK, Cause, Mismatch, is_explanation
 from robolens.verification.conversion import Conversion
@@ -19,7 +18,6 @@ from robolens.verification.value_causes import Alignment, Explanation, explain_v
 _TASK_INDEX = "task_index"
 _SEGMENTS = 12
 _EXPLAINED_MISFIT = 0.01
-_QUOTED_CHARACTERS = 40
 _HUGE = 1e30
 
 
@@ -140,7 +138,7 @@ class RowsJob:
             yield Mismatch(episode, TASK, Cause("task_missing", evidence), (0, rows - 1))
         elif wrong := [id for id, text in texts.items() if expected and str(text).strip() not in expected]:
             frames = np.flatnonzero(np.isin(ids, wrong))
-            actual, wanted = _quote_difference(str(texts[ids[frames[0]]]), expected[0])
+            actual, wanted = quote_difference(str(texts[ids[frames[0]]]), expected[0])
             cause = Cause("task_mismatch", f"it is {actual}, where the source has {wanted}")
             yield Mismatch(episode, TASK, cause).with_frames(frames, rows)
 
@@ -162,14 +160,6 @@ def state_signature(state: np.ndarray) -> np.ndarray:
 def source_signature(values: SourceValues, conversion: Conversion) -> np.ndarray:
     """The `state_signature` that a correct conversion of `values` has."""
     return state_signature(values.state[: max(1, len(values.state) - conversion.action_shift)])
-
-
-def _quote_difference(*texts: str) -> list[str]:
-    """The texts in quotes. Long ones are cut to the part where they start to differ."""
-    same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False)))
-    start = max(0, same - _QUOTED_CHARACTERS + 10)
-    stop = start + _QUOTED_CHARACTERS
-    return [repr("…" * bool(start) + text[start:stop] + "…" * (len(text) > stop)) for text in texts]
 
 
 def _compare_length(episode: int, rows: int, source: SourceEpisode, shift: int) -> Iterator[Mismatch]:

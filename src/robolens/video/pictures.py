@@ -23,6 +23,11 @@ class Pictures(ABC):
         are the fastest order. Raises `MissingPictureError` rather than give any other picture.
         """
 
+    @property
+    def is_video(self) -> bool:
+        """Whether they come from a video file. They can then be pickled, and decoded in another process."""
+        return False
+
     def stored_count(self) -> int | None:
         """How many pictures there are, where they are in an array whose length may differ from the rows."""
         return None
@@ -90,6 +95,10 @@ class TrimmedPictures(Pictures):
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
         require_frame(frame, self.last - self.first + 1)
         return self.source.picture(self.first + frame, fit)
+
+    @property
+    def is_video(self) -> bool:
+        return self.source.is_video
 
     def close(self) -> None:
         self.source.close()

@@ -31,6 +31,13 @@ class VideoPictures(Pictures):
         self._decoder: Decoder | None = None
         self._reformatter: VideoReformatter | None = None
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return VideoPictures, (self._window, self._timestamps, self._fps)
+
+    @property
+    def is_video(self) -> bool:
+        return True
+
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
         require_frame(frame, len(self._timestamps))
         with self._lock:

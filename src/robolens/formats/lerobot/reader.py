@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from robolens.datasets.arrow import LIST_TYPES
 from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes, Selection
@@ -19,13 +20,13 @@ from robolens.formats.lerobot import metadata
 from robolens.formats.lerobot.export_record import exported_selection
 from robolens.formats.lerobot.index import RowIndex, build_index
 from robolens.formats.lerobot.layout import find_layout, safe_path
-from robolens.formats.lerobot.parquet import unreadable_file
+from robolens.formats.lerobot.parquet import READ_ERRORS, unreadable_file
 from robolens.formats.lerobot.part import ParquetPart, episode_tables
 from robolens.formats.lerobot.partition import partition_episodes, row_ranges
 from robolens.formats.lerobot.schema import stored_features
 from robolens.formats.lerobot.videos import VideoLocator
 from robolens.parallel import settings
-from robolens.video.pictures import NoPictures, Pictures, VideoWindow
+from robolens.video.pictures import ArrayPictures, NoPictures, Pictures, VideoWindow
 
 if TYPE_CHECKING:
     from robolens.formats.lerobot.hub import HubFiles
@@ -109,7 +110,9 @@ class LeRobotDataset(Dataset):
     ) -> Iterator[tuple[int, pa.Table]]:
         """Whole episodes by rising id, each with its rows as stored, in frame order."""
         keys = self.features if columns is None else columns
-        has_large_values = any(f.dtype in ("image", "array") for k, f in self.features.items() if k in keys)
+        has_large_values = any(
+            f.dtype in ("image", "pixels", "array") for k, f in self.features.items() if k in keys
+        )
         for run in partition_episodes(self.index, self.select(episodes).episodes):
             yield from episode_tables(self._part(run), columns, 64 if has_large_values else _TABLE_ROWS)
 
@@ -138,6 +141,13 @@ class LeRobotDataset(Dataset):
         """Where a camera's video of an episode is, or should be; None where the metadata doesn't say."""
         return self._videos.declared_window(episode, camera)
 
+    def has_pictures_on_disk(self, episode: int, camera: str) -> bool:
+        return (
+            not self.remote
+            or self.features[camera].dtype != "video"
+            or self._videos.is_on_disk(episode, camera)
+        )
+
     def episodes_in_same_videos(self, camera: str, episodes: Iterable[int]) -> Iterable[int]:
         return self._videos.episodes_in_same_files(camera, episodes)
 
@@ -149,6 +159,8 @@ class LeRobotDataset(Dataset):
             from robolens.video.stills import StillPictures
 
             return StillPictures(length, self._image_reader(episode, camera))
+        if self.features[camera].dtype == "pixels":
+            return self._pixel_pictures(episode, camera)
         from robolens.video.video_pictures import VideoPictures
 
         try:
@@ -223,6 +235,17 @@ class LeRobotDataset(Dataset):
                 yield unreadable_file(self.root, file, ids)
             else:
                 yield _NO_ROWS.at(ids, f"they should be in {file}" if file else "", path=file)
+
+    def _pixel_pictures(self, episode: int, camera: str) -> Pictures:
+        length, shape = self.episodes[episode].length, self.features[camera].shape
+        try:
+            values = self.table(episode, [camera])[camera].combine_chunks()
+            while isinstance(values.type, LIST_TYPES):
+                values = values.flatten()
+            pixels = np.from_dlpack(values.cast(pa.uint8())).reshape(length, *shape)
+        except (RobolensError, *READ_ERRORS) as error:
+            return NoPictures(f"The column {camera} does not hold a picture in each row ({error}).")
+        return ArrayPictures(length, pixels if shape[2] == 3 else pixels.transpose(0, 2, 3, 1))
 
     def _image_reader(self, episode: int, camera: str) -> Callable[[int], bytes | None]:
         table = cache(lambda: self.table(episode, [camera]))

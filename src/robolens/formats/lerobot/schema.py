@@ -18,6 +18,7 @@ from robolens.formats.lerobot.parquet import READ_ERRORS, leaf_columns, open_par
 
 _PROBED_FILES = 5
 _PROBED_ROWS = 16
+_LEAST_PICTURE_SIDE = 16
 _NULL = "null"
 _ColumnTypes = Mapping[str, tuple[str | None, tuple[int, ...] | None]]  # each column's dtype and shape
 
@@ -55,11 +56,18 @@ def stored_features(
         if dtype and dtype != _NULL and stored_shape and key not in declared and not key.startswith("__"):
             features[key] = Feature(key, dtype, stored_shape)
     for key, feature in features.items():
-        if feature.is_numeric and feature.width > limits.DIMENSIONS:
+        if feature.dtype == "uint8" and _is_picture(feature.shape):
+            features[key] = replace(feature, dtype="pixels", names=())
+        elif feature.is_numeric and feature.width > limits.DIMENSIONS:
             features[key] = replace(feature, dtype="array")
             cause = f"{key} has {feature.width:,} dimensions, past the limit of {limits.DIMENSIONS:,}"
             findings.append(Finding("skipped_feature", "note", f"{cause}, so it is left out.", feature=key))
     return features, findings
+
+
+def _is_picture(shape: tuple[int, ...]) -> bool:
+    """Red, green and blue come last or first."""
+    return len(shape) == 3 and 3 in shape[::2] and sorted(shape)[1] >= _LEAST_PICTURE_SIDE
 
 
 def _matches(feature: Feature, stored: _ColumnTypes) -> bool:

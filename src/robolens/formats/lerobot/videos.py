@@ -39,6 +39,10 @@ class VideoLocator:
         stops = [*starts[bisect_right(starts, window.start) :][:1], window.stop]
         return replace(window, stop=min((stop for stop in stops if stop is not None), default=None))
 
+    def is_on_disk(self, episode: int, camera: str) -> bool:
+        """Whether nothing would be downloaded for this video."""
+        return all((self.root / file).exists() for file in self._table_entry(episode, camera)[0][:1])
+
     def episodes_in_same_files(self, camera: str, episodes: Iterable[int]) -> set[int]:
         """`episodes`, and the listed episodes whose video is in the same file as one of theirs."""
         ids = set(episodes)

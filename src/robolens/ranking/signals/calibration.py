@@ -21,6 +21,7 @@ class Offset(BatchSignal):
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         states, peers = population.layout.paired_states, population.peers
         gaps = population.coarse.values[:, states] - population.coarse.expected
+        gaps *= ~population.layout.is_rate_pair[:, None]  # a rate says nothing about where a joint is
         low, middle, high = quantiles(gaps, 0.2, 0.5, 0.8, axis=2)
         common = population.scales.arm[states] & (in_nearly_all(low > 0.05) | in_nearly_all(high < -0.05))
         if len(curves := states[common]):
@@ -62,5 +63,6 @@ class ShiftedZero(BatchSignal):
         floor = population.floor(0.05, gripper=0.08)[:, None]
         stds = shared / np.maximum(peers.robust_std(deviations), floor)
         ratios = np.minimum(stds.mean(axis=2), 3 * stds.min(axis=2)) / 4 / peers.margin[:, None]
+        ratios *= ~population.scales.rate
         text = "{name} lies {size} {above_or_below} other episodes from start to end, as with another zero."
         yield population.evidence(ratios**2, text, size=shift)

@@ -1,10 +1,10 @@
-"""A gripper that opens and closes again and again. A stroke is one opening or one closing."""
+"""A gripper that opens and closes again and again."""
 
 import numpy as np
 
 from robolens.ranking.batch import Arrays, CurveBatch, per_curve
 from robolens.ranking.batch_signal import BatchSignal, Results
-from robolens.ranking.curve_math import as_slice, find_peak, peak_extent
+from robolens.ranking.curve_math import find_peak, peak_extent
 from robolens.ranking.population import Population
 from robolens.ranking.robust import in_nearly_all
 from robolens.registry import register
@@ -16,27 +16,15 @@ _WINDOWS = 8
 class Chatter(BatchSignal):
     name, label, order = "chatter", "Chatter", 13
     remedy = "Drop the episode if the grasp fails."
-    explains = ("spike", "jitter", "jump", "stuck", "residual", "path")
+    explains = ("regrasp", "spike", "jitter", "jump", "stuck", "residual", "path")
 
     @per_curve
     def measure(self, batch: CurveBatch) -> Arrays:
         """For each gripper: the most strokes within two move times, their frames, and all its strokes."""
         scales = batch.baseline.scales
-        grippers = np.flatnonzero(scales.gripper)
-        values = batch.values[:, as_slice(grippers)]
-        # A stroke crosses the middle quarter of the episode's range. No encoder step falls on 0.1273 of it.
-        low, high = batch.low[:, grippers, None], batch.high[:, grippers, None]
-        middle = (low + high) / 2
-        margin = np.maximum(0.1273 * (high - low), np.where(scales.moving, 0.12, 1.5)[grippers, None])
-        side = (values > middle + margin).view(np.int8) - (values < middle - margin).view(np.int8)
-        flat = side.reshape(-1)
-        changes = flat != np.roll(flat, 1)
-        changes[:: side.shape[2]] = True  # each curve's first frame
-        entries = np.flatnonzero((flat != 0) & changes)
-        owner = entries // side.shape[2]
-        strokes = entries[1:][(flat[entries[1:]] != flat[entries[:-1]]) & (owner[1:] == owner[:-1])]
-        shape = (*side.shape[:2], side.shape[2] // scales.window)
-        counts = np.bincount(strokes // scales.window, minlength=np.prod(shape)).reshape(shape)
+        shape = (len(batch.lengths), int(scales.gripper.sum()), batch.values.shape[2] // scales.window)
+        windows = batch.strokes.owner * shape[2] + batch.strokes.frame // scales.window
+        counts = np.bincount(windows, minlength=np.prod(shape)).reshape(shape)
         total = np.cumsum(np.pad(counts, [(0, 0), (0, 0), (_WINDOWS, 0)]), axis=2)
         recent = total[..., _WINDOWS:] - total[..., :-_WINDOWS]
         burst, peak = find_peak(recent)

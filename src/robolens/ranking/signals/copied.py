@@ -60,5 +60,5 @@ def _moves_and_copies(batch: CurveBatch) -> tuple[np.ndarray, np.ndarray]:
     gap = batch.values[:, as_slice(layout.paired_actions)] * gain
     gap += shift
     gap -= batch.paired_states
-    equal = np.abs(gap, out=gap) < 2e-5
+    equal = (np.abs(gap, out=gap) < 2e-5) & ~layout.is_rate_pair[:, None]
     return batch.speeds[:, as_slice(layout.paired_states), :-1] > 3e-4, equal[..., :-1] & equal[..., 1:]

@@ -6,9 +6,9 @@ import numpy as np
 
 from robolens.findings import Finding
 from robolens.ranking.batch import Arrays, CurveBatch
-from robolens.ranking.batch_signal import BatchSignal, Results
+from robolens.ranking.batch_signal import BatchSignal, DatasetResults
 from robolens.ranking.curve_math import find_peak, weighted_sum
-from robolens.ranking.population import Diagnosis, Evidence
+from robolens.ranking.population import Diagnosis, Evidence, Wording
 from robolens.ranking.robust import in_nearly_all, median
 from robolens.registry import register
 
@@ -42,7 +42,7 @@ class Duplicate(BatchSignal):
         motion = batch.downsample(batch.values)[:, curves]
         return batch.lengths, _project(motion, _PROJECTIONS), _project(poses, 4)
 
-    def evaluate_dataset(self, ids: np.ndarray, measured: Arrays) -> Results:
+    def evaluate_dataset(self, wording: Wording, ids: np.ndarray, measured: Arrays) -> DatasetResults:
         """Sorting brings copies together, so that not every pair of episodes is compared."""
         lengths, motions, poses = measured
         distance, match, typical = _find_nearest(lengths, motions)

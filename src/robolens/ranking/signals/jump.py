@@ -26,7 +26,7 @@ class Jump(BatchSignal):
         """
         scales, sides = batch.baseline.scales, list(batch.baseline.layout.sides.values())
         # Each curve has one vote, of at most 1, so that a gripper that switches cannot decide alone.
-        weights = (scales.moving * np.where(scales.gripper, 0.3, 1)).astype(np.float32)
+        weights = (scales.positions * np.where(scales.gripper, 0.3, 1)).astype(np.float32)
         for side in sides:
             weights[side] /= max(weights[side].sum(), 3)
         shares = np.zeros((len(batch.lengths), len(sides) + 1, batch.values.shape[2]), np.float32)
@@ -61,12 +61,14 @@ class Jump(BatchSignal):
             return Diagnosis(f"{text} from one frame to the next.", curve, (step, step + 1))
 
         def explain_shared(episode: int) -> Diagnosis:
-            sizes, step = np.abs(jumps[episode]) * scales.moving / _min_jump(scales), shared_step[episode]
+            sizes, step = np.abs(jumps[episode]) * scales.positions / _min_jump(scales), shared_step[episode]
             curve = int((sizes * np.where(scales.gripper, 0.3, 1)).argmax())
             if all((sizes[side] > 1).sum() <= 1 for side in population.layout.sides.values()):
                 return one_joint(curve, jumps[episode, curve], step)
             example = f"{population.name(curve)} by {population.size_text(curve, jumps[episode, curve])}"
-            text = f"Several joints jump at once, as when frames are lost: {example}."
+            # A command may jump for many reasons, but the robot itself cannot.
+            cause = ", as when frames are lost" * bool((sizes[: population.layout.state_count] > 1).sum() > 1)
+            text = f"Several joints jump at once{cause}: {example}."
             return Diagnosis(text, curve, (step, step + 1), side_effects=("limit", "stuck", "residual"))
 
         def explain_curve(episode: int, curve: int) -> Diagnosis:

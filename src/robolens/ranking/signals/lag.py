@@ -8,6 +8,7 @@ from robolens.ranking.batch import Arrays, CurveBatch
 from robolens.ranking.batch_signal import BatchSignal, Metric, Results
 from robolens.ranking.curve_math import find_peak, take_frames
 from robolens.ranking.population import Diagnosis, Evidence, Population
+from robolens.ranking.sessions.joints import LAG
 from robolens.ranking.tracking import correlate_velocities
 from robolens.registry import register
 
@@ -44,7 +45,7 @@ class UnusualLag(BatchSignal):
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         (extra, correlation), peers = measured, population.peers
         lag, typical = population.tracking.median_lag or 0, peers.median(extra)
-        yield Metric("Lag (frames)", lag + extra)
+        yield Metric(LAG, lag + extra)
         if lag < 0:
             text = f"The state runs ahead of the action, by {pluralize(-lag, 'frame')}."
             remedy = "See whether the two are exchanged, or recorded with a delay."

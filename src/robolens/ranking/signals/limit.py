@@ -53,8 +53,11 @@ class JointLimit(BatchSignal):
         arm, factor = np.flatnonzero(scales.arm), population.few_episodes_factor
         yield from _common_limits(population)
         text = "{name} runs into {value} and is held there for {duration}."
-        # An action with no state may be a velocity, which is often constant, and 0 at rest.
-        is_position = (arm < layout.state_count) | np.isin(arm, layout.paired_actions)
+        # An action with no state may be a velocity, which is often constant, and 0 at rest. A joint under
+        # such control stops at once when it is told to, and the signal `stuck` sees if it was not.
+        is_position = ((arm < layout.state_count) | np.isin(arm, layout.paired_actions)) & ~scales.rate[arm]
+        is_told = np.isin(arm, layout.paired_states[layout.is_rate_pair]) | scales.rate[arm]
+        is_position &= ~is_told
         is_nonzero = np.abs(clipped_level + (scales.centre / scales.range)[arm]) > 0.01
         # A stop beyond the range of most episodes is more likely a limit than one in the middle of it.
         low = quantile(population.coarse.low[:, arm], 0.2)
@@ -64,7 +67,7 @@ class JointLimit(BatchSignal):
         yield population.evidence(population.discount_common(ratios, arm), text, arm, frames, value=level)
         # If a curve that is otherwise never exactly still stops, it is clipped, however slowly it arrives.
         never_still = peers.quantile(still_share, 0.7) < 0.05
-        ratios = peers.ratio(clipped * (is_position | is_nonzero) * never_still, factor)
+        ratios = peers.ratio(clipped * (is_position | is_nonzero) * ~is_told * never_still, factor)
         ratios = population.discount_common(ratios, arm)
         yield population.evidence(ratios, text, arm, clipped_frames, value=clipped_level)
 

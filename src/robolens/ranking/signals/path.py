@@ -3,7 +3,7 @@
 import numpy as np
 
 from robolens.ranking.batch import Arrays
-from robolens.ranking.batch_signal import FEW_EPISODES, NO_MOTION, BatchSignal, Results
+from robolens.ranking.batch_signal import FEW_EPISODES, NO_MOTION, BatchSignal, Results, Skip
 from robolens.ranking.curve_math import find_peak, peak_extent
 from robolens.ranking.population import Diagnosis, Evidence, Population
 from robolens.ranking.robust import MIN_PEERS, Peers, quantile, sample_indices
@@ -20,9 +20,12 @@ class UnusualPath(BatchSignal):
 
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         scales, coarse, peers = population.scales, population.coarse, population.peers
-        curves = np.flatnonzero(scales.moving[population.layout.pose_curves])
+        curves = np.flatnonzero(scales.positions[population.layout.pose_curves])
         if len(coarse.lengths) < MIN_PEERS or not len(curves):
-            yield FEW_EPISODES if len(coarse.lengths) < MIN_PEERS else NO_MOTION
+            no_curves = (
+                Skip("only rates are recorded, and no positions") if scales.moving.any() else NO_MOTION
+            )
+            yield FEW_EPISODES if len(coarse.lengths) < MIN_PEERS else no_curves
             return
         path = coarse.path[:, curves]
         weights = np.where(scales.gripper[curves], 0.4, 1).astype(np.float32)[:, None]

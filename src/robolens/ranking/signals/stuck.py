@@ -36,16 +36,11 @@ class StuckJoint(BatchSignal):
 
     def evaluate(self, population: Population, measured: Arrays) -> Results:
         missed, frames, travel, at_limit = measured
-        states, actions = population.layout.paired_states, population.layout.paired_actions
-        used = population.coarse.high - population.coarse.low
-        dead = in_nearly_all((used[:, states] == 0) & (used[:, actions] > 0.3))
-        dead &= population.scales.moving[actions]
-        text = "In nearly every episode the state of {names} ignores its command."
-        remedy = "See whether the joint is driven and its sensor recorded."
-        yield from population.common_fault("warning", text, remedy, states[dead])
-
+        states = population.layout.paired_states
         floor = population.floor(0.1, gripper=0.15)[states]
         ratios = population.discount_common(population.peers.ratio(missed, floor, severe=5 * floor), states)
+        used = population.coarse.high - population.coarse.low
+        ratios *= ~in_nearly_all(used[:, states] == 0)  # `following_faults` reports that
         text = "{name} stands still for {duration} while its command moves by {size}."
         yield population.evidence(ratios * ~at_limit, text, states, frames, size=travel)
         text = "{name} is held at its limit for {duration} while its command goes further by {size}."

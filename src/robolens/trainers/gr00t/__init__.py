@@ -10,6 +10,7 @@ from typing import Any, Unpack
 
 from robolens.datasets.dataset import Dataset
 from robolens.display import join_names
+from robolens.embodiments.following import following_faults
 from robolens.embodiments.gr00t.config_file import load_config
 from robolens.embodiments.loading import EmbodimentSource, fitting_tags
 from robolens.embodiments.model import Embodiment
@@ -68,6 +69,8 @@ class Gr00tTrainer(Trainer):
         if chosen and chosen.config and chosen.config.has_action_configs:
             planned = relative.plan(planner, dataset, [chosen], max_episodes)
             planner.require_accepted(relative_group_faults(dataset, chosen, self.label))
+            if relative := [each for group in chosen.actions if group.relative for each in group.dimensions]:
+                planner.findings += following_faults(dataset, chosen, relative)
             if planned.entries or not planner.check:
                 # GR00T itself replaces the entries of another config when it is given a tag or a config.
                 is_named = embodiment is None or configs.names_config(embodiment)

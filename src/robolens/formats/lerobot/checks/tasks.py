@@ -6,7 +6,7 @@ import numpy as np
 
 from robolens.datasets.block import Block
 from robolens.datasets.check import CheckContext, RowScan
-from robolens.display import id_ranges
+from robolens.display import id_ranges, quote_difference
 from robolens.findings import Fault, Finding
 from robolens.formats.lerobot.checks import LeRobotCheck
 from robolens.formats.lerobot.reader import LeRobotDataset
@@ -89,4 +89,6 @@ def _check_tasks(dataset: LeRobotDataset, used: Mapping[int, tuple[int, ...]]) -
         if not all(text.strip() for text in texts):
             yield _BLANK.at((episode,), path=table)
         elif listed and (other := [text for text in texts if text.strip() not in map(str.strip, listed)]):
-            yield _DIFFERS.at((episode,), f"{listed[0][:80]!r} listed, {other[0][:80]!r} in the rows")
+            yield _DIFFERS.at(
+                (episode,), "{} listed, {} in the rows".format(*quote_difference(listed[0], other[0]))
+            )

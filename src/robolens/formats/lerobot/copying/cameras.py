@@ -70,7 +70,7 @@ def fill_accepted_gaps(clips: Clips, sources: Sequence[CopySource]) -> Clips:
 def is_stored_in_rows(sources: Sequence[CopySource], camera: str) -> bool:
     """Whether the copy stores a camera as images: where LeRobot did, and for depth, which must stay exact."""
     return all(
-        each.dataset.features[camera].dtype == "image"
+        each.dataset.features[camera].dtype in ("image", "pixels")
         and (isinstance(each.dataset, LeRobotDataset) or _holds_depth(each.dataset.features[camera]))
         for each in sources
     )

@@ -121,7 +121,11 @@ def _require_writable(dataset: Dataset, source: CopySource) -> None:
             f"{stored.name} has {stored.fps:g} fps, and the copy would have {dataset.fps:g}. "
             "Write the datasets one at a time."
         )
-    width = sum(each.width for each in dataset.features.values() if each.is_numeric or each.dtype == "array")
+    width = sum(
+        each.width
+        for each in dataset.features.values()
+        if each.is_numeric or each.dtype in ("array", "pixels")
+    )
     if ids := [id for id in source.new_ids if stored.episodes[id].length * width > limits.EPISODE_VALUES]:
         raise RobolensError(
             f"In {stored.root or stored.name}, {episodes_text(ids)} would have to be held in memory, "
