@@ -34,6 +34,8 @@ def private_folders(tmp_path_factory):
         for name in ("ROBOLENS_CACHE", "ROBOLENS_DATA", "HF_HOME", "HF_LEROBOT_HOME"):
             patch.setenv(name, str(home / name.lower()))
         patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("ROBOLENS_ENCODER", "colour")  # whether or not the extra is installed
+        patch.setenv("ROBOLENS_PICTURES", "off")  # the tests of the explorer's own look turn it on
         yield
 
 

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from robolens.ranking.rank import rank as rank
     from robolens.ranking.signal import Signal as Signal
     from robolens.registry import register as register
+    from robolens.report.contact_sheet import gallery as gallery
+    from robolens.report.contact_sheet import overlay as overlay
     from robolens.stats.features import summarize as summarize
     from robolens.stats.relative import summarize_relative as summarize_relative
     from robolens.trainers.gr00t import gr00t_stats_valid as gr00t_stats_valid
@@ -54,6 +56,7 @@ _HOMES = {
     "check": "checks.runner",
     "explore": "app.notebook",
     "export_dataset": "export.exporting",
+    "gallery": "report.contact_sheet",
     "gr00t_stats_valid": "trainers.gr00t",
     "load_embodiment": "embodiments.loading",
     "norm_gr00t": "trainers.gr00t",
@@ -62,6 +65,7 @@ _HOMES = {
     "norm_wallx": "trainers.wallx",
     "open_dataset": "formats.opening",
     "open_review": "verdicts.review",
+    "overlay": "report.contact_sheet",
     "rank": "ranking.rank",
     "rank_by_mse": "ranking.mse",
     "running": "parallel",

@@ -5,7 +5,7 @@ import io
 import pickle
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -24,6 +24,7 @@ from robolens.parallel import raise_if_cancelled, running, settings
 Value = TypeVar("Value")
 
 MOST_BYTES = 512 << 20
+_RESULTS, _THUMBNAILS = "results", "thumbnails"
 _PASSES_AT_ONCE = 3
 _LEAST_MEMORY = 32 << 20
 _ALLOWED = {"builtins": {"complex", "frozenset", "range", "set", "slice"}, "collections": {"OrderedDict"}}
@@ -41,7 +42,7 @@ def cached_result(
     Raises `DatasetChangedError` if the files are not as they were opened, before or after.
     """
     key = entry_key(dataset, options)
-    with _holding(_locks_by_key.setdefault(key, Lock())):  # visitors who ask together share one pass
+    with holding(_locks_by_key.setdefault(key, Lock())):  # visitors who ask together share one pass
         with unchanged(dataset):
             if (value := load_entry(key)) is not None:
                 return value
@@ -69,16 +70,38 @@ def save_entry(key: str, value: object) -> None:
         _save(key, value)
 
 
+def load_thumbnails(keys: Iterable[str]) -> dict[str, bytes]:
+    """Those that `save_thumbnails` has kept."""
+    with suppress(Exception):
+        if _store_folder(_THUMBNAILS).exists():
+            with _open_store(_THUMBNAILS) as store:
+                found = {key: store.get(key) for key in keys}
+            return {
+                key: each[32:]
+                for key, each in found.items()
+                if each and each[:32] == _checksum(key, each[32:])
+            }
+    return {}
+
+
+def save_thumbnails(contents: Mapping[str, bytes]) -> None:
+    """They have a store of their own, so that they push no result out."""
+    with suppress(Exception), _open_store(_THUMBNAILS) as store, store.transact():
+        for key, content in contents.items():
+            store[key] = _checksum(key, content) + content
+
+
 def run_pass(compute: Callable[[], Value]) -> Value:
     """Run a pass over a dataset. Only a few run at once, and they share the memory budget."""
     current = settings()
     share = max(current.memory // _PASSES_AT_ONCE, _LEAST_MEMORY)
-    with _holding(_passes), running(memory=share, workers=current.workers):
+    with holding(_passes), running(memory=share, workers=current.workers):
         return compute()
 
 
 @contextmanager
-def _holding(lock: Any) -> Iterator[None]:
+def holding(lock: Any) -> Iterator[None]:
+    """Hold a lock or a semaphore. Waiting for it can be cancelled."""
     while not lock.acquire(timeout=0.1):
         raise_if_cancelled()
     try:
@@ -115,13 +138,17 @@ class _ResultUnpickler(pickle.Unpickler):
         raise pickle.UnpicklingError(f"{module}.{name} is no part of a result")
 
 
-def _store_folder() -> Path:
-    return cache_folder() / "results"
+def _store_folder(name: str = _RESULTS) -> Path:
+    return cache_folder() / name
 
 
 @contextmanager
-def _open_store() -> Iterator[diskcache.Cache]:
-    folder, policy = _store_folder(), "least-recently-used"
+def _open_store(name: str = _RESULTS) -> Iterator[diskcache.Cache]:
+    # Recording each use would make reading a screen of thumbnails a hundred writes.
+    folder, policy = (
+        _store_folder(name),
+        "least-recently-used" if name == _RESULTS else "least-recently-stored",
+    )
     try:
         with diskcache.Cache(
             folder, 5, _BytesOnlyDisk, size_limit=MOST_BYTES, eviction_policy=policy

@@ -46,6 +46,11 @@ def id_ranges(ids: Iterable[int], most: int | None = 12) -> str:
     return f"{text} and {rest:,} more" if rest else text
 
 
+def ids_argument(ids: Iterable[int]) -> str:
+    """All ids as a command or an address takes them, as in "0-9,12"."""
+    return id_ranges(ids, most=None).replace(" ", "")
+
+
 def episodes_text(ids: Sequence[int]) -> str:
     """As in "episode 3" and "episodes 0-9, 12"."""
     return f"episode{'' if len(ids) == 1 else 's'} {id_ranges(ids)}"

@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, unquote, urlencode
@@ -13,7 +13,7 @@ import param
 from robolens.app.options import Choice, Choices, Options
 from robolens.app.pages import find_page
 from robolens.app.session import EMBODIMENT_OPTIONS, Session
-from robolens.display import id_ranges
+from robolens.display import ids_argument
 from robolens.embodiments.gr00t.tags import TAGS, find_tag
 from robolens.embodiments.inference import INFERRED
 from robolens.embodiments.model import Embodiment
@@ -122,6 +122,9 @@ def _read(parameter: param.Parameter, text: str) -> Any:
         number = as_int(text) if is_whole else as_float(text)
         if number is None and (text or not parameter.allow_None):
             raise RobolensError(f"{text!r} is not a {'whole ' * is_whole}number.")
+        low, high = parameter.bounds or (None, None)
+        if number is not None and low is not None and high is not None and not low <= number <= high:
+            raise RobolensError(f"It is {text}, and can be from {low} to {high}.")
         return number
     return text
 
@@ -150,21 +153,13 @@ def _read_own(session: Session, name: str, text: str, query: Mapping[str, str]) 
             if episode in session.dataset.episodes:
                 session.require_position(episode, value)
         case "selected":
-            return _read_ids(session, text)
+            return session.dataset.select(text).episodes
         case "focus":
             key, _, dimension = text.rpartition(":")
             if as_int(dimension) not in range(session.dataset.numeric_feature(key).width):
                 raise RobolensError(f"{key} has no dimension {dimension}.")
             return key, as_int(dimension)
     return value
-
-
-def _read_ids(session: Session, text: str) -> tuple[int, ...]:
-    return session.dataset.select(text).episodes
-
-
-def _write_ids(ids: Iterable[int]) -> str:
-    return id_ranges(ids, most=None).replace(" ", "")
 
 
 def _write_embodiment(source: Any) -> str:
@@ -196,6 +191,6 @@ def _is_tag(source: object) -> bool:
 
 _WRITERS: dict[str, Callable[[Any], str]] = {
     "embodiment": _write_embodiment,
-    "selected": _write_ids,
+    "selected": ids_argument,
     "focus": lambda focus: "" if focus is None else f"{focus[0]}:{focus[1]}",
 }

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from robolens.app.picture_pass import with_cached_pictures
 from robolens.cache import cached_result, run_pass
 from robolens.datasets.check import Check
 from robolens.datasets.dataset import Dataset
@@ -80,10 +81,13 @@ def summarize_relative_actions(
 
 
 def rank_episodes(dataset: Dataset, embodiment: Embodiment, save: bool) -> "Ranking":
+    from robolens.ranking.pictures.scoring import NO_PICTURES
     from robolens.ranking.rank import rank
 
     settings = ("ranking", replace(embodiment, action_steps=()))  # it ignores the horizon
-    return cached_result(dataset, settings, lambda: rank(dataset, embodiment), save=save)
+    ranking = cached_result(dataset, settings, lambda: rank(dataset, embodiment), save=save)
+    findings = Findings(each for each in ranking.findings if each.check != NO_PICTURES)  # the page says that
+    return with_cached_pictures(dataset, replace(ranking, findings=findings))
 
 
 def rank_mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":
@@ -99,12 +103,15 @@ def rank_mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRankin
     return cached_result(dataset, ("mse", options), lambda: rank_by_mse(dataset, **options), save=save)
 
 
-def check_dataset(dataset: Dataset, embodiment: Embodiment | None, trainer: str | None) -> Findings:
-    from robolens.checks.runner import check
+def check_dataset(
+    dataset: Dataset, embodiment: Embodiment | None, trainer: str | None, download: bool
+) -> Findings:
+    from robolens.checks.runner import check_datasets
 
     known = trainer if trainer and find(Trainer, trainer).formats else None
-    findings = run_pass(lambda: check(dataset, embodiment=embodiment, trainer=known))  # never from the cache
-    return Findings(_with_own_ids(dataset, findings))
+    checks = check_datasets([dataset], False, embodiment, known, {"download": int(download)})
+    results = run_pass(lambda: list(checks))  # never from the cache
+    return Findings(_with_own_ids(dataset, (finding for each in results for finding in each.findings)))
 
 
 @dataclass(frozen=True)

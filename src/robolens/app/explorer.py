@@ -15,6 +15,7 @@ from robolens.app.components.markup import FILL
 from robolens.app.event_loop import show_when_connected
 from robolens.app.jobs import describe_error
 from robolens.app.pages import find_page
+from robolens.app.pages.review.options import ReviewOptions
 from robolens.app.session import Session
 from robolens.app.side_bar import SideBar
 from robolens.app.view import View
@@ -136,6 +137,7 @@ class Explorer(View):
             try:
                 if is_open:
                     go_to_address(self.session, query, from_history=True)
+                    self.session.options_of(ReviewOptions).ticked = frozenset()  # they are another screen's
             finally:
                 self._last_move = move
                 self._update_address()

@@ -18,6 +18,7 @@ from robolens.app.event_loop import current_dispatch
 from robolens.app.jobs import Job, Poll, SharedJob, Work, describe_error
 from robolens.app.options import Choice, Options
 from robolens.app.pages import Page, find_page
+from robolens.app.picture_pass import PicturePass
 from robolens.app.verdict_watcher import VerdictSnapshot, watch_verdicts
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
@@ -66,6 +67,7 @@ class Session(Options):
         summaries: The job for the statistics of every feature over the kept frames. Likewise
             `relative_summaries` for the relative actions, and `unfiltered_summaries` over all frames.
         ranking: The job for `rank`. Likewise `mse`, `findings` for `check`, and `plugin_checks`.
+        pictures: The look at the pictures. When it ends, `ranking` gets a new value.
     """
 
     dataset: Dataset = param.ClassSelector(class_=Dataset, precedence=-1)  # type: ignore[assignment]
@@ -137,6 +139,8 @@ class Session(Options):
         self.plugin_checks = self.shared_job(
             "Running your checks", lambda: partial(compute.run_plugin_checks, self.dataset)
         )
+        self.pictures = PicturePass(self)
+        self.pictures.param.watch(lambda event: self.findings.invalidate(), "may_download_videos")
         self._verdict_dependents = (self.kept_selection, self.summaries, self.relative_summaries)
         self._embodiment_dependents = (self.relative_summaries, self.ranking, self.mse, self.findings)
         for job in self._embodiment_dependents:
@@ -215,22 +219,33 @@ class Session(Options):
         return command_line(["robolens", *words])
 
     def go_to(
-        self, episode: int, frame: int = 0, feature: str | None = None, dimension: int | None = None
+        self,
+        episode: int,
+        frame: int = 0,
+        feature: str | None = None,
+        dimension: int | None = None,
+        *,
+        keeps_queue: bool = False,
     ) -> None:
-        """Show that moment in the player, with that dimension highlighted."""
+        """Show that moment in the player, with that dimension highlighted.
+
+        Args:
+            keeps_queue: The episode was picked from the queue, so its order and its selection stay.
+        """
         focus = None if feature is None or dimension is None else (feature, int(dimension))
         self.require_position(episode)
         selected = self.selected if episode in self.selected else ()
         self.param.update(
             episode=int(episode), frame=int(frame), focus=focus, selected=selected, view="review"
         )
-        self.param.trigger("sent_to_review")
+        if not keeps_queue:
+            self.param.trigger("sent_to_review")
 
-    def go_to_finding(self, episode: int, finding: Finding) -> None:
+    def go_to_finding(self, episode: int, finding: Finding, *, keeps_queue: bool = False) -> None:
         """Show the first frame of `finding` in the player, with its dimension highlighted."""
         last = self.dataset.episodes[episode].length - 1
         frame = min(max(finding.frames[0], 0), last) if finding.frames else 0
-        self.go_to(episode, frame, finding.feature, finding.dimension)
+        self.go_to(episode, frame, finding.feature, finding.dimension, keeps_queue=keeps_queue)
 
     def review_episodes(self, episodes: Iterable[int]) -> None:
         """Show Review narrowed to these episodes, from the worst."""
@@ -354,7 +369,9 @@ class Session(Options):
         # An inferred embodiment is left to `check`, which also reports why there is none.
         is_chosen = self.embodiment is not None or self.state_key or self.action_key
         embodiment: Embodiment | None = self.resolved_embodiment.value if is_chosen else None
-        return partial(compute.check_dataset, self.dataset, embodiment, self.trainer)
+        return partial(
+            compute.check_dataset, self.dataset, embodiment, self.trainer, self.pictures.may_download_videos
+        )
 
     def _on_input_changed(self, *events: Any) -> None:
         before = {event.name: event.old for event in events}

@@ -9,7 +9,7 @@ from robolens.checks.trainer_version import find_trainer
 from robolens.datasets.check import Check, CheckContext, CheckResult, GroupCheck
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
-from robolens.display import id_ranges, join_names, pluralize
+from robolens.display import ids_argument, join_names, pluralize
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.findings import Action, Finding, Findings, fold
 from robolens.formats.checking import check_contexts, checks_of_format, name_dataset
@@ -89,7 +89,7 @@ def _offer_verdict(finding: Finding, dataset: Dataset) -> Finding:
     ids = finding.episodes
     if finding.action or not (ids and dataset.has_episodes and all(id in dataset.episodes for id in ids)):
         return finding
-    mark = ("mark", "DATASET", id_ranges(ids, most=None).replace(" ", ""))
+    mark = ("mark", "DATASET", ids_argument(ids))
     if finding.frames and len(ids) == 1:
         (first, last), end = finding.frames, dataset.episodes[ids[0]].length - 1
         if (first == 0) != (last >= end):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -65,8 +65,11 @@ class CameraCheck(BuiltInCheck):
     needs_episodes = True
 
     def skip_reason(self, context: CheckContext) -> str | None:
-        has_cameras = context.subset.cameras
-        return super().skip_reason(context) or (None if has_cameras else "the dataset has no cameras")
+        dataset, cameras = context.dataset, context.subset.cameras
+        pairs = product(context.selection.episodes, cameras) if not context.options.get("download", 1) else ()
+        if not all(dataset.has_pictures_on_disk(*each) for each in pairs):
+            return "some videos are still on the Hub"
+        return super().skip_reason(context) or (None if cameras else "the dataset has no cameras")
 
 
 @register

@@ -49,7 +49,7 @@ def render_frames(
     joints = episode.joints[chosen].astype(float)
     arm = link_poses(joints)
     cube = Solid(box(CUBE, CUBE), (-CUBE / 2, CUBE / 2), episode.cube[chosen], _CUBES[episode.color])
-    draw = {"front": partial(_render_front, episode.is_bumped), "wrist": _render_wrist}[camera]
+    draw = partial(_render_front, episode.is_bumped) if camera == "front" else _render_wrist
     return draw(arm, _fingers(arm, joints[:, -1]), cube)
 
 

@@ -11,6 +11,7 @@ from robolens.embeddings import COLUMNS, PATCHES, ROWS
 from robolens.errors import RobolensError
 
 COLOUR = "colour"
+ENCODER_SETTING = "ROBOLENS_ENCODER"
 DEFAULT_MODEL = "facebook/dinov2-small"
 DEFAULT_MODEL_SIZE = "88 MB"
 INSTALL_VISION = 'In the robolens folder, run: pip install ".[vision]"'
@@ -80,8 +81,8 @@ def has_vision() -> bool:
 
 
 def default_encoder() -> str:
-    """The default model with the extra `vision`, and otherwise `colour`."""
-    return DEFAULT_MODEL if has_vision() else COLOUR
+    """The one that the environment names; else the default model with the extra `vision`; else `colour`."""
+    return os.environ.get(ENCODER_SETTING, "").strip() or (DEFAULT_MODEL if has_vision() else COLOUR)
 
 
 def is_colour(source: EncoderSource) -> bool:

@@ -82,7 +82,12 @@ class PretrainedEncoder(Encoder):
 
         logging.disable_progress_bar()
         logging.set_verbosity_error()  # it would list the weights of a classifier's head, which is not used
-        options = {"local_files_only": True, "use_safetensors": True, "trust_remote_code": False}
-        model = AutoModel.from_pretrained(self._folder, dtype=torch.float32, **options)
+        model = AutoModel.from_pretrained(
+            self._folder,
+            dtype=torch.float32,
+            local_files_only=True,
+            use_safetensors=True,
+            trust_remote_code=False,
+        )
         device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         return getattr(model, "vision_model", model).eval().to(device)

@@ -63,6 +63,7 @@ class Ranking:
         lags: The same for each paired joint, by its action's feature and dimension.
         changes: The changes between sessions. Each has its finding among `findings`.
         pictures: What was seen in the pictures; None if they were not looked at.
+        by_numbers: With `pictures`, the ranking as it was without them.
     """
 
     name: str
@@ -75,6 +76,7 @@ class Ranking:
     lags: Mapping[tuple[str, int], int]
     changes: tuple[Change, ...] = ()
     pictures: PictureSurvey | None = None
+    by_numbers: "Ranking | None" = None
 
     @property
     def flagged(self) -> list[int]:

@@ -1,7 +1,6 @@
 """What shows an episode's fault at a glance: one picture, and one joint's curves."""
 
 import base64
-import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -11,11 +10,9 @@ from robolens.embodiments.model import Joint
 from robolens.errors import MissingPictureError
 from robolens.findings import Finding
 from robolens.report.joints import joint_sides
-from robolens.video.isolation import DecoderError, DecoderPool
-from robolens.video.pictures import Pictures, VideoWindow
-from robolens.video.video_pictures import VideoPictures
-
-Size = tuple[int, int]
+from robolens.report.thumbnails import ON_THE_HUB
+from robolens.video.isolation import DecoderPool
+from robolens.video.sampling import Size, as_rgb, encode_jpeg, sample_pictures
 
 
 def telling_frame(dataset: Dataset, id: int, reason: Finding | None) -> int:
@@ -25,24 +22,27 @@ def telling_frame(dataset: Dataset, id: int, reason: Finding | None) -> int:
 
 
 def telling_picture(
-    dataset: Dataset, id: int, reason: Finding | None, size: Size, decoders: DecoderPool
+    dataset: Dataset,
+    id: int,
+    reason: Finding | None,
+    size: Size,
+    decoders: DecoderPool,
+    download: bool = True,
 ) -> tuple[str, str]:
     """A camera's key and its `telling_frame` as a data URL. The camera that `reason` names is tried first."""
-    frame, causes = telling_frame(dataset, id, reason), []
+    frame, length, causes = telling_frame(dataset, id, reason), dataset.episodes[id].length, []
     for camera in sorted(dataset.cameras, key=lambda key: not (reason and key == reason.feature)):
-        try:
-            pictures = dataset.pictures(id, camera)
-            if isinstance(pictures, VideoPictures):  # a damaged video may crash its decoder
-                window = dataset.video_window(id, camera)
-                jpeg = decoders.call(_video_jpeg, window, dataset.timestamps(id), dataset.fps, frame, size)
-            else:
-                jpeg = _jpeg(pictures, frame, size)
-        except MissingPictureError as error:
-            causes.append(str(error))
-        except DecoderError as error:
-            causes.append(f"The decoder {error}.")
-        else:
-            return camera, f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+        if not (download or dataset.has_pictures_on_disk(id, camera)):
+            causes.append(ON_THE_HUB)
+            continue
+        [sample] = sample_pictures(dataset.pictures(id, camera), length, [frame], size, decoders)
+        if isinstance(sample, str):
+            causes.append(sample)
+            continue
+        picture = as_rgb(sample[1])
+        if reason and reason.region and camera == reason.feature:
+            picture = _with_box(picture, reason.region)
+        return camera, data_url(encode_jpeg(picture, 82))
     raise MissingPictureError(causes[0] if causes else "The dataset has no camera.")
 
 
@@ -72,18 +72,15 @@ def _range_in_steps(curves: Mapping[str, np.ndarray]) -> float:
     return float(np.ptp(values) / step) if step else 0.0
 
 
-def _video_jpeg(window: VideoWindow, timestamps: np.ndarray, fps: float, frame: int, size: Size) -> bytes:
-    return _jpeg(VideoPictures(window, timestamps, fps), frame, size)
+def data_url(jpeg: bytes) -> str:
+    """A JPEG file as the `src` of an image."""
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
-def _jpeg(pictures: Pictures, frame: int, size: Size) -> bytes:
-    from PIL import Image
+def _with_box(picture: np.ndarray, region: tuple[float, float, float, float]) -> np.ndarray:
+    from PIL import Image, ImageDraw
 
-    with pictures:
-        picture = pictures.picture(frame, size)
-    if picture.ndim == 2:
-        depth = np.nan_to_num(picture.astype(np.float64), posinf=0, neginf=0)
-        picture = (255 * (depth - depth.min()) / (np.ptp(depth) or 1)).astype(np.uint8)
-    buffer = io.BytesIO()
-    Image.fromarray(picture).save(buffer, "JPEG", quality=82)
-    return buffer.getvalue()
+    image = Image.fromarray(picture)
+    corners = np.multiply(region, [image.width - 1, image.height - 1] * 2).round().tolist()
+    ImageDraw.Draw(image).rectangle(corners, outline=(255, 194, 51), width=max(2, image.width // 110))
+    return np.asarray(image)

@@ -1,7 +1,7 @@
 """`Pictures`: one camera's pictures of one episode, wherever they are stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -102,6 +102,19 @@ class TrimmedPictures(Pictures):
 
     def close(self) -> None:
         self.source.close()
+
+
+class HeldPicture(Pictures):
+    """One `frame` of the pictures that `open` gives, whichever frame is asked for."""
+
+    def __init__(self, open: Callable[[], Pictures], frame: int) -> None:
+        self._source, self._frame = open(), frame
+
+    def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
+        return self._source.picture(self._frame, fit)
+
+    def close(self) -> None:
+        self._source.close()
 
 
 @dataclass(frozen=True)

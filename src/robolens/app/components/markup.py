@@ -13,6 +13,7 @@ from robolens.display import number, pluralize
 from robolens.findings import Finding
 
 _SHORT = 15  # characters: a cell up to this length is never wrapped
+VERDICT_TONES: dict[str | None, str] = {"keep": "ok", "drop": "error", "unsure": "warning"}
 
 FILL: dict[str, Any] = {"margin": 0, "sizing_mode": "stretch_width"}
 """The layout of nearly everything: the whole width, with the gaps left to its container."""

@@ -55,6 +55,21 @@ class Plot:
 
 
 @dataclass(frozen=True)
+class Region:
+    """A box on a camera's picture.
+
+    Attributes:
+        edges: The left, top, right and bottom edge, from 0 to 1.
+        camera: The key of the camera that has it at its band's frames.
+        beside: The key of a camera that has it at every frame.
+    """
+
+    edges: tuple[float, float, float, float]
+    camera: str
+    beside: str | None = None
+
+
+@dataclass(frozen=True)
 class Band:
     """A finding, shown as a label and as a coloured range of the timeline.
 
@@ -70,6 +85,7 @@ class Band:
     severity: Severity = "warning"
     joint: str | None = None
     plot: str | None = None
+    region: Region | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Decodes the pictures that the browser asks for, and encodes them as JPEG."""
 
-import io
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +15,8 @@ from robolens.display import number
 from robolens.errors import CancelledError, MissingPictureError
 from robolens.parallel import running
 from robolens.video.pictures import NoPictures, Pictures
+from robolens.video.sampling import Size, encode_jpeg
 
-Size = tuple[int, int]
 JpegOrError = bytes | str  # a JPEG file's bytes, or the reason why there is no picture
 
 _LARGEST = (4096, 4096)
@@ -86,7 +85,7 @@ class _CameraDecoder:
                 picture = self._pictures.picture(frame, size or _LARGEST)
                 if picture.ndim == 2:
                     picture = self._colour_depth(self._pictures, picture)
-            return encode_jpeg(picture, full=size is None)
+            return encode_jpeg(picture, _FULL_QUALITY if size is None else _QUALITY)
         except CancelledError:
             raise
         except Exception as error:  # one bad camera must not hide the others
@@ -105,15 +104,6 @@ class _CameraDecoder:
                 self._depth_range = depth_range(pictures.picture(0))
         self._depth_range = self._depth_range or depth_range(depth)
         return colour_depth(depth, self._depth_range)
-
-
-def encode_jpeg(picture: np.ndarray, full: bool) -> bytes:
-    """uint8 RGB `[height, width, 3]` as JPEG. A picture in `full` size gets a higher quality."""
-    from PIL import Image
-
-    file = io.BytesIO()
-    Image.fromarray(picture).save(file, "JPEG", quality=_FULL_QUALITY if full else _QUALITY)
-    return file.getvalue()
 
 
 def depth_range(depth: np.ndarray) -> tuple[float, float] | None:

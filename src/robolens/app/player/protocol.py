@@ -17,8 +17,9 @@ from typing import Any
 import numpy as np
 
 from robolens.app.player.clip import Clip
-from robolens.app.player.decoding import JpegOrError, Size
+from robolens.app.player.decoding import JpegOrError
 from robolens.plots.colors import joint_color
+from robolens.video.sampling import Size
 
 Message = dict[str, Any]
 

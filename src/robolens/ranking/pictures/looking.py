@@ -1,10 +1,11 @@
 """The picture pass: decode a few moments of each episode, encode them, and compare like episodes."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
+from threading import Lock
 
 import numpy as np
 
@@ -19,13 +20,18 @@ from robolens.embeddings.encoder import ColourEncoder, Encoder, EncoderError, En
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.findings import Fault, Finding, fold
 from robolens.parallel import map_parts, raise_if_cancelled, settings
-from robolens.ranking.pictures.survey import MOMENTS, CameraSurvey, PictureSurvey, is_blank
+from robolens.ranking.pictures.survey import (
+    MOMENTS,
+    NOT_DOWNLOADED,
+    NOT_LOOKED_AT,
+    CameraSurvey,
+    PictureSurvey,
+    is_blank,
+)
 from robolens.ranking.robust import MIN_PEERS
 from robolens.video.isolation import DecoderPool
 from robolens.video.pixels import resized
 from robolens.video.sampling import Sample, frame_at, sample_pictures
-
-NOT_LOOKED_AT = "pictures_not_looked_at"
 
 _CHUNK_EPISODES = 128  # they are compared with each other, and their vectors take about 30 MB
 _PICTURES_AT_ONCE = 15
@@ -36,7 +42,9 @@ _MISSING = Fault(
     "Pictures of {feature} were not looked at in {}",
     "`robolens check` names the files.",
 )
-_ON_THE_HUB = replace(_MISSING, remedy="Download its videos to have them looked at.")
+_ON_THE_HUB = replace(_MISSING, check=NOT_DOWNLOADED, remedy="Download its videos to have them looked at.")
+
+_one_at_a_time = Lock()  # a second visitor then finds the first one's results in the cache
 
 
 @dataclass(frozen=True)
@@ -44,9 +52,12 @@ class _Chunk:
     """The episodes that are compared with each other, in one camera. `key` is that of its cache entry."""
 
     camera: str
-    ids: list[int]
+    ids: tuple[int, ...]
     has_own_task: bool
-    key: str
+    key: str = ""
+
+
+_Compared = tuple[CameraSurvey, list[Finding]]
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,7 @@ def survey_pictures(
         save: Whether to add to the cache.
     """
     survey = partial(_survey, dataset, ids, download=download, save=save)
-    with unchanged(dataset):
+    with cache.holding(_one_at_a_time), unchanged(dataset):
         try:
             try:
                 return survey(_model_within_memory(encoder))
@@ -99,47 +110,67 @@ def _model_within_memory(source: EncoderSource) -> Encoder:
     return encoder
 
 
+def cached_survey(dataset: Dataset, ids: Sequence[int], encoder: EncoderSource) -> PictureSurvey | None:
+    """What `survey_pictures` would give without downloads, if the cache has all of it."""
+    loaded, results = load_encoder(encoder), {}
+    for chunk in map(partial(_plan_chunk, dataset, loaded, False), _groups(dataset, ids)):
+        if (stored := cache.load_entry(chunk.key)) is None:
+            return None
+        results[chunk] = stored
+    return _join(dataset, loaded, results)
+
+
 def _survey(
     dataset: Dataset, ids: Sequence[int], encoder: Encoder, download: bool, save: bool
 ) -> PictureSurvey:
-    cameras = [key for key in dataset.cameras if not is_depth(dataset.features[key].declared)]
+    plan = partial(_plan_chunk, dataset, encoder, download)
+    chunks = map_parts(plan, _groups(dataset, ids), "Finding videos", local=True)
+    results = {chunk: cache.load_entry(chunk.key) for chunk in chunks}
+    todo = [chunk for chunk, stored in results.items() if stored is None]
+    with DecoderPool() as decoders:
+        work = [(chunk.camera, id) for chunk in todo for id in chunk.ids]
+        looks = map_parts(
+            partial(_look, dataset, decoders, download), work, "Looking at pictures", local=True
+        )
+        for chunk in todo:
+            results[chunk] = _compare(chunk, islice(looks, len(chunk.ids)), encoder)
+            if save:
+                cache.save_entry(chunk.key, results[chunk])
+        next(looks, None)  # lets the progress reach its end
+    return _join(dataset, encoder, results)
+
+
+def _colour_cameras(dataset: Dataset) -> list[str]:
+    return [key for key in dataset.cameras if not is_depth(dataset.features[key].declared)]
+
+
+def _groups(dataset: Dataset, ids: Sequence[int]) -> list[_Chunk]:
+    alike = list(_like_episodes(dataset, ids))
+    return [_Chunk(camera, *group) for camera in _colour_cameras(dataset) for group in alike]
+
+
+def _plan_chunk(dataset: Dataset, encoder: Encoder, download: bool, chunk: _Chunk) -> _Chunk:
+    files = [dataset.picture_key(id, chunk.camera, download=download) for id in chunk.ids]
+    return replace(chunk, key=cache.entry_key(dataset, ("pictures", encoder.key, chunk, files)))
+
+
+def _join(dataset: Dataset, encoder: Encoder, results: Mapping[_Chunk, _Compared]) -> PictureSurvey:
+    cameras = _colour_cameras(dataset)
     findings = [
         Finding(NOT_LOOKED_AT, "note", f"{key} was not looked at: it is a depth map.", feature=key)
         for key in dataset.cameras
         if key not in cameras
     ]
-
-    def plan(camera: str, members: list[int], has_own_task: bool) -> _Chunk:
-        files = [dataset.picture_key(id, camera, download=download) for id in members]
-        key = cache.entry_key(dataset, ("pictures", encoder.key, camera, members, has_own_task, files))
-        return _Chunk(camera, members, has_own_task, key)
-
-    todo, results = [], []
-    groups = [(camera, *group) for camera in cameras for group in _like_episodes(dataset, ids)]
-    for chunk in map_parts(lambda group: plan(*group), groups, "Finding videos", local=True):
-        if stored := cache.load_entry(chunk.key):
-            results.append((chunk.camera, *stored))
-        else:
-            todo.append(chunk)
-    with DecoderPool() as decoders:
-        work = [(chunk.camera, id) for chunk in todo for id in chunk.ids]
-        look = partial(_look, dataset, decoders, download)
-        with closing(map_parts(look, work, "Looking at pictures", local=True)) as looks:  # type: ignore[type-var]
-            for chunk in todo:
-                result = _compare(chunk, islice(looks, len(chunk.ids)), encoder)
-                results.append((chunk.camera, *result))
-                if save:
-                    cache.save_entry(chunk.key, result)
-            next(looks, None)  # lets the progress reach its end
-    findings += fold(finding for *_, found in results for finding in found)
+    findings += fold(finding for _, found in results.values() for finding in found)
+    pieces = {key: [each for chunk, (each, _) in results.items() if chunk.camera == key] for key in cameras}
     surveys = {
-        key: CameraSurvey.join([each for camera, each, _ in results if camera == key]) for key in cameras
+        key: CameraSurvey.join(own) for key, own in pieces.items() if any(each.seen.any() for each in own)
     }
-    surveys = {key: each for key, each in surveys.items() if each.seen.any()}
-    return PictureSurvey(encoder.name, encoder.in_place, encoder.anywhere, surveys, tuple(findings))
+    key = hashlib.sha256(ascii([chunk.key for chunk in results]).encode()).hexdigest()
+    return PictureSurvey(encoder.name, encoder.in_place, encoder.anywhere, surveys, tuple(findings), key)
 
 
-def _like_episodes(dataset: Dataset, ids: Sequence[int]) -> Iterator[tuple[list[int], bool]]:
+def _like_episodes(dataset: Dataset, ids: Sequence[int]) -> Iterator[tuple[tuple[int, ...], bool]]:
     """Groups of episodes to compare, and whether each has one task. Rare tasks go together."""
     by_task: dict[object, list[int]] = {}
     for id in sorted(ids):
@@ -148,7 +179,7 @@ def _like_episodes(dataset: Dataset, ids: Sequence[int]) -> Iterator[tuple[list[
     rare = sorted(id for each in by_task.values() if len(each) < MIN_PEERS for id in each)
     for members in filter(None, [*common, rare]):
         for piece in np.array_split(members, -(-len(members) // _CHUNK_EPISODES)):
-            yield piece.tolist(), members is not rare
+            yield tuple(piece.tolist()), members is not rare
 
 
 def _look(dataset: Dataset, decoders: DecoderPool, download: bool, item: tuple[str, int]) -> _Look:
@@ -176,7 +207,7 @@ def _look(dataset: Dataset, decoders: DecoderPool, download: bool, item: tuple[s
     return _Look(frames, pictures, Appearance.of(pictures), findings)
 
 
-def _compare(chunk: _Chunk, looks: Iterable[_Look], encoder: Encoder) -> tuple[CameraSurvey, list[Finding]]:
+def _compare(chunk: _Chunk, looks: Iterable[_Look], encoder: Encoder) -> _Compared:
     frames, appearances, vectors, findings = [], [], [], []
     for batch in by_size(looks, lambda look: len(look.frames), _PICTURES_AT_ONCE):
         raise_if_cancelled()

@@ -9,9 +9,8 @@ import numpy as np
 from robolens.datasets.dataset import Dataset
 from robolens.embeddings.encoder import COLOUR, INSTALL_VISION, has_vision
 from robolens.findings import Finding, Findings
-from robolens.ranking.pictures.looking import NOT_LOOKED_AT
 from robolens.ranking.pictures.scene import PictureSignal, Scene, Sighting
-from robolens.ranking.pictures.survey import MOMENTS, PictureSurvey
+from robolens.ranking.pictures.survey import MOMENTS, NOT_LOOKED_AT, PictureSurvey
 from robolens.ranking.result import FLAGGED_AT, NOTED_AT, RankedEpisode, Ranking
 from robolens.ranking.robust import MIN_PEERS
 from robolens.ranking.scoring import MAX_REASONS, ratio_score
@@ -61,7 +60,8 @@ def not_looked_at(dataset: Dataset) -> list[Finding]:
 
 
 def with_pictures(ranking: Ranking, dataset: Dataset, pictures: PictureSurvey) -> Ranking:
-    """`ranking`, which is by the numbers alone, with all that `pictures` shows."""
+    """`ranking` with all that `pictures` shows, in place of any pictures that it had."""
+    ranking = ranking.by_numbers or ranking
     signals, ids = built_in(PictureSignal), np.array([each.episode for each in ranking])
     findings = [each for each in ranking.findings if each.check != NO_PICTURES]
     findings += [*pictures.findings, *_notes(dataset, pictures)]
@@ -90,7 +90,7 @@ def with_pictures(ranking: Ranking, dataset: Dataset, pictures: PictureSurvey) -
         for row, each in enumerate(ranking)
         for score in [max(each.score, float(highest[row]))]
     ]
-    order = np.lexsort((ids, [-each.score for each in episodes]))
+    order = np.lexsort((ids, -np.array([each.score for each in episodes])))
     return replace(
         ranking,
         episodes=tuple(episodes[row] for row in order),
@@ -100,6 +100,7 @@ def with_pictures(ranking: Ranking, dataset: Dataset, pictures: PictureSurvey) -
         findings=Findings([*findings, *(change.finding for change in changes)]),
         changes=(*ranking.changes, *changes),
         pictures=pictures,
+        by_numbers=ranking,
     )
 
 

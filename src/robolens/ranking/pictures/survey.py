@@ -8,6 +8,8 @@ import numpy as np
 from robolens.embeddings.encoder import Threshold
 from robolens.findings import Finding
 
+NOT_LOOKED_AT, NOT_DOWNLOADED = "pictures_not_looked_at", "pictures_not_downloaded"
+
 MOMENTS = (0, 0.25, 0.5, 0.75, 1)
 """The pictures that are looked at, from an episode's first frame to its last."""
 
@@ -74,6 +76,7 @@ class PictureSurvey:
     Attributes:
         encoder: The name of the encoder that was used, with its thresholds `in_place` and `anywhere`.
         findings: What was not looked at, and why.
+        key: It is the same for two surveys of the same pictures by the same encoder.
     """
 
     encoder: str
@@ -81,6 +84,12 @@ class PictureSurvey:
     anywhere: Threshold
     cameras: Mapping[str, CameraSurvey]
     findings: tuple[Finding, ...]
+    key: str = ""
+
+    @property
+    def lacks_downloads(self) -> bool:
+        """Whether some videos were left on the Hub."""
+        return any(each.check == NOT_DOWNLOADED for each in self.findings)
 
     def distances_from(
         self, episode: int, camera: str | None, moment: float

@@ -10,7 +10,7 @@ from robolens.datasets.cameras import camera_name
 from robolens.datasets.dataset import Dataset
 from robolens.display import join_names
 from robolens.ranking.pictures.survey import CameraSurvey, PictureSurvey
-from robolens.ranking.sessions.change import Change, changes_from_first
+from robolens.ranking.sessions.change import VIEW_CHANGE, Change, changes_from_first
 from robolens.ranking.sessions.splitting import label_sessions, sessions_by_level
 from robolens.ranking.sessions.view import find_view_steps, is_same_view, view_shift
 
@@ -51,12 +51,13 @@ def _has_first_picture(survey: CameraSurvey) -> np.ndarray:
 
 def _swapped_rows(one: CameraSurvey, other: CameraSurvey) -> np.ndarray:
     """`[episodes]`, whether each camera's first picture is far more like the other's recent ones."""
-    is_swapped, recent = np.zeros(len(one.ids), bool), []
+    is_swapped = np.zeros(len(one.ids), bool)
+    recent: list[np.ndarray] = []
     rows = np.flatnonzero(one.seen[:, 0] & other.seen[:, 0])
     for row in rows.tolist():
         pair = np.array([one.palette[row], other.palette[row]], np.float32)
         if recent:
-            usual = np.array(recent[-_RECENT:])
+            usual = np.array(recent := recent[-_RECENT:])
             straight, crossed = (
                 np.abs(usual - each).mean(axis=(2, 3, 4)).min(axis=0) for each in (pair, pair[::-1])
             )
@@ -108,7 +109,7 @@ class _CameraSessions:
             what = f"the view of {self._name} has moved {join_names(ways)}, as when a camera is bumped"
         ids, usual = self._survey.ids[sessions == session], (int(self._survey.ids[before[-1]]), 0)
         return Change.of(
-            "session_view", f"{self._name} moved", ids, what, _VARIETY, feature=self._camera, usual=usual
+            VIEW_CHANGE, f"{self._name} moved", ids, what, _VARIETY, feature=self._camera, usual=usual
         )
 
     def light_changes(self, dataset: Dataset, view: np.ndarray, light: np.ndarray) -> Iterator[Change]:

@@ -10,6 +10,8 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import id_ranges, pluralize
 from robolens.findings import Finding
 
+VIEW_CHANGE = "session_view"
+
 _MOST_APART = 3
 
 

@@ -264,7 +264,7 @@ class _Comparison:
     def _starts_elsewhere(self, curve: int) -> bool:
         spread = sum(each[curve, _START] for each in self._spreads)
         amplitude = min(self._amplitude(each[curve]) for each in (self.before, self.after))
-        return abs(self.after[curve, _START] - self.before[curve, _START]) > 0.1 * amplitude + 1.5 * spread
+        return bool(abs(self.after - self.before)[curve, _START] > 0.1 * amplitude + 1.5 * spread)
 
     def _other_curve(self, curve: int, differing: Sequence[int]) -> _Difference | None:
         [side] = [each for each in self._sides if each.start <= curve < each.stop]

@@ -46,7 +46,7 @@ def propose_splits(points: np.ndarray, least: float) -> Iterator[Split]:
     if count < 2 * MIN_SESSION:
         return
     ranks = points.argsort(axis=0).argsort(axis=0).astype(float)
-    starts = [np.split(np.arange(count), [_best_cut(ranks)])]
+    starts: list[Sequence[np.ndarray]] = [np.split(np.arange(count), [_best_cut(ranks)])]
     for column in points.T:
         order = np.argsort(column, kind="stable")
         starts.append(np.split(order, [_best_cut(column[order, None])]))
@@ -69,15 +69,13 @@ def _best_cut(values: np.ndarray) -> int:
 def _settle(points: np.ndarray, one: np.ndarray, other: np.ndarray, least_spread: float) -> Split | None:
     """Move each episode to the group that it fits better. One that fits neither is left out."""
     for _ in range(3):
-        centres, spreads, misfits, costs = [], [], [], []
-        for members in (each[:: -(-len(each) // 128)] for each in (one, other)):
-            centre = np.median(points[members], axis=0)
-            spread = 1.5 * np.median(np.abs(points[members] - centre), axis=0) + least_spread
-            distances = np.abs(points - centre) / spread
-            centres, spreads = [*centres, centre], [*spreads, spread]
-            misfits.append(distances.min(axis=1))
-            costs.append((3 * np.log1p(distances**2 / 4) + np.log(spread)).sum(axis=1))  # Student's t
-        is_other, fits = _prefer_one_step(costs[0] - costs[1]), np.minimum(*misfits) < 6
+        groups = [points[each[:: -(-len(each) // 128)]] for each in (one, other)]
+        centres = np.array([np.median(each, axis=0) for each in groups])
+        deviations = (np.abs(each - centre) for each, centre in zip(groups, centres, strict=True))
+        spreads = np.array([1.5 * np.median(each, axis=0) + least_spread for each in deviations])
+        distances = np.abs(points - centres[:, None]) / spreads[:, None]
+        costs = (3 * np.log1p(distances**2 / 4) + np.log(spreads)[:, None]).sum(axis=2)  # Student's t
+        is_other, fits = _prefer_one_step(costs[0] - costs[1]), distances.min(axis=(0, 2)) < 6
         one, other = np.flatnonzero(fits & ~is_other), np.flatnonzero(fits & is_other)
         if min(len(one), len(other)) < MIN_SESSION:
             return None
@@ -136,7 +134,8 @@ def _is_step(both: np.ndarray) -> bool:
 
 def label_sessions(count: int, steps: Sequence[int], differ: Callable[[slice, slice], bool]) -> np.ndarray:
     """`[count]` sessions from 0 up. A stretch between steps joins an earlier one that it is like."""
-    sessions, firsts = np.zeros(count, int), []
+    sessions = np.zeros(count, int)
+    firsts: list[slice] = []
     for stretch in (slice(*ends) for ends in pairwise([0, *steps, count])):
         earlier = {0, *range(len(firsts))[-_EARLIER_SESSIONS:]} if firsts else ()
         session = next((each for each in sorted(earlier) if not differ(firsts[each], stretch)), len(firsts))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robolens.display import id_ranges, pluralize
+from robolens.display import ids_argument, pluralize
 from robolens.findings import Action, Finding
 from robolens.ranking.batch import Arrays, CurveBatch
 from robolens.ranking.batch_signal import BatchSignal, DatasetResults, Trims
@@ -37,7 +37,7 @@ class FirstFrame(BatchSignal):
         is_habit = len(leaps) >= _HABIT
         yield Evidence(np.where(is_habit, 0, np.minimum(sizes / 0.08, 4)), explain)
         if is_habit:
-            worst, listed = int(sizes.argmax()), id_ranges(ids[leaps].tolist(), None).replace(" ", "")
+            worst, listed = int(sizes.argmax()), ids_argument(ids[leaps].tolist())
             side = "state" if curves[worst] < wording.layout.state_count else "action"
             yield Trims({int(ids[each]): (1, int(lengths[each]) - 1) for each in leaps})
             yield Finding(

@@ -34,8 +34,8 @@ class SeveralTakes(BatchSignal):
         is_between = (
             np.logical_or.accumulate(is_away, 1) & np.logical_or.accumulate(is_away[:, ::-1], 1)[:, ::-1]
         )
-        measured = np.tile(np.int32([1, 0, 0]), (len(lengths), 1))
-        for episode in np.flatnonzero((is_between & (distance < _HOME)).any(axis=1)):
+        measured = np.tile(np.array([1, 0, 0], np.int32), (len(lengths), 1))
+        for episode in np.flatnonzero((is_between & (distance < _HOME)).any(axis=1)).tolist():
             count, second, stops = _find_takes(poses[episode], distance[episode])
             if count > 1:
                 measured[episode] = (
@@ -67,7 +67,7 @@ class SeveralTakes(BatchSignal):
 
 def _find_takes(poses: np.ndarray, distance: np.ndarray) -> tuple[int, int, bool]:
     """In `[points, curves]`: how many like takes, the second's first point, and whether it stops there."""
-    away = np.flatnonzero(distance > _AWAY)
+    away = np.flatnonzero(distance > _AWAY).tolist()
     gaps = [(before, after) for before, after in pairwise(away) if distance[before:after].min() < _HOME]
     starts = [before + int(distance[before:after].argmin()) for before, after in gaps]
     # A take may itself pass the first pose, so each of the returns is tried as the end of the first take.

@@ -69,8 +69,10 @@ class Gr00tTrainer(Trainer):
         if chosen and chosen.config and chosen.config.has_action_configs:
             planned = relative.plan(planner, dataset, [chosen], max_episodes)
             planner.require_accepted(relative_group_faults(dataset, chosen, self.label))
-            if relative := [each for group in chosen.actions if group.relative for each in group.dimensions]:
-                planner.findings += following_faults(dataset, chosen, relative)
+            if subtracted := [
+                each for group in chosen.actions if group.relative for each in group.dimensions
+            ]:
+                planner.findings += following_faults(dataset, chosen, subtracted)
             if planned.entries or not planner.check:
                 # GR00T itself replaces the entries of another config when it is given a tag or a config.
                 is_named = embodiment is None or configs.names_config(embodiment)

@@ -9,5 +9,5 @@ from robolens.registry import register
 class DistributionsPage(Page):
     name = "distributions"
     label = "Distributions"
-    order = 20
+    order = 35
     view = DistributionsView

@@ -13,6 +13,7 @@ from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
 from robolens.app.components.fields import download_button
 from robolens.app.components.findings import FindingList
+from robolens.app.components.markup import VERDICT_TONES
 from robolens.app.components.tables import Table
 from robolens.app.components.verdict_notices import VerdictNotices, findings_without_notice, published_label
 from robolens.app.session import Session
@@ -25,7 +26,6 @@ from robolens.verdicts.review import Review
 
 _COLUMNS = ["episode", "verdict", "frames kept", "note"]
 _MAX_IDS_SHOWN = 300
-_TONES: dict[str | None, str] = {"keep": "ok", "drop": "error", "unsure": "warning"}
 
 
 class VerdictList(View):
@@ -98,7 +98,8 @@ class VerdictList(View):
             verdict = marks[id].verdict if id in marks else None
             link = self._tiles.link_to(str(id), partial(self._open, id), (self.session.dataset.cache_key, id))
             tiles.append(
-                f'<span class="{_TONES.get(verdict, "")}" title="{verdict or "undecided"}">{link}</span>'
+                f'<span class="{VERDICT_TONES.get(verdict, "")}" '
+                f'title="{verdict or "undecided"}">{link}</span>'
             )
         self._tiles.visible = bool(tiles)
         self._tiles.show_markup(f'<div class="tiles">{"".join(tiles)}</div>')

@@ -16,12 +16,14 @@ from robolens.app.components.plot_pane import PlotPane
 from robolens.app.components.verdict_notices import VerdictNotices
 from robolens.app.pages.overview.answer import answer_html
 from robolens.app.pages.overview.scatter import EpisodeScatter, OverviewOptions
+from robolens.app.pages.overview.sessions import Sessions, findings_beyond_checks
 from robolens.app.pages.overview.worst_episodes import WorstEpisodes
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.display import duration
+from robolens.findings import Findings
 from robolens.plots.episodes import plot_lengths
 from robolens.registry import find
 from robolens.trainers.trainer import Trainer
@@ -87,6 +89,7 @@ class OverviewView(View):
             self.status(self._counting),
             self.subview(VerdictNotices),
             self.subview(WorstEpisodes),
+            self.subview(Sessions),
             markup.column(self._findings, self.status(session.findings, session.verdicts)),
             markup.row(
                 markup.column(self.subview(EpisodeScatter), styles=half),
@@ -131,7 +134,9 @@ class OverviewView(View):
         undecided = None if ranking is None else len(set(ranking.flagged) - decided)
         to_apply = sum(mark.removes_frames for mark in marks.values())
         trainer = session.trainer and find(Trainer, session.trainer)
-        self._answer.object = answer_html(session.findings.value, trainer, undecided, to_apply)
+        checked = session.findings.value
+        findings = None if checked is None else Findings([*checked, *findings_beyond_checks(session)])
+        self._answer.object = answer_html(findings, trainer, undecided, to_apply)
 
     @param.depends("session.findings.value", "session.verdicts.value")
     def _show_findings(self) -> None:

@@ -10,6 +10,7 @@ import param
 
 from robolens.app.components import markup
 from robolens.app.components.clickable import ClickableHTML
+from robolens.app.components.picture_status import PictureStatus
 from robolens.app.jobs import Work
 from robolens.app.session import Session
 from robolens.app.theme import css
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 _CARDS = 6
 _PICTURE_SIZE = (400, 300)
-_TONES = {"keep": "ok", "drop": "error", "unsure": "warning"}
 _CSS = css("cards") + f".card {{ --state: {colors.STATE}; --action: {colors.ACTION}; }}"
 
 
@@ -36,7 +36,9 @@ class WorstEpisodes(View):
         super().__init__(session, **params)
         self._pictures = session.shared_job("Reading pictures", self._plan_pictures)
         self._cards = ClickableHTML(stylesheets=[_CSS])
-        self._layout = markup.column(self._cards, self.alert, self.status(session.ranking), gap=6)
+        self._layout = markup.column(
+            self._cards, self.alert, self.status(session.ranking), self.subview(PictureStatus), gap=6
+        )
         self.watch(self._pictures.invalidate, "value", of=session.ranking)
         self.follow(self._show)
 
@@ -79,7 +81,9 @@ class WorstEpisodes(View):
         )
         mark = session.verdict_snapshot and session.verdict_snapshot.marks.get(id)
         chips = markup.chip(labels[reason.check], "warning" if ranked.flagged else "") if reason else ""
-        chips += markup.chip(mark.verdict, _TONES[mark.verdict]) if mark and mark.verdict else ""
+        chips += (
+            markup.chip(mark.verdict, markup.VERDICT_TONES[mark.verdict]) if mark and mark.verdict else ""
+        )
         picture = (self._pictures.value or {}).get(id, "")
         return (
             f'<button class="card" aria-label="Episode {id}" {link}><span class="picture">{picture}</span>'
@@ -101,7 +105,7 @@ def _pictures_html(
     def picture(ranked: "RankedEpisode") -> str:
         id, reason = ranked.episode, next(iter(ranked.findings), None)
         with suppress(MissingPictureError):
-            camera, url = telling_picture(dataset, id, reason, _PICTURE_SIZE, decoders)
+            camera, url = telling_picture(dataset, id, reason, _PICTURE_SIZE, decoders, download=False)
             return f'<img alt="Episode {id}, {escape(camera)}" src="{url}">'
         label, curves = telling_curves(dataset, id, reason, joints)
         plot = curves_svg(curves, reason.frames if reason else None, None, label, axes=False)

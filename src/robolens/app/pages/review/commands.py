@@ -92,7 +92,7 @@ class ReviewCommands:
 
         def move_on() -> None:
             if chosen.is_selection:
-                self._table.selection = set()
+                self._table.select(None, False)
                 return
             following = self._table.episode_after(chosen.episodes[0]) if verdict else chosen.episodes[0]
             self.at_end = following is None
@@ -112,10 +112,10 @@ class ReviewCommands:
         self._writer.save(chosen, "trim", lambda mark: self._new_trim(mark, first, last))
 
     def accept_trim(self, **target: Any) -> None:
-        """Trim away the idle start and end of each episode that has one."""
+        """Give each episode its suggested trim, if it has one."""
         chosen, trims = MarkTarget.from_browser(**target), self._table.findings.suggested_trims
         if not (ids := tuple(id for id in chosen.episodes if id in trims)):
-            raise RobolensError("No idle start or end was found to trim. Set a trim with I and O.")
+            raise RobolensError("No trim is suggested there. Set one in the player with I and O.")
         self._writer.save(replace(chosen, episodes=ids), "trim", lambda mark: trims[mark.episode])
 
     def undo(self) -> None:

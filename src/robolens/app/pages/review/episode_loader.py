@@ -6,15 +6,19 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from robolens.app.pages.review.plot_groups import Columns, EpisodeCurves, PlotGroup, build_plots, find_joint
-from robolens.app.player import Band, Camera, Clip, Player
+from robolens.app.player import Band, Camera, Clip, Player, Region
 from robolens.app.session import Session
+from robolens.datasets.cameras import camera_name
 from robolens.datasets.dataset import Dataset
 from robolens.embodiments.model import Dimension
 from robolens.errors import DatasetChangedError, RobolensError
 from robolens.findings import Finding
+from robolens.video.pictures import HeldPicture
 
 if TYPE_CHECKING:
     from robolens.ranking.trajectory_band import TrajectoryBand
+
+_MAX_USUAL = 2
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,7 @@ class EpisodeRequest:
 
     Attributes:
         source: What it is read from: `dataset`, or that with the episodes added since.
+        usual: The camera, the episode and the frame of each usual picture to show beside it.
     """
 
     dataset: Dataset
@@ -30,6 +35,7 @@ class EpisodeRequest:
     episode: int
     other: int | None
     groups: tuple[PlotGroup, ...]
+    usual: tuple[tuple[str, int, int], ...] = ()
 
     @property
     def keys(self) -> list[str]:
@@ -138,6 +144,16 @@ class EpisodeLoader:
             self._reading_next.clear()
 
 
+def usual_pictures(findings: Sequence[tuple[str, Finding]]) -> tuple[tuple[str, int, int], ...]:
+    """For `EpisodeRequest.usual`: those of the first findings that name one."""
+    named = ((each.feature, *each.usual) for _, each in findings if each.usual and each.feature)
+    return tuple(dict.fromkeys(named))[:_MAX_USUAL]
+
+
+def _usual_key(camera: str, episode: int, frame: int) -> str:
+    return f"{camera} of episode {episode} at frame {frame}"
+
+
 def _read_episode(request: EpisodeRequest) -> _LoadedEpisode:
     dataset, other = request.source, request.other
     ids = [request.episode] if other is None else [request.episode, other]
@@ -153,15 +169,20 @@ def _read_episode(request: EpisodeRequest) -> _LoadedEpisode:
             return {}
 
     def camera(key: str, id: int) -> Camera:
-        short = key.removeprefix("observation.").removeprefix("images.")
+        short = camera_name(key)
         caption = short if other is None else f"{short} · episode {id}"
         name = f"{key} of episode {id}" if id == other else key
         return Camera(name, partial(dataset.pictures, id, key), caption)
 
     curves = EpisodeCurves(read_rows(ids[0]), {} if other is None else read_rows(other), f"ep. {other}")
-    cameras = tuple(camera(key, id) for key in dataset.cameras for id in ids)
+    cameras = []
+    for key in dataset.cameras:
+        cameras += [camera(key, id) for id in ids]
+        for id, frame in (each[1:] for each in request.usual if each[0] == key):
+            opener = partial(HeldPicture, partial(dataset.pictures, id, key), frame)
+            cameras.append(Camera(_usual_key(key, id, frame), opener, f"usual: episode {id}, frame {frame}"))
     frames = max(dataset.episodes[id].length for id in ids)
-    return _LoadedEpisode(request, Clip(frames, dataset.fps, cameras, bands=tuple(errors)), curves)
+    return _LoadedEpisode(request, Clip(frames, dataset.fps, tuple(cameras), bands=tuple(errors)), curves)
 
 
 def _usual_paths(request: EpisodeRequest) -> "dict[str, TrajectoryBand]":
@@ -178,4 +199,8 @@ def _finding_band(label: str, finding: Finding, groups: tuple[PlotGroup, ...]) -
     plot, joint = find_joint(groups, (finding.feature, finding.dimension)) or (None, None)
     # A state and its action may have different names, and the legend shows only one.
     alias = f" It is plotted as {joint}." if joint and joint not in finding.message else ""
-    return Band(label, finding.frames, finding.text + alias, finding.severity, joint, plot)
+    band = Band(label, finding.frames, finding.text + alias, finding.severity, joint, plot)
+    if not (finding.region and finding.feature and finding.frames):
+        return band
+    usual = finding.usual and _usual_key(finding.feature, *finding.usual)
+    return replace(band, region=Region(finding.region, finding.feature, usual))

@@ -3,12 +3,12 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robolens.app.components.verdict_notices import published_label
-from robolens.app.pages.review.options import FLAGGED, UNDECIDED, ReviewOptions
+from robolens.app.pages.review.options import FLAGGED, LIKENESS, UNDECIDED, ReviewOptions
 from robolens.app.session import Session
 from robolens.display import number, pluralize
 from robolens.files import as_int
@@ -16,8 +16,11 @@ from robolens.findings import Finding
 from robolens.ranking.result import FLAGGED_AT, score_text
 from robolens.verdicts.marks import VERDICTS, Mark
 
+if TYPE_CHECKING:
+    from robolens.ranking.result import Ranking
+
 PAGE_ROWS = 50
-_COLUMN_TITLES = {"score": "Score", "mse": "MSE", "length": "Frames"}
+_COLUMN_TITLES = {"score": "Score", "mse": "MSE", "length": "Frames", LIKENESS: "Distance"}
 
 
 class EpisodeFindings:
@@ -30,8 +33,8 @@ class EpisodeFindings:
         episodes_by_check: The ids of the episodes that have a finding of each check or signal.
     """
 
-    def __init__(self, session: Session) -> None:
-        ranking, plugin_checks = session.ranking.value, session.plugin_checks.value
+    def __init__(self, session: Session, ranking: "Ranking | None") -> None:
+        plugin_checks = session.plugin_checks.value
         ranked = ranking.episodes if ranking else ()
         self.flagged = [each.episode for each in ranked if each.flagged]
         self.suggested_trims = {each.episode: each.trim for each in ranked if each.trim}
@@ -75,32 +78,40 @@ class EpisodeTable:
     Attributes:
         ids: `[episodes]`, in the order of the queue.
         marks: The verdicts, trims and notes, by episode. `published` has those of the dataset's publisher.
-        selection: The ids of the rows whose checkbox is ticked.
     """
 
     def __init__(self, session: Session) -> None:
         self.session, self.dataset = session, session.dataset
         self.noun = "episode" if self.dataset.has_episodes else "shard"
         self.options = session.options_of(ReviewOptions)
-        self.findings = EpisodeFindings(session)
+        self.findings = EpisodeFindings(session, None)
         self.marks: dict[int, Mark] = {}
         self.published: dict[int, Mark] = {}
-        self.selection: set[int] = set()
         self.page = 0
         self._set_rows(np.zeros(0, np.int64), np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def ranking(self) -> "Ranking | None":
+        """The one that the rows show. The session's may be newer."""
+        return self.options.shown_ranking or self.session.ranking.value
+
+    @property
+    def selection(self) -> frozenset[int]:
+        """The ids of the rows whose checkbox is ticked."""
+        return self.options.ticked
+
     def rebuild(self) -> None:
         """Order and filter the episodes again, by the results that the session has now."""
-        self.findings = EpisodeFindings(self.session)
+        self.findings = EpisodeFindings(self.session, self.ranking)
         ids, values = self._sort_episodes()
         passes = self._passes_filters(ids)
         if self.session.selected:
             passes &= _is_among(ids, self.session.selected)
         self._set_rows(ids[passes], values[passes])
-        self.selection &= self._positions.keys()
+        self._tick(self.selection & self._positions.keys())
         self.show_page(self.page)
 
     def position(self, episode: int | None) -> int | None:
@@ -127,17 +138,21 @@ class EpisodeTable:
         # A row stays in the queue after a verdict that takes it out of the filter.
         ids = self.ids[self._passes_filters(self.ids)] if episodes is None and on else self.ids
         changed = set(ids.tolist()) if episodes is None else self._positions.keys() & set(episodes)
-        self.selection = self.selection | changed if on else self.selection - changed
+        self._tick(self.selection | changed if on else self.selection - changed)
 
     def mark(self, episode: int) -> Mark:
         """The episode's verdict, trim and note. It is blank if there are none."""
         return self.marks.get(episode) or Mark(episode)
 
     def describe_page(self, current: int | None) -> dict[str, Any]:
-        """For `table.js`: the rows of the present page, and the number of verdicts in the whole queue."""
+        """For `table.js`: the present page."""
+        rows = slice(self.page * PAGE_ROWS, (self.page + 1) * PAGE_ROWS)
+        return self.describe_rows(rows) | {"current": current, "page": self.page, "pages": self._page_count}
+
+    def describe_rows(self, rows: slice) -> dict[str, Any]:
+        """For the browser: these rows, and the number of verdicts in the whole queue."""
         order = self.options.order
         column = order if order != "episode" else "score" if self.dataset.has_episodes else "length"
-        rows = slice(self.page * PAGE_ROWS, (self.page + 1) * PAGE_ROWS)
         page = zip(self.ids[rows].tolist(), self._values[rows].tolist(), strict=True)
         verdicts = Counter(mark.verdict for id, mark in self.marks.items() if id in self._positions)
         return {
@@ -146,11 +161,8 @@ class EpisodeTable:
             "narrowedTo": pluralize(len(self.session.selected), self.noun) if self.session.selected else "",
             "measure": {"order": column, "text": _COLUMN_TITLES.get(column) or self.findings.label(column)},
             "rows": [self._describe_row(id, value, column) for id, value in page],
-            "current": current,
             "first": rows.start,
             "total": len(self),
-            "page": self.page,
-            "pages": self._page_count,
             "selected": len(self.selection),
             "tally": {verdict: verdicts[verdict] for verdict in VERDICTS},
         }
@@ -185,6 +197,10 @@ class EpisodeTable:
     def _page_count(self) -> int:
         return max(math.ceil(len(self) / PAGE_ROWS), 1)
 
+    def _tick(self, ids: Iterable[int]) -> None:
+        if (ticked := frozenset(ids)) != self.selection:
+            self.options.ticked = ticked
+
     def _set_rows(self, ids: np.ndarray, values: np.ndarray) -> None:
         self.ids, self._values = ids, values
         self._positions = dict(zip(ids.tolist(), range(len(ids)), strict=True))
@@ -193,18 +209,23 @@ class EpisodeTable:
     def _sort_episodes(self) -> tuple[np.ndarray, np.ndarray]:
         """`[episodes]` ids in order, and the value shown for each. Those with no value (NaN) go last."""
         episodes, order = self.dataset.episodes, self.options.order
-        ranking, mse = self.session.ranking.value, self.session.mse.value
+        ranking, mse = self.ranking, self.session.mse.value
         ids = np.fromiter(episodes, np.int64, len(episodes))
         known, values = ids[:0], np.zeros(0)
         if order == "length" or not self.dataset.has_episodes:
             known, values = ids, np.array([episode.length for episode in episodes.values()], float)
         elif order == "mse":
             known, values = (mse.episodes, mse.scores) if mse else (known, values)
+        elif order == LIKENESS:
+            if ranking and ranking.pictures and (like := self.options.like) is not None:
+                known, values = ranking.pictures.distances_from(
+                    like, self.options.like_camera, self.options.like_moment
+                )
         elif ranking:
             known = np.array([each.episode for each in ranking], np.int64)
             values = ranking.signals.get(order, np.array([each.score for each in ranking]))
         if order not in ("score", "mse"):  # those two are sorted already, with NaN first
-            descending = np.argsort(-values, kind="stable")
+            descending = np.argsort(values if order == LIKENESS else -values, kind="stable")
             known, values = known[descending], values[descending]
         rest = ids[~np.isin(ids, known)]
         ids, values = np.concatenate([known, rest]), np.concatenate([values, np.full(len(rest), np.nan)])
@@ -236,11 +257,11 @@ class EpisodeTable:
         ]
 
     def _describe_row(self, id: int, value: float, column: str) -> dict[str, Any]:
-        mark, is_score = self.mark(id), column not in ("mse", "length")
+        mark, is_score = self.mark(id), column not in ("mse", "length", LIKENESS)
         if column == "length":
             text = f"{value:,.0f}"
         else:
-            text = score_text(value) if is_score and value < 10 else number(value, 3)
+            text = score_text(value) if (is_score or column == LIKENESS) and value < 10 else number(value, 3)
         # Scores have no upper limit, so their bar is half full where an episode becomes flagged.
         share = (
             max(value, 0) / (max(value, 0) + FLAGGED_AT) if is_score else value / (self._largest_value or 1)

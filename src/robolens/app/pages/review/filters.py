@@ -7,7 +7,7 @@ import panel as pn
 from robolens.app.components.fields import Field
 from robolens.app.components.markup import FILL
 from robolens.app.pages.review.episode_table import EpisodeTable
-from robolens.app.pages.review.options import FLAGGED, ReviewOptions
+from robolens.app.pages.review.options import FLAGGED, LIKENESS, ReviewOptions
 
 _MAX_LISTED_TASKS = 200  # with more, the task filter is a search box
 _ACTIVE = ":host(.active) .bk-input { border-color: var(--rl-accent); color: var(--rl-accent); }"
@@ -31,15 +31,22 @@ class QueueFilters(pn.viewable.Viewer):
     def __panel__(self) -> pn.FlexBox:
         return self._layout
 
+    def lay_out_in_a_row(self) -> None:
+        """For the whole width of a page."""
+        for field in self._fields.values():
+            field.styles = {"flex": "1 1 0", "min-width": "0", "max-width": "260px"}
+
     def offer(self, table: EpisodeTable, *, is_final: bool) -> None:
         """List the choices for this queue. Until `is_final`, a signal or check may be yet to report."""
         options, dataset, findings = self._options, table.dataset, table.findings
         orders = {f"By {table.noun}": "episode", "By length": "length"}
         if dataset.has_episodes:
-            ranking = table.session.ranking.value
+            ranking = table.ranking
             signals = {findings.label(name): name for name in (ranking.signals if ranking else ())}
             orders = {"By score": "score", "By MSE": "mse"} | orders
             orders |= {f"By {_lower_first(label)}": signals[label] for label in sorted(signals)}
+        if options.like is not None:
+            orders[f"Like episode {options.like}"] = LIKENESS
         options.offer("order", orders, strict=is_final)
         counts = Counter(task for episode in dataset.episodes.values() for task in episode.tasks if task)
         is_listed = len(counts) <= _MAX_LISTED_TASKS

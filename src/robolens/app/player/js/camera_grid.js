@@ -5,6 +5,10 @@ import { clamp, h, range, setText } from "./dom.js";
 const GAP = 4;
 const HEIGHT_SHARE = { blank: 0.11, least: 0.29, usual: 0.38, most: 0.43, enlarged: 0.7 };
 const THUMBNAIL_SHARE = 0.16;
+const REGION_STROKES = [
+  ["rgb(0 0 0 / 55%)", 4],
+  ["#ffc233", 2],
+];
 const SIZE_STEP = 32; // so that a small change of layout doesn't outdate the cache
 
 export class CameraGrid {
@@ -12,6 +16,7 @@ export class CameraGrid {
     this.onResized = onResized;
     this.element = h("div.cameras");
     this.tiles = [];
+    this.bands = [];
     this.sizes = [];
     this.aspect = 4 / 3;
     this.enlarged = null;
@@ -39,9 +44,36 @@ export class CameraGrid {
     this.arrange();
   }
 
+  /** Sets the findings, some of which have a region to mark. They show from the next paint. */
+  setBands(bands) {
+    const marked = bands.filter((band) => band.region);
+    this.isStale ||= JSON.stringify(marked) !== JSON.stringify(this.bands);
+    this.bands = marked;
+  }
+
+  markRegions({ key, canvas }, frame) {
+    const isHere = ({ region, frames }) =>
+      key === region.beside || (key === region.camera && frame >= frames[0] && frame <= frames[1]);
+    const regions = this.bands.filter(isHere).map(({ region }) => region.edges);
+    const context = canvas.getContext("2d");
+    const [width, height] = [canvas.width - 4, canvas.height - 4];
+    canvas.toggleAttribute("data-marked", regions.length > 0);
+    for (const [left, top, right, bottom] of regions) {
+      for (const [strokeStyle, lineWidth] of REGION_STROKES) {
+        Object.assign(context, { strokeStyle, lineWidth });
+        context.strokeRect(
+          2 + left * width,
+          2 + top * height,
+          (right - left) * width,
+          (bottom - top) * height,
+        );
+      }
+    }
+  }
+
   paint(entry) {
-    if (entry === this.painted) return;
-    this.painted = entry;
+    if (entry === this.painted && !this.isStale) return;
+    [this.painted, this.isStale] = [entry, false];
     entry.pictures.forEach((picture, index) => {
       const { canvas, notice, legend } = this.tiles[index];
       const missing = typeof picture === "string";
@@ -51,6 +83,7 @@ export class CameraGrid {
         if (canvas.width !== picture.width) canvas.width = picture.width;
         if (canvas.height !== picture.height) canvas.height = picture.height;
         canvas.getContext("2d").drawImage(picture, 0, 0);
+        this.markRegions(this.tiles[index], entry.frame);
       }
       canvas.dataset.frame = entry.frame;
       canvas.toggleAttribute("data-missing", missing);
@@ -125,7 +158,7 @@ function cameraTile({ key, caption }, onclick) {
   const notice = h("p.notice");
   const legend = h("span.depth", { hidden: "", title: "Depth, from near to far" });
   const element = h("figure.camera", { onclick }, canvas, notice, h("figcaption", {}, caption, legend));
-  return { element, canvas, notice, legend };
+  return { key, element, canvas, notice, legend };
 }
 
 /** `count` boxes of one shape, as large as fit, centred in the `width` that starts at `left`. */

@@ -67,6 +67,7 @@ export class Player {
       this.controls.showState();
     }
     if (!clipInfo) return;
+    this.cameraGrid.setBands(clipInfo.bands);
     this.curves = new CurveStore(clipInfo, this.send);
     this.plots.setPlots(clipInfo.plots);
     this.tracks.style.setProperty("--legend", `${clipInfo.plots.length && this.plots.legendWidth}px`);

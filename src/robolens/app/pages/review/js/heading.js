@@ -108,7 +108,7 @@ export class Heading {
     this.suggestion.hidden = selected ? !state.selectedWithTrims : !suggested;
     setText(
       this.suggestion.firstChild,
-      selected ? `Trim ${state.selectedWithTrims} idle` : `Trim to ${suggested?.join("–")}`,
+      selected ? `Trim ${state.selectedWithTrims} as suggested` : `Trim to ${suggested?.join("–")}`,
     );
     this.usual.setAttribute("aria-pressed", state.usual);
     this.compare.setAttribute("aria-pressed", other != null);

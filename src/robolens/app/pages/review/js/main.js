@@ -106,7 +106,7 @@ function bindReviewKeys(keys, { actions, table, heading, marks }) {
     [["Backspace"], "No verdict", () => marks.setVerdict(null)],
     [["n"], "Write a note; Enter saves it", () => heading.note.focus()],
     [["i", "o"], "Trim: start or end at the playhead", trim],
-    [["t"], "Trim the idle start and end", () => marks.trimIdle()],
+    [["t"], "Accept the suggested trim", () => marks.trimIdle()],
     [["z", "Ctrl+z"], "Undo", () => marks.undo(), { shown: ["z"] }],
     [["Enter"], "", () => actions.notices.accept(), { when: () => actions.asking }],
     [["Escape"], "", () => actions.cancel(), { when: () => actions.asking || actions.waiting.length }],
