@@ -1,4 +1,4 @@
-"""A synthetic dataset for the player's benchmark: three 640x480 cameras and 14 joints."""
+"""Synthetic datasets with video for the benchmarks: 640x480 cameras and 14 joints."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from benchmarks.harness import scratch
 from tests.support.datasets import arm_episodes, edit_json, write_dataset
 
 EPISODES, FRAMES, FPS = 101, 750, 30
+SMALL_FRAMES = 20
 WIDTH, HEIGHT = 640, 480
 CAMERAS = [f"observation.images.{name}" for name in ("head", "left_wrist", "right_wrist")]
 CODECS = {
@@ -22,32 +23,41 @@ CODECS = {
 
 def dataset(codec: str) -> Path:
     """The dataset in that codec, made on first use. Its episodes' videos are links to one file."""
-    root = scratch() / f"player-{CODECS[codec][0]}"
+    return _once(f"player-{CODECS[codec][0]}", codec, EPISODES, FRAMES, CAMERAS)
+
+
+def small_dataset(episodes: int) -> Path:
+    """As `dataset`, with any number of very short episodes and one camera."""
+    return _once(f"short-{episodes}", "AV1", episodes, SMALL_FRAMES, CAMERAS[:1])
+
+
+def _once(name: str, codec: str, episodes: int, frames: int, cameras: list[str]) -> Path:
+    root = scratch() / name
     if not root.exists():
         partial = root.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
-        _write(partial, codec)
+        _write(partial, codec, episodes, frames, cameras)
         partial.rename(root)
     return root
 
 
-def _write(root: Path, codec: str) -> None:
+def _write(root: Path, codec: str, episodes: int, frames: int, cameras: list[str]) -> None:
     joints = [f"{side}_joint_{number}" for side in ("left", "right") for number in range(7)]
     names = {"observation.state": joints, "action": joints}
-    write_dataset(root, arm_episodes([FRAMES] * EPISODES, len(joints)), fps=FPS, names=names)
+    write_dataset(root, arm_episodes([frames] * episodes, len(joints)), fps=FPS, names=names)
     camera = {"dtype": "video", "shape": [HEIGHT, WIDTH, 3], "names": ["height", "width", "channels"]}
-    edit_json(root / "meta/info.json", lambda info: info["features"].update(dict.fromkeys(CAMERAS, camera)))
+    edit_json(root / "meta/info.json", lambda info: info["features"].update(dict.fromkeys(cameras, camera)))
     template = json.loads((root / "meta/info.json").read_text())["video_path"]
-    _film(film := root / "film.mp4", codec)
-    for key in CAMERAS:
-        for episode in range(EPISODES):
-            path = root / template.format(episode_chunk=0, video_key=key, episode_index=episode)
+    _film(film := root / "film.mp4", codec, frames)
+    for key in cameras:
+        for episode in range(episodes):
+            path = root / template.format(episode_chunk=episode // 1000, video_key=key, episode_index=episode)
             path.parent.mkdir(parents=True, exist_ok=True)
             os.link(film, path)
     film.unlink()
 
 
-def _film(path: Path, codec: str) -> None:
+def _film(path: Path, codec: str, frames: int) -> None:
     """A camera that sways over a textured scene, with sensor noise: flat pictures would decode too fast."""
     random = np.random.default_rng(0)
     scene = np.zeros((1024, 1024, 3))
@@ -58,7 +68,7 @@ def _film(path: Path, codec: str) -> None:
         stream = container.add_stream(CODECS[codec][0], rate=FPS, options=CODECS[codec][1])
         encoder = stream.codec_context
         encoder.width, encoder.height, encoder.pix_fmt = WIDTH, HEIGHT, "yuv420p"
-        for frame in range(FRAMES):
+        for frame in range(frames):
             top, left = int(270 + 200 * np.sin(frame / 70)), int(190 + 180 * np.cos(frame / 45))
             picture = pixels[top : top + HEIGHT, left : left + WIDTH] + noise[frame % len(noise)]
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))

@@ -27,7 +27,15 @@ RENAME_FOLDER = """(folder) => {
 
 
 def overview(page: Page) -> None:
-    page.locator(".card img").first.wait_for()
+    page.get_by_role("group", name="Sessions").wait_for()
+
+
+def gallery(page: Page) -> None:
+    page.get_by_role("button", name="Sort with the pictures").or_(
+        page.locator(".region:visible")
+    ).first.wait_for()
+    page.reload()
+    page.locator(".region:visible").wait_for()
 
 
 def distributions(page: Page) -> None:
@@ -35,7 +43,7 @@ def distributions(page: Page) -> None:
 
 
 def review(page: Page) -> None:
-    page.get_by_role("row").get_by_text("Spike").first.click()
+    page.get_by_role("row").get_by_text("Unusual ending").first.click()
     expect(page.locator("canvas[data-frame]").first).not_to_have_attribute("data-frame", "0")
 
 
@@ -59,7 +67,7 @@ def export(page: Page) -> None:
 
 VIEWS = {
     each.__name__: each
-    for each in (overview, distributions, review, normalisation, embodiment, verify, export)
+    for each in (overview, gallery, review, distributions, normalisation, embodiment, verify, export)
 }
 
 
@@ -90,9 +98,13 @@ def main(names: list[str]) -> None:
     with tempfile.TemporaryDirectory(prefix="robolens-") as folder, launched_chromium() as browser:
         prepare(Path(folder), "verify" in names)
         command = ["-m", "robolens", "explore", "demo", "--port", "{port}", "--no-browser"]
-        with Server(*command, cwd=folder, env={"ROBOLENS_CACHE": str(Path(folder, "cache"))}) as server:
+        with Server(
+            *command,
+            cwd=folder,
+            env={"ROBOLENS_CACHE": str(Path(folder, "cache")), "ROBOLENS_ENCODER": "colour"},
+        ) as server:
             for name in names:
-                scheme = "dark" if name == "review" else "light"
+                scheme = "dark" if name in ("gallery", "review") else "light"
                 with browser.new_context(
                     viewport={"width": 1440, "height": 900}, color_scheme=scheme
                 ) as context:
@@ -103,7 +115,11 @@ def main(names: list[str]) -> None:
                     settle(page)
                     page.evaluate(RENAME_FOLDER, str(Path(folder).resolve()))
                     image = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
-                if name not in ("review", "verify"):  # 256 colours would blotch the cameras' pictures
+                if name not in (
+                    "gallery",
+                    "review",
+                    "verify",
+                ):  # 256 colours would blotch the cameras' pictures
                     image = image.quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=2)
                 image.save(IMAGES / f"{name}.png", optimize=True)
 

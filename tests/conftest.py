@@ -13,7 +13,7 @@ from robolens.cli import main
 from tests.support.priority import give_up_real_time
 
 pytest_plugins = ["tests.support.browser", "tests.support.twins"]
-collect_ignore = ["real_trainers"]  # `make test-trainers` names that folder
+collect_ignore = ["real_trainers", "vision"]  # `make test-trainers` and `make test-vision` name those
 
 settings.register_profile(
     "seeded",

@@ -142,5 +142,5 @@ def test_a_cache_that_cannot_be_written_costs_nothing_but_time(spiked, tmp_path)
 
 
 def test_the_check_is_never_cached(spiked, tmp_path):
-    computations.check_dataset(spiked, None, None)
+    computations.check_dataset(spiked, None, None, False)
     assert not (tmp_path / "cache" / "results").exists()

@@ -60,6 +60,12 @@ def set_overview(page):
     field(page, "Up").select_option("Length (s)")
 
 
+def set_gallery(page):
+    for name in ("First", "L", "Overlay"):
+        press(page, name)
+    expect(page).to_have_url(re.compile("gallery.show"))
+
+
 def set_distributions(page):
     press(page, "Log")
     field(page, "Dimension").select_option("gripper")
@@ -120,12 +126,14 @@ def set_export(page):
 # What has no control on this dataset, or is set from another page, comes in with an address.
 WITHOUT_CONTROL = (
     "selected=2-12&focus=leader:1&review.task_contains=cube&normalisation.exclude=roll&normalisation.allow_partial=true"
-    f"&verify.demo_recording=true&verify.camera={CAMERA}"
+    f"&verify.demo_recording=true&verify.camera={CAMERA}&gallery.camera={CAMERA}"
+    f"&review.like=3&review.like_camera={CAMERA}&review.like_moment=0.5"
 )
 STEPS = [
     set_overview,
-    set_distributions,
+    set_gallery,
     set_review,
+    set_distributions,
     set_normalisation,
     set_embodiment,
     set_verify,

@@ -28,7 +28,7 @@ def test_nothing_else_reaches_into_panel():
         if each != Path(internals.__file__)
     ]
     found = {match for file in files for match in private.findall(file.read_text(encoding="utf-8"))}
-    assert found == {"super()._set", "super()._on_set"} & found  # those two are robolens' own
+    assert found <= {f"super().{name}" for name in ("_set", "_on_set", "_reset", "_carry_out")}  # our own
 
 
 @pytest.mark.parametrize(

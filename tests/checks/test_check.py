@@ -52,6 +52,7 @@ def test_dimensions_that_cannot_be_normalised(tmp_path):
     episodes = arm_episodes(joints=5)
     for columns in episodes.values():
         columns["action"][:, :3] = [0, 2.5, 0]
+        columns[KEYS[0]][:, 0] = 0
     episodes[1]["action"][7, 2] = 1
     findings = assert_sound(write_dataset(tmp_path, episodes))
     constant = {finding.dimension: finding.severity for finding in named(findings, "constant_dimension")}

@@ -1,7 +1,7 @@
 import numpy as np
 
 from robolens.demo.kinematics import HAND, link_poses, solve_ik
-from robolens.demo.simulation import CUBE, FAULTS, PLATE, demo_episodes
+from robolens.demo.simulation import CUBE, DROPPED_CUBE, FAULTS, PLATE, demo_episodes
 
 
 def test_the_hand_goes_where_it_is_sent_and_points_down():
@@ -16,4 +16,6 @@ def test_a_whole_episode_moves_the_cube_from_the_table_onto_the_plate():
     for id, episode in enumerate(demo_episodes()):
         start, end = episode.cube[[0, -1], :3, 3]
         assert abs(start[2] - CUBE / 2) < 1e-3
-        assert (np.linalg.norm(end[:2] - plate) < 0.04) == (FAULTS.get(id) != "cut short")
+        assert (np.linalg.norm(end[:2] - plate) < 0.04) == (
+            FAULTS.get(id) != "cut short" and id != DROPPED_CUBE
+        )

@@ -105,16 +105,16 @@ def test_an_episode_is_compared_with_those_of_its_task(tmp_path):
     assert rank(write_robot(tmp_path, episodes, tasks=tasks)).flagged == [5]
 
 
-def test_with_delta_actions_the_tracking_signals_are_reported_as_skipped(tmp_path):
+def test_with_torques_for_actions_the_tracking_signals_are_reported_as_skipped(tmp_path):
     episodes = robot_episodes()
     for episode in episodes.values():
-        episode[ACTION][:, :-1] = np.gradient(episode[ACTION][:, :-1], axis=0)
+        episode[ACTION][:, :-1] = np.gradient(np.gradient(episode[ACTION][:, :-1], axis=0), axis=0)
     episodes[3][ACTION][100, 2] += 0.3
     ranking = rank(write_robot(tmp_path, episodes, names=None))
     assert [each.check for each in ranking.findings] == ["no_pairs"]
     assert ranking.lag is None
     assert "residual" not in ranking.signals
-    assert "copied, lag, stuck, offset, residual were skipped" in ranking.findings[0].message
+    assert "opposed, copied, lag, stuck, offset, residual were skipped" in ranking.findings[0].message
     assert [(f.check, f.feature) for id in ranking.flagged for f in ranking.episode(id).findings[:1]] == [
         ("spike", ACTION)
     ]

@@ -93,6 +93,9 @@ FAULTS = {
     "one in degrees": ("units", lambda e: put(e, [ACTION], ALL, 2, np.degrees(e[ACTION][:, 2])), [2], WHOLE),
     "zero": ("zero", lambda e: shifted(e, BOTH, ALL, 3, 1.0), [3], WHOLE),
     "detour": ("path", lambda e: shifted(e, BOTH, slice(60, 240), 1, 1.5 * np.hanning(180)), [1], None),
+    "other sign": ("opposed", lambda e: put(e, [STATE], ALL, 2, -e[STATE][:, 2]), [2], WHOLE),
+    "no command": ("no_command", lambda e: put(e, [ACTION], ALL, 0, 0), [0], WHOLE),
+    "first frame": ("first_frame", lambda e: shifted(e, [STATE], 0, 3, 0.5), [3], (0, 1)),
     "nan": ("non_finite", lambda e: put(e, [ACTION], slice(30, 33), 1, np.nan), [1], (30, 32)),
     "infinity": ("non_finite", lambda e: put(e, [STATE], 0, 4, np.inf), [4], (0, 0)),
 }
@@ -140,8 +143,9 @@ def test_no_healthy_episode_is_flagged_beside_them(planted):
 
 
 def test_every_signal_is_tried(planted):
+    """The last two are in test_takes.py."""
     assert (
-        {check for check, *_ in FAULTS.values()} | {"duplicate", "sign_flip"}
+        {check for check, *_ in FAULTS.values()} | {"duplicate", "sign_flip", "regrasp", "takes"}
         == {each.name for each in built_in(Signal)}
         == set(planted[1].signals)
     )
@@ -155,7 +159,7 @@ def test_a_suggested_trim_takes_off_the_wait_and_none_of_the_motion(planted):
     for each in (start, end):
         state = episodes[each.episode][STATE]
         np.testing.assert_allclose(state[list(each.trim)], state[[0, -1]], atol=0.03)
-    assert sum(each.trim is not None for each in ranking) == 2
+    assert sum(each.trim is not None for each in ranking) == 3  # and that of the first frame
 
 
 def with_orientation(episodes, notation):
@@ -193,7 +197,7 @@ COMMON_FAULTS = {
     "copied": lambda e: e.update({ACTION: e[STATE]}),
     "offset": FAULTS["offset"][1],
     "idle_start": FAULTS["idle start"][1],
-    "stuck": FAULTS["dead gripper"][1],
+    "not_following": FAULTS["dead gripper"][1],
     "spike": lambda e: shifted(e, [STATE], 70, 0, 1),
     "chatter": FAULTS["chatter"][1],
     "jitter": lambda e: shifted(

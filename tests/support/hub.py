@@ -1,4 +1,4 @@
-"""A server on loopback that speaks as much of the Hub's protocol as fetching a dataset takes."""
+"""A server on loopback that speaks as much of the Hub's protocol as fetching a dataset or a model takes."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ class _Handler(BaseHTTPRequestHandler):
         hub = self.server.hub
         path = unquote(urlsplit(self.path).path)
         match = re.fullmatch(
-            r"(?:/api)?/datasets/([^/]+/[^/]+)/(refs|revision|tree|resolve)/?([^/]*)/?(.*)", path
+            r"(?:/api)?(?:/datasets|/models)?/([^/]+/[^/]+)/(refs|revision|tree|resolve)/?([^/]*)/?(.*)", path
         )
         if hub.limited:
             return self._send(429, headers={"Retry-After": "0"})

@@ -9,8 +9,9 @@ from tests.support.browser import PATIENCE_SECONDS
 # What is in sight of each page once it has its results.
 PAGES = {
     "Overview": ".card :is(img, svg)",
-    "Distributions": ".in-range .tabulator-cell",
+    "Gallery": ".tile img, .halves img",
     "Review": "[data-episode]",
+    "Distributions": ".in-range .tabulator-cell",
     "Normalisation": ".normalized .bk-Canvas",
     "Embodiment": ".dimension",
     "Verify": 'input[placeholder^="The folder"]',

@@ -90,11 +90,13 @@ def is_colour(source: EncoderSource) -> bool:
     return isinstance(source, str) and source.strip().lower() in (COLOUR, "color")
 
 
-def load_encoder(source: EncoderSource = None) -> Encoder:
+def load_encoder(source: "EncoderSource | Encoder" = None) -> Encoder:
     """The encoder of this name or folder, or the default one. A model is downloaded if necessary.
 
     It raises `EncoderError` where the model is at fault, and `RobolensError` where `source` is.
     """
+    if isinstance(source, Encoder):
+        return source
     if is_colour(source := default_encoder() if source is None else source):
         return ColourEncoder()
     if not has_vision():

@@ -42,13 +42,13 @@ def find_scaling_problems(computed: PlanStatistics) -> list[ScalingProblem]:
 
 
 def without_scaling_side_effects(findings: Iterable[Finding]) -> list[Finding]:
-    """Without the scaling problems of a dimension that does not follow its command, or that has none."""
+    """A dimension that does not follow its command, or has none, is not padding, and no trim mends it."""
     listed = list(findings)
     dead = {(f.dataset, f.feature, f.dimension) for f in listed if f.check in (NOT_FOLLOWING, NO_COMMAND)}
     return [
         each
         for each in listed
-        if each.check not in ("constant_dimension", "nearly_constant", "stretched_range")
+        if (each.check, each.severity) not in (("constant_dimension", "note"), ("stretched_range", "warning"))
         or dead.isdisjoint((each.dataset, each.feature, dim) for dim in (each.dimension, None))
     ]
 

@@ -73,7 +73,7 @@ class _Look:
 def survey_pictures(
     dataset: Dataset,
     ids: Sequence[int],
-    encoder: EncoderSource = None,
+    encoder: EncoderSource | Encoder = None,
     *,
     download: bool = True,
     save: bool = True,
@@ -103,7 +103,7 @@ def survey_pictures(
             return PictureSurvey("", ColourEncoder.in_place, ColourEncoder.anywhere, {}, (failed,))
 
 
-def _model_within_memory(source: EncoderSource) -> Encoder:
+def _model_within_memory(source: EncoderSource | Encoder) -> Encoder:
     encoder = load_encoder(source)
     if not isinstance(encoder, ColourEncoder) and settings().memory < _MODEL_BYTES:
         raise EncoderError(f"it needs a memory budget of {_MODEL_BYTES >> 20} MiB or more")

@@ -66,10 +66,12 @@ class Scene:
         return values[np.arange(len(values)), :, self.rank]
 
     def ratios(self, distances: np.ndarray, threshold: Threshold) -> np.ndarray:
-        """`[episodes, moments]` distances, each divided by the threshold for its group and moment."""
+        """`[episodes, moments]` distances, each divided by the threshold for its peers and its moment."""
         distances = np.where((self.peer_count >= _MIN_SESSION)[:, None], distances, np.nan)
-        usual, std = median_and_std(distances, self.survey.group)
-        limit = np.maximum(threshold.times * usual, usual + threshold.stds * std).clip(threshold.least)
+        limit = np.full(distances.shape, threshold.least)
+        for groups in (self.survey.group, self.peers):  # one session may vary more than the others
+            usual, std = median_and_std(distances, groups)
+            limit = np.fmax(limit, np.maximum(threshold.times * usual, usual + threshold.stds * std))
         return distances / limit / np.where(self.survey.has_own_task, 1, 1.25)[:, None]
 
     def usual_peer(self, episode: int, sizes: np.ndarray) -> int | None:

@@ -126,7 +126,13 @@ def _differences(
         comparison = _Comparison(wording, landmarks, usual, changed)
         differences = comparison.differences(is_used, shares_task, _is_one_run(changed))
         if curves & {each.curve for each in differences}:
-            preference = (-len(differences), -len(usual) - len(changed), not _is_one_run(changed), usual[0])
+            preference = (
+                not all(map(comparison.is_clear, differences)),
+                -len(differences),
+                -len(usual) - len(changed),
+                not _is_one_run(changed),
+                usual[0],
+            )
             found.append((preference, (usual, changed), differences))
     yield from ((split, differences) for _, split, differences in sorted(found, key=lambda each: each[0]))
 
@@ -204,7 +210,7 @@ class _Comparison:
             if curve not in found and (each := self._other_calibration(curve)):
                 found[curve] = each
         # Where the other side of a joint differs too, and not by that rule, the joint just moved differently.
-        found = {curve: each for curve, each in found.items() if is_one_run or self._is_clear(each)}
+        found = {curve: each for curve, each in found.items() if is_one_run or self.is_clear(each)}
         unexplained = {self._partners.get(curve) for curve in differing if curve not in found}
         unexplained &= {
             curve
@@ -217,6 +223,7 @@ class _Comparison:
             return []
         # From the same start, a mirrored or a longer reach may be variety. Then other joints differ too.
         may_be_variety = bool(others) or not (shares_task and is_one_run)
+        may_be_variety &= not any(e.kind == "order" and self._starts_elsewhere(c) for c, e in found.items())
         return [
             each
             for curve, each in found.items()
@@ -225,7 +232,7 @@ class _Comparison:
             or (each.kind == "scale" and self._is_other_unit(each))
         ]
 
-    def _is_clear(self, difference: _Difference) -> bool:
+    def is_clear(self, difference: _Difference) -> bool:
         """Scattered episodes can be picked to fit many a rule, so there they must lie far from the others."""
         curve, means = difference.curve, self._means[difference.curve]
         if difference.kind == "zero":
@@ -254,7 +261,7 @@ class _Comparison:
     ) -> bool:
         """Whether the rule that gives `expected` does, and the groups lie apart in `needed` landmarks."""
         left, whole = (np.linalg.norm(self.after[curve] - each) for each in (expected, self.before[curve]))
-        is_close = left < min(whole / 3, 0.6 * self._amplitude(self.after[curve]))
+        is_close = bool(left < min(whole / 3, 0.6 * self._amplitude(self.after[curve])))
         growth = self._amplitude(self.after[curve]) / max(self._amplitude(expected), 1e-300)
         if left < whole / 6 and self._is_apart(curve, 5):  # the task may have changed a little too
             return 0.4 < growth < 2.5

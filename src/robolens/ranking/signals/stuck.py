@@ -41,6 +41,14 @@ class StuckJoint(BatchSignal):
         ratios = population.discount_common(population.peers.ratio(missed, floor, severe=5 * floor), states)
         used = population.coarse.high - population.coarse.low
         ratios *= ~in_nearly_all(used[:, states] == 0)  # `following_faults` reports that
+        commanded = used[:, population.layout.paired_actions]
+        is_dead = (
+            (used[:, states] == 0)
+            & (commanded > 0.3)
+            & (population.peers.quantile(used[:, states], 0.7) > 0.3)
+        )
+        text = "{name} stays at {value} in the whole episode, and does not follow its command."
+        yield population.evidence(is_dead * 64.0, text, states, value=population.coarse.low[:, states])
         text = "{name} stands still for {duration} while its command moves by {size}."
         yield population.evidence(ratios * ~at_limit, text, states, frames, size=travel)
         text = "{name} is held at its limit for {duration} while its command goes further by {size}."

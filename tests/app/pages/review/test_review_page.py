@@ -155,7 +155,7 @@ def test_a_trim_is_set_at_the_playhead_or_accepted(view, arm):
         do(view, "set_trim", **end)
         assert view.player.clip.trim == trim
     do(view, "accept_trim")
-    assert "No idle start" in view.alert.object
+    assert "No trim is suggested" in view.alert.object
     do(view, "open", episode=IDLE)
     do(view, "accept_trim")
     assert 45 <= saved(arm)[IDLE][1][0] <= 61 and view.desk.heading["suggested"] is None

@@ -92,7 +92,7 @@ def _check_columns(dataset: LeRobotDataset, schemas: Schemas) -> Iterator[Findin
         cause = "is a column of only some files, and openpi needs the same columns in all"
         yield columns.column_error(key, cause, "Add it to the other files, or remove it.")
     for field in first:
-        if field.name not in dataset.cameras:
+        if field.name not in dataset.cameras or dataset.features[field.name].dtype == "pixels":
             yield from columns.check_tensor(dataset, field, _LABEL)
         elif not _is_marked_as_image(first, field.name):
             cause = (
