@@ -139,7 +139,7 @@ def _find_moving(
     smooth = max(0.3, 15 / length)
     limit = np.where(unpaired, 1.2, np.where(layout.has_gripper_name, 2 * smooth, smooth))
     moving = used & (roughness < limit)
-    moving[states] &= varies[actions]
+    moving[states] &= varies[actions] | ~varies[layout.state_count :].any()
     moving[actions] = np.where(varies[states], moving[states], moving[actions])
     for side in layout.sides.values():
         moving[side] = moving[side] if moving[side].any() else varies[side]

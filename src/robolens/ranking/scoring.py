@@ -47,7 +47,8 @@ class _Reason:
         if self.score < max(min(FLAGGED_AT, other.score), other.score / 3):
             return False
         if other.signal.name in self.why.side_effects:
-            return abs(other.last - self.first) > 2  # a jump right at the end is the release of a stuck arm
+            # A curve's jump right at the end is the release of a stuck arm.
+            return self.why.curve is None or abs(other.last - self.first) > 2
         overlap = min(self.last, other.last) - max(self.first, other.first)
         needed = 0.25 * (other.last - other.first) if self.why.curve is None else -2
         return other.signal.name in self.signal.explains and overlap >= needed

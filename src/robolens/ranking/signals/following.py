@@ -53,7 +53,8 @@ class NoCommand(BatchSignal):
             )
             return Diagnosis(f"Every action is {'0' if is_zero else 'constant'} while the robot moves.")
 
-        yield Evidence(np.where(is_constant & ~in_nearly_all(is_constant), 32.0, 0), explain)
+        is_common = is_constant.all() or in_nearly_all(is_constant)  # `following_faults` reports that
+        yield Evidence(np.where(is_constant & (not is_common), 32.0, 0), explain)
         # The other joints may move one that has a velocity of 0, as they do the angles of a tool.
         states, actions = layout.paired_states, layout.paired_actions
         is_dead = (used[:, actions] == 0) & (used[:, states] > 0.3) & moving[states]

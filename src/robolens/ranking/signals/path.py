@@ -65,6 +65,9 @@ class UnusualPath(BatchSignal):
         # A joint that nearly all other episodes use is not used.
         used = np.ptp(path, axis=2)
         ratios = peers.quantile(used, 0.1) / (used + 0.02) / 15 / peers.margin[:, None]
+        # Where the operator also leaves out other joints at will, that is more likely a choice.
+        is_optional = (peers.quantile(used, 0.25) < 0.02) & (peers.quantile(used, 0.85) > 0.2)
+        ratios[is_optional.any(axis=1)] /= 2
         text = "{name} hardly moves, though it does in nearly every other episode."
         yield population.evidence(ratios, text, curves)
 

@@ -13,13 +13,14 @@ from robolens.registry import register
 _HOME, _AWAY = 0.2, 0.55  # distances from the first pose, as shares of the largest
 _ALIKE = 0.8  # the correlation of two takes' paths
 _POINTS = 256
+_SIDE_EFFECTS = ("path", "regrasp", "chatter", "jump", "pause", "stuck", "residual", "lag", "limit", "spike")
 
 
 @register
 class SeveralTakes(BatchSignal):
     name, label, order = "takes", "Several takes", 7
     remedy = "Trim it to one take, or drop it."
-    explains = ("too_long", "path")
+    explains = ("too_long",)
 
     def measure(self, batch: CurveBatch) -> Arrays:
         """The number of takes, the first frame of the second, and whether the robot rests or leaps there."""
@@ -59,8 +60,7 @@ class SeveralTakes(BatchSignal):
                 f"It seems to hold {takes[episode]} takes: at frame {frame} the robot is back at its first "
                 "pose, and goes through the same motion again."
             )
-            effects = ("regrasp", "chatter", "jump", "pause", "stuck", "residual", "lag", "limit", "spike")
-            return Diagnosis(text, None, (frame, lengths[episode] - 1), effects, trim=(0, frame - 1))
+            return Diagnosis(text, None, (frame, lengths[episode] - 1), _SIDE_EFFECTS, trim=(0, frame - 1))
 
         yield Evidence(np.where(is_odd, 4.0, 0), explain)
 
