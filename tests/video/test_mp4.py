@@ -16,7 +16,10 @@ def filmed(folder, frames=23, **options):
 def assert_as_ffmpeg_reads_it(path):
     ours, theirs = probe_mp4_index(path), probe_video(path)
     assert (ours.codec, ours.width, ours.height) == (theirs.codec, theirs.width, theirs.height)
+    assert ours.time_base == theirs.time_base
+    np.testing.assert_array_equal(ours.pts, theirs.pts)
     np.testing.assert_array_equal(ours.times, theirs.times)
+    np.testing.assert_array_equal(ours.keyframes, theirs.keyframes)
 
 
 @pytest.mark.parametrize(

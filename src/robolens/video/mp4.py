@@ -10,13 +10,14 @@ import stat
 import struct
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from robolens import limits
-from robolens.video.probe import VideoProbe
+from robolens.video.probe import VideoProbe, file_version, probe_video
 
 _MOST_INDEX_BYTES = 64 << 20
 _MOST_PICTURES = 1 << 22
@@ -30,7 +31,7 @@ Boxes = dict[bytes, memoryview]
 
 
 def probe_mp4_index(path: Path) -> VideoProbe | None:
-    """The file's codec, size and times, but not its keyframes; None unless it is plain and whole."""
+    """The file's codec, size, times and keyframes; None unless it is plain and whole."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             return None
@@ -40,6 +41,16 @@ def probe_mp4_index(path: Path) -> VideoProbe | None:
         return None
 
 
+def probe_for_decoding(path: Path) -> VideoProbe:
+    """From the index where that is enough. Reading all packets takes twice as long as decoding a picture."""
+    return _remembered(path.absolute(), file_version(path)) or probe_video(path)
+
+
+@lru_cache(maxsize=64)
+def _remembered(path: Path, version: tuple[int, ...]) -> VideoProbe | None:
+    return probe_mp4_index(path)
+
+
 def _probe(file: BinaryIO) -> VideoProbe:
     index, data_end = _read_index(file)
     movie = dict(_boxes(index))
@@ -47,7 +58,7 @@ def _probe(file: BinaryIO) -> VideoProbe:
     [(track, media)] = [(t, m) for t in tracks if (m := dict(_boxes(t[b"mdia"])))[b"hdlr"][8:12] == b"vide"]
     table = dict(_boxes(dict(_boxes(media[b"minf"]))[b"stbl"]))
     codec, width, height = _description(table)
-    scale, pts = _time_scale(media[b"mdhd"]), _display_times(table)
+    scale, (pts, key_pts) = _time_scale(media[b"mdhd"]), _display_times(table)
     _require(b"mvex" not in movie and 0 < width * height <= limits.PICTURE_PIXELS)
     _require(track[b"tkhd"][-44:-8] == _UNROTATED and movie[b"mvhd"][-64:-28] == _UNROTATED)
     _require(b"edts" in track or pts[0] == 0)
@@ -66,7 +77,7 @@ def _probe(file: BinaryIO) -> VideoProbe:
         file.seek(start)
         head = int.from_bytes(file.read(4))  # a download that set aside its room has zeros here
         _require(0 < head < (sizes.max() if codec == "h264" else 1 << 31))
-    keyframes = np.zeros(0, np.int64)
+    keyframes = np.unique(pts.searchsorted(key_pts))
     return VideoProbe(
         codec, width, height, "yuv", None, Fraction(1, scale), pts - pts[0], 0, keyframes, 0, False
     )
@@ -111,21 +122,21 @@ def _description(table: Boxes) -> tuple[str, int, int]:
     return "av1", width, height
 
 
-def _display_times(table: Boxes) -> np.ndarray:
-    """`[pictures]`, rising."""
+def _display_times(table: Boxes) -> tuple[np.ndarray, np.ndarray]:
+    """Of all pictures, rising, and of the keyframes."""
     steps = _expanded(table[b"stts"])
     times = np.cumsum(steps) - steps
+    keys = _entries(table[b"stss"], ">u4", 1)[:, 0] - 1 if b"stss" in table else slice(None)
     if b"ctts" in table:
         delays = _expanded(table[b"ctts"])
         _require(len(delays) == len(times))
         times += delays
         latest_keyframe = np.zeros_like(times)
-        keys = _entries(table[b"stss"], ">u4", 1)[:, 0] - 1 if b"stss" in table else slice(None)
         latest_keyframe[keys] = times[keys]
         _require((times >= np.maximum.accumulate(latest_keyframe)).all())  # no open groups
-        times.sort()
-    _require(len(times) > 0 and (times[1:] > times[:-1]).all())
-    return times
+    rising = np.sort(times)
+    _require(len(times) > 0 and (rising[1:] > rising[:-1]).all())
+    return rising, times[keys]
 
 
 def _expanded(box: memoryview) -> np.ndarray:

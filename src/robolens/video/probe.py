@@ -100,11 +100,16 @@ class VideoProbe:
 
 def probe_video(path: Path) -> VideoProbe:
     """The probe of `path`, remembered until the file changes. Raises `UnreadableVideoError`."""
+    return _probe(path.absolute(), file_version(path))
+
+
+def file_version(path: Path) -> tuple[int, ...]:
+    """What changes when the file does. Raises `UnreadableVideoError`."""
     try:
         status = path.stat()
     except (OSError, ValueError):
         raise UnreadableVideoError(path, "missing") from None
-    return _probe(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ino))
+    return status.st_size, status.st_mtime_ns, status.st_ino
 
 
 @lru_cache(maxsize=64)

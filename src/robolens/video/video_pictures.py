@@ -8,9 +8,9 @@ import numpy as np
 from robolens.display import pluralize
 from robolens.errors import MissingPictureError
 from robolens.video.decoder import Decoder
+from robolens.video.mp4 import probe_for_decoding
 from robolens.video.pictures import Pictures, VideoWindow, require_frame
 from robolens.video.pixels import fit_depth, fitted
-from robolens.video.probe import probe_video
 from robolens.video.timing import NO_PICTURE, row_positions, window_positions
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class VideoPictures(Pictures):
     def _open(self) -> Decoder:
         from av.video.reformatter import VideoReformatter
 
-        self._probe = probe_video(self._window.path)
+        self._probe = probe_for_decoding(self._window.path)
         self._positions = row_positions(self._probe, self._window, self._timestamps, self._fps)
         self._reformatter = VideoReformatter()
         self._decoder = Decoder(self._window.path, self._probe)
