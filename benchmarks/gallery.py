@@ -52,7 +52,7 @@ def filling(browser: Browser, codec: str) -> None:
                 first, second = (first_screen(browser, server.url) for _ in range(2))
             wanted = [(opened.video_window(id, CAMERAS[0]).path, [frame]) for id, frame in first["tiles"]]
             started = time.perf_counter()
-            decode_plainly(wanted, (160, 120))
+            decode_plainly(wanted, (320, 240))
             plain = 1000 * (time.perf_counter() - started)
         rounds.append(
             (plain, first["fromTiles"], first["fromClick"], second["fromTiles"], second["fromClick"])

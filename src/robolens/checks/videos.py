@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain, product
+from itertools import chain
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from robolens.checks.video_timing import check_overlaps, check_windows, faults_h
 from robolens.datasets.batching import by_size
 from robolens.datasets.block import Part
 from robolens.datasets.check import BuiltInCheck, CheckContext
-from robolens.datasets.video_files import VideoFile, locate_videos
+from robolens.datasets.video_files import VideoFile, locate_videos, why_not_located
 from robolens.display import pluralize
 from robolens.errors import MissingPictureError
 from robolens.findings import Fault, Finding
@@ -65,11 +65,8 @@ class CameraCheck(BuiltInCheck):
     needs_episodes = True
 
     def skip_reason(self, context: CheckContext) -> str | None:
-        dataset, cameras = context.dataset, context.subset.cameras
-        pairs = product(context.selection.episodes, cameras) if not context.options.get("download", 1) else ()
-        if not all(dataset.has_pictures_on_disk(*each) for each in pairs):
-            return "some videos are still on the Hub"
-        return super().skip_reason(context) or (None if cameras else "the dataset has no cameras")
+        no_cameras = None if context.subset.cameras else "the dataset has no cameras"
+        return super().skip_reason(context) or no_cameras or why_not_located(context)
 
 
 @register

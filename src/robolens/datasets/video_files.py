@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product, starmap
 from pathlib import Path
 
 from robolens.datasets.batching import by_count
@@ -42,6 +43,14 @@ class VideoFile:
     def finding(self, fault: Fault, figures: str = "", size: float = 0) -> Finding:
         """The finding for a fault of the whole file."""
         return fault.of(self.camera).at(self.episodes, figures, path=self.name, size=size)
+
+
+def why_not_located(context: CheckContext) -> str | None:
+    """The reason to skip a check that would download videos, where the option `download` is 0."""
+    pairs = product(context.selection.episodes, context.subset.cameras)
+    if context.options.get("download", 1) or all(starmap(context.dataset.has_pictures_on_disk, pairs)):
+        return None
+    return "some videos are still on the Hub"
 
 
 def locate_videos(context: CheckContext) -> list[VideoFile]:

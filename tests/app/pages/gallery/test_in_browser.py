@@ -75,7 +75,7 @@ def test_tiles_show_the_chosen_moment_in_the_order_of_the_ranking(page, served):
     page.get_by_role("slider").focus()
     for _ in range(10):
         page.keyboard.press("ArrowRight")
-    assert shown(page, SPIKED, 20) == stamp(SPIKED, 20)
+    assert shown(page, SPIKED, FRAMES // 2) == stamp(SPIKED, FRAMES // 2)
 
 
 def test_scrolling_builds_only_the_tiles_in_sight_and_a_missing_video_says_so(page, served):

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _FIRST_ROWS = 96  # sent before the browser has said how many fit
 _OVERLAY_WIDTH = 480
 _TILE_WIDTHS = {"small": 116, "medium": 164, "large": 290}
+_PICTURE_WIDTHS = {"small": 240, "medium": 320, "large": 640}  # enough for two pixels to a CSS pixel
 _CONTROLS_HEIGHT = "76px"
 
 
@@ -182,11 +183,13 @@ class GalleryView(QueueView):
                 "source": self._source if options.camera else None,
                 "aspect": _aspect(dataset.features.get(options.camera)),
                 "tileWidth": _TILE_WIDTHS[options.size],
+                "pictureWidth": _PICTURE_WIDTHS[options.size],
                 "showsTiles": options.show == "tiles",
                 "takesVerdicts": dataset.has_episodes and not session.read_only,
                 "canUndo": self._writer.can_undo,
             }
         )
+        self.wall.decode_first_screen()
         self._overlay.refresh()
 
     def _regions(self, episode: int) -> list[list[Any]]:

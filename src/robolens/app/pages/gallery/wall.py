@@ -33,6 +33,7 @@ MAX_ROWS = 600
 
 _HERE = Path(__file__).parent
 _MAX_WIDTH = 1024
+_FIRST_SCREEN = ("", "first screen")
 _ANSWER_SECONDS, _ANSWER_BYTES = 0.05, 1 << 20
 
 
@@ -63,6 +64,18 @@ class GalleryWall(ClosingComponent):
         super().__init__(owns_page=not in_notebook(), **params)
         self._on_command, self._on_rows, self._thumbnails = on_command, on_rows, thumbnails
         self._requests: dict[tuple[str, str], Event] = {}
+        self._first_screen: Thread | None = None
+        self._is_drawn = False
+
+    def decode_first_screen(self) -> None:
+        """Fill the cache during the second or so that the browser takes to build the page."""
+        table = self.table
+        if self._is_drawn or self._first_screen or not (table["rows"] and current_dispatch()):
+            return
+        if (thumbnails := self._thumbnails(table["source"], table["pictureWidth"])) and thumbnails.save:
+            wanted = [(row["episode"], row["frame"]) for row in table["rows"]]
+            cancel = self._requests[_FIRST_SCREEN] = Event()
+            self._first_screen = _in_thread(partial(_decode, thumbnails, wanted, cancel, lambda found: None))
 
     def on_last_view_closed(self) -> None:
         while self._requests:
@@ -79,7 +92,9 @@ class GalleryWall(ClosingComponent):
 
     def _start_decoding(self, request: Message) -> None:
         lane = (request["view"], request["lane"])
-        self._requests.pop(lane, Event()).set()
+        self._is_drawn = True
+        for ended in (lane, _FIRST_SCREEN):
+            self._requests.pop(ended, Event()).set()
         if not (thumbnails := self._thumbnails(request["source"], clamp(request["width"], 16, _MAX_WIDTH))):
             return
         episodes = thumbnails.dataset.episodes
@@ -95,11 +110,21 @@ class GalleryWall(ClosingComponent):
             message = {name: request[name] for name in ("view", "source", "width")} | _describe(found)
             (dispatch or (lambda send: send()))(partial(self._send_msg, message))
 
-        work = partial(_decode, thumbnails, wanted, cancel, answer)
+        def work() -> None:
+            if self._first_screen:
+                self._first_screen.join()  # it saves what it has decoded
+            _decode(thumbnails, wanted, cancel, answer)
+
         if dispatch:
-            Thread(target=work, name="robolens: thumbnails", daemon=True).start()
+            _in_thread(work)
         else:
             work()
+
+
+def _in_thread(work: Callable[[], None]) -> Thread:
+    thread = Thread(target=work, name="robolens: thumbnails", daemon=True)
+    thread.start()
+    return thread
 
 
 def _decode(

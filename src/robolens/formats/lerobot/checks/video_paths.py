@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from robolens.datasets.check import CheckContext
-from robolens.datasets.video_files import locate_videos
+from robolens.datasets.video_files import locate_videos, why_not_located
 from robolens.findings import Fault, Finding
 from robolens.formats.lerobot.checks import LeRobotCheck
 from robolens.formats.lerobot.layout import walk_files
@@ -26,6 +26,9 @@ _UNLISTED = Fault(
 
 class VideoPathCheck(LeRobotCheck):
     name, label, order = "video_paths", "Video paths", 49
+
+    def skip_reason(self, context: CheckContext) -> str | None:
+        return super().skip_reason(context) or why_not_located(context)
 
     def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
         def declared_file(episode: int, camera: str) -> str | None:

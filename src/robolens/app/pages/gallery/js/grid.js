@@ -69,7 +69,7 @@ export class Grid {
     if (isResized) element.scrollTop = Math.floor(first / columns) * rowHeight;
     if (this.needsScroll) this.scrollToCursor();
     this.needsScroll = false;
-    this.pictures.use(table.source, width);
+    this.pictures.use(table.source, table.pictureWidth);
     this.place();
     this.requestPictures();
   }

@@ -1,7 +1,6 @@
 // The thumbnails that the browser holds, and the requests for those that it lacks.
 
 const MAX_HELD = 2000;
-const WIDTHS = [160, 240, 320, 480, 640];
 
 export class Pictures {
   constructor(model, onArrived) {
@@ -9,9 +8,8 @@ export class Pictures {
     this.view = Math.random().toString(36).slice(2); // one component can be shown in several places
   }
 
-  /** Sets which pictures are meant, and how many CSS pixels wide they are drawn. */
-  use(source, pixels) {
-    const width = WIDTHS.find((each) => each >= 0.9 * pixels * devicePixelRatio) ?? WIDTHS.at(-1);
+  /** Sets which pictures are meant, and their width in pixels. */
+  use(source, width) {
     if (source !== this.source || width !== this.width) this.asked = {};
     Object.assign(this, { source, width });
   }
