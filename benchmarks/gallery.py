@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 from playwright.sync_api import Browser, Page, expect
 
 import robolens
@@ -76,7 +77,8 @@ def scrolling(browser: Browser) -> None:
         ) as server:
             page = visit(browser, server.url)
             page.locator(".tile img").first.wait_for()
-            page.wait_for_function("!deepAll('progress').some((each) => each.checkVisibility())")
+            while psutil.Process(server.process.pid).cpu_percent(interval=2) > 20:
+                pass  # it is still checking the dataset
             results.append(page.evaluate("scrollAround()"))
             page.close()
     for name, work in (("frame", "a frame while it scrolls"), ("jump", "filling after a jump")):
