@@ -145,3 +145,14 @@ def test_real_datasets_have_their_known_faults_and_no_others(test_data, name, ex
     assert errors(findings) == expected
     assert named(findings, "missing_video")[0].episodes == lacking_video
     assert not named(findings, "video_lag") + named(findings, "leftover_picture")
+
+
+def test_a_fault_that_a_column_for_each_joint_shares_is_one_finding(tmp_path):
+    episodes = {
+        id: {f"{key}.joint_{j}": columns[key][:, j : j + 1] for key in KEYS for j in range(13)}
+        for id, columns in arm_episodes(joints=13).items()
+    }
+    for column in episodes[2].values():
+        column[7] = np.nan
+    [finding] = [each for each in check(write_dataset(tmp_path, episodes)) if each.severity == "error"]
+    assert "Likewise in 25 more features." in finding.message

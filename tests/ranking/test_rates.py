@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
-from robolens import ArrayDataset, rank
+from robolens import ArrayDataset, load_embodiment, rank
 from tests.support.scenes import reasons
 from tests.support.takes import ACTION, GRIPPER, NAMES, STATE, robot_episodes
 
@@ -93,3 +94,14 @@ def test_cr5_is_tracked_and_its_flags_are_true(test_data):
     assert "residual" in ranking.signals
     [leap] = [each for each in ranking.findings if each.severity == "warning"]
     assert (leap.check, len(leap.episodes)) == ("first_frame", 23)
+
+
+def test_no_delta_is_paired_with_a_part_of_an_unnamed_quaternion():
+    episodes = commanded_by_rate(12, 1)
+    for each in episodes.values():
+        turn = Rotation.from_rotvec(0.3 * each[STATE][:, 3:GRIPPER]).as_quat()
+        each[STATE] = np.hstack([each[STATE][:, :3], turn]).astype("f4")
+    embodiment = load_embodiment(ArrayDataset(episodes.values(), 30), None)
+    assert [(each.action_dims, each.state_dims) for each in embodiment.rate_controls] == [
+        ((0, 1, 2), (0, 1, 2))
+    ]

@@ -182,6 +182,14 @@ def test_a_quaternion_that_changes_sign_is_named_as_that_alone(tmp_path):
     ]
 
 
+def test_a_quaternion_that_changes_sign_in_a_third_of_the_episodes_is_said_once(tmp_path):
+    episodes = with_orientation(robot_episodes(), Rotation.as_quat)
+    for episode in list(episodes.values())[::3]:
+        episode[STATE][100:160, 4:] *= -1
+    ranking = rank(write_robot(tmp_path, episodes, names=[*NAMES[3:], "qx", "qy", "qz", "qw"]))
+    assert (ranking.flagged, [each.check for each in ranking.findings]) == ([], ["sign_flip"])
+
+
 def test_an_angle_that_wraps_in_every_episode_is_said_once_and_hides_no_fault(tmp_path):
     episodes = robot_episodes()
     for episode in episodes.values():

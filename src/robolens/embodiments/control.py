@@ -41,8 +41,11 @@ def find_rate_controls(
     unpaired = [group for group in embodiment.actions if group.state is None]
     actions = _names(dataset, unpaired, (None, "position", "velocity", "delta"))
     states = _names(dataset, embodiment.states, (None, "position"))
-    states = {state: name for state, name in states.items() if _QUATERNION.isdisjoint(name[0])}
     if not 0 < len(actions) * len(states) <= MAX_COMPARISONS:
+        return ()
+    turns = _in_quaternions(list(states), sample)
+    states = {s: name for s, name in states.items() if s not in turns and _QUATERNION.isdisjoint(name[0])}
+    if not states:
         return ()
     declared = {each for group in unpaired if group.name in deltas for each in group.dimensions}
     stated = {action: "delta" if action in declared else _stated_rate(actions[action]) for action in actions}
@@ -70,6 +73,17 @@ def find_rate_controls(
         action_dims, state_dims = (tuple(dim for _, dim in side) for side in (run, run.values()))
         controls.append(RateControl(rate, action_key, action_dims, state_key, state_dims))
     return tuple(controls)
+
+
+def _in_quaternions(states: Sequence[Dimension], sample: FrameSample) -> set[Dimension]:
+    """Those that are one of four in a row whose length is always 1."""
+    if not (episodes := sample.values(states)):
+        return set()
+    squares = np.concatenate(episodes).astype(float) ** 2
+    firsts = (
+        at for at in range(len(states) - 3) if np.allclose(squares[:, at : at + 4].sum(1), 1, atol=1e-4)
+    )
+    return {state for at in firsts for state in states[at : at + 4]}
 
 
 def _names(

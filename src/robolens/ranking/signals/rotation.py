@@ -39,7 +39,7 @@ class AngleWrap(BatchSignal):
         size, frames, wraps = measured
         angles = np.array([each[0] for each in population.rotations.angles], int)
         common, evidence = _compare_events(population, wraps, angles, "{name} wraps by a full turn, {times}.")
-        text = "Most episodes wrap by a full turn in {names}."
+        text = "Many episodes wrap by a full turn in {names}."
         remedy = "Unwrap the angle, or train on its sine and cosine."
         yield from population.common_fault("warning", text, remedy, common)
         yield evidence
@@ -71,16 +71,16 @@ class SignFlip(BatchSignal):
         common, evidence = _compare_events(population, measured[0], curves, flip + " {times}.")
         remedy = "Keep its sign continuous, or train on another notation."
         for curve in common:
-            yield from population.common_fault("warning", f"In most episodes {flip}.", remedy, [curve])
+            yield from population.common_fault("warning", f"In many episodes {flip}.", remedy, [curve])
         yield evidence
 
 
 def _compare_events(
     population: Population, events: np.ndarray, curves: np.ndarray, template: str
 ) -> tuple[np.ndarray, Evidence]:
-    """From `count_events`: the `curves` that jump in most episodes, and the evidence of the other curves."""
+    """From `count_events`: the `curves` whose jumps are the recorder's habit, and the others' evidence."""
     counts = events[..., 0]
-    common = ((counts > 0).mean(axis=0) > 0.5) & (len(counts) > 2)
+    common = ((counts > 0).sum(axis=0) >= max(2, len(counts) / 5)) & (len(counts) > 2)
 
     def explain(episode: int, index: int) -> Diagnosis:
         name, times = population.name(curves[index]), pluralize(counts[episode, index], "time")

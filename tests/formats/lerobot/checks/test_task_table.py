@@ -56,3 +56,14 @@ def test_task_tables_that_only_lerobot_misreads(tmp_path, change, name):
     change(pd.read_parquet(path)).to_parquet(path)
     assert_sound(tmp_path, "task_mismatch")
     assert errors(check(tmp_path, trainer="lerobot")) == {name}
+
+
+def test_long_texts_are_cut_to_where_they_differ(tmp_path):
+    task = "pick up the red cube from the left tray, turn it over, and put it down on the green plate"
+    root = write_dataset(tmp_path, tasks={3: task})
+    edit_rows(
+        root / "meta/episodes.jsonl", lambda rows: rows[3].update(tasks=[task.replace("plate", "palte")])
+    )
+    message = only(check(root), "task_mismatch").message
+    assert "green palte' listed" in message
+    assert "green plate' in the rows" in message
