@@ -30,7 +30,7 @@ ARCHITECTURES = {
     ),
     "CLIP": lambda: transformers.CLIPModel(transformers.CLIPConfig(text_config=SMALL, vision_config=SMALL)),
     "ResNet": lambda: transformers.ResNetModel(
-        transformers.ResNetConfig(hidden_sizes=[8] * 4, depths=[1] * 4)
+        transformers.ResNetConfig(hidden_sizes=[64] * 4, depths=[1] * 4)
     ),
 }
 
