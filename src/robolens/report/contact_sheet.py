@@ -87,7 +87,8 @@ def overlay(
     """One moment of all episodes on top of each other, as a Pillow image. The arguments are `gallery`'s.
 
     The left half shows all that differs from the usual picture, in its own colours. The right half shows in
-    how many episodes it does: from blue for one to red for many. Nothing was ever placed where it is grey.
+    how many episodes it does: from blue for one to red for many. Grey is the same in every episode. If the
+    camera moved, give the `episodes` of one session.
     """
     from PIL import Image
 

@@ -75,7 +75,8 @@ def test_tiles_show_the_chosen_moment_in_the_order_of_the_ranking(page, served):
     page.get_by_role("slider").focus()
     for _ in range(10):
         page.keyboard.press("ArrowRight")
-    assert shown(page, SPIKED, FRAMES // 2) == stamp(SPIKED, FRAMES // 2)
+    assert shown(page, SPIKED, 20) == stamp(SPIKED, 20)
+    expect(tile(page, SPIKED)).to_have_attribute("aria-current", "true")
 
 
 def test_scrolling_builds_only_the_tiles_in_sight_and_a_missing_video_says_so(page, served):
@@ -130,6 +131,38 @@ def test_a_key_does_nothing_to_a_tile_that_was_scrolled_out_of_sight(page, serve
     page.keyboard.press("d")
     expect(page.get_by_text("not on screen")).to_be_visible()
     assert review.marks == {}
+
+
+def test_a_key_acts_on_the_tile_under_the_pointer_after_scrolling(page, served, review):
+    visit(page, served[1], "review.order=episode&gallery.size=large")
+    point_at(page, 1)
+    page.mouse.wheel(0, 300)
+    pointed = page.locator('.tile:hover[aria-current="true"]:not([data-tile="1"])')
+    expect(pointed.locator(".picture:not(.waiting)")).to_be_visible()
+    page.keyboard.press("k")
+    expect_verdicts(page, review, {int(pointed.get_attribute("data-tile")): "keep"})
+
+
+def test_a_key_asks_before_it_acts_on_a_selection_that_is_out_of_sight(page, served, review):
+    visit(page, served[1], "review.order=episode&gallery.size=large")
+    tile(page, 1).locator(".pick").click()
+    expect(page.locator(".toolbar .scope")).to_have_text("1 selected")
+    page.keyboard.press("End")
+    page.keyboard.press("d")
+    expect(page.get_by_role("alertdialog")).to_contain_text("out of sight")
+    assert review.marks == {}
+    page.keyboard.press("Enter")
+    expect(page.locator(".tally")).to_contain_text("1 drop")
+    assert list(review.marks) == [1]
+
+
+def test_a_range_does_not_start_at_a_selection_that_was_ended(page, served):
+    visit(page, served[1])
+    tile(page, 8).locator(".pick").click()
+    page.keyboard.press("Escape")
+    tile(page, 2).locator(".picture").click(modifiers=["Shift"])
+    expect(tile(page, 2)).to_have_attribute("data-selected", "true")
+    expect(page.locator('[data-selected="true"]')).to_have_count(1)
 
 
 def test_the_selection_and_the_filters_are_reviews_too(page, served, review):

@@ -12,7 +12,7 @@ from robolens.app.jobs import Work
 from robolens.app.session import Session
 from robolens.app.theme import css
 from robolens.app.view import View
-from robolens.display import pluralize
+from robolens.display import episodes_text, pluralize
 from robolens.report.contact_sheet import Overlay
 from robolens.report.evidence import data_url
 from robolens.report.thumbnails import Thumbnails
@@ -52,19 +52,19 @@ class OverlayView(View):
 def _figures_html(thumbnails: Thumbnails, ids: tuple[int, ...], listed: int, moment: float) -> str:
     overlay = Overlay.of(thumbnails, ids, moment)
     count = f"{overlay.episodes:,} of " * (overlay.episodes < listed) + pluralize(listed, "episode")
-    count += ", since the camera moved" * (len(ids) < listed)
+    moved = f" The camera moved, so these are {episodes_text(ids)}." * (len(ids) < listed)
     halves = [
         (
             "What was there",
             count,
             overlay.objects,
-            "All that differs from the usual picture, in its own colours.",
+            f"All that differs from the usual picture, in its own colours.{moved}",
         ),
         (
             "How often",
             "",
             overlay.heat,
-            f'Grey: never. 1<i class="scale"></i>{overlay.most:,} episodes or more.',
+            f'Grey: always the same. 1<i class="scale"></i>{overlay.most:,} episodes or more.',
         ),
     ]
     figures = (

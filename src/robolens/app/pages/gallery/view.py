@@ -9,6 +9,7 @@ import param
 from robolens.app.components import markup
 from robolens.app.components.fields import Field, button, buttons_field
 from robolens.app.components.markup import FILL
+from robolens.app.pages.gallery.moment_slider import MomentSlider
 from robolens.app.pages.gallery.options import GalleryOptions
 from robolens.app.pages.gallery.overlay import Inputs, OverlayView
 from robolens.app.pages.gallery.wall import GalleryWall
@@ -60,15 +61,7 @@ class GalleryView(QueueView):
 
     def _controls(self) -> pn.Column:
         options = self.options
-        slider = Field(
-            options.param.moment,
-            pn.widgets.FloatSlider,
-            show_label=False,
-            layout={"align": "center", "styles": {"flex": "1 1 120px", "max-width": "320px"}},
-            show_value=False,
-            tooltips=False,
-            stylesheets=[".bk-slider-title { position: absolute; opacity: 0; }"],
-        )
+        slider = MomentSlider(options, align="center", styles={"flex": "1 1 120px", "max-width": "320px"})
         first, last = (
             button(label, partial(options.param.update, moment=moment), color="light")
             for label, moment in (("First", 0.0), ("Last", 1.0))
@@ -133,9 +126,7 @@ class GalleryView(QueueView):
         if not (ranking and ranking.pictures):
             raise RobolensError("Episodes can be sorted by likeness once their pictures have been looked at.")
         if not len(ranking.pictures.distances_from(episode, camera, moment)[0]):
-            raise RobolensError(
-                f"No picture of {camera_name(camera)} was looked at there in episode {episode}."
-            )
+            raise RobolensError(f"Episode {episode} has no picture from {camera_name(camera)} to compare.")
         self.queue.param.update(
             order=LIKENESS, reverse=False, like=episode, like_camera=camera, like_moment=moment
         )
@@ -164,7 +155,8 @@ class GalleryView(QueueView):
                 "frame": frame_at(options.moment, length),
                 "regions": self._regions(row["episode"]),
             }
-        self.wall.styles = {"flex": f"0 0 {_CONTROLS_HEIGHT}" if options.show == "overlay" else "1 0 400px"}
+        shows_tiles = options.show == "tiles" or not (len(table) and options.camera)  # they say why
+        self.wall.styles = {"flex": "1 0 400px" if shows_tiles else f"0 0 {_CONTROLS_HEIGHT}"}
         self.wall.selection = sorted(table.selection)
         self.wall.table = (
             described
@@ -184,7 +176,7 @@ class GalleryView(QueueView):
                 "aspect": _aspect(dataset.features.get(options.camera)),
                 "tileWidth": _TILE_WIDTHS[options.size],
                 "pictureWidth": _PICTURE_WIDTHS[options.size],
-                "showsTiles": options.show == "tiles",
+                "showsTiles": shows_tiles,
                 "takesVerdicts": dataset.has_episodes and not session.read_only,
                 "canUndo": self._writer.can_undo,
             }

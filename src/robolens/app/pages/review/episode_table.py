@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,8 +47,12 @@ class EpisodeFindings:
         from_plugins = plugin_checks.findings if plugin_checks else []
         plugin_names = {each.check for each in from_plugins}
         # A finding about most episodes does not tell them apart, so only the Overview shows it.
+        # A warning about many is shown as a note, so that it does not look like a flag.
+        many = max(10, len(session.dataset.episodes) // 5)
         checked = [
-            each
+            replace(each, severity="note")
+            if each.severity == "warning" and len(each.episodes) > many
+            else each
             for each in session.findings.value or ()
             if each.severity != "note" and each.check not in plugin_names
             if len(each.episodes) <= max(1, len(session.dataset.episodes) // 2)

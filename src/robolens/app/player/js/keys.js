@@ -10,6 +10,7 @@ export class Keys {
   /** With `ownsPage`, keys that nothing else on the page has the focus for come here too. */
   constructor(root, ownsPage, signal) {
     this.ownsPage = ownsPage;
+    this.isOff = false;
     this.bindings = [];
     this.help = h("div.help", { role: "dialog", "aria-label": "Keys", hidden: "" });
     this.help.addEventListener("click", () => this.toggleHelp());
@@ -94,7 +95,8 @@ export class Keys {
       event.preventDefault();
       this.focus();
     }
-    if (isField(target) || event.altKey || event.isComposing) return;
+    if (this.isOff || isField(target) || event.altKey || event.isComposing) return;
+    if (target.matches("[type=range]") && /^(Arrow|Page|Home|End)/.test(event.key)) return;
     if (target.matches("button") && [" ", "Enter"].includes(event.key)) return;
     const name = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     const key = event.ctrlKey || event.metaKey ? `Ctrl+${name}` : name;
@@ -121,5 +123,5 @@ export class Keys {
 }
 
 function isField(element) {
-  return element?.isContentEditable || element?.matches?.("textarea, select, input:not([type=checkbox])");
+  return element?.isContentEditable || element?.matches?.("textarea, select, input:not([type=checkbox], [type=range])");
 }

@@ -28,6 +28,7 @@ export function render({ model }) {
   const update = () => {
     filters.show(model.table);
     body.hidden = toolbar.element.hidden = !model.table.showsTiles;
+    keys.isOff = !model.table.showsTiles;
     grid.show(model.table);
     actions.receive();
   };

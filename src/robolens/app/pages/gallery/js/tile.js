@@ -42,6 +42,9 @@ export class Tile {
     this.caption = h("div.caption");
     this.openReason = (label) => act(() => tileActions.playReason(this, label));
     this.element = h("div.tile", { role: "listitem" }, this.picture, this.caption);
+    // The keys follow the pointer, through scrolling too, until they are used to move.
+    const follow = (event) => (grid.isPointed || event.movementX || event.movementY) && grid.pointAt(position);
+    for (const type of ["pointerenter", "pointermove"]) this.element.addEventListener(type, follow);
   }
 
   /** Whether it shows the picture that it is meant to, or says why there is none. */
@@ -118,9 +121,7 @@ export class Tile {
   }
 
   onPointer({ clientX, movementX, movementY, target }) {
-    // Scrolling under a pointer at rest must not take the keys to another tile.
     if (!this.row || !(movementX || movementY)) return;
-    this.grid.pointAt(this.position);
     this.enteredAt ??= performance.now();
     if (target.closest("button, label") || performance.now() - this.enteredAt < SCRUB_AFTER_MS) return;
     const { left, width } = this.picture.getBoundingClientRect();

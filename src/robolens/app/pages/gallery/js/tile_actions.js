@@ -1,5 +1,7 @@
 // What the keys and clicks do. Each command names its episodes, as they were on screen when it was given.
 
+import { range } from "../../../player/js/dom.js";
+
 const SECOND_PRESS_MS = 200; // a second drop this soon was not given to a new picture
 const NOTICED_AFTER_MS = 700; // how long someone else's verdict is on a tile before it counts as seen
 
@@ -25,8 +27,10 @@ export class TileActions {
   select(tile, extend) {
     if (!tile) return;
     const { episode } = tile.row;
-    const positions = extend && this.anchor !== undefined ? [this.anchor, tile.position] : null;
-    this.anchor = tile.position;
+    const { arrangement } = this.model.table;
+    const isRange = extend && this.anchor?.arrangement === arrangement;
+    const positions = isRange ? [this.anchor.position, tile.position] : null;
+    this.anchor = { arrangement, position: tile.position };
     this.rememberVerdicts(...(positions ?? [tile.position, tile.position]));
     const toggle = () => ({
       name: "select",
@@ -40,6 +44,7 @@ export class TileActions {
 
   selectAll(on) {
     this.seen.clear();
+    this.anchor = null;
     if (on) this.rememberVerdicts(0, Infinity);
     this.actions.send("select", { episodes: null, on }, { label: on ? "Select all" : "Select none" });
   }
@@ -60,7 +65,7 @@ export class TileActions {
     this.lastVerdictAt = performance.now();
     if (isTooSoon || click?.detail > 1)
       return this.actions.notices.refuse([{ label }], "A double press counts once.");
-    const isOnOne = this.write(label, "set_verdict", { verdict });
+    const isOnOne = this.write(label, "set_verdict", { verdict }, click);
     if (isOnOne && verdict && !this.grid.isPointed) this.grid.moveBy(1);
   }
 
@@ -73,26 +78,28 @@ export class TileActions {
   }
 
   /** Sends a command for the selection, or else for the current tile. Returns whether it was for that tile. */
-  write(label, name, given) {
+  write(label, name, given, click = null) {
     const { actions, model } = this;
     const refuse = (reason) => actions.notices.refuse([{ label }], reason);
     if (!model.table.takesVerdicts) return refuse("No verdicts can be given here.");
-    if (!model.table.showsTiles) return refuse("The tiles are not shown.");
     const tile = this.grid.current;
     const isSelecting =
       model.selection.length > 0 || actions.pending.some((each) => each.label?.startsWith("Select"));
     if (!isSelecting && !tile?.isPainted) return refuse("That episode was not on screen yet.");
     const own = tile?.isPainted && { episodes: [tile.row.episode], seen: [seenMark(tile)] };
     const { dataset } = actions;
+    const inSight = new Set(range(...this.grid.inSight).map((each) => this.grid.rowAt(each)?.episode));
     const run = (action) => {
       const episodes = isSelecting ? model.selection : [];
       const seen = episodes
         .map((episode) => ({ episode, verdict: this.seen.get(episode) }))
         .filter((mark) => mark.verdict);
       const target = episodes.length ? { episodes, seen, selected: true } : own;
-      return target
-        ? { name, arguments: { dataset, ...target, ...given } }
-        : actions.cancel("Nothing is selected.", action);
+      if (!target) return actions.cancel("Nothing is selected.", action);
+      const command = { name, arguments: { dataset, ...target, ...given } };
+      if (click || !episodes.length || episodes.some((each) => inSight.has(each))) return command;
+      const text = `${label} is for the selection of ${episodes.length.toLocaleString("en")}, which is out of sight.`;
+      return actions.ask(action, { text }, [[label, command]]);
     };
     const isAsking = actions.asking;
     actions.add({ label, writes: true, run });
