@@ -2,7 +2,9 @@
 
 window.deepAll = (selector, root = document) => [
   ...root.querySelectorAll(selector),
-  ...[...root.querySelectorAll("*")].flatMap((each) => (each.shadowRoot ? deepAll(selector, each.shadowRoot) : [])),
+  ...[...root.querySelectorAll("*")].flatMap((each) =>
+    each.shadowRoot ? deepAll(selector, each.shadowRoot) : [],
+  ),
 ];
 
 const nextFrame = () => new Promise(requestAnimationFrame);
@@ -11,7 +13,10 @@ const pause = () => new Promise((resume) => setTimeout(resume, 15));
 /** Resolves once every tile in sight has its picture. */
 window.whenFilled = async () => {
   let [clickedAt, tilesAt, scroller] = [performance.now(), null, window.scroller];
-  document.addEventListener("pointerdown", () => Object.assign(window, { clickedAt: performance.now() }), { once: true, capture: true });
+  document.addEventListener("pointerdown", () => Object.assign(window, { clickedAt: performance.now() }), {
+    once: true,
+    capture: true,
+  });
   for (;;) {
     await pause();
     scroller ??= deepAll(".scroller")[0];

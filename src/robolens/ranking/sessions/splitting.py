@@ -6,6 +6,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from robolens.ranking.robust import median
+
 MIN_SESSION = 3
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -68,14 +70,15 @@ def _best_cut(values: np.ndarray) -> int:
 
 def _settle(points: np.ndarray, one: np.ndarray, other: np.ndarray, least_spread: float) -> Split | None:
     """Move each episode to the group that it fits better. One that fits neither is left out."""
+    columns = np.ascontiguousarray(points.T, np.float32)
     for _ in range(3):
-        groups = [points[each[:: -(-len(each) // 128)]] for each in (one, other)]
-        centres = np.array([np.median(each, axis=0) for each in groups])
-        deviations = (np.abs(each - centre) for each, centre in zip(groups, centres, strict=True))
-        spreads = np.array([1.5 * np.median(each, axis=0) + least_spread for each in deviations])
-        distances = np.abs(points - centres[:, None]) / spreads[:, None]
-        costs = (3 * np.log1p(distances**2 / 4) + np.log(spreads)[:, None]).sum(axis=2)  # Student's t
-        is_other, fits = _prefer_one_step(costs[0] - costs[1]), distances.min(axis=(0, 2)) < 6
+        groups = [columns[:, each[:: -(-len(each) // 128)]] for each in (one, other)]
+        centres = np.array([median(each, axis=1) for each in groups], np.float32)
+        deviations = (np.abs(each - centre[:, None]) for each, centre in zip(groups, centres, strict=True))
+        spreads = np.array([1.5 * median(each, axis=1) + least_spread for each in deviations], np.float32)
+        squares = np.square((columns - centres[..., None]) / spreads[..., None])
+        costs = 3 * np.log(1 + squares / 4).sum(axis=1) + np.log(spreads).sum(axis=1)[:, None]  # Student's t
+        is_other, fits = _prefer_one_step(costs[0] - costs[1]), squares.min(axis=(0, 1)) < 6**2
         one, other = np.flatnonzero(fits & ~is_other), np.flatnonzero(fits & is_other)
         if min(len(one), len(other)) < MIN_SESSION:
             return None

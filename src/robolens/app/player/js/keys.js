@@ -123,5 +123,8 @@ export class Keys {
 }
 
 function isField(element) {
-  return element?.isContentEditable || element?.matches?.("textarea, select, input:not([type=checkbox], [type=range])");
+  return (
+    element?.isContentEditable ||
+    element?.matches?.("textarea, select, input:not([type=checkbox], [type=range])")
+  );
 }

@@ -26,7 +26,7 @@ class LeRobotCheck(BuiltInCheck):
     def inspect(self, context: CheckContext) -> Iterable[Finding]:
         return self.check(lerobot_dataset(context), context)
 
-    def skip_reason(self, context: CheckContext) -> None:
+    def skip_reason(self, context: CheckContext) -> str | None:
         return None
 
 

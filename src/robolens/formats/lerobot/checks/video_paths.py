@@ -28,7 +28,7 @@ class VideoPathCheck(LeRobotCheck):
     name, label, order = "video_paths", "Video paths", 49
 
     def skip_reason(self, context: CheckContext) -> str | None:
-        return super().skip_reason(context) or why_not_located(context)
+        return why_not_located(context)
 
     def check(self, dataset: LeRobotDataset, context: CheckContext) -> Iterator[Finding]:
         def declared_file(episode: int, camera: str) -> str | None:

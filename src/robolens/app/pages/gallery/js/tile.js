@@ -43,7 +43,8 @@ export class Tile {
     this.openReason = (label) => act(() => tileActions.playReason(this, label));
     this.element = h("div.tile", { role: "listitem" }, this.picture, this.caption);
     // The keys follow the pointer, through scrolling too, until they are used to move.
-    const follow = (event) => (grid.isPointed || event.movementX || event.movementY) && grid.pointAt(position);
+    const follow = (event) =>
+      (grid.isPointed || event.movementX || event.movementY) && grid.pointAt(position);
     for (const type of ["pointerenter", "pointermove"]) this.element.addEventListener(type, follow);
   }
 
