@@ -1,6 +1,6 @@
 // Runs in the page, for benchmarks/gallery.py.
 
-window.deepAll = (selector, root = document) => [
+const deepAll = (selector, root = document) => [
   ...root.querySelectorAll(selector),
   ...[...root.querySelectorAll("*")].flatMap((each) =>
     each.shadowRoot ? deepAll(selector, each.shadowRoot) : [],
@@ -11,7 +11,7 @@ const nextFrame = () => new Promise(requestAnimationFrame);
 const pause = () => new Promise((resume) => setTimeout(resume, 15));
 
 /** Resolves once every tile in sight has its picture. */
-window.whenFilled = async () => {
+const whenFilled = async () => {
   let [clickedAt, tilesAt, scroller] = [performance.now(), null, window.scroller];
   document.addEventListener("pointerdown", () => Object.assign(window, { clickedAt: performance.now() }), {
     once: true,
@@ -57,3 +57,5 @@ window.scrollAround = async () => {
   const at = (values, share) => values.sort((a, b) => a - b)[Math.floor(share * values.length)];
   return { frame: at(frames, 0.95), jump: at(jumps, 0.5) };
 };
+
+Object.assign(window, { deepAll, whenFilled });
