@@ -62,7 +62,7 @@ def filling(browser: Browser, codec: str) -> None:
     works = ("first screen", "first screen, from the click", "second time", "second time, from the click")
     for work, milliseconds in zip(works, own, strict=True):
         detail = f"{milliseconds:.0f} ms against {plain:.0f} ms for {len(wanted)} pictures"
-        target = TARGET if work == works[0] else None
+        target = TARGET if work in works[:2] else None
         report(
             f"Gallery, {codec}: {work}, over decoding", milliseconds / plain, at_most=target, detail=detail
         )
