@@ -1,7 +1,7 @@
 """A pretrained vision model as an encoder, through transformers."""
 
 import inspect
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -60,12 +60,7 @@ class PretrainedEncoder(Encoder):
             if not PATCHES <= tokens.shape[1] < PATCHES + COLUMNS:
                 raise ValueError("it gives no token for each patch")
             tokens = tokens[:, -PATCHES:]  # the class token and any registers come first
-            random = np.random.default_rng(0).normal(
-                size=(max(tokens.shape[2], self.features), self.features)
-            )
-            mix = torch.tensor(
-                np.linalg.qr(random)[0][: tokens.shape[2]], dtype=tokens.dtype, device=model.device
-            )
+            mix = torch.tensor(_projection(tokens.shape[2]), dtype=tokens.dtype, device=model.device)
             return normalize(tokens @ mix, dim=2).cpu().numpy()
 
     @cached_property
@@ -91,3 +86,10 @@ class PretrainedEncoder(Encoder):
         )
         device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
         return getattr(model, "vision_model", model).eval().to(device)
+
+
+@cache
+def _projection(width: int) -> np.ndarray:
+    """`[width, features]`, the same in every run."""
+    features = PretrainedEncoder.features
+    return np.linalg.qr(np.random.default_rng(0).normal(size=(max(width, features), features)))[0][:width]

@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 Moment = float | Literal["first", "last"]
 
 OVERLAID_EPISODES = 1000
+OVERLAY_WIDTH = 480
 
-_TILE_WIDTH, _OVERLAY_WIDTH, _GAP = 160, 480, 4
+_TILE_WIDTH, _GAP = 160, 4
 _BACKGROUND_EPISODES = 48
 _DIFFERENT = 36  # of 255, in any of red, green and blue
 _INK, _PAPER, _FLAGGED = (255, 255, 255), (24, 28, 36), (240, 170, 40)
@@ -93,7 +94,7 @@ def overlay(
     from PIL import Image
 
     dataset = open_dataset(dataset)
-    thumbnails = Thumbnails(dataset, _camera(dataset, camera), _OVERLAY_WIDTH)
+    thumbnails = Thumbnails(dataset, _camera(dataset, camera), OVERLAY_WIDTH)
     both = Overlay.of(thumbnails, dataset.select(episodes).episodes, moment)
     return Image.fromarray(np.hstack([both.objects, both.heat]))
 

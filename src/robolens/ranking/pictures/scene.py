@@ -12,9 +12,8 @@ from robolens.embeddings.encoder import Threshold
 from robolens.embeddings.novelty import RANKS
 from robolens.findings import Finding
 from robolens.ranking.pictures.survey import CameraSurvey, PictureSurvey
+from robolens.ranking.sessions.splitting import MIN_SESSION
 from robolens.registry import Plugin
-
-_MIN_SESSION = 3
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Scene:
 
     def ratios(self, distances: np.ndarray, threshold: Threshold) -> np.ndarray:
         """`[episodes, moments]` distances, each divided by the threshold for its peers and its moment."""
-        distances = np.where((self.peer_count >= _MIN_SESSION)[:, None], distances, np.nan)
+        distances = np.where((self.peer_count >= MIN_SESSION)[:, None], distances, np.nan)
         limit = np.full(distances.shape, threshold.least)
         for groups in (self.survey.group, self.peers):  # one session may vary more than the others
             usual, std = median_and_std(distances, groups)
@@ -88,7 +87,7 @@ def median_and_std(values: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, 
     order = np.argsort(groups, kind="stable")
     for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
         for column, own in enumerate(values[members].T):
-            if len(known := own[np.isfinite(own)]) >= _MIN_SESSION:
+            if len(known := own[np.isfinite(own)]) >= MIN_SESSION:
                 middle[members, column] = centre = np.median(known)
                 std[members, column] = 1.48 * np.median(np.abs(known - centre))
     return middle, std

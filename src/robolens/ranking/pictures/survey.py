@@ -63,6 +63,11 @@ class CameraSurvey:
         """`[episodes, moments]`, whether the picture shows nothing."""
         return self.seen & is_blank(self.colour, self.contrast)
 
+    @property
+    def is_usable(self) -> np.ndarray:
+        """`[episodes, moments]`, whether there is a picture that shows something."""
+        return self.seen & ~self.is_blank
+
 
 def is_blank(colour: np.ndarray, contrast: np.ndarray) -> np.ndarray:
     """Whether a picture is of one colour, or black but for noise."""

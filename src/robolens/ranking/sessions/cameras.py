@@ -33,7 +33,7 @@ def camera_changes(dataset: Dataset, pictures: PictureSurvey) -> tuple[list[Chan
             ids = pictures.cameras[one].ids[rows]
             changes.append(Change.of("session_cameras", f"{both} swapped", ids, what, remedy, feature=one))
     for camera, survey in pictures.cameras.items():
-        rows = np.flatnonzero(_has_first_picture(survey) & ~swapped[camera])
+        rows = np.flatnonzero(survey.is_usable[:, 0] & ~swapped[camera])
         if not len(rows):
             sessions[camera] = np.zeros(len(survey.ids), int)
             continue
@@ -43,10 +43,6 @@ def camera_changes(dataset: Dataset, pictures: PictureSurvey) -> tuple[list[Chan
         changes += found.light_changes(dataset, view, light)
         sessions[camera] = np.where(swapped[camera], -1, view * (light.max() + 1) + light)
     return changes, sessions
-
-
-def _has_first_picture(survey: CameraSurvey) -> np.ndarray:
-    return survey.seen[:, 0] & ~survey.is_blank[:, 0]
 
 
 def _swapped_rows(one: CameraSurvey, other: CameraSurvey) -> np.ndarray:
@@ -81,7 +77,7 @@ class _CameraSessions:
             green - (red + blue) / 2,
             np.log(survey.sharpness[rows] + 1e-3),
         ]
-        usable = (survey.seen & ~survey.is_blank)[rows]
+        usable = survey.is_usable[rows]
         self._light = np.nanmedian(np.where(usable, light, np.nan), axis=2).T
 
     def find(self) -> tuple[np.ndarray, np.ndarray]:

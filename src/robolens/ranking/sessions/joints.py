@@ -117,9 +117,8 @@ def _differences(
     for curve in np.flatnonzero(is_used).tolist():
         for groups in propose_splits(landmarks[:, curve], 0.3 * amplitudes[curve] + 1e-6):
             for split in _against_usual(groups):
-                splits.setdefault(np.concatenate([split[0], [-1], split[1]]).tobytes(), (split, set()))[
-                    1
-                ].add(curve)
+                key = np.concatenate([split[0], [-1], split[1]]).tobytes()
+                splits.setdefault(key, (split, set()))[1].add(curve)
     found = []
     for (usual, changed), curves in splits.values():
         shares_task = bool(np.isin(task[changed], task[usual]).mean() > 0.5)
@@ -187,8 +186,9 @@ class _Comparison:
         self._partners = dict(zip(states + actions, actions + states, strict=True))
         span, centre = self._scales.range[:, None], self._scales.centre[:, None]
         groups = [landmarks[rows[:: -(-len(rows) // 128)]] * span + centre for rows in split]
-        self.before, self.after = (np.median(each, axis=0) for each in groups)
-        self._spreads = [1.48 * np.median(np.abs(g - np.median(g, axis=0)), axis=0) for g in groups]
+        self.before, self.after = middles = [np.median(each, axis=0) for each in groups]
+        deviations = (np.abs(each - middle) for each, middle in zip(groups, middles, strict=True))
+        self._spreads = [1.48 * np.median(each, axis=0) for each in deviations]
         # `[curves, groups, 3]`: the 10th, 50th and 90th percentile of the episodes' mean landmark
         self._means = np.transpose(
             [np.quantile(g.mean(axis=2), [0.1, 0.5, 0.9], axis=0) for g in groups], (2, 0, 1)

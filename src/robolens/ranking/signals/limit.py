@@ -55,7 +55,7 @@ class JointLimit(BatchSignal):
         text = "{name} runs into {value} and is held there for {duration}."
         # An action with no state may be a velocity, which is often constant, and 0 at rest. A joint under
         # such control stops at once when it is told to, and the signal `stuck` sees if it was not.
-        is_position = ((arm < layout.state_count) | np.isin(arm, layout.paired_actions)) & ~scales.rate[arm]
+        is_position = (arm < layout.state_count) | np.isin(arm, layout.paired_actions)
         is_told = np.isin(arm, layout.paired_states[layout.is_rate_pair]) | scales.rate[arm]
         is_position &= ~is_told
         is_nonzero = np.abs(clipped_level + (scales.centre / scales.range)[arm]) > 0.01

@@ -19,6 +19,7 @@ from robolens.app.session import Session
 from robolens.datasets.cameras import camera_name
 from robolens.errors import RobolensError
 from robolens.ranking.sessions.change import VIEW_CHANGE, sessions_of
+from robolens.report.contact_sheet import OVERLAY_WIDTH
 from robolens.report.thumbnails import Thumbnails
 from robolens.video.sampling import frame_at
 
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from robolens.datasets.features import Feature
 
 _FIRST_ROWS = 96  # sent before the browser has said how many fit
-_OVERLAY_WIDTH = 480
 _TILE_WIDTHS = {"small": 116, "medium": 164, "large": 290}
 _PICTURE_WIDTHS = {"small": 240, "medium": 320, "large": 640}  # enough for two pixels to a CSS pixel
 _CONTROLS_HEIGHT = "76px"
@@ -94,7 +94,7 @@ class GalleryView(QueueView):
     def _overlay_inputs(self) -> Inputs | None:
         """Pictures from before and after the camera moved do not line up, so it takes the larger group."""
         options, ranking = self.options, self.session.ranking.value
-        thumbnails = self._thumbnails(self._source, _OVERLAY_WIDTH)
+        thumbnails = self._thumbnails(self._source, OVERLAY_WIDTH)
         if not (options.show == "overlay" and len(self._table) and thumbnails):
             return None
         ids = sorted(self._table.ids.tolist())

@@ -90,7 +90,7 @@ class Blur(PictureSignal):
 
 def _against_session(scene: Scene, values: np.ndarray) -> np.ndarray:
     """`[episodes, moments]` less the usual value at that moment. NaN where there is nothing to see."""
-    values = np.where(scene.survey.seen & ~scene.survey.is_blank, values, np.nan)
+    values = np.where(scene.survey.is_usable, values, np.nan)
     usual = median_and_std(values, scene.peers)[0]
     return values - np.where(np.isnan(usual), median_and_std(values, scene.session)[0], usual)
 

@@ -1,6 +1,6 @@
 // One episode: its picture, which follows the pointer through the episode, its reasons and its verdict.
 
-import { h, icon, setText } from "../../../player/js/dom.js";
+import { clamp, h, icon, setText } from "../../../player/js/dom.js";
 
 const SCRUB_STEPS = 20;
 const SCRUB_AFTER_MS = 250; // a pointer that only crosses a tile leaves its picture alone
@@ -59,7 +59,7 @@ export class Tile {
     if (signature === this.signature) return;
     const isOther = row?.episode !== this.row?.episode;
     // One episode's picture must never stand over another's number.
-    if (isOther) [this.image.hidden, this.frame, this.scrubbed, this.seen] = [true, null, null, row?.verdict];
+    if (isOther) [this.image.hidden, this.frame, this.scrubbed] = [true, null, null];
     else if (row?.verdict !== this.row?.verdict) this.changedAt = performance.now();
     Object.assign(this, { row, signature });
     this.element.toggleAttribute("data-empty", !row);
@@ -127,7 +127,7 @@ export class Tile {
     if (target.closest("button, label") || performance.now() - this.enteredAt < SCRUB_AFTER_MS) return;
     const { left, width } = this.picture.getBoundingClientRect();
     const step = Math.round((SCRUB_STEPS * (clientX - left)) / width);
-    this.scrubTo(Math.max(0, Math.min(step, SCRUB_STEPS)));
+    this.scrubTo(clamp(step, 0, SCRUB_STEPS));
   }
 
   scrubTo(step) {
