@@ -81,7 +81,7 @@ def _run_all(context: CheckContext) -> list[Finding]:
         findings = list(_judge_for_trainer(findings, loader, context))
     by_verdict = {name for each in wanted for name in each.mended_by_verdict}
     findings = [_offer_verdict(f, context.dataset) if f.check in by_verdict else f for f in fold(findings)]
-    return list(_join_features(join_uneven_clock(findings)))
+    return list(_join_features(join_uneven_clock(findings, context.dataset.fps)))
 
 
 def _offer_verdict(finding: Finding, dataset: Dataset) -> Finding:

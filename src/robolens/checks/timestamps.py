@@ -26,14 +26,14 @@ _GAP = Fault(
     "timestamp_gap",
     "error",
     "The timestamps show that frames are missing in {}",
-    "Trim or drop the episode: an action window across a gap covers more time than the policy assumes.",
+    "Trim or drop the episode, or export with --resample: a window across a gap covers more time than it seems.",
     explained_by=("frame_numbers",),
 )
 _DRIFT = Fault(
     "timestamp_drift",
     "warning",
     "The timestamps of {} run at another rate than the dataset's",
-    "If every episode does, correct the fps that the dataset declares. Otherwise resample or drop these.",
+    "If every episode does, correct the fps that the dataset declares. Otherwise export with --resample.",
 )
 _START = Fault(
     "timestamp_start", "warning", "The timestamps of {} do not start at 0", _EVEN_COPY, action=EXPORT_COPY
@@ -52,7 +52,6 @@ _CLOCK_EFFECTS = {
     "timestamp_start": "the timestamps do not start at 0",
     "timestamp_jitter": "the timestamps jitter",
 }
-_ACCEPT_GAPS = Action("Export with even timestamps", (*EXPORT_COPY.arguments, "--accept", _GAP.check))
 
 
 class TimestampScan(RowScan[tuple[set[int], list[Finding]]]):
@@ -86,7 +85,7 @@ class TimestampCheck(BuiltInCheck):
         return (finding for _, findings in context.scanned(TimestampScan) for finding in findings)
 
 
-def join_uneven_clock(findings: Sequence[Finding]) -> Sequence[Finding]:
+def join_uneven_clock(findings: Sequence[Finding], fps: float) -> Sequence[Finding]:
     """Folded `findings`, in which the most serious effect of a clock that jitters stands for the others."""
     uneven = {id for each in findings if each.check == _JITTER.check for id in each.episodes}
     effects = [each for each in findings if each.check in _CLOCK_EFFECTS and uneven.issuperset(each.episodes)]
@@ -105,8 +104,11 @@ def join_uneven_clock(findings: Sequence[Finding]) -> Sequence[Finding]:
     if len(worst.episodes) > 1:
         joined = replace(joined, message=f"The clock is uneven, and {effect(worst)}.")
     if not worst.action:  # too many episodes have gaps to drop them
-        remedy = "Drop the episodes with the longest gaps. Then accept the other gaps, and export a copy."
-        joined = replace(joined, remedy=f"{remedy} {_EVEN_COPY}", action=_ACCEPT_GAPS)
+        remedy = (
+            "Resample a copy to an even clock. That fills gaps of up to a second; trim or drop longer ones."
+        )
+        action = Action("Resample a copy", (*EXPORT_COPY.arguments, "--resample", f"{fps:g}"))
+        joined = replace(joined, remedy=remedy, action=action)
     return [joined if each is worst else each for each in findings if each not in others]
 
 

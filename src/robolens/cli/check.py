@@ -13,6 +13,7 @@ from robolens.cli.options import (
     dataset_options,
     embodiment_option,
     json_option,
+    review_option,
     running_options,
 )
 from robolens.cli.output import say, show, show_findings, show_json
@@ -35,6 +36,8 @@ def _pack_option(flag: str, text: str, least: int = 1, most: int | None = limits
     help="Count what this trainer will refuse as an error.",
 )
 @click.option("--html", type=PATH, metavar="FILE", help="Also write a report to send to a colleague.")
+@click.option("--notes", is_flag=True, help="Put your private notes into the report too.")
+@review_option
 @embodiment_option
 @json_option
 @_pack_option("--samples", "samples to open, from all shards; 0 for every one.  [default: 300]", 0, None)
@@ -49,6 +52,8 @@ def command(
     deep: bool,
     trainer: str | None,
     html: Path | None,
+    notes: bool,
+    review: Path | None,
     embodiment: str | None,
     as_json: bool,
     opener: Opener,
@@ -60,12 +65,15 @@ def command(
     Exits 1 if any is an error.
     """
     from robolens.checks.runner import check_datasets
+    from robolens.formats.opening import open_datasets
 
-    datasets = [opener(name) for name in names]
+    if (notes or review) and not html:
+        raise click.UsageError("--notes and --review are about the report. Give --html FILE too.")
+    datasets = open_datasets([opener(name) for name in names], review)
     if html:
         from robolens.report.page import require_report_path
 
-        require_report_path(html, datasets)
+        require_report_path(html, datasets, notes)
     options = {name: value for name, value in flags.items() if value is not None}
     results: list[CheckResult] = []
     for result in check_datasets(datasets, deep, embodiment, trainer, options):
@@ -78,7 +86,7 @@ def command(
         from robolens.report.page import write_report
 
         sections = [(d, found if d.has_episodes else Findings([*found, *together])) for d, found in own]
-        written = write_report(html, sections, deep=deep, embodiment=embodiment)
+        written = write_report(html, sections, deep=deep, embodiment=embodiment, review=review, notes=notes)
         say(f"Wrote {html}.")
         show_findings(backup_notes(written), err=True)
     ok = all(each.findings.ok for each in results)

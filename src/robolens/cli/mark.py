@@ -1,10 +1,9 @@
 """`robolens mark`"""
 
-import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,6 +14,7 @@ from robolens.display import episodes_text
 from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
+    from robolens.datasets.dataset import Dataset
     from robolens.verdicts.marks import Mark
 
 
@@ -25,10 +25,14 @@ if TYPE_CHECKING:
 @click.option(
     "--trim",
     metavar="FIRST:LAST",
-    help="The frames to keep, counted from 0, both included. 1: keeps all from 1.",
+    help="The frames to keep, counted from 0, both included. 1: keeps all from 1, and :-5 all but the last five. "
+    "`suggested` takes the trims that `rank` suggests.",
 )
 @click.option("--note", metavar="TEXT", help="Why. It is kept outside the dataset.")
-@click.option("--replace", is_flag=True, help="Also replace a verdict or trim that someone else gave.")
+@click.option("--task", metavar="TEXT", help="The task text that a copy gets. Empty text takes it back.")
+@click.option(
+    "--replace", is_flag=True, help="Also replace a verdict, trim or task text that someone else gave."
+)
 @review_option
 @json_option
 @dataset_options
@@ -38,35 +42,45 @@ def command(
     verdict: str | None,
     trim: str | None,
     note: str | None,
+    task: str | None,
     replace: bool,
     review: Path | None,
     as_json: bool,
     opener: Opener,
 ) -> None:
-    """Give a verdict on EPISODES, as in 3 or 0-9,12. Their rows and videos are never changed.
+    """Give a verdict on EPISODES, as in 3, 0-9,12 or all. Their rows and videos are never changed.
 
-    An earlier verdict, trim or note stays unless you give a new one. `clear` removes all three.
+    An earlier verdict, trim, note or task text stays unless you give a new one. `clear` removes them all.
     """
-    from robolens.verdicts.marks import Mark, VerdictConflictError, marks_text, parse_change
+    from robolens.verdicts.marks import (
+        Mark,
+        VerdictConflictError,
+        marks_text,
+        parse_change,
+        with_suggested_trims,
+    )
     from robolens.verdicts.review import open_review
 
-    if verdict is None and trim is None and note is None:
-        raise RobolensError("Give a verdict (keep, drop, unsure or clear), --trim or --note.")
-    ends = None if trim is None else _parse_trim(trim)
+    if verdict is None and trim is None and note is None and task is None:
+        raise RobolensError("Give a verdict (keep, drop, unsure or clear), --trim, --note or --task.")
+    is_suggested = trim is not None and trim.strip().lower() == "suggested"
+    ends = ... if trim is None or is_suggested else _parse_trim(trim)
     opened = open_review(opener(dataset), review)
-    ids = opened.dataset.select(episodes).episodes
+    texts = (... if text is None else text for text in (note, task))
+    ids, change = parse_change(opened.dataset, episodes, verdict or ..., ends, *texts)
+    trims = _suggested_trims(opened.dataset, ids) if is_suggested else {}
     before, by_others = opened.marks, opened.marked_by_others()
-
-    def changes(id: int) -> dict[str, Any]:
-        earlier = (id in before and before[id].trim) or (0, opened.dataset.episodes[id].length - 1)
-        frames = _close_trim(*ends, earlier) if ends else ...
-        return parse_change(opened.dataset, [id], verdict or ..., frames, ... if note is None else note)[1]
-
-    by_id = {id: changes(id) for id in ids}
+    after = {id: change(before.get(id, Mark(id))) for id in ids}
+    trimmed = {mark.episode: mark for mark in with_suggested_trims(after, trims)}
+    after = trimmed if is_suggested and verdict is note is task is None else after | trimmed
+    if not (ids := tuple(after)):
+        show_marks(opened, before.values() if as_json else (), as_json)
+        say("No further trim is suggested there.")
+        return
     replaced = {
         id: lost
         for id in ids
-        if id in before and not (lost := _replaced_part(before[id], by_id[id])).is_blank
+        if id in before and not (lost := _replaced_part(before[id], after[id])).is_blank
     }
     if not replace and (theirs := {i: m for i, m in replaced.items() if i in by_others and any(m.decision)}):
         raise VerdictConflictError(
@@ -74,7 +88,7 @@ def command(
             "Give --replace to do so.",
             theirs,
         )
-    opened.save([dataclasses.replace(before.get(id, Mark(id)), **by_id[id]) for id in ids], seen=before)
+    opened.save(after.values(), seen=before)
     opened.log.wait()
     marks = opened.marks
     show_marks(opened, marks.values() if as_json else [marks[id] for id in ids if id in marks], as_json)
@@ -85,21 +99,25 @@ def command(
         say(f"The note is private, in {opened.notes_path}")
 
 
-def _replaced_part(mark: "Mark", changes: Mapping[str, Any]) -> "Mark":
-    """The part of `mark` that `changes` would replace."""
-    return type(mark)(mark.episode, **{k: old for k, old in vars(mark).items() if changes.get(k, old) != old})
+def _suggested_trims(dataset: "Dataset", ids: Collection[int]) -> dict[int, tuple[int, int]]:
+    from robolens.ranking.rank import rank
+
+    chosen = set(ids)
+    return {each.episode: each.trim for each in rank(dataset) if each.trim and each.episode in chosen}
+
+
+def _replaced_part(old: "Mark", new: "Mark") -> "Mark":
+    """The part of `old` that `new` does not have."""
+    return type(old)(
+        old.episode, **{name: value for name, value in vars(old).items() if value != vars(new)[name]}
+    )
 
 
 def _parse_trim(trim: str) -> tuple[int | None, int | None]:
-    match = re.fullmatch(r"\s*([0-9]{1,18})?\s*:\s*([0-9]{1,18})?\s*", trim)
+    match = re.fullmatch(r"\s*([0-9]{1,18})?\s*:\s*(-?[1-9][0-9]{0,17}|[0-9]{1,18})?\s*", trim)
     if not match or not any(match.groups()):
-        raise RobolensError(f"{trim!r} is not a trim. Give the first and last frame to keep, as in 10:200.")
+        raise RobolensError(
+            f"{trim!r} is not a trim. Give the first and last frame to keep, as in 10:200, 1: or :-5."
+        )
     first, last = (None if end is None else int(end) for end in match.groups())
     return first, last
-
-
-def _close_trim(first: int | None, last: int | None, earlier: tuple[int, int]) -> tuple[int, int]:
-    """A trim with an open end only narrows the `earlier` one."""
-    if first is not None and last is not None:
-        return first, last
-    return max(first or 0, earlier[0]), earlier[1] if last is None else min(last, earlier[1])

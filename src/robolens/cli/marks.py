@@ -8,7 +8,7 @@ import click
 
 from robolens.cli.options import Opener, dataset_options, json_option, review_option
 from robolens.cli.output import say, show, show_findings, show_json, show_table
-from robolens.display import pluralize, trim_text
+from robolens.display import pluralize
 
 if TYPE_CHECKING:
     from robolens.verdicts.marks import Mark
@@ -67,7 +67,7 @@ def command(
     else:
         show(str(opened.kept) if kept else handover.delete_command(opened))
     show_findings(
-        [*opened.findings, *(() if as_csv else handover.warn_of_lost_trims(opened.marks.values()))], err=True
+        [*opened.findings, *(() if as_csv else handover.warn_of_lost_edits(opened.marks.values()))], err=True
     )
     if delete_command:
         say("It rebuilds stats.json its own way, so run `robolens norm` on its output.")
@@ -79,10 +79,10 @@ def show_marks(review: "Review", marks: Collection["Mark"], as_json: bool) -> No
     if as_json:
         show_json(
             {
-                "marks": [vars(mark) for mark in marks],
+                "marks": [mark.to_dict() for mark in marks],
                 "kept": None if review.unresolved else review.kept,
-                "stale": [vars(mark) for mark in review.stale],
-                "published": [vars(mark) for mark in review.published.values()],
+                "stale": [mark.to_dict() for mark in review.stale],
+                "published": [mark.to_dict() for mark in review.published.values()],
                 "path": review.path,
                 "findings": review.findings,
             }
@@ -92,9 +92,10 @@ def show_marks(review: "Review", marks: Collection["Mark"], as_json: bool) -> No
 
 
 def _show_mark_table(marks: Collection["Mark"], title: str = "") -> None:
+    from robolens.verdicts.marks import marks_table
+
     if marks:
-        rows = ([m.episode, m.verdict, trim_text(m.trim), m.note] for m in marks)
-        show_table(["episode", "verdict", "trim", "note"], rows, title)
+        show_table(*marks_table(marks), title)
 
 
 def _clear_stale(review: "Review") -> None:

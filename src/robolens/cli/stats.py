@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.argument("datasets", nargs=-1, required=True, metavar="DATASET...")
 @click.option("--features", multiple=True, metavar="KEYS", help="Only these features, separated by commas.")
 @click.option("--episodes", metavar="IDS", help="Only these episodes, as in 0-9,12.")
+@click.option("--task", "tasks", multiple=True, metavar="TEXT", help="Only this task. May be repeated.")
 @click.option(
     "--quantiles", multiple=True, metavar="QS", help="Quantiles besides 0.01 and 0.99, as in 0.1,0.5."
 )
@@ -35,6 +36,7 @@ def command(
     datasets: tuple[str, ...],
     features: tuple[str, ...],
     episodes: str | None,
+    tasks: tuple[str, ...],
     quantiles: tuple[str, ...],
     relative: bool,
     horizon: int | None,
@@ -60,6 +62,7 @@ def command(
     keys = [key.strip() for listed in features for key in listed.split(",") if key.strip()]
     common: dict[str, Any] = {
         "episodes": episodes,
+        "task": tasks or None,
         "quantiles": [*DEFAULT_QUANTILES, *_parse_quantiles(quantiles)],
         "histograms": False,
         "everything": everything,

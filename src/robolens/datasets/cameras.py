@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from robolens.datasets.features import Feature
 from robolens.files import as_float
 
+_DEPTH_FIELDS = ("depth_unit", "video.depth_min", "video.depth_max", "video.shift", "video.use_log")
 _HIGHEST_DEPTH_CODE = 4095  # a depth video has 12 bits
 
 
@@ -26,6 +28,23 @@ def is_depth(entry: Mapping[str, Any]) -> bool:
     """Whether a camera is declared as a depth map."""
     info = camera_info(entry)
     return bool(info.get("is_depth_map") or info.get("video.is_depth_map"))
+
+
+def holds_depth(camera: Feature) -> bool:
+    """Whether a camera is declared as a depth map, or has one channel."""
+    return is_depth(camera.declared) or len(camera.shape) == 2 or 1 in camera.shape[::2]
+
+
+def picture_size(camera: Feature) -> list[int]:
+    """The height and the width, wherever its shape has the channels."""
+    return [size for size in camera.shape if size > 4]
+
+
+def depth_coding(camera: Feature) -> tuple[object, ...] | None:
+    """What must be equal for two cameras' values to mean the same depth. None for colour."""
+    return (
+        (camera.dtype, *map(camera_info(camera.declared).get, _DEPTH_FIELDS)) if holds_depth(camera) else None
+    )
 
 
 def sample_pixels(picture: np.ndarray, entry: Mapping[str, Any], count: int) -> np.ndarray:

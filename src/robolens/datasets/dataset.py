@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from robolens.datasets.block import Part
-from robolens.datasets.features import Feature
+from robolens.datasets.features import Feature, StoredFeature
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes, Selection, TrimmedPart, named_ids
 from robolens.display import html_table, pluralize
@@ -130,13 +130,12 @@ class Dataset(ABC):
 
     def picture_key(self, episode: int, camera: str, *, download: bool = False) -> str:
         """With `cache_key`, a text that changes when these pictures do. `download` fetches them first."""
-        stored, id, _ = self.origin(episode)
-        if stored.features[camera].dtype != "video" or not (
-            download or stored.has_pictures_on_disk(id, camera)
+        if self.features[camera].dtype != "video" or not (
+            download or self.has_pictures_on_disk(episode, camera)
         ):
             return ""
         try:
-            window = stored.video_window(id, camera)
+            window = self.video_window(episode, camera)
         except RobolensError:  # asking for the pictures gives the reason
             return ""
         return ascii(window and (window, Fingerprint.take(window.path.parent, [window.path.name]).stamps))
@@ -155,6 +154,10 @@ class Dataset(ABC):
     def origin(self, episode: int) -> Origin:
         """Where an episode is stored."""
         return Origin(self, episode)
+
+    def stored_feature(self, episode: int, key: str) -> StoredFeature:
+        """What a feature is made of in the dataset that stores `episode`."""
+        return StoredFeature(key)
 
     def exported_from(self) -> tuple[str, Selection] | None:
         """For a copy that robolens exported: the name of its source, and the source's frames that it has."""
@@ -276,10 +279,19 @@ class Dataset(ABC):
         causes = [f"{f.text} {f.remedy or ''}".strip() for block in blocks for f in block.findings]
         raise RobolensError(" ".join([f"Episode {episode} of {self.name} cannot be read.", *causes[:1]]))
 
-    def to_frame(self) -> "pd.DataFrame":
-        """One row for each episode."""
+    def to_frame(self, episode: int | None = None) -> "pd.DataFrame":
+        """One row for each episode; or for each frame of one `episode`, with a column for each dimension."""
         import pandas as pd
 
+        if episode is not None:
+            columns = {
+                key if self.features[key].width == 1 else f"{key}:{label}": column
+                for key, values in self.read(episode).items()
+                for label, column in zip(
+                    self.features[key].labels, values.reshape(len(values), -1).T, strict=True
+                )
+            }
+            return pd.DataFrame(columns).rename_axis("frame")
         rows = [(e.id, e.length, e.length / self.fps, e.tasks) for e in self.episodes.values()]
         return pd.DataFrame(rows, columns=["episode", "length", "seconds", "tasks"]).set_index("episode")
 

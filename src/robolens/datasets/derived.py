@@ -13,11 +13,12 @@ import numpy as np
 
 from robolens.datasets.block import Block, Part
 from robolens.datasets.dataset import Dataset, Episode, Origin
+from robolens.datasets.features import Feature, StoredFeature
 from robolens.datasets.selection import Episodes, Selection
 from robolens.display import join_names
 from robolens.errors import RobolensError, unknown
 from robolens.findings import Finding, Findings
-from robolens.video.pictures import Pictures, TrimmedPictures, VideoWindow
+from robolens.video.pictures import ChosenPictures, Pictures, VideoWindow
 
 
 class DerivedDataset(Dataset):
@@ -38,9 +39,20 @@ class DerivedDataset(Dataset):
 
     @cached_property
     def cache_key(self) -> str:
-        places = ((*self.origin(id), each.length) for id, each in self.episodes.items())
-        origins = [(stored.cache_key, *frames) for stored, *frames in places]
-        return hashlib.sha256(ascii((list(self.features), origins)).encode()).hexdigest()
+        content = type(self).__name__, [each.cache_key for each in self.sources], self._settings()
+        return hashlib.sha256(ascii(content).encode()).hexdigest()
+
+    @property
+    def findings(self) -> Findings:
+        return self.sources[0].findings
+
+    def origin(self, episode: int) -> Origin:
+        source, id = self._in_source(episode)
+        return source.origin(id)
+
+    def stored_feature(self, episode: int, key: str) -> StoredFeature:
+        source, id = self._in_source(episode)
+        return source.stored_feature(id, key)
 
     def require_unchanged(self, episodes: Iterable[int] | None = None) -> None:
         origins = [] if episodes is None else [self.origin(id) for id in episodes]
@@ -50,22 +62,32 @@ class DerivedDataset(Dataset):
 
     def pictures(self, episode: int, camera: str) -> Pictures:
         self.require_camera(camera)
-        stored, id, _ = self.origin(self.select([episode]).episodes[0])
-        pictures, trim = stored.pictures(id, camera), self.stored_trim(episode)
-        return TrimmedPictures(pictures, *trim) if trim else pictures
+        source, id = self._in_source(self.select([episode]).episodes[0])
+        return source.pictures(id, self._source_key(camera))
 
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
-        stored, id, _ = self.origin(episode)
-        return None if self.stored_trim(episode) else stored.video_window(id, camera)
+        source, id = self._in_source(episode)
+        return source.video_window(id, self._source_key(camera))
 
     def has_pictures_on_disk(self, episode: int, camera: str) -> bool:
-        stored, id, _ = self.origin(episode)
-        return stored.has_pictures_on_disk(id, camera)
+        source, id = self._in_source(episode)
+        return source.has_pictures_on_disk(id, self._source_key(camera))
 
-    def stored_trim(self, episode: int) -> tuple[int, int] | None:
-        """The first and last of the stored episode's frames that it has; None if it has all."""
-        (stored, id, first), length = self.origin(episode), self.episodes[episode].length
-        return (first, first + length - 1) if length < stored.episodes[id].length else None
+    def picture_key(self, episode: int, camera: str, *, download: bool = False) -> str:
+        source, id = self._in_source(episode)
+        return source.picture_key(id, self._source_key(camera), download=download)
+
+    def _in_source(self, episode: int) -> tuple[Dataset, int]:
+        """The one of its `sources` that has an episode, and the episode's id there."""
+        return self.sources[0], episode
+
+    def _source_key(self, key: str) -> str:
+        """The key that a feature has in its `sources`."""
+        return key
+
+    def _settings(self) -> object:
+        """What tells it from another of its class with the same `sources`, by its repr."""
+        return None
 
 
 class Subset(DerivedDataset):
@@ -103,6 +125,21 @@ class Subset(DerivedDataset):
         origin = self.source.origin(episode)
         return origin._replace(first_frame=origin.first_frame + self.selection.trims.get(episode, (0, 0))[0])
 
+    def pictures(self, episode: int, camera: str) -> Pictures:
+        pictures, trim = super().pictures(episode, camera), self.selection.trims.get(episode)
+        return ChosenPictures(pictures, range(trim[0], trim[1] + 1)) if trim else pictures
+
+    def video_window(self, episode: int, camera: str) -> VideoWindow | None:
+        return None if episode in self.selection.trims else super().video_window(episode, camera)
+
+    def stored_trim(self, episode: int) -> tuple[int, int] | None:
+        """The first and last of the stored episode's frames that it has; None if it has all."""
+        (stored, id, first), length = self.origin(episode), self.episodes[episode].length
+        return (first, first + length - 1) if length < stored.episodes[id].length else None
+
+    def _settings(self) -> object:
+        return list(self.features), self.selection.episodes, sorted(self.selection.trims.items())
+
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
         return self.source.parts(Selection(tuple(episodes), self.selection.trims))
 
@@ -132,9 +169,14 @@ class Concatenation(DerivedDataset):
     def findings(self) -> Findings:
         return Findings(each for source in self.sources for each in in_dataset(source.findings, source.name))
 
-    def origin(self, episode: int) -> Origin:
+    def stored_feature(self, episode: int, key: str) -> StoredFeature:
+        source, id = self._in_source(episode)
+        order = order_in(self.sources[0], source, key) if self.features[key].is_numeric else None
+        return source.stored_feature(id, key).selecting(order)
+
+    def _in_source(self, episode: int) -> tuple[Dataset, int]:
         at, id = self._places[episode]
-        return self.sources[at].origin(id)
+        return self.sources[at], id
 
     def _parts(self, episodes: Sequence[int]) -> Sequence[Part]:
         parts: list[Part] = []
@@ -147,7 +189,7 @@ class Concatenation(DerivedDataset):
 
     def _dimension_order(self, source: Dataset, key: str) -> tuple[int, ...] | RobolensError | None:
         try:
-            return dimension_order(self.sources[0], source, key)
+            return order_in(self.sources[0], source, key)
         except RobolensError as error:
             return error
 
@@ -161,7 +203,7 @@ def require_poolable(datasets: Sequence[Dataset], keys: Iterable[str]) -> None:
     """Raise, before any row is read, unless all datasets have `keys` with dimensions that match by name."""
     for key in keys:
         for dataset in datasets:
-            dimension_order(datasets[0], dataset, key)
+            order_in(datasets[0], dataset, key)
 
 
 def in_dataset(findings: Iterable[Finding], name: str) -> tuple[Finding, ...]:
@@ -194,7 +236,11 @@ class _JoinedPart:
                 raise order
             orders[key] = order
         for block in self.part.blocks(keys):
-            moved = {key: reordered(block[key], order) for key, order in orders.items() if block.rows}
+            moved = {
+                key: StoredFeature(key, order).values(block[key])
+                for key, order in orders.items()
+                if block.rows
+            }
             yield replace(
                 block,
                 episodes=self.ids[1, np.searchsorted(self.ids[0], block.episodes)],
@@ -205,32 +251,32 @@ class _JoinedPart:
             )
 
 
-def reordered(values: np.ndarray, order: Sequence[int] | None) -> np.ndarray:
-    """`[rows, *shape]` with its dimensions in a `dimension_order`."""
-    return values.reshape(len(values), -1)[:, order].reshape(values.shape) if order else values
+def order_in(first: Dataset, other: Dataset, key: str) -> tuple[int, ...] | None:
+    """The `dimension_order` of a numeric feature that both datasets must have."""
+    return dimension_order(first.numeric_feature(key), other.numeric_feature(key), (first.name, other.name))
 
 
-def dimension_order(first: Dataset, other: Dataset, key: str) -> tuple[int, ...] | None:
-    """For each dimension of `key` in `first`, the position of its namesake in `other`.
+def dimension_order(ours: Feature, theirs: Feature, datasets: tuple[str, str]) -> tuple[int, ...] | None:
+    """For each dimension of `ours`, the position of its namesake in `theirs`. Errors name the `datasets`.
 
-    None where they stand in the same order, or where neither dataset has names. Raises where the
-    dimensions cannot be matched by name.
+    None where they stand in the same order, or where neither has names. Raises where the dimensions cannot
+    be matched by name.
     """
-    ours, theirs = first.numeric_feature(key), other.numeric_feature(key)
-    way_out = "Take the datasets one at a time, or give the same dimensions the same names in meta/info.json."
+    first, other = datasets
+    way_out = "Take the datasets one at a time, or see `robolens compare` for the edits that match them."
     if ours.shape != theirs.shape:
-        cause = f"has shape {list(ours.shape)} in {first.name} but {list(theirs.shape)} in {other.name}"
+        cause = f"has shape {list(ours.shape)} in {first} but {list(theirs.shape)} in {other}"
         way_out = "Take them one at a time, or other features."
     elif ours.names == theirs.names or (ours.width == 1 and not (ours.names and theirs.names)):
         return None
     elif not (ours.names and theirs.names):
         named, unnamed = (first, other) if ours.names else (other, first)
-        cause = f"has names for its dimensions in {named.name} but none in {unnamed.name}"
+        cause = f"has names for its dimensions in {named} but none in {unnamed}"
     elif lacking := [name for name in ours.names if name not in theirs.names]:
-        cause = f"has {join_names(lacking)} in {first.name} but not in {other.name}"
+        cause = f"has {join_names(lacking)} in {first} but not in {other}"
     elif len(set(ours.names)) < ours.width:
-        cause = f"repeats a name in {first.name}, and has its names in another order in {other.name}"
+        cause = f"repeats a name in {first}, and has its names in another order in {other}"
     else:
         positions = {name: at for at, name in enumerate(theirs.names)}
         return tuple(positions[name] for name in ours.names)
-    raise RobolensError(f"{key} {cause}, so they cannot be pooled. {way_out}")
+    raise RobolensError(f"{ours.key} {cause}, so they cannot be pooled. {way_out}")

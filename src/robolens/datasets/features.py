@@ -1,11 +1,11 @@
 """What a dataset holds for each frame."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +56,28 @@ class Feature:
             return (self.key,)
         stem = self.key.removeprefix("observation.")
         return tuple(f"{stem}[{','.join(map(str, at))}]" for at in product(*map(range, self.shape)))
+
+
+class StoredFeature(NamedTuple):
+    """The stored feature that a derived one is made of, and the flat `dims` that it takes; None for all."""
+
+    key: str
+    dims: tuple[int, ...] | None = None
+
+    def selecting(self, dims: Sequence[int] | None) -> "StoredFeature":
+        """With only these of its own dimensions, in this order."""
+        return (
+            self
+            if dims is None
+            else self._replace(dims=tuple(self.dims[at] if self.dims else at for at in dims))
+        )
+
+    def values(self, stored: np.ndarray) -> np.ndarray:
+        """`[rows, ...]` from the stored feature's. The shape stays if all dimensions do."""
+        if self.dims is None:
+            return stored
+        taken = stored.reshape(len(stored), -1)[:, self.dims]
+        return taken.reshape(stored.shape) if taken.size == stored.size else taken
 
 
 def bookkeeping_columns(id: int, first_index: int, tasks: np.ndarray, fps: float) -> dict[str, np.ndarray]:

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from robolens.datasets.dataset import Dataset, readable_metadata_folder
+from robolens.datasets.features import BOOKKEEPING, StoredFeature
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json
 from robolens.findings import Finding, Findings
 
 MODALITY_FILE = "modality.json"
 DEFAULT_KEYS = {"state": "observation.state", "action": "action"}
+_KEY_PREFIXES = {"video": "observation.images.", "annotation": "annotation."}
 
 
 def modality_path(dataset: Dataset) -> Path | None:
@@ -42,8 +44,8 @@ class ModalityFile:
 
     @classmethod
     def read(cls, dataset: Dataset, path: Path | None = None) -> "ModalityFile":
-        """The file at `path`, else the dataset's own."""
-        path = path or modality_path(dataset)
+        """The file at `path`, else the dataset's own, which follows a derived dataset's edits."""
+        is_own, path = path is None, path or modality_path(dataset)
         if path is None:
             raise RobolensError(
                 f"{dataset.name} ({dataset.format_label}) has no {MODALITY_FILE}. "
@@ -54,6 +56,11 @@ class ModalityFile:
             raise RobolensError(
                 f'{path} names no groups. It needs "state" and "action", each as in '
                 '{"arm": {"start": 0, "end": 7}}.'
+            )
+        if is_own and (stored := dataset.stored_datasets[0]) is not dataset:
+            first = next(iter(dataset.episodes))
+            content = move_modality(
+                content, stored, {k: dataset.stored_feature(first, k) for k in dataset.features}
             )
         return cls(dataset, path, content)
 
@@ -93,6 +100,40 @@ class ModalityFile:
         return key, tuple(range(start * inner, end * inner))
 
 
+def move_modality(content: Any, stored: Dataset, features: Mapping[str, StoredFeature]) -> Any:
+    """The content of the file of `stored`, for a dataset that has these `features` of it.
+
+    An entry goes with its feature, and so does a group that is empty or no longer one slice.
+    """
+    if not isinstance(content, dict):
+        return content
+    new_keys, moved = {each.key: key for key, each in features.items()}, dict(content)
+
+    def move(section: str, name: str, entry: Any) -> Any:
+        usual = DEFAULT_KEYS.get(section) or _KEY_PREFIXES[section] + name
+        old = (entry.get("original_key") or usual) if isinstance(entry, dict) else None
+        if not isinstance(old, str) or old not in stored.features or old in BOOKKEEPING:
+            return entry
+        if (key := new_keys.get(old)) is None:
+            return None
+        entry = entry | ({"original_key": key} if key != old else {})
+        start, end, dims = as_int(entry.get("start")), as_int(entry.get("end")), features[key].dims
+        if dims is None or start is None or end is None or len(stored.features[old].shape) > 1:
+            return entry
+        places = [at for at, dim in enumerate(dims) if start <= dim < end]
+        if not places or len(places) <= places[-1] - places[0]:
+            return None
+        if [dims[at] for at in places] != list(range(start, end)):  # it is no longer that rotation
+            entry.pop("rotation_type", None)
+        return entry | {"start": places[0], "end": places[-1] + 1}
+
+    for section in (*DEFAULT_KEYS, *_KEY_PREFIXES):
+        if isinstance(entries := content.get(section), dict):
+            pairs = ((name, entry, move(section, name, entry)) for name, entry in entries.items())
+            moved[section] = {name: new for name, old, new in pairs if new is not None or old is None}
+    return moved
+
+
 def modality_findings(dataset: Dataset) -> Findings:
     """An error for each wrong entry in the dataset's modality file, if it has one."""
     path = modality_path(dataset)
@@ -112,7 +153,7 @@ def modality_findings(dataset: Dataset) -> Findings:
 def _faults(dataset: Dataset) -> Iterator[str]:
     try:
         file = ModalityFile.read(dataset)
-        sections = {name: file.entries(name) for name in (*DEFAULT_KEYS, "video", "annotation")}
+        sections = {name: file.entries(name) for name in (*DEFAULT_KEYS, *_KEY_PREFIXES)}
     except RobolensError as error:
         yield str(error)
         return
@@ -122,12 +163,14 @@ def _faults(dataset: Dataset) -> Iterator[str]:
                 file.locate(side, name)
             except RobolensError as error:
                 yield str(error)
-    for section, prefix, kind, known in (
-        ("video", "observation.images.", "camera", dataset.cameras),
-        ("annotation", "annotation.", "feature", [*dataset.features, "task_index"]),
+    for section, kind, known in (
+        ("video", "camera", dataset.cameras),
+        ("annotation", "feature", [*dataset.features, "task_index"]),
     ):
         for name, entry in sections[section].items():
-            key = (entry.get("original_key") if isinstance(entry, dict) else None) or prefix + name
+            key = (entry.get("original_key") if isinstance(entry, dict) else None) or _KEY_PREFIXES[
+                section
+            ] + name
             if key not in known:
                 about = f"In {file.path}, the {section} entry {name!r}"
                 yield _unknown_key(about, kind, key, dict.fromkeys(known))

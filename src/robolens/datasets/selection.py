@@ -22,7 +22,7 @@ class Selection:
 
 
 Episodes = Selection | Iterable[int] | str | int | None
-"""How a caller names episodes: ids, text as in "0-9,12", a selection, or None for all."""
+"""How a caller names episodes: ids, text as in "0-9,12" or "all", a selection, or None for all."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class TrimmedPart:
 
 def named_ids(episodes: Iterable[int] | str | int, known: Collection[int], where: str) -> tuple[int, ...]:
     """The ids that `episodes` names among `known`. A range may span gaps, but must end on known ids."""
-    if isinstance(episodes, str):
+    if isinstance(episodes, str) and episodes.strip().lower() == "all":
+        named, within = set(known), set[int]()
+    elif isinstance(episodes, str):
         ranges = [_parse_range(text) for text in re.sub(r"\s*-\s*", "-", episodes).replace(",", " ").split()]
         named = {end for ends in ranges for end in ends}
         spans = [range(first, last + 1) for first, last in ranges if first < last]

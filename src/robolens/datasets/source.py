@@ -16,7 +16,7 @@ from robolens.datasets.keys import find_keys
 from robolens.datasets.selection import Selection
 from robolens.errors import RobolensError
 from robolens.findings import Fault, Finding
-from robolens.video.pictures import NoPictures, Pictures, TrimmedPictures
+from robolens.video.pictures import ChosenPictures, NoPictures, Pictures
 
 _NO_PICTURE = Fault(
     "missing_source_picture",
@@ -188,7 +188,7 @@ class _TrimmedEpisode(SourceEpisode):
         return SourceValues(values.state[kept], values.action[kept], values.readable[kept], findings)
 
     def pictures(self, camera: str) -> Pictures:
-        return TrimmedPictures(self.whole.pictures(camera), self.first, self.first + self.frames - 1)
+        return ChosenPictures(self.whole.pictures(camera), range(self.first, self.first + self.frames))
 
     def check_pictures(self, camera: str, frames: range, failures: Mapping[int, str]) -> Iterable[Finding]:
         moved = range(self.first + frames.start, self.first + frames.stop)

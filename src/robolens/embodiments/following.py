@@ -11,7 +11,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.display import join_names, number
 from robolens.embodiments.evidence import FrameSample
 from robolens.embodiments.model import Dimension, Embodiment
-from robolens.findings import Finding
+from robolens.findings import EXPORT_COPY, Action, Finding
 
 NOT_FOLLOWING, OPPOSED, NO_COMMAND = "not_following", "opposed", "no_command"
 
@@ -93,10 +93,27 @@ def following_faults(
         likewise = f" Likewise {join_names([pair.label for pair, _ in others], 4)}." if others else ""
         key, dim = first.action if check == NO_COMMAND else first.state
         message = f"{first.label} {what}.{likewise}"
+        action = (
+            _export_without(dataset, [first, *(pair for pair, _ in others)])
+            if check == NOT_FOLLOWING
+            else None
+        )
         findings.append(
-            Finding(check, "warning", message, feature=key, dimension=dim, remedy=_REMEDIES[check])
+            Finding(
+                check, "warning", message, feature=key, dimension=dim, remedy=_REMEDIES[check], action=action
+            )
         )
     return findings
+
+
+def _export_without(dataset: Dataset, pairs: Sequence[_Pair]) -> Action | None:
+    """The command that drops these joints, unless one is a feature of its own or a part of a matrix."""
+    dimensions = [(dataset.features[key], dim) for pair in pairs for key, dim in (pair.state, pair.action)]
+    if any(len(feature.shape) > 1 or feature.width == 1 for feature, _ in dimensions):
+        return None
+    labels = dict.fromkeys(feature.labels[dim] for feature, dim in dimensions)
+    flags = (word for label in labels for word in ("--drop-dimension", label))
+    return Action(f"Export without {'it' if len(pairs) == 1 else 'them'}", (*EXPORT_COPY.arguments, *flags))
 
 
 def _without_any_command(embodiment: Embodiment, sample: FrameSample) -> Finding | None:

@@ -175,7 +175,7 @@ def _with_pose_from_values(cluster: Cluster, sample: FrameSample) -> Cluster:
     if width == 16 and _are_orthonormal(values[:, 0:3], values[:, 4:7]):
         row_major = _mostly_zero(np.abs(values[:, 12:] - (0, 0, 0, 1)).sum(axis=1))
         return replace(cluster, pose="matrix") if row_major else replace(cluster, rotation=True)
-    return replace(cluster, rotation=bool(_quaternion_starts(values)))
+    return replace(cluster, rotation=bool(quaternion_starts(values)))
 
 
 def find_rotations(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
@@ -188,7 +188,7 @@ def find_rotations(cluster: Cluster, sample: FrameSample) -> list[Cluster]:
     if not (cluster := _with_pose_from_values(cluster, sample)).rotation:
         return [cluster]
     # The values do not show which dimension of a quaternion is w, so it becomes a cluster of its own.
-    starts = _quaternion_starts(_values(cluster, sample))
+    starts = quaternion_starts(_values(cluster, sample))
     quaternions = [cluster.dims[start : start + 4] for start in starts]
     rest = tuple(dim for dim in cluster.dims if not any(dim in dims for dims in quaternions))
     apart = [Cluster("rotation", cluster.feature, dims, rotation=True) for dims in quaternions]
@@ -210,7 +210,13 @@ def _are_orthonormal(first: np.ndarray, second: np.ndarray) -> bool:
     return all(_mostly_zero(product.sum(axis=1) - expected) for product, expected in products)
 
 
-def _quaternion_starts(values: np.ndarray) -> list[int]:
+def orthonormal_starts(values: np.ndarray) -> list[int]:
+    """The first column of each six in `[frames, dims]` that change but stay two rows of a rotation."""
+    sixes = ((start, values[:, start : start + 6]) for start in range(values.shape[1] - 5))
+    return [at for at, six in sixes if np.ptp(six, axis=0).any() and _are_orthonormal(six[:, :3], six[:, 3:])]
+
+
+def quaternion_starts(values: np.ndarray) -> list[int]:
     """The first column of each four in `[frames, dims]` that change but keep a norm of 1."""
     starts: list[int] = []
     for start in range(values.shape[1] - 3):

@@ -160,18 +160,23 @@ def from_modality(file: ModalityFile) -> Embodiment:
     return replace(embodiment, actions=tuple(map(_with_usual_relative, embodiment.actions)))
 
 
+def declared_deltas(embodiment: Embodiment, file: ModalityFile | None) -> list[str]:
+    """The names of the action groups that its config or the modality `file` declares to be deltas."""
+    config, entries = embodiment.config, file.entries("action") if file else {}
+    return [
+        group.name
+        for group in embodiment.actions
+        if (isinstance(entry := entries.get(group.name), dict) and entry.get("absolute") is False)
+        or (config and config.action_config(group.name).rep == "DELTA")
+    ]
+
+
 def with_pairs(embodiment: Embodiment, file: ModalityFile) -> Embodiment:
     """`embodiment` with each unpaired action group paired, where a state group clearly follows it."""
     dataset = file.dataset
     keys = tuple(dict.fromkeys(group.feature for group in (*embodiment.states, *embodiment.actions)))
     sample = FrameSample(dataset, keys)
-    config = embodiment.config
-    deltas = [
-        group.name
-        for group in embodiment.actions
-        if file.entries("action")[group.name].get("absolute") is False
-        or (config and config.action_config(group.name).rep == "DELTA")
-    ]
+    deltas = declared_deltas(embodiment, file)
     actions, reasons = list(embodiment.actions), {}
     for position, action in enumerate(actions):
         if action.state is None:

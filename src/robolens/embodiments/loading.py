@@ -15,7 +15,7 @@ from robolens.embodiments.inference import INFERRED, from_modality, infer_embodi
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import from_document, is_saved
 from robolens.embodiments.validation import validate_embodiment
-from robolens.errors import RobolensError, unknown
+from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
 from robolens.formats.opening import DatasetSource, open_dataset
 
@@ -56,6 +56,20 @@ def load_embodiment(
         embodiment = _with_features(named, state_key, action_key)
     origin = "" if source is None or isinstance(source, Embodiment) else os.fspath(source)
     return validate_embodiment(dataset, with_matching_config(with_horizon(embodiment, horizon)), origin)
+
+
+def embodiment_or_none(dataset: Dataset, source: EmbodimentSource = None) -> Embodiment | None:
+    """The one that `source` names. Without one, the dataset's own if that fits, else an inferred one, or None."""
+    if source is not None:
+        return load_embodiment(dataset, source)
+    for each in (None, INFERRED):
+        try:
+            return load_embodiment(dataset, each)
+        except (CancelledError, DatasetChangedError):
+            raise
+        except RobolensError:
+            continue
+    return None
 
 
 def with_horizon(embodiment: Embodiment, horizon: int | None) -> Embodiment:

@@ -234,6 +234,10 @@ class Embodiment:
         width = len(group.dims)
         return ", ".join(text + f" ({n} of {width})" * (n < width) for text, n in counts.items()) or None
 
+    def action_table(self) -> tuple[list[str], list[list[str | None]]]:
+        """A header, and a row for each action group."""
+        return _COLUMNS, list(self._rows())
+
     def _rows(self) -> Iterator[list[str | None]]:
         for g in self.actions:
             learned = "relative" if g.relative else "absolute"

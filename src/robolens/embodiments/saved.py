@@ -50,15 +50,19 @@ def save_embodiment(embodiment: Embodiment, path: str | os.PathLike[str]) -> Pat
 
     It refuses a dataset's own files, and a file from a newer robolens.
     """
-    path = typed_path(path)
+    refuse_newer_embodiment(path := typed_path(path))
+    write_output(path, to_text(embodiment))
+    return path
+
+
+def refuse_newer_embodiment(path: Path) -> None:
+    """Raise if `path` holds an embodiment that a newer robolens saved."""
     try:
         existing = read_json(path)
     except RobolensError:
-        existing = None
+        return
     if is_saved(existing):
         _refuse_newer(existing, str(path))
-    write_output(path, to_text(embodiment))
-    return path
 
 
 def to_text(embodiment: Embodiment) -> str:

@@ -1,1 +1,1 @@
-"""Writing a dataset out: cleaned, converted, or joined with others. The formats write the files."""
+"""Writing datasets out: cleaned, edited, converted, merged or split. The formats write the files."""

@@ -6,8 +6,10 @@ corrects wrong pointers and totals. It does not bring back what was lost, and re
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from robolens.datasets.features import BOOKKEEPING
+from robolens.export.resampling import without_mended
 from robolens.findings import Finding, fold
 from robolens.formats.checking import checks_of_format
 from robolens.formats.writer import CopySource
@@ -29,7 +31,7 @@ ACCEPTABLE = (
 # Warnings that `check` cannot give for the copy either. Each remedy says what the copy does.
 _WARNING_REMEDIES = {
     "unclaimed_pictures": "They are left behind. `check --deep` on the source shows if episodes are shifted.",
-    "timestamp_drift": 'The copy counts time at "fps". If that is wrong, correct it in the source.',
+    "timestamp_drift": 'The copy counts time at "fps". If the timestamps are right, give --resample.',
 }
 
 
@@ -44,12 +46,21 @@ def find_hidden_faults(source: CopySource, expects_all: bool) -> list[Finding]:
         # A plug-in format's own checks never run on the copy, which has another format.
         if not check.is_built_in and not check.skip_reason(context):
             found += [each for each in context.findings_of(check, check.inspect) if each.severity == "error"]
+    found = list(without_mended(found, source.resampled)) if source.resampled else found
     found = [
         replace(each, remedy=_WARNING_REMEDIES.get(each.check, each.remedy))
-        for each in found
+        for each in map(partial(_advise_resampling, source), found)
         if expects_all or each.check != "wrong_total"
     ]
     return [*_faults_in_opening(source, expects_all), *fold(found)]
+
+
+def _advise_resampling(source: CopySource, finding: Finding) -> Finding:
+    if finding.check != "timestamp_gap" or source.resampled:
+        return finding
+    return replace(
+        finding, remedy=f"Give --resample {source.dataset.fps:g} to fill the gaps, or trim or drop them."
+    )
 
 
 def _faults_in_opening(source: CopySource, expects_all: bool) -> Iterator[Finding]:

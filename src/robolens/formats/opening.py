@@ -3,13 +3,15 @@
 import copy
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from robolens.datasets.arrays import ArrayDataset
 from robolens.datasets.dataset import Dataset, valid_fps
+from robolens.datasets.derived import Concatenation, concatenate
+from robolens.datasets.feature_names import unused_name
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.files import typed_path
@@ -18,6 +20,7 @@ from robolens.formats.format import Format, each_format
 from robolens.registry import failure, load_failures, registered
 
 DatasetSource = Dataset | str | os.PathLike[str]
+DatasetSources = DatasetSource | Iterable[DatasetSource]
 PluginFailures = dict[str, Finding]  # by the name of the format whose `detect` raised
 
 _MAX_SEARCHED_PATHS = 500
@@ -65,6 +68,43 @@ def open_dataset(
         raise RobolensError(f"{text} cannot be opened: {getattr(error, 'strerror', error)}.") from error
 
 
+def open_datasets(sources: DatasetSources, review: object = None) -> list[Dataset]:
+    """Open one dataset or several. A `review` is refused with several, since it can be of only one."""
+    listed = [sources] if isinstance(sources, Dataset | str | os.PathLike) else sources
+    datasets = [open_dataset(source) for source in listed]
+    if not datasets:
+        raise RobolensError("No dataset is named. Give a folder or a repo id.")
+    if review is not None and len(datasets) > 1:
+        raise RobolensError("A review file belongs to one dataset. Leave it out to use each one's own.")
+    return datasets
+
+
+def with_distinct_names(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """The datasets, of which those with the same name get that of their parent folder in front, or a number."""
+    distinct: list[Dataset] = []
+    for each in datasets:
+        roots = [other.root for other in datasets if other.name == each.name]
+        name = f"{each.root.parent.name}/{each.name}" if each.root and len(set(roots)) > 1 else each.name
+        if (name := unused_name(name, [other.name for other in distinct])) != each.name:
+            each = copy.copy(each)
+            each.name = name
+        distinct.append(each)
+    return distinct
+
+
+def open_together(sources: DatasetSources) -> Dataset:
+    """One dataset, or several as one, whose episodes are counted from 0 in the order given."""
+    datasets = with_distinct_names(open_datasets(sources))
+    for other in datasets[1:]:
+        first = datasets[0]
+        if other.fps != first.fps:
+            raise RobolensError(
+                f"{other.name} has {other.fps:g} fps and {first.name} has {first.fps:g}, so they cannot be "
+                f"taken as one. Merge them with --resample {min(first.fps, other.fps):g}."
+            )
+    return concatenate(datasets)
+
+
 def reopen_dataset(dataset: Dataset) -> Dataset:
     """`dataset` as it is on disk now, with the same name and options. Nothing is downloaded.
 
@@ -72,6 +112,8 @@ def reopen_dataset(dataset: Dataset) -> Dataset:
     """
     from robolens.formats.lerobot.reader import LeRobotDataset
 
+    if isinstance(dataset, Concatenation) and all(each.root for each in dataset.sources):
+        return open_together(map(reopen_dataset, dataset.sources))
     if (root := dataset.root) is None:
         return dataset
     if not root.exists():

@@ -11,6 +11,9 @@ import numpy as np
 
 from robolens.datasets.check import CheckContext
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.edited import Edited
+from robolens.datasets.features import StoredFeature
+from robolens.datasets.resampled import Resampled
 from robolens.datasets.selection import Selection
 from robolens.findings import Finding, Findings
 
@@ -39,6 +42,9 @@ class CopySource:
     Attributes:
         selection: The ids that the episodes have in the stored `dataset`, and their trims.
         first_id: The id of the first of them in the copy.
+        edited: These episodes as the copy has them, under their stored ids.
+        features: For each of the copy's keys, what it takes of the stored `dataset`.
+        resampled: The selected frames on the copy's clock, with the stored features; None if they keep theirs.
         checks: The checks that run on these frames. A writer can share their read of the rows.
         faults: The errors that the copy hides. They are found after the writer is created, and the user
             has accepted all of them when it writes.
@@ -47,6 +53,9 @@ class CopySource:
     dataset: Dataset
     selection: Selection
     first_id: int
+    edited: Edited
+    features: Mapping[str, StoredFeature]
+    resampled: Resampled | None
     checks: CheckContext
     faults: Sequence[Finding] = ()
 
@@ -68,8 +77,14 @@ class Writer(ABC):
     record_file: str
 
     @abstractmethod
-    def write(self, folder: Path, engine: StatisticsEngine, private_files: Collection[Path]) -> list[Finding]:
+    def write(
+        self,
+        folder: Path,
+        engine: StatisticsEngine,
+        private_files: Collection[Path],
+        settings: Mapping[str, object],
+    ) -> list[Finding]:
         """Fill the empty `folder`, and name all that was left behind or changed.
 
-        `private_files` are never copied, even if they lie in a source.
+        `private_files` are never copied, even if they lie in a source. `settings` go into the `record_file`.
         """

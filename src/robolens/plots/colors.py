@@ -6,6 +6,7 @@ JOINT_COLORS = (
 )
 STATE = "#3b82d6"
 ACTION = "#e8822a"
+FIRST, OTHER = "#3b82d6", "#d660a8"  # of two datasets
 ACCENT = "#3b82d6"
 NEUTRAL = "#7d8795"
 GRID = "rgba(125, 135, 149, 0.16)"

@@ -63,7 +63,7 @@ def curves_svg(
         x = _to_pixels(cursor, 0, last, _LEFT, _RIGHT)
         shapes.append(f'<path class="cursor" d="M{x:.1f} {_TOP}V{_BOTTOM}"/>')
     for side, values in lines.items():
-        frames = _frames_to_draw(values)
+        frames = frames_to_draw(values)
         xs, ys = (
             _to_pixels(frames, 0, last, _LEFT, _RIGHT),
             _to_pixels(values[frames], low, high, _BOTTOM, _TOP),
@@ -79,7 +79,7 @@ def _to_pixels(values: np.ndarray | float, low: float, high: float, start: float
     return start + share * (stop - start)
 
 
-def _frames_to_draw(values: np.ndarray) -> np.ndarray:
+def frames_to_draw(values: np.ndarray) -> np.ndarray:
     """The frames to draw: in a long episode the lowest and highest of each column, so that spikes stay."""
     if len(values) <= 2 * _COLUMNS:
         return np.arange(len(values))

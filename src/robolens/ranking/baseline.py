@@ -52,7 +52,7 @@ class Baseline:
 
 def fit_baseline(dataset: Dataset, ids: Sequence[int], layout: CurveLayout) -> Baseline:
     """The baseline of the episodes `ids`. The sample is drawn by id, so it does not depend on the files."""
-    read = partial(measure_blocks, partial(_sample_curves, layout), layout.keys)
+    read = partial(measure_blocks, partial(sample_curves, layout), layout.keys)
     sample: dict[int, np.ndarray] = {}
     findings: list[Finding] = []
     left = list(ids)
@@ -74,7 +74,7 @@ def fit_baseline(dataset: Dataset, ids: Sequence[int], layout: CurveLayout) -> B
     return Baseline(layout, rotations, scales, fit_tracking(scaled, scales, layout))
 
 
-def _sample_curves(layout: CurveLayout, block: Block) -> Iterator[tuple[int, np.ndarray]]:
+def sample_curves(layout: CurveLayout, block: Block) -> Iterator[tuple[int, np.ndarray]]:
     """Each episode's id and finite `[curves, frames]`. A long episode gives only its start."""
     features = layout.by_feature(block)
     max_frames = max(256, _SAMPLE_VALUES // (_SAMPLE_EPISODES * layout.width))

@@ -8,15 +8,16 @@ import numpy as np
 
 from robolens.datasets.block import Block
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.derived import Subset
+from robolens.datasets.derived import Concatenation, Subset, require_poolable
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
-from robolens.embeddings.encoder import EncoderSource
+from robolens.embeddings.encoder import COLOUR, EncoderSource
 from robolens.embodiments.following import following_faults
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
+from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, fold
-from robolens.formats.opening import DatasetSource, open_dataset
+from robolens.formats.opening import DatasetSources, open_together
 from robolens.parallel import map_parts, running, settings
 from robolens.ranking.baseline import Baseline, fit_baseline
 from robolens.ranking.batch import CoarseCurves, make_batches
@@ -26,6 +27,8 @@ from robolens.ranking.pictures.looking import survey_pictures
 from robolens.ranking.pictures.scoring import not_looked_at, with_pictures
 from robolens.ranking.result import Ranking
 from robolens.ranking.scoring import COARSE, EPISODES, Measurements, Scorer, join_measurements
+from robolens.ranking.sessions.cameras import camera_changes
+from robolens.ranking.sessions.change import Change, sessions_of
 from robolens.ranking.signal import Signal
 from robolens.ranking.user_signal import UserSignal
 from robolens.registry import load_failures, registered
@@ -37,7 +40,7 @@ _WORK_BYTES_PER_FRAME = 100  # what the signals take to measure one pair of curv
 
 
 def rank(
-    dataset: DatasetSource,
+    dataset: DatasetSources,
     embodiment: EmbodimentSource = None,
     *,
     state_key: str | None = None,
@@ -49,6 +52,7 @@ def rank(
     """Rank episodes by how suspicious they are, each with its reasons.
 
     Args:
+        dataset: One, or a list of several to rank as one. Their episodes are then counted from 0, in order.
         embodiment: A tag, a file or an embodiment; inferred if not given.
         state_key: The measured feature, for inference. Likewise `action_key`.
         episodes: Those to rank, and to compare with each other.
@@ -56,11 +60,13 @@ def rank(
         encoder: What to compare them by: a model's name or folder, or "colour". It implies `pictures`.
             The default is DINOv2 if the extra `vision` is installed. A model is downloaded once.
     """
-    dataset = require_episodes(open_dataset(dataset))
+    dataset = require_episodes(open_together(dataset))
     with unchanged(dataset):
         ids = dataset.select(episodes).episodes
         embodiment = load_embodiment(dataset, embodiment, state_key=state_key, action_key=action_key)
         layout = CurveLayout.of(dataset, embodiment)
+        if isinstance(dataset, Concatenation):
+            require_poolable(dataset.sources, layout.keys)
         signals, obstacles = _runnable_signals(dataset, layout)
         with np.errstate(all="ignore"), running(workers=_workers_within_memory(dataset, ids, layout)):
             baseline = fit_baseline(dataset, ids, layout)
@@ -73,6 +79,20 @@ def rank(
         if not pictures and encoder is None:
             return ranking
         return with_pictures(ranking, dataset, survey_pictures(dataset, ids, encoder))
+
+
+def find_sessions(
+    dataset: Dataset, embodiment: Embodiment | None, *, pictures: bool = True, save: bool = True
+) -> tuple[tuple[int, ...], ...]:
+    """`Ranking.sessions`, with the changes that the colours of the pictures on disk show."""
+    ids, changes = list(dataset.episodes), list[Change]()
+    if embodiment and (embodiment.states or embodiment.actions):
+        changes += rank(dataset, embodiment).changes
+    if pictures and dataset.cameras:
+        changes += camera_changes(dataset, survey_pictures(dataset, ids, COLOUR, download=False, save=save))[
+            0
+        ]
+    return sessions_of(ids, changes)
 
 
 def _runnable_signals(dataset: Dataset, layout: CurveLayout) -> tuple[list[BatchSignal], list[Finding]]:

@@ -15,7 +15,8 @@ from robolens.ranking.batch_signal import NO_PAIRS, BatchSignal, DatasetResults,
 from robolens.ranking.population import Diagnosis, Evidence, Population, Wording
 from robolens.ranking.result import FLAGGED_AT, NOTED_AT, RankedEpisode, Ranking
 from robolens.ranking.robust import Peers
-from robolens.ranking.sessions.joints import LENGTH, SPEED, Profiles, joint_changes
+from robolens.ranking.sessions.calibration import Profiles
+from robolens.ranking.sessions.joints import LENGTH, SPEED, joint_changes
 from robolens.registry import skipped
 
 MAX_REASONS = 4
@@ -87,7 +88,7 @@ class Scorer:
         self._measures[LENGTH][rows] = lengths / fps
         self._measures["Travel (ranges)"][rows] = coarse.travel
         self._measures[SPEED][rows] = coarse.travel / lengths * fps
-        self._profiles.append(Profiles.of(population))
+        self._profiles.append(Profiles.of(coarse, population.layout))
         now = [name for name, signal in self.signals.items() if not signal.is_dataset_wide]
         self._record(ids, lengths, {n: self.signals[n].evaluate(population, measured[n]) for n in now})
         self.chunks.append({name: each for name, each in measured.items() if name not in (COARSE, *now)})

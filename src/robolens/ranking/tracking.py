@@ -42,9 +42,7 @@ class TrackingModel:
 def fit_tracking(episodes: list[np.ndarray], scales: CurveScales, layout: CurveLayout) -> TrackingModel:
     """Each episode is `[curves, frames]`, scaled."""
     sample = [episodes[index] for index in sample_indices(len(episodes), _LAG_EPISODES)]
-    lag, correlation = _fit_lags(
-        [_with_summed_rates(each, scales, layout) for each in sample], scales, layout
-    )
+    lag, correlation = _fit_lags(sample, scales, layout)
     states, actions = [], []
     for each in episodes:
         frames = np.arange(_POINTS) * (each.shape[1] - 1) // (_POINTS - 1)
@@ -117,19 +115,28 @@ def same_unit_mapping(scales: CurveScales, layout: CurveLayout) -> tuple[np.ndar
     return scales.range[actions] / span, (scales.centre[actions] - scales.centre[states]) / span
 
 
-def _fit_lags(
+def lag_correlations(
     episodes: list[np.ndarray], scales: CurveScales, layout: CurveLayout
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`[pairs]` lags and correlations. A pair that correlates poorly gets the lag of all pairs together."""
+    """`[lags]` in frames, and `[pairs, lags]`: how well each state's velocity matches its action's earlier one."""
     states, actions = layout.paired_states, layout.paired_actions
-    if not len(states):
-        return np.zeros(0, int), np.zeros(0)
+    episodes = [_with_summed_rates(each, scales, layout) for each in episodes]
     lengths = np.array([each.shape[1] for each in episodes])
     curves = np.zeros((2, len(episodes), len(states), lengths.max() + scales.window), np.float32)
     for index, each in enumerate(episodes):
         curves[:, index, :, : lengths[index]] = each[states], each[actions]
     lags = np.arange(-scales.move_time // 2, 2 * scales.move_time + 1)
-    by_lag = np.abs(correlate_velocities([curves], lengths, lags, scales.window // 2, axis=0))
+    return lags, np.abs(correlate_velocities([curves], lengths, lags, scales.window // 2, axis=0))
+
+
+def _fit_lags(
+    episodes: list[np.ndarray], scales: CurveScales, layout: CurveLayout
+) -> tuple[np.ndarray, np.ndarray]:
+    """`[pairs]` lags and correlations. A pair that correlates poorly gets the lag of all pairs together."""
+    states = layout.paired_states
+    if not len(states):
+        return np.zeros(0, int), np.zeros(0)
+    lags, by_lag = lag_correlations(episodes, scales, layout)
     by_lag -= 1e-5 * np.abs(lags)  # of equal peaks, take the shortest lag
     best = by_lag.max(axis=1)
     correlation = np.where((best > _MIN_CORRELATION) & scales.moving[states], best, 0)

@@ -1,6 +1,6 @@
 """The report's worst episodes, each with its reasons, a plot and a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
 from robolens.datasets.dataset import Dataset
@@ -11,6 +11,8 @@ from robolens.findings import Finding, Findings
 from robolens.plots.svg import curves_svg
 from robolens.ranking.result import Ranking, score_text
 from robolens.report.evidence import telling_curves, telling_frame, telling_picture
+from robolens.report.verdicts import verdict_tag
+from robolens.verdicts.marks import Mark
 from robolens.video.isolation import DecoderPool
 
 _MOST_RANKED, _LEAST_RANKED, _MOST_FAULTY = 6, 3, 4
@@ -19,7 +21,7 @@ _PICTURE_SIZE = (560, 420)
 
 
 def worst_episodes_html(
-    dataset: Dataset, ranking: Ranking, findings: Findings, joints: Sequence[Joint]
+    dataset: Dataset, ranking: Ranking, findings: Findings, joints: Sequence[Joint], marks: Mapping[int, Mark]
 ) -> str:
     """The top of the ranking, and the episodes in which a check found particular frames at fault."""
     faults: dict[int, list[Finding]] = {}
@@ -36,9 +38,8 @@ def worst_episodes_html(
             reasons = (signals + checks if id in flagged else checks + signals)[:_MOST_REASONS]
             score = f"score {score_text(ranked[id].score)}" if id in ranked else "not ranked"
             evidence = _evidence_html(dataset, id, reasons[0] if reasons else None, joints, decoders)
-            cards.append(
-                f"<article>{_heading_html(dataset, id, score, reasons, ranking)}{evidence}</article>"
-            )
+            heading = _heading_html(dataset, id, score, verdict_tag(marks, id), reasons, ranking)
+            cards.append(f"<article>{heading}{evidence}</article>")
     lead = "No episode is flagged. These come closest."
     if flagged:
         share = f"{len(flagged):,} of {pluralize(len(ranking), 'episode')}"
@@ -46,14 +47,16 @@ def worst_episodes_html(
     return f'<p class="muted">{lead}</p>{"".join(cards)}'
 
 
-def _heading_html(dataset: Dataset, id: int, score: str, reasons: Sequence[Finding], ranking: Ranking) -> str:
+def _heading_html(
+    dataset: Dataset, id: int, score: str, verdict: str, reasons: Sequence[Finding], ranking: Ranking
+) -> str:
     episode = dataset.episodes[id]
     facts = [score, pluralize(episode.length, "frame"), *(task[:200] for task in episode.tasks[:1])]
     items = ""
     for each in reasons:
         label = ranking.labels.get(each.check) or each.check.replace("_", " ").capitalize()
         items += f'<li><span class="tag {each.severity}">{escape(label)}</span> {escape(each.message)}</li>'
-    header = f'<header><h3>Episode {id}</h3><span class="muted">{escape(" · ".join(facts))}</span></header>'
+    header = f'<header><h3>Episode {id}</h3>{verdict}<span class="muted">{escape(" · ".join(facts))}</span></header>'
     return f"{header}<ul>{items}</ul>" if items else header
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
 from robolens.display import pluralize
-from robolens.embodiments.loading import EmbodimentSource, load_embodiment
+from robolens.embodiments.loading import EmbodimentSource, embodiment_or_none
 from robolens.embodiments.model import Embodiment
 from robolens.errors import CancelledError, RobolensError
 from robolens.files import is_inside
@@ -20,14 +20,22 @@ from robolens.ranking.rank import rank
 from robolens.report.distributions import distributions_html
 from robolens.report.episodes import worst_episodes_html
 from robolens.report.joints import joints_to_draw
+from robolens.report.verdicts import verdicts_html
+from robolens.verdicts.marks import Mark
+from robolens.verdicts.notes import lies_in_dataset
+from robolens.verdicts.selection import as_review
 from robolens.version import __version__
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _MOST_FINDINGS = 300
 
 
-def require_report_path(path: Path, datasets: Sequence[Dataset]) -> None:
-    """Fail before the long work, where the report could not be written or would replace data."""
+def require_report_path(path: Path, datasets: Sequence[Dataset], notes: bool = False) -> None:
+    """Fail before the long work, where the report could not be written, would replace data or publish notes."""
+    if notes and lies_in_dataset(path.absolute()):
+        raise RobolensError(
+            f"{path} lies in a dataset, so an upload would publish your notes. Give a place outside."
+        )
     if os.path.isdir(path):  # noqa: PTH112 - pathlib raises for a name that is too long
         raise RobolensError(f"{path} is a folder. Give a file's name, such as {path / 'report.html'}.")
     is_page = path.suffix.lower() in (".html", ".htm")
@@ -44,13 +52,15 @@ def write_report(
     *,
     deep: bool = False,
     embodiment: EmbodimentSource = None,
+    review: Path | None = None,
+    notes: bool = False,
 ) -> dict[Path, Path | None]:
     """One page for all the datasets, each with the findings that `check` gave. Returns as `write_output`."""
     names = ", ".join(dataset.name for dataset, _ in results)
     style = files(__package__).joinpath("style.css").read_text(encoding="utf-8")
     with unchanged(*(dataset for dataset, _ in results)):
         sections = "".join(
-            _dataset_html(dataset, findings, deep, embodiment) for dataset, findings in results
+            _dataset_html(dataset, findings, deep, embodiment, review, notes) for dataset, findings in results
         )
     page = (
         '<!doctype html><html lang="en"><head><meta charset="utf-8">'
@@ -62,7 +72,14 @@ def write_report(
     return write_output(path, page.encode(errors="replace"))
 
 
-def _dataset_html(dataset: Dataset, findings: Findings, deep: bool, source: EmbodimentSource) -> str:
+def _dataset_html(
+    dataset: Dataset,
+    findings: Findings,
+    deep: bool,
+    source: EmbodimentSource,
+    review: Path | None,
+    notes: bool,
+) -> str:
     unit = "episode" if dataset.has_episodes else "shard"
     facts = [dataset.format_label, pluralize(len(dataset.episodes), unit)]
     facts.append(pluralize(dataset.frames, "frame" if dataset.has_episodes else "sample"))
@@ -81,9 +98,16 @@ def _dataset_html(dataset: Dataset, findings: Findings, deep: bool, source: Embo
         embodiment = _embodiment_or_none(dataset, source)
         joints = joints_to_draw(dataset, embodiment)
         if dataset.has_episodes:
+            marks: dict[int, Mark] = {}
+
+            def verdicts() -> str:
+                marks.update((opened := as_review(dataset, review)).marks)
+                return verdicts_html(opened, notes)
+
+            html += _section_html("Verdicts", verdicts)
             html += _section_html(
                 "Worst episodes",
-                lambda: worst_episodes_html(dataset, rank(dataset, embodiment), findings, joints),
+                lambda: worst_episodes_html(dataset, rank(dataset, embodiment), findings, joints, marks),
             )
         html += _section_html("Distributions", lambda: distributions_html(dataset, joints))
     return f"{html}</section>"
@@ -91,14 +115,12 @@ def _dataset_html(dataset: Dataset, findings: Findings, deep: bool, source: Embo
 
 def _embodiment_or_none(dataset: Dataset, source: EmbodimentSource) -> Embodiment | None:
     """The one asked for, else an inferred one: a broken modality file is among the findings."""
-    for each in (source, "inferred"):
-        try:
-            return load_embodiment(dataset, each)
-        except CancelledError:
-            raise
-        except RobolensError:
-            continue
-    return None
+    try:
+        return embodiment_or_none(dataset, source)
+    except CancelledError:
+        raise
+    except RobolensError:
+        return embodiment_or_none(dataset)
 
 
 def _section_html(title: str, draw: Callable[[], str]) -> str:

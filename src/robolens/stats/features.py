@@ -9,8 +9,9 @@ from robolens.datasets.selection import Episodes
 from robolens.display import join_names
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
+from robolens.formats.opening import DatasetSources, open_datasets
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_transforms
-from robolens.stats.pooling import DatasetSources, open_datasets, pool_kept
+from robolens.stats.pooling import Tasks, pool_kept
 from robolens.stats.summary import Summaries
 from robolens.stats.transforms import Column
 
@@ -20,6 +21,7 @@ def summarize(
     features: str | Iterable[str] | None = None,
     *,
     episodes: Episodes = None,
+    task: Tasks = None,
     quantiles: Iterable[float] = DEFAULT_QUANTILES,
     histograms: bool = True,
     everything: bool = False,
@@ -32,13 +34,14 @@ def summarize(
     Args:
         features: The keys to summarise; by default every numeric one that the datasets share.
         episodes: Ids, or text as in "0-9,12"; by default all.
+        task: Only the episodes with this text, or with one of several.
         quantiles: Between 0 and 1. They equal `numpy.quantile` on all values in float64.
         histograms: Whether to count them too. `plot()` needs them; going without is faster.
         everything: Take dropped episodes and trimmed frames too.
         review: The file of verdicts, if not the dataset's own.
     """
     opened = open_datasets(datasets, review)
-    pooled, findings = pool_kept(opened, episodes, everything, review)
+    pooled, findings = pool_kept(opened, episodes, everything, review, task)
     if features is None:
         keys = pooled.numeric_keys
         if others := sorted({key for dataset in opened for key in dataset.numeric_keys} - set(keys)):

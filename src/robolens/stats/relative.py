@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.derived import dimension_order, require_poolable
+from robolens.datasets.derived import order_in, require_poolable
 from robolens.datasets.fingerprint import unchanged
 from robolens.datasets.selection import Episodes
 from robolens.display import pluralize
@@ -13,8 +13,9 @@ from robolens.embodiments.model import Embodiment, Group
 from robolens.embodiments.validation import validate_embodiment
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
+from robolens.formats.opening import DatasetSources, open_datasets
 from robolens.stats.engine import DEFAULT_QUANTILES, summarize_transforms
-from robolens.stats.pooling import DatasetSources, open_datasets, pool_kept
+from robolens.stats.pooling import Tasks, pool_kept
 from robolens.stats.summary import Summaries
 from robolens.stats.windows import RelativeActions, window_frames
 
@@ -25,6 +26,7 @@ def summarize_relative(
     *,
     horizon: int | None = None,
     episodes: Episodes = None,
+    task: Tasks = None,
     quantiles: Iterable[float] = DEFAULT_QUANTILES,
     histograms: bool = True,
     everything: bool = False,
@@ -40,7 +42,7 @@ def summarize_relative(
         horizon: The steps in a window. By default the embodiment's own, else 16.
     """
     opened = open_datasets(datasets, review)
-    pooled, findings = pool_kept(opened, episodes, everything, review)
+    pooled, findings = pool_kept(opened, episodes, everything, review, task)
     first, *others = opened
     loaded = load_embodiment(first, embodiment, horizon=horizon)
     transforms = relative_transforms(first, loaded)
@@ -111,7 +113,7 @@ def _require_same_groups(
     theirs = relative_transforms(other, embodiment)
 
     def dimensions_in_other(group: Group) -> list[tuple[str, int]]:
-        order = dimension_order(first, other, group.feature)
+        order = order_in(first, other, group.feature)
         return [(group.feature, order[dim] if order else dim) for dim in group.dims]
 
     def is_same(our: RelativeActions, their: RelativeActions) -> bool:

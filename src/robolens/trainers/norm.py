@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from robolens.display import html_table, pluralize
 from robolens.findings import Findings
-from robolens.stats.features import DatasetSources
+from robolens.formats.opening import DatasetSources
 from robolens.trainers import writing
 from robolens.trainers.compare import compare_files
 from robolens.trainers.compute import PlanStatistics, compute_statistics

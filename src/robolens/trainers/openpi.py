@@ -10,12 +10,12 @@ from typing import Any, Unpack
 import numpy as np
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.derived import dimension_order
+from robolens.datasets.derived import order_in
 from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
+from robolens.formats.opening import DatasetSources
 from robolens.registry import register
-from robolens.stats.features import DatasetSources
 from robolens.trainers.entries import feature_entry, key_settings, require_keys, slice_entry
 from robolens.trainers.norm import NormOptions, Norms, run_norm
 from robolens.trainers.planner import PathLike, Planner
@@ -161,7 +161,7 @@ def _parse_mask(mask: str, dataset: Dataset, state: str, action: str) -> tuple[i
 def _require_same_order(dataset: Dataset, first: Dataset, keys: Sequence[str]) -> None:
     """Matching by name would not help here: openpi applies one file to every dataset by position."""
     for key in keys:
-        if dimension_order(first, dataset, key) is not None:
+        if order_in(first, dataset, key) is not None:
             raise RobolensError(
                 f"{first.name} and {dataset.name} have the dimensions of {key} in different orders, and "
                 "openpi reads both by position. Store them in one order, or give each its own --output-dir."

@@ -18,8 +18,8 @@ from robolens.display import episodes_text, pluralize
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.files import typed_path
 from robolens.findings import EXPORT_COPY, Action, Finding, Severity
+from robolens.formats.opening import DatasetSources, open_datasets
 from robolens.registry import find
-from robolens.stats.features import DatasetSources, open_datasets
 from robolens.stats.fields import is_computable
 from robolens.trainers.record import RECORD_FILE, NormRecord, entries_to_extend, usable_records
 from robolens.trainers.stats_file import WRITE_AGAIN, StatsFile, dropped_episodes, fields_of

@@ -14,8 +14,8 @@ from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError, unknown
 from robolens.files import as_int, read_json, typed_path
+from robolens.formats.opening import DatasetSources
 from robolens.registry import register
-from robolens.stats.features import DatasetSources
 from robolens.trainers.entries import StatsEntry, feature_entry, key_settings, require_keys, slice_entry
 from robolens.trainers.norm import NormOptions, Norms, run_norm
 from robolens.trainers.planner import PathLike, Planner

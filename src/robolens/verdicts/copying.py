@@ -4,34 +4,27 @@ from dataclasses import replace
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE
-from robolens.datasets.selection import Selection
 from robolens.display import pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding
+from robolens.formats.writer import CopySource
 from robolens.verdicts.identity import search_twins
 from robolens.verdicts.log import VerdictLog
+from robolens.verdicts.marks import Mark
 from robolens.verdicts.notes import notes_folder, require_notes_folder
 from robolens.verdicts.records import set_aside_fields
-from robolens.verdicts.review import Review
 
 
-def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[Finding]:
-    """Mark `copy`, whose episode k is the k-th of `selection`, and return notes on what is not copied.
+def copy_verdicts(own: VerdictLog, source: CopySource, copy: Dataset) -> list[Finding]:
+    """Give `copy` the marks that `own`, the log of `source`, has. Returns notes on what is not copied.
 
     The copy may be moved afterwards. Notes stay in the user's data folder, and show on the copy.
     """
-    with review.log.lock:
-        published, verdicts = review.published, review.log.verdicts
-        entries = {
-            new: verdicts.entries[old]
-            for new, old in enumerate(selection.episodes)
-            if old in review.log.marks
-        }
-    lengths = review.dataset.lengths(selection)
-    marks = [
-        entry.mark.in_excerpt(new, selection.trims.get(entry.mark.episode, (0, 0))[0], lengths[new])
-        for new, entry in entries.items()
-    ]
+    with own.lock:
+        own.refresh()
+        published, verdicts = own.adoptable, own.verdicts
+        entries = {new: verdicts.entries[old] for old, new in source.new_ids.items() if old in own.marks}
+    marks = [_in_copy(entry.mark, source) for entry in entries.values()]
     findings = []
 
     def add_note(check: str, message: str, episodes: tuple[int, ...] = (), remedy: str | None = None) -> None:
@@ -50,23 +43,24 @@ def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[F
     log = VerdictLog(copy, copy.metadata_folder and copy.metadata_folder / VERDICTS_FILE)
     if marks := [mark for mark in marks if not mark.is_blank]:
         search_twins(copy, (mark.episode for mark in marks))
-        with log.writing() as paths:
-            log.save(paths, marks, {new: entry.record.author for new, entry in entries.items()})
+        with log.writing():
+            log.save(marks, {new: entry.record.author for new, entry in entries.items()})
     # The user's private lines also match the copy, by its content, and those on twins would be stale there.
     if on_twins := [
         entry.record.id
-        for source in review.log.stored_logs
-        for entry in source.verdicts.entries.values()
-        if entry.path != source.location.shared
+        for entry in verdicts.entries.values()
+        if entry.path != own.location.shared
         and (entry.record.identity.twins or entry.record.identity.twins_unknown)
     ]:
-        with log.writing() as paths:
-            log.append(paths, [set_aside_fields(on_twins)])
-    if cuts := tuple(mark.episode for mark in marks if mark.removes_frames):
+        with log.writing():
+            log.append([set_aside_fields(on_twins)])
+    if cuts := tuple(mark.episode for mark in marks if mark.changes_copy):
         count = pluralize(len(cuts), "episode")
-        message = f"The drops and trims on {count} were not applied, and are in the copy as verdicts."
+        message = (
+            f"The drops, trims and task text on {count} were not applied, and are in the copy as verdicts."
+        )
         add_note("verdicts_copied", message, cuts, "`robolens mark COPY EPISODES clear` removes them.")
-    if ids := tuple(new for new, old in enumerate(selection.episodes) if old in published):
+    if ids := tuple(new for old, new in source.new_ids.items() if old in published):
         message = f"The publisher's verdicts on {pluralize(len(ids), 'episode')} are not in the copy."
         add_note(
             "verdicts_left_behind", message, ids, "`robolens marks DATASET --adopt` makes them yours first."
@@ -77,3 +71,15 @@ def copy_verdicts(review: Review, selection: Selection, copy: Dataset) -> list[F
             f"The copy lacks {pluralize(lost, 'stale or unreadable verdict')} of the source.",
         )
     return findings
+
+
+def _in_copy(mark: Mark, source: CopySource) -> Mark:
+    """With the copy's id and frames, and without the task text that the copy has."""
+    old = mark.episode
+    first, last = source.selection.trims.get(old, (0, source.dataset.episodes[old].length - 1))
+    moved = mark.in_excerpt(source.new_ids[old], first, last - first + 1)
+    if moved.trim and source.resampled:
+        nearest = source.resampled.clock(old).nearest
+        trim = int(nearest.searchsorted(moved.trim[0])), int(nearest.searchsorted(moved.trim[1] + 1)) - 1
+        moved = replace(moved, trim=trim).in_excerpt(moved.episode, 0, len(nearest))
+    return replace(moved, task="") if source.edited.episode_tasks.get(old) == mark.task else moved

@@ -1,6 +1,6 @@
 """Hands verdicts to other tools and commands."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 from robolens.display import command_line, episodes_text
@@ -11,12 +11,18 @@ from robolens.verdicts.marks import Mark
 from robolens.verdicts.review import Review
 
 
-def warn_of_lost_trims(marks: Iterable[Mark]) -> list[Finding]:
-    """A warning if the marks have trims, which a list of ids or a deletion cannot apply."""
+def warn_of_lost_edits(marks: Collection[Mark]) -> list[Finding]:
+    """Warnings if the marks have trims or task text, which a list of ids or a deletion cannot apply."""
     ids = tuple(mark.episode for mark in marks if mark.trim and mark.verdict != "drop")
     message = f"A list of ids has only whole episodes, so the trims of {episodes_text(ids)} are not applied."
     remedy = "An export applies them."
-    return [Finding("trims_not_applied", "warning", message, episodes=ids, remedy=remedy)] if ids else []
+    findings = [Finding("trims_not_applied", "warning", message, episodes=ids, remedy=remedy)] if ids else []
+    if ids := tuple(mark.episode for mark in marks if mark.task and mark.verdict != "drop"):
+        message = (
+            f"A list of ids changes no episode, so the new task text of {episodes_text(ids)} is not applied."
+        )
+        findings.append(Finding("tasks_not_applied", "warning", message, episodes=ids, remedy=remedy))
+    return findings
 
 
 def delete_command(review: Review) -> str:

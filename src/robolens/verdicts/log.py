@@ -3,13 +3,13 @@
 import getpass
 import hashlib
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import VERDICTS_FILE
@@ -62,6 +62,7 @@ class VerdictLog:
         self.lock = threading.RLock()
         self._stamps: dict[Path, _Stamp] | None = None
         self._files: dict[Path, tuple[_Stamp, VerdictFile | None]] = {}
+        self._paths: list[Path] = []  # those that are being written
         self._is_writing = self._is_path_checked = False
         self._unsearched: set[int] = set()
         self._searcher: threading.Thread | None = None
@@ -75,6 +76,24 @@ class VerdictLog:
     def holds_notes(self) -> bool:
         """Whether notes go into the file itself: only into one that the user named outside all datasets."""
         return self.location.private is None and not self._is_public
+
+    @property
+    def adoptable(self) -> dict[int, Mark]:
+        """The published marks that would add to the user's, on episodes with no decision of the user's."""
+        pairs = ((e.mark, self.marks.get(id, Mark(id))) for id, e in sorted(self.published.entries.items()))
+        return {
+            own.episode: mark for mark, own in pairs if not any(own.decision) and own.adopting(mark) != own
+        }
+
+    def author(self, episode: int) -> str | None:
+        """Whose decision the episode has."""
+        entry = self.verdicts.entries.get(episode)
+        return entry.record.author if entry else None
+
+    def is_unsettled(self, episode: int) -> bool:
+        """Within `writing`: whether its mark is not in the file that colleagues read, or has several lines."""
+        entry = self.verdicts.entries.get(episode)
+        return entry is not None and (entry.path != self._paths[-1] or len(entry.line_ids) > 1)
 
     def refresh(self) -> None:
         """Read the files again if any has changed."""
@@ -95,9 +114,9 @@ class VerdictLog:
             self._stamps = stamps
 
     @contextmanager
-    def writing(self) -> Iterator[list[Path]]:
-        """Lock out other writers and refresh. It yields the files to write to."""
-        paths = self.location.files_to_write()
+    def writing(self, episodes: Iterable[int] = ()) -> Iterator[None]:
+        """Lock out other writers and refresh, so that the marks of `episodes` can be saved."""
+        paths = self._paths = self.location.files_to_write()
         try:
             with self.lock, ExitStack() as stack:
                 self.refresh()
@@ -109,14 +128,14 @@ class VerdictLog:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     stack.enter_context(locked(path.parent))
                 self.refresh()
-                yield paths
+                yield
         except OSError as error:
             raise RobolensError(
                 f"The verdict was not saved: {paths[0]} cannot be written ({error.strerror or error}). "
                 "Make room there, or name another file with --review."
             ) from error
 
-    def save(self, paths: Sequence[Path], marks: Sequence[Mark], authors: Mapping[int, str | None]) -> None:
+    def save(self, marks: Sequence[Mark], authors: Mapping[int, str | None]) -> None:
         """Write `marks`, within `writing`. `authors` has, by id, whose verdict and trim each one is."""
         if not marks:
             return
@@ -140,21 +159,21 @@ class VerdictLog:
             elif new_note:
                 record = replace(record, note_id=note_id(mark.note))
             records.append(record)
-        self.append(paths, [record_fields(record) for record in records])
+        self.append([record_fields(record) for record in records])
 
         # Updating in place keeps marking quick however long the files are.
         replaced = {id for record in records for id in record.replaces or ()}
         self.verdicts.stale = [entry for entry in self.verdicts.stale if entry.record.id not in replaced]
         for mark, record in zip(marks, records, strict=True):
-            entries[mark.episode] = MergedMark(mark, record, paths[-1], (record.id,), record.time)
+            entries[mark.episode] = MergedMark(mark, record, self._paths[-1], (record.id,), record.time)
         self._set_marks(self.marks | {mark.episode: mark for mark in marks})
-        self._stamps = (self._stamps or {}) | {path: stamp for path in paths if (stamp := _stamp(path))}
+        self._stamps = (self._stamps or {}) | {path: stamp for path in self._paths if (stamp := _stamp(path))}
         self._search_twins_later({each.episode for each in identities if each.twins_unknown})
 
-    def append(self, paths: Sequence[Path], lines: Sequence[Mapping[str, Any]]) -> None:
+    def append(self, lines: Sequence[Mapping[str, Any]]) -> None:
         """Add `lines` to the files, within `writing`."""
-        append_lines(paths[0], lines)
-        for path in paths[1:]:
+        append_lines(self._paths[0], lines)
+        for path in self._paths[1:]:
             with suppress(OSError, RobolensError):  # they are saved in the first file
                 append_lines(path, lines)
 
@@ -238,56 +257,14 @@ class VerdictLog:
                     return
             with suppress(RobolensError):  # the marks count as they are, but cannot follow a renumbering
                 search_twins(self.dataset, episodes, serial=True)  # Python starts no workers while it exits
-                with self.writing() as paths:
+                with self.writing():
                     entries = {
                         id: entry
                         for id in sorted(episodes)
                         if (entry := self.verdicts.entries.get(id)) and entry.record.identity.twins_unknown
                     }
                     authors = {id: entry.record.author for id, entry in entries.items()}
-                    self.save(paths, [entry.mark for entry in entries.values()], authors)
-
-
-class DerivedVerdictLog(VerdictLog):
-    """The verdicts of a derived dataset's stored datasets, under its own ids and frames. It cannot write."""
-
-    def __init__(self, dataset: Dataset, named: Path | None) -> None:
-        super().__init__(dataset.stored_datasets[0], named)  # for a `location` to show
-        self.dataset = dataset
-        self._logs = {stored: VerdictLog(stored, named) for stored in dataset.stored_datasets}
-        self._seen: list[object] = []
-
-    @property
-    def stored_logs(self) -> Sequence[VerdictLog]:
-        return list(self._logs.values())
-
-    def refresh(self) -> None:
-        with self.lock:
-            for log in self.stored_logs:
-                log.refresh()
-            if (stamps := [log._stamps for log in self.stored_logs]) != self._seen:
-                self.verdicts = self._by_own_ids({each: log.verdicts for each, log in self._logs.items()})
-                self.published = self._by_own_ids({each: log.published for each, log in self._logs.items()})
-                self._set_marks({id: entry.mark for id, entry in self.verdicts.entries.items()})
-                self._seen = list(stamps)
-
-    def writing(self) -> NoReturn:
-        raise RobolensError(
-            f"This dataset is derived from {self.dataset.name}, and only shows verdicts. Change them on the "
-            "stored dataset: `dataset.origin(id)` gives that dataset, and an episode's id in it."
-        )
-
-    def _by_own_ids(self, stored: Mapping[Dataset, MergedVerdicts]) -> MergedVerdicts:
-        merged = MergedVerdicts()
-        for each in stored.values():
-            merged.stale += each.stale
-            merged.damaged |= each.damaged
-        for id, episode in self.dataset.episodes.items():
-            origin = self.dataset.origin(id)
-            if entry := stored[origin.dataset].entries.get(origin.episode):
-                mark = entry.mark.in_excerpt(id, origin.first_frame, episode.length)
-                merged.entries[id] = replace(entry, mark=mark)
-        return merged
+                    self.save([entry.mark for entry in entries.values()], authors)
 
 
 def _stamp(path: Path) -> _Stamp | None:

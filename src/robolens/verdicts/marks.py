@@ -1,9 +1,9 @@
-"""`Mark`, one episode's verdict, trim and note: its checks, its text forms, and the errors about it."""
+"""`Mark`, one episode's verdict, trim, note and task text: its checks, its text forms, and the errors about it."""
 
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import index
 from typing import Any
@@ -24,27 +24,46 @@ _FORMULA_WORD = re.compile(r"(?<= )(?=[-=+＝＋－])(?![-+][0-9.]*(?: |$))")
 
 @dataclass(frozen=True)
 class Mark:
-    """A person's decision on an episode. `trim` is the first and last frame kept, counted from 0."""
+    """A person's decision on an episode.
+
+    Attributes:
+        trim: The first and last frame kept, counted from 0.
+        task: The text that a copy gets in place of the episode's task.
+    """
 
     episode: int
     verdict: str | None = None
     trim: tuple[int, int] | None = None
     note: str = ""
+    task: str = ""
 
     @property
     def is_blank(self) -> bool:
-        """Whether it has no verdict, trim or note."""
-        return not (self.verdict or self.trim or self.note)
+        """Whether it has no verdict, trim, note or task text."""
+        return not (self.note or any(self.decision))
 
     @property
-    def decision(self) -> tuple[str | None, tuple[int, int] | None]:
-        """The verdict and the trim: the part that colleagues share."""
-        return self.verdict, self.trim
+    def decision(self) -> tuple[str | None, tuple[int, int] | None, str]:
+        """The verdict, the trim and the task text: the part that colleagues share."""
+        return self.verdict, self.trim, self.task
 
     @property
     def removes_frames(self) -> bool:
         """Whether it is a drop or has a trim."""
         return self.verdict == "drop" or self.trim is not None
+
+    @property
+    def changes_copy(self) -> bool:
+        """Whether it removes frames or has a task text."""
+        return self.removes_frames or bool(self.task)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields, with `task` only if it has one."""
+        return {name: value for name, value in vars(self).items() if value or name != "task"}
+
+    def adopting(self, published: "Mark") -> "Mark":
+        """The publisher's mark, with this one's note if it has one."""
+        return replace(published, note=self.note or published.note)
 
     def in_excerpt(self, episode: int, first: int, length: int) -> "Mark":
         """The mark for `length` frames of its episode from frame `first`, which have the id `episode`.
@@ -66,6 +85,7 @@ def marks_text(marks: Mapping[int, Mark], most: int | None = _MOST_MARKS_NAMED) 
         parts = [
             mark.verdict,
             mark.trim and f"trim {trim_text(mark.trim)}",
+            mark.task and f'task "{mark.task}"',
             mark.note and f'note "{mark.note}"',
         ]
         alike.setdefault(", ".join(filter(None, parts)) or "cleared", []).append(id)
@@ -74,54 +94,109 @@ def marks_text(marks: Mapping[int, Mark], most: int | None = _MOST_MARKS_NAMED) 
     return "; ".join([*texts[:most], *([f"and {more:,} more"] if more else [])])
 
 
-def marks_csv(marks: Iterable[Mark]) -> str:
-    """CSV with a line for each mark. Text that a spreadsheet might run gets an apostrophe in front."""
-    text = io.StringIO()
+def mark_columns(marks: Collection[Mark]) -> list[str]:
+    """The fields that a table of these marks shows. It has the task only if one of them has."""
+    return ["episode", "verdict", "trim", "note", *["task"] * any(mark.task for mark in marks)]
+
+
+def marks_table(marks: Collection[Mark]) -> tuple[list[str], Sequence[Sequence[object]]]:
+    """The header and the rows of a table to read."""
+    header = mark_columns(marks)
+    return header, [[m.episode, m.verdict, trim_text(m.trim), m.note, m.task][: len(header)] for m in marks]
+
+
+def marks_csv(marks: Collection[Mark]) -> str:
+    """CSV with a line for each mark, and a column for the task if any has one."""
+    text, texts = io.StringIO(), mark_columns(marks)[3:]
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["episode", "verdict", "trim_first", "trim_last", "note"])
+    writer.writerow(["episode", "verdict", "trim_first", "trim_last", *texts])
     for mark in marks:
-        note = re.sub(r"\r\n?", "\n", mark.note)
-        note = re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", note)
-        note = _FORMULA_WORD.sub("'", _FORMULA_START.sub("'", note))
-        writer.writerow([mark.episode, mark.verdict, *(mark.trim or ("", "")), note])
+        cells = (_spreadsheet_text(getattr(mark, name)) for name in texts)
+        writer.writerow([mark.episode, mark.verdict, *(mark.trim or ("", "")), *cells])
     return text.getvalue()
 
 
+def _spreadsheet_text(text: str) -> str:
+    """What a spreadsheet might run gets an apostrophe in front."""
+    text = re.sub("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", re.sub(r"\r\n?", "\n", text))
+    return _FORMULA_WORD.sub("'", _FORMULA_START.sub("'", text))
+
+
 def parse_change(
-    dataset: Dataset, episodes: Episodes, verdict: Any, trim: Any, note: Any
-) -> tuple[tuple[int, ...], dict[str, Any]]:
-    """Check a change, and return the ids and the fields of `Mark` to replace. `...` leaves a field out."""
+    dataset: Dataset,
+    episodes: Episodes,
+    verdict: Any = ...,
+    trim: Any = ...,
+    note: Any = ...,
+    task: Any = ...,
+) -> tuple[tuple[int, ...], Callable[[Mark], Mark]]:
+    """Check a change, and return the ids and what it makes of a mark. `...` leaves a field as it is."""
     if not dataset.has_episodes:
         raise RobolensError(
             f"The samples of {dataset.name} belong to no episodes. Mark the dataset that it was made from."
         )
     if episodes is None:
-        raise RobolensError("Name the episodes to mark, as in 3 or 0-9,12.")
+        raise RobolensError("Name the episodes to mark, as in 3, 0-9,12 or all.")
     ids = dataset.select(episodes).episodes
     changes: dict[str, Any] = {}
     if verdict is not ...:
         verdict = verdict.strip().lower() if isinstance(verdict, str) else verdict
         if verdict not in (*VERDICTS, "clear", None):
             raise unknown("verdict", verdict, [*VERDICTS, "clear"])
-        changes = {"verdict": None, "trim": None, "note": ""} if verdict == "clear" else {"verdict": verdict}
-    if trim is not ... and trim is not None:
+        changes = (
+            {"verdict": None, "trim": None, "note": "", "task": ""}
+            if verdict == "clear"
+            else {"verdict": verdict}
+        )
+    for name, text in (("note", note), ("task", task.strip() if isinstance(task, str) else task)):
+        if text is not ...:
+            changes[name] = "" if text is None else str(text)
+            if len(changes[name]) > limits.NOTE_CHARACTERS:
+                raise RobolensError(
+                    f"The {name} is past the limit of {limits.NOTE_CHARACTERS:,} characters. Shorten it."
+                )
+    if trim is None:
+        changes["trim"] = None
+    elif trim is not ...:
         try:
-            first, last = map(index, trim)
+            first, last = (None if end is None else index(end) for end in trim)
         except (TypeError, ValueError):
             raise RobolensError(
                 f"A trim is the first and last frame kept, as in (10, 200), not {trim!r}."
             ) from None
-        trim = (first, last)
-        dataset.select(Selection(ids, dict.fromkeys(ids, trim)))
-    if trim is not ...:
-        changes["trim"] = trim
-    if note is not ...:
-        changes["note"] = "" if note is None else str(note)
-        if len(changes["note"]) > limits.NOTE_CHARACTERS:
+        for id in ids:
+            _with_trim(dataset, Mark(id), first, last)
+        return ids, lambda mark: _with_trim(dataset, replace(mark, **changes), first, last)
+    return ids, lambda mark: replace(mark, **changes)
+
+
+def _with_trim(dataset: Dataset, mark: Mark, first: int | None, last: int | None) -> Mark:
+    """A `last` of -5 leaves out the last five frames. A trim with an open end only narrows the mark's."""
+    id, end = mark.episode, dataset.episodes[mark.episode].length - 1
+    if last is not None and last < 0:
+        if end + last < (first or 0):
             raise RobolensError(
-                f"The note is past the limit of {limits.NOTE_CHARACTERS:,} characters. Shorten it."
+                f"Nothing would be left of episode {id} of {dataset.name}, which has {end + 1:,} frames. "
+                "Trim less, or mark it drop."
             )
-    return ids, changes
+        last += end
+    if first is None or last is None:
+        earlier = mark.trim or (0, end)
+        first = earlier[0] if first is None else first if first < 0 else max(first, earlier[0])
+        last = earlier[1] if last is None else min(last, earlier[1])
+    dataset.select(Selection((id,), {id: (first, last)}))
+    return replace(mark, trim=(first, last))
+
+
+def with_suggested_trims(marks: Mapping[int, Mark], trims: Mapping[int, tuple[int, int]]) -> list[Mark]:
+    """The marks that `trims` change. They only narrow an earlier trim, and leave a dropped episode alone."""
+    changed = []
+    for id, trim in sorted(trims.items()):
+        mark = marks.get(id, Mark(id))
+        first, last = max(trim[0], (mark.trim or trim)[0]), min(trim[1], (mark.trim or trim)[1])
+        if mark.verdict != "drop" and first < last and (first, last) != mark.trim:
+            changed.append(replace(mark, trim=(first, last)))
+    return changed
 
 
 class UnresolvedVerdictsError(RobolensError):

@@ -157,7 +157,7 @@ def _winning_line(current: Sequence[_Line], location: VerdictLocation) -> tuple[
     # The shared line came after the private one, or that would name it. Yet its time is earlier: either a
     # clock was wrong, or the line was copied here late.
     mark = latest.record.mark
-    disputed = mark.removes_frames and mark.decision != shared[-1].record.mark.decision
+    disputed = mark.changes_copy and mark.decision != shared[-1].record.mark.decision
     return shared[-1], latest if disputed else None
 
 

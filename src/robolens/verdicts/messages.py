@@ -13,9 +13,11 @@ _MARK_AGAIN = "mark again what still needs it, then set the rest aside."
 
 
 def unresolved_findings(log: VerdictLog) -> Iterator[Finding]:
-    """A finding for the stale drops and trims, and one for each file with unreadable lines."""
+    """A finding for the stale drops, trims and task text, and one for each file with unreadable lines."""
     if stale := [entry for entry in log.verdicts.stale if entry.mark.removes_frames]:
         yield _stale_finding(log, stale, "drop or trim", "drops or trims")
+    if stale := [each for each in log.verdicts.stale if each.mark.task and not each.mark.removes_frames]:
+        yield _stale_finding(log, stale, "task text", "task texts")
     for path, damaged in log.verdicts.damaged.items():
         lines, name = f"Line{'s' * (len(damaged) > 1)} {id_ranges(damaged, 6)}", path.name[-60:]
         message = f"{lines} of {name} cannot be read, and may hold a drop or a trim."
@@ -30,7 +32,7 @@ def unresolved_findings(log: VerdictLog) -> Iterator[Finding]:
 
 def other_findings(log: VerdictLog, published: Mapping[int, Mark]) -> Iterator[Finding]:
     """The findings that block nothing: other stale marks, the `published` marks, and public notes."""
-    if stale := [entry for entry in log.verdicts.stale if not entry.mark.removes_frames]:
+    if stale := [entry for entry in log.verdicts.stale if not entry.mark.changes_copy]:
         yield _stale_finding(log, stale, "verdict or note", "verdicts or notes")
     if published:
         cuts = sum(mark.removes_frames for mark in published.values())

@@ -24,6 +24,7 @@ _NOTE_TEXT = re.compile(r'"note"\s*:\s*"(?!")(\\.?|[^"\\])*"?')
 _FIELDS = {
     *("version", "episode", "verdict", "trim", "note", "length", "digest", "features", "twins", "time"),
     *("total_episodes", "columns", "before", "after", "twins_unknown", "id", "author", "replaces", "note_id"),
+    "task",
 }
 
 
@@ -156,9 +157,11 @@ def parse_line(text: str, path: Path) -> dict[str, Any]:
 def parse_record(fields: Mapping[str, Any], line: int = 0) -> VerdictRecord | None:
     """The record that a line's fields describe, or None if they describe none."""
     identity, trim = _parse_identity(fields), _whole_numbers(fields.get("trim"))
-    verdict, note = fields.get("verdict"), fields.get("note") or ""
+    verdict, note, task = fields.get("verdict"), fields.get("note") or "", fields.get("task") or ""
     verdict = verdict.strip().lower() if isinstance(verdict, str) else verdict
-    if identity is None or trim is None or verdict not in (None, *VERDICTS) or not isinstance(note, str):
+    if identity is None or trim is None or verdict not in (None, *VERDICTS):
+        return None
+    if not (isinstance(note, str) and isinstance(task, str)):
         return None
     if trim and not (len(trim) == 2 and 0 <= trim[0] <= trim[1] < identity.length):
         return None
@@ -168,10 +171,13 @@ def parse_record(fields: Mapping[str, Any], line: int = 0) -> VerdictRecord | No
     replaces = _texts(fields.get("replaces"))
     if replaces is None or not all(name is None or isinstance(name, str) for name in names):
         return None
-    mark = Mark(identity.episode, verdict, (trim[0], trim[1]) if trim else None, note)
+    mark = Mark(identity.episode, verdict, (trim[0], trim[1]) if trim else None, note, task)
     time = _parse_time(fields.get("time"))
     if not id:
-        id, replaces = _short_digest(identity.digest, mark.episode, time.isoformat(), *mark.decision), None
+        id, replaces = (
+            _short_digest(identity.digest, mark.episode, time.isoformat(), verdict, mark.trim),
+            None,
+        )
     return VerdictRecord(mark, identity, id, time, replaces, author, "note" in fields, note_id, line)
 
 
@@ -179,6 +185,7 @@ def record_fields(record: VerdictRecord) -> dict[str, Any]:
     """The line that stores `record`."""
     mark, identity = record.mark, record.identity
     optional = {
+        "task": mark.task,
         "columns": identity.columns,
         "before": identity.before,
         "after": identity.after,

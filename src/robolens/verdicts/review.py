@@ -2,27 +2,32 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from types import EllipsisType, MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.selection import Episodes
-from robolens.display import html_table, pluralize, trim_text
+from robolens.display import html_table, pluralize
 from robolens.errors import RobolensError
 from robolens.files import typed_path
 from robolens.findings import Findings
 from robolens.formats.opening import DatasetSource, open_dataset
 from robolens.verdicts import messages
-from robolens.verdicts.log import DerivedVerdictLog, VerdictLog, current_author
+from robolens.verdicts.derived_log import DerivedVerdictLog
+from robolens.verdicts.log import VerdictLog, current_author
 from robolens.verdicts.marks import (
     VERDICTS,
     Mark,
     VerdictConflictError,
+    mark_columns,
     marks_csv,
+    marks_table,
     marks_text,
     parse_change,
+    with_suggested_trims,
 )
 from robolens.verdicts.notes import move_notes_out, notes_folder
 from robolens.verdicts.records import record_fields, set_aside_fields
@@ -30,7 +35,15 @@ from robolens.verdicts.records import record_fields, set_aside_fields
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLUMNS = ["episode", "verdict", "trim", "note"]
+
+class Suggestion(Protocol):
+    """What verdicts know of a ranked episode, whose class lies in a higher layer."""
+
+    @property
+    def episode(self) -> int: ...
+
+    @property
+    def trim(self) -> tuple[int, int] | None: ...
 
 
 def open_review(dataset: DatasetSource, path: str | os.PathLike[str] | None = None) -> "Review":
@@ -41,8 +54,8 @@ def open_review(dataset: DatasetSource, path: str | os.PathLike[str] | None = No
 class Review:
     """The verdicts on one dataset, kept up to date with what other tabs and processes write.
 
-    A derived dataset shows the verdicts of its stored datasets, under its own ids. They cannot be changed
-    through it.
+    A derived dataset shows the verdicts of its stored datasets, under its own ids. A change goes to the
+    dataset that stores the episode.
 
     Attributes:
         named_file: The file that was named in place of the dataset's own, if any.
@@ -96,8 +109,7 @@ class Review:
         """
         with self.log.lock:
             self.log.refresh()
-            marks = {id: entry.mark for id, entry in sorted(self.log.published.entries.items())}
-            return MappingProxyType({id: mark for id, mark in marks.items() if self._would_adopt(mark)})
+            return MappingProxyType(self.log.adoptable)
 
     @property
     def stale(self) -> tuple[Mark, ...]:
@@ -145,7 +157,7 @@ class Review:
             return {
                 id
                 for id, mark in self.log.marks.items()
-                if any(mark.decision) and self._author(id) not in mine
+                if any(mark.decision) and self.log.author(id) not in mine
             }
 
     def mark(
@@ -153,8 +165,9 @@ class Review:
         episodes: Episodes,
         verdict: str | EllipsisType | None = ...,
         *,
-        trim: tuple[int, int] | EllipsisType | None = ...,
+        trim: tuple[int | None, int | None] | EllipsisType | None = ...,
         note: str | EllipsisType | None = ...,
+        task: str | EllipsisType | None = ...,
         seen: Mapping[int, Mark] | None = None,
     ) -> None:
         """Change some episodes' marks. All are on disk when this returns, or none is and an error says why.
@@ -162,23 +175,36 @@ class Review:
         An argument that is left out keeps its value, and None removes it.
 
         Args:
-            episodes: An id, ids, or text as in "0-9,12".
-            verdict: `keep`, `drop` or `unsure`; or `clear`, which removes the trim and the note too.
-            trim: The first and last frame to keep, counted from 0.
+            episodes: An id, ids, or text as in "0-9,12" or "all".
+            verdict: `keep`, `drop` or `unsure`; or `clear`, which removes all the rest too.
+            trim: The first and last frame to keep, counted from 0. A last of -5 leaves out the last five frames.
+                With None for one end, it only narrows an earlier trim.
+            task: The text that a copy gets in place of the episodes' tasks.
             seen: The marks that the author saw; an absent id stands for a blank one. Where a current mark
                 differs, it raises `VerdictConflictError`. Without `seen`, it raises that only where it would
                 replace something that this object has not shown yet. The error shows it.
         """
-        ids, changes = parse_change(self.dataset, episodes, verdict, trim, note)
-        self._change(ids, lambda mark: replace(mark, **changes), seen)
+        self._change(*parse_change(self.dataset, episodes, verdict, trim, note, task), seen)
 
     def save(self, marks: Iterable[Mark], seen: Mapping[int, Mark] | None = None) -> None:
         """As `mark`, but with a whole mark of its own for each episode. It is one step to undo."""
         by_id = {}
         for mark in marks:
-            [id], fields = parse_change(self.dataset, [mark.episode], mark.verdict, mark.trim, mark.note)
-            by_id[id] = Mark(id, **fields)
+            [id], change = parse_change(
+                self.dataset, [mark.episode], mark.verdict, mark.trim, mark.note, mark.task
+            )
+            by_id[id] = change(Mark(id))
         self._change(list(by_id), lambda mark: by_id[mark.episode], seen)
+
+    def accept_trims(self, ranking: Iterable[Suggestion]) -> tuple[int, ...]:
+        """Give each episode the trim that a `rank` of this dataset suggests, and return the ids that changed.
+
+        A trim only narrows an earlier one, and a dropped episode gets none. It is one step to undo.
+        """
+        marks = self.marks
+        changed = with_suggested_trims(marks, {each.episode: each.trim for each in ranking if each.trim})
+        self.save(changed, seen=marks)
+        return tuple(mark.episode for mark in changed)
 
     @property
     def last_changed(self) -> tuple[int, ...]:
@@ -194,7 +220,7 @@ class Review:
         with self.log.lock:
             if not self._history:
                 return ()
-            with self.log.writing() as paths:
+            with self.log.writing(self.last_changed):
                 change = self._history[-1]
                 since = {
                     new.episode: now for *_, new in change if (now := self._current_mark(new.episode)) != new
@@ -206,7 +232,7 @@ class Review:
                         "The next undo takes back the change before this one.",
                         since,
                     )
-                self._write(paths, [old for old, *_ in change], {old.episode: who for old, who, _ in change})
+                self._write([old for old, *_ in change], {old.episode: who for old, who, _ in change})
                 self._history.pop()
         return tuple(old.episode for old, *_ in change)
 
@@ -217,20 +243,19 @@ class Review:
             raise RobolensError(
                 f"No verdicts came with a download of {self.dataset.name}, so none can be adopted."
             )
-        with self.log.writing() as paths:
+        with ExitStack() as stack:
+            for log in self.log.stored_logs:
+                stack.enter_context(log.writing())
+                # The id is derived, so that adopting twice neither doubles them nor undoes `clear_stale`.
+                stale = [
+                    replace(entry.record, id=f"{entry.record.id}+", replaces=(), has_note=False, author=None)
+                    for entry in log.published.stale
+                    if entry.mark.changes_copy
+                ]
+                if stale:
+                    log.append([record_fields(record) for record in stale])
             published = self.published
-            # The id is derived, so that adopting twice neither doubles them nor undoes `clear_stale`.
-            stale = [
-                replace(entry.record, id=f"{entry.record.id}+", replaces=(), has_note=False, author=None)
-                for entry in self.log.published.stale
-                if entry.mark.removes_frames
-            ]
-            if stale:
-                self.log.append(paths, [record_fields(record) for record in stale])
-                self.log.refresh()
-            self._change(
-                list(published), lambda own: _merge_published(own, published[own.episode]), self.log.marks
-            )
+            self._change(list(published), lambda own: own.adopting(published[own.episode]), self.log.marks)
         return tuple(published)
 
     def clear_stale(self) -> None:
@@ -239,21 +264,23 @@ class Review:
         Their lines stay in the file, and a mark counts again if its episode comes back.
         """
         self.log.refresh()
-        if self.log.verdicts.stale or self.log.verdicts.damaged:
-            verdicts = self.log.verdicts  # what goes stale or is damaged from here on has not been seen
+        for log in self.log.stored_logs:
+            verdicts = log.verdicts  # what goes stale or is damaged from here on has not been seen
             ids = [entry.record.id for entry in verdicts.stale]
-            ids += [id for damaged in verdicts.damaged.values() for id in damaged.values()]
-            with self.log.writing() as paths:
-                self.dataset.require_unchanged()
-                self.log.append(paths, [set_aside_fields(ids)])
+            if ids := ids + [id for damaged in verdicts.damaged.values() for id in damaged.values()]:
+                with log.writing():
+                    self.dataset.require_unchanged()
+                    log.append([set_aside_fields(ids)])
 
     def move_notes(self) -> Path | None:
         """Move the notes that lie in the dataset to your data folder, and return the file's backup."""
         self.log.refresh()
         if not self.log.has_public_notes:
             return None
-        with self.log.writing() as paths:
-            if (shared := self.log.location.shared) is None or shared not in paths:
+        with self.log.writing():
+            if (
+                shared := self.log.location.shared
+            ) is None or shared not in self.log.location.files_to_write():
                 raise RobolensError(f"{shared} is read-only, so its notes stay. Make it writable first.")
             return move_notes_out(shared)
 
@@ -267,7 +294,8 @@ class Review:
         """One row for each marked episode."""
         import pandas as pd
 
-        return pd.DataFrame([vars(m) for m in self.marks.values()], columns=_COLUMNS).set_index("episode")
+        marks = self.marks.values()
+        return pd.DataFrame(list(map(vars, marks)), columns=mark_columns(marks)).set_index("episode")
 
     def __repr__(self) -> str:
         self.log.refresh()
@@ -278,15 +306,14 @@ class Review:
         )
 
     def _repr_html_(self) -> str:
-        rows = ([m.episode, m.verdict, trim_text(m.trim), m.note] for m in self.marks.values())
-        return html_table(repr(self)[1:-1], _COLUMNS, rows) + (
+        return html_table(repr(self)[1:-1], *marks_table(self.marks.values())) + (
             self.findings._repr_html_() if self.findings else ""
         )
 
     def _change(
         self, ids: Sequence[int], change: Callable[[Mark], Mark], seen: Mapping[int, Mark] | None
     ) -> None:
-        with self.log.writing() as paths:
+        with self.log.writing(ids):
             pairs = [(old, self._without_full_trim(change(old))) for old in map(self._current_mark, ids)]
             if unseen := {old.episode: old for old, new in pairs if self._is_unseen(old, new, seen)}:
                 self._shown = {**self._shown, **unseen}
@@ -295,24 +322,21 @@ class Review:
                     "Repeat it to replace them.",
                     unseen,
                 )
-            me, entries = current_author(), self.log.verdicts.entries
-            step = [(old, self._author(old.episode), new) for old, new in pairs if old != new]
+            me = current_author()
+            step = [(old, self.log.author(old.episode), new) for old, new in pairs if old != new]
             authors = {
-                new.episode: self._author(new.episode) if new.decision == old.decision else me
+                new.episode: self.log.author(new.episode) if new.decision == old.decision else me
                 for old, new in pairs
             }
             # Repeating a mark brings it to the file that colleagues read, and resolves lines that disagree.
-            elsewhere = {
-                id
-                for id in ids
-                if id in entries and (entries[id].path != paths[-1] or len(entries[id].line_ids) > 1)
-            }
-            self._write(paths, [new for old, new in pairs if old != new or new.episode in elsewhere], authors)
+            self._write(
+                [new for old, new in pairs if old != new or self.log.is_unsettled(new.episode)], authors
+            )
             self._history += [step] if step else []
 
-    def _write(self, paths: Sequence[Path], marks: Sequence[Mark], authors: Mapping[int, str | None]) -> None:
+    def _write(self, marks: Sequence[Mark], authors: Mapping[int, str | None]) -> None:
         before = self.log.marks
-        self.log.save(paths, marks, authors)
+        self.log.save(marks, authors)
         # Only what the caller set counts as shown. The rest of a mark may be a colleague's.
         shown = dict(self._shown)
         for mark in marks:
@@ -330,18 +354,6 @@ class Review:
     def _current_mark(self, id: int) -> Mark:
         return self.log.marks.get(id, Mark(id))
 
-    def _author(self, id: int) -> str | None:
-        entry = self.log.verdicts.entries.get(id)
-        return entry.record.author if entry else None
-
-    def _would_adopt(self, published: Mark) -> bool:
-        own = self._current_mark(published.episode)
-        return not any(own.decision) and _merge_published(own, published) != own
-
     def _without_full_trim(self, mark: Mark) -> Mark:
         whole = (0, self.dataset.episodes[mark.episode].length - 1)
         return replace(mark, trim=None) if mark.trim == whole else mark
-
-
-def _merge_published(own: Mark, published: Mark) -> Mark:
-    return replace(published, note=own.note or published.note)

@@ -63,6 +63,13 @@ def select_kept(
     return Selection(tuple(id for id in asked.episodes if id not in dropped), trims), Findings(findings)
 
 
+def new_task_texts(review: Review, selection: Selection) -> dict[int, str]:
+    """The text that the verdicts give each selected episode, where that is not its own."""
+    marks, episodes = review.resolved_marks(), review.dataset.episodes
+    texts = ((id, marks[id].task) for id in selection.episodes if id in marks)
+    return {id: text for id, text in texts if text and (text,) != episodes[id].tasks}
+
+
 def _describe_left_out(dropped: Collection[int], trimmed: Collection[int], frames: int, runs: int) -> str:
     """A sentence that lists up to `runs` ranges of each kind of ids."""
     drops, trims = (f"episode{'s' * (len(ids) > 1)} {id_ranges(ids, runs)}" for ids in (dropped, trimmed))

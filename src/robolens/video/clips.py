@@ -1,6 +1,6 @@
 """One camera's pictures for one episode, on their way into a copy: from a video file, or one by one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -56,7 +56,7 @@ class PictureSequence:
 
     name: str
     open: Callable[[], Pictures]
-    frames: range
+    frames: Sequence[int]
     fills_gaps: bool = False
 
     def __iter__(self) -> Iterator[np.ndarray]:
@@ -97,6 +97,7 @@ class VideoExcerpt:
         positions: `[frames]`, the pictures' places in the file, in display order.
         by_time: Whether rows were matched to pictures by time, because their numbers differ.
         new_codec: The lossless codec that the whole camera gets, because its own cannot be written.
+        moments: `[frames]`, each frame's fractional place in the file, if the picture is only the nearest.
     """
 
     path: Path
@@ -105,6 +106,7 @@ class VideoExcerpt:
     streams: FileStreams
     by_time: bool
     new_codec: str | None = None
+    moments: np.ndarray | None = None
 
     @property
     def name(self) -> str:
@@ -123,7 +125,9 @@ class VideoExcerpt:
         run = run or self._encode_again(scratch_file, rate)
         if not (tracks := tuple(filter(sound_encoder, self.streams.sounds))):
             return run
-        return replace(run, sound=SoundExcerpt(self.path, tracks, probe.start + probe.times[self.positions]))
+        places = self.positions if self.moments is None else self.moments
+        times = probe.start + np.interp(places, np.arange(len(probe)), probe.times)
+        return replace(run, sound=SoundExcerpt(self.path, tracks, times))
 
     def copyable_run(self, most_leading: int) -> PacketRun | None:
         """The pictures as a run of their own file; None if they must be encoded again."""
@@ -169,7 +173,9 @@ class VideoExcerpt:
             yield VideoChange("video_converted", "warning", text, remedy)
             return
         if run.path != self.path:
-            text = "was encoded again for some episodes, whose keyframes do not allow a copy of the packets"
+            cause = "whose keyframes do not allow a copy of the packets"
+            cause = cause if isinstance(self.positions, range) else "in which pictures repeat or are left out"
+            text = f"was encoded again for some episodes, {cause}"
             yield VideoChange("video_encoded", "note", text)
         if run.codec in _CODECS_BOUND_TO_HEADER and run.header != decoding_header(
             run.codec, self.streams.header

@@ -1,7 +1,7 @@
 """`Pictures`: one camera's pictures of one episode, wherever they are stored."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -85,16 +85,15 @@ class ArrayPictures(Pictures):
 
 
 @dataclass(frozen=True)
-class TrimmedPictures(Pictures):
-    """The frames from `first` to `last` of `source`, counted from 0."""
+class ChosenPictures(Pictures):
+    """These `frames` of `source`, counted from 0."""
 
     source: Pictures
-    first: int
-    last: int
+    frames: Sequence[int]
 
     def picture(self, frame: int, fit: tuple[int, int] | None = None) -> np.ndarray:
-        require_frame(frame, self.last - self.first + 1)
-        return self.source.picture(self.first + frame, fit)
+        require_frame(frame, len(self.frames))
+        return self.source.picture(self.frames[frame], fit)
 
     @property
     def is_video(self) -> bool:

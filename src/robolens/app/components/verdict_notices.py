@@ -81,7 +81,7 @@ def _findings_with_buttons(review: "Review") -> Iterator[tuple[Finding, tuple[st
     if unresolved := review.unresolved:
         first, *others = unresolved
         details = [*first.details, *(each.text for each in others)]
-        if stale := {mark.episode: replace(mark, note="") for mark in review.stale if mark.removes_frames}:
+        if stale := {mark.episode: replace(mark, note="") for mark in review.stale if mark.changes_copy}:
             details.append(f"Under the old ids: {marks_text(stale)}.")
         details += dict.fromkeys(f"In {each.path}." for each in unresolved)
         remedy = "Mark again what needs it, then set this aside. Until then nothing is exported."

@@ -12,11 +12,11 @@ from robolens.display import join_names
 from robolens.ranking.pictures.survey import CameraSurvey, PictureSurvey
 from robolens.ranking.sessions.change import VIEW_CHANGE, Change, changes_from_first
 from robolens.ranking.sessions.splitting import label_sessions, sessions_by_level
-from robolens.ranking.sessions.view import find_view_steps, is_same_view, view_shift
+from robolens.ranking.sessions.view import ViewShift, find_view_steps, is_same_view, view_shift
 
 _RECENT = 5
 _NEAR = 6  # the episodes on each side that a change is measured on
-_LEAST_STEPS = np.log([1.2, 1.1, 1.1, 1.6])  # of the brightness, red to blue, green to both, and sharpness
+LIGHT_STEPS = np.log([1.2, 1.1, 1.1, 1.6])  # of the brightness, red to blue, green to both, and sharpness
 _VARIETY = "Keep them for variety, or train on the session that matches your robot as it is now."
 
 
@@ -45,6 +45,51 @@ def camera_changes(dataset: Dataset, pictures: PictureSurvey) -> tuple[list[Chan
     return changes, sessions
 
 
+def are_swapped(usual: np.ndarray, pair: np.ndarray) -> bool:
+    """Whether each of two cameras' palettes is far more like the other's in the `[examples, 2, ...]` usual."""
+    straight, crossed = (np.abs(usual - each).mean(axis=(2, 3, 4)).min(axis=0) for each in (pair, pair[::-1]))
+    return bool((crossed < 0.5 * straight).all() and (straight > 8).all())
+
+
+def light_levels(survey: CameraSurvey, rows: np.ndarray) -> np.ndarray:
+    """`[rows, 4]`, the logarithms that `LIGHT_STEPS` are steps of."""
+    red, green, blue = np.log(survey.colour[rows] + 2).transpose(2, 0, 1)
+    light = [
+        (red + green + blue) / 3,
+        red - blue,
+        green - (red + blue) / 2,
+        np.log(survey.sharpness[rows] + 1e-3),
+    ]
+    return np.nanmedian(np.where(survey.is_usable[rows], light, np.nan), axis=2).T
+
+
+def light_words(steps: np.ndarray) -> str:
+    """The largest of the four steps in `light_levels`, as in "30% darker and warmer in colour"."""
+    words = [
+        f"{abs(np.expm1(steps[0])):.0%} {'brighter' if steps[0] > 0 else 'darker'}",
+        "warmer in colour" if steps[1] > 0 else "cooler in colour",
+        "greener" if steps[2] > 0 else "more purple",
+        "sharper" if steps[3] > 0 else "more blurred",
+    ]
+    sizes = np.abs(steps) / LIGHT_STEPS
+    return join_names(
+        [word for word, size in zip(words, sizes, strict=True) if size >= min(0.8, sizes.max())]
+    )
+
+
+def view_words(camera: str, shift: ViewShift | None, when: str = "") -> str:
+    """A clause on how a camera's view differs from that before, or from that `when`."""
+    if not shift or shift.right is None or shift.down is None:
+        return f"{camera} shows another view than {when or 'before'}: the camera or the scene has changed"
+    moves = [(shift.right, "right", "left", "width"), (shift.down, "down", "up", "height")]
+    ways = [
+        f"{more if by > 0 else less} by {abs(by):.0%} of its {of}"
+        for by, more, less, of in moves
+        if abs(by) > 0.025
+    ]
+    return f"the view of {camera} has moved {join_names(ways)}{when and f' from that {when}'}, as when a camera is bumped"
+
+
 def _swapped_rows(one: CameraSurvey, other: CameraSurvey) -> np.ndarray:
     """`[episodes]`, whether each camera's first picture is far more like the other's recent ones."""
     is_swapped = np.zeros(len(one.ids), bool)
@@ -53,11 +98,7 @@ def _swapped_rows(one: CameraSurvey, other: CameraSurvey) -> np.ndarray:
     for row in rows.tolist():
         pair = np.array([one.palette[row], other.palette[row]], np.float32)
         if recent:
-            usual = np.array(recent := recent[-_RECENT:])
-            straight, crossed = (
-                np.abs(usual - each).mean(axis=(2, 3, 4)).min(axis=0) for each in (pair, pair[::-1])
-            )
-            is_swapped[row] = (crossed < 0.5 * straight).all() and (straight > 8).all()
+            is_swapped[row] = are_swapped(np.array(recent := recent[-_RECENT:]), pair)
         recent.append(pair[::-1] if is_swapped[row] else pair)
     in_runs = np.count_nonzero(np.diff(is_swapped[rows])) <= 2
     if not in_runs and is_swapped[rows].mean() > 0.5:
@@ -70,15 +111,7 @@ class _CameraSessions:
 
     def __init__(self, camera: str, survey: CameraSurvey, rows: np.ndarray) -> None:
         self._camera, self._name, self._survey, self._rows = camera, camera_name(camera), survey, rows
-        red, green, blue = np.log(survey.colour[rows] + 2).transpose(2, 0, 1)
-        light = [
-            (red + green + blue) / 3,
-            red - blue,
-            green - (red + blue) / 2,
-            np.log(survey.sharpness[rows] + 1e-3),
-        ]
-        usable = survey.is_usable[rows]
-        self._light = np.nanmedian(np.where(usable, light, np.nan), axis=2).T
+        self._light = light_levels(survey, rows)
 
     def find(self) -> tuple[np.ndarray, np.ndarray]:
         """`[episodes]` sessions by the view, and by the light."""
@@ -87,22 +120,14 @@ class _CameraSessions:
         view = label_sessions(
             len(layouts), steps, lambda a, b: not is_same_view(layouts[a][-_NEAR:], layouts[b][:_NEAR])
         )
-        light = sessions_by_level(self._light / _LEAST_STEPS, 1)
+        light = sessions_by_level(self._light / LIGHT_STEPS, 1)
         before = (self._rows.searchsorted(np.arange(len(self._survey.ids)), side="right") - 1).clip(0)
         return view[before], light[before]
 
     def describe_view(self, sessions: np.ndarray, session: int) -> Change:
         before, after = (self._rows[each] for each in self._around(sessions, session))
         shift = view_shift(self._survey.layout[before], self._survey.layout[after])
-        what = f"{self._name} shows another view than before: the camera or the scene has changed"
-        if shift and shift.right is not None and shift.down is not None:
-            moves = [(shift.right, "right", "left", "width"), (shift.down, "down", "up", "height")]
-            ways = [
-                f"{more if by > 0 else less} by {abs(by):.0%} of its {of}"
-                for by, more, less, of in moves
-                if abs(by) > 0.025
-            ]
-            what = f"the view of {self._name} has moved {join_names(ways)}, as when a camera is bumped"
+        what = view_words(self._name, shift)
         ids, usual = self._survey.ids[sessions == session], (int(self._survey.ids[before[-1]]), 0)
         return Change.of(
             VIEW_CHANGE, f"{self._name} moved", ids, what, _VARIETY, feature=self._camera, usual=usual
@@ -120,17 +145,9 @@ class _CameraSessions:
         def describe(session: int) -> Change:
             before, after = self._around(own, session)
             steps = np.median(self._light[after], axis=0) - np.median(self._light[before], axis=0)
-            words = [
-                f"{abs(np.expm1(steps[0])):.0%} {'brighter' if steps[0] > 0 else 'darker'}",
-                "warmer in colour" if steps[1] > 0 else "cooler in colour",
-                "greener" if steps[2] > 0 else "more purple",
-                "sharper" if steps[3] > 0 else "more blurred",
-            ]
-            sizes = np.abs(steps) / _LEAST_STEPS
-            named = [word for word, size in zip(words, sizes, strict=True) if size >= min(0.8, sizes.max())]
-            what = f"the pictures of {self._name} are {join_names(named)} than before"
+            what = f"the pictures of {self._name} are {light_words(steps)} than before"
             ids, usual = self._survey.ids[own == session], (int(self._survey.ids[self._rows[before[-1]]]), 0)
-            label = f"{'Focus' if sizes.argmax() == 3 else 'Light'} of {self._name}"
+            label = f"{'Focus' if np.abs(steps / LIGHT_STEPS).argmax() == 3 else 'Light'} of {self._name}"
             return Change.of("session_light", label, ids, what, _VARIETY, feature=self._camera, usual=usual)
 
         yield from changes_from_first(dataset, self._survey.ids, own, describe)

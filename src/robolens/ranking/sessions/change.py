@@ -39,6 +39,11 @@ class Change:
         )
 
 
+def tasks_say_nothing(dataset: Dataset, ids: Sequence[int]) -> bool:
+    """Whether nearly every one of these episodes has a wording of its own."""
+    return len({dataset.episodes[id].tasks for id in ids}) > len(ids) / 3
+
+
 def changes_from_first(
     dataset: Dataset, ids: np.ndarray, sessions: np.ndarray, describe: Callable[[int], Change]
 ) -> Iterator[Change]:
@@ -49,8 +54,7 @@ def changes_from_first(
     tasks: dict[int, set[object]] = {}
     for id, session in zip(ids.tolist(), sessions.tolist(), strict=True):
         tasks.setdefault(session, set()).add(dataset.episodes[id].tasks)
-    # Where each episode has its own wording, the tasks say nothing.
-    has_tasks = len(set().union(*tasks.values())) <= len(ids) / 3
+    has_tasks = not tasks_say_nothing(dataset, ids.tolist())
     earlier: set[object] = set()
     later = []
     for session, own in tasks.items():

@@ -19,6 +19,13 @@ _STEP_STDS = 6
 _EARLIER_SESSIONS = 4
 
 
+def lie_apart(one: np.ndarray, other: np.ndarray, *, share: float = 0.9) -> bool:
+    """Whether one group's value is the larger in this `share` of all pairs, and in more than by chance."""
+    larger = float(np.sign(np.subtract.outer(one, other)).mean())
+    chance = ((len(one) + len(other) + 1) / (3 * len(one) * len(other))) ** 0.5  # Mann and Whitney's std
+    return abs(larger) >= max(2 * share - 1, min(3 * chance, 1)) and 1.7 * chance < 1
+
+
 def groups_by_gaps(values: np.ndarray, least: float) -> list[np.ndarray]:
     """The indices of each group of values, in any order of episodes. There are none without a gap.
 

@@ -12,10 +12,10 @@ from robolens.app.components import markup
 from robolens.app.components.clickable import Confirmation
 from robolens.app.components.fields import Field, button, buttons_field, download_button
 from robolens.app.options import Options
-from robolens.app.pages.embodiment.file_types import FILE_TYPES, EmbodimentFileType, refuse_newer_embodiment
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.embodiments.editing import split_into_slices
+from robolens.embodiments.files import FILE_TYPES, EmbodimentFileType
 from robolens.embodiments.model import Embodiment
 from robolens.errors import RobolensError
 from robolens.files import write_atomic
@@ -118,7 +118,7 @@ class SaveForm(View):
             path = folder / file_type.file_name(self.embodiment)
             session.access.writable(path)  # it may be a link
             session.dataset.require_unchanged([])
-            refuse_newer_embodiment(path)
+            file_type.require_writable(session.dataset, path)
             stored = path.read_bytes() if path.is_file() else None
             if stored not in (None, replacing, self._text.encode()):
                 text = f"{path} exists, with other content. Replace it? A copy of the old file is kept."

@@ -21,7 +21,7 @@ from robolens.app.view import View
 from robolens.display import pluralize
 from robolens.errors import RobolensError
 from robolens.findings import Finding
-from robolens.verdicts.handover import delete_command, warn_of_lost_trims
+from robolens.verdicts.handover import delete_command, warn_of_lost_edits
 from robolens.verdicts.review import Review
 
 _COLUMNS = ["episode", "verdict", "frames kept", "note"]
@@ -142,4 +142,4 @@ def _describe_kept_episodes(review: Review) -> tuple[list[str], list[Finding]]:
         except RobolensError as error:
             command = markup.muted(str(error))
         parts.append(markup.heading("Delete with LeRobot") + command)
-    return parts, warn_of_lost_trims(review.marks_as_opened.values())
+    return parts, warn_of_lost_edits(review.marks_as_opened.values())

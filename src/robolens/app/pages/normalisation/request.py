@@ -10,7 +10,7 @@ from typing import Any
 
 from robolens.acceptance import UnacceptedFaultsError
 from robolens.app.disk_watcher import files_fingerprint
-from robolens.app.pages.embodiment.file_types import refuse_newer_embodiment
+from robolens.embodiments.files import refuse_newer_embodiment
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint, unchanged
 from robolens.display import pluralize

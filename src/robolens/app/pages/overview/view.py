@@ -132,7 +132,7 @@ class OverviewView(View):
         marks = session.verdict_snapshot.marks if session.verdict_snapshot else {}
         decided = {id for id, mark in marks.items() if mark.verdict in ("keep", "drop") or mark.trim}
         undecided = None if ranking is None else len(set(ranking.flagged) - decided)
-        to_apply = sum(mark.removes_frames for mark in marks.values())
+        to_apply = sum(mark.changes_copy for mark in marks.values())
         trainer = session.trainer and find(Trainer, session.trainer)
         checked = session.findings.value
         findings = None if checked is None else Findings([*checked, *findings_beyond_checks(session)])

@@ -99,19 +99,30 @@ def _lie_in_episode(spans: Sequence[_Span], kept: KeptFrames, to_frame: Callable
 
 def _move_frame_spans(spans: Sequence[_Span], kept: KeptFrames, includes_end: bool = True) -> _MovedSpans:
     """The spans in the copy's frames. A span of length 0 is an event."""
-    if not kept.is_trimmed:
+    if not kept.moves_frames:
         return list(spans)
-    return [
-        (max(start - kept.first, 0), min(end - kept.first, kept.count - includes_end))
+    trimmed: _MovedSpans = [
+        (max(start - kept.first, 0), min(end - kept.first, kept.last - kept.first + 1 - includes_end))
         if start <= kept.last and (end > kept.first or (end == kept.first and (includes_end or start == end)))
         else None
         for start, end in spans
     ]
+    if kept.clock is None:
+        return trimmed
+    nearest = kept.clock.nearest
+
+    def resample(start: float, end: float) -> _Span | None:
+        first, stop = int(nearest.searchsorted(start)), int(nearest.searchsorted(end + includes_end))
+        if start == end:
+            return (min(first, len(nearest) - 1),) * 2
+        return (first, stop - includes_end) if first < stop else None
+
+    return [span and resample(*span) for span in trimmed]
 
 
 def _move_time_spans(spans: Sequence[_Span], kept: KeptFrames) -> _MovedSpans:
     """The spans in the copy's seconds."""
-    fps, cuts_end = kept.dataset.fps, kept.last < kept.length - 1
+    fps, cuts_end = kept.fps, kept.last < kept.length - 1
     positions = [(kept.frame_in_copy(start), kept.frame_in_copy(end)) for start, end in spans]
     return [
         None
@@ -119,6 +130,18 @@ def _move_time_spans(spans: Sequence[_Span], kept: KeptFrames) -> _MovedSpans:
         else (max(start, 0) / fps, max(min(end, kept.count), 0) / fps)
         for start, end in positions
     ]
+
+
+def resample_events(column: pa.ChunkedArray, kept: KeptFrames) -> pa.ChunkedArray | None:
+    """The kept frames' lists of events, each event once, on the copy's frames. None for any other column."""
+    lists = column.combine_chunks()
+    if kept.clock is None or not isinstance(lists, pa.ListArray | pa.LargeListArray):
+        return None
+    if not isinstance(events := lists.flatten(), pa.StructArray) or "timestamp" in events.type.names:
+        return None
+    ends = np.cumsum(lists.value_lengths().fill_null(0).to_numpy())
+    offsets = np.concatenate([[0], ends[kept.clock.nearest[:-1]], ends[-1:]])
+    return pa.chunked_array([type(lists).from_arrays(offsets, events, lists.type)])
 
 
 def move_language_lines(column: pa.ChunkedArray, kept: KeptFrames) -> pa.ChunkedArray:
@@ -152,7 +175,7 @@ def _move_lines(lists: pa.Array, kept: KeptFrames) -> pa.Array:
         is_kept[early] = [positions[at] == latest[channels[at]] for at in early]
 
     # The copy's timestamps are float32. A line a rounding error later than its frame would miss it.
-    seconds = (np.maximum(positions, 0) / kept.dataset.fps).astype(np.float32)
+    seconds = (np.maximum(positions, 0) / kept.fps).astype(np.float32)
     fields["timestamp"] = pa.array(seconds, from_pandas=True).cast(kind)
     moved = pa.StructArray.from_arrays(list(fields.values()), fields=list(lines.type), mask=lines.is_null())
     offsets = np.concatenate([[0], np.cumsum(np.bincount(rows[is_kept], minlength=len(lists)))])

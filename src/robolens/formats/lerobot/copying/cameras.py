@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robolens.datasets.cameras import camera_info, is_depth
-from robolens.datasets.features import Feature
+from robolens.datasets.cameras import holds_depth, is_depth
 from robolens.display import episodes_text, id_ranges
 from robolens.errors import RobolensError
 from robolens.formats.lerobot.reader import LeRobotDataset
@@ -24,7 +23,6 @@ from robolens.video.streams import read_streams
 from robolens.video.timing import NO_PICTURE, row_positions, window_positions
 
 _PICTURE_GAPS = ("missing_picture", "damaged_picture")
-_DEPTH_FIELDS = ("depth_unit", "video.depth_min", "video.depth_max", "video.shift", "video.use_log")
 
 
 class _MissingVideo(NamedTuple):
@@ -38,14 +36,15 @@ def find_clips(sources: Sequence[CopySource], cameras: Collection[str]) -> Clips
     """The clips of the kept frames. Raises an error that names all episodes that have none."""
     clips: dict[str, list[CameraClip]] = {camera: [] for camera in cameras}
     for camera in cameras:
-        _require_writable(sources, camera)
+        _require_folder_name(camera)
     for source in sources:
         ids, missing = source.selection.episodes, {}
         for camera in cameras:
-            found = map_parts(partial(_find_clip, source, camera), ids, f"Finding {camera}", local=True)
+            stored = source.features[camera].key
+            found = map_parts(partial(_find_clip, source, stored), ids, f"Finding {camera}", local=True)
             for id, clip in zip(ids, found, strict=True):
                 if isinstance(clip, _MissingVideo):
-                    missing[camera, id] = clip
+                    missing[stored, id] = clip
                 else:
                     clips[camera].append(clip)
         if missing:
@@ -57,7 +56,14 @@ def find_clips(sources: Sequence[CopySource], cameras: Collection[str]) -> Clips
 def fill_accepted_gaps(clips: Clips, sources: Sequence[CopySource]) -> Clips:
     """The clips, which repeat the picture before a missing one where the user has accepted that fault."""
     faults = ((each, fault) for each in sources for fault in each.faults if fault.check in _PICTURE_GAPS)
-    gaps = {(fault.feature, each.new_ids[id]) for each, fault in faults for id in fault.episodes}
+    gaps = {
+        (camera, each.new_ids[id])
+        for each, fault in faults
+        for camera in clips
+        if each.features[camera].key == fault.feature
+        for id in fault.episodes
+        if id in each.new_ids
+    }
     return {
         camera: [
             replace(clip, fills_gaps=(camera, id) in gaps) if isinstance(clip, PictureSequence) else clip
@@ -70,44 +76,29 @@ def fill_accepted_gaps(clips: Clips, sources: Sequence[CopySource]) -> Clips:
 def is_stored_in_rows(sources: Sequence[CopySource], camera: str) -> bool:
     """Whether the copy stores a camera as images: where LeRobot did, and for depth, which must stay exact."""
     return all(
-        each.dataset.features[camera].dtype in ("image", "pixels")
-        and (isinstance(each.dataset, LeRobotDataset) or _holds_depth(each.dataset.features[camera]))
+        each.edited.features[camera].dtype in ("image", "pixels")
+        and (isinstance(each.dataset, LeRobotDataset) or holds_depth(each.edited.features[camera]))
         for each in sources
     )
 
 
-def _holds_depth(feature: Feature) -> bool:
-    return is_depth(feature.declared) or len(feature.shape) == 2 or 1 in feature.shape[::2]
-
-
-def _require_writable(sources: Sequence[CopySource], camera: str) -> None:
+def _require_folder_name(camera: str) -> None:
     if {"", ".", ".."} & set(camera.replace("\\", "/").split("/")) or set(camera) & set(":\0"):
         raise RobolensError(f"The camera {camera!r} cannot name a folder. Rename it, or leave it out.")
-    first = sources[0].dataset
-    for other in (each.dataset for each in sources[1:]):
-        if _picture_meaning(other.features[camera]) != _picture_meaning(first.features[camera]):
-            raise RobolensError(
-                f"{camera} has another size or another coding of depth in {other.name} than in {first.name}, "
-                "so they cannot be one camera. Leave it out, or write the datasets one at a time."
-            )
-
-
-def _picture_meaning(feature: Feature) -> tuple[object, ...]:
-    """What must be equal for two cameras to be joined. The order of the axes may differ."""
-    depth = [feature.dtype, *map(camera_info(feature.declared).get, _DEPTH_FIELDS)]
-    return [size for size in feature.shape if size > 4], depth if _holds_depth(feature) else None
 
 
 def _find_clip(source: CopySource, camera: str, id: int) -> CameraClip | _MissingVideo:
     dataset = source.dataset
     feature, length = dataset.features[camera], dataset.episodes[id].length
     first, last = source.selection.trims.get(id, (0, length - 1))
+    clock = source.resampled.clock(id) if source.resampled else None
     window = dataset.video_window(id, camera) if feature.dtype == "video" else None
     if window is None:
         if feature.dtype == "video" and isinstance(dataset, LeRobotDataset):
             return _MissingVideo("is missing")
         name = f"{camera} in episode {id} of {dataset.name}"
-        return PictureSequence(name, partial(dataset.pictures, id, camera), range(first, last + 1))
+        frames = (first + clock.nearest).tolist() if clock else range(first, last + 1)
+        return PictureSequence(name, partial(dataset.pictures, id, camera), frames)
     try:
         probe, streams = probe_video(window.path), read_streams(window.path)
     except UnreadableVideoError as error:
@@ -119,10 +110,12 @@ def _find_clip(source: CopySource, camera: str, id: int) -> CameraClip | _Missin
     if (positions == NO_PICTURE).any():
         problem = "is cut short" if probe.cut_short else "has no picture for some kept frames"
         return _MissingVideo(problem, _longest_range(first + np.flatnonzero(positions != NO_PICTURE)))
+    moments = np.interp(clock.positions, np.arange(len(positions)), positions) if clock else None
+    positions = positions[clock.nearest] if clock else positions
     in_order = range(int(positions[0]), int(positions[-1]) + 1) if (np.diff(positions) == 1).all() else None
     by_time = pictures > length or not (np.diff(all_positions) == 1).all()
     format = picture_format(probe, is_depth(feature.declared))
-    return VideoExcerpt(window.path, in_order or positions, format, streams, by_time)
+    return VideoExcerpt(window.path, in_order or positions, format, streams, by_time, moments=moments)
 
 
 def _longest_range(frames: np.ndarray) -> tuple[int, int] | None:

@@ -62,7 +62,9 @@ class LeRobotSource(SourceCopy):
 
     dataset: LeRobotDataset
 
-    def __init__(self, source: CopySource, tasks: TaskTable, videos: Collection[Path]) -> None:
+    def __init__(
+        self, source: CopySource, tasks: TaskTable, videos: Collection[Path], is_joined: bool
+    ) -> None:
         dataset = source.dataset
         assert isinstance(dataset, LeRobotDataset)
         self.stored_types, self.field_types = _stored_types(dataset, source), read_field_types(dataset.root)
@@ -72,7 +74,7 @@ class LeRobotSource(SourceCopy):
         except RobolensError as error:
             raise RobolensError(f"{error} Or move it away, to export without it.") from None
         self.own_record = read_record(dataset.root)
-        super().__init__(source, tasks, videos)
+        super().__init__(source, tasks, videos, is_joined)
 
     def _listed_tasks(self) -> list[tuple[int, str]]:
         return list(self.dataset.tasks.items())

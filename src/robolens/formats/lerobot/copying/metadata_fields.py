@@ -1,15 +1,19 @@
-"""Copies a LeRobot source's own fields of `info.json` and its tables, with new ids and frames."""
+"""Copies LeRobot sources' own fields of `info.json` and its tables, with new ids and frames."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
+from robolens.datasets.modality import DEFAULT_KEYS, move_modality
 from robolens.formats.lerobot.copying.annotations import move_span_lists, move_span_objects
 from robolens.formats.lerobot.copying.inventory import MAY_BE_OUTDATED, Notice
-from robolens.formats.lerobot.copying.lerobot_source import LeRobotSource
+from robolens.formats.lerobot.copying.lerobot_source import MODALITY_PATH, LeRobotSource
 from robolens.formats.lerobot.copying.renumbering import KeptFrames
 from robolens.formats.lerobot.copying.side_files import SideFiles
+from robolens.formats.lerobot.copying.source import SourceCopy
 from robolens.formats.lerobot.writing.dataset_spec import DatasetSpec
 from robolens.formats.lerobot.writing.metadata_writer import fields_stored_as_text
 
@@ -21,31 +25,110 @@ _REFERS_TO_EPISODES = re.compile(r"episode|index|\bep_?\d|_of |parent|prev|next|
 _RANGE = re.compile(r"\s*(\d{0,18})\s*:\s*(\d{0,18})\s*")
 _UNREADABLE_SPLIT = Notice("Left behind, because they are neither ranges nor lists of episodes")
 _AS_TEXT = Notice("Copied as text, because the copy's format has no type for their values", None)
+_DIFFERS = Notice("Left behind, because another dataset lacks them or has other values")
+_NO_SLICE = Notice(
+    "Left behind, because their dimensions are dropped or no longer lie together", None, "note"
+)
 _NO_FILES = Notice("Left behind with the files that they describe")
 
 
-def copy_fields(source: LeRobotSource, files: SideFiles, spec: DatasetSpec) -> None:
+def copy_fields(
+    sources: Sequence[SourceCopy], files: Mapping[SourceCopy, SideFiles], spec: DatasetSpec
+) -> None:
     """Give `spec` the fields of `info.json` and of the tables that the writer does not make itself."""
-    inventory, task_fields = source.inventory, source.dataset.task_fields
-    spec.info, spec.episode_fields = _copy_info(source, files), _copy_episode_fields(source, files)
-    spec.task_fields = {new: task_fields.get(old, {}) for old, new in source.new_task_ids.items()}
-    spec.field_types = source.field_types
-    inventory.task_fields.mark_copied(*(name for fields in spec.task_fields.values() for name in fields))
-    inventory.episode_fields.mark_uncertain(_AS_TEXT, *fields_stored_as_text(spec, spec.episode_fields))
-    inventory.task_fields.mark_uncertain(_AS_TEXT, *fields_stored_as_text(spec, spec.task_fields))
+    lerobot = [each for each in sources if isinstance(each, LeRobotSource)]
+    spec.info = _join_info(
+        {s: _copy_info(s, files[s]) if isinstance(s, LeRobotSource) else _plain_info(s) for s in sources}
+    )
+    fields = {id: own for each in lerobot for id, own in _copy_episode_fields(each, files[each]).items()}
+    spec.episode_fields = {id: fields.get(id, {}) for id in range(len(spec.source_ids))}
+    task_fields: dict[int, dict[str, Any]] = {}
+    for source in lerobot:
+        items = source.inventory.task_fields
+        for old, new in source.new_task_ids.items():
+            for name, value in source.dataset.task_fields.get(old, {}).items():
+                if task_fields.setdefault(new, {}).setdefault(name, value) not in (value, None):
+                    items.leave_behind(_DIFFERS, name)
+                items.mark_copied(name)
+    spec.task_fields = {id: task_fields.get(id, {}) for id in range(len(spec.tasks))}
+    types = [(name, type) for source in lerobot for name, type in source.field_types.items()]
+    spec.field_types = {name: type for name, type in types if all(t == type for n, t in types if n == name)}
+    episode_texts, task_texts = (
+        [*fields_stored_as_text(spec, f)] for f in (spec.episode_fields, spec.task_fields)
+    )
+    for source in lerobot[:1]:
+        source.inventory.episode_fields.mark_uncertain(_AS_TEXT, *episode_texts)
+        source.inventory.task_fields.mark_uncertain(_AS_TEXT, *task_texts)
 
 
-def copy_modality(source: LeRobotSource, files: SideFiles, cameras: Collection[str]) -> Any:
-    """The content of `modality.json` without the cameras and masks that the copy does not have."""
-    if not isinstance(source.modality, dict):
-        return source.modality
-    copy = dict(source.modality)
-    if "mask_path" in files.dropped_templates:
-        copy.pop("mask", None)
-    if isinstance(videos := copy.get("video"), dict):
-        left_out = [key for key in source.dataset.cameras if key not in cameras]
-        copy["video"] = {name: e for name, e in videos.items() if _camera_key(name, e) not in left_out}
-    return copy
+def copy_modality(sources: Sequence[SourceCopy], info: Mapping[str, Any]) -> Any:
+    """The first `modality.json` among the sources, for the features and masks that the copy has; or None."""
+    moved = {s: move_modality(s.modality, s.dataset, s.features) for s in sources if s.modality is not None}
+    first = next(iter(moved.values()), None)
+    for source, content in moved.items():
+        if content != first:
+            source.inventory.files.leave_behind(_DIFFERS, MODALITY_PATH)
+        for side in (
+            side for side in DEFAULT_KEYS if isinstance(content, dict) and isinstance(content.get(side), dict)
+        ):
+            lost = (
+                f"the {side} group {name} of {MODALITY_PATH}"
+                for name in source.modality[side].keys() - content[side].keys()
+            )
+            source.inventory.files.leave_behind(_NO_SLICE, *sorted(lost))
+    had_masks = any(isinstance(s, LeRobotSource) and "mask_path" in s.dataset.info for s in moved)
+    if isinstance(first, dict) and had_masks and "mask_path" not in info:
+        first.pop("mask", None)
+    return first
+
+
+def _plain_info(source: SourceCopy) -> dict[str, Any]:
+    """The fields for a source that is not LeRobot."""
+    ids = list(source.new_ids.values())
+    return {"robot_type": source.dataset.robot_type, "splits": {"train": f"{ids[0]}:{ids[-1] + 1}"}}
+
+
+def _join_info(infos: Mapping[SourceCopy, dict[str, Any]]) -> dict[str, Any]:
+    """Splits and lists of episodes are joined. Any other field stays if it is true of all sources."""
+    if len(infos) == 1:
+        return next(iter(infos.values()))
+    joined: dict[str, Any] = {}
+    for name in dict.fromkeys(name for info in infos.values() for name in info):
+        owners = {source: info[name] for source, info in infos.items() if info.get(name) is not None}
+        values = list(owners.values())
+        if name == "splits" and all(isinstance(each, dict) for each in values):
+            names = dict.fromkeys(split for each in values for split in each)
+            joined[name] = {
+                split: _join_splits([each[split] for each in values if split in each]) for split in names
+            }
+        elif _EPISODE_LIST.fullmatch(name) and all(map(_is_id_list, values)):
+            joined[name] = [id for each in values for id in each]
+        else:
+            is_shared = len(owners) == len(infos) and all(each == values[0] for each in values)
+            if values and (is_shared or name == "robot_type"):
+                joined[name] = values[0]
+            for source in (source for source, value in owners.items() if value != joined.get(name)):
+                source.inventory.info_fields.leave_behind(_DIFFERS, name)
+    return joined
+
+
+def _join_splits(splits: Sequence[str | list[int]]) -> str | list[int]:
+    """One split of several sources: as ranges if all have those, and otherwise as a list of ids."""
+    spans: list[list[int]] = []
+    for split in splits:
+        listed = (
+            [[*map(int, each.split(":"))] for each in split.split(",")]
+            if isinstance(split, str)
+            else [[id, id + 1] for id in split]
+        )
+        for start, stop in listed:
+            if spans and spans[-1][1] == start:
+                spans[-1][1] = stop
+            else:
+                spans.append([start, stop])
+    if all(isinstance(each, str) for each in splits):
+        return ",".join(f"{start}:{stop}" for start, stop in spans)
+    return [id for span in spans for id in range(*span)]
 
 
 def _copy_info(source: LeRobotSource, files: SideFiles) -> dict[str, Any]:
@@ -66,7 +149,7 @@ def _copy_info(source: LeRobotSource, files: SideFiles) -> dict[str, Any]:
 def _move_splits(splits: Mapping[str, Any], source: LeRobotSource) -> dict[str, Any]:
     """Each kept episode stays in its split, or in none. A split with no kept episode is removed."""
     moved: dict[str, Any] = {}
-    kept = source.selection.episodes
+    kept, first = source.selection.episodes, min(source.new_ids.values())
     for name, split in splits.items():
         ranges = [_RANGE.fullmatch(each) for each in split.split(",")] if isinstance(split, str) else [None]
         if all(ranges):
@@ -74,7 +157,7 @@ def _move_splits(splits: Mapping[str, Any], source: LeRobotSource) -> dict[str, 
                 (bisect_left(kept, int(each[1] or 0)), bisect_left(kept, int(each[2] or kept[-1] + 1)))
                 for each in filter(None, ranges)
             ]
-            moved[name] = ",".join(f"{start}:{stop}" for start, stop in ends if start < stop)
+            moved[name] = ",".join(f"{first + start}:{first + stop}" for start, stop in ends if start < stop)
         elif _is_id_list(split):
             moved[name] = _renumber_ids(split, source)
         elif source.moves_episodes:
@@ -111,7 +194,7 @@ def _move_fields(
 ) -> dict[str, Any]:
     """One episode's fields as the copy has them. `per_frame` names those with a value for each frame."""
     lists = move_span_lists(fields, kept) if kept.moves_times else {}
-    moved = {}
+    moved, tasks = {}, source.new_texts(kept.episode)
     for name, value in fields.items():
         unchanged = None  # what is copied without knowing what it refers to
         if kept.is_offset and _REFERS_TO_ROWS.search(f"{name} {value}"):
@@ -120,12 +203,16 @@ def _move_fields(
             value = lists[name]
         elif isinstance(value, str) and value in files.new_paths:
             value = files.new_paths[value]
+        elif isinstance(value, str) and value in tasks:
+            value = tasks[value]
+        elif name == "task_index" and (own := source.new_task_id_of(kept.episode)) is not None:
+            value = own
         elif name == "task_index" and type(value) is int and value in source.new_task_ids:
             value = source.new_task_ids[value]
         elif kept.moves_times and (spans := move_span_objects(name, value, kept)):
             value, unchanged = spans
         elif name in per_frame and value is not None:
-            value = value[kept.rows]
+            value = [value[at] for at in np.arange(kept.length)[kept.rows]]
         else:
             unchanged = value
         if _may_refer(unchanged, in_text=True) and _has_moved(f"{name} {unchanged}".lower(), source, kept):
@@ -137,7 +224,7 @@ def _move_fields(
 def _has_moved(field: str, source: LeRobotSource, kept: KeptFrames) -> bool:
     """Whether something has moved to which a field, given as its name and value, could refer."""
     return bool(
-        kept.is_trimmed
+        kept.moves_frames
         or kept.is_offset
         or (kept.is_irregular and re.search("time|sec", field))
         or (source.moves_episodes and _REFERS_TO_EPISODES.search(field))
@@ -162,7 +249,3 @@ def _is_id_list(value: Any) -> bool:
 
 def _renumber_ids(ids: list[int], source: LeRobotSource) -> list[int]:
     return [source.new_ids[id] for id in ids if id in source.new_ids]
-
-
-def _camera_key(name: str, entry: Any) -> Any:
-    return (entry.get("original_key") if isinstance(entry, dict) else None) or f"observation.images.{name}"

@@ -32,10 +32,11 @@ _REFERS_TO_EPISODES = re.compile(r"(?!.*task_i).*(episode.*|index)")
 _TEXT_ANNOTATION = re.compile(
     r"annotation\.(?!.*sub_?task).*(task|valid|language|instruction|description|action).*"
 )
+_DESCRIBES_TASK = re.compile(r".*(task_description|instruction)")
 _MAY_HOLD_TASKS = re.compile(r"annotation\..*|.*(task|instruction|language).*")
 
 _MARK_TRIMMED = Notice(
-    "A trim removed the only frames of an episode in which these have another value",
+    "A trim or the new clock removed the only frames of an episode in which these have another value",
     "If that value marked how the episode ended, move the trim or set the value in the copy.",
     "note",
 )
@@ -50,7 +51,7 @@ class NumericColumns:
 
     def __init__(self, source: SourceCopy) -> None:
         self._source, self._features = source, source.inventory.features
-        self._task_id_keys = _task_id_keys(source) if source.moves_tasks else set()
+        self._task_id_keys = _task_id_keys(source) if source.moves_tasks or source.episode_tasks else set()
 
     def note_references(self, key: str, has_nested_numbers: bool = False) -> None:
         """Mark a column as uncertain if it may count frames or episodes that have moved."""
@@ -67,17 +68,29 @@ class NumericColumns:
             values: `[kept frames, *shape]`.
             read_all: Gives `[length, *shape]`, the values of the episode before its trim.
         """
-        values = _cast_exactly(values, dtype)
+        values = cast_exactly(values, dtype)
         is_mark = any(each.fullmatch(key) for each in (_END_FLAG, _START_FLAG, _END_VALUE))
-        if not (kept.is_trimmed and (is_mark or dtype == "bool")):
-            return _renumbered(values, self._source.new_task_ids) if key in self._task_id_keys else values
-        untrimmed = _cast_exactly(read_all(), dtype)
+        if key in self._task_id_keys:
+            return _renumbered(values, self._new_task_ids(key, kept.episode, values))
+        if not (kept.moves_frames and (is_mark or dtype == "bool")):
+            return values
+        untrimmed = cast_exactly(read_all(), dtype)
         if is_mark and (marked := _move_end_mark(key, untrimmed, values)) is not None:
             self._source.moved_marks.setdefault(key, []).append(kept.episode)
             return marked
         if (values == values[0]).all() and (untrimmed != values[0]).any():
             self._features.mark_uncertain(_MARK_TRIMMED, key)
         return values
+
+    def _new_task_ids(self, key: str, episode: int, values: np.ndarray) -> Mapping[int, int]:
+        """An episode's new text takes the place of its tasks, and of what a column describes it as."""
+        source = self._source
+        if (own := source.new_task_id_of(episode)) is None:
+            return source.new_task_ids
+        texts, is_description = source.dataset.episodes[episode].tasks, _DESCRIBES_TASK.fullmatch(key)
+        used = np.unique(np.ma.compressed(values)).tolist()
+        replaced = (id for id in used if is_description or source.dataset.tasks.get(id) in texts)
+        return source.new_task_ids | dict.fromkeys(replaced, own)
 
 
 def _task_id_keys(source: SourceCopy) -> set[str]:
@@ -123,7 +136,7 @@ def _move_end_mark(key: str, untrimmed: np.ndarray, kept: np.ndarray) -> np.ndar
     return marked
 
 
-def _cast_exactly(values: np.ndarray, dtype: str) -> np.ndarray:
+def cast_exactly(values: np.ndarray, dtype: str) -> np.ndarray:
     """The same values in `dtype`. NaN stands for a null, and is masked in a type that has no NaN."""
     if values.dtype == dtype:
         return values

@@ -10,6 +10,7 @@ import numpy as np
 from robolens.datasets.block import Block
 from robolens.datasets.check import CheckContext, RowScan
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.interpolation import Clock
 
 _SAME_SECONDS = 1e-4  # a time this near to a frame's time is that frame's
 _GRID_SECONDS = 2e-5  # a timestamp this near to frame / fps differs only by rounding
@@ -45,6 +46,7 @@ class KeptFrames:
     Attributes:
         is_irregular: Whether its timestamps are not frame / fps.
         is_offset: Whether its `frame_index` does not count from 0.
+        clock: Where the copy's frames lie among these; None if they are these.
     """
 
     dataset: Dataset
@@ -54,31 +56,40 @@ class KeptFrames:
     length: int
     is_irregular: bool
     is_offset: bool
+    clock: Clock | None = None
 
     @property
     def count(self) -> int:
-        return self.last - self.first + 1
+        """The frames of the copy."""
+        return self.clock.count if self.clock else self.last - self.first + 1
 
     @property
-    def rows(self) -> slice:
-        """These frames among all rows of the episode."""
-        return slice(self.first, self.last + 1)
+    def fps(self) -> float:
+        """The copy's frame rate."""
+        return self.clock.fps if self.clock else self.dataset.fps
 
     @property
-    def is_trimmed(self) -> bool:
-        return self.count < self.length
+    def rows(self) -> slice | np.ndarray:
+        """For each frame of the copy, the nearest among all rows of the episode."""
+        return self.first + self.clock.nearest if self.clock else slice(self.first, self.last + 1)
+
+    @property
+    def moves_frames(self) -> bool:
+        """Whether it is trimmed or resampled."""
+        return self.last - self.first + 1 < self.length or self.clock is not None
 
     @property
     def moves_times(self) -> bool:
         """Whether a time in the source can mean another frame in the copy, or none."""
-        return self.is_trimmed or self.is_irregular
+        return self.moves_frames or self.is_irregular
 
     def has_row_per_frame(self, array: np.ndarray) -> bool:
         return array.shape[:1] == (self.length,)
 
     def frame_in_copy(self, seconds: float) -> float:
         """A time of the source as a frame of the copy: a fraction between frames, negative before them."""
-        return self.frame_in_source(seconds) - self.first
+        frame = self.frame_in_source(seconds) - self.first
+        return self.clock.tick_at(frame) if self.clock and math.isfinite(frame) else frame
 
     def frame_in_source(self, seconds: float) -> float:
         """A time of the source as a frame of the source."""

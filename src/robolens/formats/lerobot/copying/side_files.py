@@ -1,5 +1,6 @@
 """Copies a LeRobot source's files other than rows, videos and tables: the card, masks, calibration."""
 
+import filecmp
 import json
 import os
 import re
@@ -57,8 +58,8 @@ _NORM_SETTINGS = Notice(
 )
 _MAY_REFER = Notice("Left behind, because they may refer to episodes, frames or tasks that have moved")
 _CANNOT_TRIM = Notice(
-    "Left behind, because robolens cannot trim them with their episode",
-    "Trim them yourself, export without trims, or keep the source.",
+    "Left behind, because robolens cannot trim or resample them with their episode",
+    "Cut them yourself, export without trims and on the old clock, or keep the source.",
 )
 _RENAMED = Notice(
     "Copied under their episodes' new ids, but other ids and frame numbers in them are unchanged",
@@ -70,18 +71,32 @@ _PARTLY_TRIMMED = Notice(
     "Trimmed only in the arrays that have a row for each frame", "Trim the others yourself if they need it."
 )
 _APPEARED = Notice("Left behind, because they appeared during the export", "Export again if you need them.")
+_OLD_FEATURES = Notice(
+    "Copied unchanged, though they may name features or dimensions that were renamed or dropped",
+    "Correct them in the copy if they do.",
+)
+_OLD_EMBODIMENT = Notice(
+    "Left behind, because the features or dimensions that they describe have changed",
+    "Save the copy's embodiment with `robolens embodiment`.",
+)
+_OWN_FOLDER = Notice(
+    "Copied into sources/, because an earlier dataset has other files of these names", None, "note"
+)
 _OLD_CARD = Notice("Copied unchanged, with the source's totals in it", "Bring it up to date.", "note")
 
 
 class SideFiles:
     """Decides which of the files that are pending in the inventory are copied, and copies them.
 
+    Args:
+        taken: The files that earlier sources put into the copy, by their paths there. It adds its own.
+
     Attributes:
         new_paths: The path in the copy of each file that is copied.
         dropped_templates: The fields of `info.json` that name files which the copy does not have.
     """
 
-    def __init__(self, source: LeRobotSource, same_format: bool) -> None:
+    def __init__(self, source: LeRobotSource, same_format: bool, taken: dict[str, Path]) -> None:
         dataset = source.dataset
         self._source, self._root, self._files = source, dataset.root, source.inventory.files
         # A dataset made of links, as in the Hub cache, has its files where its info.json is.
@@ -111,6 +126,7 @@ class SideFiles:
         unused = {file.path for file in named if file.episode not in dataset.episodes}
         self.dropped_templates = [n for n, files in of_template.items() if not self._keep_all(files, unused)]
         self._files.mark_copied(*self.new_paths)
+        self._avoid(taken)
         # A log at the top of the folder may grow during the export, which does no harm.
         self._fingerprint = Fingerprint.take(dataset.root, (file for file in self.new_paths if "/" in file))
 
@@ -123,6 +139,19 @@ class SideFiles:
             self._fingerprint.require_unchanged()
         new = (file for file in list_files(self._source.dataset) if file not in self._source.files)
         self._files.leave_behind(_APPEARED, *(f for f in new if not f.startswith(("videos/", "meta/"))))
+
+    def _avoid(self, taken: dict[str, Path]) -> None:
+        """A file that an earlier source has too is copied once. One that differs goes to a folder of its own."""
+        source = self._source
+        name = re.sub(r"[^\w.-]+", "_", source.dataset.name)[:80]
+        folder = f"sources/{name}_{min(source.new_ids.values())}"
+        for file, new in list(self.new_paths.items()):
+            if new in taken and filecmp.cmp(taken[new], self._root / file, shallow=False):
+                del self.new_paths[file]
+            elif new in taken:
+                self.new_paths[file] = f"{folder}/{new}"
+                self._files.mark_uncertain(_OWN_FOLDER, file)
+        taken |= {new: self._root / file for file, new in self.new_paths.items()}
 
     def _group_by_episode(self, files: Sequence[EpisodeFile]) -> dict[int, dict[str, EpisodeFile]]:
         """Files that count episodes differently from the dataset, such as from 1, are left behind."""
@@ -150,6 +179,11 @@ class SideFiles:
                 self._files.leave_behind(_MAY_REFER, file)
                 return
             self._files.mark_uncertain(MAY_BE_OUTDATED, file)
+        if moved.changes_features and _SETTINGS.fullmatch(file) and not _ABOUT_THE_DATASET.fullmatch(file):
+            if "embodiment" in file:
+                self._files.leave_behind(_OLD_EMBODIMENT, file)
+                return
+            self._files.mark_uncertain(_OLD_FEATURES, file)
         self.new_paths[file] = file
 
     def _plan_episode_files(self, id: int, files: Mapping[str, EpisodeFile]) -> None:
@@ -161,7 +195,8 @@ class SideFiles:
             self._files.leave_behind(_EPISODE_LEFT_OUT, *guessed)
         else:
             kept = self._source.kept_frames(id)
-            frames = episode_files.renumber_frame_files(files, kept) if kept.is_trimmed else {}
+            is_only_trimmed = kept.moves_frames and not kept.clock
+            frames = episode_files.renumber_frame_files(files, kept) if is_only_trimmed else {}
             for path, file in files.items():
                 if path in frames and frames[path] is None:
                     self._files.mark_copied(path)  # its frame is trimmed away
@@ -176,7 +211,7 @@ class SideFiles:
         has_moved = new != file.episode or self._source.moves_tasks or as_frame not in (None, path)
         if has_moved and not _MEDIA.fullmatch(path) and not (file.template and path.endswith(".npz")):
             self._files.mark_uncertain(_RENAMED, path)
-        if kept.is_trimmed and not as_frame:
+        if kept.moves_frames and not as_frame:
             arrays = episode_files.read_arrays(self._root / path).values()
             if not any(kept.has_row_per_frame(each) for each in arrays):
                 self._files.leave_behind(_CANNOT_TRIM, path)

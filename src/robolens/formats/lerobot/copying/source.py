@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from robolens.datasets.dataset import Dataset, Episode
+from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.fingerprint import VERDICTS_FILE
 from robolens.display import episodes_text, number
 from robolens.errors import RobolensError
@@ -33,9 +34,13 @@ class SourceCopy:
 
     Args:
         videos: The video files from which the copy takes pictures.
+        is_joined: Whether the copy has other sources too.
 
     Attributes:
         new_ids, new_task_ids: The copy's id of each kept episode, and of each task.
+        features, edited, resampled: As in `CopySource`.
+        new_keys: The copy's key of each stored feature that it has.
+        episode_tasks: The new text of each episode that is given one.
         faults: Its errors that the user has accepted.
         inventory: Its files, features and fields. The features are pending at first.
         moved_marks: For each column, the episodes in which a trim has moved its end mark.
@@ -47,10 +52,21 @@ class SourceCopy:
     modality: Any = None
     own_record: dict[str, Any] | None = None
 
-    def __init__(self, source: CopySource, tasks: TaskTable, videos: Collection[Path]) -> None:
+    def __init__(
+        self, source: CopySource, tasks: TaskTable, videos: Collection[Path], is_joined: bool
+    ) -> None:
         self.dataset, self.selection, self.faults = source.dataset, source.selection, source.faults
-        self.new_ids, self._tasks = source.new_ids, tasks
-        self.new_task_ids = {id: tasks.add(text, is_listed=True) for id, text in sorted(self._listed_tasks())}
+        self.new_ids, self._tasks, self.is_joined = source.new_ids, tasks, is_joined
+        self.features, self.edited, self.resampled = source.features, source.edited, source.resampled
+        self.new_keys = {each.key: key for key, each in self.features.items()}
+        self.episode_tasks = {
+            id: self.edited.episodes[id].tasks[0] for id in self.new_ids if id in self.edited.episode_tasks
+        }
+        replaced = self._replaced_texts()
+        self.new_task_ids = {
+            id: tasks.add(replaced.get(text) or self.edited.renamed_task(text), is_listed=True)
+            for id, text in sorted(self._listed_tasks())
+        }
         self.inventory = Inventory()
         self.moved_marks: dict[str, list[int]] = {}
         root = self.dataset.root
@@ -59,7 +75,7 @@ class SourceCopy:
         differences = source.checks.scanned(NumberingScan)
         self._time_shifts = {id: seconds for key, id, seconds in differences if key == "timestamp"}
         self._offset_episodes = {id for key, id, _ in differences if key == "frame_index"}
-        if (shift := max(self._time_shifts.values(), default=0)) > _ROUNDING_SECONDS:
+        if not self.resampled and (shift := max(self._time_shifts.values(), default=0)) > _ROUNDING_SECONDS:
             text = "Replaced by frame / fps, which differs from the source's values by up to"
             self.inventory.features.leave_behind(Notice(f"{text} {number(shift, 3)} s"), "timestamp")
         if self._offset_episodes:
@@ -67,13 +83,14 @@ class SourceCopy:
 
     @cached_property
     def moves_episodes(self) -> bool:
-        """Whether an episode is left out or gets another id."""
-        return self.new_ids != {id: id for id in self.dataset.episodes}
+        """Whether an episode is left out, is added or gets another id."""
+        return self.is_joined or self.new_ids != {id: id for id in self.dataset.episodes}
 
     @property
     def moves_frames(self) -> bool:
-        """Whether an episode is trimmed, or its frames were not counted from 0."""
-        return bool(self._offset_episodes or self.selection.trims)
+        """Whether an episode is trimmed or resampled, or its frames were not counted from 0."""
+        is_resampled = self.resampled and (self.resampled.uneven or self.resampled.fps != self.dataset.fps)
+        return bool(self._offset_episodes or self.selection.trims or is_resampled)
 
     @cached_property
     def moves_tasks(self) -> bool:
@@ -84,30 +101,55 @@ class SourceCopy:
     def moves_anything(self) -> bool:
         return self.moves_episodes or self.moves_frames or self.moves_tasks
 
+    @cached_property
+    def changes_features(self) -> bool:
+        """Whether a feature of numbers is dropped, has other dimensions or names, or any feature is renamed."""
+        stored, own = self.dataset.features, self.edited.features
+        return any(
+            key not in self.new_keys for key in self.dataset.numeric_keys if key not in BOOKKEEPING
+        ) or any(
+            each != (key, None) or own[key].names != stored[key].names for key, each in self.features.items()
+        )
+
     def kept_frames(self, episode: int) -> KeptFrames:
         """The frames that the copy has of an episode."""
         length = self.dataset.episodes[episode].length
         first, last = self.selection.trims.get(episode, (0, length - 1))
         is_irregular, is_offset = episode in self._time_shifts, episode in self._offset_episodes
-        return KeptFrames(self.dataset, episode, first, last, length, is_irregular, is_offset)
+        clock = self.resampled.clock(episode) if self.resampled else None
+        clock = None if clock and clock.changes_nothing else clock
+        return KeptFrames(self.dataset, episode, first, last, length, is_irregular, is_offset, clock)
 
-    def episode_tasks(self, kept: KeptFrames, ids: np.ndarray | None) -> tuple[np.ndarray, tuple[str, ...]]:
+    def new_task_id_of(self, episode: int) -> int | None:
+        """The id of the text that an episode is given; None if it keeps its tasks."""
+        return self._tasks.add(self.episode_tasks[episode]) if episode in self.episode_tasks else None
+
+    def new_texts(self, episode: int) -> Mapping[str, str]:
+        """For each task text that changes in an episode, the new one. Columns and fields may repeat them."""
+        own = self.episode_tasks.get(episode)
+        replaced = dict.fromkeys(self.dataset.episodes[episode].tasks, own) if own else {}
+        return {**self.edited.edits.rename_tasks, **replaced}
+
+    def tasks_of_rows(self, kept: KeptFrames, ids: np.ndarray | None) -> tuple[np.ndarray, tuple[str, ...]]:
         """The new task id of each kept frame, and the texts that the copy's episode table lists.
 
         `ids` is `[length]`, the task id of each of the source's frames, if it has such a column.
         """
-        ids = np.full(kept.length, -1) if ids is None else ids
+        if (own := self.new_task_id_of(kept.episode)) is not None:
+            return np.full(kept.count, own), (self._tasks.texts[own],)
+        ids, rename = np.full(kept.length, -1) if ids is None else ids, self.edited.renamed_task
         listed, own_text = self._task_texts(self.dataset.episodes[kept.episode])
 
         def new_id(id: int) -> int:
             text = own_text or (_UNKNOWN_TASK if id < 0 else f"{_UNKNOWN_TASK} {id}")
-            return self.new_task_ids[id] if id in self.new_task_ids else self._tasks.add(text)
+            return self.new_task_ids[id] if id in self.new_task_ids else self._tasks.add(rename(text))
 
         distinct, first_rows, rows = np.unique(ids[kept.rows], return_index=True, return_inverse=True)
         new = np.array([new_id(id) for id in distinct.tolist()])
         used = [self._tasks.texts[id] for id in new[np.argsort(first_rows)]]
-        trimmed_away = {self.dataset.tasks.get(id) for id in np.unique(ids).tolist()} - set(used)
-        return new[rows], tuple([valid_unicode(text) for text in listed if text not in trimmed_away] or used)
+        trimmed_away = {rename(self.dataset.tasks.get(id, "")) for id in np.unique(ids).tolist()} - set(used)
+        texts = [valid_unicode(text) for text in map(rename, listed) if text not in trimmed_away]
+        return new[rows], tuple(dict.fromkeys(texts) if self.edited.edits.rename_tasks else texts) or (*used,)
 
     def cannot_copy(self, key: str, episode: int, cause: object) -> RobolensError:
         """The error for a column of an episode that cannot be written."""
@@ -119,12 +161,12 @@ class SourceCopy:
     def findings(self) -> Iterator[Finding]:
         """What the copy has changed or left behind."""
         for key, ids in self.moved_marks.items():
-            message = f"A trim removed the mark in {key}, so it was moved to the nearest kept frame in"
+            message = f"A trim or the new clock removed the mark in {key}, so it was moved to the nearest kept frame in"
             where = episodes_text(ids)
             yield Finding("mark_moved", "note", f"{message} {where}.", episodes=tuple(ids), feature=key)
         if ids := self._episodes_without_task():
             message = f'There is no task for {episodes_text(ids)}, so the copy has "{_UNKNOWN_TASK}".'
-            remedy = "Give each episode its instruction in the source, if the policy is to follow language."
+            remedy = "If the policy is to follow language, give each its text with `robolens mark --task`."
             yield Finding("task_missing", "warning", message, episodes=tuple(ids), remedy=remedy)
         yield from self.inventory.findings()
 
@@ -132,7 +174,8 @@ class SourceCopy:
         """Its part of the export record."""
         record = {"source": self.dataset.name, "episodes": self.new_ids, "trims": self.selection.trims}
         earlier = {"source_record": self.own_record} if self.own_record else {}
-        return record | earlier | self.inventory.to_dict()
+        tasks = {"tasks": self.episode_tasks} if self.episode_tasks else {}
+        return record | tasks | earlier | self.inventory.to_dict()
 
     def accepted_faults(self) -> list[AcceptedFault]:
         """The faults that were accepted in its own export and in this one, with the copy's ids."""
@@ -142,6 +185,15 @@ class SourceCopy:
             with_rows = tuple(id for id in each.episodes if id in dataset.episodes)
             faults.append(AcceptedFault(each.check, with_rows, dataset.name, each.text))
         return [fault for each in faults if (fault := each.renumbered(self.new_ids))]
+
+    def _replaced_texts(self) -> dict[str, str]:
+        """Each text that no kept episode has any more, with one that takes its place in the table of tasks."""
+        episodes = self.dataset.episodes
+        remaining = {
+            text for id in self.new_ids if id not in self.episode_tasks for text in episodes[id].tasks
+        }
+        pairs = ((old, new) for id, new in self.episode_tasks.items() for old in episodes[id].tasks[:1])
+        return {old: new for old, new in pairs if old not in remaining}
 
     def _listed_tasks(self) -> list[tuple[int, str]]:
         """The id and text of each task. An empty text means that there is no task."""
@@ -153,7 +205,7 @@ class SourceCopy:
         return listed, next(iter(listed), "")
 
     def _episodes_without_task(self) -> list[int]:
-        return [id for id in self.new_ids if not any(self.dataset.episodes[id].tasks)]
+        return [id for id in self.new_ids if not any(self.edited.episodes[id].tasks)]
 
     def _list_items(self, videos: Collection[str]) -> None:
         """Fill the inventory, except with what the writer makes anew. `videos` are such files."""

@@ -1,6 +1,7 @@
 """The rows of one LeRobot source, read from its parquet files with every column that they have."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,14 +12,16 @@ import pyarrow as pa
 
 from robolens.datasets.arrow import LIST_TYPES, number_dtype, row_shape, to_ids, to_numpy
 from robolens.datasets.block import Part
-from robolens.datasets.features import BOOKKEEPING, Feature
+from robolens.datasets.features import BOOKKEEPING, Feature, StoredFeature
+from robolens.errors import RobolensError
 from robolens.findings import Finding
-from robolens.formats.lerobot.copying.annotations import move_language_lines
+from robolens.formats.lerobot.copying.annotations import move_language_lines, resample_events
 from robolens.formats.lerobot.copying.episode_files import EPISODE_IN_TEXT
 from robolens.formats.lerobot.copying.inventory import MAY_BE_OUTDATED, Notice
 from robolens.formats.lerobot.copying.lerobot_source import LeRobotSource
 from robolens.formats.lerobot.copying.numeric_columns import STORABLE_DTYPES, NumericColumns
 from robolens.formats.lerobot.copying.renumbering import KeptFrames
+from robolens.formats.lerobot.copying.source import SourceCopy
 from robolens.formats.lerobot.writing.row_writer import IMAGE_TYPE, EpisodeRows
 from robolens.parallel import map_parts
 
@@ -47,49 +50,85 @@ class _ColumnPlan(NamedTuple):
 class StoredRows:
     """The kept frames, one episode at a time. Each column has one type that holds all its values.
 
-    It copies the features that are pending in the source's inventory.
+    It is a `SourceRows`, with the features that are pending in the source's inventory.
 
     Args:
+        features: The copy's.
         new_paths: The path in the copy of each other file that is copied.
+        from_clips: The copy's type of each camera, by its key there, whose column is not copied.
 
     Attributes:
-        features: The copy's entries of `info.json`, cameras included.
-        list_columns: The features of shape `[1]` that the source stores as lists.
         findings: A warning for each column that stays undeclared.
     """
 
-    def __init__(self, source: LeRobotSource, new_paths: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        source: LeRobotSource,
+        features: Mapping[str, Feature],
+        new_paths: Mapping[str, str],
+        from_clips: Mapping[str, str],
+    ) -> None:
+        self.source: SourceCopy = source
         self._source, self._dataset, self._new_paths = source, source.dataset, new_paths
         self._numbers = NumericColumns(source)
         self._columns: dict[str, _ColumnPlan] = {}
-        self.features: dict[str, Mapping[str, Any]] = {}
+        self._entries: dict[str, Mapping[str, Any]] = {}
         self.findings: list[Finding] = []
         items, types, ragged = source.inventory.features, source.stored_types, self._find_ragged_columns()
         for key in (key for key in items.pending if key not in BOOKKEEPING):
             feature = self._dataset.features.get(key)
-            if feature and feature.dtype == "video":
-                self.features[key] = {**feature.declared, "dtype": "video"}
-                if key in types:
+            if feature and source.new_keys[key] in from_clips:
+                self._entries[key] = {**feature.declared, "dtype": from_clips[source.new_keys[key]]}
+                if key in types and feature.dtype == "video":
                     items.leave_behind(_VIDEO_COLUMN, f"{key} as a column")
             elif key.startswith("__index_level_"):
                 items.leave_behind(_ROW_LABELS, key)
             elif key in types or (feature and feature.is_camera):
                 self._add_column(key, feature, types.get(key, {}), key in ragged)
             elif feature and not feature.is_numeric and any(key in file for file in new_paths):
-                self.features[key] = feature.declared
+                self._entries[key] = feature.declared
             else:
                 items.leave_behind(_NO_DATA, key)
-        items.mark_copied(*BOOKKEEPING, *self.features, *self._columns)
+        items.mark_copied(*BOOKKEEPING, *self._entries, *self._columns)
         declared = self._dataset.info["features"]
-        self.features |= {key: declared[key] for key in BOOKKEEPING if isinstance(declared.get(key), dict)}
-        self.list_columns = {k for k in self._columns if any(isinstance(t, LIST_TYPES) for t in types[k])}
+        self._entries |= {key: declared[key] for key in BOOKKEEPING if isinstance(declared.get(key), dict)}
+        self._keys = {key: source.new_keys.get(key, key) for key in (*self._entries, *self._columns)}
+        if twice := [key for key, count in Counter(self._keys.values()).items() if count > 1]:
+            raise RobolensError(
+                f"The rows of {self._dataset.name} have a column {twice[0]}. Choose another name."
+            )
+        self.features = {
+            self._keys[key]: self._edited_entry(key, features.get(self._keys[key])) for key in self._entries
+        }
+        self.types = {self._keys[key]: column.type for key, column in self._columns.items()}
+        self.list_columns: Collection[str] = {
+            self._keys[key]
+            for key in self._columns
+            if any(isinstance(each, LIST_TYPES) for each in types[key])
+        }
 
     def __iter__(self) -> Iterator[EpisodeRows]:
         for id, table in self._dataset.tables(self._source.selection.episodes):
             kept = self._source.kept_frames(id)
-            columns = {key: self._copy_column(key, table[key], kept) for key in self._columns}
+            columns = {self._keys[key]: self._copy_column(key, table, kept) for key in self._columns}
             ids = to_ids(table["task_index"].combine_chunks()) if "task_index" in table.column_names else None
-            yield EpisodeRows(columns, *self._source.episode_tasks(kept, ids))
+            yield EpisodeRows(columns, *self._source.tasks_of_rows(kept, ids))
+
+    def _edited_entry(self, key: str, edited: Feature | None) -> Mapping[str, Any]:
+        entry, stored = self._entries[key], self._dataset.features.get(key)
+        if (
+            not (stored and edited and stored.is_numeric)
+            or key in BOOKKEEPING
+            or (edited.shape, edited.names) == (stored.shape, stored.names)
+        ):
+            return entry
+        return {
+            **entry,
+            "shape": [*edited.shape],
+            "names": [*edited.names] or None,
+            **edited.declared,
+            "dtype": entry["dtype"],
+        }
 
     def _find_ragged_columns(self) -> set[str | None]:
         """The undeclared numeric columns whose rows differ in size."""
@@ -113,9 +152,14 @@ class StoredRows:
         except pa.ArrowException as error:
             rarest = min(types.values(), key=len)
             raise source.cannot_copy(key, rarest[0], "its type differs from the other episodes'") from error
+        if plan.type is not None and feature and source.features[source.new_keys[key]].dims:
+            raise RobolensError(
+                f"{key} of {self._dataset.name} is stored as {plan.type}, whose dimensions cannot be dropped or "
+                f"put in another order. Give --drop-feature {key}."
+            )
         self._columns[key] = plan
         if plan.entry:
-            self.features[key] = plan.entry
+            self._entries[key] = plan.entry
             if feature and feature.declared.get("names") and not plan.entry.get("names"):
                 source.inventory.info_fields.leave_behind(_WRONG_NAMES, f"features/{key}/names")
         else:
@@ -140,12 +184,12 @@ class StoredRows:
             if entry["dtype"] != "language" and all(each in _TEXT_TYPES for each in plain):
                 text_type = pa.large_string() if plain == [pa.large_string()] else pa.string()
                 return _ColumnPlan(entry | {"dtype": "string", "shape": [1]}, text_type)
-            return _ColumnPlan(entry if declared else {}, _common_type(types))
+            return _ColumnPlan(entry if declared else {}, common_type(types))
         dtype = np.result_type(*(dtypes or ["float32"])).name
         if (shape := feature.shape if feature else self._stored_shape(key)) is None:
             return _undeclared(types)
         if not all(shape) or any("decimal" in str(each) for each in types):
-            return _ColumnPlan(entry | {"dtype": dtype, "shape": list(shape)}, _common_type(types))
+            return _ColumnPlan(entry | {"dtype": dtype, "shape": list(shape)}, common_type(types))
         # The declared type stays, unless the stored values need a wider one.
         if feature and feature.dtype in STORABLE_DTYPES and np.can_cast(dtype, feature.dtype):
             dtype = feature.dtype
@@ -157,33 +201,55 @@ class StoredRows:
         first_episode = self._dataset.table(self._source.selection.episodes[0], [key])
         return row_shape(first_episode[key].combine_chunks())
 
-    def _copy_column(self, key: str, stored: pa.ChunkedArray, kept: KeptFrames) -> Any:
-        """The kept frames of one episode's column, as `EpisodeRows.columns` has them."""
-        column, values = self._columns[key], stored.slice(kept.first, kept.count)
+    def _copy_column(self, key: str, table: pa.Table, kept: KeptFrames) -> Any:
+        """One episode's column, as `EpisodeRows.columns` has it."""
+        column, trimmed = self._columns[key], table.slice(kept.first, kept.last - kept.first + 1)
         try:
+            if column.type is None and column.entry["dtype"] != "image":
+                return self._copy_numbers(key, table, trimmed, kept)
+            values = trimmed[key]
             if column.type is not None:
-                values = values if values.type == column.type else _cast(values, column.type)
-                if _is_language(key, column):
-                    return move_language_lines(values, kept) if kept.moves_times else values
-                return self._update_paths(key, values) if column.type in _TEXT_TYPES else values
-            if (dtype := column.entry["dtype"]) == "image":
+                values = values if values.type == column.type else cast_column(values, column.type)
+            if _is_language(key, column) and (events := resample_events(values, kept)) is not None:
+                return events
+            values = values.take(kept.clock.nearest) if kept.clock else values
+            if column.type is None:
                 return pa.chunked_array([self._embed_images(chunk) for chunk in values.chunks], IMAGE_TYPE)
-            shape = column.entry["shape"]
-            read_all = partial(_to_array, stored, shape)
-            return self._numbers.copy_values(key, dtype, kept, _to_array(values, shape), read_all)
+            if _is_language(key, column):
+                return move_language_lines(values, kept) if kept.moves_times else values
+            return self._update_texts(key, values, kept) if column.type in _TEXT_TYPES else values
         except (pa.ArrowException, ValueError, TypeError, OSError) as error:
             raise self._source.cannot_copy(key, kept.episode, error) from error
 
-    def _update_paths(self, key: str, texts: pa.ChunkedArray) -> pa.ChunkedArray:
-        """A text that is the path of a copied file gets that file's new path."""
-        if not self._source.moves_anything:
+    def _copy_numbers(self, key: str, table: pa.Table, trimmed: pa.Table, kept: KeptFrames) -> np.ndarray:
+        source, entry = self._source, self._columns[key].entry
+        stored = source.features.get(self._keys[key]) or StoredFeature(key)
+
+        def read(name: str, rows: pa.Table = trimmed) -> np.ndarray:
+            return _to_array(
+                rows[name], entry["shape"] if name == key else self._dataset.features[name].shape
+            )
+
+        if kept.clock and source.resampled:
+            values = kept.clock.resample(key, source.resampled.interpolations.get(key, ()), read)
+        else:
+            values = read(key)
+        return self._numbers.copy_values(
+            key, entry["dtype"], kept, stored.values(values), lambda: stored.values(read(key, table))
+        )
+
+    def _update_texts(self, key: str, texts: pa.ChunkedArray, kept: KeptFrames) -> pa.ChunkedArray:
+        """A text that is the path of a copied file gets that file's new path, and a task its new text."""
+        tasks = self._source.new_texts(kept.episode)
+        if not (self._source.moves_anything or tasks):
             return texts
-        new_paths, distinct = self._new_paths, texts.unique().drop_null().to_pylist()
-        if any(each not in new_paths and EPISODE_IN_TEXT.search(each) for each in distinct):
+        distinct = texts.unique().drop_null().to_pylist()
+        new = {text: known[text] for known in (tasks, self._new_paths) for text in distinct if text in known}
+        if self._source.moves_anything and any(e not in new and EPISODE_IN_TEXT.search(e) for e in distinct):
             self._source.inventory.features.mark_uncertain(MAY_BE_OUTDATED, key)
-        if new_paths.keys().isdisjoint(distinct):
+        if not new:
             return texts
-        return pa.chunked_array([[new_paths.get(each, each) for each in texts.to_pylist()]], texts.type)
+        return pa.chunked_array([[new.get(each, each) for each in texts.to_pylist()]], texts.type)
 
     def _embed_images(self, chunk: pa.Array) -> pa.Array:
         """Images as `{bytes, path}`. One that has only a path is read from its file."""
@@ -209,15 +275,15 @@ def _is_language(key: str, column: _ColumnPlan) -> bool:
 
 
 def _undeclared(types: Collection[pa.DataType]) -> _ColumnPlan:
-    return _ColumnPlan({}, _common_type(types))
+    return _ColumnPlan({}, common_type(types))
 
 
-def _common_type(types: Collection[pa.DataType]) -> pa.DataType:
+def common_type(types: Collection[pa.DataType]) -> pa.DataType:
     schemas = [pa.schema({"column": each}) for each in types]
     return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
 
 
-def _cast(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray:
+def cast_column(column: pa.ChunkedArray, type: pa.DataType) -> pa.ChunkedArray:
     with suppress(pa.ArrowException):
         (cast := column.cast(type)).validate()
         return cast

@@ -1,7 +1,6 @@
 """`LeRobotWriter`: writes any dataset as LeRobot v2.1 or v3.0, and accounts for all that its sources hold."""
 
-from collections.abc import Collection, Sequence
-from itertools import chain
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from robolens import limits
@@ -14,8 +13,9 @@ from robolens.files import is_inside
 from robolens.findings import Finding
 from robolens.formats.format import default_output_format
 from robolens.formats.lerobot.copying.cameras import fill_accepted_gaps, find_clips, is_stored_in_rows
-from robolens.formats.lerobot.copying.dataset_rows import DatasetRows, common_features
+from robolens.formats.lerobot.copying.dataset_rows import DatasetRows
 from robolens.formats.lerobot.copying.inventory import Notice
+from robolens.formats.lerobot.copying.joined_rows import JoinedRows, SourceRows
 from robolens.formats.lerobot.copying.lerobot_source import MODALITY_PATH, LeRobotSource
 from robolens.formats.lerobot.copying.metadata_fields import copy_fields, copy_modality
 from robolens.formats.lerobot.copying.renumbering import NumberingScan, TaskTable
@@ -31,14 +31,12 @@ from robolens.formats.writer import CopySource, StatisticsEngine, Writer
 from robolens.video.clips import VideoExcerpt
 
 _NOT_SELECTED = Notice("Left behind, as you asked", None, "note")
-_NOT_SHARED = Notice("Left behind, because they were not selected or another dataset lacks them")
-_NOT_JOINED = Notice("Left behind, because only numbers, pictures and tasks can be joined")
 
 
 class LeRobotWriter(Writer):
-    """A subset of one LeRobot dataset keeps all its columns, fields and files.
+    """Of a LeRobot source, the copy has all columns, fields and files.
 
-    Of any other dataset, the copy has what `Dataset` offers: numbers, pictures and tasks.
+    Of any other, it has what `Dataset` offers: numbers, pictures and tasks.
     """
 
     record_file = RECORD_FILE
@@ -47,29 +45,34 @@ class LeRobotWriter(Writer):
         self._dataset, self._sources, self._version = dataset, sources, version
         for source in sources:
             _require_writable(dataset, source)
-        first, self._is_joined = sources[0].dataset, len(sources) > 1
-        is_subset = not self._is_joined and dataset.features.items() <= first.features.items()
-        self._is_lerobot_subset = is_subset and isinstance(first, LeRobotDataset)
-        self._image_keys = [key for key in dataset.cameras if is_stored_in_rows(sources, key)]
-        copied_as_column = self._image_keys if self._is_lerobot_subset else []
-        self._clips = find_clips(sources, [key for key in dataset.cameras if key not in copied_as_column])
+        self._is_joined = len(sources) > 1
+        self._from_clips = {
+            key: _camera_type(sources, key) for key in dataset.cameras if not _is_column(sources, key)
+        }
+        self._clips = find_clips(sources, self._from_clips)
         for source in sources:
             source.checks.scanned(NumberingScan)  # now, so that it shares the checks' read of the rows
 
-    def write(self, folder: Path, engine: StatisticsEngine, private_files: Collection[Path]) -> list[Finding]:
-        dataset, tasks = self._dataset, TaskTable(merges_equal_texts=not self._is_lerobot_subset)
+    def write(
+        self,
+        folder: Path,
+        engine: StatisticsEngine,
+        private_files: Collection[Path],
+        settings: Mapping[str, object],
+    ) -> list[Finding]:
+        dataset, first = self._dataset, self._sources[0]
+        has_new_texts = first.edited.edits.rename_tasks or first.edited.episode_tasks
+        keeps_task_ids = isinstance(first.dataset, LeRobotDataset) and not (self._is_joined or has_new_texts)
+        tasks = TaskTable(merges_equal_texts=not keeps_task_ids)
         sources = [self._open_source(each, tasks, private_files) for each in self._sources]
         faults = [fault._asdict() for each in sources for fault in each.accepted_faults()]
         spec = DatasetSpec(folder, self._version, engine, dataset.fps, list(dataset.episodes), tasks.texts)
-        if self._is_lerobot_subset and isinstance(sources[0], LeRobotSource):
-            findings = self._write_lerobot_subset(spec, sources[0])
-        else:
-            findings = self._write_any_dataset(spec, sources)
+        findings = self._write_files(spec, sources)
         for each in sources:
             findings += in_dataset(each.findings(), each.dataset.name) if self._is_joined else each.findings()
         records = [each.record() for each in sources]
         joined = {"source": dataset.name, "episodes": {}, "trims": {}, "sources": records}
-        record = {"version": RECORD_VERSION} | (joined if self._is_joined else records[0])
+        record = {"version": RECORD_VERSION, **(joined if self._is_joined else records[0]), **settings}
         write_json(folder / RECORD_FILE, record | ({"accepted": faults} if faults else {}), indent=2)
         return findings
 
@@ -78,55 +81,71 @@ class LeRobotWriter(Writer):
         stored = source.dataset
         clips = (each[id] for each in self._clips.values() for id in source.new_ids.values())
         videos = {clip.path for clip in clips if isinstance(clip, VideoExcerpt)}
-        copy = (LeRobotSource if isinstance(stored, LeRobotDataset) else SourceCopy)(source, tasks, videos)
-        left_out = (key for key in stored.features if key not in (*self._dataset.features, *BOOKKEEPING))
-        copy.inventory.features.leave_behind(_NOT_SHARED if self._is_joined else _NOT_SELECTED, *left_out)
+        kind = LeRobotSource if isinstance(stored, LeRobotDataset) else SourceCopy
+        copy = kind(source, tasks, videos, self._is_joined)
+        left_out = (key for key in stored.features if key not in (*copy.new_keys, *BOOKKEEPING))
+        copy.inventory.features.leave_behind(_NOT_SELECTED, *left_out)
         if root := stored.root and stored.root.resolve():
             names = (path.resolve().relative_to(root).as_posix() for path in private if is_inside(path, root))
             copy.inventory.files.leave_behind(PRIVATE, *names)
         return copy
 
-    def _write_lerobot_subset(self, spec: DatasetSpec, source: LeRobotSource) -> list[Finding]:
-        source.inventory.files.mark_copied(MODALITY_PATH)
-        files = SideFiles(source, same_format=self._version == default_output_format(source.dataset))
-        rows = StoredRows(source, files.new_paths)
+    def _write_files(self, spec: DatasetSpec, sources: Sequence[SourceCopy]) -> list[Finding]:
+        files: dict[SourceCopy, SideFiles] = {}
+        taken: dict[str, Path] = {}
+        readers: list[SourceRows] = []
+        findings = []
+        for source in sources:
+            if isinstance(source, LeRobotSource):
+                source.inventory.files.mark_copied(MODALITY_PATH)
+                files[source] = SideFiles(
+                    source, self._version == default_output_format(source.dataset), taken
+                )
+                readers.append(
+                    stored := StoredRows(
+                        source, self._dataset.features, files[source].new_paths, self._from_clips
+                    )
+                )
+                findings += stored.findings
+            else:
+                readers.append(DatasetRows(self._dataset, source, self._from_clips))
+        clips = fill_accepted_gaps(self._clips, self._sources)
+        images = {key: clips[key] for key, dtype in self._from_clips.items() if dtype == "image"}
+        rows = JoinedRows(readers, images, spec.fps)
         spec.features, spec.list_columns = rows.features, rows.list_columns
-        copy_fields(source, files, spec)
-        findings = [*rows.findings, *DatasetWriter(spec, self._clips).write(rows)]
-        if source.modality is not None:
-            write_json(spec.folder / MODALITY_PATH, copy_modality(source, files, self._dataset.cameras))
-        files.write(spec.folder)
+        copy_fields(sources, files, spec)
+        findings += DatasetWriter(spec, clips).write(rows)
+        if (modality := copy_modality(sources, spec.info)) is not None:
+            write_json(spec.folder / MODALITY_PATH, modality)
+        for each in files.values():
+            each.write(spec.folder)
         return findings
 
-    def _write_any_dataset(self, spec: DatasetSpec, sources: Sequence[SourceCopy]) -> list[Finding]:
-        dataset, clips = self._dataset, fill_accepted_gaps(self._clips, self._sources)
-        spec.features = common_features(dataset, sources, self._image_keys)
-        rows = [DatasetRows(dataset, each, spec, clips) for each in sources]
-        # A LeRobot source may have episodes that are not for training.
-        is_all_train = not any(isinstance(each, LeRobotSource) for each in sources)
-        splits = {"splits": {"train": f"0:{len(dataset.episodes)}"}} if is_all_train else {}
-        spec.info = {"robot_type": dataset.robot_type, **splits}
-        for each in sources:
-            if each.dataset.robot_type in (dataset.robot_type, None):
-                each.inventory.info_fields.mark_copied("robot_type")
-            for items in each.inventory if self._is_joined else ():
-                items.leave_behind(_NOT_JOINED, *items.pending)
-        return DatasetWriter(spec, clips).write(chain(*rows))
+
+def _is_column(sources: Sequence[CopySource], camera: str) -> bool:
+    """Whether all sources have a camera's pictures in a column of one type, which is then copied."""
+    types = {each.edited.features[camera].dtype for each in sources}
+    return types in ({"image"}, {"pixels"}) and all(
+        isinstance(each.dataset, LeRobotDataset) for each in sources
+    )
+
+
+def _camera_type(sources: Sequence[CopySource], camera: str) -> str:
+    return "image" if is_stored_in_rows(sources, camera) else "video"
 
 
 def _require_writable(dataset: Dataset, source: CopySource) -> None:
     stored = source.dataset
-    if stored.fps != dataset.fps:
-        raise RobolensError(
-            f"{stored.name} has {stored.fps:g} fps, and the copy would have {dataset.fps:g}. "
-            "Write the datasets one at a time."
-        )
     width = sum(
         each.width
         for each in dataset.features.values()
         if each.is_numeric or each.dtype in ("array", "pixels")
     )
-    if ids := [id for id in source.new_ids if stored.episodes[id].length * width > limits.EPISODE_VALUES]:
+    if ids := [
+        id
+        for id in source.new_ids
+        if max(stored.episodes[id].length, source.edited.episodes[id].length) * width > limits.EPISODE_VALUES
+    ]:
         raise RobolensError(
             f"In {stored.root or stored.name}, {episodes_text(ids)} would have to be held in memory, "
             f"with more values than the limit of {limits.EPISODE_VALUES:,}. "
