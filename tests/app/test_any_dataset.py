@@ -105,7 +105,9 @@ def test_every_page_opens_and_the_export_has_the_frames(kind, tmp_path, monkeypa
         "file": lambda: open_dataset(write_log(tmp_path / "log.npz")),
         "raw": lambda: open_dataset(write_raw(tmp_path / "raw", arm_takes(cameras=["head"]))),
         "subset": lambda: Subset(open_dataset(write_dataset(tmp_path / "a")), Selection((1, 3), {1: (2, 9)})),
-        "concatenation": lambda: Concatenation([open_dataset(write_dataset(tmp_path / n)) for n in "ab"]),
+        "concatenation": lambda: Concatenation(
+            [open_dataset(write_dataset(tmp_path / str(seed), arm_episodes(seed=seed))) for seed in (1, 2)]
+        ),
     }[kind]()
     explorer = robolens.explore(dataset)
     assert dataset.format_label in text_of(explorer)

@@ -93,3 +93,15 @@ def test_writes_keep_to_the_allowed_folders_and_stop_when_read_only(catalog, tmp
         catalog.access.writable("link/out")
     with pytest.raises(RobolensError, match="read-only"):
         Access(read_only=True).writable("out")
+
+
+def test_several_datasets_open_as_one_only_if_each_may_be_opened(tmp_path):
+    a, b, outside = (write_dataset(tmp_path / name) for name in ("open/a", "open/b", "outside"))
+    catalog = DatasetCatalog([open_dataset(a)], Access((a.parent,)))
+    both = catalog.open(f"a + {b}")
+    assert (len(both.episodes), catalog.name_of(both)) == (8, f"a + {b}")
+    for name, words in [(f"a + {outside}", "outside the folders"), (f"a + {a}", "named twice")]:
+        with pytest.raises(RobolensError, match=words):
+            catalog.open(name)
+    with pytest.raises(RobolensError, match="a file that was named"):
+        DatasetCatalog([open_dataset(a)], Access((a.parent,)), has_review_file=True).open(f"a + {b}")

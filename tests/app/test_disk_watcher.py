@@ -190,7 +190,7 @@ def test_added_episodes_are_offered_and_nothing_is_written_of_the_earlier_ones_a
     root = write_dataset(tmp_path / "arm", dict(enumerate(EPISODES[:2])))
     session, until = live(root)
     findings, form = session.findings.value, CopyForm(session)
-    until(lambda: session.kept_selection.value)
+    until(lambda: form.size.on_screen)
     record_more(root, dict(enumerate(EPISODES[:4])))
     until(lambda: session.notice and "2 new episodes" in session.notice[0])
     assert (len(session.dataset.episodes), session.findings.value is findings) == (2, True)

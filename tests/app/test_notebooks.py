@@ -18,6 +18,7 @@ SHOWN = {
     "2-statistics-and-normalisation": "norm_stats.json",
     "3-review-and-export": "1 keep, 5 drop",
     "4-verify": "swapped",
+    "5-compare-merge-and-split": "val (v3.0, 5 episodes",
 }
 
 

@@ -40,7 +40,7 @@ def test_what_is_not_a_dataset_gets_one_message(cli, tmp_path):
 def test_the_version_and_every_commands_help_print(cli):
     assert robolens.__version__ in cli("--version").stdout
     commands = [line.split()[0] for line in cli("--help").stdout.split("Commands:")[1].strip().splitlines()]
-    assert len(commands) == 13
+    assert len(commands) == 17
     for command in commands:
         assert f"Usage: robolens {command}" in cli(command, "--help").stdout
 

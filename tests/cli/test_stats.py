@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import robolens
 from tests.support.datasets import arm_episodes, write_dataset
 
 EPISODES = arm_episodes()
@@ -65,3 +66,13 @@ def test_bad_input_exits_2_with_what_would_have_worked(cli, root, arguments, mes
     result = cli("stats", root, *arguments, exit_code=2)
     assert message in result.stderr
     assert not result.stdout
+
+
+def test_a_task_selects_its_episodes_by_the_text_that_a_copy_would_have(tmp_path, cli):
+    episodes = arm_episodes()
+    root = write_dataset(tmp_path / "arm", episodes, tasks={1: "push"})
+    cli("mark", root, "3", "--task", "push")
+    rows = np.concatenate([episodes[id]["action"] for id in (1, 3)]).astype(float)
+    np.testing.assert_allclose(robolens.summarize(root, task="push")["action"].mean, rows.mean(axis=0))
+    assert f"{len(rows)} frames" in cli("stats", root, "--task", "push").output
+    assert "Did you mean 'push'" in cli("stats", root, "--task", "psuh", exit_code=2).stderr

@@ -197,7 +197,7 @@ def test_a_concatenation_has_the_rows_tasks_pictures_and_origins_of_its_parts(tm
     (b / "LICENSE").write_text("MIT")
     a, b = map(robolens.open_dataset, (a, b))
     joined = Concatenation([a, Subset(b, Selection((0, 1), {1: (3, 8)})), Subset(a, [0])])
-    result = export_dataset(joined, tmp_path / "out", format="v3.0")
+    result = export_dataset(joined, tmp_path / "out", format="v3.0", accept=["calibration", "duplicate"])
 
     stored = Stored(result.path)
     assert stored.info["features"]["action"]["dtype"] == "float64"
@@ -214,8 +214,8 @@ def test_a_concatenation_has_the_rows_tasks_pictures_and_origins_of_its_parts(tm
         ("b", {"0": 2, "1": 3}, {"1": [3, 8]}),
         ("a", {"0": 4}, {}),
     ]
-    of_b = " ".join(each.text for each in result.findings if each.dataset == "b")
-    assert all(name in of_b for name in ("LICENSE", "the feature remark"))
+    assert "the feature remark" in " ".join(each.text for each in result.findings if each.dataset == "b")
+    assert (result.path / "LICENSE").read_text() == "MIT"
     assert robolens.check(result.path).ok
 
 
@@ -223,7 +223,9 @@ def test_images_of_a_concatenation_keep_their_exact_values(tmp_path):
     root = write_dataset(tmp_path / "arm", arm_episodes((3, 4)))
     exports.add_stills(root)
     dataset = robolens.open_dataset(root)
-    result = export_dataset(Concatenation([Subset(dataset, [1]), dataset]), tmp_path / "out")
+    result = export_dataset(
+        Concatenation([Subset(dataset, [1]), dataset]), tmp_path / "out", accept="duplicate"
+    )
     depth = Stored(result.path).table(0)[exports.DEPTH_STILLS][2]["bytes"].as_py()
     np.testing.assert_array_equal(Image.open(io.BytesIO(depth)), exports.depth_of(1, 2))
 
@@ -233,8 +235,9 @@ def test_a_fault_of_one_part_is_recorded_under_its_id_in_the_concatenation(tmp_p
     sound = ArrayDataset([dict(each) for each in episodes], 30)
     reverse_time(episodes[1])
     joined = Concatenation([sound, ArrayDataset(episodes, 30)])
-    out = export_dataset(joined, tmp_path / "out", accept=["timestamp_reversal"]).path
-    assert [each.episodes for each in robolens.check(out) if each.check == "accepted_fault"] == [(3,)]
+    out = export_dataset(joined, tmp_path / "out", accept=["timestamp_reversal", "duplicate"]).path
+    accepted = [each for each in robolens.check(out) if each.check == "accepted_fault"]
+    assert [each.episodes for each in accepted if "timestamp_reversal" in each.message] == [(3,)]
 
 
 @pytest.mark.parametrize(("fps", "scale", "words"), [(25, 1, "25 fps"), (30, 2, "another size")])

@@ -82,3 +82,16 @@ def test_a_spike_stays_in_the_plot_of_an_hour():
     heights = re.findall(r" ([\d.]+)", line)
     assert len(heights) < 1500
     assert len(set(heights)) == 2
+
+
+def test_it_carries_the_verdicts_and_the_notes_only_where_asked(tmp_path, cli):
+    root, path = write_dataset(tmp_path / "arm"), tmp_path / "report.html"
+    cli("mark", root, "2", "drop", "--note", "<i>slipped", "--task", "<b>push")
+    cli("check", root, "--html", path)
+    assert all(each in path.read_text() for each in ("Verdicts", "Episode 2", "drop", "&lt;b&gt;push"))
+    assert "slipped" not in path.read_text()
+    cli("check", root, "--html", path, "--notes")
+    assert "&lt;i&gt;slipped" in path.read_text()
+    assert (
+        "publish your notes" in cli("check", root, "--html", root / "r.html", "--notes", exit_code=2).stderr
+    )

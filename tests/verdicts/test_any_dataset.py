@@ -3,14 +3,18 @@ import shutil
 import numpy as np
 import pytest
 
-from robolens import ArrayDataset, RobolensError, UnresolvedVerdictsError, open_dataset, open_review
+from robolens import (
+    ArrayDataset,
+    RobolensError,
+    UnresolvedVerdictsError,
+    export_dataset,
+    open_review,
+)
 from robolens.datasets.derived import Concatenation, Subset
 from robolens.datasets.selection import Selection
-from robolens.verdicts.copying import copy_verdicts
 from robolens.verdicts.handover import delete_command
 from robolens.verdicts.marks import Mark
 from robolens.verdicts.selection import select_kept
-from tests.support.datasets import write_dataset
 from tests.verdicts.support import files_with
 
 
@@ -76,16 +80,17 @@ def test_a_derived_dataset_applies_its_sources_verdicts_under_its_own_ids_and_fr
     assert review.marks == {1: Mark(1, "drop"), 4: Mark(4, None, (1, 9)), 5: Mark(5, "drop")}
     assert select_kept(review.dataset)[0] == Selection((0, 2, 3, 4, 6), {4: (1, 9)})
 
-    copy = open_dataset(write_dataset(tmp_path / "copy", {0: review.dataset.read(4)}))
-    copy_verdicts(review, Selection((4,)), copy)
+    copy = export_dataset(review.dataset, tmp_path / "copy", episodes=4, everything=True).path
     assert open_review(copy).marks == {0: Mark(0, None, (1, 9))}
 
 
-def test_a_derived_dataset_is_not_marked_and_fails_closed(root, review):
-    subset = Subset(review.dataset, [1, 2])
-    with pytest.raises(RobolensError, match="derived from arm"):
-        open_review(subset).mark(1, "drop")
+def test_a_derived_dataset_marks_only_whole_episodes_and_fails_closed(root, review):
+    subset = Subset(review.dataset, Selection((1, 2), {1: (2, 9)}))
+    with pytest.raises(RobolensError, match="only a part of episode 1 of arm"):
+        open_review(subset).mark([1, 2], "drop")
     assert not review.marks
+    open_review(subset).mark(2, "drop")
+    assert review.dropped == [2]
     review.path.write_text('{"version": 1, "epis')
     with pytest.raises(UnresolvedVerdictsError, match=f"robolens marks .*{root.name}.? --clear-stale"):
         select_kept(subset)

@@ -9,8 +9,6 @@ from pathlib import Path
 import pytest
 
 import robolens
-from robolens.datasets.selection import Selection
-from robolens.verdicts.copying import copy_verdicts
 from robolens.verdicts.marks import Mark, UnresolvedVerdictsError
 from robolens.verdicts.selection import select_kept
 from tests.support.datasets import arm_episodes, snapshot, write_dataset
@@ -203,7 +201,6 @@ def test_the_publishers_stale_drop_blocks_only_once_adopted(published, tmp_path)
 def test_a_private_drop_of_a_twin_blocks_a_changed_dataset_and_not_its_export(tmp_path):
     root = dataset_of(tmp_path / "arm", [TAKES[0], TAKES[1], TAKES[1], TAKES[2]])
     mark_privately(root, 2, "drop")
-    copy = dataset_of(tmp_path / "copy", TAKES[:3])
-    assert robolens.open_review(copy).unresolved
-    copy_verdicts(robolens.open_review(root), Selection((0, 1, 3)), robolens.open_dataset(copy))
+    assert robolens.open_review(dataset_of(tmp_path / "changed", TAKES[:3])).unresolved
+    copy = robolens.export_dataset(root, tmp_path / "copy").path
     assert robolens.open_review(copy).kept == [0, 1, 2]

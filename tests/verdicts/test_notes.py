@@ -4,9 +4,8 @@ import pytest
 
 import robolens
 from robolens.datasets.selection import Selection
-from robolens.verdicts.copying import copy_verdicts
 from robolens.verdicts.marks import Mark
-from tests.support.datasets import arm_episodes, snapshot, write_dataset
+from tests.support.datasets import snapshot, write_dataset
 from tests.verdicts.support import SAMPLED, SAMPLES, files_with, on_disk
 
 
@@ -85,14 +84,14 @@ def test_a_copy_gets_verdicts_under_its_ids_and_keeps_notes_private(review, tmp_
     review.mark(1, "keep", trim=(5, 20), note="a secret")
     review.mark(2, "drop")
     review.mark(3, "unsure", trim=(4, 12))
-    takes = arm_episodes()
     selection = Selection((1, 2, 3), {1: (5, 20), 3: (2, 30)})
-    rows = [{k: v[5:21] for k, v in takes[1].items()}, takes[2], {k: v[2:31] for k, v in takes[3].items()}]
-    staged = write_dataset(tmp_path / "staging", dict(enumerate(rows)))
-    findings = copy_verdicts(review, selection, robolens.open_dataset(staged))
-    copy = staged.rename(tmp_path / "copy")
+    exported = robolens.export_dataset(
+        review.dataset, tmp_path / "staging", episodes=selection, everything=True
+    )
+    copy = exported.path.rename(tmp_path / "copy")
 
-    assert {f.check: f.episodes for f in findings} == {"notes_left_behind": (0,), "verdicts_copied": (1, 2)}
+    found = {each.check: each.episodes for each in exported.findings}
+    assert found == {"notes_left_behind": (0,), "verdicts_copied": (1, 2)}
     rest = {1: Mark(1, "drop"), 2: Mark(2, "unsure", (2, 10))}
     assert (on_disk(copy), files_with(copy, "a secret")) == (
         {0: Mark(0, "keep", None, "a secret")} | rest,

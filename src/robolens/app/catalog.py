@@ -1,30 +1,61 @@
 """The datasets that a visitor can open. Visitors share the open datasets, and nothing else."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePath
 
 from robolens.app.access import Access
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.derived import Concatenation
 from robolens.errors import RobolensError
-from robolens.formats.opening import find_downloaded, is_repo_id, open_dataset, reopen_dataset
+from robolens.formats.opening import find_downloaded, is_repo_id, open_dataset, open_together, reopen_dataset
+
+TOGETHER = " + "
+"""It stands between the names of datasets that are opened as one."""
 
 
 def dataset_id(dataset: Dataset) -> object:
     """What stays equal when a dataset is opened again: its path, or the object itself if it has no path."""
+    if len(several := datasets_in(dataset)) > 1:
+        return tuple(map(dataset_id, several))
     return dataset.root or dataset
+
+
+def datasets_in(dataset: Dataset) -> Sequence[Dataset]:
+    """The datasets on disk that were opened as this one, or else itself."""
+    is_several = isinstance(dataset, Concatenation) and all(each.root for each in dataset.sources)
+    return dataset.sources if isinstance(dataset, Concatenation) and is_several else [dataset]
+
+
+def short_name(name: str, among: Iterable[str]) -> str:
+    """As many of a path's last folders as tell it from the others. A repo id stays whole."""
+    paths = {part for each in (name, *among) for part in each.split(TOGETHER)}
+
+    def shorten(path: str) -> str:
+        parts = PurePath(path).parts
+        for count in range(1, len(parts)) if PurePath(path).is_absolute() else ():
+            if sum(PurePath(each).parts[-count:] == parts[-count:] for each in paths) == 1:
+                return "/".join(parts[-count:])
+        return path
+
+    return TOGETHER.join(map(shorten, name.split(TOGETHER)))
 
 
 class DatasetCatalog:
     """The datasets that were named at start-up, and any other that `access` allows, by path or repo id.
+
+    Args:
+        has_review_file: Whether the first dataset's verdicts are in a file that was named.
 
     Attributes:
         access: As given, with the named datasets' own folders or files allowed too.
         named: The datasets that were named at start-up, in order, by the name that the side bar shows.
     """
 
-    def __init__(self, datasets: Iterable[Dataset], access: Access) -> None:
+    def __init__(self, datasets: Iterable[Dataset], access: Access, has_review_file: bool = False) -> None:
+        self._has_review_file = has_review_file
         self.named: dict[str, Dataset] = {}
         for dataset in datasets:
             if dataset_id(dataset) not in map(dataset_id, self.named.values()):
@@ -41,6 +72,8 @@ class DatasetCatalog:
 
     def open(self, name: str) -> Dataset:
         """The dataset that a visitor names. Only one that was named at start-up is ever downloaded."""
+        if name not in self.named and TOGETHER in name and not os.path.lexists(name):
+            return self._open_together(name.split(TOGETHER))
         if name not in self.named:
             return self._open_typed(name.strip())
         if self.named[name].has_changed([]):
@@ -55,8 +88,21 @@ class DatasetCatalog:
 
     def name_of(self, dataset: Dataset) -> str:
         """The text that `open` takes to give this dataset. One with no path cannot be opened by text."""
+        if len(several := datasets_in(dataset)) > 1:
+            return TOGETHER.join(map(self.name_of, several))
         names = (name for name, other in self.named.items() if dataset_id(other) == dataset_id(dataset))
         return next(names, str(dataset.root or f"{dataset.name} (in memory)"))
+
+    def _open_together(self, names: Sequence[str]) -> Dataset:
+        datasets = [self.open(name.strip()) for name in names]
+        if self._has_review_file and self.default_name in map(self.name_of, datasets):
+            raise RobolensError(
+                f"The verdicts of {self.default_name} are in a file that was named, so it cannot be opened "
+                "with another. Start the explorer with the datasets' own verdicts."
+            )
+        if len(set(map(dataset_id, datasets))) < len(datasets):
+            raise RobolensError("A dataset is named twice. Name each once.")
+        return open_together(datasets)
 
     def _open_typed(self, typed: str) -> Dataset:
         if not is_repo_id(typed) or os.path.lexists(typed):

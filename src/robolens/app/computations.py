@@ -17,6 +17,7 @@ from robolens.registry import find, plugins
 from robolens.trainers.trainer import Trainer
 
 if TYPE_CHECKING:
+    from robolens.ranking.advice import Advice
     from robolens.ranking.mse import MseRanking
     from robolens.ranking.result import Ranking
     from robolens.stats.summary import Summaries
@@ -88,6 +89,12 @@ def rank_episodes(dataset: Dataset, embodiment: Embodiment, save: bool) -> "Rank
     ranking = cached_result(dataset, settings, lambda: rank(dataset, embodiment), save=save)
     findings = Findings(each for each in ranking.findings if each.check != NO_PICTURES)  # the page says that
     return with_cached_pictures(dataset, replace(ranking, findings=findings))
+
+
+def advise_on_settings(dataset: Dataset, embodiment: Embodiment, review: Path | None) -> "Advice":
+    from robolens.ranking.advice import advise
+
+    return advise(dataset, embodiment, review=open_verdicts(dataset, review))
 
 
 def rank_mse(dataset: Dataset, embodiment: Embodiment, save: bool) -> "MseRanking":

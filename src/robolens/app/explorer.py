@@ -34,6 +34,7 @@ class Explorer(View):
     def __init__(self, session: Session, catalog: DatasetCatalog, *, owns_page: bool = False) -> None:
         super().__init__(session, in_explorer=True)
         self._catalog, self._owns_page = catalog, owns_page
+        session.catalog = catalog
         self._views: dict[str, View] = {}
         self._slots = {name: markup.column(visible=False) for name in session.pages}
         self._side_bar = self.subview(SideBar, catalog)

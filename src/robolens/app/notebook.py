@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from robolens.app.access import Access
-from robolens.app.catalog import DatasetCatalog
+from robolens.app.catalog import DatasetCatalog, datasets_in
 from robolens.app.event_loop import load_extension
 from robolens.app.explorer import Explorer
 from robolens.app.pages import find_page, import_pages
@@ -13,13 +13,13 @@ from robolens.app.view import View
 from robolens.demo import cached_demo
 from robolens.errors import RobolensError, unknown
 from robolens.files import typed_path
-from robolens.formats.opening import DatasetSource, open_dataset
+from robolens.formats.opening import DatasetSources, open_datasets, open_together
 
 _OPTIONS = ("embodiment", "state_key", "action_key", "horizon", "trainer", "episode", "frame")
 
 
 def explore(
-    dataset: DatasetSource | Session | None = None,
+    dataset: DatasetSources | Session | None = None,
     view: str | None = None,
     *,
     review: str | os.PathLike[str] | None = None,
@@ -33,8 +33,8 @@ def explore(
     and the reverse. `session.pages` has each page's options. It can be put in any Panel layout.
 
     Args:
-        dataset: Any `Dataset`, a path or a repo id; the demo if not given. Or the `session` of an earlier
-            call, for views that move together.
+        dataset: Any `Dataset`, a path or a repo id, or a list of them to take as one; the demo if not given.
+            Or the `session` of an earlier call, for views that move together.
         view: The name of a page, such as `review`, to show that page alone.
         review: The file of verdicts, if not the dataset's own.
         raw: For the view `verify`, the recording to compare with.
@@ -53,7 +53,7 @@ def explore(
         session = dataset
         session.param.update(options)
     else:
-        opened = open_dataset(cached_demo(print) if dataset is None else dataset)
+        opened = open_together(open_datasets(cached_demo(print) if dataset is None else dataset, review))
         file = None if review is None else typed_path(review).absolute()
         start = "review" if "episode" in options else "overview"
         session = Session(opened, access=Access(read_only=read_only), review=file, view=start, **options)
@@ -61,4 +61,6 @@ def explore(
         session.pages["verify"].param.update(source=os.fspath(raw))
     if view_class:
         return view_class(session)
-    return Explorer(session, DatasetCatalog([session.dataset], session.access))
+    return Explorer(
+        session, DatasetCatalog(datasets_in(session.dataset), session.access, session.review_file is not None)
+    )

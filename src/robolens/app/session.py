@@ -12,7 +12,7 @@ import param
 
 from robolens.app import computations as compute
 from robolens.app.access import Access
-from robolens.app.catalog import dataset_id
+from robolens.app.catalog import DatasetCatalog, dataset_id
 from robolens.app.disk_watcher import DiskWatcher
 from robolens.app.event_loop import current_dispatch
 from robolens.app.jobs import Job, Poll, SharedJob, Work, describe_error
@@ -56,6 +56,7 @@ class Session(Options):
 
     Attributes:
         access: What the page may read and write.
+        catalog: The datasets that a page can open besides. The explorer gives the session its own.
         pages: Each page's options, by the page's name.
         disk: Watches the files for changes.
         review_files: The file of verdicts that was named for a dataset, by `dataset_id`.
@@ -102,6 +103,7 @@ class Session(Options):
         }
         super().__init__(dataset=dataset, **params)
         self.access = access or Access()
+        self.catalog = DatasetCatalog([dataset], self.access, review is not None)
         self.dispatch = current_dispatch()
         self._settings, self._first_paint = settings(), first_paint
         self.review_files = {dataset_id(dataset): review}

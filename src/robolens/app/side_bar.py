@@ -1,14 +1,13 @@
 """The side bar: the dataset, embodiment, state and action keys and horizon, and the resulting groups."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
-from pathlib import PurePath
 from typing import Any
 
 import param
 
 from robolens import limits
-from robolens.app.catalog import DatasetCatalog
+from robolens.app.catalog import TOGETHER, DatasetCatalog, short_name
 from robolens.app.components import markup
 from robolens.app.components.fields import Field, show_error_in
 from robolens.app.options import Choice, Options
@@ -35,7 +34,9 @@ class SideBar(View):
     def __init__(self, session: Session, catalog: DatasetCatalog, **params: Any) -> None:
         super().__init__(session, **params)
         self._catalog, self.request = catalog, DatasetRequest()
-        self._names = {name: str(dataset.root or name) for name, dataset in catalog.named.items()}
+        self._names = dict.fromkeys(catalog.named)
+        if len(catalog.named) > 1 and len({each.fps for each in catalog.named.values()}) == 1:
+            self._names[TOGETHER.join(catalog.named)] = None
         self._opening = self.job("Opening")
         self._then: Callable[[bool], object] | None = None
         self._embodiment_error = ""
@@ -91,8 +92,8 @@ class SideBar(View):
     @param.depends("session.dataset")
     def _list_datasets(self) -> None:
         name = self._catalog.name_of(self.session.dataset)
-        self._names.setdefault(name, name)
-        self.request.offer("listed", _short_labels(self._names), name)
+        self._names[name] = None
+        self.request.offer("listed", {short_name(each, self._names): each for each in self._names}, name)
         self.request.restore({}, ["listed"])
 
     @param.depends("session.resolved_embodiment.value", "session.resolved_embodiment.error")
@@ -106,21 +107,6 @@ class SideBar(View):
         self._embodiment_error = resolved.error
         if resolved.error and (name := _option_at_fault(session)):
             session.report(name, resolved.error)
-
-
-def _short_labels(paths: Mapping[str, str]) -> dict[str, str]:
-    """Each name, under as many of its path's last folders as tell it from the others."""
-    parts = {name: PurePath(path).parts for name, path in paths.items()}
-
-    def label(name: str) -> str:
-        if PurePath(name).name != name and name != paths[name]:
-            return name  # a repo id
-        for count in range(1, len(parts[name])):
-            if sum(each[-count:] == parts[name][-count:] for each in parts.values()) == 1:
-                return "/".join(parts[name][-count:])
-        return paths[name]
-
-    return {label(name): name for name in paths}
 
 
 def _option_at_fault(session: Session) -> str | None:

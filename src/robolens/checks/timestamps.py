@@ -26,7 +26,8 @@ _GAP = Fault(
     "timestamp_gap",
     "error",
     "The timestamps show that frames are missing in {}",
-    "Trim or drop the episode, or export with --resample: a window across a gap covers more time than it seems.",
+    "Trim or drop the episode, or export with --resample: a window across a gap covers more time than it "
+    "seems.",
     explained_by=("frame_numbers",),
 )
 _DRIFT = Fault(

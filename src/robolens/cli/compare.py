@@ -47,7 +47,8 @@ def command(
         _show(comparison)
         if other is not None and (flags := comparison.edits.arguments()):
             show(
-                f"\nTo merge them with those edits:\n$ {command_line(['robolens', 'merge', dataset, other, 'OUT', *flags])}"
+                "\nTo merge them with those edits:\n"
+                f"$ {command_line(['robolens', 'merge', dataset, other, 'OUT', *flags])}"
             )
     sys.exit(0 if comparison.ok else 1)
 
@@ -64,7 +65,8 @@ def _show(comparison: "Comparison") -> None:
             [d.feature, d.name, d.mean_a, d.mean_b, d.std_a, d.std_b, f"{d.clipped:7.1%}", d.change]
             for d in listed
         ]
-        title = f"A is {pair.first.name} and B is {pair.other.name}: the worst {len(listed)} of {pluralize(len(pair.dimensions), 'dimension')}"
+        count = pluralize(len(pair.dimensions), "dimension")
+        title = f"A is {pair.first.name} and B is {pair.other.name}: the worst {len(listed)} of {count}"
         show()
         show_table(
             ["feature", "dimension", "mean A", "mean B", "std A", "std B", "clipped", "change"], rows, title

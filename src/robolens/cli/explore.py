@@ -65,8 +65,8 @@ def _shared_options(command: Command) -> Command:
 def command(port: int | None, origins: tuple[str, ...], no_browser: bool, **options: Any) -> None:
     """Open the explorer in a browser: on each DATASET, or on the synthetic demo.
 
-    It listens on this machine only. The page opens datasets under those named here, the working
-    directory and the LeRobot cache.
+    The side bar can also take several as one. It listens on this machine only.
+    The page opens datasets under those named here, the working directory and the LeRobot cache.
     """
     # Importing Panel makes many objects and no garbage: collecting meanwhile costs a tenth of the start.
     gc.disable()
@@ -152,7 +152,7 @@ def _server_options(
         with closing(ProgressBar()) as bar, running(progress=bar):  # `panel serve` has no bar of its own
             opened = [open_dataset(cached_demo(say))]
     allowed = (*(folder.absolute() for folder in folders), Path.cwd(), download_folder())
-    catalog = DatasetCatalog(opened, Access(allowed, read_only))
+    catalog = DatasetCatalog(opened, Access(allowed, read_only), review is not None)
     if embodiment is not None:
         from robolens.embodiments.loading import load_embodiment
 

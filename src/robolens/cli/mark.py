@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 @click.option(
     "--trim",
     metavar="FIRST:LAST",
-    help="The frames to keep, counted from 0, both included. 1: keeps all from 1, and :-5 all but the last five. "
+    help="The frames to keep, counted from 0, both included. "
+    "1: keeps all from 1, and :-5 all but the last five. "
     "`suggested` takes the trims that `rank` suggests.",
 )
 @click.option("--note", metavar="TEXT", help="Why. It is kept outside the dataset.")
@@ -57,7 +58,7 @@ def command(
         VerdictConflictError,
         marks_text,
         parse_change,
-        with_suggested_trims,
+        with_narrower_trims,
     )
     from robolens.verdicts.review import open_review
 
@@ -71,7 +72,7 @@ def command(
     trims = _suggested_trims(opened.dataset, ids) if is_suggested else {}
     before, by_others = opened.marks, opened.marked_by_others()
     after = {id: change(before.get(id, Mark(id))) for id in ids}
-    trimmed = {mark.episode: mark for mark in with_suggested_trims(after, trims)}
+    trimmed = {mark.episode: mark for mark in with_narrower_trims(after, trims)}
     after = trimmed if is_suggested and verdict is note is task is None else after | trimmed
     if not (ids := tuple(after)):
         show_marks(opened, before.values() if as_json else (), as_json)

@@ -88,8 +88,8 @@ def calibration_differences(
     positions = zip(
         layout.paired_states.tolist(), layout.paired_actions.tolist(), layout.is_rate_pair, strict=True
     )
-    for pair in (pair[:2] for pair in positions if not pair[2]):
-        for one, partner in (pair, pair[::-1]):
+    for joint in (each[:2] for each in positions if not each[2]):
+        for one, partner in (joint, joint[::-1]):
             if (
                 one in found
                 and partner not in found
@@ -139,7 +139,7 @@ def calibration_findings(wording: Wording, found: Sequence[Difference], first_na
 
 
 def _errors(ours: np.ndarray, theirs: np.ndarray, undone: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`_Rule.before` and `after`. Each argument is `[episodes, landmarks]`; `undone` is `theirs` by a rule."""
+    """`_Rule.before` and `after`. Each is given `[episodes, landmarks]`; `undone` is `theirs` by a rule."""
     ours, theirs, undone = (np.column_stack([e, e[:, HIGH] - e[:, LOW]]) for e in (ours, theirs, undone))
     middles = [np.median(each, axis=0) for each in (ours, theirs, undone)]
     amplitude, counts = max(middles[0][-1], middles[2][-1]), np.array([len(ours), len(theirs)])
@@ -164,7 +164,7 @@ def _best_rule(wording: Wording, curve: int, ours: np.ndarray, theirs: np.ndarra
     if abs(shift) > _LEAST_SHIFT * amplitude and not scales.rate[curve]:
         candidates.append(("zero", shift / scales.range[curve], theirs - shift))
     sizes = [each[:, HIGH] - each[:, LOW] for each in (ours, theirs)]
-    # A rate is as large as the operator is quick, and a joint that some episodes hardly use is far smaller there.
+    # A rate is as large as the operator is quick, and far smaller in episodes that hardly use its joint.
     least = _OTHER_UNIT if scales.rate[curve] else _LEAST_FACTOR
     if (
         factor > 0
@@ -219,15 +219,16 @@ def _against_command(
         return Difference("sign", state, factor)
     if wording.scales.gripper[state]:  # what it holds decides how far it closes
         return None
-    if _differ_clearly(*(np.log(np.abs(each)) for each in slopes), np.log(_LEAST_FACTOR)):
+    if _differ_clearly([np.log(np.abs(each)) for each in slopes], np.log(_LEAST_FACTOR)):
         return Difference("scale", state, factor)
-    if _differ_clearly(*gaps, _LEAST_SHIFT * amplitudes[state]):
+    if _differ_clearly(gaps, _LEAST_SHIFT * amplitudes[state]):
         return Difference("zero", state, float(np.median(gaps[1]) - np.median(gaps[0])))
     return None
 
 
-def _differ_clearly(one: np.ndarray, other: np.ndarray, least: float) -> bool:
-    """Whether the medians differ by `least`, and by far more than the values vary. Of few, by more than that."""
+def _differ_clearly(groups: Sequence[np.ndarray], least: float) -> bool:
+    """Whether two medians differ by `least`, and by far more than the values vary. Few values need more."""
+    one, other = groups
     deviations = np.abs(np.concatenate([each - np.median(each) for each in (one, other)]))
     spread = np.quantile(deviations, 0.8) * (1 + 4 / min(len(one), len(other)))
     return bool(abs(np.median(other) - np.median(one)) > max(least * (1 + 2 / len(deviations)), 2 * spread))

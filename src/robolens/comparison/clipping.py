@@ -76,8 +76,9 @@ def clipping_findings(
     worst = (serious or by_share)[0]
     side = "state" if worst < layout.state_count else "action"
     message = (
-        f"The q01 and q99 of {first_name} would clip {other.clipped[-1]:.0%} of these frames in some dimension, "
-        f"and {own.clipped[-1]:.0%} of its own. In {layout.labels[worst]} ({side}) it is {other.clipped[worst]:.0%}."
+        f"The q01 and q99 of {first_name} would clip {other.clipped[-1]:.0%} of these frames in some "
+        f"dimension, and {own.clipped[-1]:.0%} of its own. "
+        f"In {layout.labels[worst]} ({side}) it is {other.clipped[worst]:.0%}."
     )
     details = [f"{other.outside[-1]:.0%} of the frames lie outside its minimum or maximum."]
     if len(labels := list(dict.fromkeys(layout.labels[curve] for curve in far))) > 1:
@@ -94,7 +95,7 @@ def clipping_findings(
 
 @dataclass(frozen=True, eq=False)
 class _Outside:
-    """A transform to `[rows, curves + 1]`: 1 where a curve is below `low` or above `high`, and where any is."""
+    """A transform to `[rows, curves + 1]`: 1 where a curve is outside `low` to `high`, and where any is."""
 
     curves: SelectedDimensions
     low: np.ndarray

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 from robolens import limits
@@ -38,20 +39,20 @@ def compare(
     """What keeps `other` from being mixed with `dataset`, and how it differs, worst first.
 
     Args:
-        by: In place of `other`: compare each task of `dataset` with its largest, or each session with its first.
+        by: In place of `other`: compare each task with the largest, or each session with the first.
         embodiment: That of `dataset`; inferred if not given.
         pictures: Also look at a few pictures of each camera. Nothing is downloaded.
         everything: Take dropped episodes and trimmed frames too.
-        review: With `by`, the file of verdicts, if not the dataset's own.
+        review: The file of verdicts on `dataset`, if not its own.
         save: Whether to keep what was seen in the pictures in the cache.
     """
     if (other is None) == (by is None):
         raise RobolensError("Name a second dataset, or give --by task or --by session. Not both.")
     if by is not None and by not in GROUPINGS:
         raise unknown("grouping", by, GROUPINGS)
-    datasets = with_distinct_names(open_datasets([dataset, *([] if other is None else [other])], review))
+    datasets = with_distinct_names(open_datasets([dataset, *([] if other is None else [other])]))
     with unchanged(*datasets):
-        kept, notes = zip(*(_kept(each, everything, review) for each in datasets), strict=True)
+        kept, notes = zip(*map(partial(_kept, everything), datasets, (review, None)), strict=True)
         options: dict[str, Any] = {"pictures": pictures, "save": save}
         if by is not None:
             comparison = _compare_groups(kept[0], by, embodiment, options)
@@ -63,7 +64,7 @@ def compare(
         return replace(comparison, findings=Findings([*comparison.findings, *named]))
 
 
-def _kept(dataset: Dataset, everything: bool, review: ReviewSource) -> tuple[Dataset, list[Finding]]:
+def _kept(everything: bool, dataset: Dataset, review: ReviewSource) -> tuple[Dataset, list[Finding]]:
     """The dataset as the verdicts leave it, and findings on what is left out or cannot be read."""
     if not dataset.has_episodes:
         raise RobolensError(

@@ -19,7 +19,7 @@ from robolens.ranking.sessions.calibration import Profiles
 from robolens.ranking.sessions.splitting import lie_apart
 from robolens.ranking.signals.lag import UnusualLag
 
-_MOST_EPISODES = 256
+_MOST_EPISODES, _ENOUGH_EPISODES = 256, 5
 _LEAST_LAG = 0.75  # frames
 _NOTED_FACTOR, _WARNED_FACTOR = 1.15, 1.4
 
@@ -85,6 +85,7 @@ def timing_findings(first: Motion, other: Motion, first_name: str, shares_task: 
     if factor < _NOTED_FACTOR or not lie_apart(first.seconds, other.seconds, share=0.75):
         return
     is_clear = shares_task and factor >= _WARNED_FACTOR and lie_apart(first.seconds, other.seconds)
+    is_clear &= min(len(first.ids), len(other.ids)) >= _ENOUGH_EPISODES
     speed = (np.median(other.speeds) + 1e-9) / (np.median(first.speeds) + 1e-9)
     message = f"An episode takes {number(own, 3)} s, and in {first_name} {number(usual, 3)} s"
     if np.log(speed) / np.log(own / usual) < -0.5:  # another pace changes the speed too, the opposite way

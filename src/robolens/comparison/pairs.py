@@ -53,7 +53,7 @@ class Reference:
         statistics: bool = True,
         save: bool = True,
     ) -> None:
-        self._name, self._dataset = name, dataset
+        self._name, self._dataset, self._embodiment = name, dataset, embodiment
         self._pictures, self._statistics, self._save = pictures and bool(dataset.cameras), statistics, save
         self.baseline = None
         if embodiment and (embodiment.states or embodiment.actions):
@@ -90,9 +90,8 @@ class Reference:
                 dimensions = list(self._dimensions(name, summaries, shares, differences))
             findings += [*of_cameras, *timing_findings(self._motion, motion, self._name, shares_task)]
         first = self._side(self._name, self._dataset, self._surveys, self._motion, self._summaries)
-        return Pair(
-            first, self._side(name, dataset, surveys, motion, summaries), Findings(findings), (*dimensions,)
-        )
+        other = self._side(name, dataset, surveys, motion, summaries)
+        return Pair(first, other, Findings(findings), tuple(dimensions), self._embodiment)
 
     @cached_property
     def _motion(self) -> Motion:

@@ -9,7 +9,7 @@ import numpy as np
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.edited import Edits
 from robolens.display import html_table, join_names
-from robolens.embodiments.model import Dimension
+from robolens.embodiments.model import Dimension, Embodiment
 from robolens.findings import Findings
 from robolens.stats.summary import Summary
 
@@ -73,6 +73,7 @@ class Pair:
     other: Side
     findings: Findings
     dimensions: tuple[ComparedDimension, ...] = ()
+    embodiment: Embodiment | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

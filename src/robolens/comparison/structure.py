@@ -155,6 +155,7 @@ def _dimension_mismatches(
             for label in labels
         ]
 
+    widths = f"Its {key} has {theirs.width} dimensions, and that of {first.name} {ours.width}"
     has_names = bool(ours.names and theirs.names)
     shared = set(ours.labels) & set(theirs.labels) if has_names else set()
     lacking, extra = (
@@ -173,11 +174,11 @@ def _dimension_mismatches(
     elif shared and (lacking or extra):
         parts = [f"lacks {join_names([ours.labels[dim] for dim in lacking], 3)}"] if lacking else []
         parts += [f"also has {join_names([theirs.labels[dim] for dim in extra], 3)}"] if extra else []
-        message = f"Its {key} has {theirs.width} dimensions, and that of {first.name} {ours.width}: it {' and '.join(parts)}."
+        message = f"{widths}: it {' and '.join(parts)}."
         edits = Edits(drop_dimensions=(*spelled(first, ours, lacking), *spelled(other, theirs, extra)))
         yield _mismatch("dimensions", message, key, edits)
     else:
-        message = f"Its {key} has {theirs.width} dimensions, and that of {first.name} {ours.width}, and no names match them."
+        message = f"{widths}, and no names match them."
         unmatched = _mismatch("dimensions", message, key, drop)
         remedy = (
             f"Give --drop-dimension {key}:N for each that has no counterpart. Or give --drop-feature {key}"

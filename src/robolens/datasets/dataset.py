@@ -43,6 +43,21 @@ class Origin(NamedTuple):
     first_frame: int = 0
 
 
+class ExportOrigin(NamedTuple):
+    """What a copy records of the dataset that robolens made it from.
+
+    Attributes:
+        selection: The source's frames that it has. It is empty if there were several sources.
+        part: For a part of a split, its name. `split` then has the fractions and the seed.
+    """
+
+    source: str
+    selection: Selection
+    is_edited: bool
+    part: str | None
+    split: object
+
+
 class Dataset(ABC):
     """Features, episodes, arrays and pictures, whatever the files' layout. See `open_dataset`.
 
@@ -159,8 +174,8 @@ class Dataset(ABC):
         """What a feature is made of in the dataset that stores `episode`."""
         return StoredFeature(key)
 
-    def exported_from(self) -> tuple[str, Selection] | None:
-        """For a copy that robolens exported: the name of its source, and the source's frames that it has."""
+    def exported_from(self) -> ExportOrigin | None:
+        """None unless robolens exported it."""
         return None
 
     def as_source(self, array: str | None, action_shift: int | None, keys: Sequence[str]) -> "Source":

@@ -154,6 +154,7 @@ class Concatenation(DerivedDataset):
     def __init__(self, sources: Sequence[Dataset]) -> None:
         super().__init__(sources)
         self.name = join_names([each.name for each in sources])
+        self.format_label = f"{len(sources):,} datasets as one"
         self.tasks = dict(enumerate(dict.fromkeys(text for each in sources for text in each.tasks.values())))
         kinds = [{key: feature.is_numeric for key, feature in each.features.items()} for each in sources]
         first = sources[0].features.items()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from robolens import limits
 from robolens.datasets.block import Block, Part
@@ -15,6 +15,23 @@ from robolens.display import join_names
 from robolens.errors import RobolensError, unknown
 
 Renames = Mapping[str, str] | Iterable[tuple[str, str]]
+
+
+class Flag(NamedTuple):
+    """A command's flag for an edit: the field of `Edits` that it sets, and how many words follow it."""
+
+    field: str
+    words: int
+
+
+FLAGS = {
+    "--rename-task": Flag("rename_tasks", 2),
+    "--rename-feature": Flag("rename_features", 2),
+    "--rename-dimension": Flag("rename_dimensions", 2),
+    "--drop-feature": Flag("drop_features", 1),
+    "--drop-dimension": Flag("drop_dimensions", 1),
+    "--resample": Flag("resample", 1),
+}
 
 
 @dataclass(frozen=True)
@@ -61,15 +78,15 @@ class Edits:
 
     def arguments(self) -> list[str]:
         """The same edits as a command's flags."""
-        renames = {
-            "--rename-task": self.rename_tasks,
-            "--rename-feature": self.rename_features,
-            "--rename-dimension": self.rename_dimensions,
-        }
-        drops = {"--drop-feature": self.drop_features, "--drop-dimension": self.drop_dimensions}
-        words = [word for flag, each in renames.items() for pair in each.items() for word in (flag, *pair)]
-        words += [word for flag, each in drops.items() for name in each for word in (flag, name)]
-        return words + (["--resample", f"{self.resample:g}"] if self.resample else [])
+        words = []
+        for flag, (name, _) in FLAGS.items():
+            if isinstance(value := getattr(self, name), Mapping):
+                words += [word for pair in value.items() for word in (flag, *pair)]
+            elif isinstance(value, tuple):
+                words += [word for each in value for word in (flag, each)]
+            elif value:
+                words += [flag, f"{value:g}"]
+        return words
 
     def require_known(self, datasets: Sequence[Dataset]) -> None:
         """Raise unless at least one of `datasets` has each old name."""

@@ -44,7 +44,7 @@ class EmbodimentFileType:
         return self.name.format(re.sub(r"\W+", "_", embodiment.name).strip("_").lower()[:60] or "robot")
 
     def require_writable(self, dataset: Dataset, path: Path) -> None:
-        """Raise if `path` is another of a dataset's own files, or an embodiment that a newer robolens saved."""
+        """Raise if `path` is another of a dataset's own files, or an embodiment of a newer robolens."""
         refuse_newer_embodiment(path)
         own = dataset.metadata_folder if self.in_dataset else None
         if own is None or path.parent.resolve() != own.resolve():
@@ -106,11 +106,11 @@ def write_embodiment(
     *,
     embodiment: EmbodimentSource = None,
 ) -> dict[Path, Path | None]:
-    """Write the files that describe a dataset's embodiment. Returns each, with the backup of what it replaced.
+    """Write the files that describe an embodiment. Returns each, with the backup of what it replaced.
 
     Args:
-        trainer: `gr00t` for `modality.json` and a config, `wallx` for its keys, or `robolens` for all settings.
-        output_dir: By default `modality.json` goes to the dataset's `meta/`, and the rest to the working directory.
+        trainer: `gr00t` for `modality.json` and a config, `wallx` for its keys, or `robolens` for all.
+        output_dir: By default `modality.json` goes to `meta/`, and the rest to the working directory.
         embodiment: A tag, a file or an embodiment. By default the dataset's own, else an inferred one.
     """
     dataset = open_dataset(dataset)

@@ -59,7 +59,7 @@ def load_embodiment(
 
 
 def embodiment_or_none(dataset: Dataset, source: EmbodimentSource = None) -> Embodiment | None:
-    """The one that `source` names. Without one, the dataset's own if that fits, else an inferred one, or None."""
+    """The one that `source` names; else the dataset's own if that fits; else an inferred one, or None."""
     if source is not None:
         return load_embodiment(dataset, source)
     for each in (None, INFERRED):

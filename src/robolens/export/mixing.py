@@ -8,6 +8,7 @@ import numpy as np
 from robolens.comparison.calibration import CALIBRATION
 from robolens.comparison.cameras import SWAPPED
 from robolens.comparison.pairs import Reference
+from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset, concatenate
 from robolens.datasets.edited import Edited
 from robolens.display import command_line, id_ranges, ids_argument, pluralize
@@ -49,7 +50,9 @@ def mixing_findings(content: CopyContent) -> Iterator[tuple[int, Finding]]:
     reference = Reference(first.name, first, embodiment_or_none(first), statistics=False)
     for at, source in enumerate(content.sources[1:], 1):
         for each in reference.compare(source.stored.name, source.edited).findings:
-            if each.check in MIXING_FAULTS:
+            if each.check in MIXING_FAULTS and not _are_parts_of_one(
+                content.sources[0].stored, source.stored
+            ):
                 remedy = _CALIBRATE if each.check == CALIBRATION else each.remedy
                 yield (
                     at,
@@ -58,6 +61,14 @@ def mixing_findings(content: CopyContent) -> Iterator[tuple[int, Finding]]:
             elif each.severity == "warning":
                 yield at, each
     yield from _repeated_episodes(content)
+
+
+def _are_parts_of_one(*datasets: Dataset) -> bool:
+    """Whether they are two parts of one split, so that merging them mixes nothing that was apart."""
+    one, other = (each.exported_from() for each in datasets)
+    return bool(
+        one and other and one.part != other.part and (one.source, one.split) == (other.source, other.split)
+    )
 
 
 def _repeated_episodes(content: CopyContent) -> Iterator[tuple[int, Finding]]:

@@ -121,7 +121,8 @@ def write_export(
         [*ACCEPTABLE, *MIXING_FAULTS, UNKNOWN_CONTROL, *(each.check for each in plan.faults)]
     )
     checks = accepted_checks(accept, acceptable).union(UNREADABLE_ROWS if allow_partial else ())
-    heading = f"A copy of {plan.content.dataset.name} would have these errors, but `check` could no longer see them:"
+    name = plan.content.dataset.name
+    heading = f"A copy of {name} would have these errors, but `check` could no longer see them:"
     with plan.guard.explaining_errors():
         accepted = require_accepted(plan.faults, checks, heading, _PARTIAL_FLAGS)
         findings = [*plan.findings, *(replace(each, remedy=_ACCEPTED, action=None) for each in accepted)]

@@ -32,7 +32,7 @@ _TREATMENTS: dict[Kind, str] = {
 def resample(
     kept: Subset, fps: float, embodiment: EmbodimentSource, edited: Edited
 ) -> tuple[Resampled, list[Finding]]:
-    """`kept` at `fps`, with a note on how, and an error for actions of an unknown kind that `edited` keeps."""
+    """`kept` at `fps`, with a note on how, and an error if `edited` keeps actions of an unknown kind."""
     stored, episode = kept.source, kept.selection.episodes[0]
     plan = plan_interpolation(stored, embodiment_or_none(stored, embodiment))
     resampled = Resampled(kept, fps, plan.features)

@@ -110,8 +110,8 @@ class Split:
         return [
             f"Each part's meta/stats.json is of its own rows. Train on {name}:",
             *self._commands(name, part),
-            f"Validate on {others} with the statistics of {name}, which a checkpoint keeps. Its own would scale "
-            "the same pose differently.",
+            f"Validate on {others} with the statistics of {name}, which a checkpoint keeps. "
+            "Its own would scale the same pose differently.",
         ]
 
     def to_frame(self) -> "pd.DataFrame":
@@ -126,7 +126,8 @@ class Split:
             words = ["lerobot-train", f"--dataset.repo_id=local/{name}", f"--dataset.root={path}"]
             yield f"With LeRobot, `{command_line(words)}` reads them."
         else:
-            yield f"For GR00T, run `{command_line(['robolens', 'norm', 'gr00t', path])}` and give it that folder."
+            words = ["robolens", "norm", "gr00t", path]
+            yield f"For GR00T, run `{command_line(words)}` and give it that folder."
             words = ["robolens", "norm", "openpi", path, "--horizon", "50", "--output-dir", "assets"]
             yield f"For openpi, run `{command_line(words)}` with your own horizon."
 

@@ -131,9 +131,10 @@ def assign_parts(strata: Strata, request: SplitRequest) -> dict[str, tuple[int, 
 def split_findings(strata: Strata, parts: Mapping[str, Sequence[int]]) -> list[Finding]:
     """Notes on what the parts are balanced by, and on tasks that a part lacks."""
     tasks, sessions = Counter(strata.tasks.values()), set(strata.sessions.values())
-    message = f"The parts are balanced over {pluralize(len(tasks), 'task')} and {pluralize(len(sessions), 'session')}"
+    over = f"{pluralize(len(tasks), 'task')} and {pluralize(len(sessions), 'session')}"
+    message = f"The parts are balanced over {over}"
     if groups := len(strata.duplicates):
-        message += f", and {pluralize(groups, 'group')} of duplicates {'stays' if groups == 1 else 'stay'} on one side"
+        message += f", and {pluralize(groups, 'group')} of duplicates stay{'s' * (groups == 1)} on one side"
     lacking = {name: len(tasks.keys() - {strata.tasks[id] for id in ids}) for name, ids in parts.items()}
     details = (
         f"{name} has no episode of {count:,} of the tasks." for name, count in lacking.items() if count
@@ -142,7 +143,7 @@ def split_findings(strata: Strata, parts: Mapping[str, Sequence[int]]) -> list[F
 
 
 def _draw(units: Sequence[_Unit], size: int, strata: Strata) -> list[_Unit]:
-    """About `size` episodes. Each next one is of the task and the session that have had least of their share."""
+    """About `size` episodes. Each next is of the task and the session that have had least of their share."""
     cells: dict[tuple[Hashable, Hashable], list[_Unit]] = {}
     for unit in units:
         cells.setdefault((strata.tasks[unit[0]], strata.sessions[unit[0]]), []).append(unit)

@@ -80,7 +80,7 @@ def open_datasets(sources: DatasetSources, review: object = None) -> list[Datase
 
 
 def with_distinct_names(datasets: Sequence[Dataset]) -> list[Dataset]:
-    """The datasets, of which those with the same name get that of their parent folder in front, or a number."""
+    """The datasets. Those with the same name get that of their parent folder in front, or a number."""
     distinct: list[Dataset] = []
     for each in datasets:
         roots = [other.root for other in datasets if other.name == each.name]

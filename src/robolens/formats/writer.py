@@ -44,7 +44,7 @@ class CopySource:
         first_id: The id of the first of them in the copy.
         edited: These episodes as the copy has them, under their stored ids.
         features: For each of the copy's keys, what it takes of the stored `dataset`.
-        resampled: The selected frames on the copy's clock, with the stored features; None if they keep theirs.
+        resampled: The selected frames on the copy's clock, with the stored features; None on their own.
         checks: The checks that run on these frames. A writer can share their read of the rows.
         faults: The errors that the copy hides. They are found after the writer is created, and the user
             has accepted all of them when it writes.

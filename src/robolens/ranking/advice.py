@@ -1,7 +1,7 @@
 """Advice for a trainer's settings: how far ahead actions stay predictable, the lag, and the idle frames."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -45,8 +45,8 @@ class Tip:
     title: str
     text: str
     value: float | None = None
-    x: np.ndarray = np.zeros(0)  # noqa: RUF009 - it is empty
-    y: np.ndarray = np.zeros(0)  # noqa: RUF009
+    x: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    y: np.ndarray = field(default_factory=lambda: np.zeros(0))
     axes: tuple[str, str] = ("", "")
     mark: float | None = None
 
@@ -155,7 +155,7 @@ def _horizon(episodes: list[np.ndarray], baseline: Baseline, fps: float, chosen:
     if chosen <= frames:
         text += "lies within that."
     else:
-        text += f"reaches past that, so execute no more than {max(frames, 1)} steps of a chunk before predicting again."
+        text += f"reaches past that, so predict again after {pluralize(max(frames, 1), 'step')} at most."
     shown = min(most, max(3 * frames, chosen, 8)) + 1
     return Tip(
         title,
@@ -177,18 +177,19 @@ def _lag(episodes: list[np.ndarray], baseline: Baseline, fps: float) -> Tip:
     lags, by_lag = lag_correlations(episodes, baseline.scales, baseline.layout)
     correlation = np.average(by_lag, axis=0, weights=tracking.correlation)
     if lag < 0:
-        text = f"The state runs ahead of the action by {_frames_text(-lag, fps)}. See whether the two are exchanged."
+        text = f"The state runs ahead of the action by {_frames_text(-lag, fps)}. The two may be exchanged."
     elif lag == 0 and not baseline.layout.is_rate_pair.all():
-        text = "The state moves in the same frame as the action. A policy can then copy its state, and stand still."
+        text = "The state moves in the same frame as the action. A policy may copy it, and stand still."
     elif lag <= 1:
         text = f"The state follows the action within {_frames_text(1, fps)}, so no delay needs allowing for."
     else:
-        text = f"The state follows the action by {_frames_text(lag, fps)}. Execute more steps of a chunk than that."
+        text = f"The state follows the action by {_frames_text(lag, fps)}. "
+        text += "Execute more steps of a chunk than that."
     return Tip(title, text, lag, lags, correlation, ("Frames behind", "Correlation"), lag)
 
 
 def _idle(episodes: list[np.ndarray], baseline: Baseline, fps: float) -> Tip:
-    """A frame is idle if no joint that takes part in the motion, and no command, moves over the next 0.2 s."""
+    """A frame is idle if no joint that takes part in the motion, and no command, moves within 0.2 s."""
     title, scales, span = "Idle frames", baseline.scales, max(1, round(_IDLE_SECONDS * fps))
     if not scales.moving.any():
         return Tip(title, _NOTHING_MOVES, 1)
@@ -206,7 +207,8 @@ def _idle(episodes: list[np.ndarray], baseline: Baseline, fps: float) -> Tip:
         start = length if is_idle.all() else is_idle.argmin()
         counts += is_idle.sum(), start, is_idle[::-1].argmin()
     share, start, end = counts / sum(each.shape[1] for each in episodes)
-    text = f"Nothing moves in {share:.0%} of the frames: {start:.0%} at the start and {end:.0%} at the end of an episode."
+    text = f"Nothing moves in {share:.0%} of the frames: "
+    text += f"{start:.0%} at the start and {end:.0%} at the end of an episode."
     if start >= 0.05:
         text += " A policy may learn to wait for ever, so trim the starts."
     elif share - start - end >= 0.15:

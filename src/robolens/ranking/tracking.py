@@ -118,7 +118,7 @@ def same_unit_mapping(scales: CurveScales, layout: CurveLayout) -> tuple[np.ndar
 def lag_correlations(
     episodes: list[np.ndarray], scales: CurveScales, layout: CurveLayout
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`[lags]` in frames, and `[pairs, lags]`: how well each state's velocity matches its action's earlier one."""
+    """`[lags]` in frames, and `[pairs, lags]`: how well a state's velocity matches its earlier action's."""
     states, actions = layout.paired_states, layout.paired_actions
     episodes = [_with_summed_rates(each, scales, layout) for each in episodes]
     lengths = np.array([each.shape[1] for each in episodes])

@@ -10,7 +10,7 @@ _MOST_CELLS = 96
 
 
 def plot_episode(dataset: DatasetSource, episode: int, embodiment: EmbodimentSource = None) -> Any:
-    """A HoloViews figure with a cell for each of the first 96 joints: its state and its action over the frames."""
+    """A HoloViews figure with a cell for each of the first 96 joints: its state and action over time."""
     from robolens.plots import colors
     from robolens.plots.figures import enable_notebook_display, stack_figures
     from robolens.plots.paths import PathBand, Paths, plot_paths

@@ -56,7 +56,8 @@ def _heading_html(
     for each in reasons:
         label = ranking.labels.get(each.check) or each.check.replace("_", " ").capitalize()
         items += f'<li><span class="tag {each.severity}">{escape(label)}</span> {escape(each.message)}</li>'
-    header = f'<header><h3>Episode {id}</h3>{verdict}<span class="muted">{escape(" · ".join(facts))}</span></header>'
+    about = f'<span class="muted">{escape(" · ".join(facts))}</span>'
+    header = f"<header><h3>Episode {id}</h3>{verdict}{about}</header>"
     return f"{header}<ul>{items}</ul>" if items else header
 
 

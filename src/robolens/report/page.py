@@ -31,7 +31,7 @@ _MOST_FINDINGS = 300
 
 
 def require_report_path(path: Path, datasets: Sequence[Dataset], notes: bool = False) -> None:
-    """Fail before the long work, where the report could not be written, would replace data or publish notes."""
+    """Fail before the long work, if the report cannot be written, or would replace data or publish notes."""
     if notes and lies_in_dataset(path.absolute()):
         raise RobolensError(
             f"{path} lies in a dataset, so an upload would publish your notes. Give a place outside."

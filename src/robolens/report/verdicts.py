@@ -19,7 +19,8 @@ def verdicts_html(review: Review, notes: bool) -> str:
         f'<p class="muted">{escape(each.message)}</p>' for each in review.findings if each.severity != "note"
     )
     if hidden := 0 if notes else sum(bool(mark.note) for mark in review.marks.values()):
-        html += f'<p class="muted">The notes on {pluralize(hidden, "episode")} are left out. <code>--notes</code> adds them.</p>'
+        count = pluralize(hidden, "episode")
+        html += f'<p class="muted">The notes on {count} are left out. <code>--notes</code> adds them.</p>'
     if not marks:
         return f'<p class="muted">No episode has a verdict yet.</p>{html}'
     counts = Counter(mark.verdict for mark in marks.values())
@@ -47,4 +48,5 @@ def _row_html(mark: Mark, notes: bool) -> str:
         notes and mark.note and f"Note: {mark.note}",
     ]
     text = escape(" ".join(each for each in parts if isinstance(each, str) and each))
-    return f"<tr><td>Episode {mark.episode}</td><td>{verdict_tag({mark.episode: mark}, mark.episode)}</td><td>{text}</td></tr>"
+    tag = verdict_tag({mark.episode: mark}, mark.episode)
+    return f"<tr><td>Episode {mark.episode}</td><td>{tag}</td><td>{text}</td></tr>"

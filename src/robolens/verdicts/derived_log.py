@@ -1,4 +1,4 @@
-"""`DerivedVerdictLog`: the verdicts of a derived dataset, which lie with the datasets that store its episodes."""
+"""`DerivedVerdictLog`: a derived dataset's verdicts, which lie with the datasets that store its episodes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,7 +13,7 @@ from robolens.verdicts.merging import MergedVerdicts
 
 
 class DerivedVerdictLog(VerdictLog):
-    """It has its own dataset's ids and frames. A change goes to the files of each episode's stored dataset."""
+    """It has its own dataset's ids and frames. A change goes to each episode's stored dataset."""
 
     def __init__(self, dataset: Dataset, named: Path | None) -> None:
         super().__init__(dataset.stored_datasets[0], named)  # for a `location` to show
@@ -33,6 +33,11 @@ class DerivedVerdictLog(VerdictLog):
                 self.verdicts = self._by_own_ids({each: log.verdicts for each, log in self._logs.items()})
                 self.published = self._by_own_ids({each: log.published for each, log in self._logs.items()})
                 self._set_marks({id: entry.mark for id, entry in self.verdicts.entries.items()})
+                with_notes = [log for log in self.stored_logs if log.has_public_notes]
+                self.has_public_notes, self.location = (
+                    bool(with_notes),
+                    (with_notes or self.stored_logs)[0].location,
+                )
                 self._seen = list(stamps)
 
     @contextmanager

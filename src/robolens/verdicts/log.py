@@ -91,7 +91,7 @@ class VerdictLog:
         return entry.record.author if entry else None
 
     def is_unsettled(self, episode: int) -> bool:
-        """Within `writing`: whether its mark is not in the file that colleagues read, or has several lines."""
+        """Within `writing`: whether its mark is not in the file that others read, or has several lines."""
         entry = self.verdicts.entries.get(episode)
         return entry is not None and (entry.path != self._paths[-1] or len(entry.line_ids) > 1)
 

@@ -1,4 +1,4 @@
-"""`Mark`, one episode's verdict, trim, note and task text: its checks, its text forms, and the errors about it."""
+"""`Mark`, one episode's verdict, trim, note and task text: its checks, text forms and errors."""
 
 import csv
 import io
@@ -188,7 +188,7 @@ def _with_trim(dataset: Dataset, mark: Mark, first: int | None, last: int | None
     return replace(mark, trim=(first, last))
 
 
-def with_suggested_trims(marks: Mapping[int, Mark], trims: Mapping[int, tuple[int, int]]) -> list[Mark]:
+def with_narrower_trims(marks: Mapping[int, Mark], trims: Mapping[int, tuple[int, int]]) -> list[Mark]:
     """The marks that `trims` change. They only narrow an earlier trim, and leave a dropped episode alone."""
     changed = []
     for id, trim in sorted(trims.items()):

@@ -27,7 +27,7 @@ from robolens.verdicts.marks import (
     marks_table,
     marks_text,
     parse_change,
-    with_suggested_trims,
+    with_narrower_trims,
 )
 from robolens.verdicts.notes import move_notes_out, notes_folder
 from robolens.verdicts.records import record_fields, set_aside_fields
@@ -177,7 +177,7 @@ class Review:
         Args:
             episodes: An id, ids, or text as in "0-9,12" or "all".
             verdict: `keep`, `drop` or `unsure`; or `clear`, which removes all the rest too.
-            trim: The first and last frame to keep, counted from 0. A last of -5 leaves out the last five frames.
+            trim: The first and last frame to keep, counted from 0. A last of -5 leaves out the last five.
                 With None for one end, it only narrows an earlier trim.
             task: The text that a copy gets in place of the episodes' tasks.
             seen: The marks that the author saw; an absent id stands for a blank one. Where a current mark
@@ -202,7 +202,7 @@ class Review:
         A trim only narrows an earlier one, and a dropped episode gets none. It is one step to undo.
         """
         marks = self.marks
-        changed = with_suggested_trims(marks, {each.episode: each.trim for each in ranking if each.trim})
+        changed = with_narrower_trims(marks, {each.episode: each.trim for each in ranking if each.trim})
         self.save(changed, seen=marks)
         return tuple(mark.episode for mark in changed)
 
@@ -275,14 +275,13 @@ class Review:
     def move_notes(self) -> Path | None:
         """Move the notes that lie in the dataset to your data folder, and return the file's backup."""
         self.log.refresh()
-        if not self.log.has_public_notes:
-            return None
-        with self.log.writing():
-            if (
-                shared := self.log.location.shared
-            ) is None or shared not in self.log.location.files_to_write():
-                raise RobolensError(f"{shared} is read-only, so its notes stay. Make it writable first.")
-            return move_notes_out(shared)
+        backup = None
+        for log in (log for log in self.log.stored_logs if log.has_public_notes):
+            with log.writing():
+                if (shared := log.location.shared) is None or shared not in log.location.files_to_write():
+                    raise RobolensError(f"{shared} is read-only, so its notes stay. Make it writable first.")
+                backup = move_notes_out(shared)
+        return backup
 
     def to_csv(self) -> str:
         """The marks as CSV, safe to open in a spreadsheet. It refuses as `dropped` does."""

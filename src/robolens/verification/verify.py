@@ -158,7 +158,7 @@ def _require_comparable(raw: Dataset, dataset: Dataset) -> None:
 
 def _select_exported(source: Source, raw: Dataset, dataset: Dataset) -> tuple[Source, list[Finding]]:
     """If robolens exported `dataset` from `raw`: only the frames that it copied, and a note on the rest."""
-    name, selection = dataset.exported_from() or (None, None)
+    name, selection, is_edited, *_ = dataset.exported_from() or (None, None, False)
     ids = {each.id for each in source.episodes}
     if selection is None or name != raw.name or not ids.issuperset(selection.episodes):
         return source, []
@@ -168,7 +168,11 @@ def _select_exported(source: Source, raw: Dataset, dataset: Dataset) -> tuple[So
         if some
     ]
     message = f"The copy {' and '.join(parts)}, as its export record says, so only the rest was compared."
-    return source.select(selection), [Finding("partial_copy", "note", message)] if parts else []
+    notes = [Finding("partial_copy", "note", message)] if parts else []
+    if is_edited:
+        message = "The copy was edited, as its export record says, so some differences are intended."
+        notes.append(Finding("edited_copy", "warning", message, remedy="Verify a copy without edits."))
+    return source.select(selection), notes
 
 
 def _run_checks(dataset: Dataset, cameras: Iterable[str]) -> list[Finding]:

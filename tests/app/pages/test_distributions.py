@@ -51,7 +51,7 @@ def test_a_joint_has_one_name_in_the_histograms_the_fans_and_the_table(tmp_path)
     names = {STATE: ["hip.pos", "knee.pos"], "action": ["hip.goal", "knee.goal"]}
     root = write_dataset(tmp_path / "leg", arm_episodes([40] * 3, joints=2), names=names)
     view = DistributionsView(Session(robolens.open_dataset(root)))
-    histograms, fans = (each.object for each in parts(view, pn.pane.HoloViews))
+    histograms, fans, *_ = (each.object for each in parts(view, pn.pane.HoloViews))
     titles = [
         {text for each in plot.traverse(specs=[hv.Labels]) for text in each["text"] if text[0] in "hk"}
         for plot in (histograms[()], fans)

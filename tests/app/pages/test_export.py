@@ -212,3 +212,84 @@ def test_a_drop_whose_rows_have_changed_stops_the_export_and_the_figures_until_i
     assert "Quantiles" in text_of(distributions)
     for each in (view, distributions, overview):
         assert "stale" not in text_of(each)
+
+
+def test_edits_are_previewed_removed_and_written_as_the_command_does(root, cli):
+    form = panel(root).form
+    for kind, old, new in [
+        ("--rename-task", "pick up the cube", NOTE),
+        ("--drop-dimension", "action[1]", ""),
+    ]:
+        form.edits.new_edit.kind = kind
+        form.edits.new_edit.param.update(old=old, new=new)
+        form.edits.add.clicks += 1
+    form.options.resample = 15
+    assert all(each in text_of(form.contents) for each in ("at 15 fps", "action 2", f"{NOTE} 2"))
+    assert "Frames 14 of 60" in text_of(form)
+    click_link(form.edits, "Remove")
+    assert "pick up the cube 2" in text_of(form.contents)
+    form.start.clicks += 1
+    form.options.folder = str(root.with_name("typed"))
+    cli(*shlex.split(form._same_command())[1:])
+    pressed, typed = (Stored(root.with_name(name)) for name in ("arm_cleaned", "typed"))
+    assert (pressed.rows, pressed.column(0, "action").shape) == (typed.rows, (10, 2))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"edits": ["--drop-feature acton"]}, "Did you mean 'action'"),
+        ({"edits": ["--format 'v2"]}, "is not an edit"),
+        ({"resample": -1}, "frame rate"),
+        ({"parts": "split", "fractions": "a=0.5,b=0.4"}, "add up to 0.9"),
+        ({"merge": ["/elsewhere"]}, "outside the folders"),
+    ],
+)
+def test_a_wrong_option_is_named_and_nothing_can_be_written(root, options, words):
+    form = panel(root).form
+    form.options.param.update(options)
+    assert (words in text_of(form), form.start.disabled) == (True, True)
+    form.start.clicks += 1
+    assert list(root.parent.iterdir()) == [root]
+
+
+def test_a_dataset_that_does_not_fit_is_merged_after_one_click(root):
+    form = panel(root).form
+    form.path.typed.path = str(write_dataset(root.with_name("slow"), arm_episodes([20] * 2, seed=1), fps=15))
+    assert ("cannot be merged" in text_of(form), form.start.disabled) == (True, True)
+    click_link(form, "Add the edits that mend this")
+    assert "Episodes 4 of 5" in text_of(form)
+    form.start.clicks += 1
+    info = Stored(root.with_name("arm_merged")).info
+    assert (info["fps"], info["total_episodes"], CAMERA in info["features"]) == (15, 4, False)
+
+
+def test_a_task_text_that_the_page_has_not_shown_is_asked_about(root):
+    form = panel(root).form
+    robolens.open_review(root).mark(1, task="push")
+    form.start.clicks += 1
+    assert ("A task text is another" in text_of(form), root.with_name("arm_cleaned").exists()) == (
+        True,
+        False,
+    )
+
+
+def test_every_kept_episode_is_trimmed_in_one_step_that_can_be_undone(root):
+    view, before = panel(root), dict(robolens.open_review(root).marks)
+    view.trims.ends.param.update(first=5, last=2)
+    view.trims.trim_all.clicks += 1
+    assert [mark.trim for mark in robolens.open_review(root).marks.values()] == [None, (5, 17), (5, 9)]
+    assert "Frames 18 of 60" in text_of(view.form)
+    view.trims.undo.clicks += 1
+    assert (dict(robolens.open_review(root).marks), view.trims.undo.visible) == (before, False)
+
+
+def test_the_button_of_a_gap_sets_the_even_clock(tmp_path):
+    episodes = arm_episodes([20] * 3)
+    episodes[1]["timestamp"] = (np.arange(20) + 3 * (np.arange(20) > 5)).astype("f4") / 30
+    explorer = robolens.explore(write_dataset(tmp_path / "arm", episodes))
+    click_link(explorer, "Resample a copy")
+    assert (explorer.session.pages["export"].resample, "1 gap in time was filled" in text_of(explorer)) == (
+        30,
+        True,
+    )

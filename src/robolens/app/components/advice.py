@@ -24,6 +24,9 @@ _PHRASES = {
     r"(?<!robolens )with --embodiment( FILE)?": "on the Embodiment page",
     r"(name another(?: file)?) with --review": r"start the explorer with another --review file",
     r"Give (--memory \w+ or more), or leave .*? --episodes": r"Start the explorer with \1",
+    r"give --(?:(?:rename|drop)-\w+|resample) .*": "add the edit that mends it on the Export page.",
+    r"(?:give|export with) --resample(?=[.:])": "export with an “Even clock”",
+    r"or name an --embodiment that has them": "or choose an “Embodiment” that has them",
     rf"give --({'|'.join(_CONTROLS)}) (\d+)": r"set --\1 to \2",
     rf"give --({'|'.join(_CONTROLS)})": r"set --\1",
 }

@@ -73,6 +73,11 @@ def chip(text: str, tone: str = "") -> str:
     return f'<span class="chip {tone}">{escape(text)}</span>'
 
 
+def swatch(color: str, text: str) -> str:
+    """One key of a legend."""
+    return f'<span class="swatch" style="background:{color}"></span>{escape(text)}'
+
+
 def message(text: str, tone: str = "error") -> str:
     """A sentence in a coloured box. `tone` is a severity or `ok`."""
     role = "alert" if tone == "error" else "status"

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def published_label(mark: Mark) -> str:
     """One word for a publisher's mark."""
-    return mark.verdict or ("trim" if mark.trim else "note")
+    return mark.verdict or ("trim" if mark.trim else "task" if mark.task else "note")
 
 
 def findings_without_notice(session: Session) -> list[Finding]:

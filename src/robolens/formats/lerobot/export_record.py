@@ -5,6 +5,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from robolens.datasets.dataset import ExportOrigin
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_text
 from robolens.errors import RobolensError
@@ -44,13 +45,15 @@ def read_record(root: Path) -> dict[str, Any] | None:
     return record
 
 
-def exported_selection(root: Path) -> tuple[str, Selection] | None:
+def export_origin(root: Path) -> ExportOrigin | None:
     """`Dataset.exported_from` for the dataset in `root`. None also if its record is damaged."""
     try:
         record = read_record(root) or {}
         trims = {int(id): (int(first), int(last)) for id, (first, last) in record.get("trims", {}).items()}
         selection = Selection(tuple(sorted(map(int, record["episodes"]))), trims)
-        return (str(record["source"]), selection) if all(0 <= a <= b for a, b in trims.values()) else None
+        split, is_edited = dict(record.get("split", {})), bool(record.get("edits") or record.get("tasks"))
+        origin = ExportOrigin(str(record["source"]), selection, is_edited, split.pop("part", None), split)
+        return origin if all(0 <= first <= last for first, last in trims.values()) else None
     except (RobolensError, TypeError, KeyError, ValueError, OverflowError, AttributeError):
         return None
 

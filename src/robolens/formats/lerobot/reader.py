@@ -10,14 +10,14 @@ import numpy as np
 import pyarrow as pa
 
 from robolens.datasets.arrow import LIST_TYPES
-from robolens.datasets.dataset import Dataset, Episode
+from robolens.datasets.dataset import Dataset, Episode, ExportOrigin
 from robolens.datasets.fingerprint import Fingerprint
-from robolens.datasets.selection import Episodes, Selection
+from robolens.datasets.selection import Episodes
 from robolens.display import pluralize
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import EXPORT_COPY, Fault, Finding, Findings, Severity, fold
 from robolens.formats.lerobot import metadata
-from robolens.formats.lerobot.export_record import exported_selection
+from robolens.formats.lerobot.export_record import export_origin
 from robolens.formats.lerobot.index import RowIndex, build_index
 from robolens.formats.lerobot.layout import find_layout, safe_path
 from robolens.formats.lerobot.parquet import READ_ERRORS, unreadable_file
@@ -175,8 +175,8 @@ class LeRobotDataset(Dataset):
         as_stored = sorted(episodes, key=lambda id: self.index.pieces[id][0][:3])
         return [self._part(run) for run in partition_episodes(self.index, as_stored)]
 
-    def exported_from(self) -> tuple[str, Selection] | None:
-        return exported_selection(self.root)
+    def exported_from(self) -> ExportOrigin | None:
+        return export_origin(self.root)
 
     def other_files(self) -> Iterable[str]:
         if self.remote:  # videos arrive as they are needed, and a revision on the Hub never changes

@@ -214,9 +214,11 @@ def describe_differences(wording: Wording, found: Sequence[Difference], other: s
     subject, is_one = join_names(labels, 4), len(labels) == 1
     first_of = "" if is_one else f" ({labels[0]})"
     if first.kind == "order":
-        what = f"{subject} are in another order in the {sides}: each moves as another does {f'in {other}' if other else 'elsewhere'}"
+        where = f"in {other}" if other else "elsewhere"
+        what = f"{subject} are in another order in the {sides}: each moves as another does {where}"
     elif first.kind == "sign":
-        what = f"{subject} move{'s' * is_one} the opposite way{other and f' to {other}'} in the {sides}, as with another sign"
+        way = f"the opposite way{other and f' to {other}'}"
+        what = f"{subject} move{'s' * is_one} {way} in the {sides}, as with another sign"
     elif first.kind == "scale":
         factor = f"{number(first.size, 3)} times as large{first_of}{other and f' as in {other},'}"
         what = f"{subject} {'is' if is_one else 'are'} {factor} in the {sides}"

@@ -46,7 +46,7 @@ def camera_changes(dataset: Dataset, pictures: PictureSurvey) -> tuple[list[Chan
 
 
 def are_swapped(usual: np.ndarray, pair: np.ndarray) -> bool:
-    """Whether each of two cameras' palettes is far more like the other's in the `[examples, 2, ...]` usual."""
+    """Whether each of two cameras' palettes is far more like the other's `[examples, 2, ...]` usual."""
     straight, crossed = (np.abs(usual - each).mean(axis=(2, 3, 4)).min(axis=0) for each in (pair, pair[::-1]))
     return bool((crossed < 0.5 * straight).all() and (straight > 8).all())
 
@@ -87,7 +87,8 @@ def view_words(camera: str, shift: ViewShift | None, when: str = "") -> str:
         for by, more, less, of in moves
         if abs(by) > 0.025
     ]
-    return f"the view of {camera} has moved {join_names(ways)}{when and f' from that {when}'}, as when a camera is bumped"
+    moved = f"{join_names(ways)}{when and f' from that {when}'}"
+    return f"the view of {camera} has moved {moved}, as when a camera is bumped"
 
 
 def _swapped_rows(one: CameraSurvey, other: CameraSurvey) -> np.ndarray:

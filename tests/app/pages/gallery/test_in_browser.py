@@ -201,3 +201,20 @@ def test_the_overlay_is_of_the_listed_episodes(page, served):
         "59 of 60 episodes"
     )
     expect(page.locator(".tile:visible")).to_have_count(0)
+
+
+def test_a_selection_gets_a_task_text_that_can_be_filtered_for_and_undone(page, served, review):
+    visit(page, served[1])
+    for id in (1, 2):
+        point_at(page, id)
+        page.keyboard.press("x")
+    page.keyboard.press("e")
+    page.keyboard.type("<b>dunk</b>\n")
+    expect(tile(page, 2).locator(".stamp")).to_have_attribute("title", "New task: <b>dunk</b>")
+    assert {id: (mark.verdict, mark.task) for id, mark in review.marks.items()} == dict.fromkeys(
+        (1, 2), (None, "<b>dunk</b>")
+    )
+    expect(page.get_by_label("Task", exact=True).locator("visible=true")).to_contain_text("<b>dunk</b> (2)")
+    page.keyboard.press("z")
+    expect(tile(page, 2).locator(".stamp")).to_be_hidden()
+    assert not review.marks

@@ -1,6 +1,5 @@
-"""The Distributions page's view: histograms, relative actions and the table of quantiles."""
+"""The Distributions page's view: histograms, relative actions, advice and the table of quantiles."""
 
-from html import escape
 from typing import Any
 
 import holoviews as hv
@@ -24,6 +23,7 @@ from robolens.app.pages.distributions.options import DistributionsOptions
 from robolens.app.pages.distributions.quantile_shifts import QuantileShifts
 from robolens.app.pages.distributions.range_search import RangeSearch
 from robolens.app.pages.distributions.relative_actions import RelativeActions
+from robolens.app.pages.distributions.trainer_advice import TrainerAdvice
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.findings import Findings
@@ -70,7 +70,9 @@ class DistributionsView(View):
             styles={"flex-wrap": "wrap"},
         )
         heading = markup.html(markup.heading("Quantiles", "Exact, over every frame that counts"))
-        self._body = markup.column(plots, heading, self._table, visible=False, gap=10)
+        self._body = markup.column(
+            plots, self.subview(TrainerAdvice), heading, self._table, visible=False, gap=10
+        )
         group = Field(self.options.param.group, show_label=False, layout={"width": 220})
         return markup.column(
             markup.row(
@@ -152,9 +154,7 @@ def _is_constant(summaries: Any, cell: HistogramCell) -> bool:
 
 def _legend(shown: HistogramGroup) -> str:
     colors = dict.fromkeys((series.feature, _color(series)) for cell in shown.cells for series in cell.series)
-    keys = "".join(
-        f'<span class="swatch" style="background:{color}"></span>{escape(key)}' for key, color in colors
-    )
+    keys = "".join(markup.swatch(color, key) for key, color in colors)
     return f'<p class="muted">{keys}<span style="margin-left:16px">Dashed: q01 and q99</span></p>'
 
 

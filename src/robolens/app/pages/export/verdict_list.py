@@ -24,7 +24,7 @@ from robolens.findings import Finding
 from robolens.verdicts.handover import delete_command, warn_of_lost_edits
 from robolens.verdicts.review import Review
 
-_COLUMNS = ["episode", "verdict", "frames kept", "note"]
+_COLUMNS = ["episode", "verdict", "frames kept", "note", "new task"]
 _MAX_IDS_SHOWN = 300
 
 
@@ -120,10 +120,11 @@ def _verdicts_frame(review: Review | None) -> pd.DataFrame:
     own = [(mark, mark.verdict or "") for mark in review.marks_as_opened.values()] if review else []
     published = [(m, f"publisher: {published_label(m)}") for m in review.published.values()] if review else []
     rows = [
-        (m.episode, verdict, f"{m.trim[0]} to {m.trim[1]}" if m.trim else "", m.note)
+        (m.episode, verdict, f"{m.trim[0]} to {m.trim[1]}" if m.trim else "", m.note, m.task)
         for m, verdict in own + published
     ]
-    return pd.DataFrame(rows, columns=_COLUMNS).astype({"episode": int})
+    frame = pd.DataFrame(rows, columns=_COLUMNS).astype({"episode": int})
+    return frame if any(row[-1] for row in rows) else frame.iloc[:, :-1]
 
 
 def _describe_kept_episodes(review: Review) -> tuple[list[str], list[Finding]]:

@@ -10,10 +10,10 @@ from typing import Any
 
 from robolens.acceptance import UnacceptedFaultsError
 from robolens.app.disk_watcher import files_fingerprint
-from robolens.embodiments.files import refuse_newer_embodiment
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import Fingerprint, unchanged
 from robolens.display import pluralize
+from robolens.embodiments.files import refuse_newer_embodiment
 from robolens.embodiments.model import Embodiment
 from robolens.embodiments.saved import EMBODIMENT_FILE, from_document, to_text
 from robolens.errors import RobolensError

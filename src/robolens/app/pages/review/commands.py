@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from robolens.app.pages.review.episode_table import EpisodeTable
+from robolens.app.pages.review.episode_table import TASK_SEPARATOR, EpisodeTable
 from robolens.app.pages.review.verdict_writer import MarkTarget, VerdictWriter
 from robolens.display import episodes_text
 from robolens.errors import RobolensError
@@ -22,7 +22,9 @@ _READING = (
     "compare",
     "show_usual_path",
 )
-COMMAND_NAMES = frozenset([*_READING, "set_verdict", "set_note", "set_trim", "accept_trim", "undo"])
+COMMAND_NAMES = frozenset(
+    [*_READING, "set_verdict", "set_note", "set_task", "set_trim", "accept_trim", "undo"]
+)
 
 
 class ReviewCommands:
@@ -103,6 +105,15 @@ class ReviewCommands:
     def set_note(self, text: str, **target: Any) -> None:
         """Put a note on the episodes."""
         self._writer.save(MarkTarget.from_browser(**target), "note", lambda mark: text)
+
+    def set_task(self, text: str, **target: Any) -> None:
+        """Give the episodes a new task text. An empty one restores the recorded text."""
+        episodes, new = self._table.dataset.episodes, text.strip()
+
+        def value_for(mark: Mark) -> str:
+            return "" if TASK_SEPARATOR.join(episodes[mark.episode].tasks) == new else new
+
+        self._writer.save(MarkTarget.from_browser(**target), "task", value_for)
 
     def set_trim(self, first: int | None = None, last: int | None = None, **target: Any) -> None:
         """Move one end of each episode's trim. With neither end, remove the trim."""

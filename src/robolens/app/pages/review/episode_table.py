@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from robolens.ranking.result import Ranking
 
 PAGE_ROWS = 50
+TASK_SEPARATOR = " · "
 _COLUMN_TITLES = {"score": "Score", "mse": "MSE", "length": "Frames", LIKENESS: "Distance"}
 
 
@@ -93,6 +94,7 @@ class EpisodeTable:
         self.marks: dict[int, Mark] = {}
         self.published: dict[int, Mark] = {}
         self.page = 0
+        self._is_several = len(self.dataset.stored_datasets) > 1
         self._set_rows(np.zeros(0, np.int64), np.zeros(0))
 
     def __len__(self) -> int:
@@ -149,6 +151,11 @@ class EpisodeTable:
         """The episode's verdict, trim and note. It is blank if there are none."""
         return self.marks.get(episode) or Mark(episode)
 
+    def tasks(self, episode: int) -> tuple[str, ...]:
+        """The episode's tasks as a copy will have them."""
+        mark = self.marks.get(episode)
+        return (mark.task,) if mark and mark.task else self.dataset.episodes[episode].tasks
+
     def describe_page(self, current: int | None) -> dict[str, Any]:
         """For `table.js`: the present page."""
         rows = slice(self.page * PAGE_ROWS, (self.page + 1) * PAGE_ROWS)
@@ -168,6 +175,7 @@ class EpisodeTable:
             "rows": [self._describe_row(id, value, column) for id, value in page],
             "first": rows.start,
             "total": len(self),
+            "tasks": [task for task in self.options.param.task.objects if task],
             "selected": len(self.selection),
             "tally": {verdict: verdicts[verdict] for verdict in VERDICTS},
         }
@@ -182,7 +190,10 @@ class EpisodeTable:
             "other": self.options.compare,
             "usual": self.options.usual_path,
             "title": f"{self.noun.capitalize()} {episode}",
+            "origin": self._origin_text(episode),
             "task": self._task_text(episode),
+            "newTask": mark.task,
+            "recordedTask": TASK_SEPARATOR.join(self.dataset.episodes[episode].tasks[:8]),
             "verdict": mark.verdict,
             "note": mark.note,
             "trim": mark.trim,
@@ -256,9 +267,9 @@ class EpisodeTable:
     def _episodes_with_task(self) -> list[int]:
         whole, part = self.options.task, self.options.task_contains.strip().casefold()
         return [
-            each.id
-            for each in self.dataset.episodes.values()
-            if any(whole in (None, task) and part in task.casefold() for task in each.tasks)
+            id
+            for id in self.dataset.episodes
+            if any(whole in (None, task) and part in task.casefold() for task in self.tasks(id))
         ]
 
     def _describe_row(self, id: int, value: float, column: str) -> dict[str, Any]:
@@ -276,7 +287,9 @@ class EpisodeTable:
             reasons.setdefault(finding.check, (label, finding.severity, finding.message))
         return {
             "episode": id,
+            "origin": self._origin_text(id),
             "task": self._task_text(id),
+            "newTask": mark.task,
             "value": text,
             "share": share if math.isfinite(share) else 0,
             "flagged": is_score and value >= FLAGGED_AT,
@@ -289,7 +302,12 @@ class EpisodeTable:
         }
 
     def _task_text(self, episode: int) -> str:
-        return " · ".join(self.dataset.episodes[episode].tasks[:8])
+        return TASK_SEPARATOR.join(self.tasks(episode)[:8])
+
+    def _origin_text(self, episode: int) -> str:
+        """Empty unless several datasets are open as one."""
+        stored, id, _ = self.dataset.origin(episode)
+        return f"{stored.name} {id}" if self._is_several else ""
 
 
 def _offered_trim(finding: Finding) -> tuple[int, int] | None:
@@ -307,4 +325,8 @@ def _mark_text(mark: Mark | None) -> str:
     if mark is None:
         return ""
     trim = mark.trim and f"keeps {mark.trim[0]}–{mark.trim[1]}"
-    return " · ".join(filter(None, [mark.verdict, trim, mark.note and f"“{mark.note}”"]))
+    return " · ".join(
+        filter(
+            None, [mark.verdict, trim, mark.task and f"task “{mark.task}”", mark.note and f"“{mark.note}”"]
+        )
+    )

@@ -48,7 +48,7 @@ class QueueFilters(pn.viewable.Viewer):
         if options.like is not None:
             orders[f"Like episode {options.like}"] = LIKENESS
         options.offer("order", orders, strict=is_final)
-        counts = Counter(task for episode in dataset.episodes.values() for task in episode.tasks if task)
+        counts = Counter(task for id in dataset.episodes for task in table.tasks(id) if task)
         is_listed = len(counts) <= _MAX_LISTED_TASKS
         tasks = {f"{task} ({count:,})": task for task, count in sorted(counts.items())} if is_listed else {}
         options.offer("task", {"All tasks": None} | tasks, strict=is_listed)

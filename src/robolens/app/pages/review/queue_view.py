@@ -1,6 +1,5 @@
 """What Review and the Gallery share: the queue of episodes, and the commands that the browser sends."""
 
-from dataclasses import asdict
 from typing import Any
 
 import param
@@ -115,7 +114,9 @@ class QueueView(View):
                     self._carry_out(name, arguments)
                 outcome = {"ended": self._commands.at_end}
             except VerdictConflictError as error:
-                outcome = {"conflict": {"text": str(error), "marks": list(map(asdict, error.marks.values()))}}
+                outcome = {
+                    "conflict": {"text": str(error), "marks": [m.to_dict() for m in error.marks.values()]}
+                }
         if not self._writer.saving.running or "ended" not in outcome:
             self._finish_command(outcome)
 
@@ -212,15 +213,24 @@ class QueueView(View):
         if self.session.dataset is not self._table.dataset:
             self._reset()
         review = self.session.verdicts.value
+        texts_before = _task_texts(self._table)
         self._table.marks = {} if review is None else dict(review.marks_as_opened)
         self._table.published = {} if review is None else dict(review.published)
-        if review is not self._review:
+        if is_new := review is not self._review:
             self._review = review
             self._writer.forget_own_changes()
             if self.queue.verdict:
+                self._table.rebuild()
+        if self._queue_inputs and texts_before != _task_texts(self._table):
+            self._filters.offer(self._table, is_final=False)
+            if is_new and (self.queue.task or self.queue.task_contains):
                 self._table.rebuild()
         self._on_marks_changed()
         self._show_queue()
 
     def _on_marks_changed(self) -> None:
         """The verdicts have changed."""
+
+
+def _task_texts(table: EpisodeTable) -> dict[int, str]:
+    return {id: mark.task for id, mark in table.marks.items() if mark.task}

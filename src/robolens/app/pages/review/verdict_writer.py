@@ -1,4 +1,4 @@
-"""Saves and undoes verdicts, trims and notes. It never replaces a value that the user has not seen."""
+"""Saves and undoes changes to marks. It never replaces a value that the user has not seen."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -39,6 +39,7 @@ class MarkTarget:
                 each.get("verdict"),
                 tuple(each.get("trim") or ()) or None,
                 each.get("note", ""),
+                each.get("task", ""),
             )
             for each in seen
         )
@@ -133,7 +134,7 @@ class VerdictWriter:
 
     def _remember_own(self, field: str, marks: Sequence[Mark]) -> None:
         """Count the user's last verdict or trim as seen: the next key may come before it is on screen."""
-        if field != "note":  # a note is typed over the text in its field, which the browser knows
+        if field not in ("note", "task"):  # these are typed over the text in a field, which the browser knows
             self._own_changes[field] = {mark.episode: getattr(mark, field) for mark in marks}
 
     def _write(self, work: Callable[[], Any], episodes: int, then: Callable[[Any], object]) -> None:

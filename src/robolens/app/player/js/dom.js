@@ -14,6 +14,7 @@ const ICONS = {
   close: "M4 4l8 8M12 4l-8 8",
   note: "M3 4h10M3 8h10M3 12h6",
   trim: "M6 3H3v10h3M10 3h3v10h-3",
+  edit: "M3 13l.7-3L11 2.7 13.3 5 6 12.3z",
   undo: "M6 3L3 6l3 3M3 6h6.5a3.5 3.5 0 010 7H7",
 };
 

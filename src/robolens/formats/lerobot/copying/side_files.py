@@ -141,7 +141,7 @@ class SideFiles:
         self._files.leave_behind(_APPEARED, *(f for f in new if not f.startswith(("videos/", "meta/"))))
 
     def _avoid(self, taken: dict[str, Path]) -> None:
-        """A file that an earlier source has too is copied once. One that differs goes to a folder of its own."""
+        """A file that an earlier source has too is copied once. One that differs gets its own folder."""
         source = self._source
         name = re.sub(r"[^\w.-]+", "_", source.dataset.name)[:80]
         folder = f"sources/{name}_{min(source.new_ids.values())}"

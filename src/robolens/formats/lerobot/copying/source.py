@@ -103,7 +103,7 @@ class SourceCopy:
 
     @cached_property
     def changes_features(self) -> bool:
-        """Whether a feature of numbers is dropped, has other dimensions or names, or any feature is renamed."""
+        """Whether a feature is renamed, or one of numbers is dropped or has other dimensions or names."""
         stored, own = self.dataset.features, self.edited.features
         return any(
             key not in self.new_keys for key in self.dataset.numeric_keys if key not in BOOKKEEPING
@@ -161,9 +161,9 @@ class SourceCopy:
     def findings(self) -> Iterator[Finding]:
         """What the copy has changed or left behind."""
         for key, ids in self.moved_marks.items():
-            message = f"A trim or the new clock removed the mark in {key}, so it was moved to the nearest kept frame in"
+            message = f"A trim or the new clock removed the mark in {key}, so it is on the nearest frame"
             where = episodes_text(ids)
-            yield Finding("mark_moved", "note", f"{message} {where}.", episodes=tuple(ids), feature=key)
+            yield Finding("mark_moved", "note", f"{message} in {where}.", episodes=tuple(ids), feature=key)
         if ids := self._episodes_without_task():
             message = f'There is no task for {episodes_text(ids)}, so the copy has "{_UNKNOWN_TASK}".'
             remedy = "If the policy is to follow language, give each its text with `robolens mark --task`."
@@ -187,7 +187,7 @@ class SourceCopy:
         return [fault for each in faults if (fault := each.renumbered(self.new_ids))]
 
     def _replaced_texts(self) -> dict[str, str]:
-        """Each text that no kept episode has any more, with one that takes its place in the table of tasks."""
+        """Each text that no kept episode has any more, with one that replaces it in the table of tasks."""
         episodes = self.dataset.episodes
         remaining = {
             text for id in self.new_ids if id not in self.episode_tasks for text in episodes[id].tasks

@@ -154,8 +154,8 @@ class StoredRows:
             raise source.cannot_copy(key, rarest[0], "its type differs from the other episodes'") from error
         if plan.type is not None and feature and source.features[source.new_keys[key]].dims:
             raise RobolensError(
-                f"{key} of {self._dataset.name} is stored as {plan.type}, whose dimensions cannot be dropped or "
-                f"put in another order. Give --drop-feature {key}."
+                f"{key} of {self._dataset.name} is stored as {plan.type}, "
+                f"whose dimensions cannot be dropped or put in another order. Give --drop-feature {key}."
             )
         self._columns[key] = plan
         if plan.entry:

@@ -3,6 +3,7 @@ import { Keys } from "../../../player/js/keys.js";
 import { ActionQueue } from "../../review/js/action_queue.js";
 import { Filters } from "../../review/js/filters.js";
 import { Notices } from "../../review/js/notices.js";
+import { TaskEditor } from "../../review/js/task_editor.js";
 import { Grid } from "./grid.js";
 import { Pictures } from "./pictures.js";
 import { TileActions } from "./tile_actions.js";
@@ -15,12 +16,14 @@ export function render({ model }) {
   const notices = new Notices();
   const actions = new ActionQueue({ model, notices, isShown: () => true, onChange: () => {} });
   const pictures = new Pictures(model, () => grid.paint());
-  const tileActions = new TileActions(model, actions);
+  const taskEditor = new TaskEditor(actions, () => keys.focus());
+  const tileActions = new TileActions(model, actions, taskEditor);
   const toolbar = new Toolbar(tileActions, () => keys.toggleHelp());
   const grid = new Grid(model, pictures, tileActions, () => toolbar.show(model.table, grid.current));
   tileActions.grid = grid;
   const filters = new Filters(actions, model.get_child("controls"));
-  const body = h("div.wall", {}, grid.element, h("div.floating", {}, ...notices.parts));
+  const floating = h("div.floating", {}, taskEditor.element, ...notices.parts);
+  const body = h("div.wall", {}, grid.element, floating);
   root.append(filters.element, body, toolbar.element);
   const keys = new Keys(root, model.owns_page, signal);
   bindGalleryKeys(keys, grid, tileActions, actions);
@@ -74,6 +77,7 @@ function bindGalleryKeys(keys, grid, tiles, actions) {
       (_, which) => tiles.setVerdict(["keep", "drop", "unsure"][which]),
     ],
     [["Backspace"], "No verdict", () => tiles.setVerdict(null)],
+    [["e"], "Edit the task text", () => tiles.editTask()],
     [["t"], "Accept the suggested trim", () => tiles.acceptTrim()],
     [["z", "Ctrl+z"], "Undo", () => tiles.undo(), { shown: ["z"] }],
     [["Enter"], "", () => actions.notices.accept(), { when: () => actions.asking }],

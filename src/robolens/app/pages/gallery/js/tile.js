@@ -1,6 +1,7 @@
 // One episode: its picture, which follows the pointer through the episode, its reasons and its verdict.
 
 import { clamp, h, icon, setText } from "../../../player/js/dom.js";
+import { aboutRow, extrasOf } from "../../review/js/row_text.js";
 
 const SCRUB_STEPS = 20;
 const SCRUB_AFTER_MS = 250; // a pointer that only crosses a tile leaves its picture alone
@@ -64,15 +65,16 @@ export class Tile {
     Object.assign(this, { row, signature });
     this.element.toggleAttribute("data-empty", !row);
     if (!row) return this.caption.replaceChildren();
-    const { episode, verdict, published, selected, flagged, reasons, value, trim, note, task } = row;
+    const { episode, verdict, published, selected, flagged, reasons, value } = row;
+    const extras = extrasOf(row);
     Object.assign(this.element.dataset, { tile: episode, verdict: verdict ?? "", flagged, selected });
     this.box.checked = selected;
     this.box.setAttribute("aria-label", `Select episode ${episode}`);
     this.verdict.className = `stamp ${verdict ?? ""}`;
-    this.verdict.hidden = !(verdict || published || trim || note);
-    this.verdict.title = [trim && `Trimmed to frames ${trim[0]}–${trim[1]}`, note].filter(Boolean).join("\n");
+    this.verdict.hidden = !(verdict || published || extras);
+    this.verdict.title = extras?.text ?? "";
     this.verdict.replaceChildren(
-      trim || note ? icon(note ? "note" : "trim") : "",
+      extras ? icon(extras.icon) : "",
       verdict ?? (published ? `Publisher: ${published}` : ""),
     );
     const chips = reasons.map(([label, severity, title]) =>
@@ -91,7 +93,7 @@ export class Tile {
         `+${chips.length - 1}`,
       );
     this.caption.replaceChildren(
-      h("b", { title: task }, episode),
+      h("b", { title: aboutRow(row) }, episode),
       chips[0] ?? "",
       more || "",
       h("span.value", {}, value),

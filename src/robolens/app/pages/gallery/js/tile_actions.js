@@ -7,8 +7,8 @@ const NOTICED_AFTER_MS = 700; // how long someone else's verdict is on a tile be
 
 export class TileActions {
   /** Set `grid` before use. */
-  constructor(model, actions) {
-    Object.assign(this, { model, actions, grid: null, seen: new Map(), lastVerdictAt: -Infinity });
+  constructor(model, actions, taskEditor) {
+    Object.assign(this, { model, actions, taskEditor, grid: null, seen: new Map(), lastVerdictAt: -Infinity });
   }
 
   play(tile) {
@@ -71,6 +71,20 @@ export class TileActions {
 
   acceptTrim() {
     this.write("Trim", "accept_trim", {});
+  }
+
+  /** For the selection, once the clicks before this have reached it, or else for the current tile. */
+  editTask() {
+    const { actions, model, taskEditor } = this;
+    if (!model.table.takesVerdicts) return;
+    const [draft, row, { dataset }] = [taskEditor.open(), this.grid.current?.row, actions];
+    const run = () => {
+      const selected = model.selection.length > 0;
+      if (!selected && !row) return taskEditor.close();
+      taskEditor.aim(draft, { dataset, episodes: selected ? model.selection : [row.episode], selected }, row);
+    };
+    if (actions.asking) run();
+    else actions.add({ run });
   }
 
   undo() {

@@ -1,6 +1,7 @@
 // Below the tiles: the tally of verdicts, the current episode's first reason, and the verdict buttons.
 
 import { h, iconButton, keyButton, setText } from "../../../player/js/dom.js";
+import { aboutRow } from "../../review/js/row_text.js";
 
 export class Toolbar {
   constructor(tileActions, showHelp) {
@@ -15,7 +16,8 @@ export class Toolbar {
       });
     });
     this.undo = iconButton("undo", "Undo", "Z", () => tileActions.undo());
-    this.buttons = h("div.verdict-buttons", {}, this.selectAll, this.scope, ...this.verdicts, this.undo);
+    this.writers = [...this.verdicts, keyButton("", "Task", "E", { onclick: () => tileActions.editTask() })];
+    this.buttons = h("div.verdict-buttons", {}, this.selectAll, this.scope, ...this.writers, this.undo);
     this.element = h(
       "div.toolbar",
       {},
@@ -35,14 +37,14 @@ export class Toolbar {
       `${count(total)} ${noun}${total === 1 ? "" : "s"}`,
       ...verdicts.map(([verdict, number]) => h(`span.count.${verdict}`, {}, `${count(number)} ${verdict}`)),
     );
-    const about = tile ? `${tile.row.episode}: ${tile.row.reasons[0]?.[2] ?? tile.row.task}` : "";
+    const about = tile ? `${tile.row.episode}: ${tile.row.reasons[0]?.[2] ?? aboutRow(tile.row)}` : "";
     setText(this.about, about);
     this.about.title = about;
     this.buttons.hidden = !takesVerdicts;
     setText(this.selectAll, selected ? "Select none" : "Select all");
     setText(this.scope, selected ? `${count(selected)} selected` : "");
     // On its way to a button the pointer crosses other tiles, so the buttons are for a selection.
-    for (const button of this.verdicts) {
+    for (const button of this.writers) {
       button.disabled = !selected;
       button.title = selected ? "" : "Select episodes, or point at one and press the key";
     }

@@ -6,7 +6,9 @@ export class Heading {
   constructor(actions, marks, player) {
     Object.assign(this, { actions, marks, player, state: {}, draft: null, typedKeys: new Set() });
     this.title = h("h2");
+    this.origin = h("span.origin");
     this.task = h("span.task");
+    this.editTask = iconButton("edit", "Edit the task text", "E", () => marks.editTask());
     this.scope = h("span.scope");
     this.published = h("span.publisher");
     this.noteScope = h("span.scope");
@@ -34,14 +36,15 @@ export class Heading {
         onclick: (click) => marks.trimAt("last", click),
       }),
     ];
-    this.writers = [...this.verdicts, this.note, this.trim, this.suggestion, ...ends];
+    this.writers = [...this.verdicts, this.editTask, this.note, this.trim, this.suggestion, ...ends];
     this.verdictButtons = h("div.verdict-buttons", {}, this.scope, ...this.verdicts, this.undo);
     this.editing = h("div.line", {}, this.note, this.noteScope, this.suggestion, this.trim, ...ends);
     const steps = [
       iconButton("up", "Previous episode", "↑", () => this.step(-1)),
       iconButton("down", "Next episode", "↓", () => this.step(1)),
     ];
-    const top = h("div.line", {}, this.title, this.task, this.published, ...steps, this.verdictButtons);
+    const names = [this.title, this.origin, h("span.task-line", {}, this.task, this.editTask)];
+    const top = h("div.line", {}, ...names, this.published, ...steps, this.verdictButtons);
     this.element = h("div.heading", { hidden: "" }, top, this.editing);
 
     const toggle = (title, onclick, text) => h("button.plain.labelled", { title, onclick }, text);
@@ -89,7 +92,11 @@ export class Heading {
     this.published.title = `${published}. It counts only once you adopt it.`;
     setText(this.title, state.title);
     setText(this.task, state.task);
-    this.task.title = state.task;
+    this.task.title = state.newTask ? `${state.task}\nRecorded: ${state.recordedTask}` : state.task;
+    this.task.classList.toggle("new", Boolean(state.newTask));
+    this.editTask.hidden = !state.takesVerdicts;
+    this.origin.hidden = !state.origin;
+    setText(this.origin, state.origin);
     setText(
       this.scope,
       state.readOnly ? "Read-only" : selected ? `${selected.toLocaleString("en")} selected` : "",

@@ -5,6 +5,7 @@ import { Heading } from "./heading.js";
 import { MarkActions } from "./mark_actions.js";
 import { Notices } from "./notices.js";
 import { Table } from "./table.js";
+import { TaskEditor } from "./task_editor.js";
 
 export function render({ model }) {
   const [host, controls] = [model.get_child("player"), model.get_child("filters")];
@@ -29,10 +30,11 @@ function build(model, player, { root, queue, host, controls }) {
   };
   const actions = new ActionQueue({ model, notices, isShown: () => marks.isShown, onChange });
   const [filters, table] = [new Filters(actions, controls), new Table(actions)];
-  const marks = new MarkActions({ model, actions, player, table });
+  const taskEditor = new TaskEditor(actions, () => player.keys.focus());
+  const marks = new MarkActions({ model, actions, player, table, taskEditor });
   const heading = new Heading(actions, marks, player);
   queue.append(filters.element, ...table.parts);
-  host.before(heading.element, ...notices.parts);
+  host.before(heading.element, taskEditor.element, ...notices.parts);
   player.keys.listenOn(root);
   bindReviewKeys(player.keys, { actions, table, heading, marks });
 
@@ -105,6 +107,7 @@ function bindReviewKeys(keys, { actions, table, heading, marks }) {
     [["k", "d", "u"], "Keep, drop or unsure, and move on", setVerdict],
     [["Backspace"], "No verdict", () => marks.setVerdict(null)],
     [["n"], "Write a note; Enter saves it", () => heading.note.focus()],
+    [["e"], "Edit the task text", () => marks.editTask()],
     [["i", "o"], "Trim: start or end at the playhead", trim],
     [["t"], "Accept the suggested trim", () => marks.trimIdle()],
     [["z", "Ctrl+z"], "Undo", () => marks.undo(), { shown: ["z"] }],

@@ -1,4 +1,4 @@
-// Makes the action for a verdict, trim or note, with its episodes and the marks that the user had seen.
+// Makes the action for a verdict, trim, note or task text, with its episodes and the marks that the user had seen.
 
 const MIN_VISIBLE_MS = 300; // how long an episode is on screen before a key that was pressed ahead acts on it
 const DOUBLE_PRESS_MS = 200; // a second verdict this soon was not given to a new picture
@@ -7,8 +7,8 @@ const MAX_VERDICTS_AHEAD = 3;
 const NOT_SHOWN = "That episode was not on screen yet.";
 
 export class MarkActions {
-  constructor({ model, actions, player, table }) {
-    Object.assign(this, { model, actions, player, table, shown: {}, lastVerdictAt: -Infinity });
+  constructor({ model, actions, player, table, taskEditor }) {
+    Object.assign(this, { model, actions, player, table, taskEditor, shown: {}, lastVerdictAt: -Infinity });
   }
 
   /** Whether the heading on screen belongs to what the player has. */
@@ -87,12 +87,22 @@ export class MarkActions {
 
   /** Gives the `draft` of a note its `target` as typing starts over the text `replaced`, not as it is saved. */
   beginNote(draft, replaced) {
-    const getTarget = this.captureTarget();
-    const run = () => {
-      const target = getTarget();
+    this.beginTyping((target) => {
       const seen = target.episodes.map((episode) => ({ episode, note: replaced }));
       draft.target = { ...target, seen: replaced ? seen : [] };
-    };
+    });
+  }
+
+  editTask() {
+    if (!this.shown.takesVerdicts || this.shown.readOnly) return;
+    const draft = this.taskEditor.open();
+    this.beginTyping((target) => this.taskEditor.aim(draft, target, this.shown));
+  }
+
+  /** Calls `aim(target)` once it is known which episodes the text is for. */
+  beginTyping(aim) {
+    const getTarget = this.captureTarget();
+    const run = () => void aim(getTarget());
     if (this.actions.asking) run();
     else if (this.actions.isAhead) this.actions.add({ run, ready: () => this.isShown });
     else if (this.hasEpisode) this.actions.add({ run });

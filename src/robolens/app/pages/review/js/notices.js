@@ -76,8 +76,9 @@ function labels(actions) {
   return [...shown.map((action) => action.label), ...(more ? [`and ${more} more`] : [])].join(", ");
 }
 
-function markLine({ episode, verdict, trim, note }) {
-  const details = [trim && `keeps ${trim[0]}–${trim[1]}`, note && `“${note}”`].filter(Boolean).join(" · ");
+function markLine({ episode, verdict, trim, note, task }) {
+  const parts = [trim && `keeps ${trim[0]}–${trim[1]}`, task && `task “${task}”`, note && `“${note}”`];
+  const details = parts.filter(Boolean).join(" · ");
   return h(
     "p.mark",
     {},

@@ -1,6 +1,7 @@
 // One page of the queue. Python sorts, filters and pages; a row is only ever known by its episode's id.
 
 import { h, icon, iconButton } from "../../../player/js/dom.js";
+import { aboutRow, extrasOf } from "./row_text.js";
 
 const VERDICTS = ["keep", "drop", "unsure"];
 const PUBLISHED = "The publisher's verdict. It counts only once you adopt it.";
@@ -160,7 +161,8 @@ export class Table {
     this.parts[0].classList.toggle("no-verdicts", noun !== "episode");
   }
 
-  row({ episode, task, value, share, flagged, reasons, verdict, published, note, trim, selected }) {
+  row(row) {
+    const { episode, value, share, flagged, reasons, verdict, published, selected } = row;
     const open = (event, reason = null) => {
       if (event.target.closest("label") || (!reason && event.target.closest(".chip"))) return;
       if (event.shiftKey || event.ctrlKey || event.metaKey) this.select(episode, event.shiftKey);
@@ -171,7 +173,7 @@ export class Table {
     );
     const bar = h(`i.bar.${flagged ? "warning" : ""}`);
     bar.style.setProperty("--share", share);
-    const extras = [trim && `Trimmed to frames ${trim[0]}–${trim[1]}`, note].filter(Boolean).join("\n");
+    const extras = extrasOf(row);
     const cell = (name, attributes, ...content) =>
       h(`span.${name}`, { role: "cell", ...attributes }, ...content);
     return h(
@@ -179,7 +181,7 @@ export class Table {
       {
         role: "row",
         "data-episode": episode,
-        title: task,
+        title: aboutRow(row),
         onclick: open,
       },
       checkbox(`Select episode ${episode}`, selected, (event) => this.select(episode, event.shiftKey)),
@@ -188,8 +190,8 @@ export class Table {
       cell("reasons", {}, ...chips),
       cell(
         `verdict.${verdict ?? ""}`,
-        { title: extras || null },
-        extras && icon(note ? "note" : "trim"),
+        { title: extras?.text },
+        extras && icon(extras.icon),
         verdict ?? (published && h(`i.published.${published}`, { title: PUBLISHED }, published)),
       ),
     );

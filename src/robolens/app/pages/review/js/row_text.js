@@ -1,0 +1,13 @@
+// What a row of the queue says about its episode, in the table and on a tile.
+
+/** Its dataset, if several are open, and its task. */
+export function aboutRow({ origin, task }) {
+  return [origin, task].filter(Boolean).join(" · ");
+}
+
+/** The `text` and the `icon` for its trim, new task text and note; null if it has none. */
+export function extrasOf({ trim, newTask, note }) {
+  const lines = [trim && `Trimmed to frames ${trim[0]}–${trim[1]}`, newTask && `New task: ${newTask}`, note];
+  const text = lines.filter(Boolean).join("\n");
+  return text ? { text, icon: note ? "note" : trim ? "trim" : "edit" } : null;
+}
