@@ -47,6 +47,12 @@ def review(page: Page) -> None:
     expect(page.locator("canvas[data-frame]").first).not_to_have_attribute("data-frame", "0")
 
 
+def compare(page: Page) -> None:
+    page.get_by_label("Compare with").select_option(label="Its sessions")
+    page.get_by_text("against session 1").wait_for()
+    page.get_by_role("button", name="Usual paths").click()
+
+
 def normalisation(page: Page) -> None:
     page.get_by_text("shoulder_pan").first.wait_for()
 
@@ -62,12 +68,14 @@ def verify(page: Page) -> None:
 
 
 def export(page: Page) -> None:
-    page.get_by_text("Kept episodes").wait_for()
+    edits = "--drop-dimension wrist_roll,--rename-feature observation.images.front observation.images.top"
+    page.goto(f"{page.url}&export.parts=split&export.edits={edits}")
+    page.get_by_role("columnheader", name="val", exact=True).wait_for()
 
 
 VIEWS = {
     each.__name__: each
-    for each in (overview, gallery, review, distributions, normalisation, embodiment, verify, export)
+    for each in (overview, gallery, review, distributions, compare, normalisation, embodiment, verify, export)
 }
 
 

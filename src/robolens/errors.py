@@ -46,4 +46,5 @@ def unknown(kind: str, name: object, known: Iterable[object], where: str = "") -
     if not names:
         return UnknownNameError(f"{message} There are none to choose from.")
     more = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
-    return UnknownNameError(f"{message} Choose from: {', '.join(names[:_MOST_LISTED])}{more}.")
+    listed = ", ".join(repr(each) if "," in each else each for each in names[:_MOST_LISTED])
+    return UnknownNameError(f"{message} Choose from: {listed}{more}.")

@@ -1,5 +1,6 @@
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -31,5 +32,5 @@ def test_gr00t_s_files_have_the_slices_and_a_replaced_one_is_kept(root, cli):
     found = cli("embodiment", root, "--embodiment", "inferred", "--write", "gr00t", "--json")
     modality = json.loads((root / "meta/modality.json").read_text())
     assert [(each["start"], each["end"]) for each in modality["action"].values()] == [(0, 3)]
-    assert (len(found.json["written"]), "modality.json" in found.stderr) == (2, True)
-    assert any(path.read_text() == old for path in (root / "meta").rglob("*modality*") if path.is_file())
+    assert len(found.json["written"]) == 2
+    assert Path(found.stderr.partition("copy it from ")[2].strip()).read_text() == old

@@ -8,6 +8,7 @@ from robolens import ArrayDataset, compare
 from robolens.datasets.derived import Subset
 from robolens.demo import cached_demo
 from tests.support.datasets import CAMERA, paint, snapshot, write_dataset
+from tests.support.figures import labels_in
 from tests.support.sessions import JOINTS, NAMES, STATE, day_episodes, shift_elbow, write_day
 
 
@@ -92,7 +93,7 @@ def test_a_later_state_and_another_pace_are_named():
         return {STATE: path[:-1], "action": path[1:]}
 
     found = {each.check: each.message for each in serious(compare(day(0), day(1, edit=delayed)))}
-    assert "follows the action by 5 frames" in found["lag"]
+    assert re.search(r"follows the action by (4\.[89]|5) frames .* by 1 frame ", found["lag"])
     found = {each.check: each.message for each in serious(compare(day(0), day(1, edit=slowed)))}
     assert re.search(r"moves (1\.9|2\.\d) times as slowly", found["pace"])
 
@@ -147,7 +148,7 @@ def test_the_demo_s_second_session_has_a_moved_camera_and_nothing_else():
     [warning] = serious(comparison)
     assert (warning.check, warning.feature) == ("camera_view", "observation.images.front")
     assert warning.episodes == tuple(range(22, 30))
-    assert "Usual paths" in comparison.plot()._repr_html_()
+    assert "elbow · state" in labels_in(comparison.plot(12))
 
 
 def test_tasks_are_compared_with_the_largest_and_dropped_episodes_do_not_count(tmp_path, cli):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import robolens
+from tests.support.figures import labels_in
 
 
 def episodes_of(period=60, lag=3, rest=0):
@@ -37,7 +38,7 @@ def test_the_idle_share_is_the_planted_one_until_it_is_trimmed():
     robolens.open_review(dataset).mark("all", trim=(200, None))
     advice = robolens.advise(dataset)
     assert advice.idle.value < 0.01
-    assert "Idle frames" in advice.plot()._repr_html_()
+    assert "Idle frames" in labels_in(advice.plot())
 
 
 def test_what_cannot_be_measured_says_why():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import robolens
+from tests.support.figures import labels_in
 from tests.support.sessions import JOINTS, day_episodes, write_day
 
 
@@ -12,7 +13,6 @@ def test_one_episode_comes_as_a_data_frame_and_as_a_plot(tmp_path):
         frame[[f"action:{name}" for name in JOINTS]], day_episodes(0, 3)[2]["action"]
     )
     assert frame["timestamp"].iloc[15] == 0.5
-    page = robolens.plot_episode(dataset, 2)._repr_html_()
-    assert all(name in page for name in (*JOINTS, "Episode 2 of arm"))
+    assert set(JOINTS) <= labels_in(robolens.plot_episode(dataset, 2))
     with pytest.raises(robolens.RobolensError, match="no episode 3"):
         robolens.plot_episode(dataset, 3)

@@ -88,6 +88,7 @@ class TimestampCheck(BuiltInCheck):
 
 def join_uneven_clock(findings: Sequence[Finding], fps: float) -> Sequence[Finding]:
     """Folded `findings`, in which the most serious effect of a clock that jitters stands for the others."""
+    findings = [_with_resampling(each, fps) for each in findings]
     uneven = {id for each in findings if each.check == _JITTER.check for id in each.episodes}
     effects = [each for each in findings if each.check in _CLOCK_EFFECTS and uneven.issuperset(each.episodes)]
     effects.sort(key=lambda each: (SEVERITIES.index(each.severity), list(_CLOCK_EFFECTS).index(each.check)))
@@ -104,13 +105,16 @@ def join_uneven_clock(findings: Sequence[Finding], fps: float) -> Sequence[Findi
     )
     if len(worst.episodes) > 1:
         joined = replace(joined, message=f"The clock is uneven, and {effect(worst)}.")
-    if not worst.action:  # too many episodes have gaps to drop them
-        remedy = (
-            "Resample a copy to an even clock. That fills gaps of up to a second; trim or drop longer ones."
-        )
-        action = Action("Resample a copy", (*EXPORT_COPY.arguments, "--resample", f"{fps:g}"))
-        joined = replace(joined, remedy=remedy, action=action)
     return [joined if each is worst else each for each in findings if each not in others]
+
+
+def _with_resampling(finding: Finding, fps: float) -> Finding:
+    """A gap has no action yet where too many episodes have one to drop them."""
+    if finding.check != "timestamp_gap" or finding.action:
+        return finding
+    remedy = "Resample a copy to an even clock. That fills gaps of up to a second; trim or drop longer ones."
+    action = Action("Resample a copy", (*EXPORT_COPY.arguments, "--resample", f"{fps:g}"))
+    return replace(finding, remedy=remedy, action=action)
 
 
 def irregular_episodes(block: Block, fps: float) -> set[int]:

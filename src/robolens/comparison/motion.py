@@ -98,7 +98,8 @@ def timing_findings(first: Motion, other: Motion, first_name: str, shares_task: 
 
 
 def _lag_text(seconds: float, fps: float) -> str:
-    return f"{round(seconds * fps, 1) + 0.0:g} frames ({round(seconds * 1000):,} ms)"
+    frames = round(float(seconds * fps), 1) + 0.0
+    return f"{frames:g} frame{'s' * (frames != 1)} ({round(seconds * 1000):,} ms)"
 
 
 def _measure_block(baseline: Baseline, block: Block) -> Iterator[Arrays]:

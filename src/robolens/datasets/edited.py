@@ -93,7 +93,7 @@ class Edits:
         where = join_names([each.name for each in datasets])
         tasks = dict.fromkeys(text for each in datasets for text in task_texts(each))
         if absent := [text for text in self.rename_tasks if text not in tasks]:
-            raise unknown("task", absent[0], map(repr, tasks), where)
+            raise unknown("task", absent[0], tasks, where)
         features = [feature for each in datasets for feature in editable_features(each)]
         keys = dict.fromkeys(feature.key for feature in features)
         for key in (*self.rename_features, *self.drop_features, *self.rename_features.values()):

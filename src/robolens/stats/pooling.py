@@ -44,5 +44,5 @@ def pool_kept(
         found = [*(dataset if episodes is None else subsets[-1]).findings, *of_verdicts]
         findings += in_dataset(found, dataset.name) if len(datasets) > 1 else found
     if wanted is not None and (absent := [text for text in wanted or [""] if text not in known]):
-        raise unknown("kept episode with the task", absent[0], map(repr, known))
+        raise unknown("kept episode with the task", absent[0], known)
     return concatenate(subsets), findings

@@ -94,6 +94,11 @@ def marks_text(marks: Mapping[int, Mark], most: int | None = _MOST_MARKS_NAMED) 
     return "; ".join([*texts[:most], *([f"and {more:,} more"] if more else [])])
 
 
+def task_texts_in(marks: Mapping[int, Mark]) -> dict[int, str]:
+    """The new task text of each episode that has one."""
+    return {id: mark.task for id, mark in marks.items() if mark.task}
+
+
 def mark_columns(marks: Collection[Mark]) -> list[str]:
     """The fields that a table of these marks shows. It has the task only if one of them has."""
     return ["episode", "verdict", "trim", "note", *["task"] * any(mark.task for mark in marks)]

@@ -285,11 +285,15 @@ def test_every_kept_episode_is_trimmed_in_one_step_that_can_be_undone(root):
 
 
 def test_the_button_of_a_gap_sets_the_even_clock(tmp_path):
-    episodes = arm_episodes([20] * 3)
-    episodes[1]["timestamp"] = (np.arange(20) + 3 * (np.arange(20) > 5)).astype("f4") / 30
+    episodes = arm_episodes([20] * 12)
+    for each in episodes.values():
+        each["timestamp"] = (np.arange(20) + 3 * (np.arange(20) > 5)).astype("f4") / 30
     explorer = robolens.explore(write_dataset(tmp_path / "arm", episodes))
     click_link(explorer, "Resample a copy")
-    assert (explorer.session.pages["export"].resample, "1 gap in time was filled" in text_of(explorer)) == (
+    assert (
+        explorer.session.pages["export"].resample,
+        "12 gaps in time were filled" in text_of(explorer),
+    ) == (
         30,
         True,
     )

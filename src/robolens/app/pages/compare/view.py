@@ -23,6 +23,7 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.datasets.dataset import Dataset
 from robolens.findings import Finding, Findings
+from robolens.verdicts.marks import task_texts_in
 
 if TYPE_CHECKING:
     from robolens.comparison.result import Comparison, Pair
@@ -41,6 +42,7 @@ class CompareView(View):
         super().__init__(session, **params)
         self._comparing, self._other_poll = session.shared_job("Comparing", self._plan), self.poll()
         self._typed: list[str] = []
+        self._task_texts: dict[int, str] = {}
         self.findings, self.evidence = FindingList(self, _FINDINGS_AT_FIRST), self.subview(Evidence)
         self.path = self.subview(DatasetPath, self._compare_with)
         self._group = Field(
@@ -69,7 +71,7 @@ class CompareView(View):
             *(self.findings, self.evidence),
             gap=12,
         )
-        self.follow(self._offer_datasets, self._compare_again, self._show)
+        self.follow(self._offer_datasets, self._follow_task_texts, self._compare_again, self._show)
 
     def close(self) -> None:
         super().close()
@@ -88,6 +90,13 @@ class CompareView(View):
         labels = {short_name(each, names): each for each in names}
         default = next(iter([*names, GROUPINGS["Its tasks" if len(dataset.tasks) > 1 else "Its sessions"]]))
         self.options.offer("against", GROUPINGS | labels, default, strict=False)
+
+    @param.depends("session.verdicts.value")
+    def _follow_task_texts(self) -> None:
+        verdicts, before = self.session.verdict_snapshot, self._task_texts
+        self._task_texts = task_texts_in(verdicts.marks) if verdicts else {}
+        if before != self._task_texts:
+            self._compare_again()
 
     @param.depends("options.against", "session.kept_selection.value", "session.resolved_embodiment.value")
     def _compare_again(self) -> None:

@@ -17,7 +17,7 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import pluralize
 from robolens.errors import RobolensError
-from robolens.verdicts.marks import VerdictConflictError
+from robolens.verdicts.marks import VerdictConflictError, task_texts_in
 
 
 class QueueView(View):
@@ -213,7 +213,7 @@ class QueueView(View):
         if self.session.dataset is not self._table.dataset:
             self._reset()
         review = self.session.verdicts.value
-        texts_before = _task_texts(self._table)
+        texts_before = task_texts_in(self._table.marks)
         self._table.marks = {} if review is None else dict(review.marks_as_opened)
         self._table.published = {} if review is None else dict(review.published)
         if is_new := review is not self._review:
@@ -221,7 +221,7 @@ class QueueView(View):
             self._writer.forget_own_changes()
             if self.queue.verdict:
                 self._table.rebuild()
-        if self._queue_inputs and texts_before != _task_texts(self._table):
+        if self._queue_inputs and texts_before != task_texts_in(self._table.marks):
             self._filters.offer(self._table, is_final=False)
             if is_new and (self.queue.task or self.queue.task_contains):
                 self._table.rebuild()
@@ -230,7 +230,3 @@ class QueueView(View):
 
     def _on_marks_changed(self) -> None:
         """The verdicts have changed."""
-
-
-def _task_texts(table: EpisodeTable) -> dict[int, str]:
-    return {id: mark.task for id, mark in table.marks.items() if mark.task}
