@@ -31,6 +31,7 @@ _LEAST_ERROR = 0.015  # of the amplitude
 _ASSUMED_SPREAD, _ASSUMED_EPISODES = 0.2, 2  # of the amplitude; and the episodes that this guess weighs as
 _DIFFERS, _FITS = 2.6, 1.7  # in standard errors, as the rms over the landmarks
 _LEAST_SHIFT, _LEAST_FACTOR, _OTHER_UNIT = 0.08, 1.25, 3
+_OTHER_REACH = 1.35  # by a smaller factor, the objects may just lie elsewhere
 _FEW_EPISODES = 10  # fewer in both groups together say little of how episodes vary
 _MEANS = slice(4, 6)
 
@@ -165,7 +166,7 @@ def _best_rule(wording: Wording, curve: int, ours: np.ndarray, theirs: np.ndarra
         candidates.append(("zero", shift / scales.range[curve], theirs - shift))
     sizes = [each[:, HIGH] - each[:, LOW] for each in (ours, theirs)]
     # A rate is as large as the operator is quick, and far smaller in episodes that hardly use its joint.
-    least = _OTHER_UNIT if scales.rate[curve] else _LEAST_FACTOR
+    least = _OTHER_UNIT if scales.rate[curve] else _OTHER_REACH
     if (
         factor > 0
         and not 1 / least < factor < least

@@ -225,7 +225,7 @@ def test_edits_are_previewed_removed_and_written_as_the_command_does(root, cli):
         form.edits.add.clicks += 1
     form.options.resample = 15
     assert all(each in text_of(form.contents) for each in ("at 15 fps", "action 2", f"{NOTE} 2"))
-    assert "Frames 14 of 60" in text_of(form)
+    assert "Frames 14 Duration" in text_of(form)
     click_link(form.edits, "Remove")
     assert "pick up the cube 2" in text_of(form.contents)
     form.start.clicks += 1

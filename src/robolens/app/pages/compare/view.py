@@ -157,7 +157,8 @@ class CompareView(View):
         if pair is None:
             heading = markup.heading("Nothing to compare", "Give another dataset's path above.")
         else:
-            heading = markup.heading(f"{pair.other.name} against {pair.first.name}", findings.tally)
+            name = pair.other.name[:1].upper() + pair.other.name[1:] if is_of_groups else pair.other.name
+            heading = markup.heading(f"{name} against {pair.first.name}", findings.tally)
             if not _count_serious(findings):
                 heading += f'<div style="margin:6px 0">{markup.message("They belong together.", "ok")}</div>'
 

@@ -21,7 +21,7 @@ class CopyFigures:
     Attributes:
         files: Each one's `cache_key`.
         texts: The new task text of each stored episode that has one.
-        whole: The episodes and the frames of the sources.
+        whole: The episodes and the frames of the sources. It has no frames if the copy is resampled.
     """
 
     files: tuple[str, ...]
@@ -35,6 +35,7 @@ class CopyFigures:
     @classmethod
     def of(cls, datasets: Sequence[Dataset], content: "CopyContent") -> "CopyFigures":
         """Those of the `content` that is taken from `datasets`."""
+        frames = sum(each.frames for each in datasets)
         return cls(
             tuple(each.cache_key for each in datasets),
             tuple(content.selections),
@@ -42,7 +43,7 @@ class CopyFigures:
             tuple(each.name for each in datasets),
             content.dataset.frames,
             content.dataset.fps,
-            (sum(len(each.episodes) for each in datasets), sum(each.frames for each in datasets)),
+            (sum(len(each.episodes) for each in datasets), 0 if content.edits.resample else frames),
         )
 
     @property
@@ -100,7 +101,7 @@ class CopySize(ClickableHTML):
             self._sent[serial := serial + 1] = figures
         named = {
             "Episodes": f"{figures.episodes:,} of {figures.whole[0]:,}",
-            "Frames": f"{figures.frames:,} of {figures.whole[1]:,}",
+            "Frames": f"{figures.frames:,}" + f" of {figures.whole[1]:,}" * bool(figures.whole[1]),
             "Duration": duration(figures.frames / figures.fps),
         }
         self.show_markup(f'<div data-receipt="{serial}">{markup.figures(named)}</div>')
