@@ -120,3 +120,19 @@ def test_a_wrong_edit_writes_nothing(root, cli, flags, words):
     before = snapshot(root.parent)
     assert words in cli("export", root, root.with_name("out"), *flags, exit_code=2).stderr
     assert snapshot(root.parent) == before
+
+
+def test_a_new_task_text_leaves_the_validity_of_a_gr00t_dataset_alone(copy_of):
+    source = robolens.open_dataset(copy_of("real/gr1_pick_place"))
+    robolens.open_review(source).mark(1, task="stack")
+    stored = Stored(export_dataset(source, source.root.with_name("out"), episodes="0-2", cameras=[]).path)
+    texts = {
+        key: {stored.tasks[id] for id in stored.column(1, key).ravel()}
+        for key in source.features
+        if "annot" in key
+    }
+    assert texts == {
+        "annotation.human.action.task_description": {"stack"},
+        "annotation.human.validity": {"valid"},
+    }
+    assert stored.episodes[1]["tasks"] == ["stack", "valid"]

@@ -1,10 +1,12 @@
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -184,3 +186,59 @@ def test_a_kill_leaves_no_part_of_a_result(tmp_path, call):
     assert subprocess.run([sys.executable, "-c", program, *sources, tmp_path / "out"]).returncode == 9
     assert not (tmp_path / "out").exists()
     assert list(map(snapshot, sources)) == before
+
+
+def test_positions_and_deltas_as_actions_need_accepting(tmp_path):
+    deltas = {id: each | {"action": each["action"] - each[STATE]} for id, each in day_episodes(1).items()}
+    sources = [write_day(tmp_path / "absolute", 0), write_dataset(tmp_path / "deltas", deltas, names=NAMES)]
+    with pytest.raises(
+        robolens.RobolensError, match=r"(?s)The action is a delta in shoulder.*--accept control$"
+    ):
+        merge_datasets(sources, tmp_path / "out")
+
+
+def test_parts_of_two_splits_that_only_share_a_name_are_still_compared(tmp_path):
+    parts = [
+        split_dataset(
+            write_day(tmp_path / day / "arm", seed, 20, change), tmp_path / day / "parts", "a=0.5,b=0.5"
+        )
+        for seed, (day, change) in enumerate([("monday", None), ("tuesday", shift_elbow)])
+    ]
+    with pytest.raises(robolens.RobolensError, match="--accept calibration"):
+        merge_datasets([parts[0].parts["a"].path, parts[1].parts["b"].path], tmp_path / "out")
+
+
+def test_a_duplicate_whose_verdict_would_drop_both_is_left_out_by_a_copy(tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    takes = arm_takes((20, 16, 24, 18))
+    first, second = write_raw(tmp_path / "first", takes[:3]), write_raw(tmp_path / "second", takes[2:])
+    advice = cli("merge", first, second, "out", exit_code=2).stderr
+    cli(*shlex.split(advice.split("`robolens ")[1].partition("`")[0]))
+    assert len(Stored(merge_datasets([first, "COPY"], "out").path).episodes) == 4
+    cli("mark", second, "0", "drop")
+    assert "dropped_twice" in {each.check for each in merge_datasets([first, second], "fewer").findings}
+
+
+def test_ids_into_two_different_tables_are_refused(tmp_path):
+    for seed, name in enumerate("ab"):
+        episodes = {
+            id: e | {"subtask_index": np.zeros(len(e[STATE]), "i8")}
+            for id, e in day_episodes(seed, 2).items()
+        }
+        root = write_dataset(tmp_path / name, episodes, version="v3.0")
+        pd.DataFrame({"subtask_index": [0]}, [f"step {name}"]).to_parquet(root / "meta/subtasks.parquet")
+    with pytest.raises(robolens.RobolensError, match="--drop-feature subtask_index"):
+        merge_datasets([tmp_path / "a", tmp_path / "b"], tmp_path / "out")
+    assert merge_datasets(
+        [tmp_path / "a", tmp_path / "b"], tmp_path / "out", drop_features="subtask_index"
+    ).frames
+
+
+def test_no_edit_is_advised_that_leaves_nothing_to_train_on(tmp_path):
+    other = write_dataset(
+        tmp_path / "other", arm_episodes(joints=4), names=dict.fromkeys(NAMES, tuple("abcd"))
+    )
+    with pytest.raises(robolens.RobolensError, match="same robot") as refusal:
+        merge_datasets([write_day(tmp_path / "arm", 0, 3), other], tmp_path / "out")
+    assert "--drop" not in str(refusal.value)
+    assert robolens.compare(tmp_path / "arm", other).edits.arguments() == []

@@ -130,3 +130,35 @@ def test_the_gaps_of_cr5_banana_are_mended_and_not_hidden(test_data, tmp_path):
             stored.column(id, STATE)[:, 1], np.interp(ticks, times, rows[STATE][:, 1]), atol=1e-3
         )
         assert set(stored.column(id, "action")[:, -1]) <= set(rows["action"][:, -1].tolist())
+
+
+def test_a_force_that_leaps_is_no_angle_that_wraps(tmp_path):
+    def episode(times, seed):
+        forces = np.random.default_rng(seed).uniform(-3, 3, len(times))
+        return follower(times, seed) | {
+            "effort": np.c_[forces, np.where(times < 1, 0.5, 350) + np.sin(times) / 99]
+        }
+
+    stored, ticks = resampled(tmp_path, episode, EVEN, 60, None)
+    straight = np.interp(ticks, EVEN, episode(EVEN, 0)["effort"][:, 0])
+    np.testing.assert_allclose(stored.column(0, "effort")[:, 0], straight, atol=1e-5)
+    assert stored.column(0, "effort")[:, 1].max() < 350.1
+
+
+@pytest.mark.parametrize("fps", [10, 30, 75])
+def test_a_reward_of_one_frame_is_given_once(tmp_path, fps):
+    def episode(times, seed):
+        return follower(times, seed) | {"next.reward": np.isin(np.arange(len(times)), [31, 56])}
+
+    stored, ticks = resampled(tmp_path, episode, WITH_GAP, fps, None)
+    np.testing.assert_allclose(
+        ticks[stored.column(0, "next.reward").ravel() == 1], WITH_GAP[[31, 56]], atol=0.5 / fps
+    )
+
+
+def test_a_joint_that_is_parked_in_most_episodes_still_glides_where_it_moves(test_data, tmp_path):
+    source = robolens.open_dataset(test_data / "real/dual_arm_open")
+    out = export_dataset(source, tmp_path / "out", cameras=[], episodes=3, resample=60).path
+    dim = source.features["actions"].labels.index("left.joint_1.pos")
+    recorded, copied = source.read(3)["actions"][:, dim], Stored(out).column(0, "actions")[:, dim]
+    np.testing.assert_allclose(copied[1::2], (recorded[1:] + recorded[:-1]) / 2, atol=1e-3)

@@ -8,7 +8,8 @@ from pathlib import PurePath
 
 from robolens.app.access import Access
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.derived import Concatenation
+from robolens.datasets.derived import Concatenation, require_poolable
+from robolens.datasets.modality import DEFAULT_KEYS
 from robolens.errors import RobolensError
 from robolens.formats.opening import find_downloaded, is_repo_id, open_dataset, open_together, reopen_dataset
 
@@ -102,6 +103,8 @@ class DatasetCatalog:
             )
         if len(set(map(dataset_id, datasets))) < len(datasets):
             raise RobolensError("A dataset is named twice. Name each once.")
+        shared = (key for key in DEFAULT_KEYS.values() if all(key in each.numeric_keys for each in datasets))
+        require_poolable(datasets, shared)
         return open_together(datasets)
 
     def _open_typed(self, typed: str) -> Dataset:

@@ -12,7 +12,7 @@ import param
 
 from robolens.app import computations as compute
 from robolens.app.access import Access
-from robolens.app.catalog import DatasetCatalog, dataset_id
+from robolens.app.catalog import DatasetCatalog, dataset_id, datasets_in
 from robolens.app.disk_watcher import DiskWatcher
 from robolens.app.event_loop import current_dispatch
 from robolens.app.jobs import Job, Poll, SharedJob, Work, describe_error
@@ -39,6 +39,8 @@ if TYPE_CHECKING:
 
 EMBODIMENT_OPTIONS = ("embodiment", "state_key", "action_key", "horizon")
 POSITION = ("episode", "frame", "focus", "selected")
+
+_POOLING_COMMANDS = (["stats"], ["check"], ["norm", "openpi"])
 
 PageOptions = TypeVar("PageOptions", bound=Options)
 
@@ -179,11 +181,6 @@ class Session(Options):
         return self.review_files.get(dataset_id(self.dataset))
 
     @property
-    def dataset_argument(self) -> str:
-        """The dataset as a command takes it: its path, or the placeholder DATASET if it has no files."""
-        return str(self.dataset.root or "DATASET")
-
-    @property
     def has_unused_edits(self) -> bool:
         """Whether it keeps an edited embodiment that is not in use, and so not in the address."""
         own = self._own_embodiments.values()
@@ -209,10 +206,13 @@ class Session(Options):
     def command_line(self, arguments: Sequence[str]) -> str:
         """A robolens command for a shell. `DATASET` in `arguments` stands for the session's dataset.
 
-        It includes the options that are needed to open the dataset as the session did.
+        It includes the options that are needed to open the dataset as the session did. The placeholder
+        stays for a dataset without files, and for several where the command takes one.
         """
         dataset, format = self.dataset, format_of(self.dataset)
-        words = [self.dataset_argument if each == "DATASET" else each for each in arguments]
+        is_pooling = any(list(arguments[: len(each)]) == each for each in _POOLING_COMMANDS)
+        paths = [str(each.root or "DATASET") for each in (datasets_in(dataset) if is_pooling else [dataset])]
+        words = [word for each in arguments for word in (paths if each == "DATASET" else [each])]
         if format and not format.is_built_in:
             files = filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep))
             words = [*(word for file in files for word in ("--plugin", file)), *words]

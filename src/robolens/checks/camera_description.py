@@ -28,7 +28,12 @@ _AXES = Fault(
     "{feature} is declared with its channels first",
     "Nothing, if its names say so too. The usual shape is [height, width, 3].",
 )
-_CODEC = Fault("video_codec", "warning", "{feature} is not in the declared codec in {}", _CORRECT)
+_CODEC = Fault(
+    "video_codec",
+    "warning",
+    "{feature} is not in the declared codec in {}",
+    f"{_CORRECT} A merge may leave several codecs, which trainers read.",
+)
 _RATE = Fault(
     "video_rate",
     "warning",

@@ -81,6 +81,8 @@ def command(
         if write == "gr00t" and next(iter(written)).parent != dataset.metadata_folder:
             say("GR00T reads modality.json from the dataset's meta/. Copy it there.")
         words = FILE_TYPES[FILES_OF[write][-1]].use(str(list(written)[-1]), loaded)
+        if write == "gr00t" and not dataset.metadata_folder:
+            words = ["export", "DATASET", "OUT", "--format", "v2.1"]
         say(f"Next: {command_line(['robolens', *(name if each == 'DATASET' else each for each in words)])}")
     else:
         _show(loaded)

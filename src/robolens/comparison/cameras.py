@@ -78,7 +78,7 @@ def _one_camera(key: str, first: CameraSurvey, other: CameraSurvey, first_name: 
     before, after = light_levels(first, rows[0]), light_levels(other, rows[1])
     steps = np.median(after, axis=0) - np.median(before, axis=0)
     steps *= [lie_apart(one, two) for one, two in zip(before.T, after.T, strict=True)]
-    if (np.abs(steps) >= LIGHT_STEPS * (1 + (sum(map(len, rows)) < _FEW_EPISODES))).any():
+    if (np.abs(steps) >= LIGHT_STEPS * (3 if sum(map(len, rows)) < _FEW_EPISODES else 1)).any():
         message = f"The pictures of {name} are {light_words(steps)} than in {first_name}."
         yield Finding("camera_light", "warning", message, feature=key, remedy=_VARIETY)
 

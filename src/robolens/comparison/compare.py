@@ -8,7 +8,7 @@ from typing import Any, Literal
 from robolens import limits
 from robolens.comparison.pairs import Reference
 from robolens.comparison.result import Comparison, Pair
-from robolens.comparison.structure import find_mismatches, mending_edits
+from robolens.comparison.structure import common_edits, find_mismatches, mending_edits
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset, in_dataset
 from robolens.datasets.edited import Edited, Edits
@@ -81,7 +81,7 @@ def _compare_two(
     first: Dataset, other: Dataset, embodiment: EmbodimentSource, options: dict[str, Any]
 ) -> Comparison:
     mismatches = find_mismatches(first, other)
-    edits = mending_edits(mismatches)
+    edits = common_edits(mismatches)
     ours, theirs = Edited(first, edits), Edited(other, edits)
     loaded = embodiment_or_none(first, embodiment)  # a wrong one is refused, even if it is not used
     if [ours.features.get(key) for key in first.numeric_keys] != [
@@ -90,7 +90,7 @@ def _compare_two(
         loaded = embodiment_or_none(ours)
     pair = Reference(first.name, ours, loaded, **options).compare(other.name, theirs)
     pair = replace(pair, findings=Findings([*(each.finding for each in mismatches), *pair.findings]))
-    return Comparison(Findings(in_dataset(pair.findings, other.name)), [pair], edits)
+    return Comparison(Findings(in_dataset(pair.findings, other.name)), [pair], mending_edits(mismatches))
 
 
 def _compare_groups(

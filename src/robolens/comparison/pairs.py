@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from robolens.comparison.calibration import calibration_differences, calibration_findings
+from robolens.comparison.calibration import CALIBRATION, calibration_differences, calibration_findings
 from robolens.comparison.cameras import Surveys, camera_findings, survey_cameras, typical_episode
 from robolens.comparison.clipping import WARNED_SHARE, Shares, by_curve, clipping_findings, measure_shares
+from robolens.comparison.control import control_findings, find_controls
 from robolens.comparison.motion import Motion, timing_findings
 from robolens.comparison.result import ComparedDimension, Pair, Side
 from robolens.datasets.dataset import Dataset
@@ -62,6 +63,7 @@ class Reference:
                     dataset, list(dataset.episodes), CurveLayout.of(dataset, embodiment)
                 )
         self._surveys = survey_cameras(dataset, save) if self._pictures else {}
+        self._controls = find_controls(dataset)
 
     def compare(self, name: str, dataset: Dataset) -> Pair:
         """How `dataset` differs."""
@@ -89,6 +91,8 @@ class Reference:
                 findings += clipping_findings(baseline, self._shares, shares, curves, self._name)
                 dimensions = list(self._dimensions(name, summaries, shares, differences))
             findings += [*of_cameras, *timing_findings(self._motion, motion, self._name, shares_task)]
+        if of_control := list(control_findings(self._controls, find_controls(dataset), self._name)):
+            findings = [*of_control, *(each for each in findings if each.check not in (CALIBRATION, "lag"))]
         first = self._side(self._name, self._dataset, self._surveys, self._motion, self._summaries)
         other = self._side(name, dataset, surveys, motion, summaries)
         return Pair(first, other, Findings(findings), tuple(dimensions), self._embodiment)

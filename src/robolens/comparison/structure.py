@@ -10,19 +10,27 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import dimension_order
 from robolens.datasets.edited import Edits, editable_features, named_dimensions
 from robolens.datasets.features import Feature
+from robolens.datasets.modality import DEFAULT_KEYS
 from robolens.display import command_line, join_names
 from robolens.errors import RobolensError
 from robolens.findings import Finding
 
 DIMENSION_ORDER = "dimension_order"
 
+_OTHER_ROBOT = "If it is the same robot, rename or drop features and dimensions until the two match."
+
 
 @dataclass(frozen=True)
 class Mismatch:
-    """A finding about the second dataset, and the edits of both that mend it."""
+    """A finding about the second dataset, and the edits of both that leave what they have in common.
+
+    Attributes:
+        is_mended: False where that would leave out the state or the action, or most of one.
+    """
 
     finding: Finding
     edits: Edits = Edits()  # noqa: RUF009 - it is frozen
+    is_mended: bool = True
 
 
 def find_mismatches(first: Dataset, other: Dataset) -> list[Mismatch]:
@@ -63,6 +71,11 @@ def find_mismatches(first: Dataset, other: Dataset) -> list[Mismatch]:
 
 
 def mending_edits(mismatches: Sequence[Mismatch]) -> Edits:
+    """Their `common_edits` if those leave something to train on, and otherwise none."""
+    return common_edits(mismatches) if all(each.is_mended for each in mismatches) else Edits()
+
+
+def common_edits(mismatches: Sequence[Mismatch]) -> Edits:
     """All their edits together. A feature that is dropped needs no other."""
     each = [mismatch.edits for mismatch in mismatches]
     dropped = tuple(dict.fromkeys(key for edits in each for key in edits.drop_features))
@@ -77,8 +90,9 @@ def mending_edits(mismatches: Sequence[Mismatch]) -> Edits:
 
 
 def _mismatch(check: str, message: str, key: str | None, edits: Edits, lead: str = "Give") -> Mismatch:
-    remedy = f"{lead} {command_line(edits.arguments())}"
-    return Mismatch(Finding(check, "error", message, feature=key, remedy=remedy), edits)
+    is_mended = set(DEFAULT_KEYS.values()).isdisjoint(edits.drop_features)
+    remedy = f"{lead} {command_line(edits.arguments())}" if is_mended else _OTHER_ROBOT
+    return Mismatch(Finding(check, "error", message, feature=key, remedy=remedy), edits, is_mended)
 
 
 def _kind(feature: Feature) -> str:
@@ -156,6 +170,9 @@ def _dimension_mismatches(
         ]
 
     widths = f"Its {key} has {theirs.width} dimensions, and that of {first.name} {ours.width}"
+    widths = (
+        widths if ours.width != theirs.width else f"Its {key} has other dimensions than that of {first.name}"
+    )
     has_names = bool(ours.names and theirs.names)
     shared = set(ours.labels) & set(theirs.labels) if has_names else set()
     lacking, extra = (
@@ -176,11 +193,9 @@ def _dimension_mismatches(
         parts += [f"also has {join_names([theirs.labels[dim] for dim in extra], 3)}"] if extra else []
         message = f"{widths}: it {' and '.join(parts)}."
         edits = Edits(drop_dimensions=(*spelled(first, ours, lacking), *spelled(other, theirs, extra)))
-        yield _mismatch("dimensions", message, key, edits)
+        found = _mismatch("dimensions", message, key, edits)
+        is_most = 2 * len(shared) < min(ours.width, theirs.width) and key in DEFAULT_KEYS.values()
+        yield Mismatch(replace(found.finding, remedy=_OTHER_ROBOT), edits, False) if is_most else found
     else:
         message = f"{widths}, and no names match them."
-        unmatched = _mismatch("dimensions", message, key, drop)
-        remedy = (
-            f"Give --drop-dimension {key}:N for each that has no counterpart. Or give --drop-feature {key}"
-        )
-        yield replace(unmatched, finding=replace(unmatched.finding, remedy=remedy))
+        yield _mismatch("dimensions", message, key, drop)

@@ -48,7 +48,7 @@ class ExportOrigin(NamedTuple):
 
     Attributes:
         selection: The source's frames that it has. It is empty if there were several sources.
-        part: For a part of a split, its name. `split` then has the fractions and the seed.
+        part: For a part of a split, its name. `split` is then the same in all its parts.
     """
 
     source: str

@@ -267,7 +267,7 @@ def dimension_order(ours: Feature, theirs: Feature, datasets: tuple[str, str]) -
     way_out = "Take the datasets one at a time, or see `robolens compare` for the edits that match them."
     if ours.shape != theirs.shape:
         cause = f"has shape {list(ours.shape)} in {first} but {list(theirs.shape)} in {other}"
-        way_out = "Take them one at a time, or other features."
+        way_out = "Take them one at a time or other features, or see `robolens compare` for the edits."
     elif ours.names == theirs.names or (ours.width == 1 and not (ours.names and theirs.names)):
         return None
     elif not (ours.names and theirs.names):

@@ -14,6 +14,11 @@ Kind = Literal[
 GAP_PERIODS = 1.5
 """A step of more than so many frame periods is a gap."""
 
+SWITCH_STEP = 0.3
+"""The least size of a switch's usual step, as a share of its range."""
+
+_MANY_STEPS = 8
+_EVENT_SHARE = 0.2  # of the frames
 _SAME_SECONDS = 1e-4  # LeRobot's tolerance for timestamps
 _FLOAT32_STEP = 2.0**-23
 _LEAP = 0.15  # of a turn. Near gimbal lock, or where a rotation vector flips, all three angles leap.
@@ -30,7 +35,7 @@ class Interpolation:
     | `velocity` | The mean until the next tick, each frame's value holding until the next frame |
     | `delta` | The sum until the next tick |
     | `switch` | The value of the last frame that is not later |
-    | `label` | The value of the nearest frame |
+    | `label` | The value of the nearest frame. An event of one frame, such as a reward, is on one tick. |
     | `angles` | As a position, but the nearest frame where they leap together |
     | The others | The shortest turn between the two rotations |
 
@@ -110,13 +115,28 @@ class Clock:
         result = flat[self.nearest]
         for way in ways:
             if way.kind in ("switch", "label"):
-                frames = self.earlier if way.kind == "switch" else self.nearest
-                result[:, way.dims] = _keep_end_marks(flat[:, way.dims], frames)
+                result[:, way.dims] = self._held(way, flat[:, way.dims])
                 continue
             with np.errstate(all="ignore"):
                 values = self._between(way, flat[:, way.dims].astype(np.float64), read)
             result[:, way.dims] = values if flat.dtype.kind == "f" else np.rint(values)
         return result.reshape(-1, *stored.shape[1:])
+
+    def _held(self, way: Interpolation, values: np.ndarray) -> np.ndarray:
+        """`[ticks, dims]` from `[frames, dims]`. A few episodes decided the kind, and this one may differ."""
+        taken = _keep_end_marks(values, self.earlier if way.kind == "switch" else self.nearest)
+        if values.dtype.kind == "f":
+            glides = _glides(values)
+            line = Interpolation("position", way.dims)
+            with np.errstate(all="ignore"):
+                taken[:, glides] = self._between(line, values[:, glides].astype(np.float64), np.asarray)
+        for dim, is_set in enumerate((values != 0).T) if way.kind == "label" else ():
+            if is_set.mean() < _EVENT_SHARE and not (is_set[1:] & is_set[:-1]).any():
+                ticks = np.rint(self.times[is_set] * self.fps).astype(int).clip(0, self.count - 1)
+                ticks[np.flatnonzero(is_set) == len(values) - 1] = self.count - 1
+                taken[:, dim] = 0
+                taken[ticks, dim] = values[is_set, dim]
+        return taken
 
     def _between(
         self, way: Interpolation, values: np.ndarray, read: Callable[[str], np.ndarray]
@@ -134,9 +154,19 @@ class Clock:
             return _turn(way.kind, before, after, share, nearer)
         largest = np.abs(np.nan_to_num(values)).max(axis=0 if way.kind == "position" else None)
         turn = np.where(largest < 2.1 * np.pi, 2 * np.pi, 360)
-        blended, steps = _blend(before, after, share, turn)
+        may_wrap = self._is_smooth_angle(values, turn) | (way.kind == "angles")
+        blended, steps = _blend(before, after, share, turn, may_wrap)
         is_leap = (np.abs(steps) > _LEAP * turn).any(axis=1, keepdims=True) & (way.kind == "angles")
         return np.where(is_leap | (share == 0), nearer, blended)
+
+    def _is_smooth_angle(self, values: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        """`[dims]`: whether it turns smoothly once its wraps are undone. A force that leaps does not."""
+        before, after = values[:-1], values[1:]
+        steps = _blend(before, after, np.zeros(1), turn, np.array(True))[1]
+        is_wrap = np.abs(steps) < np.abs(after - before)
+        speeds = np.nan_to_num(np.abs(steps)) / np.maximum(self._durations[:-1, None] / self.period, 1) / turn
+        usual, across = ((speeds * each).max(axis=0, initial=0) for each in (~is_wrap, is_wrap))
+        return (usual < _LEAP / 2) & (across < 3 * usual + 0.002)
 
     @cached_property
     def _durations(self) -> np.ndarray:
@@ -182,6 +212,14 @@ def uneven_times(timestamps: np.ndarray, fps: float) -> np.ndarray | None:
     return None if (np.abs(times - np.arange(len(times)) / fps) <= _SAME_SECONDS + rounding).all() else times
 
 
+def _glides(values: np.ndarray) -> np.ndarray:
+    """`[dims]`: whether it takes many small steps, as no switch does, and is not a count."""
+    steps = np.abs(np.diff(values, axis=0))
+    changes = np.count_nonzero(steps, axis=0)
+    is_small = steps.sum(axis=0) < SWITCH_STEP * np.ptp(values, axis=0) * changes
+    return (changes > _MANY_STEPS) & is_small & (values % 1 != 0).any(axis=0)
+
+
 def _keep_end_marks(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """`values[frames]`. A value that only the first or the last frame has stays on that end alone."""
     taken = values[frames]
@@ -193,13 +231,13 @@ def _keep_end_marks(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
 
 
 def _blend(
-    before: np.ndarray, after: np.ndarray, share: np.ndarray, turn: np.ndarray
+    before: np.ndarray, after: np.ndarray, share: np.ndarray, turn: np.ndarray, may_wrap: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values between, and the steps. One from an end of an angle's range to the other is a wrap."""
     low, high = np.minimum(before, after), np.maximum(before, after)
     start = np.where(low < -turn / 4, -turn / 2, 0)
     margin = 1e-3 * turn
-    wraps = (high - low > 0.75 * turn) & (low > start - margin) & (high < start + turn + margin)
+    wraps = may_wrap & (high - low > 0.75 * turn) & (low > start - margin) & (high < start + turn + margin)
     steps = after - before - wraps * np.sign(after - before) * turn
     blended = before + share * steps
     return np.where(wraps, (blended - start) % turn + start, blended), steps

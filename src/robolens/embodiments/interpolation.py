@@ -11,7 +11,7 @@ from robolens.datasets import feature_names as names
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.edited import editable_features
 from robolens.datasets.features import Feature
-from robolens.datasets.interpolation import Interpolation, Kind
+from robolens.datasets.interpolation import SWITCH_STEP, Interpolation, Kind
 from robolens.datasets.modality import ModalityFile, has_modality_file
 from robolens.embodiments.evidence import FrameSample
 from robolens.embodiments.grouping import (
@@ -25,7 +25,6 @@ from robolens.embodiments.model import Dimension, Embodiment, Joint, Pose
 from robolens.errors import RobolensError
 
 _MOST_LEVELS = 3
-_SWITCH_STEP = 0.3  # of its range, the usual size of a switch's steps
 _SAMPLED_FRAMES = 512  # in which rotations are looked for
 _WIDEST_WITH_ROTATIONS = 512
 _NEVER_ADDED = ("quaternion", "rot6d", "matrix")
@@ -164,7 +163,7 @@ def _find_switches(episodes: list[np.ndarray], width: int) -> np.ndarray:
     values, steps = np.concatenate(episodes), np.abs(np.concatenate([np.diff(e, axis=0) for e in episodes]))
     levels = 1 + np.count_nonzero(np.diff(np.sort(values, axis=0), axis=0), axis=0)
     changes = np.count_nonzero(steps, axis=0)
-    jumps = steps.sum(axis=0) >= _SWITCH_STEP * np.ptp(values, axis=0) * changes
+    jumps = steps.sum(axis=0) >= SWITCH_STEP * np.ptp(values, axis=0) * changes
     # One that is constant here may move in other episodes.
     return (levels > 1) & ((levels <= _MOST_LEVELS) | (jumps & (changes < 0.2 * len(steps))))
 

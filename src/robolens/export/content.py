@@ -11,8 +11,8 @@ from robolens.datasets.edited import Edited, Edits
 from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.resampled import Resampled
 from robolens.datasets.selection import Episodes, Selection
-from robolens.display import command_line, join_names
-from robolens.embodiments.loading import EmbodimentSource
+from robolens.display import command_line, episodes_text, join_names
+from robolens.embodiments.loading import EmbodimentSource, load_embodiment
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError, unknown
 from robolens.export.resampling import resample
 from robolens.findings import Finding
@@ -101,6 +101,8 @@ def select_content(
             "exported. Export the dataset that it was made from."
         )
     unwanted = _unwanted_cameras(datasets, cameras, edits)
+    if embodiment is not None:
+        load_embodiment(datasets[0], embodiment)  # a wrong one is refused, even if it is not used
     sources, selections, findings, before_edits = [], [], list[Finding](), []
     for dataset in datasets:
         verdicts, found = _open_verdicts(dataset, review, everything)
@@ -121,6 +123,7 @@ def select_content(
         findings += (
             in_dataset([*found, *left_out], dataset.name) if len(datasets) > 1 else [*found, *left_out]
         )
+    findings += _drops_of_both([each.log for each in sources if each.log and not everything])
     edits.require_known(before_edits)
     findings += _require_mixable([each.edited for each in sources], edits)
     for at, source in enumerate(sources) if edits.resample else ():
@@ -158,6 +161,20 @@ def _open_verdicts(
         return None, [Finding("verdicts_left_behind", "warning", message, remedy=str(error))]
 
 
+def _drops_of_both(logs: Sequence[VerdictLog]) -> Iterator[Finding]:
+    """A warning where one verdict drops an episode from two sources, so that the copy has neither."""
+    owners: dict[str, str] = {}
+    for log in dict.fromkeys(logs):
+        name = log.dataset.name
+        drops = {e.record.id: id for id, e in log.verdicts.entries.items() if e.mark.verdict == "drop"}
+        if shared := {id: owners[line] for line, id in drops.items() if owners.get(line, name) != name}:
+            others = join_names(list(dict.fromkeys(shared.values())))
+            message = f"The drop of {episodes_text(sorted(shared))} also drops the same episodes of {others}."
+            remedy = "Verdicts in your data folder go by content. To keep one of each, clear them."
+            yield Finding("dropped_twice", "warning", message, dataset=name, remedy=remedy)
+        owners = dict.fromkeys(drops, name) | owners
+
+
 def _split_by_source(dataset: Subset) -> Iterator[tuple[Subset, list[int]]]:
     """The episodes in order, in groups that each come from one stored dataset by rising id; and their ids."""
     groups: list[tuple[Dataset, dict[int, int], dict[int, tuple[int, int]]]] = []
@@ -189,7 +206,9 @@ def _require_mixable(datasets: Sequence[Dataset], edits: Edits) -> list[Finding]
         findings, mending = [each.finding for each in errors], mending_edits(errors)
         lines = [f"{join_names([each.name for each in datasets])} cannot be merged as they are:"]
         lines += [f"- {each.dataset}: {each.text} {each.remedy}" for each in findings]
-        lines += [f"For all of these, give {command_line(mending.arguments())}"] * (len(errors) > 1)
+        lines += [f"For all of these, give {command_line(mending.arguments())}"] * (
+            len(errors) > 1 and mending != Edits()
+        )
         raise MismatchError("\n".join(lines), findings, mending)
     return [
         replace(each.finding, severity="note", remedy=f"The copy has the order of {first.name}.")

@@ -1,12 +1,13 @@
 """Whether the sources of a copy belong together: their calibration, their cameras, and duplicates."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from robolens.comparison.calibration import CALIBRATION
 from robolens.comparison.cameras import SWAPPED
+from robolens.comparison.control import CONTROL
 from robolens.comparison.pairs import Reference
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset, concatenate
@@ -18,9 +19,10 @@ from robolens.findings import Finding
 from robolens.ranking.baseline import fit_baseline
 from robolens.ranking.curves import CurveLayout
 from robolens.ranking.duplicates import find_duplicates
+from robolens.verdicts.log import VerdictLog
 
 DUPLICATE = "duplicate"
-MIXING_FAULTS = (CALIBRATION, SWAPPED, DUPLICATE)
+MIXING_FAULTS = (CALIBRATION, CONTROL, SWAPPED, DUPLICATE)
 """The checks that stop a merge until they are accepted."""
 
 _CALIBRATE = (
@@ -81,10 +83,16 @@ def _repeated_episodes(content: CopyContent) -> Iterator[tuple[int, Finding]]:
         later, name = content.sources[at].stored, content.sources[earlier].stored.name
         count = f"{pluralize(len(ids), 'episode')} ({id_ranges(ids, 6)}) {'has' if len(ids) == 1 else 'have'}"
         message = f"{count} the same motion as {id_ranges(ids.values(), 6)} of {name}."
-        command = command_line(["robolens", "mark", str(later.root or later.name), ids_argument(ids), "drop"])
-        remedy = (
-            "Leave that dataset out."
-            if len(ids) == len(later.episodes)
-            else f"Keep one of each: `{command}`."
-        )
+        remedy = _without_them(later, ids, content.sources[at].log)
         yield at, Finding(DUPLICATE, "error", message, episodes=tuple(sorted(ids)), remedy=remedy)
+
+
+def _without_them(dataset: Dataset, ids: Collection[int], log: VerdictLog | None) -> str:
+    """A verdict in the user's data folder goes by content, and so would drop the originals too."""
+    path, rest = str(dataset.root or dataset.name), dataset.episodes.keys() - ids
+    if not rest:
+        return "Leave that dataset out."
+    if log and log.location.private not in log.location.files_to_write():
+        return f"Keep one of each: `{command_line(['robolens', 'mark', path, ids_argument(ids), 'drop'])}`."
+    words = ["robolens", "export", path, "COPY", "--episodes", ids_argument(rest)]
+    return f"Merge a copy without them: `{command_line(words)}`."

@@ -192,7 +192,11 @@ def _write_part(plan: ExportPlan, name: str, folder: Path) -> list[Finding]:
     settings: dict[str, object] = (
         {"edits": edits} if (edits := {k: v for k, v in vars(content.edits).items() if v}) else {}
     )
-    settings |= {"split": {"part": name, **vars(plan.split)}} if plan.split else {}
+    settings |= (
+        {"split": {"part": name, **vars(plan.split), "of": content.dataset.cache_key[:16]}}
+        if plan.split
+        else {}
+    )
     folder.mkdir(exist_ok=True)
     findings = part.writer.write(folder, ExactStatistics(), private_files, settings)
     copy = format_that_writes(plan.format).open(folder)

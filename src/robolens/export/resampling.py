@@ -24,7 +24,7 @@ _TREATMENTS: dict[Kind, str] = {
     "position": "Interpolated",
     "velocity": "Averaged, as velocities",
     "delta": "Summed, as deltas",
-    "switch": "Held, as switches",
+    "switch": "Held where they jump, as switches",
     "label": "Taken from the nearest frame",
 }
 

@@ -147,7 +147,7 @@ def _horizon(episodes: list[np.ndarray], baseline: Baseline, fps: float, chosen:
         centred = each[curves] - each[curves].mean(axis=1, keepdims=True)
         size = each.shape[1] + most + 1
         products += np.fft.irfft(np.abs(np.fft.rfft(centred, size)) ** 2, size)[:, : most + 1]
-    correlation = np.nanmedian(products / products[:, :1], axis=0)
+    correlation = np.median(np.nan_to_num(products / products[:, :1], nan=1), axis=0)
     frames = int(np.append(correlation >= _PREDICTABLE, False).argmin()) - 1
     text = (
         f"An action stays predictable for about {_frames_text(max(frames, 0), fps)}. The horizon of {chosen} "

@@ -38,6 +38,11 @@ def pool_kept(
             known |= dict.fromkeys(text for each in tasks.values() for text in each)
             if not (ids := tuple(id for id, each in tasks.items() if not set(each).isdisjoint(wanted))):
                 continue
+            dropped = set(dataset.select(episodes).episodes).difference(selection.episodes)
+            asked = Selection(
+                (*sorted([*ids, *(id for id in dropped if _has_task(dataset, id, wanted))]),), {}
+            )
+            of_verdicts = select_kept(dataset, asked, everything=everything, review=review)[1]
             selection = Selection(ids, selection.trims)
         subsets.append(Subset(dataset, selection))
         # An episode that cannot be read is in no selection, but it is missing from "all episodes".
@@ -46,3 +51,7 @@ def pool_kept(
     if wanted is not None and (absent := [text for text in wanted or [""] if text not in known]):
         raise unknown("kept episode with the task", absent[0], known)
     return concatenate(subsets), findings
+
+
+def _has_task(dataset: Dataset, episode: int, texts: Iterable[str]) -> bool:
+    return not set(dataset.episodes[episode].tasks).isdisjoint(texts)

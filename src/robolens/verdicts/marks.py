@@ -178,13 +178,12 @@ def parse_change(
 def _with_trim(dataset: Dataset, mark: Mark, first: int | None, last: int | None) -> Mark:
     """A `last` of -5 leaves out the last five frames. A trim with an open end only narrows the mark's."""
     id, end = mark.episode, dataset.episodes[mark.episode].length - 1
-    if last is not None and last < 0:
-        if end + last < (first or 0):
-            raise RobolensError(
-                f"Nothing would be left of episode {id} of {dataset.name}, which has {end + 1:,} frames. "
-                "Trim less, or mark it drop."
-            )
-        last += end
+    is_open, last = last is None or last < 0, end + last if last is not None and last < 0 else last
+    if is_open and (end if last is None else last) < (first or 0):
+        raise RobolensError(
+            f"Nothing would be left of episode {id} of {dataset.name}, which has {end + 1:,} frames. "
+            "Trim less, or mark it drop."
+        )
     if first is None or last is None:
         earlier = mark.trim or (0, end)
         first = earlier[0] if first is None else first if first < 0 else max(first, earlier[0])

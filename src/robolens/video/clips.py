@@ -181,7 +181,7 @@ class VideoExcerpt:
             run.codec, self.streams.header
         ):
             text = f"has a new {run.codec} header where it was encoded again, which breaks LeRobot's merge"
-            remedy = "Merge before you export, or merge with concatenate_videos=False."
+            remedy = "To merge this copy, use `robolens merge`, or LeRobot's with concatenate_videos=False."
             yield VideoChange("video_header", "warning", text, remedy)
 
     def _stream_changes(self) -> Iterator[VideoChange]:

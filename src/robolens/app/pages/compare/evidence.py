@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from robolens.comparison.result import Pair
 
 _PLOTTED = 12
-_SHOWN_BY = {"calibration": "paths", "clipped": "histograms"}
+_SHOWN_BY = {"calibration": "paths", "control": "paths", "clipped": "histograms"}
 _LEGENDS = {"histograms": "Dashed: q01 and q99", "paths": "The median, and q10 to q90"}
 
 

@@ -232,11 +232,12 @@ class CopyForm(View):
         above += markup.message(preview.error) if preview.error else ""
         if preview.mismatches:
             above += markup.message("These datasets cannot be merged as they are.")
-            mend = partial(self.options.add_edits, preview.mending.arguments())
+        if flags := preview.mending.arguments():
+            mend = partial(self.options.add_edits, flags)
             below = f'<p class="buttons">{self._notes.link_to("Add the edits that mend this", mend)}</p>'
         of_edits = [each for each in found if each.check in ("resampled", "dimension_order", "robot_type")]
         findings = [
-            *(replace(each, remedy=None) for each in preview.mismatches),
+            *(replace(each, remedy=None) if flags else each for each in preview.mismatches),
             *self._missing_videos(preview),
             *of_edits,
         ]

@@ -1,7 +1,7 @@
 """Finds the pictures that the kept frames show, and decides how each camera is stored in the copy."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from robolens.datasets.cameras import holds_depth, is_depth
-from robolens.display import episodes_text, id_ranges
+from robolens.display import episodes_text, id_ranges, join_names
 from robolens.errors import RobolensError
+from robolens.findings import Finding
 from robolens.formats.lerobot.reader import LeRobotDataset
 from robolens.formats.lerobot.writing.dataset_spec import Clips
 from robolens.formats.writer import CopySource
@@ -71,6 +72,18 @@ def fill_accepted_gaps(clips: Clips, sources: Sequence[CopySource]) -> Clips:
         ]
         for camera, its_clips in clips.items()
     }
+
+
+def mixed_codecs(clips: Clips) -> Iterator[Finding]:
+    """A note for each camera whose videos keep several codecs."""
+    for camera, its_clips in clips.items():
+        codecs = {each.new_codec or each.format.codec for each in its_clips if isinstance(each, VideoExcerpt)}
+        if len(codecs) > 1:
+            message = f"{camera} has videos in {join_names(sorted(codecs))}, so that none was encoded again."
+            remedy = (
+                "Trainers read each file by its own codec. info.json can declare only one, so `check` warns."
+            )
+            yield Finding("video_codecs", "note", message, feature=camera, remedy=remedy)
 
 
 def is_stored_in_rows(sources: Sequence[CopySource], camera: str) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from robolens.datasets.block import Part
 from robolens.formats.lerobot.copying.inventory import MAY_BE_OUTDATED, Notice
 from robolens.formats.lerobot.copying.renumbering import KeptFrames
-from robolens.formats.lerobot.copying.source import SourceCopy
+from robolens.formats.lerobot.copying.source import DESCRIBES_TASK, SourceCopy
 from robolens.parallel import map_parts
 
 STORABLE_DTYPES = {np.dtype(code).name for code in "?bhiqBHIQefd"}
@@ -32,7 +32,6 @@ _REFERS_TO_EPISODES = re.compile(r"(?!.*task_i).*(episode.*|index)")
 _TEXT_ANNOTATION = re.compile(
     r"annotation\.(?!.*sub_?task).*(task|valid|language|instruction|description|action).*"
 )
-_DESCRIBES_TASK = re.compile(r".*(task_description|instruction)")
 _MAY_HOLD_TASKS = re.compile(r"annotation\..*|.*(task|instruction|language).*")
 
 _MARK_TRIMMED = Notice(
@@ -85,9 +84,9 @@ class NumericColumns:
     def _new_task_ids(self, key: str, episode: int, values: np.ndarray) -> Mapping[int, int]:
         """An episode's new text takes the place of its tasks, and of what a column describes it as."""
         source = self._source
-        if (own := source.new_task_id_of(episode)) is None:
+        if (own := source.new_task_id_of(episode)) is None or "valid" in key:
             return source.new_task_ids
-        texts, is_description = source.dataset.episodes[episode].tasks, _DESCRIBES_TASK.fullmatch(key)
+        texts, is_description = source.replaced_texts[episode], DESCRIBES_TASK.fullmatch(key)
         used = np.unique(np.ma.compressed(values)).tolist()
         replaced = (id for id in used if is_description or source.dataset.tasks.get(id) in texts)
         return source.new_task_ids | dict.fromkeys(replaced, own)

@@ -10,8 +10,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 
+from robolens.datasets.feature_names import words
 from robolens.datasets.fingerprint import Fingerprint
 from robolens.errors import RobolensError
 from robolens.files import is_inside, read_json
@@ -149,9 +150,21 @@ class SideFiles:
             if new in taken and filecmp.cmp(taken[new], self._root / file, shallow=False):
                 del self.new_paths[file]
             elif new in taken:
+                self._refuse_other_labels(file)
                 self.new_paths[file] = f"{folder}/{new}"
                 self._files.mark_uncertain(_OWN_FOLDER, file)
         taken |= {new: self._root / file for file, new in self.new_paths.items()}
+
+    def _refuse_other_labels(self, file: str) -> None:
+        """A column of ids such as `subtask_index` would point into the earlier source's table."""
+        source, table = self._source, PurePath(file)
+        named = {word.rstrip("s") for word in words(table.stem)}
+        for key in source.new_keys if table.suffix in (".parquet", ".jsonl", ".csv") else ():
+            if named == set(words(key)) - {"index"} and "int" in source.dataset.features[key].dtype:
+                raise RobolensError(
+                    f"{file} of {source.dataset.name} differs from that of an earlier dataset, so the ids in "
+                    f"{key} would get the wrong texts. Give both one table, or give --drop-feature {key}."
+                )
 
     def _group_by_episode(self, files: Sequence[EpisodeFile]) -> dict[int, dict[str, EpisodeFile]]:
         """Files that count episodes differently from the dataset, such as from 1, are left behind."""
@@ -174,8 +187,8 @@ class SideFiles:
             if (moved.moves_episodes or moved.moves_frames) and _contains(path, rb"total_(episodes|frames)"):
                 self._files.mark_uncertain(_OLD_CARD, file)
         elif moved.moves_anything and not _MODEL_OR_DOCUMENT.fullmatch(file):
-            words = _ROW_REFERENCES + rb"|(?<!sub)task_ind" * moved.moves_tasks
-            if not _SETTINGS.fullmatch(file) or _contains(path, words):
+            references = _ROW_REFERENCES + rb"|(?<!sub)task_ind" * moved.moves_tasks
+            if not _SETTINGS.fullmatch(file) or _contains(path, references):
                 self._files.leave_behind(_MAY_REFER, file)
                 return
             self._files.mark_uncertain(MAY_BE_OUTDATED, file)
@@ -267,9 +280,9 @@ def _reason_to_leave(file: str, has_template: bool) -> Notice | None:
     return _UNUSED if _ROWS_AND_TABLES.fullmatch(file) and not has_template else None
 
 
-def _contains(path: Path, words: bytes) -> bool:
+def _contains(path: Path, pattern: bytes) -> bool:
     with path.open("rb") as file:
-        return bool(re.search(words, file.read(_MOST_SEARCHED_BYTES)))
+        return bool(re.search(pattern, file.read(_MOST_SEARCHED_BYTES)))
 
 
 def _json_of_episode(path: Path, episode: int | None) -> dict[str, object] | None:

@@ -1,6 +1,7 @@
 """`SourceCopy`: what happens to one source in the copy, whatever its format."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,9 @@ from robolens.formats.lerobot.copying.inventory import Inventory, Notice
 from robolens.formats.lerobot.copying.renumbering import KeptFrames, NumberingScan, TaskTable, valid_unicode
 from robolens.formats.lerobot.export_record import AcceptedFault, accepted_faults
 from robolens.formats.writer import CopySource
+
+DESCRIBES_TASK = re.compile(r".*(task_description|instruction)")
+"""The names of the columns besides `task_index` that say what an episode is to do."""
 
 _UNKNOWN_TASK = "unknown task"
 _ROUNDING_SECONDS = 1e-4  # LeRobot's tolerance for timestamps
@@ -41,6 +45,7 @@ class SourceCopy:
         features, edited, resampled: As in `CopySource`.
         new_keys: The copy's key of each stored feature that it has.
         episode_tasks: The new text of each episode that is given one.
+        replaced_texts: For each of those, the texts that it replaces. A label such as "valid" is not one.
         faults: Its errors that the user has accepted.
         inventory: Its files, features and fields. The features are pending at first.
         moved_marks: For each column, the episodes in which a trim has moved its end mark.
@@ -62,7 +67,8 @@ class SourceCopy:
         self.episode_tasks = {
             id: self.edited.episodes[id].tasks[0] for id in self.new_ids if id in self.edited.episode_tasks
         }
-        replaced = self._replaced_texts()
+        self.replaced_texts = {id: self._describing_texts(id) for id in self.episode_tasks}
+        replaced = self._unused_texts()
         self.new_task_ids = {
             id: tasks.add(replaced.get(text) or self.edited.renamed_task(text), is_listed=True)
             for id, text in sorted(self._listed_tasks())
@@ -127,7 +133,7 @@ class SourceCopy:
     def new_texts(self, episode: int) -> Mapping[str, str]:
         """For each task text that changes in an episode, the new one. Columns and fields may repeat them."""
         own = self.episode_tasks.get(episode)
-        replaced = dict.fromkeys(self.dataset.episodes[episode].tasks, own) if own else {}
+        replaced = dict.fromkeys(self.replaced_texts[episode], own) if own else {}
         return {**self.edited.edits.rename_tasks, **replaced}
 
     def tasks_of_rows(self, kept: KeptFrames, ids: np.ndarray | None) -> tuple[np.ndarray, tuple[str, ...]]:
@@ -135,10 +141,11 @@ class SourceCopy:
 
         `ids` is `[length]`, the task id of each of the source's frames, if it has such a column.
         """
-        if (own := self.new_task_id_of(kept.episode)) is not None:
-            return np.full(kept.count, own), (self._tasks.texts[own],)
         ids, rename = np.full(kept.length, -1) if ids is None else ids, self.edited.renamed_task
         listed, own_text = self._task_texts(self.dataset.episodes[kept.episode])
+        if (own := self.new_task_id_of(kept.episode)) is not None:
+            others = (valid_unicode(rename(t)) for t in listed if t not in self.replaced_texts[kept.episode])
+            return np.full(kept.count, own), tuple(dict.fromkeys([self._tasks.texts[own], *others]))
 
         def new_id(id: int) -> int:
             text = own_text or (_UNKNOWN_TASK if id < 0 else f"{_UNKNOWN_TASK} {id}")
@@ -186,13 +193,21 @@ class SourceCopy:
             faults.append(AcceptedFault(each.check, with_rows, dataset.name, each.text))
         return [fault for each in faults if (fault := each.renumbered(self.new_ids))]
 
-    def _replaced_texts(self) -> dict[str, str]:
+    def _describing_texts(self, episode: int) -> list[str]:
+        """The texts that its rows give as their task or its description; without any, all that it lists."""
+        dataset = self.dataset
+        keys = [key for key in dataset.numeric_keys if key == "task_index" or DESCRIBES_TASK.fullmatch(key)]
+        columns = dataset.read(episode, keys).values() if keys else ()
+        texts = [dataset.tasks.get(id) for each in columns for id in np.unique(each).tolist()]
+        return list(filter(None, texts)) or list(dataset.episodes[episode].tasks)
+
+    def _unused_texts(self) -> dict[str, str]:
         """Each text that no kept episode has any more, with one that replaces it in the table of tasks."""
         episodes = self.dataset.episodes
         remaining = {
             text for id in self.new_ids if id not in self.episode_tasks for text in episodes[id].tasks
         }
-        pairs = ((old, new) for id, new in self.episode_tasks.items() for old in episodes[id].tasks[:1])
+        pairs = ((old, new) for id, new in self.episode_tasks.items() for old in self.replaced_texts[id][:1])
         return {old: new for old, new in pairs if old not in remaining}
 
     def _listed_tasks(self) -> list[tuple[int, str]]:

@@ -12,7 +12,12 @@ from robolens.errors import RobolensError
 from robolens.files import is_inside
 from robolens.findings import Finding
 from robolens.formats.format import default_output_format
-from robolens.formats.lerobot.copying.cameras import fill_accepted_gaps, find_clips, is_stored_in_rows
+from robolens.formats.lerobot.copying.cameras import (
+    fill_accepted_gaps,
+    find_clips,
+    is_stored_in_rows,
+    mixed_codecs,
+)
 from robolens.formats.lerobot.copying.dataset_rows import DatasetRows
 from robolens.formats.lerobot.copying.inventory import Notice
 from robolens.formats.lerobot.copying.joined_rows import JoinedRows, SourceRows
@@ -67,7 +72,9 @@ class LeRobotWriter(Writer):
         sources = [self._open_source(each, tasks, private_files) for each in self._sources]
         faults = [fault._asdict() for each in sources for fault in each.accepted_faults()]
         spec = DatasetSpec(folder, self._version, engine, dataset.fps, list(dataset.episodes), tasks.texts)
-        findings = self._write_files(spec, sources)
+        findings = self._write_files(spec, sources) + list(
+            mixed_codecs(self._clips) if self._is_joined else ()
+        )
         for each in sources:
             findings += in_dataset(each.findings(), each.dataset.name) if self._is_joined else each.findings()
         records = [each.record() for each in sources]
