@@ -64,7 +64,7 @@ def test_statistics_are_written_once_with_what_was_just_typed(served, page):
 def test_a_copy_is_made_once_in_the_folder_just_typed(served, page):
     folder, link = served
     page.goto(f"{link.url}?view=export")
-    expect(page.get_by_text("the copy has every frame")).to_be_visible()
+    expect(page.get_by_text("the copy has every episode")).to_be_visible()
     type_then_double_click(page, link, "New folder", "typed", "Export")
     expect(page.get_by_text("Wrote ")).to_be_visible()
     expect(page.get_by_role("alert")).to_have_count(0)

@@ -2,11 +2,12 @@
 
 import re
 import shutil
+from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
-from robolens import open_dataset
+from robolens import compare, open_dataset
 from robolens.app.session import Session
 from tests.support.browser import LOST_CONNECTION, open_tab, panel_serve, shown_number
 from tests.support.datasets import CAMERA, stamp
@@ -93,6 +94,13 @@ def set_review(page):
     expect(page).to_have_url(re.compile("frame=10"))
 
 
+def set_compare(page):
+    field(page, "Compare with").select_option(label="Its tasks")
+    press(page, "Player")
+    enter(page, "Episode", "4")
+    enter(page, "Other episode", "0")
+
+
 def set_normalisation(page):
     for name in ("Kept", "Relative", "mean-std"):
         press(page, name)
@@ -120,6 +128,13 @@ def set_verify(page):
 def set_export(page):
     press(page, "v3.0")
     page.get_by_label(CAMERA, exact=True).and_(page.locator("input")).uncheck()
+    enter(page, "Another dataset's path or repo id", "a/lerobot")
+    enter(page, "Even clock (fps)", "15")
+    enter(page, "To", "a, b & 'c'")
+    expect(page).to_have_url(re.compile("export.edits"))
+    press(page, "Split")
+    enter(page, "Fractions", "a=0.5,b=0.5")
+    enter(page, "Seed", "3")
     enter(page, "New folder", "my copy & more")
 
 
@@ -134,6 +149,7 @@ STEPS = [
     set_gallery,
     set_review,
     set_distributions,
+    set_compare,
     set_normalisation,
     set_embodiment,
     set_verify,
@@ -148,7 +164,8 @@ def test_every_option_comes_back_in_a_new_tab_after_a_reload_and_after_back(serv
         open_tab(page, step.__name__.removeprefix("set_").capitalize())
         step(page)
     settled_screen(page)
-    page.goto(f"{page.url}&{WITHOUT_CONTROL}")
+    [pair] = compare(folder / "b/lerobot", by="task", pictures=False).pairs
+    page.goto(f"{page.url}&{WITHOUT_CONTROL}&compare.dimensions=1&compare.group={quote(pair.other.name)}")
     press(page, "Show or hide the side bar")
     expect(page).to_have_url(re.compile("side_bar=false"))
     session = Session(open_dataset(folder / "b/lerobot"))

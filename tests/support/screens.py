@@ -12,6 +12,7 @@ PAGES = {
     "Gallery": ".tile img, .halves img",
     "Review": "[data-episode]",
     "Distributions": ".in-range .tabulator-cell",
+    "Compare": ".finding",
     "Normalisation": ".normalized .bk-Canvas",
     "Embodiment": ".dimension",
     "Verify": 'input[placeholder^="The folder"]',

@@ -1,7 +1,7 @@
 """The datasets that a visitor can open. Visitors share the open datasets, and nothing else."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePath
@@ -28,20 +28,6 @@ def datasets_in(dataset: Dataset) -> Sequence[Dataset]:
     """The datasets on disk that were opened as this one, or else itself."""
     is_several = isinstance(dataset, Concatenation) and all(each.root for each in dataset.sources)
     return dataset.sources if isinstance(dataset, Concatenation) and is_several else [dataset]
-
-
-def short_name(name: str, among: Iterable[str]) -> str:
-    """As many of a path's last folders as tell it from the others. A repo id stays whole."""
-    paths = {part for each in (name, *among) for part in each.split(TOGETHER)}
-
-    def shorten(path: str) -> str:
-        parts = PurePath(path).parts
-        for count in range(1, len(parts)) if PurePath(path).is_absolute() else ():
-            if sum(PurePath(each).parts[-count:] == parts[-count:] for each in paths) == 1:
-                return "/".join(parts[-count:])
-        return path
-
-    return TOGETHER.join(map(shorten, name.split(TOGETHER)))
 
 
 class DatasetCatalog:
@@ -93,6 +79,20 @@ class DatasetCatalog:
             return TOGETHER.join(map(self.name_of, several))
         names = (name for name, other in self.named.items() if dataset_id(other) == dataset_id(dataset))
         return next(names, str(dataset.root or f"{dataset.name} (in memory)"))
+
+    def labels(self, names: Collection[str]) -> dict[str, str]:
+        """Each name, under as many of its path's last folders as tell it from the others. A repo id stays."""
+        singles = {each for name in names for each in name.split(TOGETHER)}
+        roots = {each: self.named[each].root if each in self.named else None for each in singles}
+        paths = {each: PurePath(root or each).parts for each, root in roots.items()}
+
+        def shorten(name: str) -> str:
+            for count in () if is_repo_id(name) else range(1, len(paths[name])):
+                if sum(each[-count:] == paths[name][-count:] for each in paths.values()) == 1:
+                    return "/".join(paths[name][-count:])
+            return name
+
+        return {TOGETHER.join(map(shorten, name.split(TOGETHER))): name for name in names}
 
     def _open_together(self, names: Sequence[str]) -> Dataset:
         datasets = [self.open(name.strip()) for name in names]

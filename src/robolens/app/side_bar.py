@@ -7,7 +7,7 @@ from typing import Any
 import param
 
 from robolens import limits
-from robolens.app.catalog import TOGETHER, DatasetCatalog, short_name
+from robolens.app.catalog import TOGETHER, DatasetCatalog
 from robolens.app.components import markup
 from robolens.app.components.fields import Field, show_error_in
 from robolens.app.options import Choice, Options
@@ -93,7 +93,7 @@ class SideBar(View):
     def _list_datasets(self) -> None:
         name = self._catalog.name_of(self.session.dataset)
         self._names[name] = None
-        self.request.offer("listed", {short_name(each, self._names): each for each in self._names}, name)
+        self.request.offer("listed", self._catalog.labels(self._names), name)
         self.request.restore({}, ["listed"])
 
     @param.depends("session.resolved_embodiment.value", "session.resolved_embodiment.error")

@@ -4,12 +4,13 @@ Each episode gives a few landmarks of each curve. A change of calibration moves 
 another way of doing the task does not. `ranking/sessions` must also find the groups, and so needs more proof.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from robolens.findings import Finding
+from robolens.ranking.curves import CurveLayout
 from robolens.ranking.population import Wording
 from robolens.ranking.sessions.calibration import (
     HIGH,
@@ -30,6 +31,7 @@ _DAY_TO_DAY = 0.3  # how far a healthy session's median lies from another's, in 
 _LEAST_ERROR = 0.015  # of the amplitude
 _ASSUMED_SPREAD, _ASSUMED_EPISODES = 0.2, 2  # of the amplitude; and the episodes that this guess weighs as
 _DIFFERS, _FITS = 2.6, 1.7  # in standard errors, as the rms over the landmarks
+_STARTS_ELSEWHERE = 4  # standard errors
 _LEAST_SHIFT, _LEAST_FACTOR, _OTHER_UNIT = 0.08, 1.25, 3
 _OTHER_REACH = 1.35  # by a smaller factor, the objects may just lie elsewhere
 _FEW_EPISODES = 10  # fewer in both groups together say little of how episodes vary
@@ -67,7 +69,9 @@ class _Rule:
     def is_gross(self) -> bool:
         """Whether no other way of doing the task would look like it."""
         kind, size = self.difference.kind, self.difference.size
-        return abs(self.before[START]) > 4 or (kind == "scale" and not 1 / _OTHER_UNIT < size < _OTHER_UNIT)
+        return abs(self.before[START]) > _STARTS_ELSEWHERE or (
+            kind == "scale" and not 1 / _OTHER_UNIT < size < _OTHER_UNIT
+        )
 
 
 def calibration_differences(
@@ -85,47 +89,46 @@ def calibration_differences(
     differing = [curve for curve in used if _rms(errors[curve]) > _DIFFERS or rules[curve].explains]
     found = {curve: rules[curve] for curve in differing if rules[curve].explains}
     found |= _swaps(wording, differing, ours, theirs)
-    # A joint whose state and action differ alike differs by one rule in both, or it just moved another way.
-    positions = zip(
-        layout.paired_states.tolist(), layout.paired_actions.tolist(), layout.is_rate_pair, strict=True
-    )
-    for joint in (each[:2] for each in positions if not each[2]):
-        for one, partner in (joint, joint[::-1]):
-            if (
-                one in found
-                and partner not in found
-                and partner in rules
-                and _rms(errors[partner]) > _rms(errors[one]) / 2
-            ):
-                if (
-                    rules[partner].difference.kind == found[one].difference.kind
-                    and _rms(rules[partner].after) < 1.5 * _FITS
-                ):
-                    found[partner] = rules[partner]
-                else:
-                    del found[one]
-    unexplained = [
-        curve for curve in differing if curve not in found and _rms(errors[curve]) > 1.5 * _DIFFERS
-    ]
-    if not shares_task and any(abs(errors[curve][START]) > 4 for curve in unexplained):
-        found = {
-            curve: rule for curve, rule in found.items() if rule.difference.kind == "scale" and rule.is_gross
-        }
-    differences = [
-        rule.difference for rule in found.values() if rule.is_gross or (shares_task and not unexplained)
-    ]
+    found = _on_both_sides(layout, found, rules, errors)
+    unexplained = [c for c in differing if c not in found and _rms(errors[c]) > 1.5 * _DIFFERS]
+    believed = [rule for rule in found.values() if rule.is_gross or (shares_task and not unexplained)]
+    # Another task may start from another pose, and then only another unit can be told.
+    if not shares_task and any(abs(errors[curve][START]) > _STARTS_ELSEWHERE for curve in unexplained):
+        believed = [rule for rule in believed if rule.difference.kind == "scale"]
+    differences = [rule.difference for rule in believed]
     explained = {each.curve for each in differences}
-    for pair, curves in enumerate(
-        zip(layout.paired_states.tolist(), layout.paired_actions.tolist(), strict=True)
-    ):
-        if (
-            curves[0] in used
-            and explained.isdisjoint(curves)
-            and (each := _against_command(wording, pair, first, other, amplitudes[0]))
-        ):
-            is_of_action = curves[1] in errors and _rms(errors[curves[1]]) > _rms(errors[curves[0]])
-            differences.append(_as_of_action(wording, each, curves[1]) if is_of_action else each)
+    pairs = zip(layout.paired_states.tolist(), layout.paired_actions.tolist(), strict=True)
+    for pair, (state, action) in enumerate(pairs):
+        is_open = state in used and explained.isdisjoint((state, action))
+        if is_open and (each := _against_command(wording, pair, first, other, amplitudes[0])):
+            is_of_action = action in errors and _rms(errors[action]) > _rms(errors[state])
+            differences.append(_as_of_action(wording, each, action) if is_of_action else each)
     return differences
+
+
+def _on_both_sides(
+    layout: CurveLayout,
+    found: Mapping[int, _Rule],
+    rules: Mapping[int, _Rule],
+    errors: Mapping[int, np.ndarray],
+) -> dict[int, _Rule]:
+    """A joint whose state and action both differ does so by one rule, or it just moved another way."""
+    kept = dict(found)
+    states, actions = (
+        each[~layout.is_rate_pair].tolist() for each in (layout.paired_states, layout.paired_actions)
+    )
+    for one, partner in zip(states + actions, actions + states, strict=True):
+        is_alone = one in kept and partner not in kept and partner in rules
+        if not (is_alone and _rms(errors[partner]) > _rms(errors[one]) / 2):
+            continue
+        if (
+            rules[partner].difference.kind == kept[one].difference.kind
+            and _rms(rules[partner].after) < 1.5 * _FITS
+        ):
+            kept[partner] = rules[partner]
+        else:
+            del kept[one]
+    return kept
 
 
 def calibration_findings(wording: Wording, found: Sequence[Difference], first_name: str) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import param
 
-from robolens.app.catalog import TOGETHER, datasets_in, short_name
+from robolens.app.catalog import TOGETHER, datasets_in
 from robolens.app.components import markup
 from robolens.app.components.dataset_path import DatasetPath
 from robolens.app.components.fields import Field, button
@@ -87,7 +87,7 @@ class CompareView(View):
         catalog, dataset = self.session.catalog, self.session.dataset
         first, *others = map(catalog.name_of, datasets_in(dataset))
         names = [each for each in dict.fromkeys([*others, *catalog.named, *self._typed]) if each != first]
-        labels = {short_name(each, names): each for each in names}
+        labels = {label: name for label, name in catalog.labels([first, *names]).items() if name != first}
         default = next(iter([*names, GROUPINGS["Its tasks" if len(dataset.tasks) > 1 else "Its sessions"]]))
         self.options.offer("against", GROUPINGS | labels, default, strict=False)
 

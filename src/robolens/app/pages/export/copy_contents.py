@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _MOST_ROWS, _MOST_NAMES = 12, 8
 _STYLE = """
 section { display: grid; gap: 10px; }
-table { overflow-wrap: break-word; }
+.features td:first-child { min-width: 180px; }
 th:last-child, td:last-child { padding-right: 0; }
 """
 
@@ -56,7 +56,8 @@ class CopyContents(View):
             )
 
     def _show_tables(self, content: "CopyContent", parts: Mapping[str, Sequence[int]]) -> None:
-        tables = [_episodes_table(content, parts), _features_table(content), _tasks_table(content, parts)]
+        features = f'<div class="features">{_features_table(content)}</div>'
+        tables = [_episodes_table(content, parts), features, _tasks_table(content, parts)]
         self._tables.object = f"<section>{''.join(f'<div>{each}</div>' for each in tables if each)}</section>"
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import param
 
-from robolens.app.catalog import datasets_in, short_name
+from robolens.app.catalog import datasets_in
 from robolens.app.components import markup
 from robolens.app.components.clickable import Confirmation
 from robolens.app.components.dataset_path import DatasetPath
@@ -146,7 +146,7 @@ class CopyForm(View):
         names = list(
             dict.fromkeys([*(each for each in catalog.named if each not in own), *self.options.merge])
         )
-        self.options.offer("merge", {short_name(each, names): each for each in names}, [], strict=False)
+        self.options.offer("merge", catalog.labels(names), [], strict=False)
 
     def _request(self) -> CopyRequest:
         session, options = self.session, self.options
@@ -225,7 +225,7 @@ class CopyForm(View):
             left_out = [
                 f"{f.dataset}: {f.text}" if f.dataset else f.text for f in found if f.check == "verdicts"
             ]
-            notes = left_out or ["Nothing is dropped or trimmed."]
+            notes = left_out or ["Nothing is dropped or trimmed, so the copy has every episode whole."]
         if self.session.read_only and dataset.has_episodes:
             notes.append("This explorer is read-only. The command below does the same.")
         above, below = "".join(map(markup.muted, notes)), ""

@@ -8,7 +8,14 @@ const NOTICED_AFTER_MS = 700; // how long someone else's verdict is on a tile be
 export class TileActions {
   /** Set `grid` before use. */
   constructor(model, actions, taskEditor) {
-    Object.assign(this, { model, actions, taskEditor, grid: null, seen: new Map(), lastVerdictAt: -Infinity });
+    Object.assign(this, {
+      model,
+      actions,
+      taskEditor,
+      grid: null,
+      seen: new Map(),
+      lastVerdictAt: -Infinity,
+    });
   }
 
   play(tile) {

@@ -30,7 +30,9 @@ export class TaskEditor {
     this.draft = {};
     this.field.value = "";
     setText(this.title, "Task text");
-    this.known.replaceChildren(...(this.actions.model.table.tasks ?? []).map((value) => h("option", { value })));
+    this.known.replaceChildren(
+      ...(this.actions.model.table.tasks ?? []).map((value) => h("option", { value })),
+    );
     this.element.hidden = false;
     this.field.focus();
     return this.draft;
