@@ -74,5 +74,7 @@ def test_a_task_selects_its_episodes_by_the_text_that_a_copy_would_have(tmp_path
     cli("mark", root, "3", "--task", "push")
     rows = np.concatenate([episodes[id]["action"] for id in (1, 3)]).astype(float)
     np.testing.assert_allclose(robolens.summarize(root, task="push")["action"].mean, rows.mean(axis=0))
-    assert f"{len(rows)} frames" in cli("stats", root, "--task", "push").output
+    cli("mark", root, "0", "drop")
+    shown = cli("stats", root, "--task", "push").output
+    assert (f"{len(rows)} frames" in shown, "Left out" in shown) == (True, False)
     assert "Did you mean 'push'" in cli("stats", root, "--task", "psuh", exit_code=2).stderr

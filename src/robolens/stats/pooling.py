@@ -29,29 +29,19 @@ def pool_kept(
         episodes = list(episodes)
     subsets, findings = [], list[Finding]()
     for dataset in datasets:
-        selection, of_verdicts = select_kept(dataset, episodes, everything=everything, review=review)
+        asked = dataset.select(episodes)
         if wanted is not None:
-            texts = {} if everything else new_task_texts(as_review(dataset, review), selection)
-            tasks = {
-                id: (texts[id],) if id in texts else dataset.episodes[id].tasks for id in selection.episodes
-            }
+            texts = {} if everything else new_task_texts(as_review(dataset, review), asked)
+            tasks = {id: (texts[id],) if id in texts else dataset.episodes[id].tasks for id in asked.episodes}
             known |= dict.fromkeys(text for each in tasks.values() for text in each)
             if not (ids := tuple(id for id, each in tasks.items() if not set(each).isdisjoint(wanted))):
                 continue
-            dropped = set(dataset.select(episodes).episodes).difference(selection.episodes)
-            asked = Selection(
-                (*sorted([*ids, *(id for id in dropped if _has_task(dataset, id, wanted))]),), {}
-            )
-            of_verdicts = select_kept(dataset, asked, everything=everything, review=review)[1]
-            selection = Selection(ids, selection.trims)
+            asked = Selection(ids, asked.trims)
+        selection, of_verdicts = select_kept(dataset, asked, everything=everything, review=review)
         subsets.append(Subset(dataset, selection))
         # An episode that cannot be read is in no selection, but it is missing from "all episodes".
         found = [*(dataset if episodes is None else subsets[-1]).findings, *of_verdicts]
         findings += in_dataset(found, dataset.name) if len(datasets) > 1 else found
     if wanted is not None and (absent := [text for text in wanted or [""] if text not in known]):
-        raise unknown("kept episode with the task", absent[0], known)
+        raise unknown("episode with the task", absent[0], known)
     return concatenate(subsets), findings
-
-
-def _has_task(dataset: Dataset, episode: int, texts: Iterable[str]) -> bool:
-    return not set(dataset.episodes[episode].tasks).isdisjoint(texts)
