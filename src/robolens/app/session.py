@@ -361,6 +361,13 @@ class Session(Options):
     def _update_is_writing(self, event: Any) -> None:
         self.is_writing = any(job.writes and job.running for job in self._jobs)
 
+    @property
+    def chosen_embodiment(self) -> "Embodiment | None":
+        """The resolved embodiment, if the user chose it or its keys."""
+        is_chosen = self.embodiment is not None or self.state_key or self.action_key
+        embodiment: Embodiment | None = self.resolved_embodiment.value if is_chosen else None
+        return embodiment
+
     def _plan_embodiment(self) -> Work:
         options = (getattr(self, name) for name in EMBODIMENT_OPTIONS)
         return partial(compute.resolve_embodiment, self.dataset, *options)
@@ -369,8 +376,7 @@ class Session(Options):
         if not self.resolved_embodiment.is_done:
             return None
         # An inferred embodiment is left to `check`, which also reports why there is none.
-        is_chosen = self.embodiment is not None or self.state_key or self.action_key
-        embodiment: Embodiment | None = self.resolved_embodiment.value if is_chosen else None
+        embodiment = self.chosen_embodiment
         return partial(
             compute.check_dataset, self.dataset, embodiment, self.trainer, self.pictures.may_download_videos
         )

@@ -1,14 +1,11 @@
 """Whether an action is a target position in one dataset, and a velocity or a delta in the other."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from robolens.datasets.dataset import Dataset
-from robolens.datasets.modality import ModalityFile, has_modality_file
 from robolens.display import join_names
 from robolens.embodiments.inference import declared_deltas
 from robolens.embodiments.loading import embodiment_or_none
-from robolens.errors import RobolensError
 from robolens.findings import Finding
 
 CONTROL = "control"
@@ -22,12 +19,8 @@ def find_controls(dataset: Dataset) -> Controls:
     """By feature and label, what each action is, as far as the dataset declares it or its values show it."""
     if (embodiment := embodiment_or_none(dataset)) is None:
         return {}
-    declared: list[str] = []
+    declared = declared_deltas(dataset, embodiment)
     is_shown = dataset.frames >= _LEAST_FRAMES
-    with suppress(RobolensError):  # `check` reports a damaged modality file
-        declared = declared_deltas(
-            embodiment, ModalityFile.read(dataset) if has_modality_file(dataset) else None
-        )
     return {
         (joint.action[0], dataset.features[joint.action[0]].labels[joint.action[1]]): control
         for joint in embodiment.joints

@@ -9,7 +9,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.feature_names import dimension_words
 from robolens.datasets.features import Feature
 from robolens.datasets.keys import action_features, find_keys, state_features
-from robolens.datasets.modality import ModalityFile
+from robolens.datasets.modality import ModalityFile, has_modality_file
 from robolens.embodiments.control import find_rate_controls
 from robolens.embodiments.evidence import FrameSample, Relation
 from robolens.embodiments.grouping import Cluster, classify_group, cluster_features, find_rotations
@@ -160,8 +160,15 @@ def from_modality(file: ModalityFile) -> Embodiment:
     return replace(embodiment, actions=tuple(map(_with_usual_relative, embodiment.actions)))
 
 
-def declared_deltas(embodiment: Embodiment, file: ModalityFile | None) -> list[str]:
-    """The names of the action groups that its config or the modality `file` declares to be deltas."""
+def declared_deltas(dataset: Dataset, embodiment: Embodiment) -> list[str]:
+    """The names of the action groups that its config or the dataset's modality file declares to be deltas."""
+    try:
+        return _deltas_in(embodiment, ModalityFile.read(dataset) if has_modality_file(dataset) else None)
+    except RobolensError:  # `check` reports a damaged modality file
+        return []
+
+
+def _deltas_in(embodiment: Embodiment, file: ModalityFile | None) -> list[str]:
     config, entries = embodiment.config, file.entries("action") if file else {}
     return [
         group.name
@@ -176,7 +183,7 @@ def with_pairs(embodiment: Embodiment, file: ModalityFile) -> Embodiment:
     dataset = file.dataset
     keys = tuple(dict.fromkeys(group.feature for group in (*embodiment.states, *embodiment.actions)))
     sample = FrameSample(dataset, keys)
-    deltas = declared_deltas(embodiment, file)
+    deltas = _deltas_in(embodiment, file)
     actions, reasons = list(embodiment.actions), {}
     for position, action in enumerate(actions):
         if action.state is None:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,6 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.edited import editable_features
 from robolens.datasets.features import Feature
 from robolens.datasets.interpolation import SWITCH_STEP, Interpolation, Kind
-from robolens.datasets.modality import ModalityFile, has_modality_file
 from robolens.embodiments.evidence import FrameSample
 from robolens.embodiments.grouping import (
     cluster_features,
@@ -22,7 +20,6 @@ from robolens.embodiments.grouping import (
 )
 from robolens.embodiments.inference import declared_deltas
 from robolens.embodiments.model import Dimension, Embodiment, Joint, Pose
-from robolens.errors import RobolensError
 
 _MOST_LEVELS = 3
 _SAMPLED_FRAMES = 512  # in which rotations are looked for
@@ -56,10 +53,7 @@ def plan_interpolation(dataset: Dataset, embodiment: Embodiment | None) -> Inter
     joints = {joint.action: joint for joint in (embodiment.joints if embodiment else ()) if joint.action}
     groups = (*embodiment.states, *embodiment.actions) if embodiment else ()
     of_robot = {dimension for group in groups for dimension in group.dimensions}
-    declared: list[str] = []
-    with suppress(RobolensError):  # `check` reports a damaged modality file
-        file = ModalityFile.read(dataset) if has_modality_file(dataset) else None
-        declared = declared_deltas(embodiment, file) if embodiment else []
+    declared = declared_deltas(dataset, embodiment) if embodiment else []
     plan = InterpolationPlan({}, [])
     for feature in features:
         sample = FrameSample(dataset, (feature.key,))

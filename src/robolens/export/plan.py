@@ -20,7 +20,7 @@ from robolens.export.hidden_faults import ACCEPTABLE, UNREADABLE_ROWS, find_hidd
 from robolens.export.mixing import MIXING_FAULTS, mixing_findings
 from robolens.export.resampling import UNKNOWN_CONTROL
 from robolens.export.results import Exported, Merged, Split
-from robolens.export.splitting import SplitRequest, Strata, assign_parts, part_sizes, split_findings
+from robolens.export.splitting import SplitRequest, split_content, split_findings
 from robolens.export.statistics import ExactStatistics
 from robolens.files import is_inside, require_empty, staged_folder, typed_path
 from robolens.findings import Finding, Findings
@@ -49,7 +49,6 @@ class ExportPlan:
     """A copy that has been checked and is not yet written.
 
     Attributes:
-        is_merge: Whether the user named several datasets.
         parts: By the name of each one's folder in `out`. Without a `split` there is one, with no name.
         guard: It holds the sources' files to their state when the plan was made.
         faults: The errors that must be accepted before the copy is written.
@@ -57,7 +56,6 @@ class ExportPlan:
     """
 
     content: CopyContent
-    is_merge: bool
     split: SplitRequest | None
     parts: Mapping[str, _Part]
     out: Path
@@ -83,8 +81,7 @@ def plan_export(
         content = select_content(datasets, edits, **selection)
         findings, ids = list(content.findings), {"": tuple(content.dataset.episodes)}
         if split:
-            part_sizes(len(content.dataset.episodes), split.fractions)  # refuses before the long work
-            ids = assign_parts(strata := Strata.of(content), split)
+            ids, strata = split_content(content, split)
             findings += split_findings(strata, ids)
         parts = {name: _plan_part(content, own, format) for name, own in ids.items()}
         of_source = [list(each.faults) for each in content.sources]
@@ -108,9 +105,7 @@ def plan_export(
                 copy.faults = errors
             faults += errors
             findings += [each for each in found if each.severity != "error"]
-    return ExportPlan(
-        content, len(datasets) > 1, split, parts, out, format, guard, Findings(faults), findings
-    )
+    return ExportPlan(content, split, parts, out, format, guard, Findings(faults), findings)
 
 
 def write_export(
@@ -208,7 +203,7 @@ def _write_part(plan: ExportPlan, name: str, folder: Path) -> list[Finding]:
 def _result(plan: ExportPlan, name: str, findings: Sequence[Finding]) -> Exported | Merged:
     part, sources = plan.parts[name], plan.content.sources
     written = (plan.out / name, plan.format, part.dataset.frames, Findings(findings), part.writer.record_file)
-    if plan.is_merge:
+    if len(plan.content.selections) > 1:
         return Merged(*written, {each.dataset.name: each.new_ids for each in part.sources.values()})
     episodes = {
         given: source.new_ids[id]

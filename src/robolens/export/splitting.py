@@ -90,6 +90,15 @@ class Strata:
         )
 
 
+def split_content(
+    content: CopyContent, request: SplitRequest, save: bool = True
+) -> tuple[dict[str, tuple[int, ...]], Strata]:
+    """The ids of each part, and the strata that they were drawn from."""
+    part_sizes(len(content.dataset.episodes), request.fractions)  # refuses before the long work
+    strata = Strata.of(content, save)
+    return assign_parts(strata, request), strata
+
+
 def part_sizes(count: int, fractions: Mapping[str, float]) -> dict[str, int]:
     """The episodes of each part, by largest remainder. Raises if one gets none."""
     exact = {name: count * share / sum(fractions.values()) for name, share in fractions.items()}

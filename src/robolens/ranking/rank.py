@@ -89,9 +89,8 @@ def find_sessions(
     if embodiment and (embodiment.states or embodiment.actions):
         changes += rank(dataset, embodiment).changes
     if pictures and dataset.cameras:
-        changes += camera_changes(dataset, survey_pictures(dataset, ids, COLOUR, download=False, save=save))[
-            0
-        ]
+        survey = survey_pictures(dataset, ids, COLOUR, download=False, save=save)
+        changes += camera_changes(dataset, survey)[0]
     return sessions_of(ids, changes)
 
 

@@ -201,8 +201,12 @@ class Review:
 
         A trim only narrows an earlier one, and a dropped episode gets none. It is one step to undo.
         """
+        return self.narrow_trims({each.episode: each.trim for each in ranking if each.trim})
+
+    def narrow_trims(self, trims: Mapping[int, tuple[int, int]]) -> tuple[int, ...]:
+        """As `accept_trims`, with the first and last frame to keep of each episode."""
         marks = self.marks
-        changed = with_narrower_trims(marks, {each.episode: each.trim for each in ranking if each.trim})
+        changed = with_narrower_trims(marks, trims)
         self.save(changed, seen=marks)
         return tuple(mark.episode for mark in changed)
 

@@ -10,7 +10,13 @@ import param
 from robolens.app.components import markup
 from robolens.app.components.fields import Field
 from robolens.app.pages.compare.options import CompareOptions
-from robolens.app.pages.review.plot_groups import EpisodeCurves, build_plots, find_joint, group_joints
+from robolens.app.pages.review.plot_groups import (
+    EpisodeCurves,
+    build_plots,
+    find_joint,
+    group_joints,
+    plotted_keys,
+)
 from robolens.app.player import Camera, Clip, Player
 from robolens.app.session import Session
 from robolens.app.view import View
@@ -99,7 +105,7 @@ def pair_clip(pair: "Pair", ids: list[int], focus: Dimension | None) -> tuple[Cl
         for at, side in enumerate(sides)
     )
     both, groups = Concatenation([first, pair.other.dataset]), group_joints(first, pair.embodiment)
-    keys = list(dict.fromkeys(key for each in groups for joint in each.joints for key, _ in joint.dimensions))
+    keys = plotted_keys(groups)
     joined = len(first.episodes) + list(pair.other.dataset.episodes).index(ids[1])
     other_rows = {key: values[frames[1]] for key, values in both.read(joined, keys).items()}
     curves = EpisodeCurves(first.read(ids[0], keys), other_rows, pair.other.name[:_NAME_CHARACTERS])

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from robolens.comparison.result import Comparison, Pair
 
 _FINDINGS_AT_FIRST = 6
-_WITHOUT_EVIDENCE = ("verdicts", "robot_type", "not_compared", "camera_not_compared")
+_WITHOUT_EVIDENCE = ("robot_type", "not_compared", "camera_not_compared")
 
 
 class CompareView(View):

@@ -62,10 +62,9 @@ class CopyContents(View):
 
 
 def _deal(content: "CopyContent", split: "SplitRequest", save: bool) -> Mapping[str, Sequence[int]]:
-    from robolens.export.splitting import Strata, assign_parts, part_sizes
+    from robolens.export.splitting import split_content
 
-    part_sizes(len(content.dataset.episodes), split.fractions)  # refuses before the long work
-    return assign_parts(Strata.of(content, save), split)
+    return split_content(content, split, save)[0]
 
 
 def _episodes_table(content: "CopyContent", parts: Mapping[str, Sequence[int]]) -> str:

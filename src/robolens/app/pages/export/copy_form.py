@@ -151,8 +151,7 @@ class CopyForm(View):
     def _request(self) -> CopyRequest:
         session, options = self.session, self.options
         left_out = tuple(key for key in session.dataset.cameras if key not in options.cameras)
-        is_chosen = session.embodiment is not None or session.state_key or session.action_key
-        embodiment = session.resolved_embodiment.value if is_chosen and options.resample else None
+        embodiment = session.chosen_embodiment if options.resample else None
         sources = session.dataset, session.catalog, tuple(options.merge), session.review_file
         return CopyRequest(*sources, options.chosen_edits(), left_out, embodiment)
 

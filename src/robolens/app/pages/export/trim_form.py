@@ -83,10 +83,8 @@ class TrimForm(View):
 
 
 def _trim_kept(first: int, last: int, review: Review) -> tuple[int, ...]:
-    marks, episodes = review.marks, review.dataset.episodes
+    episodes = review.dataset.episodes
     trims = {id: (first, episodes[id].length - 1 - last) for id in review.kept}
     if short := [id for id, (start, end) in trims.items() if start >= end]:
         raise RobolensError(f"Nothing would be left of {episodes_text(short)}. Cut less, or mark them drop.")
-    changed = with_narrower_trims(marks, trims)
-    review.save(changed, seen=marks)
-    return tuple(mark.episode for mark in changed)
+    return review.narrow_trims(trims)

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from robolens.app.pages.review.plot_groups import Columns, EpisodeCurves, PlotGroup, build_plots, find_joint
+from robolens.app.pages.review.plot_groups import (
+    Columns,
+    EpisodeCurves,
+    PlotGroup,
+    build_plots,
+    find_joint,
+    plotted_keys,
+)
 from robolens.app.player import Band, Camera, Clip, Player, Region
 from robolens.app.session import Session
 from robolens.datasets.cameras import camera_name
@@ -40,8 +47,7 @@ class EpisodeRequest:
     @property
     def keys(self) -> list[str]:
         """The features that the groups need."""
-        joints = (joint for group in self.groups for joint in group.joints)
-        return list(dict.fromkeys(key for joint in joints for key, _ in joint.dimensions))
+        return plotted_keys(self.groups)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """Which joints the player plots together, and their curves for one episode."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
@@ -51,6 +51,12 @@ class EpisodeCurves:
     other_name: str = ""
     usual_paths: "Mapping[str, TrajectoryBand]" = field(default_factory=dict)
     lags: Mapping[Dimension, int] = field(default_factory=dict)
+
+
+def plotted_keys(groups: Iterable[PlotGroup]) -> list[str]:
+    """The features that the groups need."""
+    joints = (joint for group in groups for joint in group.joints)
+    return list(dict.fromkeys(key for joint in joints for key, _ in joint.dimensions))
 
 
 def group_joints(dataset: Dataset, embodiment: Embodiment | None) -> tuple[PlotGroup, ...]:

@@ -105,14 +105,10 @@ class LeRobotWriter(Writer):
         for source in sources:
             if isinstance(source, LeRobotSource):
                 source.inventory.files.mark_copied(MODALITY_PATH)
-                files[source] = SideFiles(
-                    source, self._version == default_output_format(source.dataset), taken
-                )
-                readers.append(
-                    stored := StoredRows(
-                        source, self._dataset.features, files[source].new_paths, self._from_clips
-                    )
-                )
+                same_format = self._version == default_output_format(source.dataset)
+                files[source] = SideFiles(source, same_format, taken)
+                stored = StoredRows(source, self._dataset.features, files[source].new_paths, self._from_clips)
+                readers.append(stored)
                 findings += stored.findings
             else:
                 readers.append(DatasetRows(self._dataset, source, self._from_clips))
