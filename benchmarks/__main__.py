@@ -5,7 +5,18 @@ import platform
 import subprocess
 import sys
 
-ALL = ("stats", "poses", "rivals", "verify", "startup", "player", "gallery", "pictures", "scale")
+ALL = (
+    "stats",
+    "poses",
+    "rivals",
+    "verify",
+    "startup",
+    "player",
+    "gallery",
+    "pictures",
+    "recordings",
+    "scale",
+)
 
 print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
 failed = []

@@ -91,7 +91,8 @@ def conda(folder, source):
 
 def suite(version, at_lower_bounds, folder, source):
     project = tomllib.loads((source / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    bounds = [*project["dependencies"], *project["optional-dependencies"]["dask"]]
+    extras = (project["optional-dependencies"][name] for name in ("dask", "hdf5", "zarr", "rlds", "ros"))
+    bounds = [*project["dependencies"], *(bound for each in extras for bound in each)]
     pins = [bound.replace(">=", "==") for bound in bounds] if at_lower_bounds else []
     scripts = environment(folder, f"{source}[test]", *pins, python=find_python(version))
     run(scripts / "python", "-m", "pytest", "-q", "--numprocesses", "auto", "--dist", "loadfile", cwd=source)

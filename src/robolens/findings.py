@@ -30,11 +30,10 @@ class Action:
     label: str
     arguments: tuple[str, ...]
 
-    def command(self, dataset: str = "DATASET") -> str:
-        """The line to type in a shell, for the dataset of this path or repo id."""
-        return command_line(
-            ["robolens", *(dataset if each == "DATASET" else each for each in self.arguments)]
-        )
+    def command(self, dataset: str = "DATASET", *flags: str) -> str:
+        """The line to type in a shell, for the dataset of this path or repo id, which opens with `flags`."""
+        words = (dataset if each == "DATASET" else each for each in self.arguments)
+        return command_line(["robolens", *words, *flags])
 
 
 EXPORT = "An exported copy has this put right."

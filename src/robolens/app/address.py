@@ -13,6 +13,7 @@ import param
 from robolens.app.options import Choice, Choices, Options
 from robolens.app.pages import find_page
 from robolens.app.session import EMBODIMENT_OPTIONS, Session
+from robolens.datasets.open_options import ROLES, OpenOptions
 from robolens.display import ids_argument
 from robolens.embodiments.gr00t.tags import TAGS, find_tag
 from robolens.embodiments.inference import INFERRED
@@ -45,6 +46,10 @@ def address_query(session: Session, dataset_name: str | None = None) -> tuple[st
     elif not (source is None or isinstance(source, Embodiment) or _is_tag(source)):
         state["embodiment"] = session.resolved_embodiment.value or INFERRED  # an address never names a file
     texts = {} if dataset_name is None else {"dataset": dataset_name}
+    options_in_use = session.dataset.open_options
+    if options_in_use != session.catalog.options_of(session.catalog.name_of(session.dataset)):
+        texts["fps"] = _write(options_in_use.fps)
+        texts |= {f"use.{role}": _write(list(names)) for role, names in options_in_use.use.items()}
     texts |= {name: _WRITERS.get(name, _write)(state[name]) for name in session.names() if name in state}
     for page, options in session.pages.items():
         texts |= {f"{page}.{name}": _write(value) for name, value in options.state().items()}
@@ -53,6 +58,16 @@ def address_query(session: Session, dataset_name: str | None = None) -> tuple[st
         left_out.append(max(texts, key=lambda key: len(texts[key])))
         del texts[left_out[-1]]
     return query, left_out
+
+
+def open_options_in(query: Mapping[str, str]) -> OpenOptions | None:
+    """How the query has a recording read; None if it does not say."""
+    use = {role: query[f"use.{role}"].split(",") for role in ROLES if f"use.{role}" in query}
+    if not (use or "fps" in query):
+        return None
+    if (fps := as_float(query.get("fps"))) is None and query.get("fps"):
+        raise RobolensError(f"The link's frame rate is {query['fps']!r}, which is not a number.")
+    return OpenOptions.of(fps, {role: map(unquote, names) for role, names in use.items()})
 
 
 def go_to_address(session: Session, query: Mapping[str, str], *, from_history: bool = False) -> None:

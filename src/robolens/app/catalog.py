@@ -10,6 +10,7 @@ from robolens.app.access import Access
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Concatenation, require_poolable
 from robolens.datasets.modality import DEFAULT_KEYS
+from robolens.datasets.open_options import OpenOptions
 from robolens.errors import RobolensError
 from robolens.formats.opening import find_downloaded, is_repo_id, open_dataset, open_together, reopen_dataset
 
@@ -57,8 +58,15 @@ class DatasetCatalog:
         """The name of the dataset that a visitor sees first."""
         return next(iter(self.named))
 
-    def open(self, name: str) -> Dataset:
-        """The dataset that a visitor names. Only one that was named at start-up is ever downloaded."""
+    def open(self, name: str, options: OpenOptions | None = None) -> Dataset:
+        """The dataset that a visitor names. Only one that was named at start-up is ever downloaded.
+
+        With `options`, a recording is read with those, for this visitor alone.
+        """
+        if options is not None:
+            dataset = self.open(name)
+            is_other = dataset.roles and options != dataset.open_options
+            return reopen_dataset(dataset, options) if is_other else dataset
         if name not in self.named and TOGETHER in name and not os.path.lexists(name):
             return self._open_together(name.split(TOGETHER))
         if name not in self.named:
@@ -70,8 +78,12 @@ class DatasetCatalog:
 
     def share(self, dataset: Dataset) -> None:
         """If `dataset` is a named dataset that was opened again, give it to later visitors too."""
-        if (name := self.name_of(dataset)) in self.named:
+        if (name := self.name_of(dataset)) in self.named and dataset.open_options == self.options_of(name):
             self.named[name] = dataset
+
+    def options_of(self, name: str) -> OpenOptions:
+        """What a dataset is opened with, unless a visitor says otherwise."""
+        return self.named[name].open_options if name in self.named else OpenOptions()
 
     def name_of(self, dataset: Dataset) -> str:
         """The text that `open` takes to give this dataset. One with no path cannot be opened by text."""
@@ -81,13 +93,14 @@ class DatasetCatalog:
         return next(names, str(dataset.root or f"{dataset.name} (in memory)"))
 
     def labels(self, names: Collection[str]) -> dict[str, str]:
-        """Each name, under as many of its path's last folders as tell it from the others. A repo id stays."""
+        """Each name, under as many of its path's last folders as tell it from others. An own name stays."""
         singles = {each for name in names for each in name.split(TOGETHER)}
         roots = {each: self.named[each].root if each in self.named else None for each in singles}
         paths = {each: PurePath(root or each).parts for each, root in roots.items()}
 
         def shorten(name: str) -> str:
-            for count in () if is_repo_id(name) else range(1, len(paths[name])):
+            is_own = name in self.named and name != paths[name][-1] and not PurePath(name).is_absolute()
+            for count in () if is_repo_id(name) or is_own else range(1, len(paths[name])):
                 if sum(each[-count:] == paths[name][-count:] for each in paths.values()) == 1:
                     return "/".join(paths[name][-count:])
             return name

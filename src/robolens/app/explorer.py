@@ -1,13 +1,12 @@
 """The whole explorer: its tabs, its side bar, its pages, and the address that holds its options."""
 
-from functools import partial
 from typing import Any
 
 import panel as pn
 import param
 
 from robolens.app import top_bar
-from robolens.app.address import address_query, go_to_address
+from robolens.app.address import address_query, go_to_address, open_options_in
 from robolens.app.browser_tab import BrowserTab
 from robolens.app.catalog import DatasetCatalog
 from robolens.app.components import markup
@@ -144,4 +143,9 @@ class Explorer(View):
                 self._update_address()
 
         name = query.get("dataset", self._catalog.default_name)
-        self._call(partial(self._side_bar.open, name, then=arrive))
+
+        def open() -> None:
+            options = open_options_in(query)
+            self._side_bar.open(name, arrive, self._catalog.options_of(name) if options is None else options)
+
+        self._call(open)

@@ -19,7 +19,7 @@ from panel.io.server import get_server
 from tornado.httputil import HTTPServerRequest
 from tornado.websocket import WebSocketClosedError
 
-from robolens.app.address import go_to_address
+from robolens.app.address import go_to_address, open_options_in
 from robolens.app.catalog import DatasetCatalog, dataset_id
 from robolens.app.components import markup
 from robolens.app.event_loop import PAGE_SCRIPT, echo_inputs
@@ -172,7 +172,7 @@ def _open_session(server_options: ServerOptions, query: dict[str, str]) -> Sessi
     """A session with the query's options. If its dataset cannot be opened, the first one is."""
     catalog, problem = server_options.catalog, ""
     try:
-        dataset = catalog.open(query.get("dataset", catalog.default_name))
+        dataset = catalog.open(query.get("dataset", catalog.default_name), open_options_in(query))
     except RobolensError as error:
         dataset, problem = catalog.open(catalog.default_name), str(error)
         query = {key: query[key] for key in query if key not in POSITION}  # it would mislead on another

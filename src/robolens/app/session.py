@@ -22,6 +22,7 @@ from robolens.app.picture_pass import PicturePass
 from robolens.app.verdict_watcher import VerdictSnapshot, watch_verdicts
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
+from robolens.datasets.success import recorded_success
 from robolens.display import command_line
 from robolens.embodiments.gr00t.tags import BUILT_IN, TAG_NAMES
 from robolens.embodiments.inference import INFERRED
@@ -70,6 +71,7 @@ class Session(Options):
         summaries: The job for the statistics of every feature over the kept frames. Likewise
             `relative_summaries` for the relative actions, and `unfiltered_summaries` over all frames.
         ranking: The job for `rank`. Likewise `mse`, `findings` for `check`, and `plugin_checks`.
+        success: The job for whether each episode ended well, where the dataset records that.
         pictures: The look at the pictures. When it ends, `ranking` gets a new value.
     """
 
@@ -143,6 +145,7 @@ class Session(Options):
         self.plugin_checks = self.shared_job(
             "Running your checks", lambda: partial(compute.run_plugin_checks, self.dataset)
         )
+        self.success = self.shared_job("Reading success", lambda: partial(recorded_success, self.dataset))
         self.pictures = PicturePass(self)
         self.pictures.param.watch(lambda event: self.findings.invalidate(), "may_download_videos")
         self._verdict_dependents = (self.kept_selection, self.summaries, self.relative_summaries)
@@ -216,8 +219,8 @@ class Session(Options):
         if format and not format.is_built_in:
             files = filter(None, os.environ.get(PLUGIN_FILES, "").split(os.pathsep))
             words = [*(word for file in files for word in ("--plugin", file)), *words]
-        if format and format.takes_fps and "DATASET" in arguments:
-            words += ["--fps", f"{dataset.fps:g}"]
+        if "DATASET" in arguments:
+            words += datasets_in(dataset)[0].open_options.arguments()
         return command_line(["robolens", *words])
 
     def go_to(
@@ -385,7 +388,7 @@ class Session(Options):
         before = {event.name: event.old for event in events}
         stale = [self.resolved_embodiment, *self._embodiment_dependents]
         if "dataset" in before:
-            stale += [self.verdicts, self.kept_selection, self.plugin_checks]
+            stale += [self.verdicts, self.kept_selection, self.plugin_checks, self.success]
             _invalidate([*stale, self.summaries, self.unfiltered_summaries], partial(self._enter, before))
         else:
             _invalidate(stale)

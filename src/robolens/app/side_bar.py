@@ -11,9 +11,11 @@ from robolens.app.catalog import TOGETHER, DatasetCatalog
 from robolens.app.components import markup
 from robolens.app.components.fields import Field, show_error_in
 from robolens.app.options import Choice, Options
+from robolens.app.recording_form import RecordingForm
 from robolens.app.session import EMBODIMENT_OPTIONS, Session
 from robolens.app.view import View
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.open_options import OpenOptions
 from robolens.embodiments.model import ActionGroup, Embodiment
 
 _MAX_GROUPS = 24
@@ -44,24 +46,33 @@ class SideBar(View):
         path = Field(self.request.param.path, show_label=False, placeholder="Open a path or repo id…")
         dataset = markup.column(Field(self.request.param.listed), path, self.status(self._opening), gap=6)
         show_error_in(dataset, session, "dataset")
+        self.recording = self.subview(RecordingForm, self._read_with)
         self._fields = {name: Field(session.param[name]) for name in EMBODIMENT_OPTIONS}
         self._groups = markup.html(styles={"font-size": "12px"}, stylesheets=[_STYLE])
-        self._layout = markup.column(dataset, self.alert, *self._fields.values(), self._groups, gap=12)
+        self._layout = markup.column(
+            dataset, self.recording, self.alert, *self._fields.values(), self._groups, gap=12
+        )
         self.watch(self._open_listed, "listed", of=self.request)
         self.watch(self._open_typed, "path", of=self.request)
         self.watch(self._open_typed, "enter_pressed", of=path.widget)
         self.watch(self._on_failure, "error", "cancelled", of=self._opening)
         self.follow(self._show_embodiment)
 
-    def open(self, name: str, then: Callable[[bool], object] | None = None) -> None:
+    def open(
+        self, name: str, then: Callable[[bool], object] | None = None, options: OpenOptions | None = None
+    ) -> None:
         """Make the dataset of this name the session's. `then` is told whether that worked."""
         self._opening.clear()
         self._then = then
         self.session.report("dataset", "")
-        if name == self._catalog.name_of(self.session.dataset):
+        dataset = self.session.dataset
+        if name == self._catalog.name_of(dataset) and options in (None, dataset.open_options):
             self._finish(True)
         else:
-            self._opening.start(partial(self._catalog.open, name), then=self._on_opened)
+            self._opening.start(partial(self._catalog.open, name, options), then=self._on_opened)
+
+    def _read_with(self, options: OpenOptions) -> None:
+        self.open(self._catalog.name_of(self.session.dataset), options=options)
 
     def _open_listed(self) -> None:
         if self.request.listed != self._catalog.name_of(self.session.dataset) or self._opening.running:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,9 +15,9 @@ from robolens.cli.progress import ProgressBar
 
 if TYPE_CHECKING:
     from robolens.datasets.dataset import Dataset
+    from robolens.datasets.open_options import OpenOptions
 
 Command = Callable[..., Any]
-Opener = Callable[..., "Dataset"]
 PATH = click.Path(path_type=Path)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
@@ -46,25 +47,49 @@ class SpacedNumbers(click.Command):
         return super().parse_args(ctx, joined)
 
 
+@dataclass(frozen=True)
+class Opener:
+    """Opens the dataset of a name as the `dataset_options` say."""
+
+    root: Path | None
+    revision: str | None
+    force_download: bool
+    options: "OpenOptions"
+
+    def __call__(self, name: str) -> "Dataset":
+        from robolens.formats.opening import open_dataset
+
+        dataset = open_dataset(
+            name,
+            root=self.root,
+            revision=self.revision,
+            force_download=self.force_download,
+            **self.options.to_dict(),
+        )
+        path = str(dataset.root) if self.root or self.revision else name
+        opened_paths().append((dataset.name, (path, *dataset.open_options.arguments())))
+        return dataset
+
+
 def dataset_options(command: Command) -> Command:
     """Add the options that say where a dataset is. The command gets `opener`, to call with a name."""
 
     @click.option("--root", type=PATH, metavar="DIR", help="The dataset's own folder, for a repo id.")
     @click.option("--revision", metavar="REV", help="The branch, tag or commit to take from the Hub.")
     @click.option("--force-download", is_flag=True, help="Fetch from the Hub again.")
-    @click.option("--fps", type=float, help="A raw recording's frame rate.  [default: 30]")
+    @click.option("--fps", type=float, help="A recording's frame rate, or the rate of a ROS bag's clock.")
+    @click.option(
+        "--use",
+        multiple=True,
+        metavar="ROLE=NAMES",
+        help="A recording's arrays or topics for the state, action, cameras or others. May be repeated.",
+    )
     @wraps(command)
     def with_opener(root: Path | None, revision: str | None, force_download: bool, **rest: Any) -> Any:
-        from robolens.formats.opening import open_dataset
+        from robolens.datasets.open_options import OpenOptions, parse_use
 
-        fps = rest.pop("fps")
-
-        def opener(name: str) -> "Dataset":
-            dataset = open_dataset(name, root=root, revision=revision, force_download=force_download, fps=fps)
-            opened_paths().append((dataset.name, str(dataset.root) if root or revision else name))
-            return dataset
-
-        return command(opener=opener, **rest)
+        options = OpenOptions.of(rest.pop("fps"), parse_use(rest.pop("use")))
+        return command(opener=Opener(root, revision, force_download, options), **rest)
 
     return with_opener
 

@@ -69,13 +69,13 @@ def show_findings(findings: Iterable[Finding], *, err: bool = False, dataset: st
         for line in filter(None, [*finding.details, finding.remedy]):
             click.secho(f"{'':9}{_wrap(_cell(line), 9)}", dim=True, err=err)
         if finding.action:
-            named = [path for name, path in paths if (finding.dataset or dataset or name) == name]
-            command = finding.action.command(named[0]) if len(set(named)) == 1 else finding.action.command()
+            named = {words for name, words in paths if (finding.dataset or dataset or name) == name}
+            command = finding.action.command(*named.pop()) if len(named) == 1 else finding.action.command()
             click.echo(f"{'':9}$ {_cell(command)}", err=err)
 
 
-def opened_paths() -> list[tuple[str, str]]:
-    """The name of each dataset that this command has opened, and what to type for it in another command."""
+def opened_paths() -> list[tuple[str, tuple[str, ...]]]:
+    """The name of each dataset that this command has opened, with its path and flags for another command."""
     return click.get_current_context().meta.setdefault("robolens.opened_paths", [])
 
 

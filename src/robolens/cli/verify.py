@@ -1,5 +1,6 @@
 """`robolens verify`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,9 +79,10 @@ def command(
 ) -> None:
     """Compare a converted DATASET with RAW, its source, and name the cause of a mismatch.
 
-    RAW is a raw recording or any other dataset. Each flag is also accepted with the prefix --args., as in
-    --args.raw-dir.
+    RAW is a recording or any other dataset; --fps and --use are about it. Each flag is also accepted with
+    the prefix --args., as in --args.raw-dir.
     """
+    from robolens.datasets.open_options import OpenOptions
     from robolens.verification.conversion import parse_cameras
     from robolens.verification.verify import open_source, verify
 
@@ -93,7 +95,8 @@ def command(
             "with --raw-dir."
         )
     cameras = parse_cameras(options.pop("cameras"))
-    result = verify(open_source(arguments[0]), opener(arguments[1]), cameras=cameras, **options)
+    source = open_source(arguments[0], opener.options)
+    result = verify(source, replace(opener, options=OpenOptions())(arguments[1]), cameras=cameras, **options)
     if as_json:
         counts = {"frames": result.frames, "pictures": result.pictures}
         episodes = [each.to_dict() for each in result.episodes]

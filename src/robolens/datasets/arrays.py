@@ -12,9 +12,10 @@ import numpy as np
 
 from robolens.datasets.batching import by_size
 from robolens.datasets.block import Block, Part
-from robolens.datasets.dataset import Dataset, Episode, valid_fps
+from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.features import Feature
 from robolens.datasets.fingerprint import Fingerprint
+from robolens.datasets.open_options import valid_fps
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import Fault, Finding, Findings, fold
 from robolens.video.pictures import ArrayPictures, NoPictures, Pictures, VideoWindow
@@ -61,7 +62,7 @@ class ArrayDataset(Dataset):
     ) -> None:
         self.root = None if root is None else Path(root).absolute()
         self.name = name or (self.root.name if self.root else "arrays")
-        self.fps, self.robot_type = int(fps) if valid_fps(fps).is_integer() else float(fps), robot_type
+        self.fps, self.robot_type = valid_fps(fps), robot_type
         # Without files, nothing tells whether two datasets are the same, so each gets its own fingerprint.
         folder = self.root.parent if self.root else Path(uuid.uuid4().hex)
         self.fingerprint = Fingerprint.take(folder, self._files(None))
@@ -138,7 +139,7 @@ class _ArrayPart:
         for episode, source in self.episodes:
             try:
                 values = _load(source)
-                loaded[episode] = {k: _column(self.features[k], values[k], episode.length) for k in keys}
+                loaded[episode] = {k: exact_column(self.features[k], values[k], episode.length) for k in keys}
             except Exception as error:
                 findings.append(_unreadable(episode.id, error))
         ids = np.array([episode.id for episode in loaded], np.int64)
@@ -177,8 +178,8 @@ def _with_names(features: Mapping[str, Feature], names: Mapping[str, Sequence[st
     return {key: Feature(key, f.dtype, f.shape, tuple(names.get(key, ()))) for key, f in features.items()}
 
 
-def _column(feature: Feature, values: Any, length: int) -> np.ndarray:
-    """`[length, *shape]`, in the feature's type."""
+def exact_column(feature: Feature, values: Any, length: int) -> np.ndarray:
+    """`[length, *shape]`, in the feature's type. Raises if `values` have another shape, or do not fit."""
     array, wanted = np.asarray(values), (length, *feature.shape)
     if array.shape != wanted and (array.shape, feature.shape) != ((length,), (1,)):
         raise RobolensError(f"{feature.key} has the shape {list(array.shape)}, not {list(wanted)}")

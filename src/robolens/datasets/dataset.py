@@ -1,6 +1,5 @@
 """`Dataset`: what every dataset offers, whatever its format."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from robolens.datasets.block import Part
 from robolens.datasets.features import Feature, StoredFeature
 from robolens.datasets.fingerprint import Fingerprint
+from robolens.datasets.open_options import OpenOptions
 from robolens.datasets.selection import Episodes, Selection, TrimmedPart, named_ids
 from robolens.display import html_table, pluralize
 from robolens.errors import DatasetChangedError, RobolensError, unknown
@@ -28,11 +28,33 @@ META_FOLDER = "meta"
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    """One demonstration. `length` counts its frames."""
+    """One demonstration. `length` counts its frames.
+
+    Attributes:
+        name: What a recording calls it, such as `demo_12` or the name of its bag.
+        splits: The recording's splits that it is in, such as `train`.
+        success: Whether it ended well, where a recording's metadata says so.
+    """
 
     id: int
     length: int
     tasks: tuple[str, ...] = ()
+    name: str = ""
+    splits: tuple[str, ...] = ()
+    success: bool | None = None
+
+    @property
+    def recorded(self) -> dict[str, object]:
+        """Those of `name`, `splits` and `success` that it has."""
+        values = {"name": self.name, "splits": self.splits, "success": self.success}
+        return {field: value for field, value in values.items() if value not in ("", (), None)}
+
+
+class FeatureSource(NamedTuple):
+    """The arrays or topics of a recording that a feature is made of, and a few words on how."""
+
+    names: tuple[str, ...]
+    remark: str = ""
 
 
 class Origin(NamedTuple):
@@ -49,6 +71,7 @@ class ExportOrigin(NamedTuple):
     Attributes:
         selection: The source's frames that it has. It is empty if there were several sources.
         part: For a part of a split, its name. `split` is then the same in all its parts.
+        options: What the source was opened with.
     """
 
     source: str
@@ -56,6 +79,7 @@ class ExportOrigin(NamedTuple):
     is_edited: bool
     part: str | None
     split: object
+    options: OpenOptions
 
 
 class Dataset(ABC):
@@ -65,7 +89,7 @@ class Dataset(ABC):
         root: Its folder or file; None for one in memory and for a derived one.
         metadata_folder: The folder in it for verdicts and statistics, if its format has one.
         name: Its repo id, else the name of `root`.
-        format: `v2.0`, `v2.1`, `v3.0`, `raw`, `pack`, or the name of a plug-in's format.
+        format: `v2.0`, `v2.1`, `v3.0`, `raw`, `pack`, `hdf5`, `zarr`, `rlds`, `rosbag`, or a plug-in's name.
         format_label: The format in words, such as "LeRobot v2.1".
         features: Columns and cameras by key.
         tasks: The text of each task id.
@@ -76,6 +100,10 @@ class Dataset(ABC):
         is_normalized: Whether its states and actions are stored as a network takes them.
         is_recording: Whether its format is one that only a robot's recorder writes, and no converter.
         has_images_in_rows: Whether reading one image means reading all images of its episode.
+        open_options: Those of `open_dataset` that its format has used.
+        has_assumed_fps: Whether neither the files nor the user gave `fps`. It is then not exported.
+        has_made_clock: Whether its rows are sampled at `fps` from streams with times of their own.
+        roles: For a recording, the arrays or topics in each of the `ROLES`. Otherwise it is empty.
         fingerprint: The state of its rows and metadata when it was opened. A derived dataset has none.
     """
 
@@ -94,6 +122,10 @@ class Dataset(ABC):
     is_normalized: bool = False
     is_recording: bool = False
     has_images_in_rows: bool = False
+    open_options: OpenOptions = OpenOptions()
+    has_assumed_fps: bool = False
+    has_made_clock: bool = False
+    roles: Mapping[str, Sequence[str]] = {}
     fingerprint: Fingerprint
 
     @property
@@ -134,6 +166,14 @@ class Dataset(ABC):
     def unread_content(self) -> Sequence[str] | None:
         """What its files hold besides its features, as paths within `root` or in words; None if unknown."""
         return None
+
+    def feature_sources(self) -> Mapping[str, FeatureSource]:
+        """For a recording, what each feature is made of, by its key. This may read all its files."""
+        return {}
+
+    def role_choices(self) -> Mapping[str, Sequence[str]]:
+        """For a recording, the arrays or topics that `use` may name for each role."""
+        return {}
 
     def video_window(self, episode: int, camera: str) -> VideoWindow | None:
         """The stretch of a video file that holds exactly this episode's pictures, where there is one."""
@@ -199,7 +239,7 @@ class Dataset(ABC):
     @property
     def cache_key(self) -> str:
         """A text that is the same for two datasets only if their content is."""
-        return ascii((self.fingerprint.digest, self.name, self.format, self.fps))
+        return ascii((self.fingerprint.digest, self.name, self.format, self.fps, self.open_options))
 
     def has_changed(self, episodes: Iterable[int] | None = None) -> bool:
         """Whether its rows or metadata differ on disk from when it was opened.
@@ -236,6 +276,15 @@ class Dataset(ABC):
         """The frames of all episodes together."""
         return sum(episode.length for episode in self.episodes.values())
 
+    @property
+    def splits(self) -> dict[str, list[int]]:
+        """The ids of the episodes in each of a recording's splits."""
+        splits: dict[str, list[int]] = {}
+        for episode in self.episodes.values():
+            for name in episode.splits:
+                splits.setdefault(name, []).append(episode.id)
+        return splits
+
     def numeric_feature(self, key: str) -> Feature:
         """The feature `key`, or an error that lists the numeric ones."""
         if key not in self.features or not self.features[key].is_numeric:
@@ -254,6 +303,11 @@ class Dataset(ABC):
             raise RobolensError(" ".join([f"{self.name} has no rows that can be read.", *causes[:2]]))
         if episodes is None:
             return Selection(tuple(self.episodes))
+        if isinstance(episodes, str) and (splits := self.splits):
+            if episodes.strip() in splits:
+                return Selection(tuple(splits[episodes.strip()]))
+            if episodes.strip()[:1].isalpha() and episodes.strip().lower() != "all":
+                raise unknown("split", episodes, splits, self.name)
         if not isinstance(episodes, Selection):
             return Selection(named_ids(episodes, self.episodes, self.name))
         ids = named_ids(episodes.episodes, self.episodes, self.name)
@@ -307,8 +361,19 @@ class Dataset(ABC):
                 )
             }
             return pd.DataFrame(columns).rename_axis("frame")
-        rows = [(e.id, e.length, e.length / self.fps, e.tasks) for e in self.episodes.values()]
-        return pd.DataFrame(rows, columns=["episode", "length", "seconds", "tasks"]).set_index("episode")
+        rows = [
+            {
+                "episode": e.id,
+                "length": e.length,
+                "seconds": e.length / self.fps,
+                "tasks": e.tasks,
+                **e.recorded,
+            }
+            for e in self.episodes.values()
+        ]
+        return pd.DataFrame(
+            rows, columns=None if rows else ["episode", "length", "seconds", "tasks"]
+        ).set_index("episode")
 
     def __repr__(self) -> str:
         size = f"{pluralize(len(self.episodes), 'episode')}, {pluralize(self.frames, 'frame')}"
@@ -318,13 +383,6 @@ class Dataset(ABC):
         rows = ([f.key, f.dtype, " × ".join(map(str, f.shape))] for f in self.features.values())
         table = html_table(repr(self)[1:-1], ["feature", "dtype", "shape"], rows)
         return table + (self.findings._repr_html_() if self.findings else "")
-
-
-def valid_fps(fps: float) -> float:
-    """A frame rate that the user gave, or an error."""
-    if not (math.isfinite(fps) and fps > 0):
-        raise RobolensError(f"A frame rate must be above 0, not {fps:g}.")
-    return float(fps)
 
 
 def readable_metadata_folder(dataset: Dataset) -> Path | None:

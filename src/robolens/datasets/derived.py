@@ -164,7 +164,7 @@ class Concatenation(DerivedDataset):
     @cached_property
     def episodes(self) -> Mapping[int, Episode]:
         episodes = (self.sources[at].episodes[id] for at, id in self._places)
-        return {new: Episode(new, each.length, each.tasks) for new, each in enumerate(episodes)}
+        return {new: replace(each, id=new) for new, each in enumerate(episodes)}
 
     @cached_property
     def findings(self) -> Findings:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from robolens import limits
 from robolens.datasets.block import Block, Part
-from robolens.datasets.dataset import Dataset, Episode, valid_fps
+from robolens.datasets.dataset import Dataset, Episode
 from robolens.datasets.derived import DerivedDataset
 from robolens.datasets.features import BOOKKEEPING, Feature, StoredFeature
+from robolens.datasets.open_options import valid_fps
 from robolens.display import join_names
 from robolens.errors import RobolensError, unknown
 

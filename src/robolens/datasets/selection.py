@@ -22,7 +22,7 @@ class Selection:
 
 
 Episodes = Selection | Iterable[int] | str | int | None
-"""How a caller names episodes: ids, text as in "0-9,12" or "all", a selection, or None for all."""
+"""How a caller names episodes: ids, text as in "0-9,12", "all" or "train", a selection, or None for all."""
 
 
 @dataclass(frozen=True)

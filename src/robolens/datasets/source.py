@@ -138,10 +138,9 @@ def default_source(
     episodes = []
     for id in sorted({*dataset.episodes, *errors_by_id}):
         frames, tasks = (rows.length, rows.tasks) if (rows := dataset.episodes.get(id)) else (0, ())
+        name = (rows and rows.name) or str(id)
         own_errors = tuple(errors_by_id.get(id, ()))
-        episodes.append(
-            _DatasetEpisode(id, str(id), None, frames, tasks, own_errors, dataset, (state, action))
-        )
+        episodes.append(_DatasetEpisode(id, name, None, frames, tasks, own_errors, dataset, (state, action)))
     shift = int(array is not None) if action_shift is None else action_shift
     general = tuple(each for each in errors if not each.episodes)
     others = [key for key in dataset.numeric_keys if key not in (state, action, *BOOKKEEPING)]

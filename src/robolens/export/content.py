@@ -1,5 +1,6 @@
 """What a copy is to hold: the kept frames of its sources, with their edits, as one derived dataset."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,6 +20,8 @@ from robolens.findings import Finding
 from robolens.verdicts.log import VerdictLog
 from robolens.verdicts.review import Review
 from robolens.verdicts.selection import ReviewSource, as_review, new_task_texts, select_kept
+
+_HELD_OUT = re.compile(r"(val|valid|validation|test|eval)(_.*)?")
 
 
 class MismatchError(RobolensError):
@@ -100,6 +103,11 @@ def select_content(
             f"{stored.name} ({stored.format_label}) holds samples and no episodes, so it cannot be "
             "exported. Export the dataset that it was made from."
         )
+    for stored in (stored for each in datasets for stored in each.stored_datasets if stored.has_assumed_fps):
+        raise RobolensError(
+            f"{stored.name} has no frame rate in its files, and a copy needs the true one: "
+            f"{stored.fps:g} fps is only assumed. Give it with --fps, or to `open_dataset` as `fps`."
+        )
     unwanted = _unwanted_cameras(datasets, cameras, edits)
     if embodiment is not None:
         load_embodiment(datasets[0], embodiment)  # a wrong one is refused, even if it is not used
@@ -124,6 +132,7 @@ def select_content(
             in_dataset([*found, *left_out], dataset.name) if len(datasets) > 1 else [*found, *left_out]
         )
     findings += _drops_of_both([each.log for each in sources if each.log and not everything])
+    findings += _mixed_splits([each.kept for each in sources])
     edits.require_known(before_edits)
     findings += _require_mixable([each.edited for each in sources], edits)
     for at, source in enumerate(sources) if edits.resample else ():
@@ -173,6 +182,19 @@ def _drops_of_both(logs: Sequence[VerdictLog]) -> Iterator[Finding]:
             remedy = "Verdicts in your data folder go by content. To keep one of each, clear them."
             yield Finding("dropped_twice", "warning", message, dataset=name, remedy=remedy)
         owners = dict.fromkeys(drops, name) | owners
+
+
+def _mixed_splits(sources: Sequence[Dataset]) -> Iterator[Finding]:
+    """A warning where the copy has a recording's held-out episodes beside others."""
+    for kept in sources:
+        held_out = {name: ids for name, ids in kept.splits.items() if _HELD_OUT.fullmatch(name)}
+        if 0 < len({id for ids in held_out.values() for id in ids}) < len(kept.episodes):
+            message = f"The copy has the split {join_names(list(held_out))} of {kept.name} too."
+            remedy = (
+                "Its info.json lists the splits, but trainers read all episodes. To hold them out, export "
+                f"each split by itself, as with --episodes {next(iter(kept.splits))}."
+            )
+            yield Finding("held_out_split", "warning", message, remedy=remedy)
 
 
 def _split_by_source(dataset: Subset) -> Iterator[tuple[Subset, list[int]]]:

@@ -16,7 +16,7 @@ from robolens.formats.writer import CopySource
 
 UNREADABLE_ROWS = (
     *("missing_file", "damaged_file", "missing_episode", "damaged_episode"),
-    *("repeated_episode", "rows_without_episode", "episode_too_long"),
+    *("repeated_episode", "rows_without_episode", "episode_too_long", "array_length"),
 )
 """The checks that `--allow-partial` accepts."""
 ACCEPTABLE = (

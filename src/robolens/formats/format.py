@@ -6,6 +6,7 @@ from pathlib import Path
 
 from robolens.datasets.check import Check
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.open_options import OpenOptions
 from robolens.formats.writer import CopySource, Writer
 from robolens.registry import Plugin, built_in, registered
 
@@ -18,10 +19,11 @@ class Format(Plugin):
     Attributes:
         expects: What `detect` looks for, in a few words, for the message that a path is not a dataset.
         checks: The checks that only its datasets need. They are not registered.
-        takes_fps: Whether it stores no frame rate, so that `--fps` replaces that of its datasets.
         versions: What its datasets have as `Dataset.format`, where that is not its name.
         file_pattern: A regular expression for the paths within a dataset that belong to it. robolens never
-            writes an output at such a path. Files of rows, video and pictures always belong to it.
+            writes an output at such a path.
+        owns_folder: Whether any file of rows, video or pictures in a dataset's folder belongs to it too.
+            False for a format whose files may lie in any folder, among others.
         folders: The folders of a dataset whose whole content is read. No output folder is made in them.
         inner_paths: Glob patterns for paths within a dataset that may be given in place of it.
         writes: The versions that `export` can write, oldest first, each with a sentence on who reads it.
@@ -31,9 +33,9 @@ class Format(Plugin):
     package = "robolens.formats"
     expects: str = ""
     checks: Sequence[type[Check]] = ()
-    takes_fps: bool = False
     versions: Sequence[str] = ()
     file_pattern: str = ".*"
+    owns_folder: bool = True
     folders: Sequence[str] = ()
     inner_paths: Sequence[str] = ()
     writes: Mapping[str, str] = {}
@@ -45,6 +47,10 @@ class Format(Plugin):
     @abstractmethod
     def open(self, path: Path) -> Dataset:
         """The dataset at a path that `detect` has accepted. Opening changes nothing."""
+
+    def open_with(self, path: Path, options: OpenOptions) -> Dataset:
+        """`open`, for a format that needs the user's options. It keeps those it uses in `open_options`."""
+        return self.open(path)
 
     def writer(self, dataset: Dataset, sources: Sequence[CopySource], version: str) -> Writer:
         """What writes any dataset, usually a derived one, as `version`. A format with `writes` defines it."""

@@ -9,10 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from robolens.datasets.arrays import ArrayDataset
-from robolens.datasets.dataset import Dataset, valid_fps
+from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Concatenation, concatenate
 from robolens.datasets.feature_names import unused_name
 from robolens.datasets.fingerprint import Fingerprint
+from robolens.datasets.open_options import OpenOptions, Use
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
 from robolens.files import typed_path
 from robolens.findings import Finding, Findings
@@ -33,6 +34,7 @@ def open_dataset(
     revision: str | None = None,
     force_download: bool = False,
     fps: float | None = None,
+    use: Use | None = None,
 ) -> Dataset:
     """Open a dataset of any registered format. Opening changes nothing.
 
@@ -42,7 +44,9 @@ def open_dataset(
         root: The dataset's own folder, for a repo id.
         revision: The branch, tag or commit to take from the Hub.
         force_download: Download from the Hub even what is on disk.
-        fps: The frame rate, for a format that stores none. A raw recording's default is 30.
+        fps: The frame rate of a recording; for a ROS bag, that of the clock on which its topics are put.
+        use: A recording's arrays or topics for the `state`, the `action`, the `cameras` or the `others`,
+            as in `{"state": ["obs/joint_pos", "obs/gripper_pos"]}`. By default they are chosen by name.
     """
     if isinstance(source, Dataset):
         return source
@@ -51,14 +55,14 @@ def open_dataset(
     text = os.fspath(source)
     if not text.strip():
         raise RobolensError("No dataset is named. Give a folder or a repo id.")
-    path = typed_path(text if root is None else root)
+    path, options = typed_path(text if root is None else root), OpenOptions.of(fps, use)
     try:
         if not (isinstance(source, str) and is_repo_id(text)) or (root is None and path.exists()):
-            return _open_path(path, fps)
+            return _open_path(path, options)
         if root is not None:
             path = path / text if (path / text).is_dir() else path
             if path.is_dir() and any(path.iterdir()):
-                dataset = _open_path(path, fps)
+                dataset = _open_path(path, options)
                 dataset.name = text
                 return dataset
         from robolens.formats.lerobot.hub import open_repo
@@ -105,8 +109,8 @@ def open_together(sources: DatasetSources) -> Dataset:
     return concatenate(datasets)
 
 
-def reopen_dataset(dataset: Dataset) -> Dataset:
-    """`dataset` as it is on disk now, with the same name and options. Nothing is downloaded.
+def reopen_dataset(dataset: Dataset, options: OpenOptions | None = None) -> Dataset:
+    """`dataset` as it is on disk now, with its name, and its own or these `options`. It downloads nothing.
 
     A dataset without files of its own is returned as it is.
     """
@@ -121,7 +125,7 @@ def reopen_dataset(dataset: Dataset) -> Dataset:
     failures: PluginFailures = {}
     if (format := detect_format(root, failures)) is None:
         raise RobolensError(" ".join([f"{root} is not a dataset any more.", *_texts(failures.values())]))
-    reopened = _open(format, root, dataset.fps, failures)
+    reopened = _open(format, root, dataset.open_options if options is None else options, failures)
     reopened.name = dataset.name
     if isinstance(dataset, LeRobotDataset) and isinstance(reopened, LeRobotDataset):
         reopened.remote = dataset.remote
@@ -166,16 +170,19 @@ def detect_format(path: Path, failures: PluginFailures | None = None) -> Format 
     return None
 
 
-def _open_path(path: Path, fps: float | None) -> Dataset:
+def _open_path(path: Path, options: OpenOptions) -> Dataset:
     failures: PluginFailures = {}
     root, format = _locate(path, failures)
-    return _open(format, root, fps, failures)
+    return _open(format, root, options, failures)
 
 
-def _open(format: Format, root: Path, fps: float | None, failures: PluginFailures) -> Dataset:
-    dataset = format.open(root) if format.is_built_in else _open_with_plugin(format, root)
-    if format.takes_fps and fps is not None:
-        dataset.fps = valid_fps(fps)
+def _open(format: Format, root: Path, options: OpenOptions, failures: PluginFailures) -> Dataset:
+    dataset = format.open_with(root, options) if format.is_built_in else _open_with_plugin(format, root)
+    if options.use and not dataset.roles:
+        raise RobolensError(
+            f"{root} is in the format {format.label}, which has keys of its own. --use is for HDF5, Zarr, "
+            "RLDS and ROS bags."
+        )
     if failures:
         # Only warnings: an error among a dataset's findings means that some of its rows cannot be read.
         warnings = (replace(each, severity="warning") for each in failures.values())

@@ -48,7 +48,7 @@ def _owning_dataset(file: Path) -> Path | None:
         return file
     for root in filter(lambda folder: os.access(folder, os.X_OK), file.parents):
         if format := detect_format(root):
-            pattern = f"{_COMMON_FILES}|{format.file_pattern}"
+            pattern = f"{_COMMON_FILES}|" * format.owns_folder + format.file_pattern
             if re.fullmatch(pattern, file.relative_to(root).as_posix(), re.IGNORECASE):
                 return root
     return None

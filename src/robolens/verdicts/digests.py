@@ -111,6 +111,8 @@ def digest_index(dataset: Dataset, features: Iterable[str]) -> DigestIndex:
 
 def identifying_features(dataset: Dataset) -> list[str]:
     """The keys of the state and the action; where no key looks like either, of all recorded numbers."""
+    if dataset.roles.get("action") and not dataset.has_made_clock:
+        return ["action"]  # a verdict holds if the user then makes the state of other arrays
     recorded = [key for key in dataset.numeric_keys if key not in BOOKKEEPING]
     words = {key: set(re.findall("[a-z]+", key.lower())) for key in recorded}
     found: set[str] = set()

@@ -80,7 +80,10 @@ def _stale_finding(log: VerdictLog, entries: Sequence[MergedMark], noun: str, pl
         "warning",
         f"{pluralize(len(entries), noun, plural)}, on what was episode{'s' * many} {ids}, "
         f"{'are' if many else 'is'} stale.",
-        details=("The rows changed, are gone or equal another episode's, or another verdict may be later.",),
+        details=(
+            "The rows changed, are gone or equal another episode's, or another verdict may be later.",
+            *["If you reviewed with another --fps or --use, give those."] * bool(log.dataset.roles),
+        ),
         path=str(entries[0].path),
         remedy=_MARK_AGAIN.capitalize(),
         action=_clear_stale(log),

@@ -99,6 +99,8 @@ def pair_cameras(
             for key in source.cameras
         }
         pairs = {source_key: key for source_key, key in found.items() if key}
+        if source.roles and len(source.cameras) == len(dataset.cameras) == 1:  # its key is only our choice
+            pairs = {source.cameras[0]: dataset.cameras[0]}
     remedy = "Name the cameras to compare with --camera RAW=KEY, or give --no-check-videos."
     if not given and (absent := [short_name(key) for key in source.cameras if key not in pairs]):
         message = f"The dataset has no camera for the source's {join_names(absent)}."

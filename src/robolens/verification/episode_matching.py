@@ -139,7 +139,7 @@ def _fill_gaps(
 
 
 def _conversion_order(positions: Mapping[int, int], source: Source) -> list[int]:
-    """The source's own order, or that of the numbers in the names if `positions` follows that better."""
+    """The source's own order, or that of the names as numbers or as text, as `positions` follows best."""
 
     def steps_back(order: list[int]) -> int:
         ranks = {position: rank for rank, position in enumerate(order)}
@@ -147,7 +147,9 @@ def _conversion_order(positions: Mapping[int, int], source: Source) -> list[int]
 
     own = list(range(len(source.episodes)))
     numbers = [list(map(int, re.findall("[0-9]+", each.name))) for each in source.episodes]
-    return min([own, sorted(own, key=numbers.__getitem__)], key=steps_back)
+    by_text = sorted(own, key=lambda at: source.episodes[at].name)
+    is_named = any(each.name != str(each.id) for each in source.episodes)
+    return min([own, sorted(own, key=numbers.__getitem__), *[by_text] * is_named], key=steps_back)
 
 
 def check_order(
@@ -212,6 +214,9 @@ def check_order(
         yield error(
             "episodes_out_of_order", f"The episodes are out of order: {_list(held)}.", misplaced, remedy
         )
+    elif order != sorted(order) and sorted(names) == [names[at] for at in order]:
+        message = f"The episodes follow the {noun}s in text order (10 before 9), not in numeric order."
+        yield Finding("text_order", "note", message)
     elif order != sorted(order):
         message = f"The episodes follow the {noun}s in numeric order (9 before 10), not in text order."
         yield Finding("numeric_folder_order", "note", message)

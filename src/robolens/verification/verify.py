@@ -11,6 +11,7 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.derived import Subset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.datasets.fingerprint import unchanged
+from robolens.datasets.open_options import OpenOptions
 from robolens.datasets.source import Source
 from robolens.display import id_ranges, join_names, pluralize
 from robolens.errors import RobolensError
@@ -28,6 +29,7 @@ from robolens.verification.conversion import (
 )
 from robolens.verification.episode_matching import check_order, match_episodes
 from robolens.verification.pictures import compare_pictures
+from robolens.verification.recording import as_converted
 from robolens.verification.result import Verification, tabulate_outcomes
 from robolens.verification.rows import RowComparison
 
@@ -73,8 +75,9 @@ def verify(
     """
     raw, dataset = open_source(raw), open_dataset(dataset)
     _require_comparable(raw, dataset)
-    camera_keys, camera_findings = pair_cameras(raw, dataset, cameras) if check_videos else ({}, [])
     keys = choose_keys(dataset, state_key, action_key)
+    raw, source_notes = as_converted(raw, dataset, keys) if array is None else (raw, [])
+    camera_keys, camera_findings = pair_cameras(raw, dataset, cameras) if check_videos else ({}, [])
     source = raw.as_source(array, action_shift, keys)
     names = source.state_name, source.action_name
     conversion = Conversion(*keys, *names, source.action_shift, atol, num_video_samples, camera_keys)
@@ -107,11 +110,12 @@ def verify(
         *(() if order or unreadable else fold(_count_errors(checked))),
         *_not_compared(source, rows, frame_count, picture_count if camera_keys else None),
         *export_notes,
+        *source_notes,
     ]
     return Verification(raw, dataset, Findings(findings), outcomes, frame_count, picture_count, conversion)
 
 
-def open_source(raw: DatasetSource) -> Dataset:
+def open_source(raw: DatasetSource, options: OpenOptions | None = None) -> Dataset:
     """The dataset at the path `raw`. Unlike `open_dataset`, this never takes it for a repo id."""
     if isinstance(raw, Dataset):
         return raw
@@ -119,7 +123,7 @@ def open_source(raw: DatasetSource) -> Dataset:
     if not os.fspath(raw).strip() or not os.path.exists(path):  # noqa: PTH110 - a Path raises if denied
         raise RobolensError(f"{os.fspath(raw)!r} is not a folder or a file. {way_out}")
     try:
-        return open_dataset(path)
+        return open_dataset(path, **(options.to_dict() if options else {}))
     except RobolensError as error:
         if is_dataset(path):
             raise

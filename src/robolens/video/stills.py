@@ -31,8 +31,11 @@ class StillPictures(Pictures):
         return decode_still(encoded, fit)
 
 
-def decode_still(encoded: bytes | None, fit: tuple[int, int] | None = None) -> np.ndarray:
-    """An image file's picture as `Pictures.picture` gives it, or a `MissingPictureError`."""
+def decode_still(encoded: bytes | None, fit: tuple[int, int] | None = None, mode: str = "RGB") -> np.ndarray:
+    """An image file's picture as `Pictures.picture` gives it, or with Pillow's `mode` for its colours.
+
+    Raises `MissingPictureError`.
+    """
     from PIL import Image
 
     if not encoded:
@@ -49,7 +52,7 @@ def decode_still(encoded: bytes | None, fit: tuple[int, int] | None = None) -> n
                 return fit_depth(depth.astype(depth.dtype.newbyteorder("=")), fit)
             size = fitted(image.width, image.height, fit)
             image.draft("RGB", size)
-            return np.asarray(image.convert("RGB").resize(size, Image.Resampling.BOX))
+            return np.asarray(image.convert(mode).resize(size, Image.Resampling.BOX))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise too_large from None
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error):

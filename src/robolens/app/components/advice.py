@@ -8,6 +8,12 @@ _SIDE_BAR = {"state-key": "State key", "action-key": "Action key", "horizon": "H
 _NORMALISATION = {"output-dir": "Folder", "exclude": "Exclude names with", "delta-mask": "Delta mask"}
 _CONTROLS = _VERIFY | _SIDE_BAR | _NORMALISATION
 _PHRASES = {
+    r"with another --fps or --use, give those": "with another frame rate or other arrays, choose those",
+    r"with --use, and another rate with --fps": "and another rate in the side bar",
+    r"with --fps(, or to `open_dataset` as `fps`)?": "in the side bar",
+    r"with --use( \w+=[\w,]+)?": "in the side bar",
+    r"give --use action=NAME": "choose it in the side bar",
+    r"export each split by itself, as with --episodes \w+": "filter Review by the split and drop them",
     r"give --no-videos": _CAMERAS,
     r" \(--camera[^)]*\)": "",
     r"give --no-check-videos": "set “Pictures a video” to 0",

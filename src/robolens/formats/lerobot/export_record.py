@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from robolens.datasets.dataset import ExportOrigin
+from robolens.datasets.open_options import OpenOptions
 from robolens.datasets.selection import Selection
 from robolens.display import episodes_text
 from robolens.errors import RobolensError
@@ -52,7 +53,8 @@ def export_origin(root: Path) -> ExportOrigin | None:
         trims = {int(id): (int(first), int(last)) for id, (first, last) in record.get("trims", {}).items()}
         selection = Selection(tuple(sorted(map(int, record["episodes"]))), trims)
         split, is_edited = dict(record.get("split", {})), bool(record.get("edits") or record.get("tasks"))
-        origin = ExportOrigin(str(record["source"]), selection, is_edited, split.pop("part", None), split)
+        part, options = split.pop("part", None), OpenOptions.of(**record.get("opened_with", {}))
+        origin = ExportOrigin(str(record["source"]), selection, is_edited, part, split, options)
         return origin if all(0 <= first <= last for first, last in trims.values()) else None
     except (RobolensError, TypeError, KeyError, ValueError, OverflowError, AttributeError):
         return None

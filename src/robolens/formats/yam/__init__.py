@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from robolens.datasets.dataset import Dataset
+from robolens.datasets.open_options import OpenOptions
 from robolens.formats.format import Format
 from robolens.formats.yam import layout
 from robolens.formats.yam.checks import PictureFileCheck
@@ -13,7 +14,6 @@ from robolens.registry import register
 class YamFormat(Format):
     name, label, versions = "yam", "Raw YAM recording", ("raw",)
     checks = (PictureFileCheck,)
-    takes_fps = True
     expects = "numbered episode folders"
     file_pattern = r"\d+/metadata\.json"
 
@@ -24,3 +24,9 @@ class YamFormat(Format):
         from robolens.formats.yam.reader import RawDataset
 
         return RawDataset(path)
+
+    def open_with(self, path: Path, options: OpenOptions) -> Dataset:
+        dataset = self.open(path)
+        dataset.fps = options.fps or dataset.fps
+        dataset.open_options = OpenOptions(options.fps)
+        return dataset

@@ -234,7 +234,11 @@ class CopyForm(View):
         if flags := preview.mending.arguments():
             mend = partial(self.options.add_edits, flags)
             below = f'<p class="buttons">{self._notes.link_to("Add the edits that mend this", mend)}</p>'
-        of_edits = [each for each in found if each.check in ("resampled", "dimension_order", "robot_type")]
+        of_edits = [
+            each
+            for each in found
+            if each.check in ("resampled", "dimension_order", "robot_type", "held_out_split")
+        ]
         findings = [
             *(replace(each, remedy=None) if flags else each for each in preview.mismatches),
             *self._missing_videos(preview),

@@ -9,18 +9,26 @@ from robolens.trainers.trainer import Trainer
 
 
 def answer_html(
-    findings: Findings | None, trainer: Trainer | None, undecided: int | None, to_apply: int
+    findings: Findings | None,
+    trainer: Trainer | None,
+    undecided: int | None,
+    to_apply: int,
+    is_recording: bool,
 ) -> str:
     """`findings` are those of `check` for `trainer`. `undecided` counts flagged episodes with no verdict.
 
     Each is None while it is not known. `to_apply` counts the drops and trims, which a trainer ignores.
     """
-    tone, answer, reason = _answer(findings, trainer, undecided, to_apply)
+    tone, answer, reason = _answer(findings, trainer, undecided, to_apply, is_recording)
     return f'<p class="message answer {tone}" role="status"><b>{answer}</b> {escape(reason)}</p>'
 
 
 def _answer(
-    findings: Findings | None, trainer: Trainer | None, undecided: int | None, to_apply: int
+    findings: Findings | None,
+    trainer: Trainer | None,
+    undecided: int | None,
+    to_apply: int,
+    is_recording: bool,
 ) -> tuple[str, str, str]:
     if findings is None:
         return "pending", "Can I train on this?", "Not known until the checks have run."
@@ -34,6 +42,8 @@ def _answer(
     if to_apply:
         marks = pluralize(to_apply, "drop or trim", "drops and trims")
         caveat += f" Train on an export, which applies your {marks}."
+    elif is_recording:
+        caveat += " Most trainers read it once it is exported."
     if doubts or to_apply:
         look = f"Look at {join_names(doubts)} first." if doubts else "The checks found no fault."
         return (

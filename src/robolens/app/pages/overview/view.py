@@ -136,7 +136,7 @@ class OverviewView(View):
         trainer = session.trainer and find(Trainer, session.trainer)
         checked = session.findings.value
         findings = None if checked is None else Findings([*checked, *findings_beyond_checks(session)])
-        self._answer.object = answer_html(findings, trainer, undecided, to_apply)
+        self._answer.object = answer_html(findings, trainer, undecided, to_apply, bool(session.dataset.roles))
 
     @param.depends("session.findings.value", "session.verdicts.value")
     def _show_findings(self) -> None:
@@ -150,7 +150,7 @@ def _headline(dataset: Dataset, counts: EpisodeCounts | None) -> str:
         "Episodes" if dataset.has_episodes else "Shards": counts and f"{len(counts.lengths):,}",
         "Frames" if dataset.has_episodes else "Samples": counts and f"{counts.frames:,}",
         "Duration": counts and duration(counts.frames / dataset.fps),
-        "Frame rate": f"{dataset.fps:g} fps",
+        "Frame rate": f"{dataset.fps:g} fps" + "?" * dataset.has_assumed_fps,
         "Cameras": str(len(dataset.cameras)),
         "Tasks": counts and f"{len(counts.tasks):,}",
     }

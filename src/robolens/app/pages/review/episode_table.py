@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +48,7 @@ class EpisodeFindings:
         from_plugins = plugin_checks.findings if plugin_checks else []
         plugin_names = {each.check for each in from_plugins}
         # A finding about most episodes does not tell them apart, so only the Overview shows it.
+        # A recorded failure has a column of its own.
         # A warning about many is shown as a note, so that it does not look like a flag.
         many = max(10, len(session.dataset.episodes) // 5)
         checked = [
@@ -55,7 +56,7 @@ class EpisodeFindings:
             if each.severity == "warning" and len(each.episodes) > many
             else each
             for each in session.findings.value or ()
-            if each.severity != "note" and each.check not in plugin_names
+            if each.severity != "note" and each.check not in (*plugin_names, "recorded_failure")
             if len(each.episodes) <= max(1, len(session.dataset.episodes) // 2)
         ]
         for finding in [*checked, *from_plugins]:
@@ -104,6 +105,11 @@ class EpisodeTable:
     def ranking(self) -> "Ranking | None":
         """The one that the rows show. The session's may be newer."""
         return self.options.shown_ranking or self.session.ranking.value
+
+    @property
+    def success(self) -> Mapping[int, bool]:
+        """Whether each episode ended well. It is empty unless the dataset records that."""
+        return self.session.success.value or {}
 
     @property
     def selection(self) -> frozenset[int]:
@@ -169,6 +175,7 @@ class EpisodeTable:
         verdicts = Counter(mark.verdict for id, mark in self.marks.items() if id in self._positions)
         return {
             "noun": self.noun,
+            "hasSuccess": bool(self.success),
             "options": {name: getattr(self.options, name) for name in ("order", "reverse", "verdict")},
             "narrowedTo": pluralize(len(self.session.selected), self.noun) if self.session.selected else "",
             "measure": {"order": column, "text": _COLUMN_TITLES.get(column) or self.findings.label(column)},
@@ -258,6 +265,11 @@ class EpisodeTable:
             passes &= _is_among(ids, self.findings.flagged)
         elif options.reason:
             passes &= _is_among(ids, self.findings.episodes_by_check.get(options.reason, ()))
+        if options.success:
+            wanted = options.success == "yes"
+            passes &= _is_among(ids, [id for id, each in self.success.items() if each == wanted])
+        if options.split:
+            passes &= _is_among(ids, self.dataset.splits.get(options.split, ()))
         if options.verdict == UNDECIDED:
             passes &= ~_is_among(ids, [id for id, mark in self.marks.items() if mark.verdict])
         elif options.verdict:
@@ -290,6 +302,7 @@ class EpisodeTable:
             "origin": self._origin_text(id),
             "task": self._task_text(id),
             "newTask": mark.task,
+            "success": self.success.get(id),
             "value": text,
             "share": share if math.isfinite(share) else 0,
             "flagged": is_score and value >= FLAGGED_AT,
@@ -305,9 +318,9 @@ class EpisodeTable:
         return TASK_SEPARATOR.join(self.tasks(episode)[:8])
 
     def _origin_text(self, episode: int) -> str:
-        """Empty unless several datasets are open as one."""
-        stored, id, _ = self.dataset.origin(episode)
-        return f"{stored.name} {id}" if self._is_several else ""
+        """Its dataset and its id there, if several are open as one, and what a recording calls it."""
+        (stored, id, _), own = self.dataset.origin(episode), self.dataset.episodes[episode]
+        return " · ".join(filter(None, [f"{stored.name} {id}" * self._is_several, own.name, *own.splits[:2]]))
 
 
 def _offered_trim(finding: Finding) -> tuple[int, int] | None:

@@ -7,7 +7,7 @@ import panel as pn
 from robolens.app.components.fields import Field
 from robolens.app.components.markup import FILL
 from robolens.app.pages.review.episode_table import EpisodeTable
-from robolens.app.pages.review.options import FLAGGED, LIKENESS, ReviewOptions
+from robolens.app.pages.review.options import FILTERS, FLAGGED, LIKENESS, ReviewOptions
 
 _MAX_LISTED_TASKS = 200  # with more, the task filter is a search box
 _ACTIVE = ":host(.active) .bk-input { border-color: var(--rl-accent); color: var(--rl-accent); }"
@@ -22,10 +22,11 @@ class QueueFilters(pn.viewable.Viewer):
         self._options = options
         self._fields = {
             name: Field(options.param[name], show_label=False, layout=_HALF, stylesheets=[_ACTIVE])
-            for name in ("order", "task", "task_contains", "reason", "verdict")
+            for name in ("order", *FILTERS)
         }
         self._fields["task_contains"].widget.placeholder = "Task contains…"
-        self._fields["task_contains"].visible = False
+        for name in ("task_contains", "success", "split"):
+            self._fields[name].visible = False
         self._layout = pn.FlexBox(*self._fields.values(), gap="6px", **FILL)
 
     def __panel__(self) -> pn.FlexBox:
@@ -59,7 +60,14 @@ class QueueFilters(pn.viewable.Viewer):
         options.offer(
             "reason", reasons | {f"{label} ({n:,})": name for label, name, n in checks}, strict=is_final
         )
+        good, splits = sum(table.success.values()), dataset.splits
+        outcomes = {f"Succeeded ({good:,})": "yes", f"Failed ({len(table.success) - good:,})": "no"}
+        options.offer(
+            "success", {"All outcomes": None} | (outcomes if table.success else {}), strict=is_final
+        )
+        options.offer("split", {"All splits": None} | {f"{n} ({len(ids):,})": n for n, ids in splits.items()})
         shown = {"task": is_listed, "task_contains": not is_listed}
+        shown |= {"success": bool(table.success), "split": len(splits) > 1}
         shown |= dict.fromkeys(("reason", "verdict"), dataset.has_episodes)
         for name, is_usual in shown.items():
             field, is_set = self._fields[name], bool(getattr(options, name))

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 FLAGGED = "flagged"
 UNDECIDED = "none"
-FILTERS = ("task", "task_contains", "reason", "verdict")
+FILTERS = ("task", "task_contains", "reason", "verdict", "success", "split")
 LIKENESS = "likeness"
 QUEUE_OPTIONS = ("order", "reverse", "like", "like_camera", "like_moment", *FILTERS)
 
@@ -37,6 +37,8 @@ class ReviewOptions(Options):
         objects={"All verdicts": None, "Undecided": UNDECIDED}
         | {each.capitalize(): each for each in VERDICTS}
     )
+    success = Choice(doc="`yes` or `no`, as the dataset records it.")
+    split = Choice(doc="The name of one of a recording's splits.")
     compare = param.Integer(None, doc="The id of the episode that is played beside each other one.")
     usual_path = param.Boolean(doc="Whether the range of the other episodes is shaded in the plots.")
     ticked: frozenset[int] = param.Parameter(frozenset(), precedence=-1, doc="The selected rows' ids.")  # type: ignore[assignment]

@@ -54,7 +54,7 @@ class QueueView(View):
         self._watchers.append(session.param.watch(lambda event: self._clear_selection(), "dataset"))
         # Not `self.watch`: the browser waits for the reply even while this view is hidden.
         self._watchers.append(self._writer.saving.param.watch(self._on_save_error, "error"))
-        sources = (session.ranking, session.mse, session.findings, session.plugin_checks)
+        sources = (session.ranking, session.mse, session.findings, session.plugin_checks, session.success)
         for job in (session.resolved_embodiment, *sources):
             self.watch(self._update_queue, "value", "error", "running", "outdated", of=job)
         self.follow(self._update_marks, self._update_queue, self._on_selection_changed)
@@ -154,11 +154,12 @@ class QueueView(View):
         table, is_ranked = self._table, session.dataset.has_episodes
         source = session.mse if self.queue.order == "mse" else session.ranking
         self._ranking_status.visible, self._mse_status.visible = is_ranked, source is session.mse
-        for job in (session.ranking, source, session.plugin_checks) if is_ranked else ():
+        for job in (session.ranking, source, session.plugin_checks, session.success) if is_ranked else ():
             job.request()
         if not session.ranking.running:  # the queue needs the ranking first
             session.findings.request()
-        jobs = (session.resolved_embodiment, session.ranking, source, session.findings, session.plugin_checks)
+        jobs = [session.resolved_embodiment, session.ranking, source]
+        jobs += [session.findings, session.plugin_checks, session.success]
         self._hold_ranking()
         pictures = session.pictures
         awaits_pictures = (

@@ -103,7 +103,8 @@ class Inventory:
         lists = [("left_behind", items, items.left_behind) for items in self]
         for check, items, notices in lists + [("copied_unchanged", each, each.uncertain) for each in self]:
             for name, notice in notices.items():
-                pattern = _file_pattern(name) if items is self.files else name
+                is_file = items is self.files and not name.startswith("the ")  # some content is in words
+                pattern = _file_pattern(name) if is_file else name
                 groups[check, items, pattern, notice].append(name)
         for (check, items, pattern, notice), names in groups.items():
             shown = names if len(names) <= _MOST_FILES_APART else [f"{pattern} ({len(names):,} files)"]

@@ -84,8 +84,14 @@ def copy_modality(sources: Sequence[SourceCopy], info: Mapping[str, Any]) -> Any
 
 def _plain_info(source: SourceCopy) -> dict[str, Any]:
     """The fields for a source that is not LeRobot."""
-    ids = list(source.new_ids.values())
-    return {"robot_type": source.dataset.robot_type, "splits": {"train": f"{ids[0]}:{ids[-1] + 1}"}}
+    kept = [source.dataset.episodes[id] for id in source.new_ids]
+    has_splits = any(each.splits for each in kept)
+    spans: dict[str, list[str]] = {}
+    for episode, id in zip(kept, source.new_ids.values(), strict=True):
+        for name in episode.splits or (() if has_splits else ("train",)):
+            spans.setdefault(name, []).append(f"{id}:{id + 1}")
+    splits = {name: _join_splits(own) for name, own in spans.items()}
+    return {"robot_type": source.dataset.robot_type, "splits": splits}
 
 
 def _join_info(infos: Mapping[SourceCopy, dict[str, Any]]) -> dict[str, Any]:

@@ -182,7 +182,8 @@ class SourceCopy:
         record = {"source": self.dataset.name, "episodes": self.new_ids, "trims": self.selection.trims}
         earlier = {"source_record": self.own_record} if self.own_record else {}
         tasks = {"tasks": self.episode_tasks} if self.episode_tasks else {}
-        return record | tasks | earlier | self.inventory.to_dict()
+        options = {"opened_with": given.to_dict()} if (given := self.dataset.open_options) else {}
+        return record | options | tasks | earlier | self.inventory.to_dict()
 
     def accepted_faults(self) -> list[AcceptedFault]:
         """The faults that were accepted in its own export and in this one, with the copy's ids."""

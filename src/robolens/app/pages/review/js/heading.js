@@ -97,6 +97,7 @@ export class Heading {
     this.editTask.hidden = !state.takesVerdicts;
     this.origin.hidden = !state.origin;
     setText(this.origin, state.origin);
+    this.origin.title = state.origin;
     setText(
       this.scope,
       state.readOnly ? "Read-only" : selected ? `${selected.toLocaleString("en")} selected` : "",

@@ -1,8 +1,8 @@
 // What a row of the queue says about its episode, in the table and on a tile.
 
-/** Its dataset, if several are open, and its task. */
-export function aboutRow({ origin, task }) {
-  return [origin, task].filter(Boolean).join(" · ");
+/** Where it comes from, its task, and whether it is recorded as failed. */
+export function aboutRow({ origin, task, success }) {
+  return [origin, task, success === false && "failed"].filter(Boolean).join(" · ");
 }
 
 /** The `text` and the `icon` for its trim, new task text and note; null if it has none. */

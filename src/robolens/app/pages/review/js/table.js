@@ -4,6 +4,7 @@ import { h, icon, iconButton } from "../../../player/js/dom.js";
 import { aboutRow, extrasOf } from "./row_text.js";
 
 const VERDICTS = ["keep", "drop", "unsure"];
+const SUCCESS = "Success, as the dataset records it";
 const PUBLISHED = "The publisher's verdict. It counts only once you adopt it.";
 
 export class Table {
@@ -133,7 +134,7 @@ export class Table {
     body.scrollTop = Math.min(Math.max(body.scrollTop, lowest), row.offsetTop - row.offsetHeight);
   }
 
-  showHead({ noun, measure, selected, total }, options = {}) {
+  showHead({ noun, hasSuccess, measure, selected, total }, options = {}) {
     const sorter = (order, text, rising) => {
       const active = options.order === order;
       const up = rising !== options.reverse;
@@ -155,14 +156,16 @@ export class Table {
       all,
       first,
       sorter(measure.order, measure.text, false),
+      h("span.success", { role: "columnheader", title: SUCCESS, "aria-label": "Success" }, "OK"),
       plain("Reasons"),
       plain("Verdict"),
     );
+    this.parts[0].classList.toggle("has-success", hasSuccess);
     this.parts[0].classList.toggle("no-verdicts", noun !== "episode");
   }
 
   row(row) {
-    const { episode, value, share, flagged, reasons, verdict, published, selected } = row;
+    const { episode, value, share, flagged, success, reasons, verdict, published, selected } = row;
     const open = (event, reason = null) => {
       if (event.target.closest("label") || (!reason && event.target.closest(".chip"))) return;
       if (event.shiftKey || event.ctrlKey || event.metaKey) this.select(episode, event.shiftKey);
@@ -187,6 +190,7 @@ export class Table {
       checkbox(`Select episode ${episode}`, selected, (event) => this.select(episode, event.shiftKey)),
       cell("id", {}, episode),
       cell("figure", {}, value, bar),
+      cell(`success.${success === false ? "failed" : ""}`, { title: SUCCESS }, { true: "✓", false: "✗" }[success]),
       cell("reasons", {}, ...chips),
       cell(
         `verdict.${verdict ?? ""}`,
