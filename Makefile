@@ -54,7 +54,7 @@ $(VENV)/pyvenv.cfg $(VISION)/pyvenv.cfg:
 
 $(VENV)/.run: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg
 	@echo "Installing robolens into $(VENV). This takes a minute or two, once."
-	$(INSTALL) --editable .
+	$(INSTALL) --editable ".[formats]"
 	@touch $@
 
 $(VENV)/.develop: pyproject.toml constraints.txt | $(VENV)/pyvenv.cfg

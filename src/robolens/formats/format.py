@@ -19,6 +19,7 @@ class Format(Plugin):
     Attributes:
         expects: What `detect` looks for, in a few words, for the message that a path is not a dataset.
         checks: The checks that only its datasets need. They are not registered.
+        is_container: Whether its files may have a layout that only a plug-in reads. Those are asked first.
         versions: What its datasets have as `Dataset.format`, where that is not its name.
         file_pattern: A regular expression for the paths within a dataset that belong to it. robolens never
             writes an output at such a path.
@@ -33,6 +34,7 @@ class Format(Plugin):
     package = "robolens.formats"
     expects: str = ""
     checks: Sequence[type[Check]] = ()
+    is_container: bool = False
     versions: Sequence[str] = ()
     file_pattern: str = ".*"
     owns_folder: bool = True
@@ -80,9 +82,10 @@ def default_output_format(dataset: Dataset) -> str:
 
 
 def each_format() -> Iterator[Format]:
-    """robolens' own formats, and then the plug-ins, which are loaded only if the iteration gets that far."""
-    yield from built_in(Format)
+    """The formats in the order in which they are asked. Plug-ins load only if the iteration gets that far."""
+    yield from (each for each in built_in(Format) if not each.is_container)
     yield from (each for each in registered(Format) if not each.is_built_in)
+    yield from (each for each in built_in(Format) if each.is_container)
 
 
 def format_of(dataset: Dataset) -> Format | None:

@@ -240,3 +240,17 @@ def test_an_unknown_layout_is_answered_with_what_the_file_holds(tmp_path):
         robolens.RobolensError, match=r"weights\.h5 has neither.*layers/dense/kernel \[4, 2\] float32"
     ):
         robolens.open_dataset(tmp_path / "weights.h5")
+
+
+def test_a_plug_in_for_a_layout_of_ones_own_is_asked_first(tmp_path):
+    @robolens.register
+    class Lab(robolens.Format):
+        name = "lab"
+
+        def detect(self, path):
+            return path.suffix == ".hdf5"
+
+        def open(self, path):
+            return robolens.ArrayDataset(EPISODES.values(), fps=5)
+
+    assert robolens.open_dataset(write_robomimic(tmp_path / "a.hdf5", EPISODES, False)).format == "lab"

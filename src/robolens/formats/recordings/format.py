@@ -20,7 +20,7 @@ class RecordingFormat(Format):
         extra: The extra that installs its `libraries`.
     """
 
-    order = 110  # a LeRobot dataset may have its recordings beside it
+    order, is_container = 110, True
     extra: str
     libraries: Sequence[str]
 

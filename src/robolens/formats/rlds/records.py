@@ -32,7 +32,7 @@ def record_offsets(shard: IO[bytes]) -> Iterator[int]:
 
 def read_entries(shard: IO[bytes], offset: int, names: Collection[str]) -> Any:
     """Those of a record's entries that are in `names`, by name. The others' bytes are not read."""
-    wanted, pieces = {name.encode() for name in names}, []
+    wanted, pieces = {name.encode() for name in names}, list[bytes]()
     end = offset + _HEADER.size + _length(shard, offset)
     # An example has one field, with a field for each entry. That has the name, and then the values.
     position = offset + _HEADER.size + _field(shard.read(_PEEK), 0)[0]

@@ -34,8 +34,7 @@ class Bag:
     @property
     def only_file(self) -> Path | None:
         """The file that can be opened in its place. That is quicker, since parsing the metadata is slow."""
-        reader = self._reader
-        names = storage_names(reader.path) if isinstance(reader, rosbag2.Reader) else ()
+        reader, names = self._reader, storage_names(self._reader.path)
         return reader.path / names[0] if len(names) == 1 and not reader.compression_mode else None
 
     @property

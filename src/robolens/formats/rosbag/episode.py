@@ -167,7 +167,7 @@ def scan_bag(
     stored = BagEpisode(episode, path, file, start, fps, streams, wait=(wait, latest))
     if not 0 < length <= limits.EPISODE_FRAMES:
         return stored
-    rows, of_topic = stored.row_times, defaultdict(list)
+    rows, of_topic = stored.row_times, defaultdict[str, list[np.ndarray]](list)
     for name, own in times.items():
         of_topic[streams[name].topic] += own
     return replace(stored, staleness={topic: _staleness(own, rows) for topic, own in of_topic.items()})
