@@ -33,18 +33,21 @@ register_modality_config({"state": ModalityConfig([0], groups), "action": action
 """
 
 
-def dataset(episodes: int, version: str) -> Path:
-    """The dataset's folder, generated on first use. Its `config.py` makes the arms relative over 16 steps."""
-    root = scratch() / f"arms-{episodes}-{version}"
+def dataset(episodes: int, version: str, frames: int | None = None) -> Path:
+    """The dataset's folder, generated on first use. Its `config.py` makes the arms relative over 16 steps.
+
+    With `frames`, each episode has that many.
+    """
+    root = scratch() / "-".join(map(str, filter(None, ["arms", episodes, version, frames])))
     if not root.exists():
         with staged_folder(root) as folder:
-            _write(folder, episodes, version)
+            _write(folder, episodes, version, frames)
     return root
 
 
-def _episode(episode: int, start: int) -> pa.Table:
+def _episode(episode: int, start: int, length: int | None = None) -> pa.Table:
     random = np.random.default_rng(episode)
-    length = int(random.integers(260, 461))
+    length = length or int(random.integers(260, 461))
     phase = np.linspace(0, 1, length + 3, dtype=np.float32)[:, None] * np.linspace(
         3, 9, JOINTS, dtype=np.float32
     )
@@ -65,7 +68,7 @@ def _episode(episode: int, start: int) -> pa.Table:
     )
 
 
-def _write(root: Path, episodes: int, version: str) -> None:
+def _write(root: Path, episodes: int, version: str, frames: int | None) -> None:
     v3 = version == "v3.0"
     template = (
         "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
@@ -81,7 +84,7 @@ def _write(root: Path, episodes: int, version: str) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         with pq.ParquetWriter(path, _episode(0, 0).schema) as writer:
             for episode in range(first, min(first + per_file, episodes)):
-                writer.write_table(table := _episode(episode, total))
+                writer.write_table(table := _episode(episode, total, frames))
                 pointers = {"data/chunk_index": 0, "data/file_index": file, "dataset_from_index": total}
                 total += len(table)
                 entry = {"episode_index": episode, "tasks": ["wave"], "length": len(table)}

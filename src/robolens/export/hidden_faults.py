@@ -52,7 +52,23 @@ def find_hidden_faults(source: CopySource, expects_all: bool) -> list[Finding]:
         for each in map(partial(_advise_resampling, source), found)
         if expects_all or each.check != "wrong_total"
     ]
-    return [*_faults_in_opening(source, expects_all), *fold(found)]
+    reported = {each.check for each in found}
+    told = [each for each in _assumptions(source) if each.check not in reported]
+    return [*_faults_in_opening(source, expects_all), *fold(found), *told]
+
+
+def _assumptions(source: CopySource) -> Iterator[Finding]:
+    """How a recording was read, and the warnings about that. The copy shows neither."""
+    if not (dataset := source.dataset).roles:
+        return
+    state, action = (", ".join(dataset.roles[role]) for role in ("state", "action"))
+    message = f"The state is {state or 'absent'}, and the action is {action or 'the next state'}."
+    yield Finding("source_arrays", "note", message)
+    for each in dataset.findings:
+        if each.severity == "warning" and not (
+            each.episodes and source.new_ids.keys().isdisjoint(each.episodes)
+        ):
+            yield each
 
 
 def _advise_resampling(source: CopySource, finding: Finding) -> Finding:

@@ -1,12 +1,15 @@
 """Reads a recording the way in which a conversion read it: on its clock, and with its choice of arrays."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
+from robolens.datasets import feature_names
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.open_options import OpenOptions
-from robolens.errors import DatasetChangedError, RobolensError
+from robolens.display import command_line
+from robolens.errors import DatasetChangedError, RobolensError, UnknownNameError
 from robolens.findings import Finding
 from robolens.formats.opening import reopen_dataset
 
@@ -23,26 +26,43 @@ def as_converted(raw: Dataset, dataset: Dataset, keys: Sequence[str]) -> tuple[D
     given, origin = raw.open_options, dataset.exported_from()
     if not (raw.roles and raw.episodes and dataset.episodes):
         return raw, []
-    if origin and origin.source == raw.name:
-        return _with(
-            raw, OpenOptions(given.fps or origin.options.fps, {**origin.options.use, **given.use})
-        ), []
+    if origin and (origin.options or origin.source == raw.name):
+        with suppress(UnknownNameError):  # it may be the copy of another recording
+            return _with(
+                raw, OpenOptions(given.fps or origin.options.fps, {**origin.options.use, **given.use})
+            ), []
     if raw.has_made_clock and not given.fps and raw.fps != dataset.fps:
         raw = _with(raw, OpenOptions(dataset.fps, given.use))
-    found = {
-        role: names
-        for role, key in zip(("state", "action"), keys, strict=True)
-        if role not in given.use and (names := _arrays_in(raw, role, dataset, key))
-    }
-    notes = [
-        Finding(
-            "source_arrays",
-            "note",
-            f"The {role} holds the source's {', '.join(names)}, and was compared with that.",
-        )
-        for role, names in found.items()
-    ]
-    return _with(raw, OpenOptions(raw.open_options.fps, {**given.use, **found})), notes
+    use, notes = dict(given.use), []
+    for role, key in zip(("state", "action"), keys, strict=True):
+        if role not in use and (names := _arrays_in(raw, role, dataset, key)):
+            message, remedy = f"The {role} holds the source's {', '.join(names)}", None
+            if _is_sound(role, names, raw.roles[role]):
+                use[role], message = names, f"{message}, and was compared with that"
+            else:
+                remedy = (
+                    f"If that is intended, give {command_line(OpenOptions(use={role: names}).arguments())}"
+                )
+            notes.append(Finding("source_arrays", "note", f"{message}.", remedy=remedy))
+    return _with(raw, OpenOptions(raw.open_options.fps, use)), notes
+
+
+def _is_sound(role: str, names: Sequence[str], own: Sequence[str]) -> bool:
+    """Whether `names` is as good as robolens' `own` choice, and no conversion that lost or mixed up some.
+
+    That is all of those arrays and more; or for the state, other whole arrays of the robot's positions.
+    """
+
+    def is_position(name: str) -> bool:
+        words = feature_names.words(name)
+        return bool(feature_names.body_part(words)) and not feature_names.is_rate(words)
+
+    if len(set(names)) < len(names) or any(each.endswith("]") for each in names):
+        return False
+    has_arm = not all(map(feature_names.is_gripper, names))
+    keeps_gripper = any(map(feature_names.is_gripper, names)) or not any(map(feature_names.is_gripper, own))
+    is_other_state = role == "state" and all(map(is_position, (*own, *names))) and has_arm and keeps_gripper
+    return set(own) <= set(names) or (is_other_state and not set(names) < set(own))
 
 
 def _with(raw: Dataset, options: OpenOptions) -> Dataset:
@@ -72,10 +92,7 @@ def _arrays_in(raw: Dataset, role: str, dataset: Dataset, key: str) -> tuple[str
     if converted.shape[1] == stored[own].shape[1] == _equal_run(converted, stored[own]):
         return ()
     arrays = {names[k][0]: values for k, values in stored.items() if len(names[k]) == 1}
-    pieces = _cover(converted, arrays)
-    # The same dimensions in another order are a mistake more often than a choice.
-    is_reordered = converted.shape[1] == stored[own].shape[1] and any(each.endswith("]") for each in pieces)
-    return () if is_reordered else pieces
+    return _cover(converted, arrays)
 
 
 def _cover(converted: np.ndarray, arrays: Mapping[str, np.ndarray]) -> tuple[str, ...]:

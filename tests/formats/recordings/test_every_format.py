@@ -178,11 +178,17 @@ def test_verify_finds_the_arrays_of_another_conversion_but_takes_no_action_for_t
         write_dataset(tmp_path / name, {id: rows | {STATE: state(rows)} for id, rows in EPISODES.items()})
         return robolens.verify(paths["robomimic"], tmp_path / name, check_videos=False)
 
-    result = verified("both", lambda rows: np.hstack([rows[STATE][:, :2], np.gradient(rows[STATE], axis=0)]))
-    assert result.ok and "obs/joint_pos[0:2], obs/joint_vel" in result.findings[-1].message
+    result = verified("both", lambda rows: np.hstack([rows[STATE], np.gradient(rows[STATE], axis=0)]))
+    assert result.ok and "obs/joint_pos, obs/joint_vel" in result.findings[-1].message
+    result = verified("some", lambda rows: rows[STATE][:, :2])
+    assert not result.ok and "--use 'state=obs/joint_pos[0:2]'" in result.findings[-1].remedy
+    assert not verified("velocity", lambda rows: np.gradient(rows[STATE], axis=0)).ok
     assert not verified("action", lambda rows: rows[ACTION]).ok
     assert not verified("swapped", lambda rows: rows[STATE][:, [1, 0, 2]]).ok
-    assert not verified("late", lambda rows: np.roll(rows[STATE][:, :2], -1, axis=0)).ok
+    write_dataset(
+        tmp_path / "short", {id: rows | {ACTION: rows[ACTION][:, :2]} for id, rows in EPISODES.items()}
+    )
+    assert not robolens.verify(paths["robomimic"], tmp_path / "short", check_videos=False).ok
 
 
 @pytest.mark.parametrize(

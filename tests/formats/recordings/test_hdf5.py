@@ -254,3 +254,54 @@ def test_a_plug_in_for_a_layout_of_ones_own_is_asked_first(tmp_path):
             return robolens.ArrayDataset(EPISODES.values(), fps=5)
 
     assert robolens.open_dataset(write_robomimic(tmp_path / "a.hdf5", EPISODES, False)).format == "lab"
+
+
+@pytest.mark.parametrize(
+    ("widths", "state", "action", "warning"),
+    [
+        (
+            "observation/head_camera/intrinsic_cv=9 joint_action/left_arm=6 joint_action/vector=14",
+            "",
+            "joint_action/vector",
+            "no_state",
+        ),
+        (
+            "obs/left/qpos=6 obs/left/gripper=1 obs/right/qpos=6 obs/right/gripper=1 "
+            "action/left/qpos=6 action/left/gripper=1 action/right/qpos=6 action/right/gripper=1",
+            "obs/left/qpos obs/left/gripper obs/right/qpos obs/right/gripper",
+            "action/left/qpos action/left/gripper action/right/qpos action/right/gripper",
+            None,
+        ),
+        (
+            "obs/state=7 action/cartesian_velocity=6 action/joint_position=7 action/gripper_position=1 "
+            "action/gripper_velocity=1 action/robot_state/joint_positions=7",
+            "obs/state",
+            "action/joint_position action/gripper_position",
+            "guessed_action",
+        ),
+        ("obs/robot_joint=6 obs/robot_eef_pose=6 action=6", "obs/robot_eef_pose", "action", "guessed_state"),
+        ("obs/sensors=3 action=3", "obs/sensors", "action", "guessed_state"),
+        ("observations/qpos=14 action=14 base_action=2", "observations/qpos", "action", "other_action"),
+        ("traj_0/obs/agent/qpos=9 traj_0/actions=8", "obs/agent/qpos", "actions", None),
+    ],
+)
+def test_other_layouts_get_a_sound_choice_and_an_export_tells_of_a_doubt(
+    tmp_path, widths, state, action, warning
+):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        for name, width in (each.split("=") for each in widths.split()):
+            file[name] = np.ones((5, int(width)))
+    dataset = robolens.open_dataset(tmp_path / "a.h5", fps=10)
+    assert (dataset.roles["state"], dataset.roles["action"]) == (tuple(state.split()), tuple(action.split()))
+    findings = robolens.export_dataset(dataset, tmp_path / "copy").findings
+    assert {each.check for each in findings if each.severity == "warning"} - {"task_missing"} == {warning} - {
+        None
+    }
+
+
+def test_an_instruction_for_each_frame_is_kept(tmp_path):
+    with h5py.File(write_aloha(tmp_path / "a", {0: EPISODES[0]}, None) / "episode_0.hdf5", "a") as file:
+        file["language_instruction"] = [b"pick"] * 12 + [b"place"] * 8
+    robolens.export_dataset(robolens.open_dataset(tmp_path / "a", fps=50), tmp_path / "copy")
+    copy = robolens.open_dataset(tmp_path / "copy")
+    assert [copy.tasks[id] for id in copy.read(0)["task_index"][:, 0]] == ["pick"] * 12 + ["place"] * 8

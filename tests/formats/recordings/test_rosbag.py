@@ -173,9 +173,32 @@ def test_a_trim_that_leaves_a_shorter_pause_does_not_hide_it(cli, tmp_path):
     assert "stale_topic" in cli("export", dataset.root, tmp_path / "copy", exit_code=2).stderr
 
 
-def test_a_topic_that_begins_late_is_told(tmp_path):
+def test_a_topic_that_begins_late_is_told_and_stops_an_export(cli, tmp_path):
     dataset = opened(tmp_path, [*arm(4), (3, "/command", MAKE.array([0, 0, 0]))])
     assert dataset.frames == 11 and "/command, by 3.0 s" in dataset.findings[0].message
+    assert "--accept late_topic" in cli("export", dataset.root, tmp_path / "copy", exit_code=2).stderr
+
+
+def test_like_arms_are_both_kept_and_a_sensor_is_no_action(tmp_path):
+    states = [
+        *arm(topic="/alice/joint_states"),
+        *arm(topic="/bob/joint_states"),
+        (0, "/force/data", MAKE.array(range(6))),
+    ]
+    assert opened(tmp_path / "a", states).roles["action"] == ()
+    commands = [(0, f"/{name}_controller/commands", MAKE.array([1, 2, 3])) for name in ("a", "b")]
+    dataset = opened(tmp_path / "b", states + commands)
+    assert (dataset.features[STATE].width, dataset.features[ACTION].width) == (6, 6)
+    assert [each.check for each in dataset.findings] == ["unnamed_action"]
+
+
+def test_a_folder_may_have_any_name(tmp_path):
+    assert (
+        robolens.open_dataset(
+            write_bag(tmp_path / "bag", "sqlite", arm()).rename(tmp_path / "take #2? 50%25")
+        ).frames
+        == 21
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -41,7 +41,7 @@ def test_umis_zip_has_its_pose_as_the_state_the_next_as_the_action_and_jpeg_xl_p
 
 @pytest.mark.parametrize(
     "stored",
-    [FILM.astype("f4"), FILM / 255, FILM.transpose(0, 3, 1, 2)],
+    [FILM.astype("f4"), FILM / 254.9, FILM.transpose(0, 3, 1, 2)],
     ids=["to 255", "to 1", "channels first"],
 )
 def test_pictures_are_read_however_their_pixels_are_stored(tmp_path, stored):
@@ -116,3 +116,10 @@ def test_what_is_no_replay_buffer_is_answered_with_what_it_holds(tmp_path):
         robolens.RobolensError, match=r"no meta/episode_ends\. It holds: data/action and data/state"
     ):
         robolens.open_dataset(path)
+
+
+def test_floats_that_are_no_colours_are_not_exported_as_other_colours(cli, tmp_path):
+    path = write_replay(tmp_path / "r.zarr", EPISODES, img=FILM / 127.5 - 1)
+    assert "are no colours" in " ".join(
+        cli("export", path, tmp_path / "copy", "--fps", 10, exit_code=2).stderr.split()
+    )

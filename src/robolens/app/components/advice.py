@@ -12,7 +12,7 @@ _PHRASES = {
     r"with --use, and another rate with --fps": "and another rate in the side bar",
     r"with --fps(, or to `open_dataset` as `fps`)?": "in the side bar",
     r"with --use( \w+=[\w,]+)?": "in the side bar",
-    r"give --use action=NAME": "choose it in the side bar",
+    r"give --use action=[A-Z,]+": "use the side bar",
     r"export each split by itself, as with --episodes \w+": "filter Review by the split and drop them",
     r"give --no-videos": _CAMERAS,
     r" \(--camera[^)]*\)": "",

@@ -1,5 +1,6 @@
 """Finds the episodes in an HDF5 file, and what its attributes say of them."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
@@ -58,10 +59,10 @@ def read_layout(file: h5py.File) -> FileLayout:
     top = member_names(file.id)
     if not _EPISODE_MEMBERS.isdisjoint(top):
         return FileLayout(["/"], _rate(_attributes(open_object(file.id, "/"), RATE_NAMES)))
-    data = open_object(file.id, "data") if "data" in top else None
+    data = open_object(file.id, parent := "/data" if "data" in top else "/")
     names = member_names(data) if isinstance(data, h5g.GroupID) else []
     demos = sorted((name for name in names if re.fullmatch(r"\D*[0-9]+", name)), key=natural_order)
-    if not demos:
+    if not demos or (parent == "/" and not re.match("traj|demo|episode", demos[0])):
         raise UnknownLayoutError(_describe_unknown(file))
     attributes = h5py.Group(data).attrs
     environment = _json_attribute(attributes, "env_args")
@@ -70,7 +71,7 @@ def read_layout(file: h5py.File) -> FileLayout:
     step = (as_float(simulation.get("dt")) or 0) * (as_float(simulation.get("decimation")) or 0)
     robots = settings.get("robots")
     return FileLayout(
-        [f"/data/{name}" for name in demos],
+        [posixpath.join(parent, name) for name in demos],
         _rate(settings)
         or (round(1 / step, 3) if 1e-4 < step < 10 else _rate(attributes) or _rate(file.attrs)),
         _task(_json_attribute(attributes, "problem_info")) or _task(attributes),
@@ -80,12 +81,12 @@ def read_layout(file: h5py.File) -> FileLayout:
     )
 
 
-def episode_labels(group: Any) -> tuple[str, bool | None]:
-    """The language in a low-level group's attributes or arrays, or ""; and its `success`, if it has that."""
+def episode_labels(group: Any) -> tuple[list[str], bool | None]:
+    """The texts in a low-level group's array of language or in its attributes; and its `success`, if any."""
     attributes = _attributes(group, (*TASK_NAMES, "ep_meta", "success"))
     outcome = np.ravel(attributes.get("success", []))
     success = bool(outcome[0]) if outcome.size == 1 and outcome.dtype.kind in "biuf" else None
-    return _task(attributes) or _task(_json_attribute(attributes, "ep_meta")) or _task_array(group), success
+    return task_texts(group) or [_task(attributes) or _task(_json_attribute(attributes, "ep_meta"))], success
 
 
 def _attributes(group: Any, names: Collection[str]) -> dict[str, Any]:
@@ -96,14 +97,15 @@ def _attributes(group: Any, names: Collection[str]) -> dict[str, Any]:
     return {name: h5py.Group(group).attrs[name] for name in own}
 
 
-def _task_array(group: Any) -> str:
+def task_texts(group: Any) -> list[str]:
+    """All texts of a low-level group's array of language: one, or one for each frame."""
     members = member_names(group)
     for name in (name for name in TASK_NAMES if name in members):
         with suppress(OutsideError, KeyError):
             if isinstance(array := open_object(group, name), h5d.DatasetID) and array.dtype.kind in "SO":
                 stored = h5py.Dataset(array)
-                return _text(stored[(0,) * stored.ndim]) if stored.size else ""
-    return ""
+                return list(map(_text, np.ravel(stored[()]))) if stored.nbytes <= limits.ARRAY_BYTES else []
+    return []
 
 
 def _task(attributes: Mapping[str, Any]) -> str:

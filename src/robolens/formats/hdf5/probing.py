@@ -123,7 +123,7 @@ def _describe_episode(group: Any, outside: set[str]) -> dict[str, StoredArray]:
         if isinstance(array, h5py.Dataset) and array.shape
         if not re.match("next_obs|initial_state|compress_len", name)
     }
-    lengths = [len(array) for name, array in arrays.items() if re.match("(q?actions?)(/|$)", name)]
+    lengths = [len(array) for name, array in arrays.items() if re.match("(q|joint_)?actions?(/|$)", name)]
     lengths = lengths or [count for count, _ in Counter(map(len, arrays.values())).most_common(1)]
     described = {name: _describe_array(name, array) for name, array in arrays.items() if len(array)}
     return {
@@ -144,7 +144,7 @@ def _describe_array(name: str, array: h5py.Dataset) -> StoredArray | None:
             return StoredArray(camera_key(name), "image", (0, 0, 3))
         if is_picture:
             # ALOHA hands RGB pictures to OpenCV, which takes them for BGR, and its loaders undo that.
-            is_swapped = name.startswith("observations/") and len(shape) == 3
+            is_swapped = name.startswith(("observations/", "observation/")) and len(shape) == 3
             return StoredArray(camera_key(name), "image", (*shape, 1)[:3], is_swapped=is_swapped)
     return describe_array(name, array.dtype, array.shape[1:])
 

@@ -23,6 +23,7 @@ from robolens.formats.hdf5.layouts import (
     UnknownLayoutError,
     episode_labels,
     read_layout,
+    task_texts,
 )
 from robolens.formats.hdf5.probing import encoded_picture, probe_files
 from robolens.formats.recordings.dataset import RecordedDataset
@@ -77,6 +78,10 @@ class Hdf5Episode(StoredEpisode):
             require_picture_size(array.shape[1:])
             yield len(array), lambda frame: array[frame] if array.ndim > 2 else encoded_picture(array, frame)
 
+    def frame_tasks(self) -> Sequence[str]:
+        with open_file(self.path) as file:
+            return task_texts(open_object(file.id, self.group))[: self.episode.length]
+
 
 class _Found(NamedTuple):
     """A demo or an episode's file, before ids are known: its episode if that can be read, and any fault."""
@@ -99,7 +104,7 @@ class Hdf5Dataset(RecordedDataset):
         arrays, findings, self._is_file_per_episode = probe_files(self.root, paths)
         self._assign_roles(arrays)
         self._layouts: dict[Path, FileLayout] = {}
-        self.has_language = False
+        self.has_language = self._has_unread_texts = False
         found = [each for path in paths for each in self._search_file(path, len(paths) > 1)]
         stored = []
         for id, each in zip(_numbers([each.name for each in found]), found, strict=True):
@@ -127,11 +132,12 @@ class Hdf5Dataset(RecordedDataset):
                             unread.add("the array " + re.sub("^(next_obs|initial_state)/.*", r"\1/*", name))
                         elif name in self.arrays and not isinstance(array, OutsideError):
                             unread.update([f"the last row of {name}"] * (len(array) > stored.episode.length))
+        unread.update(["the instructions after an episode's first"] * self._has_unread_texts)
         return [*self._other_entries(), *sorted(unread)]
 
     def _unread_in_file(self, file: h5py.File, layout: FileLayout) -> Iterator[str]:
         yield from _unread_attributes(file)
-        if not layout.is_one_episode:
+        if layout.groups[0].startswith("/data/"):
             yield from _unread_attributes(h5py.Group(open_object(file.id, "data")))
             demos = {each.rpartition("/")[2] for each in layout.groups}
             yield from (f"the group {name}" for name in file if name not in ("data", "mask"))
@@ -171,7 +177,7 @@ class Hdf5Dataset(RecordedDataset):
         layout, name, may_be_cut = self._layouts[path], group.rpartition("/")[2] or path.stem, is_cut(file)
         try:
             opened = open_object(file.id, group)
-            lengths, (task, success) = self._lengths(opened, may_be_cut), episode_labels(opened)
+            lengths, (texts, success) = self._lengths(opened, may_be_cut), episode_labels(opened)
         except Exception as error:
             if may_be_cut:
                 return _Found(name, path, None, DAMAGED_FILE, f"{path.name} is cut short")
@@ -180,8 +186,10 @@ class Hdf5Dataset(RecordedDataset):
         if any(each not in (length, length + 1) for each in lengths.values()):
             counts = ", ".join(f"{array} has {count:,} rows" for array, count in lengths.items())
             return _Found(name, path, None, _UNEVEN, counts)
-        self.has_language |= bool(task or layout.task)
-        tasks = tuple(filter(None, [task or layout.task or layout.environment]))
+        own = tuple(filter(None, dict.fromkeys(texts if len(texts) in (length, length + 1) else texts[:1])))
+        self._has_unread_texts |= len(set(texts) - {""}) > len(own)
+        self.has_language |= bool(own or layout.task)
+        tasks = own or tuple(filter(None, [layout.task or layout.environment]))
         label = f"{name} of {path.stem}" if has_others and not layout.is_one_episode else name
         stored = Hdf5Episode(
             Episode(0, length, tasks, label, layout.splits.get(name, ()), success), path, group

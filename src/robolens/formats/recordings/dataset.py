@@ -29,6 +29,12 @@ from robolens.video.pictures import Pictures
 
 _PART_FRAMES, _PART_EPISODES = 1 << 16, 256
 _EMPTY = Fault("empty_episode", "warning", "There are no frames in {}", "Nothing: it is left out.")
+_NO_SUCCESS = Fault(
+    "unknown_success",
+    "warning",
+    "No success is recorded for {}",
+    "So `success` is no feature, and no copy has it.",
+)
 _TOO_LONG = Fault(
     "episode_too_long",
     "error",
@@ -101,9 +107,12 @@ class RecordedDataset(Dataset):
             message = f"Left out, with over {limits.DIMENSIONS:,} dimensions: {join_names(wide)}."
             self._notes.append(Finding("wide_feature", "note", message))
         self.arrays = {name: array for name, array in arrays.items() if name not in wide}
-        self.roles = with_use(
-            roles or choose_roles(self.arrays), self.open_options.use, self.arrays, self.name
-        )
+        roles, guesses = (roles, []) if roles else choose_roles(self.arrays)
+        self.roles = with_use(roles, self.open_options.use, self.arrays, self.name)
+        for role in (role for role in guesses if role not in self.open_options.use):
+            message = f"The {role} is a guess among several: {', '.join(self.roles[role])}."
+            remedy = f"If that is wrong, name it with --use {role}=NAME,NAME."
+            self._notes.append(Finding(f"guessed_{role}", "warning", message, remedy=remedy))
         self._columns = build_columns(self.arrays, self.roles)
         if ACTION not in self._columns:
             raise RobolensError(
@@ -128,14 +137,16 @@ class RecordedDataset(Dataset):
         self._episodes = {id: each.episode for id, each in self._stored.items()}
         episodes = self._episodes.values()
         self.tasks = dict(enumerate(dict.fromkeys(text for each in episodes for text in each.tasks)))
-        if episodes and all(each.success is not None for each in episodes):
+        if unknown := [each.id for each in episodes if each.success is None]:
+            findings += [_NO_SUCCESS.at(unknown)] if len(unknown) < len(episodes) else []
+        elif episodes:
             self._columns.setdefault(SUCCESS, Column(Feature(SUCCESS, "bool", (1,)), {}))
         if any(len(each.tasks) > 1 for each in episodes):
             self._columns["task_index"] = Column(Feature("task_index", "int64", (1,)), {})
         known = self.open_options.fps or self._rate_of_timestamps() or fps
         self.fps, self.has_assumed_fps = valid_fps(known or usual_fps), not known
         self.features = {key: column.feature for key, column in self._columns.items()}
-        self._findings = fold([*findings, *self._notes, *self._assumptions()])
+        self._findings = fold([*findings, *self._notes, *self._assumptions(), *self._other_actions()])
 
     def _rate_of_timestamps(self) -> float | None:
         """The rate of the first episode's `timestamp`. One that is not in seconds gets another key."""
@@ -164,6 +175,15 @@ class RecordedDataset(Dataset):
             message = "No action is recorded, so each frame's action is the next frame's state."
             yield Finding(
                 "action_from_state", "note", message, remedy="If there is one, give --use action=NAME."
+            )
+
+    def _other_actions(self) -> Iterator[Finding]:
+        """Arrays beside the action that a policy may need too, such as a mobile base's."""
+        others = [key for key, each in self._columns.items() if key.endswith("_action") and "." not in key]
+        if others and "action" not in self.open_options.use:
+            message = f"A policy will not learn {join_names(others)}, which is a feature beside the action."
+            yield Finding(
+                "other_action", "warning", message, remedy="To join them, give --use action=NAME,NAME."
             )
 
     def _remark(self, column: Column) -> str:

@@ -80,5 +80,9 @@ def _from_pixels(pixels: np.ndarray, fit: tuple[int, int] | None) -> np.ndarray:
     colours = pixels[..., :3]
     if colours.dtype != np.uint8:
         colours = np.nan_to_num(colours.astype(np.float32))
-        colours = (colours * (255 if colours.max() <= 1 else 1)).round().clip(0, 255)
+        if (low := colours.min()) < -0.05 or (high := colours.max()) > 260:
+            raise MissingPictureError(
+                f"Its values from {low:.3g} to {colours.max():.3g} are no colours from 0 to 1 or to 255."
+            )
+        colours = (colours * (255 if high < 2 else 1)).round().clip(0, 255)
     return resized(np.array(colours, np.uint8, order="C"), fitted(colours.shape[1], colours.shape[0], fit))

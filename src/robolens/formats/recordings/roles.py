@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from robolens.datasets import feature_names as names
 from robolens.errors import RobolensError, unknown
@@ -17,7 +18,7 @@ SWAP = ":swap"
 _SUFFIX = re.compile(rf"(.*?)({SWAP}|\[([0-9]{{0,9}}):([0-9]{{0,9}})\])?", re.DOTALL)
 _WHOLE_STATES = ("state", "qpos", "proprio", "agent_pos", "robot_state", "robot_obs", "states")
 _WHOLE_ACTIONS = ("action", "actions", "qaction")
-_ACTION_GROUPS = (*_WHOLE_ACTIONS, "action_dict")
+_ACTION_GROUPS = (*_WHOLE_ACTIONS, "action_dict", "joint_action")
 # For each piece of a state, the patterns for its name from the best to the worst. A robot has one of each.
 _HAND = r"(ee|eef|tcp|tool|end_effector|cartesian|hand)"
 _POSE = [rf"{_HAND}_(states?|pose)", r"cartesian_position|base_pose_tool_reached"]
@@ -25,20 +26,40 @@ _POSITION = [rf"{_HAND}_(pos|position|translation)|effector_translation"]
 _ROTATION = [rf"{_HAND}_(quat|ori|rot|rot_axis_angle|axis_angle|orientation|rotation|euler)"]
 _JOINTS = [r"(arm_)?joints?(_(q?pos|positions?|states?|angles?))?|qpos"]
 _GRIPPER = [r"gripper(_(q?pos|positions?|states?|width|closed|open|opening))?"]
-_ARM = r"((robot|arm)_\d+_|robot_|left_|right_)?"
-_NO_PIECE = {"terminate", "terminal", "done", "timestamp", "time", "language", "embedding", "instruction"}
+_ARM = re.compile(r"((robot|arm)_\d+_|robot_|(left|right)_(arm_)?)?")
+_TURNS = {"rotation", "rot", "ori", "orientation", "euler", "quat", "rpy", "angle"}
+_NO_PIECE = {
+    *("terminate", "terminal", "done", "timestamp", "time", "language", "embedding", "instruction"),
+    *("camera", "cam", "intrinsic", "intrinsics", "extrinsic", "extrinsics"),
+}
 _MOST_DIMENSIONS = 128
+_WHOLE_ARM = 6  # an array this wide moves an arm by itself
 
 
-def choose_roles(arrays: Mapping[str, StoredArray]) -> Roles:
-    """Every array has a role. An array that is joined with others is among the `others` too."""
+class Choice(NamedTuple):
+    """The arrays for one role. `is_guess` where their names leave another choice as likely."""
+
+    names: tuple[str, ...]
+    is_guess: bool = False
+
+
+def choose_roles(arrays: Mapping[str, StoredArray]) -> tuple[Roles, list[str]]:
+    """The roles, and those that are guesses. An array that is joined stays among the `others` too."""
     numeric = {name: array for name, array in arrays.items() if not array.is_camera}
     action = _choose_action(numeric)
     observed = [name for name, array in numeric.items() if array.key.startswith("observation.")]
-    candidates = {name: numeric[name] for name in observed or numeric if name not in action}
-    state = _choose_state(candidates, sum(_width(numeric[name]) for name in action))
+    candidates = {name: numeric[name] for name in observed or numeric if name not in action.names}
+    state = _choose_state(candidates, sum(_width(numeric[name]) for name in action.names))
+    if state.is_guess and not action.names:  # a guess would be both what a policy sees and what it learns
+        state = Choice(())
     cameras = tuple(name for name in arrays if name not in numeric)
-    return {"state": state, "action": action, "cameras": cameras, "others": tuple(numeric)}
+    guesses = [role for role, each in (("state", state), ("action", action)) if each.is_guess and each.names]
+    return {
+        "state": state.names,
+        "action": action.names,
+        "cameras": cameras,
+        "others": tuple(numeric),
+    }, guesses
 
 
 def with_use(
@@ -86,35 +107,51 @@ def _find(given: str, known: Sequence[str], kind: str, where: str) -> str:
     return found[0] + given[len(name) :]
 
 
-def _choose_action(arrays: Mapping[str, StoredArray]) -> tuple[str, ...]:
-    """The one array of actions, or else a group's arrays: translation, rotation, gripper, and the rest."""
-    if whole := [name for name in _WHOLE_ACTIONS if name in arrays]:
-        return (whole[0],)
+def _choose_action(arrays: Mapping[str, StoredArray]) -> Choice:
+    """The one array of actions, or else a group's arrays: each arm's translation, rotation and gripper."""
+    wholes = (*_WHOLE_ACTIONS, *(f"{group}/vector" for group in _ACTION_GROUPS))
+    if whole := [name for name in wholes if name in arrays]:
+        return Choice((whole[0],))
     groups = ([name for name in arrays if name.startswith(f"{group}/")] for group in _ACTION_GROUPS)
-    pieces = [name for name in next(filter(None, groups), []) if _is_piece(name, arrays[name])]
+    members = (name for name in next(filter(None, groups), []) if "state/" not in name)
+    pieces = [name for name in members if _is_piece(name, arrays[name])]
 
-    def place(name: str) -> tuple[bool, int]:
-        words = set(names.words(name.partition("/")[2]))
-        is_rotation = not words.isdisjoint({"rotation", "rot", "ori", "orientation", "euler", "quat", "rpy"})
-        return "base" in words, 2 if names.is_gripper(name) else int(is_rotation)
+    def place(name: str) -> tuple[bool, str, int]:
+        words = set(names.words(name))
+        return "base" in words, _arm(name), 2 if names.is_gripper(name) else int(not words.isdisjoint(_TURNS))
 
-    return tuple(sorted(pieces, key=place))
+    whole_arms = [
+        name for name in pieces if _width(arrays[name]) >= _WHOLE_ARM and not names.is_gripper(name)
+    ]
+    if len(set(map(_arm, whole_arms))) == len(whole_arms):
+        return Choice(tuple(sorted(pieces, key=place)))
+    # These are versions of one action, such as positions and velocities. Each arm gets one, and a gripper.
+    pieces.sort(key=lambda name: names.is_rate(names.words(name)))
+    firsts: dict[tuple[str, bool], str] = {}
+    for name in (
+        name
+        for name in pieces
+        if name in whole_arms or (names.is_gripper(name) and _width(arrays[name]) < _WHOLE_ARM)
+    ):
+        firsts.setdefault((_arm(name), name in whole_arms), name)
+    return Choice(tuple(sorted(firsts.values(), key=place)), is_guess=True)
 
 
-def _choose_state(arrays: Mapping[str, StoredArray], action_width: int) -> tuple[str, ...]:
-    """The one array that is called the state; else the joints or the hand's pose, each with its gripper."""
-    leaves = {name: "_".join(names.words(name.rpartition("/")[2])) for name in arrays}
+def _choose_state(arrays: Mapping[str, StoredArray], action_width: int) -> Choice:
+    """The array or group that is called the state; else the joints or the hand's pose, with the gripper."""
+    leaves = {name: _leaf(name) for name in arrays}
     for leaf in _WHOLE_STATES:
         if whole := [name for name in arrays if leaves[name] == leaf]:
-            return (min(whole, key=lambda name: name.count("/")),)
+            return Choice((min(whole, key=lambda name: name.count("/")),))
+    if members := [name for name in arrays if name.split("/")[-2:-1] == ["qpos"]]:
+        return Choice(tuple(members))
 
     def piece(arm: str, patterns: Sequence[str]) -> list[str]:
         found = (name for each in patterns for name in arrays if re.fullmatch(f"{arm}({each})", leaves[name]))
         return list(found)[:1]
 
-    arms = sorted({found[0] for leaf in leaves.values() if (found := re.match(_ARM, leaf))})
     poses, joints, grippers = (list[list[str]]() for _ in range(3))
-    for arm in arms:
+    for arm in sorted(set(map(_arm, arrays))):
         poses.append(piece(arm, _POSE) or piece(arm, _POSITION) + piece(arm, _ROTATION))
         joints.append(piece(arm, _JOINTS))
         grippers.append(piece(arm, _GRIPPER))
@@ -122,15 +159,31 @@ def _choose_state(arrays: Mapping[str, StoredArray], action_width: int) -> tuple
     def joined(*sides: Sequence[Sequence[str]]) -> tuple[str, ...]:
         return tuple(name for of_arm in zip(*sides, strict=True) for pieces in of_arm for name in pieces)
 
-    for choice in (joined(joints, grippers), joined(joints)) if any(joints) else ():
-        # Seven for each arm is also a hand's motion with a gripper, which is what most such actions are.
-        is_ambiguous = any(poses) and action_width == 7 * sum(map(bool, poses))
-        if sum(_width(arrays[name]) for name in choice) == action_width and not is_ambiguous:
-            return choice
+    def fitting(side: Sequence[Sequence[str]]) -> list[tuple[str, ...]]:
+        choices = (joined(side, grippers), joined(side)) if any(side) else ()
+        return [each for each in choices if sum(_width(arrays[name]) for name in each) == action_width]
+
+    # Seven for each arm is also a hand's motion with a gripper, which is what most such actions are.
+    moves_hands = any(poses) and action_width == 7 * sum(map(bool, poses))
+    if fitting(joints) and not moves_hands:
+        is_pose = fitting(poses) and action_width <= _WHOLE_ARM
+        return Choice(fitting(poses if is_pose else joints)[0], is_guess=bool(fitting(poses)))
     if any(poses) or any(joints):
-        return joined(poses if any(poses) else joints, grippers)
+        return Choice(joined(poses if any(poses) else joints, grippers))
     pieces = [name for name in arrays if _is_piece(name, arrays[name]) and _width(arrays[name]) > 1]
-    return tuple(name for name in pieces if not names.is_rate(names.words(name)))
+    return Choice(tuple(name for name in pieces if not names.is_rate(names.words(name))), is_guess=True)
+
+
+def _leaf(name: str) -> str:
+    """The words of an array's own name, after those of its group if that is an arm: `left_qpos`."""
+    group, own = ("_".join(names.words(each)) for each in f"/{name}".split("/")[-2:])
+    return f"{group}_{own}" if _ARM.fullmatch(f"{group}_") else own
+
+
+def _arm(name: str) -> str:
+    """The start of an array's `_leaf` that tells one arm from another; empty if there is none."""
+    found = _ARM.match(f"{_leaf(name)}_")
+    return found[0] if found else ""
 
 
 def _is_piece(name: str, array: StoredArray) -> bool:

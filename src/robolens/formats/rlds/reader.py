@@ -38,9 +38,9 @@ _SHARD = re.compile(
     r"(?:[^-]*-)?(?P<split>.+)\.tfrecord(?:-(?P<number>[0-9]{1,5})-of-(?P<count>[0-9]{1,5}))?"
 )
 _INSTRUCTION = re.compile(
-    r"(.*/)?((natural_)?language(_instruction)?|instruction|task(_description)?|prompt)"
+    r"(.*/)?((natural_)?language(_instruction(_[0-9])?)?|instruction|task(_description)?|prompt)"
 )
-_SUCCESS = re.compile(r"(episode_metadata/)?(is_)?success(ful)?")
+_SUCCESS = re.compile(r"(?!steps/)(.*/)?(is_)?success(ful)?")
 
 
 @dataclass(frozen=True)
@@ -111,12 +111,10 @@ class RldsDataset(RecordedDataset):
             for name, leaf in self._leaves.items()
             if leaf.kind == "text" and _INSTRUCTION.fullmatch(name)
         ]
-        self._instruction = min(
-            texts, key=lambda name: ("instruction" not in name, STEPS not in name), default=None
-        )
+        self._instructions = sorted(texts, key=lambda name: ("instruction" not in name, STEPS not in name))
         self._success = next((name for name in self._leaves if _SUCCESS.fullmatch(name)), None)
         counter = self._leaves[STEPS + self.names_in("action", "state")[0]]
-        scan = partial(_scan_shard, self.root, self._leaves, counter, self._instruction, self._success)
+        scan = partial(_scan_shard, self.root, self._leaves, counter, self._instructions, self._success)
         episodes, findings, absent, id = [], [], list[int](), 0
         for shard, (records, problem) in zip(
             shards, map_parts(scan, shards, "Listing episodes"), strict=True
@@ -153,7 +151,7 @@ class RldsDataset(RecordedDataset):
         return [each for each, is_intact in zip(stored, intact, strict=True) if not is_intact]
 
     def unread_content(self) -> Sequence[str]:
-        used = {self._instruction, self._success, *(STEPS + name for name in self._used_names())}
+        used = {*self._instructions[:1], self._success, *(STEPS + name for name in self._used_names())}
         fields = [f"the field {name}" for name in self._leaves if name not in used]
         return [*self._other_entries(), f"the description in {INFO}", *fields]
 
@@ -208,7 +206,7 @@ def _scan_shard(
     root: Path,
     leaves: Mapping[str, Leaf],
     counter: Leaf,
-    instruction: str | None,
+    instructions: Sequence[str],
     success: str | None,
     shard: _Shard,
 ) -> tuple[list[RldsEpisode | str], str]:
@@ -220,14 +218,11 @@ def _scan_shard(
 
     def describe(file: IO[bytes], offset: int) -> RldsEpisode | str:
         try:
-            example = read_entries(
-                file, offset, [counter.name, instruction or counter.name, success or counter.name]
+            example = read_entries(file, offset, [counter.name, *instructions, success or counter.name])
+            given = (
+                (name, leaves[name].texts(example, distinct=True)) for name in instructions if name in example
             )
-            texts = (
-                leaves[instruction].texts(example, distinct=True)
-                if instruction and instruction in example
-                else ()
-            )
+            instruction, texts = next((each for each in given if any(each[1])), (None, list[str]()))
             values = leaves[success].stored(example) if success and success in example else ()
             outcome = bool(values[0]) if values and not isinstance(values[0], bytes) else None
             tasks = tuple(filter(None, dict.fromkeys(texts)))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
@@ -35,7 +36,7 @@ class Bag:
     def only_file(self) -> Path | None:
         """The file that can be opened in its place. That is quicker, since parsing the metadata is slow."""
         reader, names = self._reader, storage_names(self._reader.path)
-        return reader.path / names[0] if len(names) == 1 and not reader.compression_mode else None
+        return Path(reader.path, names[0]) if len(names) == 1 and not reader.compression_mode else None
 
     @property
     def start(self) -> int:
@@ -55,6 +56,13 @@ class Bag:
         return self._deserialize(data, self._full_types[topic])
 
 
+class _QuotedPath(type(Path())):  # type: ignore[misc]
+    """rosbags formats a path into SQLite's URI as it is, where `#`, `?` and `%` mean something else."""
+
+    def __format__(self, specification: str) -> str:
+        return quote(self.as_posix(), "/: ")
+
+
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
     """The bag in a file or a folder. The library raises many kinds of error for a damaged one."""
@@ -62,7 +70,7 @@ def open_bag(path: Path) -> Iterator[Bag]:
         if len(names := storage_names(path)) != 1:
             raise RobolensError(f"it has {len(names):,} files of messages and no {METADATA}")
         path /= names[0]
-    with (rosbag1.Reader if path.suffix == ".bag" else rosbag2.Reader)(path) as reader:
+    with (rosbag1.Reader if path.suffix == ".bag" else rosbag2.Reader)(_QuotedPath(path)) as reader:
         yield Bag(reader)
 
 

@@ -26,6 +26,13 @@ class StalenessCheck(BuiltInCheck):
     name = "staleness"
     hidden_by_copy = mended_by_verdict = (_STALE.check,)
 
+    def hidden_faults(self, context: CheckContext) -> Iterator[Finding]:
+        """A copy would not show that an episode's start is lost. A trim says that the user has seen it."""
+        yield from super().hidden_faults(context)
+        for each in (each for each in context.dataset.findings if each.check == "late_topic"):
+            if ids := tuple(id for id in each.episodes if id not in context.selection.trims):
+                yield replace(each, severity="error", episodes=ids)
+
     def inspect(self, context: CheckContext) -> Iterator[Finding]:
         dataset = cast("BagDataset", context.dataset)
         sources = {key: each for key, each in dataset.feature_sources().items() if key in context.keys}

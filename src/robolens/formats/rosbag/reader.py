@@ -75,7 +75,11 @@ class BagDataset(RecordedDataset):
         scan = partial(_scan, chosen, self.names_in("state"), fps)
         found = list(map_parts(scan, list(enumerate(self._paths)), "Listing messages"))
         self.bags = [each for each in found if isinstance(each, BagEpisode)]
-        findings = [*(each for each in found if isinstance(each, Finding)), *self._late_starts(fps)]
+        findings = [
+            *(each for each in found if isinstance(each, Finding)),
+            *self._late_starts(fps),
+            *self._doubts(),
+        ]
         self._add_episodes(self.bags, findings, fps, fps)
 
     @cached_property
@@ -120,19 +124,24 @@ class BagDataset(RecordedDataset):
     def _probe_streams(self) -> tuple[dict[str, Stream], dict[str, str]]:
         """The streams, and the type of each topic, of the one among the first sound bags that has most."""
         probes, causes = [], []
+        named = [bare_name(name).strip("/") for names in self.open_options.use.values() for name in names]
+
+        def has_named(probe: tuple[Mapping[str, Stream], object]) -> bool:
+            return all(any(f"/{each}".endswith(f"/{name}") for each in probe[0]) for name in named)
+
         for path in self._paths:
             try:
                 with open_bag(path) as bag:
                     probes.append((describe_streams(bag), bag.types))
             except Exception as error:  # rosbags, SQLite and the decompressors each have their own
                 causes.append(why_unreadable(path, error))
-            if len(probes) == _PROBES:
+            if len(probes) >= _PROBES and any(map(has_named, probes)):
                 break
         if not probes:
             raise RobolensError(
                 f"{self.root} cannot be read: {(causes or ['it has no bags'])[0]}. {_REPAIRS}"
             )
-        return max(probes, key=lambda probe: len(probe[0]))
+        return max(probes, key=lambda probe: (has_named(probe), len(probe[0])))
 
     def _own_rate(self) -> float:
         """That of the slowest colour camera, so that few pictures repeat; without one, that of the state."""
@@ -150,6 +159,24 @@ class BagDataset(RecordedDataset):
             (seconds, topic), kept = each.wait, each.episode.length / fps
             if seconds > max(_LONG_WAIT_SECONDS, _LONG_WAIT_SHARE * (seconds + kept)):
                 yield _LATE.at([each.episode.id], f"{topic}, by {seconds:.1f} s", size=seconds)
+
+    def _doubts(self) -> Iterator[Finding]:
+        used = {self.streams[name].topic for name in self._used_names()}
+        unused = [each for name, each in self.streams.items() if name == each.topic and name not in used]
+        if topics := [each.topic for each in unused if each.array.is_camera and not each.array.shape[0]]:
+            message = f"The pictures of {join_names(topics)} cannot be decoded, so they are left out."
+            yield Finding("unread_camera", "warning", message, remedy="Record them raw, or as JPEG or PNG.")
+        of_robot = (each for each in unused if each.type == "JointState" or each.is_command)
+        if (topics := [each.topic for each in of_robot]) and not self.open_options.use:
+            message = f"These states or commands are not used: {join_names(topics)}."
+            yield Finding(
+                "unused_topic", "warning", message, remedy="If one is needed, choose it with --use."
+            )
+        unnamed = [name for name, array in self.arrays.items() if array.shape != (1,) and not array.names]
+        if topics := [name for name in self.roles["action"] if name in unnamed]:
+            message = f"No joints are named on {join_names(topics)}, so the order may not be the state's."
+            remedy = "Compare them in Review. Slices give another order, as in action=TOPIC[2:3],TOPIC[0:2]."
+            yield Finding("unnamed_action", "warning", message, remedy=remedy)
 
     def _describe_timing(self, names: Sequence[str]) -> Iterator[str]:
         for stream in (self.streams[bare_name(name)] for name in names):

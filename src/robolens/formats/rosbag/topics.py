@@ -126,19 +126,16 @@ def choose_topics(streams: Mapping[str, Stream]) -> Roles:
     """Joint states and commands by their types and names, with their other fields; each camera once."""
     main = {name: each for name, each in streams.items() if name == each.topic}
     states = {name: each for name, each in main.items() if each.type == "JointState" and not each.is_command}
-    commands = {
-        n: each for n, each in main.items() if each.is_command and each.type in JOINT_TYPES + ARRAY_TYPES
-    }
-    arrays = {name: each for name, each in main.items() if each.type in ARRAY_TYPES and name not in commands}
-    state = _without_repeats(states)
-    width = sum(streams[name].array.shape[0] for name in state)
-    fitting = {name: each for name, each in arrays.items() if each.array.shape == (width,)}
-    action = _without_repeats(commands or (fitting if len(fitting) == 1 else {}))
+    commands = {name: each for name, each in main.items() if each.is_command and not each.array.is_camera}
+    of_joints = {name: each for name, each in commands.items() if each.type in JOINT_TYPES + ARRAY_TYPES}
+    of_hands = {name: each for name, each in commands.items() if each.type.startswith(("Twist", "Pose"))}
+    state = _without_repeats(states, 0)
+    action = _without_repeats(of_joints or of_hands, sum(streams[name].array.shape[0] for name in state))
     if action:  # a gripper's command is often a single number
         single = (
-            n for n, each in main.items() if each.is_command and each.array.shape == (1,) and n not in action
+            name for name, each in commands.items() if each.array.shape == (1,) and name not in of_joints
         )
-        action += tuple(name for name in single if names.is_gripper(name) and name not in commands)
+        action += tuple(filter(names.is_gripper, single))
     cameras: dict[str, str] = {}
     for name, each in sorted(main.items(), key=lambda item: item[1].type != "Image"):
         if each.array.is_camera and each.array.shape[0]:
@@ -156,20 +153,28 @@ def other_fields(streams: Mapping[str, Stream], chosen: Collection[str]) -> tupl
     )
 
 
-def _without_repeats(streams: Mapping[str, Stream]) -> tuple[str, ...]:
-    """Without those whose joints a wider or more frequent topic of the same arm has too."""
+def _without_repeats(streams: Mapping[str, Stream], room: int) -> tuple[str, ...]:
+    """Without those that repeat a wider or more frequent one's joints. Two like arms are no repeat.
+
+    Args:
+        room: For commands, the width of the state: only those past it can repeat others. For states it
+            is 0, and a topic can only repeat one whose namespace holds its own or lies in it.
+    """
     kept: dict[str, Stream] = {}
-    for name, each in sorted(
-        streams.items(), key=lambda item: (-item[1].array.shape[0], -len(item[1].array.names), item[1].period)
-    ):
-        same_arm = [other.array for other in kept.values() if _arm(other.topic) in ((), _arm(name))]
+    for each in sorted(streams.values(), key=lambda s: (-s.array.shape[0], not s.array.names, s.period)):
+        others = [other.array for other in kept.values() if room or _is_nested(other.topic, each.topic)]
         if each.array.names:
-            is_repeat = set(each.array.names) <= {joint for other in same_arm for joint in other.names}
+            is_known = set(each.array.names) <= {joint for other in others for joint in other.names}
         else:
-            is_repeat = any(other.shape == each.array.shape for other in same_arm)
-        if not is_repeat:
-            kept[name] = each
+            is_known = any(other.shape == each.array.shape for other in others)
+        if not is_known or sum(other.shape[0] for other in (*others, each.array)) <= room:
+            kept[each.topic] = each
     return tuple(sorted(kept, key=lambda name: (_arm(name), names.is_gripper(name), name)))
+
+
+def _is_nested(*topics: str) -> bool:
+    outer, inner = sorted((each.rpartition("/")[0] + "/" for each in topics), key=len)
+    return inner.startswith(outer) and (outer != inner or len(set(map(_arm, topics))) == 1)
 
 
 def _arm(topic: str) -> tuple[str, ...]:

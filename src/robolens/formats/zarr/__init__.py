@@ -40,5 +40,9 @@ def _holds_group(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return any(name.rpartition("/")[2] in GROUP_FILES for name in archive.namelist())
-    except (zipfile.BadZipFile, OSError):
+    except zipfile.BadZipFile:  # one that is cut still starts with its first members' names
+        with path.open("rb") as file:
+            start = file.read(1 << 16)
+        return any(name.encode() in start for name in (*GROUP_FILES, ".zarray"))
+    except OSError:
         return False
