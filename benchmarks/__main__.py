@@ -7,8 +7,9 @@ import sys
 
 ALL = (
     "stats",
-    "poses",
     "rivals",
+    "export",
+    "memory",
     "verify",
     "startup",
     "player",

@@ -1,6 +1,6 @@
 """What robolens is measured against: `python benchmarks/baselines.py NAME DATASET` prints its figures.
 
-Each imports only what it needs, uses every core, and works on the state and the action.
+Each imports only what it needs. All but `rewrite` use every core, and work on the state and the action.
 """
 
 import json
@@ -25,6 +25,16 @@ def decode(files):
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return sum(pool.map(rows, files))
+
+
+def rewrite(files):
+    """Read all columns and write them again with PyArrow's defaults, into the folder that is named last."""
+    import pyarrow.parquet as pq
+
+    (out := Path(sys.argv[3])).mkdir()
+    for number, file in enumerate(files):
+        pq.write_table(pq.read_table(file), out / f"{number}.parquet")
+    return len(files)
 
 
 def numpy(files):
@@ -93,5 +103,5 @@ def polars(files):
 
 
 if __name__ == "__main__":
-    baseline = {each.__name__: each for each in (decode, numpy, duckdb, polars)}[sys.argv[1]]
+    baseline = {each.__name__: each for each in (decode, rewrite, numpy, duckdb, polars)}[sys.argv[1]]
     print(json.dumps(baseline(sorted(map(str, Path(sys.argv[2]).glob("data/*/*.parquet"))))))

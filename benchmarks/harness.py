@@ -15,6 +15,7 @@ from robolens.files import cache_folder
 from tests.support.priority import give_up_real_time
 
 ROBOLENS = [sys.executable, "-m", "robolens"]
+OUT = "<out>"  # in a command, it stands for a new folder that is removed after the run
 
 # An installed package has its bytecode, as the baselines' libraries do; a checkout may not.
 compileall.compile_dir(Path(robolens.__file__).parent, quiet=2)
@@ -46,7 +47,13 @@ def measure(argv: Sequence[object], exit_codes: Sequence[int] = (0,)) -> Cost:
     give_up_real_time()
     with tempfile.TemporaryDirectory() as cache:
         done = subprocess.run(
-            [sys.executable, "-S", "-c", _WATCHER, *map(str, argv)],
+            [
+                sys.executable,
+                "-S",
+                "-c",
+                _WATCHER,
+                *(f"{cache}/out" if each is OUT else str(each) for each in argv),
+            ],
             env=os.environ | {"ROBOLENS_CACHE": cache},
             capture_output=True,
             text=True,

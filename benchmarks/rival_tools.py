@@ -1,4 +1,4 @@
-"""robovet and lerobot-doctor, installed from PyPI into an environment of their own."""
+"""robovet, lerobot-doctor and robot-report-card, installed from PyPI into an environment of their own."""
 
 import csv
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.harness import scratch
 
-VERSIONS = {"robovet": "0.2.2", "lerobot-doctor": "0.2.0"}
+VERSIONS = {"robovet": "0.2.2", "lerobot-doctor": "0.2.0", "robot-report-card[score]": "0.1.0"}
 
 
 def program(name: str) -> Path:

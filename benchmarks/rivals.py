@@ -1,4 +1,4 @@
-"""`rank` and `check` against robovet and lerobot-doctor at the same job, as whole processes."""
+"""`rank` and `check` against robovet, lerobot-doctor and rrc at the same job, as whole processes."""
 
 import os
 from pathlib import Path
@@ -9,14 +9,14 @@ from benchmarks.synthetic import dataset
 
 # Each tool's command for the job. Whatever they find, they exit with 0 or 1.
 JOBS = {
-    "rank": {"robovet": "score", "lerobot-doctor": "score"},
+    "rank": {"robovet": "score", "lerobot-doctor": "score", "rrc": "score --json"},
     "check": {"robovet": "doctor", "lerobot-doctor": "check"},
 }
 
 
 def compare(name: str, root: Path) -> None:
     for job, rivals in JOBS.items():
-        commands = [[program(tool), command, root] for tool, command in rivals.items()]
+        commands = [[program(tool), *command.split(), root] for tool, command in rivals.items()]
         ours, *theirs = side_by_side([*ROBOLENS, job, root], *commands, exit_codes=(0, 1))
         for tool, cost in zip(rivals, theirs, strict=True):
             detail = f"{ours.seconds:.2f} s against {cost.seconds:.2f} s"

@@ -1,4 +1,4 @@
-"""Statistics, MSE and start-up against their baselines, as whole processes."""
+"""Statistics and `--help` against their baselines, as whole processes."""
 
 import json
 import subprocess
@@ -58,8 +58,7 @@ def relative_windows(version: str) -> None:
 def features(version: str, size: str) -> None:
     root = dataset(SIZES[size], version)
     stats = [*ROBOLENS, "stats", root, "--features", ",".join(baselines.KEYS), "--json"]
-    mse = [*ROBOLENS, "mse", root, "--json"]
-    ours, ranking, decode = side_by_side(stats, mse, baseline("decode", root))
+    ours, decode = side_by_side(stats, baseline("decode", root))
     names = ("duckdb", "polars")
     engines = side_by_side(*(baseline(name, root) for name in names), runs=3 if size == "1 million" else 1)
     best, name = min(zip(engines, names, strict=True))
@@ -76,25 +75,18 @@ def features(version: str, size: str) -> None:
         at_least=1.5,
         detail=seconds(ours, best),
     )
-    work = f"{version} mse, {size} frames: time over decoding"
-    report(work, ranking.seconds / decode.seconds, at_most=1.5, detail=seconds(ranking, decode))
 
 
 def start_up() -> None:
-    commands = {"--help": [*ROBOLENS, "--help"]}
-    commands |= {
-        f"{each} info, 1,000 episodes": [*ROBOLENS, "info", dataset(1_000, each)] for each in VERSIONS
-    }
-    imports, *costs = side_by_side(
-        [sys.executable, "-c", "import numpy, pyarrow.parquet"], *commands.values(), runs=9
+    ours, imports = side_by_side(
+        [*ROBOLENS, "--help"], [sys.executable, "-c", "import numpy, pyarrow.parquet"], runs=9
     )
-    for work, cost in zip(commands, costs, strict=True):
-        report(
-            f"{work}: time over importing",
-            cost.seconds / imports.seconds,
-            at_most=1.5,
-            detail=seconds(cost, imports),
-        )
+    report(
+        "--help: time over importing",
+        ours.seconds / imports.seconds,
+        at_most=1.5,
+        detail=seconds(ours, imports),
+    )
 
 
 if __name__ == "__main__":

@@ -124,6 +124,15 @@ def map_parts(
         executor.shutdown(wait=False)
 
 
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """`items`, of which a thread draws the next while the caller works on one. None ends them."""
+    with ThreadPoolExecutor(1, "robolens") as reader:
+        following = reader.submit(next, items, None)
+        while (item := following.result()) is not None:
+            following = reader.submit(next, items, None)
+            yield item
+
+
 def _executor(current: Settings, local: bool) -> tuple[Executor, int]:
     if local or current.client is None:
         return ThreadPoolExecutor(current.workers, "robolens"), current.workers

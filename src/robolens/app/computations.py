@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from robolens.app.picture_pass import with_cached_pictures
+from robolens.app.head_start import wait_for_ranking
 from robolens.cache import cached_result, run_pass
 from robolens.datasets.check import Check
 from robolens.datasets.dataset import Dataset
 from robolens.datasets.fingerprint import unchanged
+from robolens.datasets.held_rows import hold_rows
 from robolens.datasets.selection import Selection
 from robolens.embodiments.model import Embodiment
+from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings
 from robolens.registry import find, plugins
 from robolens.trainers.trainer import Trainer
@@ -34,6 +36,7 @@ def resolve_embodiment(
     dataset.select()  # reads the index here, so that no view has to on the event loop
     dataset.findings  # noqa: B018 - likewise
     dataset.require_unchanged([])
+    hold_rows(dataset)
     return load_embodiment(dataset, source, state_key=state_key, action_key=action_key, horizon=horizon)
 
 
@@ -85,10 +88,32 @@ def rank_episodes(dataset: Dataset, embodiment: Embodiment, save: bool) -> "Rank
     from robolens.ranking.pictures.scoring import NO_PICTURES
     from robolens.ranking.rank import rank
 
+    wait_for_ranking(dataset)
     settings = ("ranking", replace(embodiment, action_steps=()))  # it ignores the horizon
     ranking = cached_result(dataset, settings, lambda: rank(dataset, embodiment), save=save)
     findings = Findings(each for each in ranking.findings if each.check != NO_PICTURES)  # the page says that
-    return with_cached_pictures(dataset, replace(ranking, findings=findings))
+    return _with_cached_pictures(dataset, replace(ranking, findings=findings))
+
+
+def _with_cached_pictures(dataset: Dataset, ranking: "Ranking") -> "Ranking":
+    """`ranking` with the pictures' reasons if all are in the cache, so that a reload shows the same order."""
+    from robolens.ranking.pictures.looking import cached_survey
+    from robolens.ranking.pictures.scoring import with_pictures
+
+    try:
+        survey = dataset.cameras and cached_survey(dataset, list(dataset.episodes), encoder_on_disk()[0])
+    except RobolensError:  # the look itself says what is wrong with the encoder
+        return ranking
+    return with_pictures(ranking, dataset, survey) if survey else ranking
+
+
+def encoder_on_disk() -> tuple[str, str | None]:
+    """The encoder to use without a download, and the model that it stands in for."""
+    from robolens.embeddings.encoder import COLOUR, default_encoder, has_vision, is_colour
+    from robolens.embeddings.model_files import find_model
+
+    name = default_encoder()
+    return (COLOUR, name) if not is_colour(name) and has_vision() and not find_model(name) else (name, None)
 
 
 def advise_on_settings(dataset: Dataset, embodiment: Embodiment, review: Path | None) -> "Advice":

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import partial
 from threading import Event, Thread
@@ -15,7 +15,7 @@ import param
 from robolens.acceptance import UnacceptedFaultsError
 from robolens.app.event_loop import Dispatch
 from robolens.errors import CancelledError, DatasetChangedError, RobolensError
-from robolens.parallel import Settings, running
+from robolens.parallel import Settings, raise_if_cancelled, running
 from robolens.verdicts.marks import UnresolvedVerdictsError
 
 Work = Callable[[], Any]
@@ -205,6 +205,14 @@ class SharedJob(Job):
             self._requested = True
             self.start(partial(_run_after, self._first_paint, work) if self._first_paint else work)
 
+    def hurry(self, seconds: float) -> None:
+        """Start the work without waiting for the first paint, and deliver it now if it ends in `seconds`."""
+        self._first_paint = None
+        self.clear()
+        self.request()
+        if self.running and wait([self._finish], seconds).done:
+            self._finish.result()()
+
     def clear(self) -> None:
         self._requested = False
         self._times_cleared += 1
@@ -230,6 +238,7 @@ class SharedJob(Job):
 
 def _run_after(first_paint: Event, work: Work) -> Any:
     first_paint.wait(_FIRST_PAINT_TIMEOUT)
+    raise_if_cancelled()
     return work()
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import param
 
+from robolens.app.computations import encoder_on_disk
 from robolens.app.jobs import Work
 from robolens.datasets.dataset import Dataset
-from robolens.errors import RobolensError
 
 if TYPE_CHECKING:
     from robolens.app.session import Session
@@ -75,27 +75,6 @@ class PicturePass(param.Parameterized):
             self._session.ranking.value = event.new.ranking
 
 
-def with_cached_pictures(dataset: Dataset, ranking: "Ranking") -> "Ranking":
-    """`ranking` with the pictures' reasons if all are in the cache, so that a reload shows the same order."""
-    from robolens.ranking.pictures.looking import cached_survey
-    from robolens.ranking.pictures.scoring import with_pictures
-
-    try:
-        survey = dataset.cameras and cached_survey(dataset, list(dataset.episodes), _encoder_on_disk()[0])
-    except RobolensError:  # the look itself says what is wrong with the encoder
-        return ranking
-    return with_pictures(ranking, dataset, survey) if survey else ranking
-
-
-def _encoder_on_disk() -> tuple[str, str | None]:
-    """The encoder to use without a download, and the model that it stands in for."""
-    from robolens.embeddings.encoder import COLOUR, default_encoder, has_vision, is_colour
-    from robolens.embeddings.model_files import find_model
-
-    name = default_encoder()
-    return (COLOUR, name) if not is_colour(name) and has_vision() and not find_model(name) else (name, None)
-
-
 def _look(
     dataset: Dataset, ranking: "Ranking", model: bool, videos: bool, save: bool, in_background: bool
 ) -> PictureResult:
@@ -107,7 +86,7 @@ def _look(
     ):  # there a thread has its own priority, which its children get
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), _LOW_PRIORITY)
-    encoder, missing = _encoder_on_disk()
+    encoder, missing = encoder_on_disk()
     if model and missing:
         encoder, missing = missing, None
     survey = survey_pictures(dataset, list(dataset.episodes), encoder, download=videos, save=save)
@@ -116,4 +95,4 @@ def _look(
         survey.findings,
     ):
         return PictureResult(ranking, missing)
-    return PictureResult(with_pictures(ranking, dataset, survey), missing or _encoder_on_disk()[1])
+    return PictureResult(with_pictures(ranking, dataset, survey), missing or encoder_on_disk()[1])

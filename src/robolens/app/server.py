@@ -24,6 +24,7 @@ from robolens.app.catalog import DatasetCatalog, dataset_id
 from robolens.app.components import markup
 from robolens.app.event_loop import PAGE_SCRIPT, echo_inputs
 from robolens.app.explorer import Explorer
+from robolens.app.head_start import is_ranked
 from robolens.app.pages import import_pages
 from robolens.app.panel_internals import forget_models, real_request, use_own_style_sheets
 from robolens.app.session import POSITION, Session
@@ -32,6 +33,7 @@ from robolens.errors import RobolensError
 from robolens.parallel import Settings, running
 
 _DEFAULT_PORTS = range(5006, 5026)
+_SECONDS_FOR_CACHED_RESULT = 0.5
 _REFUSAL = (
     "This explorer serves only the machine that it runs on. Reach it through an SSH tunnel, or ask its "
     "owner to turn on Panel's authentication or to start it with --allow-remote."
@@ -74,6 +76,7 @@ def serve(
     announce(f"http://localhost:{server.port}/")
     if browser:
         server.io_loop.add_callback(server.show, "/")
+    server.io_loop.add_callback(import_pages)  # while the browser starts
     with suppress(KeyboardInterrupt):
         server.io_loop.start()
 
@@ -191,4 +194,7 @@ def _open_session(server_options: ServerOptions, query: dict[str, str]) -> Sessi
     session.review_files[named[0]] = server_options.review
     go_to_address(session, query)
     session.report("dataset", problem)
+    if not query and is_ranked(dataset):
+        for job in (session.resolved_embodiment, session.ranking):  # so that the page comes with the result
+            job.hurry(_SECONDS_FOR_CACHED_RESULT)
     return session

@@ -78,7 +78,7 @@ def command(
     results: list[CheckResult] = []
     for result in check_datasets(datasets, deep, embodiment, trainer, options):
         if not as_json:
-            _show(result, deep, first=not results)
+            _show(result, deep, trainer, first=not results)
         results.append(result)
     own = [(each.dataset, each.findings) for each in results if each.dataset]
     together = [finding for each in results if not each.dataset for finding in each.findings]
@@ -99,7 +99,7 @@ def command(
     click.get_current_context().exit(0 if ok else 1)
 
 
-def _show(result: "CheckResult", deep: bool, first: bool) -> None:
+def _show(result: "CheckResult", deep: bool, trainer: str | None, first: bool) -> None:
     dataset, findings, color = result.dataset, result.findings, "green" if result.findings.ok else "red"
     if dataset is None:
         show_findings(findings)
@@ -113,6 +113,6 @@ def _show(result: "CheckResult", deep: bool, first: bool) -> None:
             show()
         show(repr(dataset).removeprefix("<Dataset ").removesuffix(">"), bold=True)
         show_findings(findings, dataset=dataset.name)
-        show(f"{findings.tally}.", bold=True, color=color)
+        show(f"{findings.tally}{f' for {trainer}' if trainer else ''}.", bold=True, color=color)
         if dataset.cameras and not deep:
             say("The pictures were not decoded. --deep looks for frozen, black and late ones.")

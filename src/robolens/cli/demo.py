@@ -22,7 +22,7 @@ from robolens.display import command_line
 def command(out: Path, kind: str) -> None:
     """Write the synthetic demo into the new or empty folder OUT.
 
-    It has 30 episodes of an arm putting a cube on a plate, seen by two cameras. Six have a planted fault.
+    It has 30 episodes of an arm putting a cube on a plate, seen by two cameras. Seven have a planted fault.
     """
     from robolens.demo import pack, raw, write_demo
 

@@ -68,15 +68,11 @@ def command(port: int | None, origins: tuple[str, ...], no_browser: bool, **opti
     The side bar can also take several as one. It listens on this machine only.
     The page opens datasets under those named here, the working directory and the LeRobot cache.
     """
-    # Importing Panel makes many objects and no garbage: collecting meanwhile costs a tenth of the start.
-    gc.disable()
-    try:
-        from robolens.app.server import serve
-    finally:
-        gc.enable()
+    server_options = _server_options(**options)
+    from robolens.app.server import serve
 
     serve(
-        _server_options(**options),
+        server_options,
         port=port,
         origins=origins,
         browser=not no_browser,
@@ -135,7 +131,7 @@ def _server_options(
 ) -> "ServerOptions":
     from robolens.app.access import Access
     from robolens.app.catalog import DatasetCatalog
-    from robolens.app.server import ServerOptions
+    from robolens.app.head_start import start_ranking
     from robolens.files import typed_path
     from robolens.formats.opening import download_folder, open_dataset
     from robolens.parallel import running, settings
@@ -157,6 +153,14 @@ def _server_options(
         from robolens.embodiments.loading import load_embodiment
 
         load_embodiment(opened[0], embodiment)  # a wrong one is refused at once
+    if not read_only:  # its result comes through the cache
+        start_ranking(opened[0], embodiment)
+    # Importing Panel makes many objects and no garbage: collecting meanwhile costs a tenth of the start.
+    gc.disable()
+    try:
+        from robolens.app.server import ServerOptions
+    finally:
+        gc.enable()
     return ServerOptions(
         catalog, settings(), embodiment, review and typed_path(review).absolute(), allow_remote
     )

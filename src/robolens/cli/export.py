@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 def command(dataset: str, out: Path, as_json: bool, opener: Opener, **options: Any) -> None:
     """Write a LeRobot copy of DATASET into the new folder OUT, with your verdicts and edits applied.
 
-    DATASET is LeRobot, a raw recording or a plug-in's format, and is never changed. With no verdicts,
-    this only converts the format.
+    DATASET is LeRobot, HDF5, Zarr, RLDS, ROS bags, a raw recording or a plug-in's format, and is never
+    changed. With no verdicts, this only converts the format.
     """
     from robolens.export.exporting import export_dataset
 

@@ -1,6 +1,6 @@
 """Whole episodes in memory, and the parts of a dataset that they are loaded from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -33,7 +33,7 @@ class Block:
     episodes: np.ndarray = field(default_factory=_no_ids)
     bounds: np.ndarray = field(default_factory=lambda: np.zeros(1, np.int64))
     first_frames: np.ndarray = field(default_factory=_no_ids)
-    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
     dataset: str | None = None
     source_episodes: np.ndarray | None = None
@@ -58,6 +58,11 @@ class Block:
     def flat(self, key: str) -> np.ndarray:
         """A feature as `[rows, dims]`."""
         return self.columns[key].reshape(self.rows, -1)
+
+    def release(self, keys: Iterable[str]) -> None:
+        """Let go of these columns. Each block has its own `columns`, so no other reader loses them."""
+        for key in keys:
+            del self.columns[key]
 
     def spans(self) -> Iterator[tuple[int, slice]]:
         """Each episode's id and rows."""

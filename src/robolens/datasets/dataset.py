@@ -11,6 +11,7 @@ import numpy as np
 from robolens.datasets.block import Part
 from robolens.datasets.features import Feature, StoredFeature
 from robolens.datasets.fingerprint import Fingerprint
+from robolens.datasets.held_rows import held_parts
 from robolens.datasets.open_options import OpenOptions
 from robolens.datasets.selection import Episodes, Selection, TrimmedPart, named_ids
 from robolens.display import html_table, pluralize
@@ -154,6 +155,11 @@ class Dataset(ABC):
     def declared_episodes(self) -> Mapping[int, Episode]:
         """The episodes as its metadata lists them, which is quick at any size. They may be wrong."""
         return self.episodes
+
+    @property
+    def declared_frames(self) -> int | None:
+        """The total that its metadata states, which may be wrong. None if it takes reading to know."""
+        return None
 
     def row_files(self) -> set[str]:
         """The paths within `root` that hold the rows of its episodes, and no metadata."""
@@ -329,7 +335,8 @@ class Dataset(ABC):
         """The selected frames as units of parallel work."""
         selection = self.select(episodes)
         self.require_unchanged([])
-        parts = self._parts(selection.episodes)
+        is_whole = len(selection.episodes) == len(self.episodes)
+        parts = (held_parts(self) if is_whole else None) or self._parts(selection.episodes)
         return [TrimmedPart(part, selection.trims) for part in parts] if selection.trims else parts
 
     def sample_parts(self, frames: int) -> Sequence[Part]:

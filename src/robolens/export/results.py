@@ -108,7 +108,7 @@ class Split:
         name = "train" if "train" in self.parts else max(self.parts, key=lambda each: self.parts[each].frames)
         part, others = self.parts[name], join_names([each for each in self.parts if each != name])
         return [
-            f"Each part's meta/stats.json is of its own rows. Train on {name}:",
+            f"Each part's meta/stats.json is of its own rows, so train on the part {name} alone.",
             *self._commands(name, part),
             f"Validate on {others} with the statistics of {name}, which a checkpoint keeps. "
             "Its own would scale the same pose differently.",
@@ -124,7 +124,7 @@ class Split:
         path = str(part.path)
         if part.format == "v3.0":
             words = ["lerobot-train", f"--dataset.repo_id=local/{name}", f"--dataset.root={path}"]
-            yield f"With LeRobot, `{command_line(words)}` reads them."
+            yield f"For LeRobot, run `{command_line(words)}` with your policy."
         else:
             words = ["robolens", "norm", "gr00t", path]
             yield f"For GR00T, run `{command_line(words)}` and give it that folder."

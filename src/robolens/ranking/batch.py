@@ -1,6 +1,6 @@
 """The scaled curves of a few episodes in one array, with what several signals derive from them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property, reduce, wraps
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from robolens.ranking.tracking import follow_steps
 _POINTS = 32
 _BATCH_VALUES = 1 << 19  # enough to hide NumPy's cost per call, and few enough for the processor's cache
 _MAX_EPISODE_VALUES = 1 << 20  # a larger episode is split, as a signal's arrays take ten times its size
+_TILE_FRAMES = 4096
 _MAX_SCALED = 1e6
 _LONGEST_PERIOD = 5  # after a longer gap, the velocity before it says little
 _RATE_MEMORY = 4  # in move times
@@ -41,15 +42,18 @@ class CurveBatch:
     """
 
     def __init__(self, block: Block, rows: list[slice], features: list[np.ndarray], baseline: Baseline):
-        """`features` is `baseline.layout.by_feature(block)`."""
+        """`features` is `baseline.layout.by_feature(block)`. It is emptied, to free each once copied."""
         self.block, self.rows, self.baseline = block, rows, baseline
         self.lengths = np.array([each.stop - each.start for each in rows])
         scales = baseline.scales
         frames = (int(self.lengths.max()) // scales.window + 4) * scales.window
         dtype = np.result_type(np.float32, *{feature.dtype for feature in features})
         values = np.empty((len(rows), len(scales.range), frames), dtype)
-        for padded, own, length in zip(values, rows, self.lengths.tolist(), strict=True):
-            np.concatenate([feature[own].T for feature in features], out=padded[:, :length])
+        curves, lengths = slice(0, 0), self.lengths.tolist()
+        while features:
+            curves = slice(curves.stop, curves.stop + features[0].shape[1])
+            _transpose_into(values[:, curves], features.pop(0), rows)
+        for padded, length in zip(values, lengths, strict=True):
             padded[:, length:] = padded[:, length - 1 : length]
 
         self.non_finite = np.zeros((*values.shape[:2], 3), np.int32)
@@ -182,6 +186,14 @@ class CurveBatch:
         return (starts < self.lengths[:, None])[:, None]
 
 
+def _transpose_into(curves: np.ndarray, feature: np.ndarray, rows: list[slice]) -> None:
+    """Fill `[episodes, dims, frames]` with each episode's `rows` of `[rows, dims]`, a tile at a time."""
+    for padded, own in zip(curves, rows, strict=True):
+        for start in range(0, own.stop - own.start, _TILE_FRAMES):
+            tile = feature[own][start : start + _TILE_FRAMES]
+            padded[:, start : start + len(tile)] = tile.T
+
+
 def _find_first_leaps(values: np.ndarray, used: np.ndarray, scales: CurveScales) -> np.ndarray:
     """A leap is far larger than the steps after it. A gripper may switch at once, and so may a rate."""
     steps = np.diff(values[..., :7])
@@ -190,8 +202,13 @@ def _find_first_leaps(values: np.ndarray, used: np.ndarray, scales: CurveScales)
     return steps[..., 0] * (is_leap & ~scales.gripper & ~scales.rate)
 
 
-def make_batches(block: Block, baseline: Baseline) -> Iterator[tuple[np.ndarray, CurveBatch]]:
-    """The ids and the batch of each group of episodes. A group has similar lengths, so it pads little."""
+def make_batches(
+    block: Block, baseline: Baseline, needs: Collection[str] = ()
+) -> Iterator[tuple[np.ndarray, CurveBatch]]:
+    """The ids and the batch of each group of episodes. A group has similar lengths, so it pads little.
+
+    It takes the columns out of the block, except those in `needs`, so that a long episode is held only once.
+    """
     features, lengths = baseline.layout.by_feature(block), block.lengths.tolist()
     rows = [own for _, own in block.spans()]
     groups: list[list[int]] = []
@@ -199,8 +216,10 @@ def make_batches(block: Block, baseline: Baseline) -> Iterator[tuple[np.ndarray,
         if not groups or (len(groups[-1]) + 1) * lengths[index] * baseline.layout.width > _BATCH_VALUES:
             groups.append([])
         groups[-1].append(index)
+    block.release(set(baseline.layout.keys) - {CLOCK, *needs})
     for group in groups:
-        yield block.episodes[group], CurveBatch(block, [rows[index] for index in group], features, baseline)
+        own = features if group is groups[-1] else list(features)
+        yield block.episodes[group], CurveBatch(block, [rows[index] for index in group], own, baseline)
 
 
 Measure = Callable[[Any, CurveBatch], Arrays]

@@ -148,7 +148,7 @@ def _score_chunks(dataset: Dataset, ids: Sequence[int], baseline: Baseline, scor
 def _measure_block(
     baseline: Baseline, signals: Mapping[str, BatchSignal], block: Block
 ) -> Iterator[Measurements]:
-    for ids, batch in make_batches(block, baseline):
+    for ids, batch in make_batches(block, baseline, [key for each in signals.values() for key in each.needs]):
         shared: Measurements = {EPISODES: (ids, batch.lengths), COARSE: CoarseCurves.of(batch)}
         yield shared | {name: signal.measure(batch) for name, signal in signals.items()}
         del batch  # or two long episodes are in memory while the next one is scaled

@@ -11,9 +11,11 @@ from pathlib import Path
 
 from robolens.errors import RobolensError
 from robolens.files import data_folder, read_json, write_atomic
-from robolens.formats.opening import is_dataset
+from robolens.formats.opening import detect_format
 from robolens.verdicts.records import new_id, parse_line, parse_record, read_lines, without_note
 
+# One stray HDF5 file or bag makes a home folder a recording, but not all that lies deep beneath it.
+_LOOSE_DEPTH = 2
 _VERSION = 1
 
 
@@ -25,7 +27,11 @@ def notes_folder() -> Path:
 def lies_in_dataset(path: Path) -> bool:
     """Whether uploading some dataset's folder would publish `path`."""
     link_and_target = (Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path)))
-    return any(is_dataset(folder) for each in link_and_target for folder in each.parents)
+    return any(
+        (format := detect_format(folder)) and (format.owns_folder or depth < _LOOSE_DEPTH)
+        for each in link_and_target
+        for depth, folder in enumerate(each.parents)
+    )
 
 
 def store_note(text: str) -> str:

@@ -54,8 +54,8 @@ def select_kept(
             Finding(
                 "verdicts",
                 "note",
-                short,
-                details=() if full == short else (full,),
+                f"Left out by your verdicts: {short}.",
+                details=() if full == short else (f"In more detail: {full}.",),
                 episodes=tuple(sorted([*dropped, *trimmed])),
                 remedy="--all takes everything.",
             )
@@ -71,11 +71,11 @@ def new_task_texts(review: Review, selection: Selection) -> dict[int, str]:
 
 
 def _describe_left_out(dropped: Collection[int], trimmed: Collection[int], frames: int, runs: int) -> str:
-    """A sentence that lists up to `runs` ranges of each kind of ids."""
+    """A phrase that lists up to `runs` ranges of each kind of ids."""
     drops, trims = (f"episode{'s' * (len(ids) > 1)} {id_ranges(ids, runs)}" for ids in (dropped, trimmed))
     parts = [f"{drops} (marked drop)"] if dropped else []
     parts += [f"{pluralize(frames, 'frame')} trimmed from {trims}"] if trimmed else []
-    return f"Left out by your verdicts: {' and '.join(parts)}."
+    return " and ".join(parts)
 
 
 def as_review(dataset: Dataset, review: ReviewSource) -> Review:

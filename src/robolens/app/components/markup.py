@@ -120,7 +120,9 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]], limit: int | 
 
 def escape_message(text: str) -> str:
     """`text` as HTML. A command in backticks is shown as code, and advice names controls, not flags."""
-    return re.sub(r"`((?:robolens|git|pip|dask) [^`]*)`", r"<code>\1</code>", escape(in_page_terms(text)))
+    return re.sub(
+        r"`((?:robolens|lerobot-train|git|pip|dask) [^`]*)`", r"<code>\1</code>", escape(in_page_terms(text))
+    )
 
 
 def _text(value: object) -> str:

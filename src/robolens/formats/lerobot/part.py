@@ -17,6 +17,7 @@ from robolens.errors import RobolensError
 from robolens.findings import Fault, Finding
 from robolens.formats.lerobot.parquet import READ_ERRORS, unreadable_file
 from robolens.formats.lerobot.partition import RowRange
+from robolens.parallel import read_ahead
 
 _BLOCK_VALUES = 1 << 22
 _REWRITE = "Write the file again like the others, or drop those episodes."
@@ -69,7 +70,9 @@ class ParquetPart:
                     yield block
                 del block, rest  # frees them before the next rows are read
         if buffer.count:
-            yield self._take_complete(buffer.rows(), keys, findings)[0]
+            block = self._take_complete(buffer.rows(), keys, findings)[0]
+            del buffer  # so that the reader can release the columns
+            yield block
         elif findings:
             yield Block(findings=tuple(findings))
 
@@ -194,7 +197,8 @@ def episode_tables(
     wanted = [*keys, part.order] if keys is not None and part.order else keys
     for row_range in part.row_ranges:
         try:
-            for ids, batch in row_range.batches(part.root, wanted, rows):
+            batches = row_range.batches(part.root, wanted, rows)
+            for ids, batch in read_ahead(batches) if row_range.stop - row_range.first > rows else batches:
                 for id in rows_to_come.keys() & set(ids.tolist()):
                     buffer[id].append(_take_rows(batch, np.flatnonzero(ids == id)))
                     rows_to_come[id] -= len(buffer[id][-1])

@@ -15,6 +15,7 @@ from robolens.datasets.fingerprint import Fingerprint
 from robolens.datasets.selection import Episodes
 from robolens.display import pluralize
 from robolens.errors import MissingPictureError, RobolensError
+from robolens.files import as_int
 from robolens.findings import EXPORT_COPY, Fault, Finding, Findings, Severity, fold
 from robolens.formats.lerobot import metadata
 from robolens.formats.lerobot.export_record import export_origin
@@ -79,6 +80,10 @@ class LeRobotDataset(Dataset):
     def listed(self) -> Mapping[int, metadata.EpisodeEntry]:
         """The entries of the episode table, by id. Unlike `episodes`, this reads no data file."""
         return self._episode_table[0]
+
+    @property
+    def declared_frames(self) -> int | None:
+        return as_int(self.info.get("total_frames"))
 
     @property
     def declared_episodes(self) -> Mapping[int, Episode]:

@@ -86,9 +86,11 @@ def _settle(points: np.ndarray, one: np.ndarray, other: np.ndarray, least_spread
         squares = np.square((columns - centres[..., None]) / spreads[..., None])
         costs = 3 * np.log(1 + squares / 4).sum(axis=1) + np.log(spreads).sum(axis=1)[:, None]  # Student's t
         is_other, fits = _prefer_one_step(costs[0] - costs[1]), squares.min(axis=(0, 1)) < 6**2
-        one, other = np.flatnonzero(fits & ~is_other), np.flatnonzero(fits & is_other)
+        before, one, other = (one, other), np.flatnonzero(fits & ~is_other), np.flatnonzero(fits & is_other)
         if min(len(one), len(other)) < MIN_SESSION:
             return None
+        if np.array_equal(before[0], one) and np.array_equal(before[1], other):
+            break
     is_apart = np.abs(centres[0] - centres[1]) > 1.5 * sum(spreads)
     return (one, other) if is_apart.sum() >= 2 else None
 

@@ -48,11 +48,11 @@ class Jitter(BatchSignal):
 
             def explain(episode: int, curve: int) -> Diagnosis:
                 size, usual = sizes[episode, curve], typical[episode, curve]
-                text = f"{population.name(curve)} jitters by about {population.size_text(curve, size / 2)}, "
-                if size < 100 * usual:
-                    text += f"{size / usual:.0f} times as much as usual"
-                else:
-                    text += "where it is usually smooth"
+                text = f"{population.name(curve)} jitters by about {population.size_text(curve, size / 2)}"
+                if size >= 100 * usual:
+                    text += ", where it is usually smooth"
+                elif size >= 1.5 * usual:  # with few episodes, it may be the usual itself
+                    text += f", {size / usual:.0f} times as much as usual"
                 if is_burst:
                     return Diagnosis(f"{text}.", curve, frames[episode, curve])
                 return Diagnosis(f"{text}, in the whole episode.", curve)

@@ -25,6 +25,7 @@ from robolens.formats.lerobot.copying.source import SourceCopy
 from robolens.formats.lerobot.writing.row_writer import IMAGE_TYPE, EpisodeRows
 from robolens.parallel import map_parts
 
+_LONG_ROWS = 100_000
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.null())
 _ONLY_IN_SOME = Notice("Left behind, because only some episodes have them")
 _ROW_LABELS = Notice("Left behind, as row labels from pandas that LeRobot refuses", None, "note")
@@ -110,8 +111,14 @@ class StoredRows:
     def __iter__(self) -> Iterator[EpisodeRows]:
         for id, table in self._dataset.tables(self._source.selection.episodes):
             kept = self._source.kept_frames(id)
-            columns = {self._keys[key]: self._copy_column(key, table, kept) for key in self._columns}
             ids = to_ids(table["task_index"].combine_chunks()) if "task_index" in table.column_names else None
+            columns = {}
+            for key in self._columns:
+                columns[self._keys[key]] = self._copy_column(key, table, kept)
+                if len(table) > _LONG_ROWS and not kept.clock:  # or the episode would be held twice
+                    table = table.drop_columns(key)
+                    pa.default_memory_pool().release_unused()
+            del table
             yield EpisodeRows(columns, *self._source.tasks_of_rows(kept, ids))
 
     def _edited_entry(self, key: str, edited: Feature | None) -> Mapping[str, Any]:
