@@ -40,6 +40,8 @@ def in_notebook() -> bool:
 def load_extension() -> None:
     """In a notebook, send it Panel's and Bokeh's scripts, from the installed packages and only once."""
     if in_notebook():
+        import holoviews  # noqa: F401 - Panel connects its plots to the kernel only if it is imported
+
         pn.extension("tabulator", inline=True)
         lock_notebook_messages(KERNEL_LOCK)
 

@@ -3,9 +3,8 @@
 from collections import deque
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import holoviews as hv
 import panel as pn
 from bokeh.events import PanStart
 from bokeh.models import BoxSelectTool
@@ -13,6 +12,9 @@ from bokeh.models import BoxSelectTool
 from robolens.app.components import markup
 from robolens.app.components.markup import FILL
 from robolens.plots import colors
+
+if TYPE_CHECKING:
+    import holoviews as hv
 
 Bounds = tuple[float, float, float, float]
 Point = tuple[float, float]
@@ -32,7 +34,7 @@ class PlotPane(pn.viewable.Viewer):
         # HoloViews keeps a plot's hooks for good, so they must not lead to this pane.
         self._drag_starts: deque[Point] = deque(maxlen=1)
         self._streams: list[hv.streams.Stream] = []
-        self._pane = pn.pane.HoloViews(linked_axes=False, **FILL)
+        self._pane = pn.pane.HoloViews(backend="bokeh", linked_axes=False, **FILL)
         # The column hides it: Panel fails when a drawn plot's own layout changes under a design.
         self._column = markup.column(self._pane, css_classes=[css_class], visible=False)
 
@@ -44,8 +46,10 @@ class PlotPane(pn.viewable.Viewer):
         """Where the last drag began, which its box does not tell."""
         return next(iter(self._drag_starts), None)
 
-    def draw(self, plot: Any, over: hv.DynamicMap | None = None) -> None:
+    def draw(self, plot: Any, over: "hv.DynamicMap | None" = None) -> None:
         """Show `plot`, or nothing for None. `over` is a layer that changes by itself."""
+        import holoviews as hv
+
         self.release()
         if plot is not None and self._on_tap and self._on_drag:
             on_tap, on_drag = self._on_tap, self._on_drag

@@ -1,13 +1,15 @@
 """The table that every page uses for rows that can be sorted, paged or clicked."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import panel as pn
 from panel.io import JSCode
 
 from robolens.app.components.markup import FILL
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DIGIT_PIXELS, _SIGN_PIXELS, _LETTER_PIXELS, _PADDING_PIXELS = 8, 5, 7, 13
 _MAX_UNWRAPPED = 12  # characters
@@ -39,7 +41,7 @@ class Table(pn.viewable.Viewer):
         return self._layout
 
     def show_rows(
-        self, frame: pd.DataFrame | None, on_click: Callable[[int], None] | None = None, **options: Any
+        self, frame: "pd.DataFrame | None", on_click: Callable[[int], None] | None = None, **options: Any
     ) -> None:
         """Replace the rows with those of `frame`, or show nothing if it is None or empty.
 
@@ -75,7 +77,7 @@ class Table(pn.viewable.Viewer):
         self.widget, self._layout.objects = widget, [widget]
 
 
-def least_widths(frame: pd.DataFrame, titles: Mapping[str, str]) -> dict[str, int]:
+def least_widths(frame: "pd.DataFrame", titles: Mapping[str, str]) -> dict[str, int]:
     """For each column, the pixels that its title and its numbers need, and its text up to a limit."""
 
     def pixels(name: str) -> int:
@@ -91,7 +93,7 @@ def least_widths(frame: pd.DataFrame, titles: Mapping[str, str]) -> dict[str, in
     }
 
 
-def _round_floats(frame: pd.DataFrame) -> pd.DataFrame:
+def _round_floats(frame: "pd.DataFrame") -> "pd.DataFrame":
     """Round to four significant digits, and number the rows from 0. Numbers still sort as numbers."""
     floats = [name for name in frame if frame[name].dtype.kind == "f"]
     rounded = {name: frame[name].map(lambda value: float(f"{value:.4g}")) for name in floats}

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import param
 
 from robolens.app.components import markup
@@ -74,6 +73,8 @@ class Evidence(View):
 
     @param.depends("pair")
     def _list_dimensions(self) -> None:
+        import pandas as pd
+
         if self.pair is None:
             return
         listed = self.pair.dimensions

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import pandas as pd
 import param
 
 from robolens.app.components import markup
@@ -106,6 +105,8 @@ class RangeSearch(View):
         ]
 
     def _show_episodes(self, cell: HistogramCell, of_both: bool, found: list[EpisodeInRange]) -> None:
+        import pandas as pd
+
         frames = pluralize(sum(each.frames for each in found), "frame")
         text = f"{frames} in {pluralize(len(found), 'episode')}, the farthest first."
         self._count.object = markup.muted(text if found else "No frame lies in this range.")

@@ -1,7 +1,7 @@
 """The quantiles of the relative actions, at each step of the horizon."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import param
 
@@ -11,8 +11,9 @@ from robolens.app.pages.distributions.histogram_groups import MAX_CELLS
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import pluralize
-from robolens.plots.fans import Fan, plot_fans
-from robolens.stats.plotting import fans_of
+
+if TYPE_CHECKING:
+    from robolens.plots.fans import Fan
 
 
 class RelativeActions(View):
@@ -32,6 +33,8 @@ class RelativeActions(View):
 
     @param.depends("groups", "session.relative_summaries.value", "session.kept_selection.value")
     def _draw(self) -> None:
+        from robolens.plots.fans import plot_fans
+
         relative = self.session.relative_summaries.value
         is_ready = None not in (relative, self.session.kept_selection.value)
         fans = (
@@ -50,8 +53,10 @@ class RelativeActions(View):
             remark = markup.muted("These samples follow no order in time, so they make no windows.")
         markup.set_html(self._remark, remark if is_ready else "")
 
-    def _fans_of(self, group: str) -> list[Fan]:
+    def _fans_of(self, group: str) -> "list[Fan]":
         """A joint has the same name as in the histograms. A relative pose has dimensions of its own."""
+        from robolens.stats.plotting import fans_of
+
         relative, embodiment = self.session.relative_summaries.value, self.session.resolved_embodiment.value
         joints = [each for each in embodiment.joints if each.group == group and each.action]
         is_pose = embodiment.action(group).pose is not None

@@ -1,9 +1,7 @@
 """The Distributions page's view: histograms, relative actions, advice and the table of quantiles."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import holoviews as hv
-import pandas as pd
 import panel as pn
 import param
 
@@ -28,8 +26,11 @@ from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.findings import Findings
 from robolens.plots import colors
-from robolens.plots.histograms import Histogram, bin_at, highlight, plot_histograms, range_between
-from robolens.stats.plotting import bars_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from robolens.plots.histograms import Histogram
 
 _STATISTICS = ("min", "q01", "q50", "q99", "max", "mean", "std")
 
@@ -41,6 +42,8 @@ class DistributionsView(View):
     options: DistributionsOptions
 
     def __init__(self, session: Session, **params: Any) -> None:
+        import holoviews as hv
+
         super().__init__(session, **params)
         self._drawn: tuple[Any, ...] = ()
         self._histograms: list[Histogram] = []
@@ -91,6 +94,10 @@ class DistributionsView(View):
         *("session.summaries.value", "session.kept_selection.value", "session.verdicts.value"),
     )
     def _draw(self) -> None:
+        import holoviews as hv
+
+        from robolens.plots.histograms import Histogram, highlight, plot_histograms
+
         session, shown = self.session, self._chosen_group()
         summaries, kept = session.summaries.value, session.kept_selection.value
         self._body.visible = ready = None not in (summaries, shown, kept)
@@ -128,10 +135,14 @@ class DistributionsView(View):
         return groups.get(self.options.group)
 
     def _choose_bin(self, x: float, y: float) -> None:
+        from robolens.plots.histograms import bin_at
+
         if self._drawn and (chosen := bin_at(self._histograms, x, y)):
             self._range_search.choose(*chosen)
 
     def _choose_range(self, bounds: Bounds) -> None:
+        from robolens.plots.histograms import range_between
+
         if self._drawn and (chosen := range_between(self._histograms, bounds, self._grid.drag_start)):
             self._range_search.choose(*chosen)
 
@@ -141,6 +152,8 @@ def _color(series: HistogramSeries) -> str:
 
 
 def _bars(summaries: Any, series: HistogramSeries) -> Any:
+    from robolens.stats.plotting import bars_of
+
     return bars_of(summaries[series.feature], series.dimension, series.feature, _color(series))
 
 
@@ -158,7 +171,9 @@ def _legend(shown: HistogramGroup) -> str:
     return f'<p class="muted">{keys}<span style="margin-left:16px">Dashed: q01 and q99</span></p>'
 
 
-def _quantiles(shown: HistogramGroup, summaries: Any) -> pd.DataFrame:
+def _quantiles(shown: HistogramGroup, summaries: Any) -> "pd.DataFrame":
+    import pandas as pd
+
     rows = [
         (
             cell.title,

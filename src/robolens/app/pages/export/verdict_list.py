@@ -4,9 +4,8 @@ import json
 from dataclasses import replace
 from functools import partial
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 import param
 
 from robolens.app.components import markup
@@ -23,6 +22,9 @@ from robolens.errors import RobolensError
 from robolens.findings import Finding
 from robolens.verdicts.handover import delete_command, warn_of_lost_edits
 from robolens.verdicts.review import Review
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _COLUMNS = ["episode", "verdict", "frames kept", "note", "new task"]
 _MAX_IDS_SHOWN = 300
@@ -116,7 +118,9 @@ class VerdictList(View):
         return BytesIO(json.dumps(self.session.verdicts.wait().kept).encode())
 
 
-def _verdicts_frame(review: Review | None) -> pd.DataFrame:
+def _verdicts_frame(review: Review | None) -> "pd.DataFrame":
+    import pandas as pd
+
     own = [(mark, mark.verdict or "") for mark in review.marks_as_opened.values()] if review else []
     published = [(m, f"publisher: {published_label(m)}") for m in review.published.values()] if review else []
     rows = [

@@ -10,7 +10,6 @@ from robolens.app.components import markup
 from robolens.app.components.plot_pane import PlotPane
 from robolens.display import number
 from robolens.plots import colors
-from robolens.plots.strips import Strip, plot_strips
 from robolens.trainers.compare import format_pair
 from robolens.trainers.normalized import NormalizedDimension
 from robolens.trainers.scaling import scheme_fields
@@ -67,6 +66,8 @@ class DimensionsTable(pn.viewable.Viewer):
 
     def show_rows(self, rows: Sequence[NormalizedDimension], problems: Sequence[ScalingProblem]) -> None:
         """Show these dimensions, or nothing if there are none."""
+        from robolens.plots.strips import Strip, plot_strips
+
         by_dimension = {(problem.computed, dim): problem for problem in problems for dim in problem.dims}
         lines, strips = [], []
         for _, grouped in groupby(rows[:MOST_ROWS], lambda row: (row.computed, row.scheme)):

@@ -11,7 +11,6 @@ from robolens.app.components.plot_pane import Bounds, PlotPane
 from robolens.app.options import Choice, Options
 from robolens.app.session import Session
 from robolens.app.view import View
-from robolens.plots.episodes import nearest_point, plot_scatter, points_in_box
 
 _SCORE = "Score"
 
@@ -49,6 +48,8 @@ class EpisodeScatter(View):
 
     @param.depends("session.ranking.value", "options.across", "options.up")
     def _draw(self) -> None:
+        from robolens.plots.episodes import plot_scatter
+
         ranking, options = self.session.ranking.value, self.options
         self._layout.visible = ranking is not None
         if ranking is None:
@@ -69,11 +70,15 @@ class EpisodeScatter(View):
             )
 
     def _play_nearest(self, x: float, y: float) -> None:
+        from robolens.plots.episodes import nearest_point
+
         with self.showing_errors():
             if self._drawn and (at := nearest_point(self._x, self._y, (x, y))) is not None:
                 self.session.go_to(int(self._ids[at]))
 
     def _review_box(self, bounds: Bounds) -> None:
+        from robolens.plots.episodes import points_in_box
+
         with self.showing_errors():
             if self._drawn and (ids := self._ids[points_in_box(self._x, self._y, bounds)].tolist()):
                 self.session.review_episodes(ids)

@@ -7,6 +7,7 @@ from html import escape
 from typing import Any
 
 import numpy as np
+import panel as pn
 import param
 
 from robolens.app.components import markup
@@ -24,7 +25,6 @@ from robolens.datasets.dataset import Dataset
 from robolens.datasets.features import BOOKKEEPING
 from robolens.display import duration
 from robolens.findings import Findings
-from robolens.plots.episodes import plot_lengths
 from robolens.registry import find
 from robolens.trainers.trainer import Trainer
 
@@ -67,10 +67,13 @@ class OverviewView(View):
         self._counts: EpisodeCounts | None = None
         self._headline = markup.html(stylesheets=[_HEADLINE_CSS])
         self._answer = markup.html(stylesheets=[_ANSWER_CSS], align="center", styles={"flex": "1 1 380px"})
-        self._features, self._tasks, self._lengths = markup.html(), markup.html(), PlotPane()
+        self._features, self._tasks = markup.html(), markup.html()
+        self._lengths: PlotPane | None = None
         self._findings = FindingList(self, _FINDINGS_AT_FIRST)
         trainer = buttons_field(session.param.trainer, show_label=False)
         half = {"flex": "1 1 0", "min-width": "0"}
+        self._left = markup.column(styles=half)
+        self._right = markup.column(self._features, self._tasks, gap=16, styles=half)
         self._layout = markup.column(
             self._headline,
             markup.row(
@@ -91,15 +94,19 @@ class OverviewView(View):
             self.subview(WorstEpisodes),
             self.subview(Sessions),
             markup.column(self._findings, self.status(session.findings, session.verdicts)),
-            markup.row(
-                markup.column(self.subview(EpisodeScatter), styles=half),
-                markup.column(self._lengths, self._features, self._tasks, gap=16, styles=half),
-                gap=36,
-                margin=(8, 0, 0, 0),
-            ),
+            markup.row(self._left, self._right, gap=36, margin=(8, 0, 0, 0)),
             gap=12,
         )
         self.follow(self._show_dataset, self._count, self._show_answer, self._show_findings)
+        pn.state.onload(partial(self._call, self._add_plots))
+
+    def _add_plots(self) -> None:
+        """After the first paint, since importing HoloViews takes a second."""
+        self._lengths = PlotPane()
+        self._draw_lengths()
+        with pn.io.hold():
+            self._left.append(self.subview(EpisodeScatter))
+            self._right.insert(0, self._lengths)
 
     @param.depends("session.dataset")
     def _show_dataset(self) -> None:
@@ -109,7 +116,7 @@ class OverviewView(View):
         self._headline.object = _headline(dataset, None)
         self._features.object = markup.table(["Feature", "Type", "Shape"], rows, _MAX_FEATURES)
         self._tasks.object = ""
-        self._lengths.draw(None)
+        self._draw_lengths()
         self._count()
 
     @param.depends("session.resolved_embodiment.running")
@@ -119,12 +126,18 @@ class OverviewView(View):
             self._counting.start(partial(count_episodes, self.session.dataset, indexed), self._show_counts)
 
     def _show_counts(self, counts: EpisodeCounts) -> None:
-        dataset = self.session.dataset
-        self._headline.object = _headline(dataset, counts)
+        self._headline.object = _headline(self.session.dataset, counts)
         self._tasks.object = markup.table(["Task", "Episodes"], counts.tasks.most_common(), _MAX_TASKS)
-        if self._counts is None or not np.array_equal(counts.lengths, self._counts.lengths):
-            self._lengths.draw(plot_lengths(counts.lengths, dataset.fps) if len(counts.lengths) else None)
-        self._counts = counts
+        before, self._counts = self._counts, counts
+        if before is None or not np.array_equal(counts.lengths, before.lengths):
+            self._draw_lengths()
+
+    def _draw_lengths(self) -> None:
+        if self._lengths is not None:
+            from robolens.plots.episodes import plot_lengths
+
+            lengths, fps = self._counts.lengths if self._counts else np.zeros(0), self.session.dataset.fps
+            self._lengths.draw(plot_lengths(lengths, fps) if len(lengths) else None)
 
     @param.depends("session.findings.value", "session.ranking.value", "session.verdicts.value")
     def _show_answer(self) -> None:

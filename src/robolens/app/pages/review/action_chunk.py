@@ -11,7 +11,6 @@ from robolens.app.components.plot_pane import PlotPane
 from robolens.app.session import Session
 from robolens.app.view import View
 from robolens.display import pluralize
-from robolens.plots.chunks import plot_chunk
 
 CHUNK, PAD, TASK = "action_chunk", "action_is_pad", "task_index"
 
@@ -37,6 +36,8 @@ class ActionChunkView(View):
 
     @param.depends("session.frame", "_reading.value")
     def _draw(self) -> None:
+        from robolens.plots.chunks import plot_chunk
+
         columns, frame = self._reading.value, self.session.frame
         if columns is None or frame >= len(columns[CHUNK]):
             return

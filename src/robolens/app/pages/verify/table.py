@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from html import escape
 
-import pandas as pd
 import panel as pn
 
 from robolens.app.components.tables import Table
@@ -20,6 +19,8 @@ def failures_first(result: Verification) -> list[EpisodeOutcome]:
 
 def outcome_table(result: Verification, choose: Callable[[EpisodeOutcome], object]) -> pn.widgets.Tabulator:
     """A row for each of `failures_first(result)`. A click calls `choose`."""
+    import pandas as pd
+
     outcomes = failures_first(result)
     # The columns are named by position, because a camera may have any name, even "task".
     fields = [f"check{at}" for at in range(len(result.checks))]
