@@ -3,7 +3,7 @@
 from benchmarks.harness import OUT, ROBOLENS, measure, report
 from benchmarks.synthetic import dataset
 
-BUDGET_MB, INTERPRETER_MB = 200, 150
+BUDGET_MB, INTERPRETER_MB = 200, 100
 
 if __name__ == "__main__":
     long = dataset(1, "v3.0", frames=2_000_000)

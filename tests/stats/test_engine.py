@@ -72,7 +72,7 @@ def assert_exact(summary, values, quantiles=QUANTILES):
 @pytest.fixture
 def no_room(monkeypatch):
     """The narrowest brackets, as a dataset far larger than memory would get."""
-    monkeypatch.setattr(MemoryBudget, "for_pass", lambda is_first: MemoryBudget(bytes=0, most=0))
+    monkeypatch.setattr(MemoryBudget, "for_pass", lambda is_first: MemoryBudget(bytes=0, most=0, in_all=0))
 
 
 @st.composite

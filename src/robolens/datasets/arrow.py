@@ -1,6 +1,8 @@
 """Arrow columns as NumPy arrays, straight from their buffers: `to_numpy` would import pandas."""
 
+import ctypes
 import math
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -64,6 +66,13 @@ def to_numpy(array: pa.Array, shape: tuple[int, ...]) -> tuple[np.ndarray, np.nd
     filled[whole] = values[starts[:-1][whole, None] + np.arange(width)]
     ragged = present & ~whole
     return filled.reshape(rows, *shape), ragged if ragged.any() else None
+
+
+def release_free_memory() -> None:
+    """Give the system back what Arrow and NumPy have freed but keep for reuse."""
+    pa.default_memory_pool().release_unused()
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def to_ids(array: pa.Array) -> np.ndarray:

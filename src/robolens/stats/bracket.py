@@ -6,6 +6,7 @@ both sides, or on a sample, can miss it, but its counts then always show that.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,6 +15,7 @@ from robolens.parallel import settings
 
 _LEAST_WIDTH = 64
 _MOST_SENT = 2048  # what a part on a cluster sends back for one bracket from the first pass
+_FAR = 0.25  # narrowing brackets that hold this share of the values is slower than keeping all
 _STRIDE = 16
 _REACH, _LEAST_REACH = 10, 8192
 
@@ -27,7 +29,7 @@ class Bracket:
     Attributes:
         target: The quantile of the values so far around which it narrows. At 0 or 1, it stays at that end.
         width: How many values to keep on narrowing, which happens when 1.5 times as many are held.
-        runs: The `held` values, in no order.
+        runs: The `held` values, in no order unless `is_sorted`.
     """
 
     target: float
@@ -39,6 +41,7 @@ class Bracket:
     held: int = 0
     at_high: int = 0
     runs: list[np.ndarray] = field(default_factory=list)
+    is_sorted: bool = False
 
     def empty_copy(self) -> "Bracket":
         """A bracket with the same ends that holds nothing."""
@@ -73,6 +76,7 @@ class Bracket:
         self.held += other.held
         self.at_high += other.at_high
         self.runs += other.runs
+        self.is_sorted = False
         self._narrow(total)
 
     def value(self, rank: int) -> float | None:
@@ -82,7 +86,12 @@ class Bracket:
             return None
         if position < 0:
             return self.low
-        return self._held_at(position) if position < self.held else self.high
+        if position >= self.held:
+            return self.high
+        if not self.is_sorted:
+            self._held_values().sort()
+            self.is_sorted = True
+        return self.runs[0].item(position)
 
     def _take(self, values: np.ndarray) -> None:
         if self.low > self.high:
@@ -90,9 +99,9 @@ class Bracket:
         low, high = _cast_bound(self.low, values), _cast_bound(self.high, values)
         count = len(values)
         if self.target < 0.5 and self.high < math.inf:  # the cut that leaves fewer comes first
-            count = len(values := values[values <= high])
+            count = len(values := values.compress(values <= high))
         if self.low > -math.inf:
-            reaching = len(values := values[values >= low])
+            reaching = len(values := values.compress(values >= low))
             self.below += count - reaching
             self.at_low += reaching - len(values := values[values > low])
         if self.high < math.inf and len(values):
@@ -107,6 +116,7 @@ class Bracket:
         if len(values):
             self.runs.append(values)
             self.held += len(values)
+            self.is_sorted = False
 
     def _held_values(self) -> np.ndarray:
         if len(self.runs) > 1:
@@ -160,17 +170,34 @@ def _cast_bound(bound: float, values: np.ndarray) -> np.floating:
 
 @dataclass(frozen=True)
 class MemoryBudget:
-    """The `bytes` that the brackets of one pass share, and the `most` values that one bracket may keep."""
+    """The memory for the brackets of one pass.
+
+    Attributes:
+        bytes: What those of one part share.
+        most: The values that one bracket may keep.
+        in_all: The bytes for all parts together.
+    """
 
     bytes: int
     most: int
+    in_all: int
 
     @classmethod
     def for_pass(cls, is_first: bool) -> "MemoryBudget":
         """Every running part has its own brackets, which may hold 1.5 times their width."""
         current = settings()
         most = _MOST_SENT if is_first and current.client is not None else current.memory
-        return cls(current.memory // 3 // (current.workers + 2), most)
+        return cls(current.memory // 3 // (current.workers + 2), most, current.memory // 3)
+
+    def brackets(self, quantiles: Sequence[float], rows: int, row_bytes: int) -> list[Bracket]:
+        """One for each quantile; or one that keeps every value, where that fits and saves work.
+
+        `row_bytes` is what one value of every dimension takes.
+        """
+        reaches_far = sum(min(each, 1 - each) for each in quantiles) > _FAR
+        if reaches_far and rows <= self.most and rows * row_bytes <= self.in_all:
+            return [Bracket(0, rows)]
+        return [self.bracket(each, rows, len(quantiles) * row_bytes) for each in quantiles]
 
     def bracket(self, quantile: float, rows: int, row_bytes: int) -> Bracket:
         """A bracket over about `rows` values, where one value in every bracket takes `row_bytes`.

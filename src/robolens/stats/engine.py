@@ -45,9 +45,8 @@ def summarize_transforms(
     """
     wanted = _validate_quantiles(quantiles)
     totals = [_TransformTallies(transform) for transform in transforms.values()]
-    sorts = histograms or len(wanted) > 2 or any(_TAIL < quantile < 1 - _TAIL for quantile in wanted)
     rows = sum(part.rows for part in parts)
-    first_pass = _FirstPass(wanted, sorts, rows, MemoryBudget.for_pass(is_first=True))
+    first_pass = _FirstPass(wanted, histograms, rows, MemoryBudget.for_pass(is_first=True))
     unordered = _fill_tallies(parts, totals, "Summarising", first_pass)
     findings = fold(sorted(unordered, key=lambda each: (each.dataset or "", each.episodes)), _MOST_APART)
     if any(total.shape is None for total in totals):
@@ -205,7 +204,7 @@ class _FirstPass:
     """The settings of a first pass over `rows` frames. Later passes are given their tallies."""
 
     quantiles: tuple[float, ...]
-    sorts: bool
+    histograms: bool
     rows: int
     budget: MemoryBudget
 
@@ -215,10 +214,14 @@ class _FirstPass:
         columns = {key: column[:length] for key, column in block.columns.items()}
         episode = Block(block.episodes[:1], block.bounds[:2], block.first_frames[:1], columns)
         samples = [_by_dimension(next(apply_in_pieces(total.transform, episode))) for total in totals]
-        row_bytes = len(self.quantiles) * sum(len(sample) * sample.itemsize for sample in samples)
-        for total, sample in zip(totals, samples, strict=True):
-            rows = self.rows * max(math.ceil(sample.shape[1] / length), 1)  # some give several rows a frame
-            tally = Tally([self.budget.bracket(q, rows, row_bytes) for q in self.quantiles], sorts=self.sorts)
+        row_bytes = sum(len(sample) * sample.itemsize for sample in samples)
+        # Some transforms give several rows a frame.
+        rows = [self.rows * max(math.ceil(sample.shape[1] / length), 1) for sample in samples]
+        for total, sample, count in zip(totals, samples, rows, strict=True):
+            brackets = self.budget.brackets(self.quantiles, count, row_bytes)
+            is_tails = len(brackets) <= 2 and not any(_TAIL < each < 1 - _TAIL for each in self.quantiles)
+            keeps_all = len(brackets) < len(self.quantiles)
+            tally = Tally(brackets, sorts=self.histograms or not (is_tails or keeps_all))
             total.tallies = [(dim, tally.empty_copy()) for dim in range(len(sample))]
 
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from robolens.datasets.block import Block
 
+_PIECE_VALUES = 1 << 23
+
 
 class Transform(Protocol):
     """A function from a block to a `[rows, ...]` array. It is a small frozen value that pickles."""
@@ -25,7 +27,11 @@ class Transform(Protocol):
 
 def apply_in_pieces(transform: Transform, block: Block) -> Iterator[np.ndarray]:
     """A transform's rows as one or more arrays. A transform with a large result defines `pieces(block)`."""
-    return transform.pieces(block) if hasattr(transform, "pieces") else iter([transform(block)])
+    if hasattr(transform, "pieces"):
+        return transform.pieces(block)
+    values = transform(block)
+    step = max(_PIECE_VALUES // max(values[:1].size, 1), 1)  # the engine copies each piece several times
+    return (values[start : start + step] for start in range(0, max(len(values), 1), step))
 
 
 @dataclass(frozen=True)

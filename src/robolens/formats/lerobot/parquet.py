@@ -4,6 +4,7 @@ import os
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ from robolens.findings import Finding, Severity
 READ_ERRORS = (OSError, pa.ArrowException, ValueError, TypeError, LookupError, OverflowError)
 """What reading a damaged file can raise."""
 
-_STREAM_BYTES = 1 << 20
+_STREAM_BYTES, _LARGE_BYTES = 1 << 20, 16 << 20
 
 
 @contextmanager
@@ -26,9 +27,21 @@ def open_parquet(path: Path | str, *, stream: bool = False) -> Iterator[pq.Parqu
     `ParquetFile` wraps this reader but is noticeably slower over thousands of small files.
     """
     with pa.OSFile(str(path)) as file:
-        reader = pq.ParquetReader()
-        reader.open(file, buffer_size=_STREAM_BYTES if stream else 0, pre_buffer=False)
+        reader, footer = pq.ParquetReader(), None
+        if file.size() > _LARGE_BYTES:
+            status = os.fstat(file.fileno())
+            footer = _footer(
+                str(path), (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            )
+        reader.open(file, metadata=footer, buffer_size=_STREAM_BYTES if stream else 0, pre_buffer=False)
         yield reader
+
+
+@lru_cache(maxsize=2)
+def _footer(path: str, state: tuple[int, ...]) -> pq.FileMetaData:
+    """Each of a large file's parts needs it, and one with a row group for each episode is slow to parse."""
+    with pa.OSFile(path) as file:
+        return pq.read_metadata(file)
 
 
 def leaf_columns(reader: pq.ParquetReader) -> dict[str, list[int]]:

@@ -20,6 +20,7 @@ from robolens.formats.lerobot.partition import RowRange
 from robolens.parallel import read_ahead
 
 _BLOCK_VALUES = 1 << 22
+_FEW_ROWS = 4096
 _REWRITE = "Write the file again like the others, or drop those episodes."
 _RAGGED = Fault("ragged_rows", "error", "Values of {feature} in {} count as NaN", _REWRITE)
 _NO_COLUMN = Fault("missing_column", "error", "{feature} counts as NaN in {}", _REWRITE)
@@ -222,4 +223,6 @@ def _sorted_table(batches: list[pa.RecordBatch], keys: Sequence[str] | None, ord
 
 
 def _take_rows(batch: pa.RecordBatch, rows: np.ndarray) -> pa.RecordBatch:
+    if len(rows) == len(batch) > _FEW_ROWS:  # a copy: decoding leaves it in buffers of up to twice its size
+        return pa.concat_batches([batch], pa.system_memory_pool())
     return batch.slice(rows[0], len(rows)) if rows[-1] - rows[0] < len(rows) else batch.take(rows)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from robolens.datasets.arrow import LIST_TYPES, number_dtype, row_shape, to_ids, to_numpy
+from robolens.datasets.arrow import LIST_TYPES, number_dtype, release_free_memory, row_shape, to_ids, to_numpy
 from robolens.datasets.block import Part
 from robolens.datasets.features import BOOKKEEPING, Feature, StoredFeature
 from robolens.errors import RobolensError
@@ -117,7 +117,7 @@ class StoredRows:
                 columns[self._keys[key]] = self._copy_column(key, table, kept)
                 if len(table) > _LONG_ROWS and not kept.clock:  # or the episode would be held twice
                     table = table.drop_columns(key)
-                    pa.default_memory_pool().release_unused()
+                    release_free_memory()
             del table
             yield EpisodeRows(columns, *self._source.tasks_of_rows(kept, ids))
 

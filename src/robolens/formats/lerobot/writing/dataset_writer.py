@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from robolens.datasets.arrow import release_free_memory
 from robolens.datasets.features import BOOKKEEPING_TYPES, bookkeeping_columns
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import Finding, fold
@@ -38,10 +39,11 @@ class DatasetWriter:
         """Write all files. The findings say what changed in the videos, and which values are not finite."""
         spec, meta = self._spec, self._spec.folder / "meta"
         self._features |= {key: video.write() for key, video in self._videos.items()}
+        release_free_memory()
         write_tables(spec, self._write_rows(episodes))
         write_json(meta / "info.json", self._info())
 
-        pa.default_memory_pool().release_unused()  # or the last episode stays in memory during the next pass
+        release_free_memory()  # or the last episode stays in memory during the next pass
         # The statistics are read from the written files, so that they cannot describe anything else.
         copy = LeRobotDataset(spec.folder, "the copy")
         numeric, non_finite = spec.engine.of_dataset(copy, last_axis=spec.shares_files)
