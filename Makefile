@@ -15,6 +15,7 @@ run: $(VENV)/.run  ## Serve the explorer on the demo, or on DATASET=...
 	$(BIN)/robolens explore $(if $(DATASET),"$$DATASET") $(ARGS)
 
 test: browser  ## Run the tests. ROBOLENS_TEST_DATA adds those on real datasets.
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 test-vision: $(VISION)/.installed  ## Test the pretrained encoder. Downloads PyTorch's CPU build, and the model once.

@@ -144,6 +144,7 @@ WITHOUT_CONTROL = (
     f"&verify.demo_recording=true&verify.camera={CAMERA}&gallery.camera={CAMERA}"
     f"&review.like=3&review.like_camera={CAMERA}&review.like_moment=0.5"
 )
+OF_RECORDINGS = {"review.success", "review.split"}  # test_recordings.py reloads with those
 STEPS = [
     set_overview,
     set_gallery,
@@ -170,7 +171,9 @@ def test_every_option_comes_back_in_a_new_tab_after_a_reload_and_after_back(serv
     expect(page).to_have_url(re.compile("side_bar=false"))
     session = Session(open_dataset(folder / "b/lerobot"))
     every = [f"{name}.{option}" for name, options in session.pages.items() for option in options.names()]
-    assert set(re.findall(r"[?&]([\w.]+)=", page.url)) == {"dataset", *session.names(), *every}
+    assert (
+        set(re.findall(r"[?&]([\w.]+)=", page.url)) == {"dataset", *session.names(), *every} - OF_RECORDINGS
+    )
     press(page, "Show or hide the side bar")
 
     other, screens = new_page(), {}

@@ -1,5 +1,7 @@
 """Recordings in the explorer."""
 
+import re
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -35,6 +37,9 @@ def test_failed_demos_are_found_played_and_exported_once_the_frame_rate_is_given
         expect(page.locator(".rows .success.failed")).to_have_count(2)
         page.get_by_role("combobox", name="Success").select_option(label="Failed (2)")
         page.get_by_label("Split", exact=True).select_option(label="train (4)")
+        expect(page.locator(".rows .id")).to_have_text(["1"])
+        expect(page).to_have_url(re.compile("review.success=no&review.split=train"))
+        page.reload()
         expect(page.locator(".rows .id")).to_have_text(["1"])
         open_tab(page, "Export")
         expect(page.get_by_text("20 fps is only assumed. Give it in the side bar.")).to_be_visible()

@@ -99,3 +99,16 @@ def test_a_copy_gets_verdicts_under_its_ids_and_keeps_notes_private(review, tmp_
     )
     with colleague():
         assert on_disk(copy) == {0: Mark(0, "keep")} | rest
+
+
+def test_a_stray_hdf5_file_at_home_does_not_stop_notes_unless_they_would_lie_beside_it(
+    review, tmp_path, monkeypatch
+):
+    (home := tmp_path / "home").mkdir()
+    (home / "weights.h5").touch()
+    monkeypatch.setenv("ROBOLENS_DATA", str(home / "robolens"))
+    with pytest.raises(robolens.RobolensError, match="inside a dataset"):
+        review.mark(0, "drop", note="a secret")
+    monkeypatch.setenv("ROBOLENS_DATA", str(home / ".local/share/robolens"))
+    review.mark(0, "drop", note="a secret")
+    assert review.marks[0].note == "a secret"

@@ -62,4 +62,5 @@ class _HeldPart:
                 self._blocks = [] if any(each.findings for each in blocks) else blocks
         if not self._blocks:
             return self._part.blocks(keys)
-        return (replace(each, columns={key: each[key] for key in keys}) for each in self._blocks)
+        # Copies, since a plug-in may write into its block.
+        return (replace(each, columns={key: each[key].copy() for key in keys}) for each in self._blocks)
