@@ -22,7 +22,7 @@ from robolens.parallel import map_parts
 from robolens.registry import Plugin, guarded, skipped
 
 Item = TypeVar("Item")
-NO_REMEDY = "Nothing, if that is as intended."
+NO_REMEDY = "If that is as intended, there is nothing to do."
 _SAMPLES = 300
 
 
