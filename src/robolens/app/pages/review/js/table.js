@@ -190,7 +190,11 @@ export class Table {
       checkbox(`Select episode ${episode}`, selected, (event) => this.select(episode, event.shiftKey)),
       cell("id", {}, episode),
       cell("figure", {}, value, bar),
-      cell(`success.${success === false ? "failed" : ""}`, { title: SUCCESS }, { true: "✓", false: "✗" }[success]),
+      cell(
+        `success.${success === false ? "failed" : ""}`,
+        { title: SUCCESS },
+        { true: "✓", false: "✗" }[success],
+      ),
       cell("reasons", {}, ...chips),
       cell(
         `verdict.${verdict ?? ""}`,
