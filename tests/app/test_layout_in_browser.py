@@ -69,5 +69,27 @@ def test_the_search_finds_a_cell_that_is_too_narrow(server, page):
     page.goto(f"{server.url}?view=distributions")
     cell = page.locator('.tabulator-cell[tabulator-field="std"]').first
     cell.hover()
-    cell.evaluate("cell => Object.assign(cell.style, { width: '24px', minWidth: '0' })")
-    assert [each for each in page.evaluate(CLIPPED) if cell.inner_text() in each]
+    text, found = cell.evaluate(  # in one step, since Tabulator may draw the cell again
+        f"""(cell) => {{
+            Object.assign(cell.style, {{ width: "24px", minWidth: "0" }});
+            return [cell.textContent, ({CLIPPED})()];
+        }}"""
+    )
+    assert [each for each in found if text in each]
+
+
+def test_a_pass_over_the_layout_writes_only_the_style_sheets_that_change(server, page):
+    page.goto(f"{server.url}?view=verify")
+    wait_for_results(page, "Verify")
+    written = page.evaluate("""() => {
+        const root = Bokeh.index.roots[0];
+        root.update_layout();
+        const observer = new MutationObserver(() => {});
+        observer.observe(root.shadow_el, { childList: true, subtree: true });
+        root.update_layout();
+        const unchanged = observer.takeRecords().length;
+        root.model.setv({ spacing: 7 }, { silent: true });
+        root.update_layout();
+        return [unchanged, observer.takeRecords().length, root.style.el.textContent.includes("gap: 7px")];
+    }""")
+    assert written == [0, 1, True]

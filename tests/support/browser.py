@@ -24,6 +24,14 @@ PATIENCE_SECONDS = 60
 LOST_CONNECTION = ["ERR_CONNECTION", "WebSocket", "websocket", "not connected so cannot send"]
 """Parts of the console errors that a stopped server causes."""
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# Chromium itself refuses other hosts. Playwright's `route` would turn off its cache, and Bokeh asks for the
+# same style sheets for every widget. An emulated GPU draws more slowly than none.
+_TEST_FLAGS = (
+    f"--host-resolver-rules=MAP * ~NOTFOUND, {', '.join(f'EXCLUDE {each}' for each in _LOOPBACK)}",
+    "--no-proxy-server",
+    "--disable-gpu",
+)
 
 
 @contextmanager
@@ -45,7 +53,7 @@ def launched_chromium(*arguments):
 @pytest.fixture(scope="module")
 def chromium():
     # Playwright keeps an event loop running on this thread, which other modules' tests must not inherit.
-    with launched_chromium() as browser:
+    with launched_chromium(*_TEST_FLAGS) as browser:
         yield browser
 
 
@@ -67,11 +75,7 @@ def new_page(chromium):
             if not any(part in text for part in ignore):
                 complaints.append(text)
 
-        def refuse(route):
-            complaints.append(f"A request left the machine: {route.request.url}")
-            route.abort()
-
-        context.route(_is_remote, refuse)
+        context.on("requestfailed", lambda sent: _is_remote(sent.url) and complaints.append(sent.url))
         page = context.new_page()
         page.on("console", lambda m: m.type == "error" and complain(f"{m.text} ({m.location['url']})"))
         page.on("pageerror", lambda error: complain(f"{error.message}\n{error.stack}"))
@@ -192,5 +196,4 @@ READ_PAINTED = f"""(canvas) => {{
 
 def _is_remote(url):
     address = urlsplit(url)
-    local = address.hostname in ("127.0.0.1", "localhost", "::1")
-    return address.scheme in ("http", "https", "ws", "wss") and not local
+    return address.scheme in ("http", "https", "ws", "wss") and address.hostname not in _LOOPBACK

@@ -37,7 +37,7 @@ SCREEN = """() => {
 
 
 def wait_for_results(page, name):
-    expect(page.locator(PAGES[name]).locator("visible=true").first).to_be_visible()
+    page.locator(PAGES[name]).locator("visible=true").first.wait_for()  # `expect` is slow on a large page
     expect(page.locator("progress:visible")).to_have_count(0)
 
 

@@ -42,6 +42,14 @@ def test_a_named_file_holds_notes_only_outside_datasets(root, tmp_path):
     assert files_with(tmp_path, "a secret") == [tmp_path / "outside.jsonl"]
 
 
+def test_a_downloaded_bag_does_not_make_a_home_folder_a_dataset(root, tmp_path):
+    for name in ("Downloads", "Music", "team"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "Downloads/take.bag").touch()
+    robolens.open_review(root, tmp_path / "team/review.jsonl").mark(0, "drop", note="for all")
+    assert files_with(tmp_path, "for all") == [tmp_path / "team/review.jsonl"]
+
+
 def test_a_named_file_is_never_one_that_a_trainer_reads(root):
     before = snapshot(root)
     with pytest.raises(robolens.RobolensError, match="belongs to the dataset"):

@@ -110,7 +110,7 @@ def echo_inputs(document: Document) -> None:
 
 PAGE_SCRIPT = "".join(
     files(__package__).joinpath(name).read_text(encoding="utf-8")
-    for name in ("patch_queue.js", "single_click.js")
+    for name in ("patch_queue.js", "single_click.js", "style_writes.js")
 )
 """What a page or a notebook runs before it shows a view."""
 

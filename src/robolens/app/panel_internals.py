@@ -1,5 +1,6 @@
-"""Every use of Panel's and Bokeh's internals in Python. `patch_queue.js` has the one in the browser.
+"""Every use of Panel's and Bokeh's internals in Python.
 
+`patch_queue.js` and `style_writes.js` have those in the browser.
 `tests/app/test_panel_internals.py` fails when one is no longer needed, or no longer works.
 """
 

@@ -217,11 +217,10 @@ class _FirstPass:
         row_bytes = sum(len(sample) * sample.itemsize for sample in samples)
         # Some transforms give several rows a frame.
         rows = [self.rows * max(math.ceil(sample.shape[1] / length), 1) for sample in samples]
+        is_tails = len(self.quantiles) <= 2 and not any(_TAIL < each < 1 - _TAIL for each in self.quantiles)
+        sorts = self.histograms or not is_tails  # never by the budget: the order sets a sum's last digits
         for total, sample, count in zip(totals, samples, rows, strict=True):
-            brackets = self.budget.brackets(self.quantiles, count, row_bytes)
-            is_tails = len(brackets) <= 2 and not any(_TAIL < each < 1 - _TAIL for each in self.quantiles)
-            keeps_all = len(brackets) < len(self.quantiles)
-            tally = Tally(brackets, sorts=self.histograms or not (is_tails or keeps_all))
+            tally = Tally(self.budget.brackets(self.quantiles, count, row_bytes), sorts=sorts)
             total.tallies = [(dim, tally.empty_copy()) for dim in range(len(sample))]
 
 

@@ -2,11 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import islice, pairwise
+from itertools import accumulate, groupby, islice, pairwise
+from operator import itemgetter
 from pathlib import Path
 
 import av
@@ -153,22 +154,22 @@ def join_runs(runs: Sequence[PacketRun], path: Path, timing: StreamTiming) -> li
         options["video_track_timescale"] = str(timing.time_base.denominator)
     # By default the duration is cut to milliseconds, which shifts the files after it in LeRobot's merge.
     options["movie_timescale"] = str(math.lcm(timing.rate.numerator, 1000))
-    written, damaged = 0, []
+    written, damaged, period = 0, [], 1 / timing.rate
     with av.open(str(path), "w", format="mp4", container_options=options) as target:
         copy = _add_video_stream(target, runs[0], timing.rate)
         tracks = runs[0].sound.tracks if runs[0].sound else ()
         sounds = [SoundWriter(target, each, timing.rate) for each in tracks]
-        for number, run in enumerate(runs):
-            probe, start = probe_video(run.path), written
-            container, stream = open_video(run.path)
-            with container:
-                for packet in _packets(container, stream, probe, run.positions):
-                    position = int(np.searchsorted(probe.pts, packet.pts or 0)) - run.positions.start
-                    packet.stream = copy
-                    packet.pts, packet.dts, packet.duration = start + position, written - timing.delay, 1
-                    packet.time_base = 1 / timing.rate
-                    target.mux(packet)
-                    written += 1
+        for number, (run, packets) in enumerate(_packets_of_runs(runs)):
+            times, start = probe_video(run.path).pts[run.positions.start : run.positions.stop], written
+            places = {time: start + at for at, time in enumerate(times.tolist())}
+            for packet in packets:
+                if packet.pts not in places:
+                    break
+                packet.stream = copy
+                packet.pts, packet.dts, packet.duration = places[packet.pts], written - timing.delay, 1
+                packet.time_base = period
+                target.mux(packet)
+                written += 1
             if written - start != len(run.positions):
                 raise RobolensError(f"{run.path} changed while it was read. Export again.")
             if run.sound:
@@ -177,6 +178,20 @@ def join_runs(runs: Sequence[PacketRun], path: Path, timing: StreamTiming) -> li
         for writer in sounds:
             writer.finish()
     return damaged
+
+
+def _packets_of_runs(runs: Sequence[PacketRun]) -> Iterator[tuple[PacketRun, Iterator[av.Packet]]]:
+    """Each run with its packets. Runs that lie further on in one file share one opening of it."""
+    openings = accumulate(
+        (a.path != b.path or b.positions.start < a.positions.stop for a, b in pairwise(runs)), initial=0
+    )
+    for _, group in groupby(zip(openings, runs, strict=True), key=itemgetter(0)):
+        together = [run for _, run in group]
+        container, stream = open_video(together[0].path)
+        with container:
+            for run in together:
+                with closing(_packets(container, stream, probe_video(run.path), run.positions)) as packets:
+                    yield run, packets
 
 
 def _add_video_stream(target: av.container.OutputContainer, run: PacketRun, rate: Fraction) -> av.VideoStream:
@@ -194,7 +209,7 @@ def _add_video_stream(target: av.container.OutputContainer, run: PacketRun, rate
 
 def _packets(
     container: av.container.InputContainer, stream: av.VideoStream, probe: VideoProbe, positions: range
-) -> Iterator[av.Packet]:
+) -> Generator[av.Packet]:
     """As many packets as there are `positions`, in decoding order from the first one's."""
     first = int(probe.pts[positions.start])
     try:

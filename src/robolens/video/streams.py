@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 
 import av
 import numpy as np
 
 from robolens.video.container import open_video
-from robolens.video.probe import probe_video
+from robolens.video.probe import file_version, probe_video
 
 COLOUR_FIELDS = ("color_range", "colorspace", "color_primaries", "color_trc")
 _LONGEST_DELAY = 16  # frames: no codec reorders further
@@ -61,7 +62,12 @@ class FileStreams:
 
 
 def read_streams(path: Path) -> FileStreams:
-    """The streams of a video file. Raises `UnreadableVideoError`."""
+    """The streams of a video file, remembered until it changes. Raises `UnreadableVideoError`."""
+    return _read_streams(path.absolute(), file_version(path))
+
+
+@lru_cache(maxsize=64)
+def _read_streams(path: Path, version: tuple[int, ...]) -> FileStreams:
     probe = probe_video(path)
     container, video = open_video(path)
     with container:

@@ -47,10 +47,10 @@ class RosbagFormat(RecordingFormat):
     def detect(self, path: Path) -> bool:
         if not os.path.isdir(path):  # noqa: PTH112 - never raises
             return path.name.endswith(_SUFFIXES) and os.path.isfile(path)  # noqa: PTH113
-        folders = (path / name for name in entry_names(path)[:_ENTRIES_TRIED])
-        return bool(storage_names(path)) or any(
-            is_one_bag(each) or len(storage_names(each)) == 1 for each in folders
-        )
+        folders = list(filter(os.path.isdir, (path / name for name in entry_names(path)[:_ENTRIES_TRIED])))
+        # One file among many folders, as in Downloads, does not make a home folder a recording.
+        are_bags = 2 * sum(len(storage_names(each)) == 1 for each in folders) >= max(len(folders), 1)
+        return bool(storage_names(path)) or are_bags or any(map(is_one_bag, folders))
 
     def read(self, path: Path, options: OpenOptions) -> Dataset:
         from robolens.formats.rosbag.reader import BagDataset
