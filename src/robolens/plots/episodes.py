@@ -3,7 +3,6 @@
 import holoviews as hv
 import holoviews.plotting.bokeh
 import numpy as np
-from bokeh.models import BasicTicker, NumeralTickFormatter
 
 from robolens.plots import colors
 from robolens.plots.axes import padded_range
@@ -11,20 +10,6 @@ from robolens.plots.figures import enable_notebook_display, layer, plot_options
 
 MOST_POINTS = 4_000
 _CELLS = 60  # along each axis, when points are thinned
-
-
-def plot_lengths(lengths: np.ndarray, fps: float) -> hv.Histogram:
-    """How long the episodes are, from their `[episodes]` frames."""
-    bins = min(60, max(12, round(4 * len(lengths) ** 0.5)))
-    width = np.ceil((np.ptp(lengths) + 1) / bins)  # whole frames, or every few bins would get one more
-    counts, edges = np.histogram(
-        lengths, lengths.min() - 0.5 + width * np.arange(np.ptp(lengths) // width + 2)
-    )
-    return hv.Histogram((edges / fps, counts), kdims="Length (s)", vdims="Episodes").opts(
-        **plot_options(height=112, color=colors.STATE, alpha=0.6, line_color=None),
-        yticks=BasicTicker(desired_num_ticks=3, min_interval=1),
-        yformatter=NumeralTickFormatter(format="0,0"),
-    )
 
 
 def plot_scatter(

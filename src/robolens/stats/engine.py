@@ -17,7 +17,7 @@ from robolens import limits
 from robolens.datasets.block import Block, Part
 from robolens.errors import RobolensError
 from robolens.findings import Finding, Findings, fold
-from robolens.parallel import map_parts
+from robolens.parallel import map_parts, running
 from robolens.stats.bracket import MemoryBudget
 from robolens.stats.nonfinite import locate_non_finite
 from robolens.stats.summary import Summary
@@ -278,10 +278,13 @@ def _fill_tallies(
     shuffled = random.Random(0).sample(parts, len(parts))
     jobs = ((part, [total.empty_copy() for total in totals]) for part in shuffled)
     findings = []
-    for filled, found in map_parts(partial(_tally_part, first_pass), jobs, label, total=len(parts)):
-        for total, other in zip(totals, filled, strict=True):
-            total.merge(other)
-        findings += found
+    # Beside such a read, a second thread's sums cost more in waits for Python's lock than they save.
+    is_serial = all(getattr(part, "reads_in_turn", False) for part in parts)
+    with running(workers=1 if is_serial else None):
+        for filled, found in map_parts(partial(_tally_part, first_pass), jobs, label, total=len(parts)):
+            for total, other in zip(totals, filled, strict=True):
+                total.merge(other)
+            findings += found
     return findings
 
 

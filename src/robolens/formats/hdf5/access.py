@@ -1,15 +1,17 @@
 """Opens an HDF5 file, its groups and its arrays, without ever being led out of the file."""
 
 import io
+import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
-from h5py import h5d, h5g, h5l, h5o, h5s
+from h5py import h5d, h5f, h5g, h5l, h5o, h5s, h5t
 
 from robolens import limits
 from robolens.errors import RobolensError
@@ -43,7 +45,7 @@ class _CutFile(io.FileIO):
 def open_file(path: Path) -> Iterator[h5py.File]:
     """The file, for reading. Of one that is cut short, what lies before the cut is read."""
     try:
-        file = h5py.File(path, "r")
+        file = h5py.File(h5f.open(os.fsencode(path), h5f.ACC_RDONLY))
     except OSError as error:
         if "truncated file" not in str(error):
             raise
@@ -88,8 +90,14 @@ def read_numbers(group: Any, name: str) -> np.ndarray:
     require_size(name, shape)
     if dtype.kind not in "fiub":
         raise RobolensError(f"{name} holds no numbers")
-    array.read(h5s.ALL, h5s.ALL, values := np.empty(shape, dtype))
+    array.read(h5s.ALL, h5s.ALL, values := np.empty(shape, dtype), _memory_type(dtype, str(dtype.metadata)))
     return values
+
+
+@cache
+def _memory_type(dtype: np.dtype, metadata: str) -> Any:
+    """Making it takes longer than reading an episode's array. An enumeration differs only in `metadata`."""
+    return h5t.py_create(dtype)
 
 
 def walk(group: Any, prefix: str = "") -> Iterator[tuple[str, h5py.Dataset | OutsideError]]:

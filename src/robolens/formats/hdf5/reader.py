@@ -154,11 +154,11 @@ class Hdf5Dataset(RecordedDataset):
                 if (layout := read_layout(file)).is_one_episode != self._is_file_per_episode:
                     raise UnknownLayoutError
                 self._layouts[path] = layout
-                if is_cut(file) and not layout.is_one_episode:
+                if (cut := is_cut(file)) and not layout.is_one_episode:
                     self._report_file(
                         path, f"{path.name} is cut short, and only the episodes before the cut are read"
                     )
-                return [self._read_group(file, path, group, has_others) for group in layout.groups]
+                return [self._read_group(file, path, group, has_others, cut) for group in layout.groups]
         except UnknownLayoutError:
             cause = f"{path.name} has another layout than the other files"
         except Exception as error:  # h5py has several errors for a damaged file
@@ -173,8 +173,10 @@ class Hdf5Dataset(RecordedDataset):
             Finding(DAMAGED_FILE.check, "error", f"{cause}.", path=path.name, remedy=COPY_AGAIN)
         )
 
-    def _read_group(self, file: h5py.File, path: Path, group: str, has_others: bool) -> _Found:
-        layout, name, may_be_cut = self._layouts[path], group.rpartition("/")[2] or path.stem, is_cut(file)
+    def _read_group(
+        self, file: h5py.File, path: Path, group: str, has_others: bool, may_be_cut: bool
+    ) -> _Found:
+        layout, name = self._layouts[path], group.rpartition("/")[2] or path.stem
         try:
             opened = open_object(file.id, group)
             lengths, (texts, success) = self._lengths(opened, may_be_cut), episode_labels(opened)

@@ -1,6 +1,7 @@
 """A recording's features, each made of some of its arrays, and the parts that read them."""
 
 import math
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
@@ -9,7 +10,7 @@ import numpy as np
 
 from robolens.datasets import feature_names as names
 from robolens.datasets.arrays import exact_column
-from robolens.datasets.batching import by_size
+from robolens.datasets.batching import Item, by_size
 from robolens.datasets.block import Block
 from robolens.datasets.features import Feature
 from robolens.datasets.success import SUCCESS
@@ -21,6 +22,7 @@ from robolens.formats.recordings.roles import Roles, bare_name, dimensions_of
 
 STATE, ACTION = "observation.state", "action"
 _BLOCK_VALUES = 1 << 19
+_reading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -134,13 +136,18 @@ class RecordedPart:
     def rows(self) -> int:
         return sum(each.episode.length for each in self.episodes)
 
+    @property
+    def reads_in_turn(self) -> bool:
+        return not self.episodes[0].decodes_in_parallel
+
     def blocks(self, keys: Sequence[str]) -> Iterator[Block]:
         width = sum(self.columns[key].feature.width for key in keys)
 
         def size(loaded: tuple[StoredEpisode, object]) -> int:
             return loaded[0].episode.length * width
 
-        for batch in by_size(self._load(keys), size, _BLOCK_VALUES):
+        batches = by_size(self._load(keys), size, _BLOCK_VALUES)
+        for batch in _in_turn(batches) if self.reads_in_turn else batches:
             read = [(each.episode, values) for each, values in batch if not isinstance(values, Finding)]
             ids = np.array([episode.id for episode, _ in read], np.int64)
             bounds = np.cumsum([0, *(episode.length for episode, _ in read)])
@@ -181,6 +188,16 @@ class RecordedPart:
                 texts = stored.frame_tasks() if len(episode.tasks) > 1 else episode.tasks or [""]
                 values[key] = np.resize([self.task_ids.get(text, -1) for text in texts], (episode.length, 1))
         return values
+
+
+def _in_turn(batches: Iterator[list[Item]]) -> Iterator[list[Item]]:
+    """`batches`, each read while no other thread reads one."""
+    while True:
+        with _reading:
+            batch = next(batches, None)
+        if batch is None:
+            return
+        yield batch
 
 
 def _unreadable(stored: StoredEpisode, cause: str) -> Finding:

@@ -39,6 +39,11 @@ class StoredEpisode(ABC):
     episode: Episode
     path: Path
 
+    @property
+    def decodes_in_parallel(self) -> bool:
+        """Whether threads gain by reading side by side. Many small calls only fight over Python's lock."""
+        return False
+
     @classmethod
     @abstractmethod
     def reader(cls, episodes: Sequence[Self], names: Sequence[str]) -> AbstractContextManager[ReadArrays]:

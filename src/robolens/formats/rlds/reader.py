@@ -31,7 +31,7 @@ from robolens.formats.recordings.pictures import ReadPicture, require_picture_si
 from robolens.formats.rlds import FEATURES, INFO, shard_names
 from robolens.formats.rlds.records import matches_checksum, read_entries, record_offsets
 from robolens.formats.rlds.schema import STEPS, Leaf, read_leaves
-from robolens.parallel import map_parts
+from robolens.parallel import map_parts, running
 
 _USUAL_FPS = 10
 _SHARD = re.compile(
@@ -116,9 +116,9 @@ class RldsDataset(RecordedDataset):
         counter = self._leaves[STEPS + self.names_in("action", "state")[0]]
         scan = partial(_scan_shard, self.root, self._leaves, counter, self._instructions, self._success)
         episodes, findings, absent, id = [], [], list[int](), 0
-        for shard, (records, problem) in zip(
-            shards, map_parts(scan, shards, "Listing episodes"), strict=True
-        ):
+        with running(workers=1):  # more threads would only fight over Python's lock
+            scanned = list(map_parts(scan, shards, "Listing episodes"))
+        for shard, (records, problem) in zip(shards, scanned, strict=True):
             for each in records:
                 if isinstance(each, RldsEpisode):
                     episodes.append(replace(each, episode=replace(each.episode, id=id), leaves=self._leaves))

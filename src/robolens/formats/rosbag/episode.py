@@ -61,6 +61,10 @@ class BagEpisode(StoredEpisode):
     wait: tuple[float, str] = (0.0, "")
 
     @property
+    def decodes_in_parallel(self) -> bool:
+        return has_camera(self.streams)
+
+    @property
     def row_times(self) -> np.ndarray:
         """int64 `[frames]`, in nanoseconds."""
         return self.start + (np.arange(self.episode.length) * (_SECOND / self.fps)).astype(np.int64)
@@ -110,6 +114,11 @@ class BagEpisode(StoredEpisode):
                     values[name][:, dims.to] = np.where(is_newer, own[:, dims.of], values[name][:, dims.to])
                     newest[name][:, dims.to] = np.where(is_newer, since[:, None], newest[name][:, dims.to])
         return values
+
+
+def has_camera(streams: Mapping[str, Stream]) -> bool:
+    """Then most of a read is decompressing, which threads can share."""
+    return any(each.array.is_camera for each in streams.values())
 
 
 class _Dimensions(NamedTuple):

@@ -15,9 +15,16 @@ from robolens.formats.recordings.episode import DAMAGED_FILE, why_unreadable
 from robolens.formats.recordings.roles import bare_name, with_use
 from robolens.formats.rosbag import bag_names, is_one_bag
 from robolens.formats.rosbag.bag import open_bag
-from robolens.formats.rosbag.episode import AbsentTopicError, BagEpisode, Staleness, label_topics, scan_bag
+from robolens.formats.rosbag.episode import (
+    AbsentTopicError,
+    BagEpisode,
+    Staleness,
+    has_camera,
+    label_topics,
+    scan_bag,
+)
 from robolens.formats.rosbag.topics import Stream, choose_topics, describe_streams, other_fields
-from robolens.parallel import map_parts
+from robolens.parallel import map_parts, running
 
 _PROBES = 3  # the bags that decide the topics
 _LONG_WAIT_SECONDS, _LONG_WAIT_SHARE = 1, 0.2
@@ -73,7 +80,8 @@ class BagDataset(RecordedDataset):
                 f"A clock of {fps:g} fps is past the limit of {limits.FPS:,}. Give a lower --fps."
             )
         scan = partial(_scan, chosen, self.names_in("state"), fps)
-        found = list(map_parts(scan, list(enumerate(self._paths)), "Listing messages"))
+        with running(workers=None if has_camera(chosen) else 1):
+            found = list(map_parts(scan, list(enumerate(self._paths)), "Listing messages"))
         self.bags = [each for each in found if isinstance(each, BagEpisode)]
         findings = [
             *(each for each in found if isinstance(each, Finding)),

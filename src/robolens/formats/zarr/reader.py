@@ -53,6 +53,10 @@ class ZarrEpisode(StoredEpisode):
     def stop(self) -> int:
         return self.start + self.episode.length
 
+    @property
+    def decodes_in_parallel(self) -> bool:
+        return True
+
     @classmethod
     @contextmanager
     def reader(cls, episodes: Sequence[Self], names: Sequence[str]) -> Iterator[ReadArrays]:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from html import escape
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ import param
 from robolens.app.components import markup
 from robolens.app.components.fields import buttons_field
 from robolens.app.components.findings import FindingList
-from robolens.app.components.plot_pane import PlotPane
 from robolens.app.components.verdict_notices import VerdictNotices
 from robolens.app.pages.overview.answer import answer_html
 from robolens.app.pages.overview.scatter import EpisodeScatter, OverviewOptions
@@ -63,16 +63,16 @@ class OverviewView(View):
 
     def __init__(self, session: Session, **params: Any) -> None:
         super().__init__(session, **params)
-        self._counting = self.job("Reading the metadata")
+        self._counting, self._loading = self.job("Reading the metadata"), self.job("Loading the plots")
         self._counts: EpisodeCounts | None = None
         self._headline = markup.html(stylesheets=[_HEADLINE_CSS])
         self._answer = markup.html(stylesheets=[_ANSWER_CSS], align="center", styles={"flex": "1 1 380px"})
         self._features, self._tasks = markup.html(), markup.html()
-        self._lengths: PlotPane | None = None
+        self._lengths: pn.Column | None = None
         self._findings = FindingList(self, _FINDINGS_AT_FIRST)
         trainer = buttons_field(session.param.trainer, show_label=False)
         half = {"flex": "1 1 0", "min-width": "0"}
-        self._left = markup.column(styles=half)
+        self._left = markup.column(self.status(self._loading), styles=half)
         self._right = markup.column(self._features, self._tasks, gap=16, styles=half)
         self._layout = markup.column(
             self._headline,
@@ -101,12 +101,14 @@ class OverviewView(View):
         pn.state.onload(partial(self._call, self._add_plots))
 
     def _add_plots(self) -> None:
-        """After the first paint, since importing HoloViews takes a second."""
-        self._lengths = PlotPane()
+        """After the first paint. The scatter plot needs HoloViews, whose import takes a second."""
+        self._lengths = markup.column(css_classes=["plot"])
         self._draw_lengths()
-        with pn.io.hold():
-            self._left.append(self.subview(EpisodeScatter))
-            self._right.insert(0, self._lengths)
+        self._right.insert(0, self._lengths)
+        self._loading.start(
+            partial(import_module, "robolens.plots.episodes"),
+            lambda _: self._left.append(self.subview(EpisodeScatter)),
+        )
 
     @param.depends("session.dataset")
     def _show_dataset(self) -> None:
@@ -134,10 +136,11 @@ class OverviewView(View):
 
     def _draw_lengths(self) -> None:
         if self._lengths is not None:
-            from robolens.plots.episodes import plot_lengths
+            from robolens.plots.lengths import plot_lengths
 
             lengths, fps = self._counts.lengths if self._counts else np.zeros(0), self.session.dataset.fps
-            self._lengths.draw(plot_lengths(lengths, fps) if len(lengths) else None)
+            plots = [plot_lengths(lengths, fps)] if len(lengths) else []
+            self._lengths.objects = [pn.pane.Bokeh(each, **markup.FILL) for each in plots]
 
     @param.depends("session.findings.value", "session.ranking.value", "session.verdicts.value")
     def _show_answer(self) -> None:

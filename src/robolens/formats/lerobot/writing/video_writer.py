@@ -3,15 +3,17 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
-from itertools import accumulate, groupby
+from itertools import accumulate, chain, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
 import numpy as np
 
+from robolens.datasets.batching import by_jobs
 from robolens.datasets.cameras import camera_info, is_depth
 from robolens.errors import MissingPictureError, RobolensError
 from robolens.findings import Finding
@@ -28,6 +30,7 @@ from robolens.video.video_pictures import VideoPictures
 
 # LeRobot compares times in float32, whose steps exceed its tolerance of 0.1 ms at 1,024 seconds.
 _LONGEST_FILE_SECONDS = 1000
+_SAMPLED_TOGETHER = 8
 _CHANNEL_NAMES = ("channel", "channels")
 _ENCODER_SETTINGS = {f"video.{name}" for name in ("g", "crf", "preset", "fast_decode", "extra_options")}
 _DAMAGED_SOUND = VideoChange(
@@ -67,10 +70,12 @@ class VideoWriter:
 
     def write(self) -> dict[str, Any]:
         """Write the files, and return the camera's entry of `info.json`."""
-        spec, camera, videos, files = self._spec, self._camera, [], {}
+        spec, camera, files = self._spec, self._camera, {}
         self._scratch.mkdir()
-        for video, pixels in map_parts(self._cut, range(len(self._clips)), f"Cutting {camera}", local=True):
-            videos.append(video)
+        videos = list(map_parts(self._cut, range(len(self._clips)), f"Cutting {camera}", local=True))
+        batches = by_jobs(videos, len(videos) // _SAMPLED_TOGETHER)
+        samples = chain.from_iterable(map_parts(self._sample, batches, f"Sampling {camera}", local=True))
+        for video, pixels in zip(videos, samples, strict=True):
             self._statistics.add(pixels, len(video.run.positions))
         groups = _group_by_file(videos, spec.rate) if spec.shares_files else ([each] for each in videos)
         for number, group in enumerate(groups):
@@ -87,22 +92,35 @@ class VideoWriter:
         shutil.rmtree(self._scratch)
         return _camera_entry(spec, camera, files)
 
-    def _cut(self, episode: int) -> tuple[_EpisodeVideo, list[np.ndarray]]:
-        """An episode's packets, and a sample of its pixels."""
+    def _cut(self, episode: int) -> _EpisodeVideo:
         spec, clip = self._spec, self._clips[episode]
-        try:
+        with _naming_damage(clip):
             run = clip.packet_run(self._scratch / f"{episode}.mp4", spec.rate, spec.shares_files)
-            probe = probe_video(run.path)
-            with VideoPictures(VideoWindow(run.path), probe.times, probe.fps or 1) as pictures:
-                positions = (run.positions[frame] for frame in sampled_frames(len(run.positions)))
-                pixels = self._statistics.sample(map(pictures.picture, positions))
-        except OSError:
-            raise  # FFmpeg's "no space left" is an FFmpegError too
-        except (MissingPictureError, av.FFmpegError) as error:
-            raise RobolensError(
-                f"{clip.name} cannot be copied: {error} Drop or trim the episode, or give --no-videos."
-            ) from error
-        return _EpisodeVideo(spec.source_ids[episode], clip, run), pixels
+        return _EpisodeVideo(spec.source_ids[episode], clip, run)
+
+    def _sample(self, videos: Sequence[_EpisodeVideo]) -> list[list[np.ndarray]]:
+        """A sample of each episode's pixels. Those in one file share a decoder."""
+        samples = []
+        for path, of_one_file in groupby(videos, key=lambda each: each.run.path):
+            probe = probe_video(path)
+            with VideoPictures(VideoWindow(path), probe.times, probe.fps or 1) as pictures:
+                for _, clip, run in of_one_file:
+                    positions = (run.positions[frame] for frame in sampled_frames(len(run.positions)))
+                    with _naming_damage(clip):
+                        samples.append(self._statistics.sample(map(pictures.picture, positions)))
+        return samples
+
+
+@contextmanager
+def _naming_damage(clip: CameraClip) -> Iterator[None]:
+    try:
+        yield
+    except OSError:
+        raise  # FFmpeg's "no space left" is an FFmpegError too
+    except (MissingPictureError, av.FFmpegError) as error:
+        raise RobolensError(
+            f"{clip.name} cannot be copied: {error} Drop or trim the episode, or give --no-videos."
+        ) from error
 
 
 def shape_fields(height: int, width: int, channels: int) -> dict[str, Any]:
