@@ -2,8 +2,8 @@
 // the browser then styles the whole page again. So a sheet is written when that pass ends, and only if it differs.
 // biome-ignore lint/correctness/noUnusedVariables: the page has the call
 function skipUnchangedStyles() {
-  const sheet = Bokeh.require("core/dom").InlineStyleSheet.prototype;
-  const view = Bokeh.require("models/layouts/layout_dom").LayoutDOMView.prototype;
+  const sheet = window.Bokeh.require("core/dom").InlineStyleSheet.prototype;
+  const view = window.Bokeh.require("models/layouts/layout_dom").LayoutDOMView.prototype;
   const updateLayout = view.update_layout;
   let pending = null;
 
