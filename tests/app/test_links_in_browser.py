@@ -79,6 +79,7 @@ def set_distributions(page):
 
 
 def set_review(page):
+    wait_for_results(page, "Review")  # the Gallery, which it replaces, has the same filters
     field(page, "Task").select_option("pick up the cube (15)")
     field(page, "Verdict").select_option("Undecided")
     field(page, "Finding").select_option(index=1)

@@ -72,7 +72,8 @@ def new_page(chromium):
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
 
         def complain(text):
-            if not any(part in text for part in ignore):
+            is_late_icon = "net::ERR" in text and "/favicon.ico" in text  # asked for after the server stopped
+            if not (is_late_icon or any(part in text for part in ignore)):
                 complaints.append(text)
 
         context.on("requestfailed", lambda sent: _is_remote(sent.url) and complaints.append(sent.url))
