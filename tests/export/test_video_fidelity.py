@@ -84,7 +84,7 @@ WIDE |= {"sample_aspect_ratio": Fraction(4, 3)}
 LOSSY = {
     "vp9": Film("libvpx-vp9", options={"deadline": "realtime"}, context=WIDE, rotation=180),
     "h264 10-bit": Film(pixels="yuv444p10le", context=WIDE, rotation=180),
-    "av1 10-bit": Film("libsvtav1", "yuv420p10le", {"preset": "12"}, context=WIDE),
+    "av1 10-bit": Film("libsvtav1", "yuv420p10le", {"preset": "12", "crf": "12"}, context=WIDE),
     "mpeg4 in Matroska": Film("mpeg4", container="matroska", context=WIDE, rotation=180),
     "mjpeg in AVI": Film("mjpeg", "yuvj422p", container="avi", context={"sample_aspect_ratio": Fraction(1)}),
     "h264 in a transport stream": Film(container="mpegts", context=WIDE),
