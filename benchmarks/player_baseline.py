@@ -9,7 +9,7 @@ import holoviews as hv
 import panel as pn
 
 import robolens
-from robolens.app.player.decoding import encode_jpeg
+from robolens.video.sampling import encode_jpeg
 
 hv.extension("bokeh")
 dataset = robolens.open_dataset(sys.argv[1])
@@ -21,7 +21,7 @@ panes = [pn.pane.JPG(width=320, height=240) for _ in sources]
 
 def show(frame: int) -> None:
     for pane, source in zip(panes, sources, strict=True):
-        pane.object = encode_jpeg(source.picture(frame), full=False)
+        pane.object = encode_jpeg(source.picture(frame))
 
 
 def plot(joints: range) -> hv.DynamicMap:
