@@ -103,6 +103,11 @@ def probe_video(path: Path) -> VideoProbe:
     return _probe(path.absolute(), file_version(path))
 
 
+def as_fraction(ratio: Fraction) -> Fraction:
+    """PyAV 19 gives ratios in a type of its own, which lacks some of a fraction's operators."""
+    return Fraction(ratio.numerator, ratio.denominator)
+
+
 def file_version(path: Path) -> tuple[int, ...]:
     """What changes when the file does. Raises `UnreadableVideoError`."""
     try:
@@ -157,7 +162,7 @@ def _probe(path: Path, version: tuple[int, ...]) -> VideoProbe:
             height=height,
             pixel_format=pixels.name,
             fps=float(stream.average_rate) if stream.average_rate else None,
-            time_base=stream.time_base,
+            time_base=as_fraction(stream.time_base),
             pts=pts,
             origin=int(pts[0]) if stream.start_time is None or not timed else stream.start_time,
             keyframes=np.flatnonzero(np.isin(pts, keys if timed else keys[:1])),

@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from robolens.video.container import open_video
-from robolens.video.probe import file_version, probe_video
+from robolens.video.probe import as_fraction, file_version, probe_video
 
 COLOUR_FIELDS = ("color_range", "colorspace", "color_primaries", "color_trc")
 _LONGEST_DELAY = 16  # frames: no codec reorders further
@@ -81,7 +81,7 @@ def _read_streams(path: Path, version: tuple[int, ...]) -> FileStreams:
         return FileStreams(
             is_mp4="mp4" in container.format.name and container.metadata.get("major_brand") != "qt  ",
             header=context.extradata or b"",
-            aspect=video.sample_aspect_ratio or None,
+            aspect=as_fraction(video.sample_aspect_ratio) if video.sample_aspect_ratio else None,
             colour=tuple(getattr(context, name) for name in COLOUR_FIELDS),
             time_base=probe.time_base,
             delay=delay if 0 <= delay <= _LONGEST_DELAY else 0,
