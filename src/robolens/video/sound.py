@@ -134,7 +134,7 @@ def _decode_track(path: Path, track: SoundTrack, start: float) -> Iterator[av.Au
         try:
             # Other containers may seek too far.
             if start > 0 and stream.time_base and container.format.name.startswith(("mov", "matroska")):
-                container.seek(int(start / stream.time_base), stream=stream)
+                container.seek(int(start / float(stream.time_base)), stream=stream)
             for packet in container.demux(stream):
                 try:
                     yield from stream.decode(packet)
